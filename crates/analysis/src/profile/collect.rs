@@ -1,0 +1,132 @@
+//! Sums samples by context and stack. Nothing is named yet: stacks are lists of sites.
+
+use super::{Context, Dimension, Profile, Sum, Weight};
+use crate::Analysis;
+use crate::feed::{Batch, Observation};
+use crate::module::Detail;
+use crate::selection::Selection;
+use crate::stack::Resolver;
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use hashbrown::HashTable;
+use oxperf_format::Result;
+use std::hash::{BuildHasher, Hasher};
+
+/// What a profile is to tell apart.
+#[derive(Clone, Default)]
+pub struct Request {
+    pub stacks: bool,
+    pub detail: Detail,
+    pub dimensions: Vec<Dimension>,
+    pub selection: Selection,
+}
+
+/// One worker's sums.
+#[derive(Clone, Default)]
+pub struct Collector {
+    pub(super) contexts: Vec<Context>,
+    pub(super) sums: Vec<Sum>,
+    pub(super) stacks: Vec<u32>,
+    context_indices: HashMap<Context, u32>,
+    /// The index of each sum, with its hash so that growing the table need not read the stacks again.
+    sum_indices: HashTable<(u32, u32)>,
+}
+
+fn spread(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+impl Collector {
+    pub fn add_batch(&mut self, request: &Request, resolver: &mut Resolver, batch: &Batch) {
+        // Without dimensions a context depends on the task alone.
+        let mut task_contexts = vec![None; batch.tasks.len()];
+        for item in batch.items.iter().filter(|item| item.is_sample) {
+            let Some(observation) = batch.observe(item) else {
+                resolver.unreadable += 1;
+                continue;
+            };
+            if !request.selection.counts(&observation) {
+                continue;
+            }
+            let known = task_contexts[item.task as usize].filter(|_| request.dimensions.is_empty());
+            let context = known.unwrap_or_else(|| self.context(request, &observation, batch, resolver));
+            task_contexts[item.task as usize] = Some(context);
+            let stack_start = self.stacks.len();
+            if request.stacks {
+                resolver.resolve_stack(&observation);
+                self.stacks.extend(resolver.frames.iter().map(|frame| frame.site));
+            }
+            self.add(Sum {
+                weight: Weight { samples: 1, period: observation.sample.period },
+                context,
+                leaf: resolver.leaf(&observation).site,
+                stack_start: stack_start as u32,
+                stack_length: (self.stacks.len() - stack_start) as u16,
+                event: item.event,
+            });
+        }
+    }
+
+    fn context(&mut self, request: &Request, observation: &Observation, batch: &Batch, resolver: &mut Resolver) -> u32 {
+        let task = observation.task;
+        let values = request.dimensions.iter().map(|dimension| dimension.value(observation, batch, resolver)).collect();
+        self.intern(Context { pid: task.pid, tid: task.tid, comm: task.comm.clone(), comm_serial: task.comm_serial, values })
+    }
+
+    fn intern(&mut self, context: Context) -> u32 {
+        *self.context_indices.entry(context).or_insert_with_key(|context| {
+            self.contexts.push(context.clone());
+            self.contexts.len() as u32 - 1
+        })
+    }
+
+    /// Adds a sum whose stack has just been appended, and takes the stack off again if it is known.
+    #[inline]
+    fn add(&mut self, sum: Sum) {
+        let stack_of = |sum: &Sum| &self.stacks[sum.stack_start as usize..][..usize::from(sum.stack_length)];
+        let key = |sum: &Sum| (sum.context, sum.leaf, sum.event);
+        let mut hasher = FixedState::default().build_hasher();
+        std::hash::Hash::hash(&(key(&sum), stack_of(&sum)), &mut hasher);
+        let hash = hasher.finish() as u32;
+        let is_same = |(index, own_hash): &(u32, u32)| {
+            *own_hash == hash && key(&self.sums[*index as usize]) == key(&sum) && stack_of(&self.sums[*index as usize]) == stack_of(&sum)
+        };
+        match self.sum_indices.find(spread(hash), is_same) {
+            Some((index, _)) => {
+                self.sums[*index as usize].weight += sum.weight;
+                self.stacks.truncate(sum.stack_start as usize);
+            }
+            None => {
+                self.sum_indices.insert_unique(spread(hash), (self.sums.len() as u32, hash), |(_, hash)| spread(*hash));
+                self.sums.push(sum);
+            }
+        }
+    }
+
+    /// Shrinks every sum by an eighth, and forgets those that come to nothing, so that old samples fade.
+    pub fn decay(&mut self) {
+        let old = std::mem::take(self);
+        for sum in &old.sums {
+            let weight = Weight { samples: sum.weight.samples * 7 / 8, period: sum.weight.period / 8 * 7 };
+            // A lone sample is gone after one round by its count, but its period should fade like any other.
+            if weight.period.saturating_mul(8) > old.sums[0].weight.period / old.sums[0].weight.samples.max(1) {
+                let (context, stack_start) = (self.intern(old.contexts[sum.context as usize].clone()), self.stacks.len() as u32);
+                self.stacks.extend(&old.stacks[sum.stack_start as usize..][..usize::from(sum.stack_length)]);
+                self.add(Sum { weight: Weight { samples: weight.samples.max(1), ..weight }, context, stack_start, ..*sum });
+            }
+        }
+    }
+
+    /// Frees what only collecting needs.
+    pub(super) fn close(&mut self) {
+        (self.context_indices, self.sum_indices) = Default::default();
+    }
+}
+
+impl Profile {
+    /// Reads the whole recording.
+    pub fn collect(analysis: &Analysis, request: &Request) -> Result<Self> {
+        let collectors = analysis.run(Collector::default, |collector, resolver, batch| collector.add_batch(request, resolver, batch))?;
+        Self::from_collectors(analysis, request, collectors)
+    }
+}

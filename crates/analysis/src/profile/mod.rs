@@ -1,0 +1,182 @@
+//! The one model that every view reads: sums of samples by context and stack, with their frames named.
+
+mod collect;
+mod dimension;
+mod naming;
+
+pub use collect::{Collector, Request};
+pub use dimension::{Dimension, Value};
+
+use crate::module::Detail;
+use crate::site::Site;
+use oxperf_format::attr::{sample_type, software};
+use oxperf_format::metadata::Metadata;
+use oxperf_symbols::SourceLine;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Weight {
+    pub samples: u64,
+    pub period: u64,
+}
+
+impl std::ops::AddAssign for Weight {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.samples = self.samples.saturating_add(other.samples);
+        self.period = self.period.saturating_add(other.period);
+    }
+}
+
+/// All about a sample that is not code. Equal contexts may appear more than once.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Context {
+    pub pid: u32,
+    pub tid: u32,
+    pub comm: Arc<str>,
+    pub comm_serial: u64,
+    /// One for each of the profile's dimensions.
+    pub values: Box<[Value]>,
+}
+
+/// Samples that agree in everything. Equal sums may appear more than once, and their order means nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct Sum {
+    pub weight: Weight,
+    pub context: u32,
+    /// The frame of the sampled instruction, in the function that has a symbol.
+    pub leaf: u32,
+    stack_start: u32,
+    stack_length: u16,
+    pub event: u16,
+}
+
+/// A function, or an address that has no name. Numbered in the same order in every run.
+pub struct Function {
+    /// One of its sites.
+    pub site: Arc<Site>,
+    pub name: Option<Arc<str>>,
+    pub is_inlined: bool,
+}
+
+impl Function {
+    /// Its name in stacks, where a library's name stands in for an unknown one.
+    pub fn label(&self) -> Cow<'_, str> {
+        let module = &self.site.module.name;
+        match &self.name {
+            Some(name) => Cow::Borrowed(name),
+            None if module.starts_with("[JIT]") => Cow::Borrowed("[JIT]"),
+            None if module.starts_with('[') => Cow::Borrowed(module),
+            None => Cow::Owned(format!("[{module}]")),
+        }
+    }
+}
+
+/// A place in a function. A site is one frame for its own function and one for each that was inlined there.
+pub struct Frame {
+    pub function: u32,
+    pub site: Arc<Site>,
+    pub line: Option<SourceLine>,
+}
+
+pub struct Profile {
+    pub metadata: Arc<Metadata>,
+    pub dimensions: Vec<Dimension>,
+    pub detail: Detail,
+    pub contexts: Vec<Context>,
+    pub functions: Vec<Function>,
+    pub frames: Vec<Frame>,
+    pub sums: Vec<Sum>,
+    /// By event.
+    pub totals: Vec<Weight>,
+    pub lost: u64,
+    pub dropped: u64,
+    stacks: Vec<u32>,
+}
+
+impl Profile {
+    /// Frames, the innermost first. Empty for a sample without a stack.
+    #[inline]
+    pub fn stack(&self, sum: &Sum) -> &[u32] {
+        &self.stacks[sum.stack_start as usize..][..usize::from(sum.stack_length)]
+    }
+
+    /// The stack, or else just the sampled function.
+    #[inline]
+    pub fn stack_or_leaf<'a>(&'a self, sum: &'a Sum) -> &'a [u32] {
+        if sum.stack_length == 0 { std::slice::from_ref(&sum.leaf) } else { self.stack(sum) }
+    }
+
+    #[inline]
+    pub fn function(&self, frame: u32) -> &Function {
+        &self.functions[self.frames[frame as usize].function as usize]
+    }
+
+    pub fn has_stacks(&self) -> bool {
+        !self.stacks.is_empty()
+    }
+
+    pub fn value(&self, context: u32, dimension: &Dimension) -> Option<&Value> {
+        self.contexts[context as usize].values.get(self.dimensions.iter().position(|own| own == dimension)?)
+    }
+
+    /// The events that have samples.
+    pub fn sampled_events(&self) -> impl Iterator<Item = usize> {
+        (0..self.totals.len()).filter(|event| self.totals[*event].samples > 0)
+    }
+
+    /// The sampled events, with those that measure one thing together: the halves of an event on a hybrid CPU, and
+    /// the on-CPU and off-CPU time of a wall-clock recording.
+    pub fn measures(&self) -> Vec<Measure> {
+        let events = self.metadata.events();
+        let is_wall_clock = events.iter().any(|event| is_off_cpu(&event.name));
+        let mut measures: Vec<Measure> = Vec::new();
+        for index in self.sampled_events() {
+            let event = &events[index];
+            let is_time = event.attr.is_clock() || is_off_cpu(&event.name);
+            let name = match event.name.split_once('/') {
+                _ if is_wall_clock && is_time => "wall-clock".to_owned(),
+                Some((pmu, rest)) if pmu.starts_with("cpu_") || pmu.starts_with("armv") => rest.replacen('/', ":", 1).trim_end_matches(':').to_owned(),
+                _ => event.name.clone(),
+            };
+            match measures.iter_mut().find(|measure| measure.name == name) {
+                Some(measure) => measure.events.push(index),
+                None => measures.push(Measure { name, events: vec![index], is_time }),
+            }
+        }
+        measures
+    }
+
+    pub fn total(&self, events: &[usize]) -> Weight {
+        let mut total = Weight::default();
+        events.iter().for_each(|event| total += self.totals[*event]);
+        total
+    }
+
+    pub fn sums_of<'a>(&'a self, events: &'a [usize]) -> impl Iterator<Item = &'a Sum> {
+        self.sums.iter().filter(|sum| events.contains(&usize::from(sum.event)))
+    }
+}
+
+/// The name of the event for time spent blocked, which is also perf's.
+pub const BLOCKED_EVENT: &str = "offcpu-time";
+/// The name of the event for time spent waiting for a CPU.
+pub const PREEMPTED_EVENT: &str = "preempted-time";
+
+fn is_off_cpu(event: &str) -> bool {
+    event == BLOCKED_EVENT || event == PREEMPTED_EVENT
+}
+
+#[derive(Clone, Debug)]
+pub struct Measure {
+    pub name: String,
+    pub events: Vec<usize>,
+    /// Whether periods are nanoseconds.
+    pub is_time: bool,
+}
+
+/// Whether a recording's samples carry stacks.
+pub fn records_stacks(metadata: &Metadata) -> bool {
+    metadata.events().iter().any(|event| event.attr.samples(sample_type::CALLCHAIN) && !event.attr.is_software(software::DUMMY))
+}

@@ -1,0 +1,104 @@
+//! Which samples a user asks to see.
+
+use crate::feed::Observation;
+use oxperf_format::sample::Origin;
+use oxperf_format::{Error, Result};
+use std::ops::RangeInclusive;
+
+/// Every list that is empty selects all.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub times: Vec<RangeInclusive<u64>>,
+    pub cpus: Vec<u32>,
+    pub parallelism: Vec<u32>,
+    pub pids: Vec<u32>,
+    pub tids: Vec<u32>,
+    pub comms: Vec<String>,
+    pub dsos: Vec<String>,
+    pub symbols: Vec<String>,
+}
+
+fn selects<T: PartialEq<V>, V: ?Sized>(list: &[T], value: &V) -> bool {
+    list.is_empty() || list.iter().any(|item| item == value)
+}
+
+impl Selection {
+    /// Samples outside the time and the CPUs count for nothing. The others count towards the totals even when hidden.
+    #[inline]
+    pub fn counts(&self, observation: &Observation) -> bool {
+        self.covers(&observation.sample.origin) && selects(&self.parallelism, &u32::from(observation.item.parallelism))
+    }
+
+    #[inline]
+    pub fn covers(&self, origin: &Origin) -> bool {
+        selects(&self.cpus, &origin.cpu) && (self.times.is_empty() || self.times.iter().any(|range| range.contains(&origin.time)))
+    }
+
+    #[inline]
+    pub fn shows_thread(&self, pid: u32, tid: u32, comm: &str) -> bool {
+        selects(&self.pids, &pid) && selects(&self.tids, &tid) && selects(&self.comms, comm)
+    }
+
+    pub fn restricts_code(&self) -> bool {
+        !self.dsos.is_empty() || !self.symbols.is_empty()
+    }
+
+    pub fn shows_code(&self, module: &crate::module::Module, symbol: Option<&str>) -> bool {
+        (selects(&self.dsos, &*module.name) || selects(&self.dsos, &*module.path)) && selects(&self.symbols, symbol.unwrap_or("[unknown]"))
+    }
+}
+
+/// Parses `--time`: ranges of seconds such as `1.5,2.5`, or shares of the recording such as `10%/2` and `0%-10%`.
+/// `span` gives the times of the first and the last sample, and is called only for shares.
+pub fn parse_times(text: &str, span: impl FnOnce() -> Result<(u64, u64)>) -> Result<Vec<RangeInclusive<u64>>> {
+    let invalid = || {
+        Error::new(format!("invalid time range `{}`", oxperf_format::text::printable(text)))
+            .help("write START,END in seconds as `script` prints them (either may be left out), or shares such as `10%/2` or `0%-10%`")
+    };
+    let ranges: Option<Vec<_>> = if text.contains('%') {
+        let (first, last) = span()?;
+        let at = |percent: f64| first + (last.saturating_sub(first) as f64 * percent / 100.0) as u64;
+        let range = |(from, to): (f64, f64)| at(from)..=if to >= 100.0 { last } else { at(to).saturating_sub(1) };
+        text.split(',').map(|part| parse_share(part.trim()).map(range)).collect()
+    } else {
+        let bound = |text: &str, absent| if text.is_empty() { Some(absent) } else { parse_seconds(text) };
+        let range = |part: &str| {
+            let (start, end) = part.split_once(',').unwrap_or((part, ""));
+            Some(bound(start, 0)?..=bound(end, u64::MAX)?).filter(|range| !range.is_empty())
+        };
+        text.replace(", ", ",").split_whitespace().map(range).collect()
+    };
+    ranges.ok_or_else(invalid)
+}
+
+fn parse_share(text: &str) -> Option<(f64, f64)> {
+    let percent = |text: &str| text.strip_suffix('%')?.parse::<f64>().ok();
+    let (from, to) = match (text.split_once('/'), text.split_once('-')) {
+        (Some((size, slice)), _) => {
+            let (size, slice) = (percent(size)?, f64::from(slice.parse::<u32>().ok()?));
+            (size * (slice - 1.0), size * slice)
+        }
+        (None, Some((from, to))) => (percent(from)?, percent(to)?),
+        (None, None) => (0.0, percent(text)?),
+    };
+    (0.0 <= from && from < to && to <= 100.0 + 1e-9).then_some((from, to))
+}
+
+fn parse_seconds(text: &str) -> Option<u64> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let nanoseconds: u64 = format!("{fraction:0<9}").parse().ok().filter(|_| fraction.len() <= 9)?;
+    whole.parse::<u64>().ok()?.checked_mul(1_000_000_000)?.checked_add(nanoseconds)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_times;
+
+    #[test]
+    fn seconds_and_shares() {
+        let parse = |text| parse_times(text, || Ok((1000, 2000))).ok();
+        assert_eq!(parse("1.5,2 3,"), Some(vec![1_500_000_000..=2_000_000_000, 3_000_000_000..=u64::MAX]));
+        assert_eq!(parse("10%/2,90%-100%"), Some(vec![1100..=1199, 1900..=2000]));
+        assert_eq!([parse("2,1"), parse("10%/11"), parse("soon")], [None, None, None]);
+    }
+}

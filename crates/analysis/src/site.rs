@@ -1,0 +1,81 @@
+//! Sites: the distinct places in code that samples touch. Each is named once, however often it is hit.
+
+use crate::module::{Detail, Module, Naming};
+use crate::parallel::{self, lock};
+use foldhash::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+pub struct Site {
+    /// Dense, but in an order that differs from run to run.
+    pub id: u32,
+    pub module: Arc<Module>,
+    pub offset: u64,
+    /// A return address belongs to the call before it, which may be in another function or line.
+    pub is_return: bool,
+    naming: OnceLock<Naming>,
+}
+
+impl Site {
+    pub fn lookup_offset(&self) -> u64 {
+        self.offset.wrapping_sub(self.is_return.into())
+    }
+
+    /// The first call decides the detail: one analysis asks for one.
+    pub fn naming(&self, detail: Detail) -> &Naming {
+        self.naming.get_or_init(|| self.module.name_offset(self.lookup_offset(), detail))
+    }
+
+    pub fn known_naming(&self) -> Option<&Naming> {
+        self.naming.get()
+    }
+
+    /// The same in every run.
+    pub fn key(&self) -> SiteKey {
+        (self.module.id, self.offset, self.is_return)
+    }
+}
+
+pub type SiteKey = (u32, u64, bool);
+
+/// The sites of one analysis, shared by its workers.
+#[derive(Default)]
+pub struct Sites(Mutex<Table>);
+
+#[derive(Default)]
+struct Table {
+    ids: HashMap<SiteKey, u32>,
+    sites: Vec<Arc<Site>>,
+}
+
+impl Sites {
+    pub(crate) fn intern(&self, module: &Arc<Module>, offset: u64, is_return: bool) -> u32 {
+        let Table { ids, sites } = &mut *lock(&self.0);
+        *ids.entry((module.id, offset, is_return)).or_insert_with(|| {
+            let id = sites.len() as u32;
+            sites.push(Arc::new(Site { id, module: module.clone(), offset, is_return, naming: OnceLock::new() }));
+            id
+        })
+    }
+
+    pub fn get(&self, id: u32) -> Arc<Site> {
+        lock(&self.0).sites[id as usize].clone()
+    }
+
+    /// By id.
+    pub fn all(&self) -> Vec<Arc<Site>> {
+        lock(&self.0).sites.clone()
+    }
+}
+
+/// Names sites that are sorted by [`Site::key`].
+pub fn name_all(threads: usize, sites: &[Arc<Site>], detail: Detail) {
+    const PIECE: usize = 64;
+    // Neighbours need the same file and the same unit, so threads that took them would only wait for each other.
+    // The first site of each module goes first, and then pieces from far apart.
+    let firsts = sites.chunk_by(|a, b| a.module.id == b.module.id).map(|module| &module[module.len() - 1..]);
+    let pieces: Vec<&[Arc<Site>]> = sites.chunks(PIECE).collect();
+    let stride = pieces.len().div_ceil(threads.max(1)).max(1);
+    let spread = (0..stride).flat_map(|first| pieces.iter().skip(first).step_by(stride).copied());
+    let jobs: Vec<&[Arc<Site>]> = firsts.chain(spread).collect();
+    parallel::map(threads, &jobs, |job| job.iter().for_each(|site| _ = site.naming(detail)));
+}

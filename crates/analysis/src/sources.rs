@@ -1,0 +1,81 @@
+//! What all modules of a recording share when they look for their names.
+
+use crate::archive::ArchivedNames;
+use foldhash::HashMap;
+use oxperf_format::features::feature;
+use oxperf_format::read::Reader;
+use oxperf_symbols::kernel::{self, Kallsyms};
+use oxperf_symbols::{Finder, Missing};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+pub struct Sources {
+    pub finder: Arc<Finder>,
+    /// Whether the recorded processes may still be running.
+    pub is_live: bool,
+    pub is_64_bit: bool,
+    /// The recording was over by then.
+    pub recorded_by: Option<SystemTime>,
+    pub release: String,
+    pub has_monotonic_clock: bool,
+    pub fingerprints: HashMap<Vec<u8>, Vec<u8>>,
+    pub jit_files: HashMap<Vec<u8>, Vec<u8>>,
+    pub archive: ArchivedNames,
+    kernel_build_id: OnceLock<Option<Vec<u8>>>,
+    kallsyms: OnceLock<Result<Kallsyms, Missing>>,
+}
+
+impl Sources {
+    pub fn new(reader: &mut Reader, finder: Arc<Finder>, is_live: bool) -> Self {
+        const CLOCK_MONOTONIC: i32 = 1;
+        let metadata = reader.metadata().clone();
+        let features = &metadata.features;
+        let mut pairs = |feature, what: &str| {
+            let pairs = features.pairs(feature).unwrap_or(Ok(Vec::new()));
+            pairs.inspect_err(|why| reader.damage.note(format!("the section with {what} {why}"))).unwrap_or_default()
+        };
+        let clock = metadata.events().first().map(|event| event.attr).filter(|attr| attr.has(oxperf_format::attr::flag::USE_CLOCKID));
+        Self {
+            fingerprints: pairs(feature::FINGERPRINTS, "the identities of files").into_iter().collect(),
+            jit_files: pairs(feature::JIT_FILES, "the names of JIT code").into_iter().collect(),
+            archive: ArchivedNames::new(pairs(feature::NAMES_OF_ADDRESSES, "archived names"), features.swapped),
+            finder,
+            is_live,
+            is_64_bit: features.string(feature::ARCH).is_none_or(|arch| arch.contains("64")),
+            recorded_by: reader.layout().and_then(|layout| layout.modified),
+            release: features.string(feature::OSRELEASE).unwrap_or_default(),
+            has_monotonic_clock: clock.is_some_and(|attr| attr.clockid == CLOCK_MONOTONIC),
+            kernel_build_id: OnceLock::new(),
+            kallsyms: OnceLock::new(),
+        }
+    }
+
+    pub fn set_kernel_build_id(&self, id: Option<&[u8]>) {
+        _ = self.kernel_build_id.set(id.map(<[u8]>::to_vec));
+    }
+
+    /// Whether the recording was made on the kernel that is running now.
+    pub fn is_running_kernel(&self) -> bool {
+        match self.kernel_build_id.get().and_then(Option::as_deref).zip(kernel::build_id_in_notes(Path::new("/sys/kernel/notes"))) {
+            Some((recorded, running)) => recorded.iter().zip(running).all(|(a, b)| *a == b),
+            None => std::fs::read_to_string("/proc/sys/kernel/osrelease").is_ok_and(|release| release.trim() == self.release),
+        }
+    }
+
+    pub fn kallsyms(&self) -> Result<&Kallsyms, Missing> {
+        let open = || {
+            if let Some(path) = &self.finder.kallsyms {
+                return Kallsyms::open(path).ok_or_else(|| Missing::Unreadable(format!("{} lists no addresses", path.display())));
+            }
+            let id = self.kernel_build_id.get().and_then(Option::as_deref);
+            let cached = || self.finder.cached(id?, "kallsyms").find_map(|path| Kallsyms::open(&path));
+            if !self.is_running_kernel() {
+                return cached().ok_or(Missing::Unreadable("another kernel is running here".to_owned()));
+            }
+            let hidden = || Missing::Unreadable("/proc/kallsyms hides its addresses from this user".to_owned());
+            Kallsyms::open(Path::new("/proc/kallsyms")).or_else(cached).ok_or_else(hidden)
+        };
+        self.kallsyms.get_or_init(open).as_ref().map_err(Missing::clone)
+    }
+}

@@ -1,0 +1,137 @@
+//! Makes one [`Module`] for each distinct thing that a recording maps.
+
+use crate::module::{Kind, Module};
+use crate::sources::Sources;
+use foldhash::HashMap;
+use oxperf_format::features::feature;
+use oxperf_format::metadata::Metadata;
+use oxperf_format::sideband::{FileIdentity, KERNEL_NAME, Mmap};
+use oxperf_format::text::printable_bytes;
+use oxperf_symbols::Wanted;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub fn is_anonymous(path: &[u8]) -> bool {
+    let prefixes: [&[u8]; 7] = [b"//anon", b"/dev/zero", b"/anon_hugepage", b"[heap]", b"[stack", b"[anon", b"/SYSV"];
+    path.is_empty() || prefixes.iter().any(|prefix| path.starts_with(prefix))
+}
+
+pub fn is_jitdump(path: &[u8]) -> bool {
+    path.ends_with(b".dump") && base_name(path).starts_with(b"jit-")
+}
+
+fn base_name(path: &[u8]) -> &[u8] {
+    path.rsplit(|byte| *byte == b'/').next().unwrap_or(path)
+}
+
+pub struct Modules {
+    sources: Arc<Sources>,
+    /// By path, followed by a NUL and whatever identifies the file.
+    files: HashMap<Vec<u8>, Arc<Module>>,
+    /// The header's build ids by path, and the size of the section that they came from, which grows in a pipe.
+    build_ids: (usize, HashMap<Vec<u8>, Option<Vec<u8>>>),
+    count: u32,
+}
+
+impl Modules {
+    pub fn new(sources: Arc<Sources>) -> Self {
+        Self { sources, files: HashMap::default(), build_ids: Default::default(), count: Module::FIRST_ID }
+    }
+
+    pub fn all(&self) -> Vec<Arc<Module>> {
+        let mut all: Vec<_> = self.files.values().cloned().collect();
+        all.sort_by_key(|module| module.id);
+        all
+    }
+
+    fn create(&mut self, path: String, name: String, kind: Kind, wanted: Wanted) -> Arc<Module> {
+        self.count += 1;
+        Arc::new(Module::new(self.count - 1, path, name, kind, wanted, self.sources.clone()))
+    }
+
+    fn build_id(&mut self, mmap: &Mmap, path: &[u8], metadata: &Metadata) -> Option<Vec<u8>> {
+        if let FileIdentity::BuildId(id) = mmap.identity {
+            return Some(id.to_vec()).filter(|id| !id.is_empty());
+        }
+        let size = metadata.features.sections.get(&feature::BUILD_ID).map_or(0, Vec::len);
+        if size != self.build_ids.0 {
+            self.build_ids = (size, HashMap::default());
+            for entry in metadata.features.build_ids().into_iter().filter(|entry| entry.id.iter().any(|byte| *byte != 0)) {
+                // Two builds at one path: the header does not say which this is.
+                let known = self.build_ids.1.entry(entry.path).or_insert_with(|| Some(entry.id.clone()));
+                known.take_if(|known| *known != entry.id);
+            }
+        }
+        self.build_ids.1.get(path).cloned().flatten()
+    }
+
+    fn shared(&mut self, key: Vec<u8>, create: impl FnOnce(&mut Self, &[u8]) -> Arc<Module>) -> Arc<Module> {
+        if let Some(module) = self.files.get(&key) {
+            return module.clone();
+        }
+        let module = create(self, &key);
+        self.files.insert(key, module.clone());
+        module
+    }
+
+    pub fn file(&mut self, mmap: &Mmap, metadata: &Metadata) -> Arc<Module> {
+        // A 32-bit process has a vdso of its own.
+        let is_vdso32 = mmap.path == b"[vdso]" && mmap.start < 1 << 32 && self.sources.is_64_bit;
+        let build_id = self.build_id(mmap, if is_vdso32 { b"[vdso32]" } else { mmap.path }, metadata);
+        let key = match &build_id {
+            Some(id) => [mmap.path, b"\0", id].concat(),
+            None => [&mmap.file_key()[..], &[is_vdso32.into()]].concat(),
+        };
+        self.shared(key, |modules, _| {
+            let kind = match mmap.path {
+                b"[vdso]" if !is_vdso32 || build_id.is_some() => Kind::Vdso,
+                path if path.starts_with(b"/") && !is_anonymous(path) => Kind::File,
+                _ => Kind::Nameless,
+            };
+            let path = mmap.path.strip_suffix(b" (deleted)").unwrap_or(mmap.path);
+            let wanted = Wanted {
+                path: PathBuf::from(OsStr::from_bytes(path)),
+                build_id,
+                fingerprint: modules.sources.fingerprints.get(&mmap.file_key()).cloned(),
+                inode: if let FileIdentity::Inode { inode: inode @ 1.., .. } = mmap.identity { Some(inode) } else { None },
+                recorded_by: modules.sources.recorded_by,
+                live_paths: if modules.sources.is_live { mmap.live_paths().into() } else { Vec::new() },
+            };
+            modules.create(printable_bytes(mmap.path), printable_bytes(base_name(mmap.path)), kind, wanted)
+        })
+    }
+
+    pub fn jit(&mut self, pid: u32) -> Arc<Module> {
+        let path = format!("/tmp/perf-{pid}.map");
+        let wanted = Wanted { path: PathBuf::from(&path), ..Wanted::default() };
+        self.create(path, format!("[JIT] tid {pid}"), Kind::Jit { pid }, wanted)
+    }
+
+    pub fn kernel_image(&mut self, mmap: &Mmap, metadata: &Metadata) -> Arc<Module> {
+        let build_id = self.build_id(mmap, KERNEL_NAME.as_bytes(), metadata).or_else(|| {
+            let is_image = |path: &[u8]| base_name(path).starts_with(b"vmlinux");
+            metadata.features.build_ids().into_iter().find(|entry| entry.is_kernel && is_image(&entry.path)).map(|entry| entry.id)
+        });
+        let anchor = printable_bytes(mmap.path.get(KERNEL_NAME.len()..).unwrap_or_default());
+        self.sources.set_kernel_build_id(build_id.as_deref());
+        let wanted = Wanted { build_id, ..Wanted::default() };
+        let kind = Kind::Kernel { anchor, anchor_address: mmap.offset };
+        self.shared(KERNEL_NAME.into(), |modules, _| modules.create(KERNEL_NAME.to_owned(), KERNEL_NAME.to_owned(), kind, wanted))
+    }
+
+    pub fn kernel_module(&mut self, mmap: &Mmap, metadata: &Metadata) -> Arc<Module> {
+        let path = printable_bytes(mmap.path);
+        let base = printable_bytes(base_name(mmap.path));
+        let name = base.split_once(".ko").map_or_else(|| base.clone(), |(stem, _)| format!("[{}]", stem.replace('-', "_")));
+        let wanted = Wanted { build_id: self.build_id(mmap, mmap.path, metadata), ..Wanted::default() };
+        let kind = Kind::KernelModule { address: mmap.start };
+        self.shared([mmap.path, &mmap.start.to_ne_bytes()].concat(), |modules, _| modules.create(path, name, kind, wanted))
+    }
+
+    pub fn kernel_function(&mut self, name: &[u8], size: u64) -> Arc<Module> {
+        let name = printable_bytes(name);
+        self.create(name.clone(), name, Kind::KernelFunction { size }, Wanted::default())
+    }
+}

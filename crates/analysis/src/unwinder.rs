@@ -1,0 +1,94 @@
+//! Unwinds a sample's snapshot of the user stack, with one cached rule for each distinct address.
+
+use crate::module::Kind;
+use crate::timeline::{Mapping, Space};
+use foldhash::HashMap;
+use oxperf_format::sample::Sample;
+use oxperf_symbols::unwind::{self, Arch, End, Rule, Walker};
+
+/// The largest snapshot holds 8,191 words, and so no more frames.
+pub const DEEPEST_STACK: usize = 8192;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UnwoundFrame {
+    /// Inside the call instruction, for every frame that made a call.
+    pub address: u64,
+    pub stack_pointer: u64,
+}
+
+pub struct Unwinder {
+    /// For 64-bit and for 32-bit tasks.
+    arches: [Option<&'static Arch>; 2],
+    rules: HashMap<(u32, u64), Option<Rule>>,
+    pub frames: Vec<UnwoundFrame>,
+    /// The frame pointer in the last frame.
+    pub last_frame_pointer: Option<u64>,
+}
+
+impl Unwinder {
+    /// `arch` is the recorded machine's name for its architecture.
+    pub fn new(arch: &str) -> Self {
+        let arches = match arch {
+            "x86_64" | "i386" | "i686" => [Some(&unwind::X86_64), Some(&unwind::X86)],
+            "aarch64" | "arm64" => [Some(&unwind::ARM64), None],
+            _ => [None, None],
+        };
+        Self { arches, rules: HashMap::default(), frames: Vec::new(), last_frame_pointer: None }
+    }
+
+    pub fn rule(&mut self, mapping: &Mapping, address: u64) -> Option<&Rule> {
+        if matches!(mapping.module.kind, Kind::Jit { .. }) {
+            return None;
+        }
+        let offset = mapping.offset_of(address);
+        self.rules.entry((mapping.module.id, offset)).or_insert_with(|| mapping.module.unwind_rule(offset)).as_ref()
+    }
+
+    /// Fills `frames`, the innermost first. `None` if the sample has no user registers, as a kernel thread's has not.
+    pub fn unwind(&mut self, sample: &Sample, space: &Space) -> Option<End> {
+        const ABI_32: u64 = 1;
+        self.frames.clear();
+        let registers = Some(sample.user_registers).filter(|registers| registers.abi != 0)?;
+        let arch = self.arches[usize::from(registers.abi == ABI_32)]?;
+        let mut walker = Walker::new(arch, |number| registers.get(number), sample.user_stack)?;
+        let code_at = |address| space.find(address).filter(|mapping| mapping.is_code);
+        let mut address = walker.ip;
+        let mut mapping = code_at(address);
+        loop {
+            self.frames.push(UnwoundFrame { address, stack_pointer: walker.stack_pointer() });
+            self.last_frame_pointer = walker.frame_pointer();
+            let is_leaf = self.frames.len() == 1;
+            let Some(current) = mapping else { return Some(End::Broken) };
+            let mut is_exact = false;
+            let outcome = match self.rule(current, address) {
+                Some(rule) => {
+                    is_exact = rule.is_signal_frame;
+                    walker.step(rule)
+                }
+                None => step_without_rule(&mut walker, is_leaf && current.module.missing().is_none(), |address| code_at(address).is_some()),
+            };
+            if let Err(end) = outcome {
+                return Some(end);
+            }
+            address = walker.ip.wrapping_sub((!is_exact).into());
+            mapping = mapping.filter(|same| (same.start..same.end).contains(&address)).or_else(|| code_at(address));
+            if mapping.is_none() {
+                return Some(End::Broken);
+            }
+            if self.frames.len() == DEEPEST_STACK {
+                return Some(End::Cut);
+            }
+        }
+    }
+}
+
+fn step_without_rule(walker: &mut Walker, may_lack_frame: bool, is_code: impl Fn(u64) -> bool) -> Result<(), End> {
+    let mut frameless = walker.clone();
+    let outcome = walker.step_by_frame_pointer();
+    let has_failed = outcome == Err(End::Broken) || (outcome.is_ok() && !is_code(walker.ip));
+    if has_failed && may_lack_frame && frameless.step_from_entry().is_ok() && is_code(frameless.ip) {
+        *walker = frameless;
+        return Ok(());
+    }
+    outcome
+}

@@ -1,0 +1,78 @@
+//! Everything that can be named after `-e` or `-M`.
+
+use crate::spec::Tool;
+use crate::{Catalog, generic};
+use oxperf_format::naming::{HARDWARE_EVENTS, SOFTWARE_EVENTS, cache_event_name};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Hardware,
+    Software,
+    Tool,
+    Cache,
+    Pmu,
+    Pfm,
+    Tracepoint,
+    Metric,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub class: Class,
+    pub name: String,
+    pub aliases: Vec<String>,
+    /// Its PMU, or a metric's groups.
+    pub unit: String,
+    pub description: String,
+    /// An event's terms, or a metric's expression.
+    pub encoding: String,
+    pub scale_unit: String,
+}
+
+impl Entry {
+    fn new(class: Class, name: impl Into<String>, unit: &str) -> Self {
+        let (description, encoding, scale_unit) = Default::default();
+        Self { class, name: name.into(), aliases: Vec::new(), unit: unit.to_owned(), description, encoding, scale_unit }
+    }
+
+    pub fn spellings(&self) -> impl Iterator<Item = &str> {
+        [&self.name].into_iter().chain(&self.aliases).map(String::as_str)
+    }
+}
+
+/// The generic events, whether this machine can count them or not, and the events of its PMUs.
+pub fn named_events(catalog: &Catalog) -> Vec<Entry> {
+    let generic = |class, unit, table: &'static [(&str, &[&str])]| {
+        table.iter().map(move |(_, names)| Entry { aliases: names[1..].iter().map(|name| (*name).to_owned()).collect(), ..Entry::new(class, names[0], unit) })
+    };
+    let mut entries: Vec<Entry> = generic(Class::Hardware, "cpu", HARDWARE_EVENTS).chain(generic(Class::Software, "software", SOFTWARE_EVENTS)).collect();
+    entries.extend(Tool::ALL.map(|(name, _)| Entry::new(Class::Tool, name, "tool")));
+    entries.extend(generic::cache_configs().filter_map(cache_event_name).map(|name| Entry::new(Class::Cache, name, "cpu")));
+    for pmu in catalog.pmus() {
+        entries.extend(pmu.aliases().into_iter().map(|alias| Entry {
+            aliases: vec![format!("{}/{}/", pmu.name, alias.name)],
+            description: alias.description,
+            encoding: format!("{}/{}/", pmu.name, alias.terms),
+            scale_unit: alias.scale.map(|scale| format!("{scale}{}", alias.unit)).unwrap_or_default(),
+            ..Entry::new(Class::Pmu, alias.name, &pmu.name)
+        }));
+    }
+    let from_libpfm = catalog.pfm().and_then(|pfm| pfm.events()).unwrap_or_default();
+    entries.extend(from_libpfm.into_iter().map(|[pmu, name, description]| Entry { description, ..Entry::new(Class::Pfm, name, &pmu) }));
+    entries
+}
+
+pub fn tracepoints(catalog: &Catalog) -> oxperf_format::Result<Vec<Entry>> {
+    let all = catalog.tracefs()?.matching("*", "*");
+    Ok(all.iter().map(|tracepoint| Entry::new(Class::Tracepoint, format!("{}:{}", tracepoint.system, tracepoint.name), "tracepoint")).collect())
+}
+
+pub fn metrics(catalog: &Catalog) -> Vec<Entry> {
+    let entry = |metric: &crate::metric::Metric| Entry {
+        description: metric.description.clone(),
+        encoding: metric.expression.clone(),
+        scale_unit: format!("{}{}", metric.scale, metric.unit),
+        ..Entry::new(Class::Metric, &metric.name, &metric.groups.join(";"))
+    };
+    catalog.metrics.iter().map(entry).collect()
+}

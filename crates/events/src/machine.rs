@@ -1,0 +1,96 @@
+//! The machine as `/sys` and `/proc` describe it. The roots are values, so that tests can describe another.
+
+use oxperf_format::topology::CpuPlace;
+use oxperf_format::{Error, Result};
+use std::path::{Path, PathBuf};
+
+/// The kernel's own limit is 8,192.
+const MOST_CPUS: u32 = 65_536;
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub sys: PathBuf,
+    pub proc: PathBuf,
+}
+
+/// The contents of a small file, trimmed.
+pub fn read_text(path: impl AsRef<Path>) -> Option<String> {
+    Some(std::fs::read_to_string(path).ok()?.trim().to_owned())
+}
+
+/// The names in a folder, sorted.
+pub fn list_folder(path: impl AsRef<Path>) -> Vec<String> {
+    let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
+    let mut names: Vec<String> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    names
+}
+
+/// Parses a list such as `0,2-5`, sorted and without repeats.
+pub fn parse_list(text: &str) -> Option<Vec<u32>> {
+    let mut numbers = Vec::new();
+    for part in text.split(',').map(str::trim).filter(|part| !part.is_empty()) {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        let (first, last): (u32, u32) = (first.parse().ok()?, last.parse().ok()?);
+        numbers.extend((first <= last && last < MOST_CPUS).then_some(first..=last)?);
+        numbers.sort_unstable();
+        numbers.dedup();
+    }
+    Some(numbers)
+}
+
+impl Machine {
+    /// The running machine. Like perf, we take its sysfs from `SYSFS_PATH` if that is set.
+    pub fn running() -> Self {
+        Self { sys: std::env::var_os("SYSFS_PATH").map_or_else(|| "/sys".into(), PathBuf::from), proc: "/proc".into() }
+    }
+
+    fn cpu_list(&self, name: &str) -> Vec<u32> {
+        let listed = read_text(self.sys.join("devices/system/cpu").join(name)).and_then(|text| parse_list(&text));
+        listed.unwrap_or_else(|| (0..std::thread::available_parallelism().map_or(1, |count| count.get() as u32)).collect())
+    }
+
+    pub fn online_cpus(&self) -> Vec<u32> {
+        self.cpu_list("online")
+    }
+
+    /// One more than the highest number that a CPU can have.
+    pub fn possible_cpus(&self) -> u32 {
+        self.cpu_list("possible").last().map_or(1, |last| last + 1)
+    }
+
+    /// Parses `-C`, and checks that the CPUs are online.
+    pub fn select_cpus(&self, text: &str) -> Result<Vec<u32>> {
+        let online = read_text(self.sys.join("devices/system/cpu/online")).unwrap_or_default();
+        let cure = format!("list CPUs like `0,2-3`; those online are {online}");
+        let cpus = parse_list(text).filter(|cpus| !cpus.is_empty());
+        let cpus = cpus.ok_or_else(|| Error::at("invalid list of CPUs", text, 0..text.len()).help(&cure))?;
+        let online = self.online_cpus();
+        match cpus.iter().find(|cpu| !online.contains(cpu)) {
+            Some(cpu) => Err(Error::new(format!("CPU {cpu} is not online")).help(cure)),
+            None => Ok(cpus),
+        }
+    }
+
+    pub fn place_of(&self, cpu: u32) -> CpuPlace {
+        let folder = self.sys.join(format!("devices/system/cpu/cpu{cpu}"));
+        let id = |name| read_text(folder.join("topology").join(name)).and_then(|text| text.parse().ok()).unwrap_or(0);
+        let node = list_folder(&folder).iter().find_map(|name| name.strip_prefix("node")?.parse().ok());
+        CpuPlace { socket: id("physical_package_id"), die: id("die_id"), core: id("core_id"), node: node.unwrap_or(0) }
+    }
+
+    /// A setting under `kernel.`.
+    pub fn sysctl(&self, name: &str) -> Option<i64> {
+        read_text(self.proc.join("sys/kernel").join(name))?.parse().ok()
+    }
+
+    /// The value in a file of `name: value` lines under `/proc`. Reads no further than that line.
+    pub fn proc_field(&self, file: &str, name: &str) -> Option<String> {
+        use std::io::BufRead;
+        let lines = std::io::BufReader::new(std::fs::File::open(self.proc.join(file)).ok()?).split(b'\n');
+        lines.map_while(Result::ok).find_map(|line| {
+            let line = String::from_utf8_lossy(&line);
+            line.split_once(':').filter(|(key, _)| key.trim() == name).map(|(_, value)| value.trim().to_owned())
+        })
+    }
+}

@@ -1,0 +1,256 @@
+//! The expressions of metrics, in the syntax of perf's JSON files.
+
+use oxperf_format::{Error, Result};
+
+/// Real metrics nest about twenty deep and have a few hundred operators.
+const DEEPEST: usize = 200;
+const MOST_OPERATORS: usize = 5000;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Expression {
+    Number(f64),
+    /// An event or another metric. Escapes are removed, and `@` has become `/`.
+    Name(String),
+    /// A fact about the machine or the run, such as `#num_cpus`.
+    Literal(String),
+    /// `has_event` or `source_count`, with its event.
+    About(String, String),
+    Binary(Operator, Box<[Expression; 2]>),
+    /// The value if true, the condition, and the value if false.
+    If(Box<[Expression; 3]>),
+    /// The index of an event among those that are counted. Only planning makes these.
+    Counted(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    Or,
+    Xor,
+    And,
+    Less,
+    Greater,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Min,
+    Max,
+    /// Division that gives 0 rather than no value.
+    Ratio,
+}
+
+/// From the loosest to the tightest.
+const LEVELS: [&[(char, Operator)]; 6] = [
+    &[('|', Operator::Or)],
+    &[('^', Operator::Xor)],
+    &[('&', Operator::And)],
+    &[('<', Operator::Less), ('>', Operator::Greater)],
+    &[('+', Operator::Add), ('-', Operator::Subtract)],
+    &[('*', Operator::Multiply), ('/', Operator::Divide), ('%', Operator::Remainder)],
+];
+
+impl Operator {
+    /// Not a number where there is no answer.
+    pub fn apply(self, a: f64, b: f64) -> f64 {
+        let truth = |is_true: bool| f64::from(u8::from(is_true));
+        match self {
+            _ if a.is_nan() || b.is_nan() => f64::NAN,
+            Self::Or => truth(a != 0.0 || b != 0.0),
+            Self::Xor => truth((a != 0.0) != (b != 0.0)),
+            Self::And => truth(a != 0.0 && b != 0.0),
+            Self::Less => truth(a < b),
+            Self::Greater => truth(a > b),
+            Self::Add => a + b,
+            Self::Subtract => a - b,
+            Self::Multiply => a * b,
+            Self::Ratio if b == 0.0 => 0.0,
+            Self::Divide if b == 0.0 => f64::NAN,
+            Self::Divide | Self::Ratio => a / b,
+            Self::Remainder => a.trunc() % b.trunc(),
+            Self::Min => a.min(b),
+            Self::Max => a.max(b),
+        }
+    }
+}
+
+impl Expression {
+    pub fn parse(text: &str) -> Result<Self> {
+        let mut parser = Parser { text, position: 0, depth: 0, operators: 0 };
+        let expression = parser.conditional()?;
+        if parser.rest().is_empty() { Ok(expression) } else { Err(parser.expected("an operator")) }
+    }
+
+    /// Evaluates a planned expression.
+    pub fn evaluate(&self, counted: &impl Fn(usize) -> f64) -> f64 {
+        match self {
+            Self::Number(number) => *number,
+            Self::Counted(index) => counted(*index),
+            Self::Binary(operator, operands) => operator.apply(operands[0].evaluate(counted), operands[1].evaluate(counted)),
+            Self::If(parts) => match parts[1].evaluate(counted) {
+                condition if condition.is_nan() => f64::NAN,
+                condition => parts[if condition != 0.0 { 0 } else { 2 }].evaluate(counted),
+            },
+            Self::Name(_) | Self::Literal(_) | Self::About(..) => f64::NAN,
+        }
+    }
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    position: usize,
+    depth: usize,
+    operators: usize,
+}
+
+impl<'a> Parser<'a> {
+    fn rest(&mut self) -> &'a str {
+        self.position = self.text.len() - self.text[self.position..].trim_start().len();
+        &self.text[self.position..]
+    }
+
+    fn expected(&self, what: &str) -> Error {
+        Error::at(format_args!("expected {what}"), self.text, self.position..self.position)
+            .help(r"a metric is made of events, numbers, + - * / and parentheses; write `\-` for a dash in an event's name")
+    }
+
+    fn eat(&mut self, symbol: char) -> bool {
+        let is_there = self.rest().starts_with(symbol);
+        self.position += usize::from(is_there);
+        is_there
+    }
+
+    fn expect(&mut self, symbol: char) -> Result<()> {
+        if self.eat(symbol) { Ok(()) } else { Err(self.expected(&format!("`{symbol}`"))) }
+    }
+
+    fn eat_keyword(&mut self, keyword: &str) -> bool {
+        let start = self.position;
+        let is_there = self.name() == keyword;
+        self.position = if is_there { self.position } else { start };
+        is_there
+    }
+
+    fn name(&mut self) -> String {
+        let (mut name, mut characters) = (String::new(), self.rest().chars());
+        loop {
+            let before = characters.as_str().len();
+            match characters.next() {
+                Some('\\') => name.extend(characters.next()),
+                Some('@') => name.push('/'),
+                Some(c) if c.is_alphanumeric() || "_.:?".contains(c) => name.push(c),
+                _ => {
+                    self.position = self.text.len() - before;
+                    return name;
+                }
+            }
+        }
+    }
+
+    fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Result<Expression>) -> Result<Expression> {
+        self.depth += 1;
+        if self.depth > DEEPEST {
+            return Err(Error::new(format!("the expression nests deeper than the limit of {DEEPEST}")).help("split it into several metrics"));
+        }
+        parse(self).inspect(|_| self.depth -= 1)
+    }
+
+    fn conditional(&mut self) -> Result<Expression> {
+        self.nested(|parser| {
+            let value = parser.binary(0)?;
+            if !parser.eat_keyword("if") {
+                return Ok(value);
+            }
+            let condition = parser.binary(0)?;
+            if !parser.eat_keyword("else") {
+                return Err(parser.expected("`else`"));
+            }
+            Ok(Expression::If(Box::new([value, condition, parser.conditional()?])))
+        })
+    }
+
+    fn binary(&mut self, level: usize) -> Result<Expression> {
+        let Some(operators) = LEVELS.get(level) else { return self.operand() };
+        let mut left = self.binary(level + 1)?;
+        while let Some((_, operator)) = operators.iter().find(|(symbol, _)| self.eat(*symbol)) {
+            self.operators += 1;
+            if self.operators > MOST_OPERATORS {
+                return Err(Error::new(format!("the expression has more than the limit of {MOST_OPERATORS} operators")).help("split it into several metrics"));
+            }
+            left = Expression::Binary(*operator, Box::new([left, self.binary(level + 1)?]));
+        }
+        Ok(left)
+    }
+
+    fn operand(&mut self) -> Result<Expression> {
+        if self.eat('-') {
+            return Ok(Expression::Binary(Operator::Subtract, Box::new([Expression::Number(0.0), self.nested(Self::operand)?])));
+        }
+        if self.eat('(') {
+            let inner = self.conditional()?;
+            return self.expect(')').map(|()| inner);
+        }
+        if self.eat('#') {
+            return Ok(Expression::Literal(self.name().to_lowercase()));
+        }
+        if let Some(number) = self.number() {
+            return Ok(Expression::Number(number));
+        }
+        let name = self.name();
+        if name.is_empty() {
+            return Err(self.expected("an event or a number"));
+        }
+        if !self.eat('(') {
+            return Ok(Expression::Name(name));
+        }
+        let operator = match &*name {
+            "min" => Operator::Min,
+            "max" => Operator::Max,
+            "d_ratio" => Operator::Ratio,
+            "has_event" | "source_count" => {
+                let event = self.name();
+                return self.expect(')').map(|()| Expression::About(name, event));
+            }
+            _ => return Err(Error::new(format!("unknown function `{name}`")).help("the functions are min, max, d_ratio, has_event and source_count")),
+        };
+        let first = self.conditional()?;
+        self.expect(',')?;
+        let operands = Box::new([first, self.conditional()?]);
+        self.expect(')').map(|()| Expression::Binary(operator, operands))
+    }
+
+    fn number(&mut self) -> Option<f64> {
+        const LONGEST: usize = 64;
+        let rest = Some(self.rest()).filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit() || c == '.'))?;
+        let parse = |text: &str| text.parse().ok().or_else(|| Some(oxperf_format::text::parse_number(text)? as f64));
+        let (length, number) = (1..=rest.len().min(LONGEST)).rev().find_map(|length| Some((length, parse(rest.get(..length)?)?)))?;
+        // An event's name may start with a digit.
+        (!rest[length..].starts_with(|c: char| c.is_alphanumeric() || c == '_')).then(|| {
+            self.position += length;
+            number
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn precedence_functions_and_conditions() {
+        let value = |text| Expression::parse(text).unwrap().evaluate(&|_| 0.0);
+        assert_eq!(value("1 + 2 * 3 - -1e1 / 5"), 9.0);
+        assert_eq!(value("max(1, 2) if 3 < 2 | 0 else d_ratio(1, 0) + 7 % 4"), 3.0);
+        assert!(value("1 / 0").is_nan());
+    }
+
+    #[test]
+    fn names_lose_their_escapes() {
+        assert_eq!(Expression::parse(r"cpu@l1\-miss\,cmask\=1@k").unwrap(), Expression::Name("cpu/l1-miss,cmask=1/k".into()));
+    }
+
+    #[test]
+    fn deep_nesting_is_refused() {
+        assert!(Expression::parse(&"(".repeat(100_000)).unwrap_err().to_string().contains("limit"));
+    }
+}

@@ -1,0 +1,50 @@
+//! The letters after an event's colon.
+
+use crate::grammar::Word;
+use crate::spec::EventSpec;
+use oxperf_format::Result;
+use oxperf_format::attr::flag;
+
+const LETTERS: &str = "ukhIGHpPSDWebRX";
+
+pub fn is_modifier(letter: char) -> bool {
+    LETTERS.contains(letter)
+}
+
+/// Those of a group add to its members' own.
+pub fn apply(modifiers: Word, event: &mut EventSpec, is_leader: bool) -> Result<()> {
+    const LEVELS: u64 = flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV;
+    const MACHINES: u64 = flag::EXCLUDE_GUEST | flag::EXCLUDE_HOST;
+    let mut has_machine = event.attr.has(MACHINES);
+    for (offset, letter) in modifiers.text().char_indices() {
+        let (attr, place) = (&mut event.attr, modifiers.from(offset).until(letter.len_utf8()));
+        // Naming one of a set excludes the others.
+        let mut include = |set: u64, is_chosen: &mut bool, member: u64| {
+            if !std::mem::replace(is_chosen, true) {
+                attr.set(set, true);
+            }
+            attr.set(member, false);
+        };
+        match letter {
+            'u' => include(LEVELS, &mut event.has_levels, flag::EXCLUDE_USER),
+            'k' => include(LEVELS, &mut event.has_levels, flag::EXCLUDE_KERNEL),
+            'h' => include(LEVELS, &mut event.has_levels, flag::EXCLUDE_HV),
+            'G' => include(MACHINES, &mut has_machine, flag::EXCLUDE_GUEST),
+            'H' => include(MACHINES, &mut has_machine, flag::EXCLUDE_HOST),
+            'I' => attr.set(flag::EXCLUDE_IDLE, true),
+            'p' if attr.precise_ip() == 3 => return Err(place.error("an event cannot be more precise than `ppp`").help("use `P` for the most that the PMU offers")),
+            'p' => attr.set_precise_ip(attr.precise_ip() + 1),
+            'P' => event.wants_precision = true,
+            'S' => event.samples_group = true,
+            'W' => event.is_weak = true,
+            'D' => attr.set(flag::PINNED, is_leader),
+            'e' => attr.set(flag::EXCLUSIVE, is_leader),
+            // We never regroup events, so there is nothing to turn off.
+            'X' => {}
+            'b' => return Err(place.error("oxperf does not support the modifier `b`, which shares a counter between runs").help("leave it out; `--bpf-counters` shares counters between cgroups")),
+            'R' => return Err(place.error("oxperf does not support the modifier `R`, which samples retirement latency").help("leave it out")),
+            _ => return Err(place.error(format_args!("unknown modifier `{}`", letter.escape_debug())).help("the modifiers are u k h I G H p P S D W e X")),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! An event as the user asked for it, before a command decides how to open it.
+
+use oxperf_format::attr::{Attr, pmu_type};
+use oxperf_format::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rate {
+    Frequency(u64),
+    Period(u64),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CallGraph {
+    #[default]
+    None,
+    /// With the most frames, or 0 for the kernel's default.
+    FramePointer(u16),
+    /// With the size of the stack snapshot.
+    Dwarf(u32),
+    /// Snapshots, unwound while recording.
+    Auto(u32),
+    Lbr,
+}
+
+impl CallGraph {
+    /// The most that fits into a record beside the other fields.
+    pub const LARGEST_SNAPSHOT: u32 = 65_528;
+    pub const AUTO: Self = Self::Auto(60 << 10);
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let (method, size) = text.split_once(',').map_or((text, None), |(method, size)| (method, Some(size.trim())));
+        let number = |default: u32, largest: u32| match size.map(str::parse::<u32>) {
+            None => Ok(default),
+            Some(Ok(size @ 1..)) if size <= largest => Ok(size),
+            Some(_) => Err(Error::at("invalid size", text, method.len() + 1..text.len()).help(format!("give a number from 1 to {largest}"))),
+        };
+        Ok(match method {
+            "fp" => Self::FramePointer(number(0, u16::MAX.into())? as u16),
+            "dwarf" => Self::Dwarf(number(8192, Self::LARGEST_SNAPSHOT)?.next_multiple_of(8)),
+            "auto" if size.is_none() => Self::AUTO,
+            "auto" => Self::Auto(number(0, Self::LARGEST_SNAPSHOT)?.next_multiple_of(8)),
+            "lbr" if size.is_none() => Self::Lbr,
+            "no" | "none" if size.is_none() => Self::None,
+            _ => return Err(Error::at("unknown way to record call graphs", text, 0..text.len()).help("use `auto`, `fp`, `dwarf[,SIZE]` or `lbr`")),
+        })
+    }
+}
+
+/// What we measure ourselves, without the kernel's help.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tool {
+    Duration = 1,
+    UserTime,
+    SystemTime,
+}
+
+impl Tool {
+    pub const ALL: [(&str, Self); 3] = [("duration_time", Self::Duration), ("user_time", Self::UserTime), ("system_time", Self::SystemTime)];
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tracepoint {
+    pub system: String,
+    pub name: String,
+}
+
+/// A probe that exists only while its event is open.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Probe {
+    /// The program or library; `None` for the kernel.
+    pub path: Option<String>,
+    pub function: String,
+    /// Into the file, once the function has been looked up; or into the kernel's function.
+    pub offset: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct EventSpec {
+    pub name: String,
+    pub attr: Attr,
+    pub unit: String,
+    pub scale: f64,
+    /// The CPUs that its PMU is confined to.
+    pub cpus: Option<Vec<u32>>,
+    /// Whether its PMU counts for a whole socket or machine, never for a task.
+    pub is_uncore: bool,
+    /// Whether the user chose among user, kernel and hypervisor.
+    pub has_levels: bool,
+    /// `P`: as precise as the PMU can be.
+    pub wants_precision: bool,
+    /// `S`: samples read the whole group.
+    pub samples_group: bool,
+    /// `W`
+    pub is_weak: bool,
+    pub rate: Option<Rate>,
+    pub call_graph: Option<CallGraph>,
+    /// The `inherit` and `no-inherit` terms.
+    pub inherits: Option<bool>,
+    pub tracepoint: Option<Tracepoint>,
+    pub probe: Option<Probe>,
+    pub filters: Vec<String>,
+    pub cgroup: Option<String>,
+}
+
+impl EventSpec {
+    pub fn new(name: &str, attr: Attr) -> Self {
+        let (unit, scale) = match attr.pmu_type {
+            pmu_type::TOOL => ("ns", 1.0),
+            _ if attr.is_clock() => ("msec", 1e-6),
+            _ => ("", 1.0),
+        };
+        Self {
+            name: name.to_owned(),
+            attr,
+            unit: unit.to_owned(),
+            scale,
+            cpus: None,
+            is_uncore: false,
+            has_levels: false,
+            wants_precision: false,
+            samples_group: false,
+            is_weak: false,
+            rate: None,
+            call_graph: None,
+            inherits: None,
+            tracepoint: None,
+            probe: None,
+            filters: Vec::new(),
+            cgroup: None,
+        }
+    }
+
+    pub fn tool(&self) -> Option<Tool> {
+        let mut tools = Tool::ALL.into_iter().map(|(_, tool)| tool);
+        tools.find(|tool| self.attr.pmu_type == pmu_type::TOOL && self.attr.config == *tool as u64)
+    }
+
+    pub fn counts_on(&self, cpu: u32) -> bool {
+        self.cpus.as_ref().is_none_or(|cpus| cpus.contains(&cpu))
+    }
+
+    /// Adds modifier letters to the name, as perf does when it falls back.
+    pub fn add_to_name(&mut self, letters: &str) {
+        let has_modifiers = self.name.rsplit_once([':', '/']).is_some_and(|(_, tail)| tail.chars().all(crate::modifiers::is_modifier));
+        self.name += &format!("{}{letters}", if has_modifiers { "" } else { ":" });
+    }
+}
+
+/// Events that are scheduled together. Most groups have one member.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EventGroup {
+    /// `Some` for a group that the user wrote in braces, though it may be empty.
+    pub name: Option<String>,
+    /// The leader first. Never empty.
+    pub members: Vec<EventSpec>,
+}
+
+impl EventGroup {
+    pub fn alone(event: EventSpec) -> Self {
+        Self { name: None, members: vec![event] }
+    }
+
+    pub fn leader(&self) -> &EventSpec {
+        &self.members[0]
+    }
+}

@@ -1,0 +1,67 @@
+//! The kernel's tracing file system: tracepoints, their formats, and probes.
+
+use crate::machine::{list_folder, read_text};
+use crate::{Machine, Tracepoint, glob_matches};
+use oxperf_format::{Error, Result};
+use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::path::PathBuf;
+
+#[derive(Debug)]
+pub struct Tracefs {
+    pub root: PathBuf,
+    /// Holds our own mount, which is attached nowhere and goes away with us.
+    _mount: Option<OwnedFd>,
+}
+
+impl Tracefs {
+    pub fn open(machine: &Machine) -> Result<Self> {
+        let mut denied = None;
+        for root in ["kernel/tracing", "kernel/debug/tracing"].map(|path| machine.sys.join(path)) {
+            match std::fs::read_dir(root.join("events")) {
+                Ok(_) => return Ok(Self { root, _mount: None }),
+                Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => denied = denied.or(Some(root)),
+                Err(_) => {}
+            }
+        }
+        let mount = || {
+            let context = fsopen("tracefs", FsOpenFlags::FSOPEN_CLOEXEC)?;
+            fsconfig_create(&context)?;
+            fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, MountAttrFlags::empty())
+        };
+        let mounted = if machine.sys == std::path::Path::new("/sys") { mount() } else { Err(rustix::io::Errno::NOENT) };
+        match (mounted, denied) {
+            (Ok(mount), _) => Ok(Self { root: format!("/proc/self/fd/{}", mount.as_raw_fd()).into(), _mount: Some(mount) }),
+            (Err(rustix::io::Errno::NODEV), _) => Err(Error::new("this kernel has no tracepoints").help("it needs CONFIG_FTRACE and CONFIG_EVENT_TRACING")),
+            (Err(_), Some(root)) => Err(Error::new(format!("tracepoints are listed in {}, which this user may not read", root.display()))
+                .help(format!("run as root, or `sudo mount -o remount,mode=755 {}`", root.display()))),
+            (Err(_), None) => Err(Error::new("tracepoints need tracefs, which is not mounted").help("run as root, or `sudo mount -t tracefs -o mode=755 tracefs /sys/kernel/tracing`")),
+        }
+    }
+
+    fn file(&self, tracepoint: &Tracepoint, name: &str) -> PathBuf {
+        self.root.join("events").join(&tracepoint.system).join(&tracepoint.name).join(name)
+    }
+
+    pub fn id(&self, tracepoint: &Tracepoint) -> Option<u64> {
+        read_text(self.file(tracepoint, "id"))?.parse().ok()
+    }
+
+    pub fn format(&self, tracepoint: &Tracepoint) -> Result<Vec<u8>> {
+        let path = self.file(tracepoint, "format");
+        std::fs::read(&path).map_err(|error| Error::io(format_args!("cannot read {}", path.display()), error))
+    }
+
+    pub fn matching(&self, system: &str, name: &str) -> Vec<Tracepoint> {
+        let expand = |folder: PathBuf, pattern: &str| {
+            let mut names = if pattern.contains(['*', '?', '[']) { list_folder(&folder) } else { vec![pattern.to_owned()] };
+            names.retain(|name| glob_matches(pattern, name) && !name.starts_with('.') && !name.is_empty() && folder.join(name).is_dir());
+            names
+        };
+        let in_system = |system: String| {
+            let names = expand(self.root.join("events").join(&system), name);
+            names.into_iter().map(move |name| Tracepoint { system: system.clone(), name })
+        };
+        expand(self.root.join("events"), system).into_iter().flat_map(in_system).collect()
+    }
+}

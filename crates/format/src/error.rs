@@ -1,0 +1,84 @@
+//! The one error type of the internal crates: a cause, and where there is one, a cure.
+
+use std::{fmt, io};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug)]
+pub struct Error {
+    cause: String,
+    help: Option<String>,
+    errno: Option<i32>,
+    exit_code: u8,
+}
+
+impl Error {
+    pub fn new(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), help: None, errno: None, exit_code: 1 }
+    }
+
+    /// A failed system call. `doing` reads like "cannot open perf.data".
+    pub fn io(doing: impl fmt::Display, error: impl Into<io::Error>) -> Self {
+        let error = error.into();
+        let text = error.to_string();
+        let reason = text.split(" (os error").next().unwrap_or(&text);
+        Self { errno: error.raw_os_error(), ..Self::new(format!("{doing}: {reason}")) }
+    }
+
+    /// A mistake in text that the user wrote, with a caret under the bytes in `span`.
+    pub fn at(cause: impl fmt::Display, source: &str, span: std::ops::Range<usize>) -> Self {
+        let width = |text: Option<&str>| crate::text::printable(text.unwrap_or("")).chars().count();
+        let (indent, carets) = (width(source.get(..span.start)), width(source.get(span)).max(1));
+        let source = crate::text::printable(source);
+        Self::new(format!("{cause}\n    {source}\n    {}{}", " ".repeat(indent), "^".repeat(carets)))
+    }
+
+    #[must_use]
+    pub fn help(mut self, cure: impl Into<String>) -> Self {
+        self.help = Some(cure.into());
+        self
+    }
+
+    /// Suggests the candidate nearest to a misspelled `word`, or else gives `otherwise` as the cure.
+    #[must_use]
+    pub fn suggest<'a>(self, word: &str, known: impl IntoIterator<Item = &'a str>, otherwise: &str) -> Self {
+        match crate::text::nearest(word, known) {
+            Some(nearest) => self.help(format!("did you mean `{nearest}`? {otherwise}")),
+            None => self.help(otherwise),
+        }
+    }
+
+    #[must_use]
+    pub fn with_exit_code(mut self, code: u8) -> Self {
+        self.exit_code = code;
+        self
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        self.exit_code
+    }
+
+    pub fn errno(&self) -> Option<i32> {
+        self.errno
+    }
+
+    pub fn is_broken_pipe(&self) -> bool {
+        self.errno.is_some_and(|errno| io::Error::from_raw_os_error(errno).kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)?;
+        self.help.iter().try_for_each(|help| write!(f, "\nhelp: {help}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// For `?` on writes to a command's output. Every other failure says what was being done: see [`Error::io`].
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::io("cannot write the output", error)
+    }
+}

@@ -1,0 +1,21 @@
+//! The bytes of perf events: attributes, records, and perf.data files in both directions.
+//!
+//! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
+#![forbid(unsafe_code)]
+
+pub mod attr;
+pub mod bytes;
+mod error;
+pub mod extension;
+pub mod features;
+pub mod metadata;
+pub mod naming;
+pub mod read;
+pub mod record;
+pub mod sample;
+pub mod sideband;
+pub mod text;
+pub mod topology;
+pub mod write;
+
+pub use error::{Error, Result};

@@ -1,0 +1,187 @@
+//! What a recording says about itself: its events and its header features.
+
+use crate::attr::{Attr, FILE_ATTR_SIZE, FIRST_ATTR_SIZE, sample_type as field};
+use crate::bytes::{Cursor, Put, u64_at, until_nul};
+use crate::features::{Features, feature};
+use crate::naming::name_from_attr;
+use crate::record::{Record, kind};
+use crate::sample::Origin;
+use crate::text::printable_bytes;
+use foldhash::HashMap;
+
+/// Far above the few thousand tracepoints of a kernel.
+pub const MAX_EVENTS: usize = 65_535;
+
+/// The types of [`kind::EVENT_UPDATE`].
+pub mod update {
+    pub const UNIT: u64 = 0;
+    pub const SCALE: u64 = 1;
+    pub const NAME: u64 = 2;
+}
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub name: String,
+    pub attr: Attr,
+    /// The kernel's id for each descriptor that was opened.
+    pub ids: Vec<u64>,
+}
+
+/// Consecutive events that were scheduled together.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group {
+    pub name: String,
+    pub members: std::ops::Range<usize>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Metadata {
+    events: Vec<Event>,
+    by_id: HashMap<u64, usize>,
+    pub features: Features,
+}
+
+impl Metadata {
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    pub fn attr_mut(&mut self, event: usize) -> &mut Attr {
+        &mut self.events[event].attr
+    }
+
+    pub fn add_event(&mut self, event: Event) {
+        if self.events.len() < MAX_EVENTS {
+            self.by_id.extend(event.ids.iter().map(|id| (*id, self.events.len())));
+            self.events.push(event);
+        }
+    }
+
+    pub(crate) fn add_unnamed_event(&mut self, attr: Attr, mut ids: Cursor) {
+        let ids = std::iter::from_fn(|| ids.u64()).collect();
+        self.add_event(Event { name: name_from_attr(&attr), attr, ids });
+    }
+
+    pub fn event_by_id(&self, id: u64) -> Option<usize> {
+        self.by_id.get(&id).copied()
+    }
+
+    /// Where a kernel record's event id is. All events agree on that, or no reader could tell them apart.
+    #[inline]
+    pub(crate) fn id_offset(&self, kind: u32, body_size: usize) -> Option<usize> {
+        let attr = &self.events.first()?.attr;
+        let words = |fields: u64| 8 * (attr.sample_type & fields).count_ones() as usize;
+        let is_fixed = attr.samples(field::IDENTIFIER);
+        if self.events.len() == 1 || !attr.samples(field::IDENTIFIER | field::ID) {
+            None
+        } else if kind == kind::SAMPLE {
+            Some(if is_fixed { 0 } else { words(field::IP | field::TID | field::TIME | field::ADDR) })
+        } else if Origin::trailer_size(attr) == 0 {
+            None
+        } else {
+            body_size.checked_sub(8 + if is_fixed { 0 } else { words(field::STREAM_ID | field::CPU) })
+        }
+    }
+
+    /// The event that a kernel record belongs to, and its origin. A sample's origin has only its task and time.
+    #[inline]
+    pub fn identify(&self, record: Record) -> Option<(usize, Origin)> {
+        let body = record.body();
+        let event = match self.id_offset(record.kind, body.len()).map(|offset| u64_at(body, offset)) {
+            // Records that the recorder made up have no id.
+            None | Some(Some(0)) => 0,
+            Some(id) => self.event_by_id(id?).or((record.kind != kind::SAMPLE).then_some(0))?,
+        };
+        let attr = &self.events.get(event)?.attr;
+        let origin =
+            if record.kind == kind::SAMPLE { Origin::from_sample(attr, body) } else { Origin::from_trailer(attr, body) };
+        Some((event, origin?))
+    }
+
+    pub fn groups(&self) -> Vec<Group> {
+        let parse = |input: &mut Cursor| {
+            let (name, first, count) = (input.string()?, input.u32()? as usize, input.u32()? as usize);
+            Some(Group { name, members: first..first + count })
+        };
+        let mut groups = self.features.get(feature::GROUP_DESC).and_then(|mut input| input.list(parse)).unwrap_or_default();
+        groups.retain(|group| !group.members.is_empty() && group.members.end <= self.events.len());
+        groups
+    }
+
+    pub fn set_groups(&mut self, groups: &[Group]) {
+        if !groups.is_empty() {
+            let out = self.features.replace(feature::GROUP_DESC).put_u32(groups.len() as u32);
+            for Group { name, members } in groups {
+                out.put_string(name).put_u32(members.start as u32).put_u32(members.len() as u32);
+            }
+        }
+    }
+
+    pub(crate) fn event_descriptions(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        out.put_u32(self.events.len() as u32).put_u32(FILE_ATTR_SIZE as u32);
+        for Event { name, attr, ids } in &self.events {
+            out.put(&attr.to_bytes(FILE_ATTR_SIZE)).put_u32(ids.len() as u32).put_string(name).put_words(ids);
+        }
+        out
+    }
+
+    /// Names the events after the feature that describes them.
+    pub(crate) fn apply_event_descriptions(&mut self) -> Option<()> {
+        let mut input = self.features.get(feature::EVENT_DESC)?;
+        let (count, attr_size) = (input.u32()?, input.u32()?);
+        for position in 0..count as usize {
+            input.take(attr_size.into())?;
+            let (id_count, name) = (input.u32()?, input.string()?);
+            let first_id = input.section(u64::from(id_count) * 8)?.u64();
+            let event = first_id.and_then(|id| self.event_by_id(id)).unwrap_or(position);
+            if !name.is_empty() {
+                self.events.get_mut(event)?.name = name;
+            }
+        }
+        Some(())
+    }
+
+    /// Names events after an entry of the table that perf kept before it had event descriptions.
+    pub(crate) fn apply_event_type(&mut self, mut input: Cursor) -> Option<()> {
+        let (config, name) = (input.u64()?, until_nul(input.rest()));
+        let is_match = |attr: &Attr| attr.pmu_type == crate::attr::pmu_type::TRACEPOINT && attr.config == config;
+        self.events.iter_mut().find(|event| is_match(&event.attr))?.name = printable_bytes(name);
+        Some(())
+    }
+
+    /// Whether records of this type stand for parts of a file's header, as they do in a pipe.
+    pub(crate) fn absorbs(kind: u32) -> bool {
+        matches!(kind, kind::ATTR | kind::EVENT_TYPE | kind::FEATURE | kind::EVENT_UPDATE | kind::BUILD_ID)
+    }
+
+    /// Takes in such a record, which is still in the file's byte order.
+    pub(crate) fn absorb(&mut self, kind: u32, bytes: &[u8]) -> Option<()> {
+        let mut input = Cursor::with_order(bytes.get(8..)?, self.features.swapped);
+        match kind {
+            kind::ATTR => {
+                let size = { input }.section(8).and_then(|mut start| start.u32().and(start.u32()))?;
+                let attr = Attr::parse(input.section(u64::from(size).max(FIRST_ATTR_SIZE as u64))?)?;
+                self.add_unnamed_event(attr, input);
+            }
+            kind::EVENT_TYPE => self.apply_event_type(input)?,
+            kind::FEATURE => {
+                let number = u8::try_from(input.u64()?).ok()?;
+                // The list ends with an empty feature, numbered one past the last that the writer knew.
+                if !input.rest().is_empty() || matches!(number, feature::BRANCH_STACK | feature::STAT) {
+                    self.features.replace(number).put(input.rest());
+                }
+                if number == feature::EVENT_DESC {
+                    self.apply_event_descriptions();
+                }
+            }
+            kind::EVENT_UPDATE if input.u64()? == update::NAME => {
+                let event = self.event_by_id(input.u64()?)?;
+                self.events[event].name = printable_bytes(until_nul(input.rest()));
+            }
+            kind::BUILD_ID => _ = self.features.sections.entry(feature::BUILD_ID).or_default().put(bytes),
+            _ => {}
+        }
+        Some(())
+    }
+}

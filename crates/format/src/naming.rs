@@ -1,0 +1,132 @@
+//! The names of the kernel's generic events, and attributes as text.
+
+use crate::attr::{Attr, branch_type, flag, pmu_type, read_format, sample_type};
+
+/// By config: the kernel's constant, then the spellings, of which the first is the usual one.
+pub const HARDWARE_EVENTS: &[(&str, &[&str])] = &[
+    ("CPU_CYCLES", &["cycles", "cpu-cycles"]),
+    ("INSTRUCTIONS", &["instructions"]),
+    ("CACHE_REFERENCES", &["cache-references"]),
+    ("CACHE_MISSES", &["cache-misses"]),
+    ("BRANCH_INSTRUCTIONS", &["branches", "branch-instructions"]),
+    ("BRANCH_MISSES", &["branch-misses"]),
+    ("BUS_CYCLES", &["bus-cycles"]),
+    ("STALLED_CYCLES_FRONTEND", &["stalled-cycles-frontend", "idle-cycles-frontend"]),
+    ("STALLED_CYCLES_BACKEND", &["stalled-cycles-backend", "idle-cycles-backend"]),
+    ("REF_CPU_CYCLES", &["ref-cycles"]),
+];
+
+/// Laid out like [`HARDWARE_EVENTS`].
+pub const SOFTWARE_EVENTS: &[(&str, &[&str])] = &[
+    ("CPU_CLOCK", &["cpu-clock"]),
+    ("TASK_CLOCK", &["task-clock"]),
+    ("PAGE_FAULTS", &["page-faults", "faults"]),
+    ("CONTEXT_SWITCHES", &["context-switches", "cs"]),
+    ("CPU_MIGRATIONS", &["cpu-migrations", "migrations"]),
+    ("PAGE_FAULTS_MIN", &["minor-faults"]),
+    ("PAGE_FAULTS_MAJ", &["major-faults"]),
+    ("ALIGNMENT_FAULTS", &["alignment-faults"]),
+    ("EMULATION_FAULTS", &["emulation-faults"]),
+    ("DUMMY", &["dummy"]),
+    ("BPF_OUTPUT", &["bpf-output"]),
+    ("CGROUP_SWITCHES", &["cgroup-switches"]),
+];
+
+/// The spellings of each cache, by the low byte of a cache event's config.
+pub const CACHES: &[&[&str]] = &[
+    &["L1-dcache", "l1-d", "l1d", "L1-data"],
+    &["L1-icache", "l1-i", "l1i", "L1-instruction"],
+    &["LLC", "L2"],
+    &["dTLB", "d-tlb", "Data-TLB"],
+    &["iTLB", "i-tlb", "Instruction-TLB"],
+    &["branch", "bpu", "btb", "bpc"],
+    &["node"],
+];
+
+/// The spellings of each operation, by the second byte: singular first, then plural.
+pub const CACHE_OPERATIONS: &[&[&str]] = &[
+    &["load", "loads", "read"],
+    &["store", "stores", "write"],
+    &["prefetch", "prefetches", "speculative-read", "speculative-load"],
+];
+
+pub fn cache_event_name(config: u64) -> Option<String> {
+    let [cache, operation, result, ..] = config.to_le_bytes().map(usize::from);
+    let (cache, operation) = (CACHES.get(cache)?[0], CACHE_OPERATIONS.get(operation)?);
+    Some(if result == 0 { format!("{cache}-{}", operation[1]) } else { format!("{cache}-{}-misses", operation[0]) })
+}
+
+fn generic_event(attr: &Attr) -> Option<&'static (&'static str, &'static [&'static str])> {
+    match attr.pmu_type {
+        // On hybrid machines the upper half of the config selects the PMU.
+        pmu_type::HARDWARE => HARDWARE_EVENTS.get(attr.config as u32 as usize),
+        pmu_type::SOFTWARE => SOFTWARE_EVENTS.get(attr.config as usize),
+        _ => None,
+    }
+}
+
+/// A name for an event that a recording does not name.
+pub fn name_from_attr(attr: &Attr) -> String {
+    let base = match attr.pmu_type {
+        pmu_type::HW_CACHE => cache_event_name(attr.config),
+        pmu_type::RAW => Some(format!("raw {:#x}", attr.config)),
+        pmu_type::TRACEPOINT => Some(format!("tracepoint {}", attr.config)),
+        pmu_type::BREAKPOINT => Some(format!("mem:{:#x}", attr.config1)),
+        _ => generic_event(attr).map(|(_, names)| names[0].to_owned()),
+    };
+    let base = base.unwrap_or_else(|| format!("type {} config {:#x}", attr.pmu_type, attr.config));
+    let mut modifiers = String::new();
+    if attr.has(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER | flag::EXCLUDE_HV) {
+        let levels = [(flag::EXCLUDE_KERNEL, 'k'), (flag::EXCLUDE_USER, 'u'), (flag::EXCLUDE_HV, 'h')];
+        modifiers.extend(levels.iter().filter(|(excluded, _)| !attr.has(*excluded)).map(|(_, letter)| letter));
+    }
+    modifiers.push_str(&"p".repeat(attr.precise_ip().into()));
+    if modifiers.is_empty() { base } else { format!("{base}:{modifiers}") }
+}
+
+fn bit_names(bits: u64, names: &[&str]) -> String {
+    let set = names.iter().enumerate().filter(|(position, _)| bits >> position & 1 == 1);
+    set.map(|(_, name)| *name).collect::<Vec<_>>().join("|")
+}
+
+/// The fields that are set, named and ordered as `perf evlist -v` shows them.
+pub fn describe(attr: &Attr) -> Vec<(String, String)> {
+    let hex = |value: u64| if value == 0 { "0".to_owned() } else { format!("{value:#x}") };
+    let types = ["HARDWARE", "SOFTWARE", "TRACEPOINT", "HW_CACHE", "RAW", "BREAKPOINT"];
+    let type_name = types.get(attr.pmu_type as usize).map(|name| format!(" (PERF_TYPE_{name})"));
+    let family = if attr.pmu_type == pmu_type::HARDWARE { "HW" } else { "SW" };
+    let config_name = generic_event(attr).map(|(name, _)| format!(" (PERF_COUNT_{family}_{name})"));
+
+    let mut fields = Vec::new();
+    let mut add = |name: &str, value: String| {
+        if value != "0" && !value.is_empty() {
+            fields.push((name.to_lowercase(), value));
+        }
+    };
+    add("type", format!("{}{}", attr.pmu_type, type_name.unwrap_or_default()));
+    add("size", attr.size.to_string());
+    add("config", hex(attr.config) + &config_name.unwrap_or_default());
+    add("{ sample_period, sample_freq }", attr.sample_period.to_string());
+    add("sample_type", bit_names(attr.sample_type, sample_type::NAMES));
+    add("read_format", bit_names(attr.read_format, read_format::NAMES));
+    for (position, name) in flag::NAMES.iter().enumerate() {
+        match 1 << position {
+            flag::PRECISE_IP => add(name, attr.precise_ip().to_string()),
+            flag::PRECISE_IP_HIGH => {}
+            bit => add(name, u8::from(attr.has(bit)).to_string()),
+        }
+    }
+    add("{ wakeup_events, wakeup_watermark }", attr.wakeup.to_string());
+    add("bp_type", attr.bp_type.to_string());
+    add("{ bp_addr, config1 }", hex(attr.config1));
+    add("{ bp_len, config2 }", hex(attr.config2));
+    add("branch_sample_type", bit_names(attr.branch_sample_type, branch_type::NAMES));
+    add("sample_regs_user", hex(attr.sample_regs_user));
+    add("sample_stack_user", attr.sample_stack_user.to_string());
+    add("clockid", attr.clockid.to_string());
+    add("sample_regs_intr", hex(attr.sample_regs_intr));
+    add("aux_watermark", attr.aux_watermark.to_string());
+    add("sample_max_stack", attr.sample_max_stack.to_string());
+    add("config3", hex(attr.config3));
+    fields
+}

@@ -1,0 +1,64 @@
+//! A buffer of whole records, recycled because fresh memory costs a page fault for every page.
+
+use crate::record::Record;
+use std::sync::{Arc, Mutex, PoisonError};
+
+#[derive(Clone, Default)]
+pub(super) struct Pool(Arc<Mutex<Vec<Vec<u8>>>>);
+
+impl Pool {
+    pub fn take(&self, file_offset: u64) -> Chunk {
+        let bytes = self.0.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
+        Chunk { bytes, filled: 0, starts: Vec::new(), file_offset, pool: self.clone() }
+    }
+}
+
+/// Whole records, decompressed and in native byte order.
+pub struct Chunk {
+    pub(super) bytes: Vec<u8>,
+    pub(super) filled: usize,
+    pub(super) starts: Vec<u32>,
+    file_offset: u64,
+    pool: Pool,
+}
+
+impl Chunk {
+    /// Each record, with its position in this chunk.
+    pub fn records(&self) -> impl Iterator<Item = (u32, Record<'_>)> {
+        self.starts.iter().map(|start| (*start, self.record(*start)))
+    }
+
+    /// The record at a position that [`Self::records`] gave.
+    #[inline]
+    pub fn record(&self, position: u32) -> Record<'_> {
+        Record::first(&self.bytes[position as usize..]).expect("a chunk lists only whole records")
+    }
+
+    /// The offset in the file of a record that was not compressed.
+    pub fn file_offset(&self, position: u32) -> u64 {
+        self.file_offset + u64::from(position)
+    }
+
+    pub fn size(&self) -> usize {
+        self.filled
+    }
+
+    /// Room for `length` more bytes.
+    pub(super) fn spare(&mut self, length: usize) -> &mut [u8] {
+        if self.bytes.len() < self.filled + length {
+            self.bytes.resize(self.filled + length, 0);
+        }
+        &mut self.bytes[self.filled..self.filled + length]
+    }
+
+    pub(super) fn push(&mut self, bytes: &[u8]) {
+        self.spare(bytes.len()).copy_from_slice(bytes);
+        self.filled += bytes.len();
+    }
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        self.pool.0.lock().unwrap_or_else(PoisonError::into_inner).push(std::mem::take(&mut self.bytes));
+    }
+}

@@ -1,0 +1,179 @@
+//! Reading perf.data: files, pipes and directories, plain or compressed, in either byte order, whole or damaged.
+
+mod chunk;
+mod header;
+mod inflate;
+mod stream;
+mod swap;
+
+pub use chunk::Chunk;
+pub use header::Layout;
+
+use crate::features::feature;
+use crate::metadata::Metadata;
+use crate::record::kind;
+use crate::text::printable;
+use crate::{Error, Result};
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+use stream::Stream;
+
+/// What was wrong with a recording that could be read all the same.
+#[derive(Clone, Debug, Default)]
+pub struct Damage {
+    /// The first few findings.
+    pub findings: Vec<String>,
+    pub count: u64,
+}
+
+impl Damage {
+    pub fn note(&mut self, finding: String) {
+        self.count += 1;
+        if self.findings.len() < 5 {
+            self.findings.push(finding);
+        }
+    }
+}
+
+/// Yields a recording's records in the order in which they were written.
+pub struct Reader {
+    name: String,
+    metadata: Arc<Metadata>,
+    layout: Option<Layout>,
+    /// One, except in a directory recording.
+    streams: Vec<Stream>,
+    /// What was read while looking for the end of a pipe's header.
+    read_ahead: VecDeque<Chunk>,
+    pub damage: Damage,
+}
+
+impl Reader {
+    /// Opens a file, a directory recording or, for `-`, standard input.
+    pub fn open(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            let name = "standard input";
+            let input = io::stdin().as_fd().try_clone_to_owned().map_err(|error| cannot_read(name, error))?;
+            return Self::from_file(File::from(input), name);
+        }
+        let is_directory = path.is_dir();
+        let main = if is_directory { path.join("data") } else { path.to_owned() };
+        let mut reader = Self::from_file(open_file(&main)?, &printable(&path.to_string_lossy()))?;
+        if is_directory && reader.metadata.features.has(feature::DIR_FORMAT) {
+            for part in (0..).map(|number| path.join(format!("data.{number}"))).take_while(|part| part.is_file()) {
+                reader.streams.push(Stream::new(Box::new(open_file(&part)?), 0, None));
+            }
+        }
+        Ok(reader)
+    }
+
+    pub fn from_file(mut file: File, name: &str) -> Result<Self> {
+        let start = header::Start::read(&mut file, name)?;
+        if start.is_pipe {
+            return Self::from_pipe_body(Box::new(file), name, start);
+        }
+        let mut damage = Damage::default();
+        let (metadata, layout) = header::read(&file, name, start, &mut damage)?;
+        file.seek(SeekFrom::Start(layout.data_offset)).map_err(|error| cannot_read(name, error))?;
+        Ok(Self {
+            name: name.to_owned(),
+            metadata: Arc::new(metadata),
+            layout: Some(layout),
+            streams: vec![Stream::new(Box::new(file), layout.data_offset, layout.data_size)],
+            read_ahead: VecDeque::new(),
+            damage,
+        })
+    }
+
+    /// Reads a recording in pipe mode from any source of bytes.
+    pub fn from_pipe(mut input: Box<dyn Read + Send>, name: &str) -> Result<Self> {
+        let start = header::Start::read(&mut input, name)?;
+        Self::from_pipe_body(input, name, start)
+    }
+
+    fn from_pipe_body(input: Box<dyn Read + Send>, name: &str, start: header::Start) -> Result<Self> {
+        const MOST_READ_AHEAD: usize = 256;
+        let mut metadata = Metadata::default();
+        metadata.features.swapped = start.swapped;
+        let mut reader = Self {
+            name: name.to_owned(),
+            metadata: Arc::new(metadata),
+            layout: None,
+            streams: vec![Stream::new(input, header::PIPE_HEADER_SIZE, None)],
+            read_ahead: VecDeque::new(),
+            damage: Damage::default(),
+        };
+        while let Some(chunk) = reader.read_stream(0)? {
+            let is_past_header =
+                chunk.records().any(|(_, record)| matches!(record.kind, kind::SAMPLE | kind::STAT | kind::FINISHED_INIT));
+            reader.read_ahead.push_back(chunk);
+            if is_past_header || reader.read_ahead.len() == MOST_READ_AHEAD {
+                break;
+            }
+        }
+        if reader.metadata.events().is_empty() {
+            return Err(header::damaged(name, "it describes no events"));
+        }
+        Ok(reader)
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// In a pipe this can grow with each chunk.
+    pub fn metadata(&self) -> &Arc<Metadata> {
+        &self.metadata
+    }
+
+    /// Where the parts of a file are; `None` for a pipe.
+    pub fn layout(&self) -> Option<Layout> {
+        self.layout
+    }
+
+    pub fn stream_count(&self) -> usize {
+        self.streams.len()
+    }
+
+    /// The share of the recording that has been read, where its size is known.
+    pub fn progress(&self) -> Option<f64> {
+        Some(self.streams[0].position() as f64 / self.layout?.file_size as f64)
+    }
+
+    /// The next records of one stream, or `None` at its end.
+    pub fn next_chunk(&mut self, stream: usize) -> Result<Option<Chunk>> {
+        match self.read_ahead.pop_front() {
+            Some(chunk) => Ok(Some(chunk)),
+            None => self.read_stream(stream),
+        }
+    }
+
+    fn read_stream(&mut self, stream: usize) -> Result<Option<Chunk>> {
+        let chunk = self.streams[stream].next_chunk(&mut self.metadata, &mut self.damage);
+        chunk.map_err(|error| cannot_read(&self.name, error))
+    }
+}
+
+fn cannot_read(name: &str, error: io::Error) -> Error {
+    Error::io(format_args!("cannot read {name}"), error)
+}
+
+fn open_file(path: &Path) -> Result<File> {
+    File::open(path).map_err(|error| {
+        let name = printable(&path.to_string_lossy()).into_owned();
+        let cure = match (error.kind(), path.metadata()) {
+            (io::ErrorKind::PermissionDenied, Ok(file)) => format!(
+                "it belongs to user {} and has mode {:04o}; take it over with `sudo chown $USER {name}`",
+                file.uid(),
+                file.mode() & 0o7777
+            ),
+            (io::ErrorKind::NotFound, _) => "make a recording with `oxperf record`, or name one with `-i FILE`".to_owned(),
+            _ => "name a recording that you can read with `-i FILE`".to_owned(),
+        };
+        Error::io(format_args!("cannot open {name}"), error).help(cure)
+    })
+}

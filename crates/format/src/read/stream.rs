@@ -1,0 +1,238 @@
+//! Cuts a stream of bytes into records, and finds the next sound record after damage.
+
+use super::chunk::{Chunk, Pool};
+use super::inflate::Inflater;
+use super::{Damage, swap};
+use crate::bytes::{Cursor, Put};
+use crate::features::feature;
+use crate::metadata::Metadata;
+use crate::record::{HEADER_SIZE, Header, kind};
+use std::io::{self, Read};
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Small enough to stay in a core's cache between reading and decoding.
+const CHUNK_SIZE: usize = 512 << 10;
+const MOST_TRACING_DATA: u64 = 256 << 20;
+/// simpleperf numbers its own records from here, and keeps the upper half of their size in `misc`.
+const SIMPLEPERF_KINDS: Range<u32> = 32768..32832;
+
+pub(super) struct Stream {
+    input: io::Take<Box<dyn Read + Send>>,
+    has_known_size: bool,
+    is_exhausted: bool,
+    /// Bytes that were read but are not yet cut into records, and the file offset of the first.
+    carried: Vec<u8>,
+    offset: u64,
+    /// Where the damage that is being skipped began.
+    damaged_since: Option<u64>,
+    inflater: Inflater,
+    pool: Pool,
+}
+
+impl Stream {
+    pub fn new(input: Box<dyn Read + Send>, offset: u64, size: Option<u64>) -> Self {
+        Self {
+            input: input.take(size.unwrap_or(u64::MAX)),
+            has_known_size: size.is_some(),
+            is_exhausted: false,
+            carried: Vec::new(),
+            offset,
+            damaged_since: None,
+            inflater: Inflater::default(),
+            pool: Pool::default(),
+        }
+    }
+
+    pub fn position(&self) -> u64 {
+        self.offset
+    }
+
+    pub fn next_chunk(&mut self, metadata: &mut Arc<Metadata>, damage: &mut Damage) -> io::Result<Option<Chunk>> {
+        loop {
+            let mut chunk = self.pool.take(self.offset);
+            chunk.push(&self.carried);
+            self.carried.clear();
+            self.fill(&mut chunk)?;
+            self.cut(&mut chunk, metadata, damage)?;
+            if !chunk.starts.is_empty() {
+                return Ok(Some(chunk));
+            }
+            if self.is_exhausted && chunk.file_offset(0) == self.offset {
+                self.report_end(damage);
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Reads once, so that what a pipe has delivered is not held back.
+    fn fill(&mut self, chunk: &mut Chunk) -> io::Result<()> {
+        while !self.is_exhausted && chunk.filled < CHUNK_SIZE {
+            match self.input.read(chunk.spare(CHUNK_SIZE - chunk.filled)) {
+                Ok(length) => {
+                    chunk.filled += length;
+                    self.is_exhausted = length == 0;
+                    break;
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    fn cut(&mut self, chunk: &mut Chunk, metadata: &mut Arc<Metadata>, damage: &mut Damage) -> io::Result<()> {
+        let (end, swapped) = (chunk.filled, metadata.features.swapped);
+        let mut position = 0;
+        // Decompressed records go after `end`. Stop when there are enough of them.
+        while chunk.filled < end + CHUNK_SIZE {
+            if let Some(since) = self.damaged_since {
+                let found = find_sound_record(&chunk.bytes[position..end], swapped, self.is_exhausted);
+                position += found.unwrap_or_else(|searched| searched);
+                if found.is_err() {
+                    break;
+                }
+                let skipped = self.offset + position as u64 - since;
+                damage.note(format!("damage at offset {since:#x}: skipped {skipped} bytes"));
+                self.damaged_since = None;
+            }
+            let Some(header) = Header::parse(Cursor::with_order(&chunk.bytes[position..end], swapped)) else { break };
+            if !is_plausible(header) {
+                self.damaged_since = Some(self.offset + position as u64);
+                position += 1;
+                continue;
+            }
+            let record = position..position + header.size;
+            if record.end > end {
+                break;
+            }
+            position = record.end;
+            if header.kind < kind::ATTR {
+                accept(chunk, record, header, metadata);
+                continue;
+            }
+            let payload_size = payload_size(header, Cursor::with_order(&chunk.bytes[record.clone()], swapped));
+            let in_chunk = payload_size.min((end - position) as u64) as usize;
+            let mut payload = chunk.bytes[position..position + in_chunk].chain(&mut self.input).take(payload_size);
+            let taken = if header.kind == kind::TRACING_DATA && payload_size <= MOST_TRACING_DATA {
+                payload.read_to_end(Arc::make_mut(metadata).features.replace(feature::TRACING_DATA))? as u64
+            } else {
+                io::copy(&mut payload, &mut io::sink())?
+            };
+            position += in_chunk;
+            self.offset += taken - in_chunk as u64;
+            if taken < payload_size {
+                damage.note(format!("the data of the record at offset {:#x} is cut", chunk.file_offset(record.start as u32)));
+            }
+            if matches!(header.kind, kind::COMPRESSED | kind::COMPRESSED2) {
+                self.inflate(chunk, record.clone(), header, metadata, damage);
+            }
+            if Metadata::absorbs(header.kind) {
+                Arc::make_mut(metadata).absorb(header.kind, &chunk.bytes[record.clone()]);
+            }
+            accept(chunk, record, header, metadata);
+        }
+        self.carried.put(&chunk.bytes[position..end]);
+        self.offset += position as u64;
+        Ok(())
+    }
+
+    fn inflate(&mut self, chunk: &mut Chunk, record: Range<usize>, header: Header, metadata: &Metadata, damage: &mut Damage) {
+        let swapped = metadata.features.swapped;
+        let mut body = Cursor::with_order(&chunk.bytes[record.start + HEADER_SIZE..record.end], swapped);
+        let data = if header.kind == kind::COMPRESSED { Some(body.rest()) } else { body.u64().and_then(|size| body.take(size)) };
+        let mut position = chunk.filled;
+        let mut outcome = match data.map(<[u8]>::to_vec) {
+            Some(data) => self.inflater.inflate(&data, chunk),
+            None => Err(io::Error::other("its size is wrong")),
+        };
+        while let Some(header) = Header::parse(Cursor::with_order(&chunk.bytes[position..chunk.filled], swapped)) {
+            if !is_plausible(header) {
+                outcome = outcome.and(Err(io::Error::other("what it holds is not records")));
+            }
+            if outcome.is_err() || position + header.size > chunk.filled {
+                break;
+            }
+            accept(chunk, position..position + header.size, header, metadata);
+            position += header.size;
+        }
+        match outcome {
+            Ok(()) => {
+                self.inflater.unfinished.put(&chunk.bytes[position..chunk.filled]);
+                self.inflater.is_broken = false;
+            }
+            Err(_) if self.inflater.is_broken => {}
+            Err(error) => {
+                let offset = chunk.file_offset(record.start as u32);
+                damage.note(format!(
+                    "the compressed record at offset {offset:#x} is damaged ({error}): skipped it, and those that depend on it"
+                ));
+                self.inflater = Inflater::default();
+                self.inflater.is_broken = true;
+            }
+        }
+        chunk.filled = position;
+    }
+
+    fn report_end(&mut self, damage: &mut Damage) {
+        let end = self.offset + self.carried.len() as u64;
+        if let Some(since) = self.damaged_since.take() {
+            damage.note(format!("damage at offset {since:#x}: skipped the last {} bytes", end - since));
+        } else if std::mem::take(&mut self.has_known_size) && self.input.limit() > 0 {
+            damage.note(format!("the file is cut at offset {end:#x}: {} bytes of records are missing", self.input.limit()));
+        } else if !self.carried.is_empty() || !self.inflater.unfinished.is_empty() {
+            let skipped = self.carried.len() + self.inflater.unfinished.len();
+            damage.note(format!("the record at offset {:#x} is cut: skipped {skipped} bytes", self.offset));
+        }
+        self.carried.clear();
+        self.inflater.unfinished.clear();
+    }
+}
+
+#[inline]
+fn accept(chunk: &mut Chunk, record: Range<usize>, header: Header, metadata: &Metadata) {
+    chunk.starts.push(record.start as u32);
+    if metadata.features.swapped {
+        swap::to_native(&mut chunk.bytes[record], header, metadata);
+    }
+}
+
+/// The bytes that follow a record without being counted in its size.
+fn payload_size(header: Header, mut record: Cursor) -> u64 {
+    record.take(HEADER_SIZE as u64);
+    match header.kind {
+        kind::AUXTRACE => record.u64().unwrap_or(0),
+        kind::TRACING_DATA => record.u32().unwrap_or(0).into(),
+        kind if SIMPLEPERF_KINDS.contains(&kind) => u64::from(header.misc) << 16,
+        _ => 0,
+    }
+}
+
+/// Leaves room for types that are not invented yet. The kernel's records are always whole words.
+#[inline]
+fn is_plausible(header: Header) -> bool {
+    header.size >= HEADER_SIZE
+        && match header.kind {
+            1..kind::ATTR => header.size.is_multiple_of(4),
+            kind::ATTR..256 => true,
+            kind => SIMPLEPERF_KINDS.contains(&kind),
+        }
+}
+
+/// The position of the first of several known records in a row, or else how far there surely is none.
+fn find_sound_record(bytes: &[u8], swapped: bool, is_last: bool) -> Result<usize, usize> {
+    const IN_A_ROW: usize = 4;
+    'candidates: for start in 0..bytes.len() {
+        let mut position = start;
+        for found in 0..IN_A_ROW {
+            match bytes.get(position..).and_then(|rest| Header::parse(Cursor::with_order(rest, swapped))) {
+                Some(header) if is_plausible(header) && kind::name(header.kind).is_some() => position += header.size,
+                None if !is_last => return Err(start),
+                None if found > 0 && position == bytes.len() => break,
+                _ => continue 'candidates,
+            }
+        }
+        return Ok(start);
+    }
+    Err(bytes.len())
+}

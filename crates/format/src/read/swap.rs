@@ -1,0 +1,137 @@
+//! Turns records from a machine of the other byte order into native ones, so that nothing else need care.
+
+use crate::attr::{Attr, branch_type, flag, read_format, sample_type as field};
+use crate::bytes::u64_at;
+use crate::metadata::Metadata;
+use crate::record::{HEADER_SIZE, Header, kind, misc};
+use crate::sample::Origin;
+
+struct Swapper<'a>(&'a mut [u8]);
+
+impl Swapper<'_> {
+    fn take(&mut self, length: u64) -> Option<&mut [u8]> {
+        self.0.split_off_mut(..usize::try_from(length).ok()?)
+    }
+
+    /// Swaps integers of these sizes.
+    fn integers(&mut self, sizes: &[u64]) -> Option<()> {
+        sizes.iter().try_for_each(|size| self.take(*size).map(<[u8]>::reverse))
+    }
+
+    fn words(&mut self, count: u64) -> Option<()> {
+        (0..count).try_for_each(|_| self.integers(&[8]))
+    }
+
+    /// Swaps a word and gives its value.
+    fn word(&mut self) -> Option<u64> {
+        self.take(8).and_then(|word| {
+            word.reverse();
+            u64_at(word, 0)
+        })
+    }
+
+    /// Swaps those of `fields` that the event has. Each is one word, or two halves.
+    fn fields(&mut self, attr: &Attr, fields: &[u64]) -> Option<()> {
+        let mut present = fields.iter().filter(|field| attr.samples(**field));
+        present.try_for_each(|field| self.integers(if matches!(*field, field::TID | field::CPU) { &[4, 4] } else { &[8] }))
+    }
+
+    fn registers(&mut self, mask: u64) -> Option<()> {
+        if self.word()? == 0 { Some(()) } else { self.words(mask.count_ones().into()) }
+    }
+}
+
+/// A record that is too short is swapped as far as it goes, and fails later, when it is decoded.
+pub fn to_native(record: &mut [u8], header: Header, metadata: &Metadata) {
+    let (head, body) = record.split_at_mut(HEADER_SIZE);
+    Swapper(head).integers(&[4, 2, 2]);
+    let id = metadata.id_offset(header.kind, body.len()).and_then(|offset| u64_at(body, offset));
+    let event = id.and_then(|id| metadata.event_by_id(id.swap_bytes())).unwrap_or(0);
+    let Some(attr) = metadata.events().get(event).map(|event| &event.attr) else { return };
+    if header.kind == kind::SAMPLE {
+        swap_sample(&mut Swapper(body), attr);
+        return;
+    }
+    let has_trailer = header.kind < kind::ATTR && attr.has(flag::SAMPLE_ID_ALL);
+    let trailer_size = if has_trailer { Origin::trailer_size(attr) } else { 0 };
+    let (body, trailer) = body.split_at_mut(body.len().saturating_sub(trailer_size));
+    Swapper(trailer).fields(attr, &[field::TID, field::TIME, field::ID, field::STREAM_ID, field::CPU, field::IDENTIFIER]);
+    swap_body(&mut Swapper(body), header);
+}
+
+fn swap_body(body: &mut Swapper, header: Header) -> Option<()> {
+    match header.kind {
+        kind::MMAP => body.integers(&[4, 4, 8, 8, 8]),
+        kind::MMAP2 => {
+            body.integers(&[4, 4, 8, 8, 8])?;
+            if header.misc & misc::MMAP_BUILD_ID != 0 {
+                body.take(24)?;
+            } else {
+                body.integers(&[4, 4, 8, 8])?;
+            }
+            body.integers(&[4, 4])
+        }
+        kind::COMM | kind::SWITCH_CPU_WIDE | kind::ITRACE_START | kind::NAMESPACES => body.integers(&[4, 4]),
+        kind::FORK | kind::EXIT => body.integers(&[4, 4, 4, 4, 8]),
+        kind::KSYMBOL => body.integers(&[8, 4, 2, 2]),
+        kind::CGROUP => body.words(1),
+        kind::STAT => body.integers(&[8, 4, 4, 8, 8, 8]),
+        kind::LOST | kind::LOST_SAMPLES | kind::THROTTLE | kind::UNTHROTTLE | kind::AUX | kind::CALLCHAIN_DEFERRED => {
+            body.words(u64::MAX)
+        }
+        kind::STAT_ROUND | kind::STAT_CONFIG | kind::ID_INDEX | kind::AUXTRACE => body.words(u64::MAX),
+        _ => None,
+    }
+}
+
+fn swap_sample(body: &mut Swapper, attr: &Attr) -> Option<()> {
+    body.fields(attr, &[field::IDENTIFIER, field::IP, field::TID, field::TIME, field::ADDR])?;
+    body.fields(attr, &[field::ID, field::STREAM_ID, field::CPU, field::PERIOD])?;
+    if attr.samples(field::READ) {
+        let count = |bits: u64| u64::from((attr.read_format & bits).count_ones());
+        let (first, extras) = (body.word()?, count(read_format::ID | read_format::LOST));
+        body.words(count(read_format::TOTAL_TIME_ENABLED | read_format::TOTAL_TIME_RUNNING))?;
+        body.words(if count(read_format::GROUP) == 1 { first.checked_mul(1 + extras)? } else { extras })?;
+    }
+    if attr.samples(field::CALLCHAIN) {
+        let count = body.word()?;
+        body.words(count)?;
+    }
+    if attr.samples(field::RAW) {
+        // The contents stay as they are: only the tracepoint's format knows their fields.
+        let size = body.take(4)?;
+        size.reverse();
+        let size = u32::from_ne_bytes((*size).try_into().ok()?);
+        body.take(size.into())?;
+    }
+    if attr.samples(field::BRANCH_STACK) {
+        let count = body.word()?;
+        body.words((attr.branch_sample_type & branch_type::HW_INDEX != 0).into())?;
+        for _ in 0..count {
+            body.words(2)?;
+            let flags = body.take(8)?;
+            flags.copy_from_slice(&mirror_branch_flags(u64_at(flags, 0)?.swap_bytes()).to_ne_bytes());
+        }
+        body.words(if attr.branch_sample_type & branch_type::COUNTERS != 0 { count } else { 0 })?;
+    }
+    if attr.samples(field::REGS_USER) {
+        body.registers(attr.sample_regs_user)?;
+    }
+    if attr.samples(field::STACK_USER) {
+        let size = body.word()?;
+        body.take(size)?;
+        body.words((size != 0).into())?;
+    }
+    // All that can follow is words.
+    body.words(u64::MAX)
+}
+
+/// A big-endian compiler lays the members of a bit field out from the top.
+fn mirror_branch_flags(flags: u64) -> u64 {
+    let (mut mirrored, mut position) = (0, 0);
+    for width in [1, 1, 1, 1, 16, 4, 2, 4, 3] {
+        mirrored |= (flags >> (64 - position - width) & ((1 << width) - 1)) << position;
+        position += width;
+    }
+    mirrored
+}

@@ -1,0 +1,287 @@
+//! Sample records, and the identity that trails every other kernel record.
+
+use crate::attr::{Attr, branch_type, flag, read_format, sample_type as field};
+use crate::bytes::{Cursor, Put, Words};
+
+/// Markers inside a callchain that say whose addresses follow.
+pub mod context {
+    pub const HYPERVISOR: u64 = -32i64 as u64;
+    pub const KERNEL: u64 = -128i64 as u64;
+    pub const USER: u64 = -512i64 as u64;
+    /// A cookie follows; the user frames come in a later record.
+    pub const USER_DEFERRED: u64 = -640i64 as u64;
+    pub const GUEST_KERNEL: u64 = -2176i64 as u64;
+    pub const GUEST_USER: u64 = -2560i64 as u64;
+    /// Every value from here up is a marker.
+    pub const FIRST: u64 = -4095i64 as u64;
+}
+
+/// Stands for a process, thread or CPU that a record does not give.
+pub const UNKNOWN: u32 = u32::MAX;
+
+/// Who, when and where: the part that all kernel records share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub pid: u32,
+    pub tid: u32,
+    pub time: u64,
+    pub id: u64,
+    pub cpu: u32,
+}
+
+impl Default for Origin {
+    fn default() -> Self {
+        Self { pid: UNKNOWN, tid: UNKNOWN, time: 0, id: 0, cpu: UNKNOWN }
+    }
+}
+
+#[inline]
+fn word_if(attr: &Attr, wanted: u64, input: &mut Cursor) -> Option<u64> {
+    if attr.samples(wanted) { input.u64() } else { Some(0) }
+}
+
+impl Origin {
+    pub fn trailer_size(attr: &Attr) -> usize {
+        let fields = field::TID | field::TIME | field::ID | field::STREAM_ID | field::CPU | field::IDENTIFIER;
+        if attr.has(flag::SAMPLE_ID_ALL) { 8 * (attr.sample_type & fields).count_ones() as usize } else { 0 }
+    }
+
+    /// Reads the trailer of a kernel record other than a sample.
+    pub fn from_trailer(attr: &Attr, body: &[u8]) -> Option<Self> {
+        let mut origin = Self::default();
+        if attr.has(flag::SAMPLE_ID_ALL) {
+            let input = &mut Cursor::new(body.get(body.len().checked_sub(Self::trailer_size(attr))?..)?);
+            origin.read_task_and_time(attr, input)?;
+            origin.read_id_and_cpu(attr, input)?;
+            origin.id = origin.id.max(word_if(attr, field::IDENTIFIER, input)?);
+        }
+        Some(origin)
+    }
+
+    pub fn append_trailer(&self, attr: &Attr, out: &mut Vec<u8>) {
+        if attr.has(flag::SAMPLE_ID_ALL) {
+            self.append_task_and_time(attr, out);
+            self.append_id_and_cpu(attr, out);
+            if attr.samples(field::IDENTIFIER) {
+                out.put_u64(self.id);
+            }
+        }
+    }
+
+    #[inline]
+    fn read_task_and_time(&mut self, attr: &Attr, input: &mut Cursor) -> Option<()> {
+        if attr.samples(field::TID) {
+            (self.pid, self.tid) = (input.u32()?, input.u32()?);
+        }
+        self.time = word_if(attr, field::TIME, input)?;
+        Some(())
+    }
+
+    #[inline]
+    fn read_id_and_cpu(&mut self, attr: &Attr, input: &mut Cursor) -> Option<()> {
+        self.id = self.id.max(word_if(attr, field::ID, input)?);
+        word_if(attr, field::STREAM_ID, input)?;
+        if attr.samples(field::CPU) {
+            self.cpu = input.section(8)?.u32()?;
+        }
+        Some(())
+    }
+
+    fn append_task_and_time(&self, attr: &Attr, out: &mut Vec<u8>) {
+        if attr.samples(field::TID) {
+            out.put_u32(self.pid).put_u32(self.tid);
+        }
+        if attr.samples(field::TIME) {
+            out.put_u64(self.time);
+        }
+    }
+
+    fn append_id_and_cpu(&self, attr: &Attr, out: &mut Vec<u8>) {
+        for _ in 0..(attr.sample_type & (field::ID | field::STREAM_ID)).count_ones() {
+            out.put_u64(self.id);
+        }
+        if attr.samples(field::CPU) {
+            out.put_u32(self.cpu).put_u32(0);
+        }
+    }
+
+    /// Reads only who and when from a sample, which is all that ordering needs.
+    #[inline]
+    pub fn from_sample(attr: &Attr, body: &[u8]) -> Option<Self> {
+        let input = &mut Cursor::new(body);
+        input.words((attr.sample_type & (field::IDENTIFIER | field::IP)).count_ones().into())?;
+        let mut origin = Self::default();
+        origin.read_task_and_time(attr, input)?;
+        Some(origin)
+    }
+}
+
+/// The values that a `read` returns, which samples can carry too.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reading<'a> {
+    pub enabled: u64,
+    pub running: u64,
+    format: u64,
+    words: Words<'a>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ReadValue {
+    pub value: u64,
+    pub id: u64,
+    pub lost: u64,
+}
+
+impl<'a> Reading<'a> {
+    pub fn parse(format: u64, input: &mut Cursor<'a>) -> Option<Self> {
+        let mut start = *input;
+        let first = input.u64()?;
+        let mut time = |bit| if format & bit != 0 { input.u64() } else { Some(0) };
+        let (enabled, running) = (time(read_format::TOTAL_TIME_ENABLED)?, time(read_format::TOTAL_TIME_RUNNING)?);
+        let extras = u64::from((format & (read_format::ID | read_format::LOST)).count_ones());
+        let words = if format & read_format::GROUP != 0 {
+            input.words(first.checked_mul(1 + extras)?)?
+        } else {
+            input.words(extras)?;
+            start.words((start.rest().len() - input.rest().len()) as u64 / 8)?
+        };
+        Some(Self { enabled, running, format, words })
+    }
+
+    /// One value per member of the group, the leader's first.
+    pub fn values(&self) -> impl Iterator<Item = ReadValue> + use<'a> {
+        let Self { format, words, .. } = *self;
+        let (has_id, has_lost) = (format & read_format::ID != 0, format & read_format::LOST != 0);
+        let extras = usize::from(has_id) + usize::from(has_lost);
+        // Without a group the times sit between the value and its id, so count from the end of each entry.
+        let stride = if format & read_format::GROUP != 0 { 1 + extras } else { words.len().max(1) };
+        let word = move |present: bool, index: usize| words.get(index).filter(|_| present).unwrap_or(0);
+        (0..words.len()).step_by(stride).map(move |start| ReadValue {
+            value: word(true, start),
+            id: word(has_id, start + stride - extras),
+            lost: word(has_lost, start + stride - 1),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Registers<'a> {
+    /// 0 when there are none, 1 for a 32-bit task and 2 for a 64-bit one.
+    pub abi: u64,
+    pub mask: u64,
+    pub values: Words<'a>,
+}
+
+impl<'a> Registers<'a> {
+    fn parse(mask: u64, input: &mut Cursor<'a>) -> Option<Self> {
+        const SIMD: u64 = 4;
+        let abi = input.u64()?;
+        let values = input.words(if abi == 0 { 0 } else { mask.count_ones().into() })?;
+        if abi & SIMD != 0 {
+            let vectors = input.u64()?.checked_mul(input.u64()?)?;
+            let predicates = input.u64()?.checked_mul(input.u64()?)?;
+            input.words(vectors.checked_add(predicates)?)?;
+        }
+        Some(Self { abi: abi & !SIMD, mask, values })
+    }
+
+    /// A register by the kernel's number for it.
+    #[inline]
+    pub fn get(&self, number: u8) -> Option<u64> {
+        let bit = 1u64.checked_shl(number.into())?;
+        self.values.get((self.mask & (bit - 1)).count_ones() as usize).filter(|_| self.mask & bit != 0)
+    }
+}
+
+/// A sample, read in place. Fields that it does not carry are zero or empty.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sample<'a> {
+    pub origin: Origin,
+    pub ip: u64,
+    pub addr: u64,
+    pub period: u64,
+    pub reading: Reading<'a>,
+    pub callchain: Words<'a>,
+    pub raw: &'a [u8],
+    /// Three words a branch, the latest first: from, to and flags.
+    pub branches: Words<'a>,
+    pub user_registers: Registers<'a>,
+    /// The valid part of the stack snapshot.
+    pub user_stack: &'a [u8],
+    pub weight: u64,
+    pub data_src: u64,
+    pub transaction: u64,
+    pub interrupt_registers: Registers<'a>,
+    pub phys_addr: u64,
+    pub cgroup: u64,
+    pub data_page_size: u64,
+    pub code_page_size: u64,
+}
+
+impl<'a> Sample<'a> {
+    #[inline]
+    pub fn parse(attr: &Attr, body: &'a [u8]) -> Option<Self> {
+        let input = &mut Cursor::new(body);
+        let mut sample = Self::default();
+        sample.origin.id = word_if(attr, field::IDENTIFIER, input)?;
+        sample.ip = word_if(attr, field::IP, input)?;
+        sample.origin.read_task_and_time(attr, input)?;
+        sample.addr = word_if(attr, field::ADDR, input)?;
+        sample.origin.read_id_and_cpu(attr, input)?;
+        sample.period = if attr.samples(field::PERIOD) { input.u64()? } else { attr.sample_period.max(1) };
+        if attr.samples(field::READ) {
+            sample.reading = Reading::parse(attr.read_format, input)?;
+        }
+        if attr.samples(field::CALLCHAIN) {
+            let count = input.u64()?;
+            sample.callchain = input.words(count)?;
+        }
+        if attr.sample_type >= field::RAW {
+            sample.parse_tail(attr, input)?;
+        }
+        Some(sample)
+    }
+
+    fn parse_tail(&mut self, attr: &Attr, input: &mut Cursor<'a>) -> Option<()> {
+        if attr.samples(field::RAW) {
+            let size = input.u32()?;
+            self.raw = input.take(size.into())?;
+        }
+        if attr.samples(field::BRANCH_STACK) {
+            let count = input.u64()?;
+            input.words(u64::from(attr.branch_sample_type & branch_type::HW_INDEX != 0))?;
+            self.branches = input.words(count.checked_mul(3)?)?;
+            input.words(if attr.branch_sample_type & branch_type::COUNTERS != 0 { count } else { 0 })?;
+        }
+        if attr.samples(field::REGS_USER) {
+            self.user_registers = Registers::parse(attr.sample_regs_user, input)?;
+        }
+        let snapshot_size = word_if(attr, field::STACK_USER, input)?;
+        if snapshot_size != 0 {
+            let snapshot = input.take(snapshot_size)?;
+            self.user_stack = snapshot.get(..usize::try_from(input.u64()?).ok()?)?;
+        }
+        self.weight = word_if(attr, field::WEIGHT | field::WEIGHT_STRUCT, input)?;
+        self.data_src = word_if(attr, field::DATA_SRC, input)?;
+        self.transaction = word_if(attr, field::TRANSACTION, input)?;
+        if attr.samples(field::REGS_INTR) {
+            self.interrupt_registers = Registers::parse(attr.sample_regs_intr, input)?;
+        }
+        self.phys_addr = word_if(attr, field::PHYS_ADDR, input)?;
+        self.cgroup = word_if(attr, field::CGROUP, input)?;
+        self.data_page_size = word_if(attr, field::DATA_PAGE_SIZE, input)?;
+        self.code_page_size = word_if(attr, field::CODE_PAGE_SIZE, input)?;
+        Some(())
+    }
+
+    /// Appends the fields up to and including the period, as `attr` lays them out.
+    pub fn append_head(&self, attr: &Attr, out: &mut Vec<u8>) {
+        let put_if = |out: &mut Vec<u8>, wanted, value| _ = attr.samples(wanted).then(|| out.put_u64(value));
+        put_if(out, field::IDENTIFIER, self.origin.id);
+        put_if(out, field::IP, self.ip);
+        self.origin.append_task_and_time(attr, out);
+        put_if(out, field::ADDR, self.addr);
+        self.origin.append_id_and_cpu(attr, out);
+        put_if(out, field::PERIOD, self.period);
+    }
+}

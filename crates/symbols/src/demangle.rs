@@ -1,0 +1,56 @@
+//! Rust and C++ names as perf shows them: without hashes, parameters or return types.
+
+use std::fmt::{self, Write};
+
+/// Substitutions let a short name expand without bound.
+const LONGEST: usize = 64 << 10;
+
+struct Bounded(String);
+
+impl Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > LONGEST { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+/// The raw name, if it is not mangled or cannot be demangled.
+pub fn demangle(raw: &[u8]) -> String {
+    let raw = String::from_utf8_lossy(raw);
+    if !raw.starts_with("_Z") && !raw.starts_with("_R") {
+        return raw.into_owned();
+    }
+    let (name, version) = raw.split_at(raw.find('@').unwrap_or(raw.len()));
+    rust(name).or_else(|| cpp(name)).map_or_else(|| raw.to_string(), |name| name + version)
+}
+
+fn rust(name: &str) -> Option<String> {
+    let mut out = Bounded(String::new());
+    write!(out, "{:#}", rustc_demangle::try_demangle(name).ok()?).ok().map(|()| out.0)
+}
+
+fn cpp(name: &str) -> Option<String> {
+    // What follows a dot names a clone, such as `.cold` or `.isra.0`, and goes with the parameters.
+    let name = name.split('.').next()?;
+    let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+    let mut out = Bounded(String::new());
+    cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut out, &options).ok().map(|()| out.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::demangle;
+
+    #[test]
+    fn both_rust_schemes_and_cpp() {
+        assert_eq!(demangle(b"_ZN4core3fmt5write17h0123456789abcdefE"), "core::fmt::write");
+        assert_eq!(demangle(b"_RNvNtCs1234_7mycrate3foo3bar"), "mycrate::foo::bar");
+        assert_eq!(demangle(b"_ZN2ns3BoxIiE4growEm.cold"), "ns::Box<int>::grow");
+    }
+
+    #[test]
+    fn other_names_stay() {
+        assert_eq!(demangle(b"a"), "a");
+        assert_eq!(demangle(b"_Znot_mangled"), "_Znot_mangled");
+    }
+}

@@ -1,0 +1,25 @@
+//! Addresses to names, source lines and callers: ELF, DWARF, kallsyms, JIT maps and unwinding.
+//!
+//! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
+
+mod binary;
+pub mod cache;
+mod demangle;
+mod dwarf;
+pub mod elf;
+mod finder;
+pub mod jit;
+pub mod kernel;
+#[allow(unsafe_code)]
+pub mod mapped;
+mod table;
+pub mod unwind;
+
+pub use binary::Binary;
+pub use dwarf::{Inline, SourceLine};
+pub use finder::{Finder, Missing, Wanted};
+pub use table::{Symbol, SymbolTable};
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
