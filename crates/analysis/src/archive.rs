@@ -1,5 +1,8 @@
 //! The names of a recording's sampled addresses, kept in the recording so that it needs no other files.
 
+use crate::Analysis;
+use oxperf_format::features::feature;
+use std::path::Path;
 use crate::module::{Detail, Kind, Module, Naming};
 use crate::site::Site;
 use foldhash::HashMap;
@@ -68,8 +71,22 @@ fn decode(input: &mut Cursor) -> Option<HashMap<u64, Naming>> {
     Some(entries.into_iter().collect())
 }
 
-/// Encodes the names of sites that were named with [`FULL_DETAIL`]. Modules that could not be found are left out.
-pub fn encode(sites: &[Arc<Site>]) -> Pairs {
+/// Adds the names of all that `analysis` has sampled to the finished file that it read. It must have named them with
+/// [`FULL_DETAIL`]. Modules that could not be found are left out.
+pub fn add_names(analysis: &Analysis, path: &Path) -> oxperf_format::Result<()> {
+    let failed = |error| oxperf_format::Error::io(format_args!("cannot add the names to {}", path.display()), error);
+    let Some((start, Some(size))) = analysis.layout().map(|layout| (layout.data_offset, layout.data_size)) else {
+        return Err(failed(std::io::Error::other("it is not a finished file")));
+    };
+    let mut features = analysis.metadata().features.clone();
+    features.set_pairs(feature::NAMES_OF_ADDRESSES, &encode(&analysis.sites.all())).map_err(failed)?;
+    let file = std::fs::File::options().write(true).open(path).map_err(failed)?;
+    // The time of its last change is what files without any identity are checked against.
+    let modified = file.metadata().and_then(|status| status.modified()).map_err(failed)?;
+    oxperf_format::write::write_features(&file, start + size, &features).and_then(|()| file.set_modified(modified)).map_err(failed)
+}
+
+fn encode(sites: &[Arc<Site>]) -> Pairs {
     let mut by_module: BTreeMap<Vec<u8>, BTreeMap<u64, &Naming>> = BTreeMap::new();
     for site in sites {
         // JIT code is named from the compiler's own files, which the recording holds whole.

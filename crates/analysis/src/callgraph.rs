@@ -51,7 +51,7 @@ impl<'a> Builder<'a> {
     pub fn build(&self, occurrences: &[Occurrence]) -> Node {
         let path = |occurrence: &Occurrence| {
             let sum = &self.profile.sums[occurrence.sum as usize];
-            let stack = self.profile.stack(sum);
+            let stack = self.profile.stack_or_leaf(sum);
             let frames = match (occurrence.depth, self.order) {
                 (Occurrence::OWN, _) => stack,
                 (depth, Order::Caller) => &stack[..=usize::from(depth)],

@@ -18,6 +18,9 @@ use oxperf_symbols::Finder;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
+/// Is told what is being done, and the share of it that is done.
+pub type Progress = Arc<dyn Fn(&'static str, f64) + Send + Sync>;
+
 #[derive(Clone)]
 pub struct Options {
     pub threads: usize,
@@ -26,8 +29,7 @@ pub struct Options {
     pub max_stack: usize,
     /// Whether the recording is being made right now, on this machine.
     pub is_live: bool,
-    /// Is told the share of the recording that has been read.
-    pub progress: Option<Arc<dyn Fn(f64) + Send + Sync>>,
+    pub progress: Option<Progress>,
 }
 
 impl Default for Options {
@@ -149,7 +151,7 @@ impl Analysis {
     pub fn next_batch(&self) -> Result<Option<Batch>> {
         let mut feed = lock(&self.feed);
         if let Some((report, share)) = self.options.progress.as_ref().zip(feed.orderer.reader.progress()) {
-            report(share);
+            report("reading", share);
         }
         feed.next_batch()
     }
@@ -206,6 +208,17 @@ impl Analysis {
         }
         self.retire(&resolver);
         Ok(())
+    }
+
+    /// The times of the first and the last sample, found by reading them all.
+    pub fn time_span(&self) -> Result<(u64, u64)> {
+        let mut span = (u64::MAX, 0);
+        self.run_sequentially(|_, batch| {
+            let times = batch.items.iter().filter_map(|item| batch.observe(item)).map(|observation| observation.sample.origin.time);
+            span = times.fold(span, |(first, last), time| (first.min(time), last.max(time)));
+            Ok(())
+        })?;
+        Ok((span.0.min(span.1), span.1))
     }
 
     /// What the user should know about all that has been read and named so far.

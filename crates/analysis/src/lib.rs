@@ -9,18 +9,23 @@
 
 pub mod archive;
 pub mod callgraph;
+pub mod counts;
 mod engine;
 pub mod feed;
 pub mod histogram;
 pub mod module;
 mod order;
 pub mod parallel;
+pub mod probe_points;
 pub mod profile;
 pub mod quality;
+pub mod rewrite;
 pub mod selection;
 pub mod site;
 mod sources;
 pub mod stack;
+pub mod stat_file;
+pub mod store;
 pub mod timeline;
 mod unwinder;
 

@@ -68,14 +68,18 @@ impl Sites {
 }
 
 /// Names sites that are sorted by [`Site::key`].
-pub fn name_all(threads: usize, sites: &[Arc<Site>], detail: Detail) {
+pub fn name_all(options: &crate::Options, sites: &[Arc<Site>], detail: Detail) {
     const PIECE: usize = 64;
     // Neighbours need the same file and the same unit, so threads that took them would only wait for each other.
     // The first site of each module goes first, and then pieces from far apart.
     let firsts = sites.chunk_by(|a, b| a.module.id == b.module.id).map(|module| &module[module.len() - 1..]);
     let pieces: Vec<&[Arc<Site>]> = sites.chunks(PIECE).collect();
-    let stride = pieces.len().div_ceil(threads.max(1)).max(1);
+    let stride = pieces.len().div_ceil(options.threads.max(1)).max(1);
     let spread = (0..stride).flat_map(|first| pieces.iter().skip(first).step_by(stride).copied());
     let jobs: Vec<&[Arc<Site>]> = firsts.chain(spread).collect();
-    parallel::map(threads, &jobs, |job| job.iter().for_each(|site| _ = site.naming(detail)));
+    let numbered: Vec<_> = jobs.iter().enumerate().collect();
+    parallel::map(options.threads, &numbered, |(number, job)| {
+        options.progress.iter().for_each(|report| report("naming", *number as f64 / jobs.len() as f64));
+        job.iter().for_each(|site| _ = site.naming(detail));
+    });
 }

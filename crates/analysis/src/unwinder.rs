@@ -9,7 +9,7 @@ use oxperf_symbols::unwind::{self, Arch, End, Rule, Walker};
 /// The largest snapshot holds 8,191 words, and so no more frames.
 pub const DEEPEST_STACK: usize = 8192;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct UnwoundFrame {
     /// Inside the call instruction, for every frame that made a call.
     pub address: u64,
@@ -22,7 +22,7 @@ pub struct Unwinder {
     rules: HashMap<(u32, u64), Option<Rule>>,
     pub frames: Vec<UnwoundFrame>,
     /// The frame pointer in the last frame.
-    pub last_frame_pointer: Option<u64>,
+    last_frame_pointer: Option<u64>,
 }
 
 impl Unwinder {
@@ -36,7 +36,7 @@ impl Unwinder {
         Self { arches, rules: HashMap::default(), frames: Vec::new(), last_frame_pointer: None }
     }
 
-    pub fn rule(&mut self, mapping: &Mapping, address: u64) -> Option<&Rule> {
+    fn rule(&mut self, mapping: &Mapping, address: u64) -> Option<&Rule> {
         if matches!(mapping.module.kind, Kind::Jit { .. }) {
             return None;
         }
@@ -44,13 +44,38 @@ impl Unwinder {
         self.rules.entry((mapping.module.id, offset)).or_insert_with(|| mapping.module.unwind_rule(offset)).as_ref()
     }
 
-    /// Fills `frames`, the innermost first. `None` if the sample has no user registers, as a kernel thread's has not.
-    pub fn unwind(&mut self, sample: &Sample, space: &Space) -> Option<End> {
+    fn start<'a>(&self, sample: &Sample<'a>) -> Option<(&'static Arch, Walker<'a>)> {
         const ABI_32: u64 = 1;
-        self.frames.clear();
         let registers = Some(sample.user_registers).filter(|registers| registers.abi != 0)?;
         let arch = self.arches[usize::from(registers.abi == ABI_32)]?;
-        let mut walker = Walker::new(arch, |number| registers.get(number), sample.user_stack)?;
+        Some((arch, Walker::new(arch, |number| registers.get(number), sample.user_stack)?))
+    }
+
+    /// Goes on where [`Self::unwind`] ran out of snapshot, along the kernel's own walk of frame pointers, for as long
+    /// as the functions keep one. `chain` is the user part of the sample's callchain. Gives the further callers.
+    pub fn follow_frame_pointers(&mut self, sample: &Sample, chain: &[u64], space: &Space) -> Option<Vec<u64>> {
+        let (arch, mut walker) = self.start(sample)?;
+        let mut position = 1;
+        while walker.frame_pointer() != self.last_frame_pointer {
+            walker.step_by_frame_pointer().ok().filter(|()| chain.get(position) == Some(&walker.ip))?;
+            position += 1;
+        }
+        let (mut callers, mut address) = (Vec::new(), self.frames.last()?.address);
+        for caller in chain.get(position..)?.iter().map(|return_address| return_address.wrapping_sub(1)) {
+            let keeps_one = self.rule(space.find(address)?, address).is_none_or(|rule| rule.has_frame_pointer(arch));
+            if !keeps_one || !space.find(caller).is_some_and(|mapping| mapping.is_code) {
+                break;
+            }
+            callers.push(caller);
+            address = caller;
+        }
+        Some(callers)
+    }
+
+    /// Fills `frames`, the innermost first. `None` if the sample has no user registers, as a kernel thread's has not.
+    pub fn unwind(&mut self, sample: &Sample, space: &Space) -> Option<End> {
+        self.frames.clear();
+        let (_, mut walker) = self.start(sample)?;
         let code_at = |address| space.find(address).filter(|mapping| mapping.is_code);
         let mut address = walker.ip;
         let mut mapping = code_at(address);

@@ -1,1 +1,23 @@
-fn main(){}
+//! The `oxperf` program: flags in, calls out.
+#![forbid(unsafe_code)]
+
+mod commands;
+mod flags;
+mod perfconfig;
+mod shared;
+mod terminal;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    oxperf_symbols::mapped::survive_shrinking_files();
+    match commands::dispatch(std::env::args_os().skip(1).collect()) {
+        Ok(code) => ExitCode::from(code),
+        // Whoever reads our output has seen enough.
+        Err(error) if error.is_broken_pipe() => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::say("error", &error.to_string());
+            ExitCode::from(error.exit_code())
+        }
+    }
+}

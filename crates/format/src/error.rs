@@ -54,6 +54,12 @@ impl Error {
         self
     }
 
+    #[must_use]
+    pub fn with_errno(mut self, errno: i32) -> Self {
+        self.errno = Some(errno);
+        self
+    }
+
     pub fn exit_code(&self) -> u8 {
         self.exit_code
     }

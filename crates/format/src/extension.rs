@@ -4,6 +4,10 @@ use crate::bytes::{Cursor, Put};
 use crate::features::{Features, feature};
 use std::io::Read;
 
+/// The first byte of a file's noted identity says what follows.
+pub const NOTED_BUILD_ID: u8 = b'B';
+pub const NOTED_FINGERPRINT: u8 = b'F';
+
 const VERSION: u32 = 1;
 /// The most that one extension may hold once it is decompressed.
 const LARGEST: u64 = 1 << 30;

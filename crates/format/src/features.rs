@@ -24,6 +24,7 @@ pub mod feature {
     pub const BRANCH_STACK: u8 = 15;
     pub const PMU_MAPPINGS: u8 = 16;
     pub const GROUP_DESC: u8 = 17;
+    pub const AUXTRACE: u8 = 18;
     pub const STAT: u8 = 19;
     pub const SAMPLE_TIME: u8 = 21;
     pub const CLOCKID: u8 = 23;

@@ -4,18 +4,22 @@
 #![forbid(unsafe_code)]
 
 pub mod attr;
+pub mod branch;
 pub mod bytes;
 mod error;
 pub mod extension;
 pub mod features;
+pub mod memory;
 pub mod metadata;
 pub mod naming;
 pub mod read;
 pub mod record;
 pub mod sample;
 pub mod sideband;
+pub mod stat;
 pub mod text;
 pub mod topology;
+pub mod tracepoint;
 pub mod write;
 
 pub use error::{Error, Result};

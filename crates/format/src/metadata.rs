@@ -4,8 +4,8 @@ use crate::attr::{Attr, FILE_ATTR_SIZE, FIRST_ATTR_SIZE, sample_type as field};
 use crate::bytes::{Cursor, Put, u64_at, until_nul};
 use crate::features::{Features, feature};
 use crate::naming::name_from_attr;
-use crate::record::{Record, kind};
-use crate::sample::Origin;
+use crate::record::{self, Record, kind};
+use crate::sample::{Origin, Sample};
 use crate::text::printable_bytes;
 use foldhash::HashMap;
 
@@ -46,8 +46,9 @@ impl Metadata {
         &self.events
     }
 
-    pub fn attr_mut(&mut self, event: usize) -> &mut Attr {
-        &mut self.events[event].attr
+    /// Their ids must stay as they are.
+    pub fn events_mut(&mut self) -> &mut [Event] {
+        &mut self.events
     }
 
     pub fn add_event(&mut self, event: Event) {
@@ -98,6 +99,15 @@ impl Metadata {
         Some((event, origin?))
     }
 
+    /// Appends a record, with at most `most` bytes of stack snapshot if it is a sample.
+    pub fn append_trimmed(&self, record: Record, most: usize, out: &mut Vec<u8>) {
+        let event = (record.kind == kind::SAMPLE).then(|| self.identify(record)).flatten();
+        match event.and_then(|(event, _)| Sample::parse(&self.events[event].attr, record.body())) {
+            Some(sample) => record::append(out, record.kind, record.misc, |out| sample.append_trimmed(record.body(), most, out)),
+            None => _ = out.put(record.bytes),
+        }
+    }
+
     pub fn groups(&self) -> Vec<Group> {
         let parse = |input: &mut Cursor| {
             let (name, first, count) = (input.string()?, input.u32()? as usize, input.u32()? as usize);
@@ -140,6 +150,16 @@ impl Metadata {
             }
         }
         Some(())
+    }
+
+    /// Names tracepoints after their formats, for a recording that does not describe its events.
+    pub(crate) fn name_tracepoints(&mut self) {
+        if !self.features.has(feature::EVENT_DESC) {
+            let formats = self.tracepoint_formats();
+            for (event, format) in self.events.iter_mut().zip(formats) {
+                format.inspect(|format| event.name = format!("{}:{}", format.system, format.name));
+            }
+        }
     }
 
     /// Names events after an entry of the table that perf kept before it had event descriptions.

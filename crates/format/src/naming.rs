@@ -1,6 +1,7 @@
 //! The names of the kernel's generic events, and attributes as text.
 
 use crate::attr::{Attr, branch_type, flag, pmu_type, read_format, sample_type};
+use crate::metadata::{Event, Metadata};
 
 /// By config: the kernel's constant, then the spellings, of which the first is the usual one.
 pub const HARDWARE_EVENTS: &[(&str, &[&str])] = &[
@@ -84,6 +85,14 @@ pub fn name_from_attr(attr: &Attr) -> String {
     if modifiers.is_empty() { base } else { format!("{base}:{modifiers}") }
 }
 
+/// `cycles:u` for `cpu_core/cycles/u`: the name that the halves of an event on a hybrid CPU share.
+pub fn without_core_pmu(name: &str) -> String {
+    match name.split_once('/') {
+        Some((pmu, rest)) if pmu.starts_with("cpu_") || pmu.starts_with("armv") => rest.replacen('/', ":", 1).trim_end_matches(':').to_owned(),
+        _ => name.to_owned(),
+    }
+}
+
 fn bit_names(bits: u64, names: &[&str]) -> String {
     let set = names.iter().enumerate().filter(|(position, _)| bits >> position & 1 == 1);
     set.map(|(_, name)| *name).collect::<Vec<_>>().join("|")
@@ -129,4 +138,36 @@ pub fn describe(attr: &Attr) -> Vec<(String, String)> {
     add("sample_max_stack", attr.sample_max_stack.to_string());
     add("config3", hex(attr.config3));
     fields
+}
+
+/// The forms of `evlist`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Listing {
+    Names,
+    Attributes,
+    Groups,
+    Frequencies,
+}
+
+/// One line for each event, or for each group.
+pub fn list_events(metadata: &Metadata, listing: Listing) -> String {
+    let (events, groups) = (metadata.events(), metadata.groups());
+    let line = |(index, Event { name, attr, .. }): (usize, &Event)| match listing {
+        Listing::Names => Some(name.clone()),
+        Listing::Attributes => {
+            let fields: Vec<String> = describe(attr).iter().map(|(field, value)| format!("{field}: {value}")).collect();
+            Some(format!("{name}: {}", fields.join(", ")))
+        }
+        Listing::Frequencies => {
+            Some(format!("{name}: sample_{}={}", if attr.has(flag::FREQ) { "freq" } else { "period" }, attr.sample_period))
+        }
+        Listing::Groups => match groups.iter().find(|group| group.members.contains(&index)) {
+            None => Some(name.clone()),
+            Some(group) => (group.members.start == index).then(|| {
+                let names: Vec<&str> = events[group.members.clone()].iter().map(|event| &*event.name).collect();
+                format!("{}{{{}}}", group.name.trim_start_matches("{anon_group}"), names.join(","))
+            }),
+        },
+    };
+    events.iter().enumerate().filter_map(line).collect::<Vec<_>>().join("\n")
 }

@@ -216,6 +216,17 @@ pub struct Sample<'a> {
     pub cgroup: u64,
     pub data_page_size: u64,
     pub code_page_size: u64,
+    marks: Marks,
+}
+
+/// How many bytes of a sample were left at some of its fields.
+#[derive(Clone, Copy, Debug, Default)]
+struct Marks {
+    callchain: u16,
+    after_callchain: u16,
+    user_registers: u16,
+    snapshot: u16,
+    after_snapshot: u16,
 }
 
 impl<'a> Sample<'a> {
@@ -232,10 +243,13 @@ impl<'a> Sample<'a> {
         if attr.samples(field::READ) {
             sample.reading = Reading::parse(attr.read_format, input)?;
         }
+        sample.marks.callchain = input.rest().len() as u16;
         if attr.samples(field::CALLCHAIN) {
             let count = input.u64()?;
             sample.callchain = input.words(count)?;
         }
+        let left = input.rest().len() as u16;
+        sample.marks = Marks { after_callchain: left, user_registers: left, snapshot: left, after_snapshot: left, ..sample.marks };
         if attr.sample_type >= field::RAW {
             sample.parse_tail(attr, input)?;
         }
@@ -253,14 +267,17 @@ impl<'a> Sample<'a> {
             self.branches = input.words(count.checked_mul(3)?)?;
             input.words(if attr.branch_sample_type & branch_type::COUNTERS != 0 { count } else { 0 })?;
         }
+        self.marks.user_registers = input.rest().len() as u16;
         if attr.samples(field::REGS_USER) {
             self.user_registers = Registers::parse(attr.sample_regs_user, input)?;
         }
+        self.marks.snapshot = input.rest().len() as u16;
         let snapshot_size = word_if(attr, field::STACK_USER, input)?;
         if snapshot_size != 0 {
             let snapshot = input.take(snapshot_size)?;
             self.user_stack = snapshot.get(..usize::try_from(input.u64()?).ok()?)?;
         }
+        self.marks.after_snapshot = input.rest().len() as u16;
         self.weight = word_if(attr, field::WEIGHT | field::WEIGHT_STRUCT, input)?;
         self.data_src = word_if(attr, field::DATA_SRC, input)?;
         self.transaction = word_if(attr, field::TRANSACTION, input)?;
@@ -272,6 +289,28 @@ impl<'a> Sample<'a> {
         self.data_page_size = word_if(attr, field::DATA_PAGE_SIZE, input)?;
         self.code_page_size = word_if(attr, field::CODE_PAGE_SIZE, input)?;
         Some(())
+    }
+
+    /// Appends `body`, which this sample was read from, with at most `most` bytes of its stack snapshot. The part
+    /// that the kernel could not fill, which is often most of it, is always left out.
+    pub fn append_trimmed(&self, body: &[u8], most: usize, out: &mut Vec<u8>) {
+        let at = |mark: u16| body.len() - usize::from(mark);
+        let kept = self.user_stack.len().min(most) / 8 * 8;
+        out.put(&body[..at(self.marks.snapshot)]);
+        if self.marks.snapshot != self.marks.after_snapshot {
+            out.put_u64(kept as u64).put(&self.user_stack[..kept]).put_words(&[kept as u64][..kept.min(1)]);
+        }
+        out.put(&body[at(self.marks.after_snapshot)..]);
+    }
+
+    /// Appends `body` with `callchain` in the place of its own, its user registers and its stack snapshot.
+    pub fn append_unwound(&self, body: &[u8], callchain: &[u64], out: &mut Vec<u8>) {
+        let at = |mark: u16| body.len() - usize::from(mark);
+        let (before, after) = (&body[..at(self.marks.callchain)], &body[at(self.marks.after_snapshot)..]);
+        let between = &body[at(self.marks.after_callchain)..at(self.marks.user_registers)];
+        let room = (crate::record::MAX_SIZE - 16).saturating_sub(before.len() + between.len() + after.len()) / 8;
+        let callchain = &callchain[..callchain.len().min(room)];
+        out.put(before).put_u64(callchain.len() as u64).put_words(callchain).put(between).put(after);
     }
 
     /// Appends the fields up to and including the period, as `attr` lays them out.

@@ -65,6 +65,36 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// Matches `*`, `?` and `[...]`.
+pub fn glob_matches(pattern: &[u8], text: &[u8]) -> bool {
+    let (mut p, mut t, mut last_star) = (0, 0, None);
+    while t < text.len() {
+        if pattern.get(p) == Some(&b'*') {
+            p += 1;
+            last_star = Some((p, t));
+        } else if let Some(length) = matches_one(&pattern[p..], text[t]) {
+            (p, t) = (p + length, t + 1);
+        } else if let Some((after_star, start)) = last_star {
+            (p, t, last_star) = (after_star, start + 1, Some((after_star, start + 1)));
+        } else {
+            return false;
+        }
+    }
+    pattern[p..].iter().all(|byte| *byte == b'*')
+}
+
+/// The length of the pattern's first element, if that matches the byte.
+fn matches_one(pattern: &[u8], byte: u8) -> Option<usize> {
+    match (pattern.first()?, pattern.iter().position(|byte| *byte == b']')) {
+        (b'[', Some(end)) => {
+            let (is_negated, set) = pattern[1..end].strip_prefix(b"!").map_or((false, &pattern[1..end]), |set| (true, set));
+            let in_range = set.windows(3).any(|range| range[1] == b'-' && (range[0]..=range[2]).contains(&byte));
+            ((in_range || set.contains(&byte)) != is_negated).then_some(end + 1)
+        }
+        (first, _) => (*first == b'?' || *first == byte).then_some(1),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -72,6 +102,12 @@ mod tests {
     #[test]
     fn control_characters_are_escaped() {
         assert_eq!(printable("a\x1b[2J\nb\u{202e}é"), "a\\x1b[2J\\nb\\u{202e}é");
+    }
+
+    #[test]
+    fn globs() {
+        assert!(glob_matches(b"sched_*s?itch", b"sched_x_switch") && glob_matches(b"*[a-c]", b"xxb"));
+        assert!(!glob_matches(b"*[!a-c]", b"xxb") && !glob_matches(b"a*b", b"abc"));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Finds the file that a recording means, and its debug information. A file of another build is never used.
 
 use crate::cache::{self, Cache};
+use crate::debuginfod::Debuginfod;
 use crate::elf::Elf;
 use crate::{hex, kernel};
 use std::ffi::OsStr;
@@ -53,6 +54,7 @@ pub struct Finder {
     pub cache: Option<Cache>,
     /// perf's own cache, which is only read.
     pub perf_cache: Option<PathBuf>,
+    pub debuginfod: Option<Debuginfod>,
 }
 
 impl Finder {
@@ -61,6 +63,7 @@ impl Finder {
         Self {
             cache: Cache::default_directory().map(|directory| Cache { directory, limit: cache::DEFAULT_LIMIT }),
             perf_cache: std::env::var_os("HOME").map(|home| Path::new(&home).join(".debug")),
+            debuginfod: Debuginfod::from_environment(),
             ..Self::default()
         }
     }
@@ -95,7 +98,8 @@ impl Finder {
             _ => {
                 let flat = self.symfs.iter().filter_map(|root| Some(root.join(wanted.path.file_name()?)));
                 let elsewhere = id.and_then(|id| flat.chain(self.cached(id, cache::ELF)).find_map(|path| open(&path).ok()));
-                elsewhere.or_else(live).map_or(in_place, Ok)?
+                let fetched = || self.fetch(wanted.build_id.as_deref()?, &wanted.path, cache::ELF);
+                elsewhere.or_else(live).or_else(fetched).map_or(in_place, Ok)?
             }
         };
         // Debug files are looked for beside the original.
@@ -148,7 +152,16 @@ impl Finder {
     }
 
     pub(crate) fn debug_file(&self, elf: &Elf) -> Option<Elf> {
-        elf.build_id().and_then(|id| self.by_build_id(id)).or_else(|| self.by_debug_link(elf))
+        elf.build_id().and_then(|id| self.by_build_id(id)).or_else(|| self.by_debug_link(elf)).or_else(|| self.fetch(elf.build_id()?, &elf.path, cache::DEBUG))
+    }
+
+    fn fetch(&self, id: &[u8], original: &Path, name: &str) -> Option<Elf> {
+        let elf = self.debuginfod.as_ref()?.fetch(id, original, name == cache::DEBUG)?;
+        if let Some(cache) = self.cache.as_ref().filter(|cache| elf.contents().len() as u64 <= cache.limit) {
+            // Without a copy it is only fetched again.
+            _ = cache.add(id, original, name, &mut elf.contents()).and_then(|_| cache.prune());
+        }
+        Some(elf)
     }
 
     fn by_debug_link(&self, elf: &Elf) -> Option<Elf> {
@@ -172,7 +185,7 @@ impl Finder {
         let (name, id) = (Path::new(OsStr::from_bytes(name)), &id[1..]);
         let real_path = elf.path.canonicalize().unwrap_or_else(|_| elf.path.clone());
         let named = if name.is_absolute() { self.rooted(name) } else { real_path.with_file_name(name) };
-        Some(first_with_id([named], id).or_else(|| self.by_build_id(id)))
+        Some(first_with_id([&named].into_iter().cloned(), id).or_else(|| self.by_build_id(id)).or_else(|| self.fetch(id, &named, cache::DEBUG)))
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod binary;
 pub mod cache;
+pub mod debuginfod;
 mod demangle;
 mod dwarf;
 pub mod elf;

@@ -5,7 +5,7 @@ mod keys;
 pub use keys::{Cell, Cells, CodeKey, Key};
 
 use crate::parallel;
-use crate::profile::{Dimension, Profile, Sum, Value, Weight};
+use crate::profile::{Dimension, Profile, Sum, Weight};
 use crate::selection::Selection;
 use foldhash::HashMap;
 use std::cmp::Reverse;
@@ -18,6 +18,7 @@ pub struct Grouping {
     pub selection: Selection,
     pub full_paths: bool,
     pub hide_unresolved: bool,
+    pub hide_kernel: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -148,7 +149,8 @@ impl<'a> Grouper<'a> {
         });
         let frames = Classes::new(profile.frames.len(), |index| {
             let keys = grouping.keys.iter().filter_map(|key| if let Key::Code(key) = key { Some(key) } else { None });
-            let is_hidden = grouping.hide_unresolved && profile.function(index).name.is_none();
+            let function = profile.function(index);
+            let is_hidden = (grouping.hide_unresolved && function.name.is_none()) || (grouping.hide_kernel && function.site.module.is_kernel());
             (!is_hidden).then(|| keys.map(|key| cells.of_frame(key, index)).collect())
         });
         let shows = |index| grouping.selection.shows_code(&profile.frames[index as usize].site.module, profile.function(index).name.as_deref());
@@ -243,8 +245,5 @@ impl<'a> Grouper<'a> {
 
 /// A sum's share of the elapsed time.
 pub fn latency(profile: &Profile, sum: &Sum) -> f64 {
-    match profile.value(sum.context, &Dimension::Parallelism) {
-        Some(Value::Number(threads)) => sum.weight.period as f64 / (*threads).max(1) as f64,
-        _ => sum.weight.period as f64,
-    }
+    sum.weight.period as f64 / profile.number(sum, &Dimension::Parallelism).unwrap_or(1).max(1) as f64
 }

@@ -2,7 +2,9 @@
 
 use super::{Context, Dimension, Profile, Sum, Weight};
 use crate::Analysis;
-use crate::feed::{Batch, Observation};
+use crate::feed::Batch;
+use super::dimension::Subject;
+use oxperf_format::tracepoint::Format;
 use crate::module::Detail;
 use crate::selection::Selection;
 use crate::stack::Resolver;
@@ -19,6 +21,19 @@ pub struct Request {
     pub detail: Detail,
     pub dimensions: Vec<Dimension>,
     pub selection: Selection,
+    pub weighting: Weighting,
+    /// By event, for the dimensions that read tracepoints.
+    pub formats: Vec<Option<Format>>,
+}
+
+/// What a sum's period counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Weighting {
+    #[default]
+    Period,
+    MemoryLatency,
+    /// Each branch of each sample counts once.
+    Branches,
 }
 
 /// One worker's sums.
@@ -48,28 +63,37 @@ impl Collector {
             if !request.selection.counts(&observation) {
                 continue;
             }
+            let format = request.formats.get(usize::from(item.event)).and_then(Option::as_ref);
+            let mut subject = Subject { observation: &observation, batch, branch: None, format };
+            let (leaf, stack_start) = (resolver.leaf(&observation).site, self.stacks.len() as u32);
+            let period = match request.weighting {
+                Weighting::Period => observation.sample.period,
+                Weighting::MemoryLatency => observation.weight().max(1),
+                Weighting::Branches => 1,
+            };
+            let sum = Sum { weight: Weight { samples: 1, period }, context: 0, leaf, stack_start, stack_length: 0, event: item.event };
+            if request.weighting == Weighting::Branches {
+                for branch in observation.sample.branch_stack() {
+                    subject.branch = Some(branch);
+                    let context = self.context(request, &subject, resolver);
+                    self.add(Sum { context, ..sum });
+                }
+                continue;
+            }
             let known = task_contexts[item.task as usize].filter(|_| request.dimensions.is_empty());
-            let context = known.unwrap_or_else(|| self.context(request, &observation, batch, resolver));
+            let context = known.unwrap_or_else(|| self.context(request, &subject, resolver));
             task_contexts[item.task as usize] = Some(context);
-            let stack_start = self.stacks.len();
             if request.stacks {
                 resolver.resolve_stack(&observation);
                 self.stacks.extend(resolver.frames.iter().map(|frame| frame.site));
             }
-            self.add(Sum {
-                weight: Weight { samples: 1, period: observation.sample.period },
-                context,
-                leaf: resolver.leaf(&observation).site,
-                stack_start: stack_start as u32,
-                stack_length: (self.stacks.len() - stack_start) as u16,
-                event: item.event,
-            });
+            self.add(Sum { context, stack_length: (self.stacks.len() - stack_start as usize) as u16, ..sum });
         }
     }
 
-    fn context(&mut self, request: &Request, observation: &Observation, batch: &Batch, resolver: &mut Resolver) -> u32 {
-        let task = observation.task;
-        let values = request.dimensions.iter().map(|dimension| dimension.value(observation, batch, resolver)).collect();
+    fn context(&mut self, request: &Request, subject: &Subject, resolver: &mut Resolver) -> u32 {
+        let task = subject.observation.task;
+        let values = request.dimensions.iter().map(|dimension| dimension.value(subject, resolver, request.detail)).collect();
         self.intern(Context { pid: task.pid, tid: task.tid, comm: task.comm.clone(), comm_serial: task.comm_serial, values })
     }
 

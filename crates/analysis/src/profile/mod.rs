@@ -4,7 +4,7 @@ mod collect;
 mod dimension;
 mod naming;
 
-pub use collect::{Collector, Request};
+pub use collect::{Collector, Request, Weighting};
 pub use dimension::{Dimension, Value};
 
 use crate::module::Detail;
@@ -135,11 +135,7 @@ impl Profile {
         for index in self.sampled_events() {
             let event = &events[index];
             let is_time = event.attr.is_clock() || is_off_cpu(&event.name);
-            let name = match event.name.split_once('/') {
-                _ if is_wall_clock && is_time => "wall-clock".to_owned(),
-                Some((pmu, rest)) if pmu.starts_with("cpu_") || pmu.starts_with("armv") => rest.replacen('/', ":", 1).trim_end_matches(':').to_owned(),
-                _ => event.name.clone(),
-            };
+            let name = if is_wall_clock && is_time { "wall-clock".to_owned() } else { oxperf_format::naming::without_core_pmu(&event.name) };
             match measures.iter_mut().find(|measure| measure.name == name) {
                 Some(measure) => measure.events.push(index),
                 None => measures.push(Measure { name, events: vec![index], is_time }),
@@ -148,10 +144,52 @@ impl Profile {
         measures
     }
 
+    /// A frame to put below the stacks of an event that measures waiting.
+    pub fn waiting_label(&self, event: usize) -> Option<&'static str> {
+        match &*self.metadata.events()[event].name {
+            BLOCKED_EVENT => Some("[blocked]"),
+            PREEMPTED_EVENT => Some("[preempted]"),
+            _ => None,
+        }
+    }
+
+    /// Drops the sums that a selection does not show, also from the totals.
+    pub fn retain(&mut self, selection: &crate::selection::Selection) {
+        let shows_context: Vec<bool> = self.contexts.iter().map(|context| selection.shows_thread(context.pid, context.tid, &context.comm)).collect();
+        let shows_function: Vec<bool> = self.functions.iter().map(|function| selection.shows_code(&function.site.module, function.name.as_deref())).collect();
+        self.sums.retain(|sum| shows_context[sum.context as usize] && shows_function[self.frames[sum.leaf as usize].function as usize]);
+        self.totals.fill(Weight::default());
+        self.sums.iter().for_each(|sum| self.totals[usize::from(sum.event)] += sum.weight);
+    }
+
+    /// The sums of some events, in an order that is the same in every run: by context, and then by stack.
+    pub fn sorted_sums<'a>(&'a self, events: &'a [usize]) -> Vec<&'a Sum> {
+        let mut sums: Vec<&Sum> = self.sums_of(events).collect();
+        sums.sort_unstable_by_key(|sum| (&self.contexts[sum.context as usize], self.stack_or_leaf(sum), sum.event));
+        sums
+    }
+
+    /// A number among a sum's dimensions.
+    pub fn number(&self, sum: &Sum, dimension: &Dimension) -> Option<u64> {
+        if let Value::Number(number) = self.value(sum.context, dimension)? { Some(*number) } else { None }
+    }
+
     pub fn total(&self, events: &[usize]) -> Weight {
         let mut total = Weight::default();
         events.iter().for_each(|event| total += self.totals[*event]);
         total
+    }
+
+    /// The frames in the distinct stacks of some events, counted until there are more than `most`.
+    pub fn distinct_frames(&self, events: &[usize], most: usize) -> usize {
+        let (mut seen, mut frames) = (foldhash::HashSet::default(), 0);
+        for stack in self.sums_of(events).map(|sum| self.stack(sum)).filter(|stack| seen.insert(*stack)) {
+            frames += stack.len();
+            if frames > most {
+                break;
+            }
+        }
+        frames
     }
 
     pub fn sums_of<'a>(&'a self, events: &'a [usize]) -> impl Iterator<Item = &'a Sum> {
@@ -174,6 +212,14 @@ pub struct Measure {
     pub events: Vec<usize>,
     /// Whether periods are nanoseconds.
     pub is_time: bool,
+}
+
+impl Measure {
+    /// Without the modifiers, which need not be the same in a recording that it is compared with.
+    pub fn comparable_name(&self) -> &str {
+        let base = self.name.rsplit_once(':').filter(|(_, modifiers)| modifiers.chars().all(|letter| "pPuHGk".contains(letter)));
+        base.map_or(&self.name, |(base, _)| base)
+    }
 }
 
 /// Whether a recording's samples carry stacks.

@@ -55,7 +55,7 @@ impl Profile {
         collectors.iter_mut().for_each(Collector::close);
         let mut sites = analysis.sites.all();
         sites.sort_unstable_by_key(|site| site.key());
-        site::name_all(analysis.options.threads, &sites, request.detail);
+        site::name_all(&analysis.options, &sites, request.detail);
         let (mut frames, mut site_frames) = (Frames::default(), vec![0..0; sites.len()]);
         sites.iter().for_each(|site| site_frames[site.id as usize] = frames.add(site, request.detail));
         let is_unnamed: Vec<bool> = frames.frames.iter().map(|frame| frames.functions[frame.function as usize].name.is_none()).collect();

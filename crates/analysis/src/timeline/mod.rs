@@ -3,6 +3,7 @@
 mod modules;
 mod space;
 
+pub(crate) use modules::{is_anonymous, is_jitdump};
 pub use space::{Mapping, Space};
 
 use crate::module::Module;

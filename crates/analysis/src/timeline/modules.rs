@@ -3,6 +3,7 @@
 use crate::module::{Kind, Module};
 use crate::sources::Sources;
 use foldhash::HashMap;
+use oxperf_format::extension::{NOTED_BUILD_ID, NOTED_FINGERPRINT};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::sideband::{FileIdentity, KERNEL_NAME, Mmap};
@@ -79,7 +80,9 @@ impl Modules {
     pub fn file(&mut self, mmap: &Mmap, metadata: &Metadata) -> Arc<Module> {
         // A 32-bit process has a vdso of its own.
         let is_vdso32 = mmap.path == b"[vdso]" && mmap.start < 1 << 32 && self.sources.is_64_bit;
-        let build_id = self.build_id(mmap, if is_vdso32 { b"[vdso32]" } else { mmap.path }, metadata);
+        let noted = self.sources.fingerprints.get(&mmap.file_key()).cloned().unwrap_or_default();
+        let noted = |tag| noted.strip_prefix(&[tag]).map(<[u8]>::to_vec);
+        let build_id = noted(NOTED_BUILD_ID).or_else(|| self.build_id(mmap, if is_vdso32 { b"[vdso32]" } else { mmap.path }, metadata));
         let key = match &build_id {
             Some(id) => [mmap.path, b"\0", id].concat(),
             None => [&mmap.file_key()[..], &[is_vdso32.into()]].concat(),
@@ -94,7 +97,7 @@ impl Modules {
             let wanted = Wanted {
                 path: PathBuf::from(OsStr::from_bytes(path)),
                 build_id,
-                fingerprint: modules.sources.fingerprints.get(&mmap.file_key()).cloned(),
+                fingerprint: noted(NOTED_FINGERPRINT),
                 inode: if let FileIdentity::Inode { inode: inode @ 1.., .. } = mmap.identity { Some(inode) } else { None },
                 recorded_by: modules.sources.recorded_by,
                 live_paths: if modules.sources.is_live { mmap.live_paths().into() } else { Vec::new() },

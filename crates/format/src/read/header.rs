@@ -134,6 +134,7 @@ pub fn read(file: &File, name: &str, start: Start, damage: &mut Damage) -> Resul
     for entry in sections.read(header.event_types).unwrap_or_default().chunks_exact(72).take(MAX_EVENTS) {
         metadata.apply_event_type(sections.cursor(entry));
     }
+    metadata.name_tracepoints();
     metadata.apply_event_descriptions();
     let modified = status.modified().ok();
     Ok((metadata, Layout { data_offset, data_size: is_finished.then_some(data_size), file_size, modified }))

@@ -4,7 +4,7 @@ mod deflate;
 
 use crate::attr::FILE_ATTR_SIZE;
 use crate::bytes::Put;
-use crate::features::{Features, feature};
+use crate::features::{BuildIdEntry, Features, feature};
 use crate::metadata::{Metadata, update};
 use crate::record::{self, kind};
 use deflate::Deflater;
@@ -14,6 +14,8 @@ use std::os::unix::fs::FileExt;
 
 pub(crate) const MAGIC: u64 = u64::from_le_bytes(*b"PERFILE2");
 pub(crate) const HEADER_SIZE: usize = 104;
+const DATA_SIZE_OFFSET: u64 = 48;
+const FEATURE_BITS_OFFSET: u64 = 72;
 /// Starts the copy of the features that sits between the attributes and the data, where perf does not look.
 pub(crate) const PREAMBLE_MAGIC: &[u8; 8] = b"OXPERFP1";
 
@@ -32,14 +34,33 @@ impl Destination {
     }
 }
 
+/// Takes the records of a running recording.
+pub trait Sink {
+    /// `records` are whole, and all from the kernel or made to look so.
+    fn write(&mut self, records: &[u8]) -> crate::Result<()>;
+    /// Every ring has been drained once.
+    fn finish_round(&mut self) -> crate::Result<()>;
+    /// The bytes stored so far.
+    fn size(&self) -> u64;
+    fn finish(self: Box<Self>) -> crate::Result<Stored>;
+}
+
+/// What a finished recording holds.
+#[derive(Clone, Debug, Default)]
+pub struct Stored {
+    pub bytes: u64,
+    pub samples: u64,
+    /// The size of the records before and after compression.
+    pub compression: Option<(u64, u64)>,
+    pub warnings: Vec<String>,
+}
+
 /// Holds nothing back: whatever it is given has reached the kernel when the call returns.
 pub struct Writer {
     destination: Destination,
     deflater: Option<Deflater>,
     /// The features to write at the end, which the caller may add to.
     pub features: Features,
-    attrs_offset: u64,
-    attrs_size: u64,
     data_offset: u64,
     data_size: u64,
 }
@@ -49,12 +70,12 @@ impl Writer {
     pub fn create(destination: Destination, metadata: &Metadata, compression: Option<i32>) -> io::Result<Self> {
         let mut features = metadata.features.clone();
         features.sections.insert(feature::EVENT_DESC, metadata.event_descriptions());
-        features.sections.remove(&feature::COMPRESSED);
-        features.sections.remove(&feature::DIR_FORMAT);
+        // These describe how another file was laid out.
+        features.sections.retain(|number, _| ![feature::COMPRESSED, feature::DIR_FORMAT, feature::AUXTRACE].contains(number));
         let deflater = compression.map(Deflater::new).transpose()?;
         deflater.iter().for_each(|deflater| deflater.describe(&mut features));
         let mut writer =
-            Self { destination, deflater, features, attrs_offset: 0, attrs_size: 0, data_offset: 0, data_size: 0 };
+            Self { destination, deflater, features, data_offset: 0, data_size: 0 };
         let start = match writer.destination {
             Destination::File(_) => writer.file_start(metadata),
             Destination::Pipe(_) => writer.pipe_start(metadata)?,
@@ -70,20 +91,14 @@ impl Writer {
             attrs.put(&event.attr.to_bytes(FILE_ATTR_SIZE)).put_words(&[out.len() as u64, 8 * event.ids.len() as u64]);
             out.put_words(&event.ids);
         }
-        (self.attrs_offset, self.attrs_size) = (out.len() as u64, attrs.len() as u64);
+        let attrs_offset = out.len() as u64;
         out.put(&attrs).put(PREAMBLE_MAGIC);
         for (number, section) in &self.features.sections {
             out.put_words(&[(*number).into(), section.len() as u64]).put_padded(section, section.len().next_multiple_of(8));
         }
         self.data_offset = out.len() as u64;
-        out[..HEADER_SIZE].copy_from_slice(&self.file_header([0; 4]));
-        out
-    }
-
-    fn file_header(&self, feature_bits: [u64; 4]) -> Vec<u8> {
-        let mut out = Vec::new();
-        out.put_words(&[MAGIC, HEADER_SIZE as u64, FILE_ATTR_SIZE as u64 + 16, self.attrs_offset, self.attrs_size]);
-        out.put_words(&[self.data_offset, self.data_size, 0, 0]).put_words(&feature_bits);
+        let header = [MAGIC, HEADER_SIZE as u64, FILE_ATTR_SIZE as u64 + 16, attrs_offset, attrs.len() as u64, self.data_offset];
+        out[..DATA_SIZE_OFFSET as usize].copy_from_slice(Vec::new().put_words(&header));
         out
     }
 
@@ -136,15 +151,32 @@ impl Writer {
         Ok(())
     }
 
+    /// Marks that all events have been described, so that the reader of a pipe need not wait for the first sample.
+    pub fn finish_header(&mut self) -> io::Result<()> {
+        self.write_marker(kind::FINISHED_INIT)
+    }
+
+    fn write_marker(&mut self, kind: u32) -> io::Result<()> {
+        let mut marker = Vec::new();
+        record::append(&mut marker, kind, 0, |_| {});
+        self.write_plain(&marker)
+    }
+
     /// Marks that every ring has been drained once, and updates the header so that perf too can read this far.
     pub fn finish_round(&mut self) -> io::Result<()> {
-        let mut marker = Vec::new();
-        record::append(&mut marker, kind::FINISHED_ROUND, 0, |_| {});
-        self.write_plain(&marker)?;
+        self.write_marker(kind::FINISHED_ROUND)?;
         match &self.destination {
-            Destination::File(file) => file.write_all_at(&self.file_header([0; 4]), 0),
+            Destination::File(file) => file.write_all_at(&self.data_size.to_ne_bytes(), DATA_SIZE_OFFSET),
             Destination::Pipe(_) => Ok(()),
         }
+    }
+
+    /// A pipe has no trailer, so there the entry goes among the records.
+    pub fn add_build_id(&mut self, entry: &BuildIdEntry) -> io::Result<()> {
+        self.features.add_build_id(entry);
+        let mut record = Vec::new();
+        entry.append(kind::BUILD_ID, &mut record);
+        if matches!(self.destination, Destination::Pipe(_)) { self.write_plain(&record) } else { Ok(()) }
     }
 
     pub fn data_size(&self) -> u64 {
@@ -160,16 +192,24 @@ impl Writer {
     pub fn finish(mut self) -> io::Result<()> {
         self.deflater.iter().for_each(|deflater| deflater.describe(&mut self.features));
         let Destination::File(file) = &self.destination else { return Ok(()) };
-        let end = self.data_offset + self.data_size;
-        let (mut table, mut bodies, mut bits) = (Vec::new(), Vec::new(), [0; 4]);
-        let table_size = 16 * self.features.sections.len();
-        for (number, section) in &self.features.sections {
-            bits[usize::from(number / 64)] |= 1 << (number % 64);
-            table.put_words(&[end + (table_size + bodies.len()) as u64, section.len() as u64]);
-            bodies.put(section);
-        }
-        // Half a trailer would read as damaged records.
-        file.write_all_at(table.put(&bodies), end).inspect_err(|_| _ = file.set_len(end))?;
-        file.write_all_at(&self.file_header(bits), 0)
+        file.write_all_at(&self.data_size.to_ne_bytes(), DATA_SIZE_OFFSET)?;
+        write_features(file, self.data_offset + self.data_size, &self.features)
     }
+}
+
+/// Puts features after the data, which ends at `end`, in the place of any that are there. The file is readable at
+/// every step.
+pub fn write_features(file: &File, end: u64, features: &Features) -> io::Result<()> {
+    let (mut table, mut bodies, mut bits) = (Vec::new(), Vec::new(), [0; 4]);
+    let table_size = 16 * features.sections.len();
+    for (number, section) in &features.sections {
+        bits[usize::from(number / 64)] |= 1 << (number % 64);
+        table.put_words(&[end + (table_size + bodies.len()) as u64, section.len() as u64]);
+        bodies.put(section);
+    }
+    file.write_all_at(&[0; 32], FEATURE_BITS_OFFSET)?;
+    file.set_len(end)?;
+    // Half a trailer would read as damaged records.
+    file.write_all_at(table.put(&bodies), end).inspect_err(|_| _ = file.set_len(end))?;
+    file.write_all_at(Vec::new().put_words(&bits), FEATURE_BITS_OFFSET)
 }

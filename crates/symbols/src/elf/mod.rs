@@ -186,6 +186,15 @@ impl Elf {
         self.sections.iter().find(|section| section.name == name.as_bytes() && section.offset.is_some())
     }
 
+    pub fn is_code(&self, address: u64) -> bool {
+        self.sections.iter().any(|section| section.is_code && section.addresses().contains(&address))
+    }
+
+    /// A separate debug file has none.
+    pub fn has_code(&self) -> bool {
+        self.sections.iter().all(|section| !section.is_code || section.offset.is_some())
+    }
+
     pub(crate) fn has_debug_info(&self) -> bool {
         self.section(".debug_info").or(self.section(".zdebug_info")).is_some()
     }

@@ -85,6 +85,13 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// Whether the function has a frame in the chain of frame pointers here.
+    pub fn has_frame_pointer(&self, arch: &Arch) -> bool {
+        // On arm64 compilers keep the chain, but describe frames by the stack pointer.
+        let saves_it = arch.link_register.is_some() && self.saved.iter().any(|(register, _)| *register == arch.frame_pointer);
+        saves_it || matches!(self.frame_address, FrameAddress::Register(register, _) if register == arch.frame_pointer)
+    }
+
     /// Rules for the code that toolchains leave without call frame information.
     pub(crate) fn by_convention(elf: &Elf, address: u64) -> Option<Self> {
         const ENTRY_CODE_SIZE: u64 = 0x60;

@@ -1,0 +1,115 @@
+//! Counts in a recording, as `stat record` writes them and `stat report` and `script` read them.
+
+use crate::Analysis;
+use crate::store::Store;
+use foldhash::HashMap;
+use oxperf_format::Result;
+use oxperf_format::sample::UNKNOWN;
+use oxperf_format::stat::{Aggregation, Count, Place, Slot, StatRecord};
+use std::time::Duration;
+
+/// What a recording of counts says before its counts.
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    /// All CPUs or all threads.
+    pub places: Vec<Place>,
+    pub aggregation: Aggregation,
+    pub interval: Duration,
+    pub scales: bool,
+    /// By event: its unit, and the factor that leads to it.
+    pub units: HashMap<usize, (String, f64)>,
+}
+
+/// Each event has one id: its index plus one.
+pub fn id_of(event: usize) -> u64 {
+    event as u64 + 1
+}
+
+pub struct StatWriter {
+    store: Store,
+    is_by_cpu: bool,
+    events: usize,
+    /// Since the start, by place and event.
+    totals: Vec<Count>,
+}
+
+impl StatWriter {
+    pub fn new(mut store: Store, setup: &Setup, events: usize) -> Result<Self> {
+        let (mut cpus, mut threads) = (Vec::new(), Vec::new());
+        for place in &setup.places {
+            match place {
+                Place::Cpu(cpu) => cpus.push(*cpu),
+                Place::Thread { tid, name } => threads.push((*tid, name.clone())),
+            }
+        }
+        let is_by_cpu = threads.is_empty();
+        let units = (0..events).filter_map(|event| Some((id_of(event), setup.units.get(&event)?.clone())));
+        let units = units.flat_map(|(id, (unit, scale))| [StatRecord::Unit { id, unit }, StatRecord::Scale { id, scale }]);
+        let config = StatRecord::Config { aggregation: setup.aggregation, interval_ms: setup.interval.as_millis() as u64, scales: setup.scales };
+        let threads = StatRecord::Threads(if is_by_cpu { vec![(UNKNOWN, String::new())] } else { threads });
+        let mut records = Vec::new();
+        units.chain([threads, StatRecord::Cpus(cpus), config]).for_each(|record| record.append(&mut records));
+        store.write_plain(&records)?;
+        Ok(Self { store, is_by_cpu, events, totals: vec![Count::default(); setup.places.len() * events] })
+    }
+
+    pub fn add(&mut self, slot: Slot, count: Count) {
+        let total = &mut self.totals[slot.place * self.events + slot.event];
+        *total = total.plus(count);
+    }
+
+    pub fn finish_round(&mut self, elapsed: Duration, is_final: bool) -> Result<()> {
+        let mut records = Vec::new();
+        for (index, count) in self.totals.iter().enumerate() {
+            let place = (index / self.events) as u32;
+            let (cpu, thread) = if self.is_by_cpu { (place, 0) } else { (0, place) };
+            StatRecord::Count { id: id_of(index % self.events), cpu, thread, count: *count }.append(&mut records);
+        }
+        StatRecord::Round { is_final, elapsed_ns: elapsed.as_nanos() as u64 }.append(&mut records);
+        self.store.write_plain(&records)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.store.finish(None).map(drop)
+    }
+}
+
+pub struct Round {
+    pub elapsed: Duration,
+    /// Each counter's slot, its count since the start, and its count since the last round.
+    pub counts: Vec<(Slot, Count, Count)>,
+}
+
+/// Calls `each` with every round of counts.
+pub fn replay(analysis: &Analysis, mut each: impl FnMut(&Setup, &Round) -> Result<()>) -> Result<()> {
+    let (mut setup, mut is_by_cpu) = (Setup { scales: true, ..Setup::default() }, false);
+    let (mut counts, mut last) = (Vec::new(), HashMap::default());
+    analysis.keep_all_records();
+    analysis.run_sequentially(|_, batch| {
+        for record in batch.items.iter().filter_map(|item| StatRecord::parse(batch.record(item))) {
+            let mut unit_of = |id, change: &dyn Fn(&mut (String, f64))| {
+                batch.metadata.event_by_id(id).inspect(|event| change(setup.units.entry(*event).or_insert((String::new(), 1.0))));
+            };
+            match record {
+                StatRecord::Unit { id, unit } => unit_of(id, &|known| known.0 = unit.clone()),
+                StatRecord::Scale { id, scale } => unit_of(id, &|known| known.1 = scale),
+                StatRecord::Threads(threads) if !is_by_cpu => setup.places = threads.into_iter().map(|(tid, name)| Place::Thread { tid, name }).collect(),
+                StatRecord::Cpus(cpus) if !cpus.is_empty() => (setup.places, is_by_cpu) = (cpus.into_iter().map(Place::Cpu).collect(), true),
+                StatRecord::Threads(_) | StatRecord::Cpus(_) => {}
+                StatRecord::Config { aggregation, interval_ms, scales } => {
+                    (setup.aggregation, setup.interval, setup.scales) = (aggregation, Duration::from_millis(interval_ms), scales);
+                }
+                StatRecord::Count { id, cpu, thread, count } => {
+                    let place = Some(if is_by_cpu { cpu } else { thread } as usize).filter(|place| *place < setup.places.len());
+                    if let Some((place, event)) = place.zip(batch.metadata.event_by_id(id)) {
+                        let earlier = last.insert((cpu, thread, event), count).unwrap_or_default();
+                        counts.push((Slot { place, cgroup: 0, event }, count, count.since(earlier)));
+                    }
+                }
+                StatRecord::Round { .. } if counts.is_empty() => {}
+                StatRecord::Round { elapsed_ns, .. } => each(&setup, &Round { elapsed: Duration::from_nanos(elapsed_ns), counts: std::mem::take(&mut counts) })?,
+            }
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,240 @@
+//! Plain counters: one kernel event for each place, cgroup and event, kept in one flat array.
+
+use super::affinity::Tour;
+use super::layout::thread_place;
+use super::{Config, Layout, Source};
+use crate::cgroup::Cgroup;
+use crate::open::{open, set_ftrace_filter};
+use crate::sys::{self, Request, Subject};
+use crate::target::Target;
+use crate::{Notice, Notify, attach, diagnosis};
+use oxperf_events::Catalog;
+use oxperf_format::attr::read_format;
+use oxperf_format::bytes::Cursor;
+use oxperf_format::sample::Reading;
+use oxperf_format::stat::{Count, Place, Slot};
+use oxperf_format::{Error, Result};
+use rustix::io::Errno;
+use std::os::fd::{AsFd, OwnedFd};
+
+/// The kernel refuses a group whose read would be longer.
+const LONGEST_READ: usize = 16 << 10;
+
+#[derive(Default)]
+pub(super) struct Counter {
+    pub descriptor: Option<OwnedFd>,
+    /// Known only for members of groups.
+    id: u64,
+    last: Count,
+}
+
+// The table of counts keeps another 24 bytes for each at most.
+const _: () = assert!(size_of::<Counter>() <= 40);
+
+pub struct Counters {
+    pub(super) layout: Layout,
+    /// By place, then cgroup, then event.
+    pub(super) counters: Vec<Counter>,
+    buffer: Box<[u8]>,
+    has_warned: bool,
+}
+
+struct Opener<'a> {
+    layout: &'a Layout,
+    catalog: &'a Catalog,
+    /// Of each cgroup of the layout, and of each event that has its own.
+    cgroup_folders: Vec<OwnedFd>,
+    event_folders: Vec<Option<OwnedFd>>,
+}
+
+impl<'a> Opener<'a> {
+    fn new(layout: &'a Layout, catalog: &'a Catalog) -> Result<Self> {
+        let mut opener = Self { layout, catalog, cgroup_folders: Vec::new(), event_folders: Vec::new() };
+        if let Some(hierarchy) = &layout.hierarchy {
+            let folder = |cgroup: &Cgroup| hierarchy.open(cgroup).map_err(|error| Error::io(format_args!("cannot open the cgroup {}", cgroup.name), error));
+            opener.cgroup_folders = layout.cgroups.iter().map(folder).collect::<Result<_>>()?;
+            let own_folders = layout.events.iter().map(|spec| spec.cgroup.as_ref().map(|name| folder(&hierarchy.named(name)?)).transpose());
+            opener.event_folders = own_folders.collect::<Result<_>>()?;
+        }
+        Ok(opener)
+    }
+
+    /// Appends the counters of one place. Those of a thread that has exited stay closed.
+    fn open_at(&self, place: &Place, counters: &mut Vec<Counter>) -> Result<()> {
+        let events = &self.layout.events;
+        for cgroup in 0..self.layout.cgroup_count() {
+            let start = counters.len();
+            counters.resize_with(start + events.len(), Counter::default);
+            let row = &mut counters[start..];
+            for group in self.layout.groups_at(place) {
+                for event in group.iter().copied() {
+                    let folder = self.cgroup_folders.get(cgroup).or(self.event_folders.get(event).and_then(Option::as_ref));
+                    let (subject, cpu) = match place {
+                        Place::Cpu(cpu) => (folder.map_or(Subject::Everyone, |folder| Subject::Cgroup(folder.as_fd())), Some(*cpu)),
+                        Place::Thread { tid, .. } => (Subject::Thread(*tid), None),
+                    };
+                    let descriptor = match open(&events[event], subject, cpu, row[group[0]].descriptor.as_ref().map(AsFd::as_fd)) {
+                        Ok(descriptor) => descriptor,
+                        Err(Errno::SRCH) => break,
+                        Err(error) => return Err(diagnosis::refusal("count", &events[event], error, subject, self.catalog)),
+                    };
+                    set_ftrace_filter(&events[event], &descriptor)?;
+                    let has_id = events[event].attr.read_format & read_format::ID != 0;
+                    row[event].id = if has_id { sys::event_id(descriptor.as_fd()).unwrap_or(0) } else { 0 };
+                    row[event].descriptor = Some(descriptor);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Counters {
+    /// The counters start out disabled. Whole groups are open before anything can fork with a part of one.
+    pub fn open(config: &Config, catalog: &Catalog, workload: Option<u32>, notify: Notify) -> Result<Self> {
+        Self::open_layout(Layout::plan(config, catalog, workload)?, config, catalog, notify)
+    }
+
+    pub(super) fn open_layout(mut layout: Layout, config: &Config, catalog: &Catalog, notify: Notify) -> Result<Self> {
+        let _held = layout.negotiate(config, catalog, notify)?;
+        let alternative = if layout.cgroups.len() > 1 { "add `--bpf-counters`, which needs one set of events for all cgroups; or " } else { "" };
+        diagnosis::check_descriptors(layout.events_for_each_cgroup() * layout.cgroup_count() + layout.cgroups.len(), alternative)?;
+        let opener = Opener::new(&layout, catalog)?;
+        let row_length = layout.cgroup_count() * layout.events.len();
+        let (mut counters, mut places) = (Vec::with_capacity(layout.places.len() * row_length), layout.places.clone());
+        let mut done = 0;
+        if let (Target::Processes(pids), true) = (&config.target, config.inherits) {
+            let opened = attach::to_processes(pids, &catalog.machine.online_cpus(), |tid| {
+                let (place, mut row) = (thread_place(tid), Vec::new());
+                opener.open_at(&place, &mut row).map(|()| Some((place, row)))
+            })?;
+            let (threads, rows): (Vec<Place>, Vec<Vec<Counter>>) = opened.into_iter().map(|(_, opened)| opened).unzip();
+            counters.extend(rows.into_iter().flatten());
+            done = threads.len();
+            places = threads.into_iter().chain(places.into_iter().filter(|place| matches!(place, Place::Cpu(_)))).collect();
+        }
+        let tour = Tour::new(row_length);
+        for place in &places[done..] {
+            if let Place::Cpu(cpu) = place {
+                tour.visit(*cpu);
+            }
+            opener.open_at(place, &mut counters)?;
+        }
+        layout.places = places;
+        Ok(Self { layout, counters, buffer: vec![0; LONGEST_READ].into(), has_warned: false })
+    }
+
+    /// Calls `each` with every open group, CPU by CPU: its leader's slot, its events, and the counters of its row.
+    fn for_each_group(layout: &Layout, counters: &mut [Counter], mut each: impl FnMut(Slot, &[usize], &mut [Counter])) {
+        let tour = Tour::new(layout.groups.len() * layout.cgroup_count());
+        let mut rows = counters.chunks_mut(layout.events.len().max(1));
+        for (place_index, place) in layout.places.iter().enumerate() {
+            if let Place::Cpu(cpu) = place {
+                tour.visit(*cpu);
+            }
+            for (cgroup, row) in (0..layout.cgroup_count()).zip(&mut rows) {
+                for group in &layout.groups {
+                    if row[group[0]].descriptor.is_some() {
+                        each(Slot { place: place_index, cgroup, event: group[0] }, group, row);
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) fn switch_where(&mut self, on: bool, is_chosen: impl Fn(&oxperf_events::EventSpec) -> bool) {
+        Self::for_each_group(&self.layout, &mut self.counters, |leader, _, row| {
+            if let Some(descriptor) = row[leader.event].descriptor.as_ref().filter(|_| is_chosen(&self.layout.events[leader.event])) {
+                _ = sys::event_ioctl(descriptor.as_fd(), if on { Request::Enable } else { Request::Disable });
+            }
+        });
+    }
+}
+
+/// A child that is forking or exiting has, for a moment, only a part of the group, and the kernel says ECHILD.
+fn read_patiently(mut read: impl FnMut() -> Result<usize, Errno>) -> Result<usize, Errno> {
+    const MOST_TRIES: u64 = 200;
+    for tries in 1..MOST_TRIES {
+        match read() {
+            Err(Errno::CHILD | Errno::INTR) => std::thread::sleep(std::time::Duration::from_micros(10 * tries)),
+            outcome => return outcome,
+        }
+    }
+    read()
+}
+
+/// Hands out a group's values by id, as differences from the last read.
+fn distribute(bytes: &[u8], format: u64, group: &[usize], row: &mut [Counter], mut each: impl FnMut(usize, Count)) {
+    // A pinned event that found no place on the PMU reads as nothing.
+    let Some(reading) = Reading::parse(format, &mut Cursor::new(bytes)) else { return };
+    for value in reading.values() {
+        if let Some(event) = group.iter().copied().find(|event| row[*event].id == value.id) {
+            let count = Count { value: value.value, enabled: reading.enabled, running: reading.running };
+            each(event, count.since(std::mem::replace(&mut row[event].last, count)));
+        }
+    }
+}
+
+impl Source for Counters {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn start(&mut self) -> Result<()> {
+        self.switch_where(true, |spec| !spec.attr.has(oxperf_format::attr::flag::ENABLE_ON_EXEC));
+        Ok(())
+    }
+
+    fn switch(&mut self, on: bool, event: Option<&str>) -> Result<bool> {
+        self.switch_where(on, |spec| event.is_none_or(|name| name == spec.name));
+        Ok(event.is_none_or(|name| self.layout.groups.iter().any(|group| self.layout.events[group[0]].name == name)))
+    }
+
+    fn read(&mut self, each: &mut dyn FnMut(Slot, Count), notify: Notify) -> Result<()> {
+        Self::for_each_group(&self.layout, &mut self.counters, |leader, group, row| {
+            let spec = &self.layout.events[leader.event];
+            let Some(descriptor) = &row[leader.event].descriptor else { return };
+            match read_patiently(|| rustix::io::read(descriptor, &mut *self.buffer)) {
+                Ok(length) => distribute(&self.buffer[..length], spec.attr.read_format, group, row, |event, count| each(Slot { event, ..leader }, count)),
+                Err(_) if std::mem::replace(&mut self.has_warned, true) => {}
+                Err(error) => notify(Notice::Warning(format!("cannot read `{}`, so its counts are incomplete until it can be: {error}", spec.name))),
+            }
+        });
+        Ok(())
+    }
+}
+
+impl Drop for Counters {
+    /// Closing too is cheaper on an event's own CPU. Members go first, or each would become a group of its own.
+    fn drop(&mut self) {
+        Self::for_each_group(&self.layout, &mut self.counters, |_, group, row| group.iter().rev().for_each(|event| row[*event].descriptor = None));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use oxperf_format::bytes::Put;
+
+    #[test]
+    fn a_multiplexed_group_is_handed_out_by_id_and_scaled_by_interval() {
+        let format = read_format::GROUP | read_format::ID | read_format::TOTAL_TIME_ENABLED | read_format::TOTAL_TIME_RUNNING;
+        let mut row = [7, 9].map(|id| Counter { id, ..Counter::default() });
+        let mut read = |words: &[u64]| {
+            let mut scaled = [None; 2];
+            distribute(Vec::new().put_words(words), format, &[0, 1], &mut row, |event, count| scaled[event] = Some(count.scaled()));
+            scaled
+        };
+        assert_eq!(read(&[2, 100, 100, 50, 9, 10, 7]), [Some(10), Some(50)]);
+        assert_eq!(read(&[2, 200, 125, 60, 9, 13, 7]), [Some(12), Some(40)]);
+        assert_eq!(read(&[2, 300, 125, 60, 9, 13, 7]), [Some(0), Some(0)]);
+        assert_eq!(read(&[]), [None, None]);
+    }
+
+    #[test]
+    fn echild_is_retried_but_not_for_ever() {
+        let mut outcomes = [Err(Errno::CHILD), Err(Errno::CHILD), Ok(8)].into_iter();
+        assert_eq!(read_patiently(|| outcomes.next().unwrap()), Ok(8));
+        assert_eq!(read_patiently(|| Err(Errno::CHILD)), Err(Errno::CHILD));
+    }
+}

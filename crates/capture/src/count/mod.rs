@@ -1,0 +1,52 @@
+//! Counting: sets of counters, and the run that reads them.
+
+mod affinity;
+mod cost;
+mod counters;
+mod layout;
+mod run;
+mod serve;
+mod tools;
+
+pub use cost::Cost;
+pub use counters::Counters;
+pub use layout::Layout;
+pub use run::{Counting, Step};
+pub use serve::{Scrape, listen_for_scrapes};
+
+use crate::Notify;
+use crate::cgroup::Selector;
+use crate::control::Schedule;
+use crate::target::Target;
+use oxperf_events::EventGroup;
+use oxperf_format::Result;
+use oxperf_format::stat::{Count, Slot};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub groups: Vec<EventGroup>,
+    pub target: Target,
+    pub inherits: bool,
+    /// Every event is counted for each of these cgroups.
+    pub cgroups: Option<Selector>,
+    /// Whether they share one set of events, whose counts a BPF program divides among them.
+    pub shares_counters: bool,
+    pub schedule: Schedule,
+}
+
+impl Config {
+    pub fn new(groups: Vec<EventGroup>, target: Target) -> Self {
+        Self { groups, target, inherits: true, cgroups: None, shares_counters: false, schedule: Schedule::default() }
+    }
+}
+
+/// Something that counts.
+pub trait Source {
+    fn layout(&self) -> &Layout;
+    /// Enables what the start of the workload will not.
+    fn start(&mut self) -> Result<()>;
+    /// Turns on or off the group that an event leads, or all groups. Says whether there is such an event.
+    fn switch(&mut self, on: bool, event: Option<&str>) -> Result<bool>;
+    /// Passes on what each counter has counted since the last call.
+    fn read(&mut self, each: &mut dyn FnMut(Slot, Count), notify: Notify) -> Result<()>;
+}

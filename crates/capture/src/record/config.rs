@@ -1,0 +1,187 @@
+//! What to record, and the attributes that follow from it.
+
+use crate::control::Schedule;
+use crate::target::Target;
+use crate::{Notice, Notify};
+use oxperf_events::{CallGraph, EventGroup, EventSpec, Machine, Rate};
+use oxperf_format::attr::{Attr, branch_type, flag, pmu_type, read_format, sample_type as field, software};
+use oxperf_format::{Error, Result};
+
+
+/// The general registers, by the kernel's numbering, without the segment registers that it refuses to sample.
+const USER_REGISTERS: u64 = if cfg!(target_arch = "aarch64") { (1 << 33) - 1 } else { 0xff_0fff };
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub groups: Vec<EventGroup>,
+    pub target: Target,
+    /// For events that have no rate of their own.
+    pub rate: Option<Rate>,
+    pub default_frequency: u64,
+    /// Whether a frequency above the kernel's limit is an error, rather than lowered.
+    pub is_rate_strict: bool,
+    pub call_graph: CallGraph,
+    /// Sample fields and attribute flags to add.
+    pub fields: u64,
+    pub flags: u64,
+    /// Flags to add to the event that tracks processes.
+    pub tracking_flags: u64,
+    pub branch_filter: u64,
+    pub clock: Option<i32>,
+    pub inherits: bool,
+    /// `None` lets the rings be as large as is useful and allowed.
+    pub ring_pages: Option<usize>,
+    pub overwrites: bool,
+    pub schedule: Schedule,
+    /// Whether a controller may disable the events.
+    pub is_controlled: bool,
+}
+
+impl Config {
+    pub fn new(groups: Vec<EventGroup>, target: Target) -> Self {
+        Self {
+            groups,
+            target,
+            rate: None,
+            default_frequency: 4000,
+            is_rate_strict: false,
+            call_graph: CallGraph::None,
+            fields: 0,
+            flags: 0,
+            tracking_flags: 0,
+            branch_filter: 0,
+            clock: None,
+            inherits: true,
+            ring_pages: None,
+            overwrites: false,
+            schedule: Schedule::default(),
+            is_controlled: false,
+        }
+    }
+
+    fn specs(&self) -> impl Iterator<Item = &EventSpec> {
+        self.groups.iter().flat_map(|group| &group.members)
+    }
+
+    pub fn unwinds_while_recording(&self) -> bool {
+        self.specs().any(|spec| matches!(spec.call_graph.unwrap_or(self.call_graph), CallGraph::Auto(_)))
+    }
+
+    pub(super) fn default_ring_pages(&self, cpus: usize) -> usize {
+        let bytes = match self.call_graph {
+            // Snapshots fill a ring a hundred times as fast.
+            CallGraph::Auto(_) | CallGraph::Dwarf(_) => ((128 << 20) / cpus.max(1)).clamp(2 << 20, 8 << 20),
+            _ if self.specs().any(|spec| spec.tracepoint.is_some()) => ((32 << 20) / cpus.max(1)).clamp(1 << 20, 4 << 20),
+            _ => 512 << 10,
+        };
+        1 << (bytes / rustix::param::page_size()).max(1).ilog2()
+    }
+
+    /// The events with their attributes complete, and after them one that only tracks processes, where one is needed.
+    pub(super) fn complete(&self, machine: &Machine, notify: Notify) -> Result<Vec<EventGroup>> {
+        if let Some(tool) = self.specs().find(|spec| spec.tool().is_some()) {
+            return Err(Error::new(format!("`{}` cannot be sampled", tool.name)).help("count it with `oxperf stat`"));
+        }
+        let mut groups = self.groups.clone();
+        for group in &mut groups {
+            let is_read_as_group = group.members.len() > 1 && group.members.iter().any(|member| member.samples_group);
+            for (index, spec) in group.members.iter_mut().enumerate() {
+                self.set_common(spec, index == 0);
+                self.set_sampling(spec, machine, notify)?;
+                if spec.samples_group || is_read_as_group {
+                    spec.attr.sample_type |= field::READ;
+                }
+                if is_read_as_group {
+                    spec.attr.read_format |= read_format::GROUP;
+                    // The leader samples for all.
+                    spec.attr.sample_period *= u64::from(index == 0);
+                    spec.attr.set(flag::FREQ, index == 0 && spec.attr.has(flag::FREQ));
+                }
+            }
+        }
+        // The first event can track only if it is always on, on every CPU, and is never overwritten.
+        let first = groups[0].leader();
+        let is_always_on = !self.schedule.starts_disabled && !self.is_controlled && !self.overwrites;
+        let first_tracks = is_always_on && !self.target.is_cpus() && first.cpus.is_none() && first.filters.is_empty();
+        if !first_tracks {
+            let mut tracker = EventSpec { has_levels: true, ..EventSpec::new("dummy:u", Attr::new(pmu_type::SOFTWARE, software::DUMMY)) };
+            self.set_common(&mut tracker, true);
+            tracker.attr.sample_period = 1;
+            tracker.attr.set(flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, true);
+            tracker.attr.set(flag::ENABLE_ON_EXEC, self.target == Target::Workload);
+            groups.push(EventGroup::alone(tracker));
+        }
+        let tracker = if first_tracks { 0 } else { groups.len() - 1 };
+        let maps_data = if self.fields & field::ADDR != 0 { flag::MMAP_DATA } else { 0 };
+        groups[tracker].members[0].attr.flags |=
+            flag::MMAP | flag::MMAP2 | flag::BUILD_ID | flag::COMM | flag::COMM_EXEC | flag::TASK | flag::KSYMBOL | maps_data | self.tracking_flags;
+        if groups.len() > 1 || groups[0].members.len() > 1 {
+            groups.iter_mut().flat_map(|group| &mut group.members).for_each(|spec| spec.attr.sample_type |= field::IDENTIFIER);
+        }
+        Ok(groups)
+    }
+
+    fn set_common(&self, spec: &mut EventSpec, is_leader: bool) {
+        let (attr, is_cpus) = (&mut spec.attr, self.target.is_cpus());
+        attr.sample_type |= field::IP | field::TID | field::TIME | (self.fields & field::CPU) | if is_cpus { field::CPU } else { 0 };
+        attr.read_format = read_format::ID | read_format::LOST;
+        attr.set(flag::SAMPLE_ID_ALL, true);
+        attr.set(flag::INHERIT, spec.inherits.unwrap_or(self.inherits) && !is_cpus);
+        attr.set(flag::DISABLED, is_leader);
+        attr.set(flag::ENABLE_ON_EXEC, is_leader && self.target == Target::Workload && !self.schedule.starts_disabled);
+        attr.set(flag::USE_CLOCKID, self.clock.is_some());
+        attr.clockid = self.clock.unwrap_or(0);
+    }
+
+    fn set_sampling(&self, spec: &mut EventSpec, machine: &Machine, notify: Notify) -> Result<()> {
+        let is_discrete = spec.tracepoint.is_some() || spec.probe.is_some() || spec.attr.pmu_type == pmu_type::BREAKPOINT;
+        let attr = &mut spec.attr;
+        attr.sample_type |= self.fields | if spec.tracepoint.is_some() { field::RAW | field::CPU | field::PERIOD } else { 0 };
+        attr.flags |= if spec.has_levels { self.flags & !(flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL) } else { self.flags };
+        spec.has_levels |= self.flags & (flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL) != 0;
+        attr.set(flag::WRITE_BACKWARD, self.overwrites);
+        match spec.rate.or(self.rate) {
+            Some(Rate::Period(0) | Rate::Frequency(0)) => return Err(Error::new("the sampling rate is zero").help("give `-F` or `-c` a positive number")),
+            Some(Rate::Period(period)) => attr.sample_period = period,
+            None if is_discrete => attr.sample_period = 1,
+            asked => {
+                let wanted = if let Some(Rate::Frequency(frequency)) = asked { frequency } else { self.default_frequency };
+                let highest = machine.sysctl("perf_event_max_sample_rate").map_or(wanted, |highest| highest as u64);
+                if wanted > highest && wanted != u64::MAX {
+                    let cause = format!("{wanted} samples a second are more than kernel.perf_event_max_sample_rate, {highest}");
+                    if self.is_rate_strict {
+                        return Err(Error::new(cause).help("lower `-F`, or raise that setting"));
+                    }
+                    notify(Notice::Note(format!("{cause}; sampling at that rate")));
+                }
+                attr.sample_period = wanted.min(highest);
+                attr.set(flag::FREQ, true);
+                attr.sample_type |= field::PERIOD;
+            }
+        }
+        attr.branch_sample_type = self.branch_filter;
+        match spec.call_graph.unwrap_or(self.call_graph) {
+            CallGraph::None => {}
+            CallGraph::FramePointer(depth) => {
+                attr.sample_type |= field::CALLCHAIN;
+                attr.sample_max_stack = attr.sample_max_stack.max(depth);
+            }
+            method @ (CallGraph::Dwarf(size) | CallGraph::Auto(size)) => {
+                attr.sample_type |= field::CALLCHAIN | field::REGS_USER | field::STACK_USER;
+                (attr.sample_regs_user, attr.sample_stack_user) = (USER_REGISTERS, size);
+                // `auto` keeps the kernel's walk of frame pointers, to go on with where the snapshot ends.
+                if matches!(method, CallGraph::Dwarf(_)) {
+                    attr.set(flag::EXCLUDE_CALLCHAIN_USER, true);
+                }
+            }
+            CallGraph::Lbr => {
+                attr.sample_type |= field::CALLCHAIN;
+                attr.branch_sample_type = branch_type::USER | branch_type::CALL_STACK | branch_type::NO_FLAGS | branch_type::NO_CYCLES | branch_type::HW_INDEX;
+            }
+        }
+        if attr.branch_sample_type != 0 {
+            attr.sample_type |= field::BRANCH_STACK;
+        }
+        Ok(())
+    }
+}

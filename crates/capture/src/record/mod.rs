@@ -1,0 +1,13 @@
+//! Sampling: events that write to rings, and the run that moves their records into a recording.
+
+mod config;
+mod opening;
+mod output;
+mod run;
+mod sampler;
+mod synthesize;
+
+pub use config::Config;
+pub use output::OutputFile;
+pub use run::{Outcome, Recording, Rotation, TICK};
+pub use sampler::Sampler;

@@ -1,0 +1,163 @@
+//! Opens a recording's events on every thread and CPU that it observes.
+
+use super::Config;
+use crate::cgroup::Hierarchy;
+use crate::diagnosis;
+use crate::open::{is_unsupported, negotiate, open, set_ftrace_filter};
+use crate::sys::Subject;
+use crate::target::{Target, threads_of};
+use crate::{Notice, Notify, attach};
+use foldhash::HashMap;
+use oxperf_events::{Catalog, EventGroup, EventSpec};
+use oxperf_format::attr::{flag, pmu_type, sample_type, software};
+use oxperf_format::{Error, Result};
+use rustix::io::Errno;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+
+pub struct Descriptor {
+    pub handle: Arc<OwnedFd>,
+    /// Counting through all groups.
+    pub event: usize,
+    pub cpu: u32,
+    pub is_leader: bool,
+}
+
+pub struct Opener<'a> {
+    catalog: &'a Catalog,
+    config: &'a Config,
+    online: Vec<u32>,
+    cgroups: HashMap<String, OwnedFd>,
+    /// The descriptors from negotiating. Opening the first event of a machine takes milliseconds, and so would
+    /// opening the next if these were closed.
+    trials: Vec<OwnedFd>,
+}
+
+pub fn is_tracker(spec: &EventSpec) -> bool {
+    spec.attr.is_software(software::DUMMY) && spec.attr.has(flag::MMAP)
+}
+
+impl<'a> Opener<'a> {
+    pub fn new(catalog: &'a Catalog, config: &'a Config) -> Result<Self> {
+        let mut cgroups = HashMap::default();
+        for name in config.groups.iter().flat_map(|group| &group.members).filter_map(|spec| spec.cgroup.as_ref()) {
+            let hierarchy = Hierarchy::find(&catalog.machine)?;
+            cgroups.insert(name.clone(), hierarchy.open(&hierarchy.named(name)?).map_err(|error| Error::io(format_args!("cannot open the cgroup {name}"), error))?);
+        }
+        Ok(Self { catalog, config, online: catalog.machine.online_cpus(), cgroups, trials: Vec::new() })
+    }
+
+    /// Processes are tracked on every CPU, since one may map its code on one CPU and be sampled on another.
+    fn cpus_of(&self, group: &EventGroup) -> Vec<u32> {
+        let all = match &self.config.target {
+            Target::Cpus(cpus) if !is_tracker(group.leader()) => cpus,
+            _ => &self.online,
+        };
+        all.iter().copied().filter(|cpu| group.members.iter().all(|member| member.counts_on(*cpu))).collect()
+    }
+
+    fn subject(&self, spec: &EventSpec, tid: Option<u32>) -> Subject<'_> {
+        match (spec.cgroup.as_ref().and_then(|name| self.cgroups.get(name)), tid) {
+            (Some(folder), _) => Subject::Cgroup(folder.as_fd()),
+            (None, Some(tid)) => Subject::Thread(tid),
+            (None, None) => Subject::Everyone,
+        }
+    }
+
+    /// Settles each event's attribute by trying it: on ourselves where the target is tasks, since those may exit.
+    pub fn negotiate(&mut self, groups: Vec<EventGroup>, notify: Notify) -> Result<Vec<EventGroup>> {
+        let (mut settled, mut pending, mut trials) = (Vec::<EventGroup>::new(), groups, Vec::new());
+        let tid = (!self.config.target.is_cpus()).then_some(0);
+        pending.reverse();
+        'groups: while let Some(mut group) = pending.pop() {
+            let Some(cpu) = self.cpus_of(&group).first().copied() else {
+                notify(Notice::Note(format!("`{}` does not count on the chosen CPUs", group.leader().name)));
+                continue;
+            };
+            let mut opened: Vec<OwnedFd> = Vec::new();
+            for index in 0..group.members.len() {
+                let (spec, leader) = (&mut group.members[index], opened.first().map(AsFd::as_fd));
+                let (subject, inherited) = (self.subject(spec, tid), spec.attr.has(flag::INHERIT));
+                let mut outcome = negotiate(spec, subject, Some(cpu), leader);
+                if outcome.as_ref().is_err_and(|error| is_unsupported(*error)) && is_plain_cycles(spec) && index == 0 {
+                    let why = if self.catalog.has_hardware_counters() { "its counters cannot sample them".to_owned() } else { diagnosis::no_counters(&self.catalog.machine) };
+                    notify(Notice::Note(format!("sampling `cpu-clock` instead of `cycles`: {why}")));
+                    become_cpu_clock(spec);
+                    outcome = negotiate(spec, subject, Some(cpu), leader);
+                }
+                match outcome {
+                    Ok(event) => opened.push(event),
+                    Err(Errno::INVAL | Errno::BADF) if index > 0 && spec.is_weak => {
+                        notify(Notice::Note(format!("the group of `{}` does not fit, so its events are sampled apart", group.leader().name)));
+                        let flags = group.leader().attr.flags & (flag::DISABLED | flag::ENABLE_ON_EXEC);
+                        group.members.iter_mut().for_each(|member| member.attr.flags |= flags);
+                        pending.extend(group.members.into_iter().rev().map(EventGroup::alone));
+                        continue 'groups;
+                    }
+                    Err(error) => return Err(diagnosis::refusal("sample", spec, error, subject, self.catalog)),
+                }
+                if inherited && !spec.attr.has(flag::INHERIT) && index == 0 {
+                    notify(Notice::Warning("children are not sampled: samples that read counters are inherited only from Linux 6.12".to_owned()));
+                }
+            }
+            trials.extend(opened.pop().filter(|_| trials.is_empty() && group.leader().attr.pmu_type == pmu_type::SOFTWARE));
+            settled.push(group);
+        }
+        self.trials = trials;
+        if settled.iter().all(|group| is_tracker(group.leader()) && self.config.groups.iter().all(|own| !own.leader().attr.is_software(software::DUMMY))) {
+            return Err(Error::new("none of the events counts on the chosen CPUs").help("choose other CPUs with `-C`"));
+        }
+        Ok(settled)
+    }
+
+    /// `None` if the thread has exited.
+    fn open_on(&self, groups: &[EventGroup], tid: Option<u32>) -> Result<Option<Vec<Descriptor>>> {
+        let (mut descriptors, mut first_event) = (Vec::<Descriptor>::new(), 0);
+        for group in groups {
+            for cpu in self.cpus_of(group) {
+                let leader = descriptors.len();
+                for (index, spec) in group.members.iter().enumerate() {
+                    let subject = self.subject(spec, tid);
+                    let handle = match open(spec, subject, Some(cpu), descriptors.get(leader).map(|leader| leader.handle.as_fd())) {
+                        Ok(handle) => handle,
+                        Err(Errno::SRCH) => return Ok(None),
+                        Err(error) => return Err(diagnosis::refusal("sample", spec, error, subject, self.catalog)),
+                    };
+                    set_ftrace_filter(spec, &handle)?;
+                    descriptors.push(Descriptor { handle: Arc::new(handle), event: first_event + index, cpu, is_leader: index == 0 });
+                }
+            }
+            first_event += group.members.len();
+        }
+        Ok(Some(descriptors))
+    }
+
+    pub fn open_all(&self, groups: &[EventGroup], workload: Option<u32>) -> Result<Vec<Descriptor>> {
+        let each_thread: usize = groups.iter().map(|group| group.members.len() * self.cpus_of(group).len()).sum();
+        let tids: Vec<Option<u32>> = match &self.config.target {
+            Target::Workload | Target::CallingThread => vec![workload.or(Some(0))],
+            Target::Cpus(_) => vec![None],
+            Target::Threads(tids) => tids.iter().copied().map(Some).collect(),
+            Target::Processes(pids) => pids.iter().flat_map(|pid| threads_of(*pid)).map(Some).collect(),
+        };
+        diagnosis::check_descriptors(each_thread * tids.len(), "")?;
+        let opened: Vec<Descriptor> = match &self.config.target {
+            Target::Processes(pids) if self.config.inherits => {
+                attach::to_processes(pids, &self.online, |tid| self.open_on(groups, Some(tid)))?.into_iter().flat_map(|(_, descriptors)| descriptors).collect()
+            }
+            _ => tids.into_iter().map(|tid| self.open_on(groups, tid)).collect::<Result<Vec<_>>>()?.into_iter().flatten().flatten().collect(),
+        };
+        if opened.is_empty() { Err(Error::new("the process exited before it could be sampled").help("start it under oxperf instead")) } else { Ok(opened) }
+    }
+}
+
+/// Without a branch stack, which no clock can give.
+fn is_plain_cycles(spec: &EventSpec) -> bool {
+    spec.attr.pmu_type == pmu_type::HARDWARE && spec.attr.config as u32 == 0 && !spec.attr.samples(sample_type::BRANCH_STACK)
+}
+
+fn become_cpu_clock(spec: &mut EventSpec) {
+    (spec.attr.pmu_type, spec.attr.config, spec.wants_precision) = (pmu_type::SOFTWARE, software::CPU_CLOCK, false);
+    spec.attr.set_precise_ip(0);
+    spec.name = oxperf_format::naming::name_from_attr(&spec.attr);
+}

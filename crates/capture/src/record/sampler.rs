@@ -1,0 +1,243 @@
+//! Open sampling events with their rings.
+
+use super::Config;
+use super::opening::{Descriptor, Opener, is_tracker};
+use super::synthesize::Synthesizer;
+use crate::driver::Driver;
+use crate::ring::Ring;
+use crate::sys::{self, Request};
+use crate::target::{Target, all_processes, process_of};
+use crate::{Notice, Notify, header};
+use foldhash::{HashMap, HashSet};
+use oxperf_events::{Catalog, EventGroup, EventSpec, Machine};
+use oxperf_format::attr::{flag, read_format, sample_type};
+use oxperf_format::bytes::{Cursor, Put};
+use oxperf_format::features::feature;
+use oxperf_format::metadata::Metadata;
+use oxperf_format::record::{Record, kind, misc};
+use oxperf_format::sample::{Origin, Reading};
+use oxperf_format::sideband::Sideband;
+use oxperf_format::{Error, Result};
+use rustix::io::Errno;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+
+struct SharedRing {
+    ring: Ring,
+    /// The events that write to it and have not been watched yet. The kernel wakes all of them for each wake-up of
+    /// the ring, so we watch one at a time, and the next when that one hangs up.
+    unwatched: Vec<Arc<OwnedFd>>,
+}
+
+pub struct Sampler {
+    pub metadata: Metadata,
+    pub groups: Vec<EventGroup>,
+    descriptors: Vec<Descriptor>,
+    rings: Vec<SharedRing>,
+    machine: Machine,
+    target: Target,
+    /// The observed processes that are alive. Not kept for whole CPUs.
+    processes: HashSet<u32>,
+    has_snapshots: bool,
+    /// As the kernel has reported them in the rings.
+    lost: u64,
+    last_time: u64,
+}
+
+impl Sampler {
+    /// The events start out disabled. `workload` is the pid of a command that is still held.
+    pub fn open(config: &Config, catalog: &Catalog, workload: Option<u32>, notify: Notify) -> Result<Self> {
+        config.target.check()?;
+        let mut groups = config.complete(&catalog.machine, notify)?;
+        for spec in groups.iter().flat_map(|group| &group.members) {
+            let fields = oxperf_format::naming::describe(&spec.attr).into_iter().map(|(name, value)| format!("\n  {name:<32} {value}"));
+            notify(Notice::Detail(format!("perf_event_attr of {}:{}", spec.name, fields.collect::<String>())));
+        }
+        let mut opener = Opener::new(catalog, config)?;
+        groups = opener.negotiate(groups, notify)?;
+        let descriptors = opener.open_all(&groups, workload)?;
+        let mut ids = vec![Vec::new(); groups.iter().map(|group| group.members.len()).sum()];
+        descriptors.iter().for_each(|descriptor| ids[descriptor.event].extend(sys::event_id(descriptor.handle.as_fd())));
+        let mut metadata = header::describe(catalog, &groups, |event| std::mem::take(&mut ids[event]))?;
+        if config.branch_filter != 0 {
+            metadata.features.replace(feature::BRANCH_STACK);
+        }
+        config.clock.inspect(|clock| describe_clock(*clock, &mut metadata));
+        let processes = match &config.target {
+            Target::Processes(ids) | Target::Threads(ids) => ids.iter().filter_map(|id| process_of(*id)).collect(),
+            Target::CallingThread => [std::process::id()].into_iter().collect(),
+            Target::Workload | Target::Cpus(_) => HashSet::default(),
+        };
+        let has_snapshots = metadata.events().iter().any(|event| event.attr.samples(sample_type::STACK_USER));
+        let (machine, target) = (catalog.machine.clone(), config.target.clone());
+        let mut sampler = Self { metadata, groups, descriptors, rings: Vec::new(), machine, target, processes, has_snapshots, lost: 0, last_time: 0 };
+        sampler.map_rings(config, notify)?;
+        Ok(sampler)
+    }
+
+    pub fn specs(&self) -> impl Iterator<Item = &EventSpec> {
+        self.groups.iter().flat_map(|group| &group.members)
+    }
+
+    /// Whether the kernel is left out although the user had not asked for that.
+    pub fn lacks_kernel(&self) -> bool {
+        self.specs().any(crate::open::lost_kernel)
+    }
+
+    fn map_rings(&mut self, config: &Config, notify: Notify) -> Result<()> {
+        let wanted = config.ring_pages.unwrap_or_else(|| config.default_ring_pages(self.machine.online_cpus().len()));
+        let size = |pages: usize| format!("{}K", pages * rustix::param::page_size() / 1024);
+        let cure = "or raise `ulimit -l` or kernel.perf_event_mlock_kb";
+        for pages in (0..=wanted.ilog2()).rev().map(|power| 1 << power) {
+            match self.try_rings(pages) {
+                Ok(_) if pages < wanted && config.ring_pages.is_some() => {
+                    return Err(Error::new(format!("rings of {} exceed the memory that this user may lock", size(wanted)))
+                        .help(format!("the largest that fits is `-m {}`; use that, {cure}", size(pages))));
+                }
+                Ok(rings) => {
+                    notify(Notice::Detail(format!("{} rings of {}", rings.len(), size(pages))));
+                    self.rings = rings;
+                    return Ok(());
+                }
+                Err(Errno::PERM | Errno::NOMEM) => {}
+                Err(error) => return Err(Error::io("cannot map the rings for samples", error).help(crate::diagnosis::cure_for(error))),
+            }
+        }
+        Err(Error::new("this user may lock no more memory, which rings need").help(format!("stop other recordings, {cure}")))
+    }
+
+    fn try_rings(&self, pages: usize) -> Result<Vec<SharedRing>, Errno> {
+        let (mut rings, mut indices, mut sharers) = (Vec::new(), HashMap::default(), Vec::new());
+        for Descriptor { handle, event, cpu, .. } in &self.descriptors {
+            let overwrites = self.metadata.events()[*event].attr.has(flag::WRITE_BACKWARD);
+            if let Some(index) = indices.get(&(*cpu, overwrites)) {
+                sharers.push((*index, handle));
+                continue;
+            }
+            match Ring::map(handle.clone(), pages, overwrites) {
+                Ok(ring) => rings.push(SharedRing { ring, unwatched: vec![handle.clone()] }),
+                // Its thread has exited.
+                Err(Errno::NODEV) => continue,
+                Err(error) => return Err(error),
+            }
+            indices.insert((*cpu, overwrites), rings.len() - 1);
+        }
+        for (index, handle) in sharers {
+            let shared: &mut SharedRing = &mut rings[index];
+            shared.ring.share(handle).map(|()| shared.unwatched.push(handle.clone())).or_else(|error| if error == Errno::NODEV { Ok(()) } else { Err(error) })?;
+        }
+        Ok(rings)
+    }
+
+    /// Makes the driver wake for each ring, until all events of all rings have hung up.
+    pub fn watch(&mut self, driver: &mut Driver) -> Result<()> {
+        (0..self.rings.len()).try_for_each(|ring| self.watch_next(ring, driver))
+    }
+
+    /// To be called when the watched event of a ring has hung up.
+    pub fn watch_next(&mut self, ring: usize, driver: &mut Driver) -> Result<()> {
+        let shared = &mut self.rings[ring];
+        shared.unwatched.pop().filter(|_| !shared.ring.overwrites()).map_or(Ok(()), |handle| driver.watch_ring(handle, ring))
+    }
+
+    fn switch_where(&self, on: bool, is_chosen: impl Fn(&EventSpec) -> bool) -> bool {
+        let chosen: Vec<bool> = self.specs().map(is_chosen).collect();
+        let mut leaders = self.descriptors.iter().filter(|descriptor| descriptor.is_leader && chosen[descriptor.event]).peekable();
+        let exists = leaders.peek().is_some();
+        leaders.for_each(|leader| _ = sys::event_ioctl(leader.handle.as_fd(), if on { Request::Enable } else { Request::Disable }));
+        exists
+    }
+
+    /// Turns on or off the group that an event leads, or all groups. Processes stay tracked, so that code that is
+    /// mapped meanwhile keeps its names. Says whether there is such an event.
+    pub fn switch(&self, on: bool, event: Option<&str>) -> bool {
+        self.switch_where(on, |spec| !is_tracker(spec) && event.is_none_or(|name| name == spec.name))
+    }
+
+    /// Enables what the workload's start will not, and appends the records of all that exists already.
+    pub fn start(&mut self, is_enabled: bool, workload: Option<u32>, out: &mut Vec<u8>) {
+        let starts_now = |spec: &EventSpec| !spec.attr.has(flag::ENABLE_ON_EXEC);
+        // Tracking starts before we look, so that nothing falls between. On whole CPUs sampling starts after, since
+        // nothing drains the rings while we look.
+        self.switch_where(true, |spec| starts_now(spec) && (is_tracker(spec) || (is_enabled && !self.target.is_cpus())));
+        self.describe_existing(workload.filter(|_| self.target == Target::Workload), out);
+        self.processes.extend(workload.filter(|_| self.target == Target::Workload));
+        self.switch_where(true, |spec| starts_now(spec) && is_enabled && self.target.is_cpus());
+    }
+
+    pub fn stop(&self) {
+        self.switch_where(false, |_| true);
+    }
+
+    pub(super) fn describe_existing(&self, held_workload: Option<u32>, out: &mut Vec<u8>) {
+        let tracking_flags = self.specs().map(|spec| spec.attr.flags).find(|flags| flags & flag::MMAP != 0).unwrap_or(0);
+        let mut synthesizer = Synthesizer { out, attr: &self.metadata.events()[0].attr, tracking_flags };
+        if self.specs().any(|spec| !spec.attr.has(flag::EXCLUDE_KERNEL)) {
+            synthesizer.kernel(&self.machine);
+        }
+        if tracking_flags & flag::CGROUP != 0 {
+            synthesizer.cgroups(&self.machine);
+        }
+        held_workload.inspect(|pid| synthesizer.held_workload(*pid));
+        let pids = if self.target.is_cpus() { all_processes() } else { self.processes.iter().copied().collect() };
+        pids.into_iter().for_each(|pid| synthesizer.process(pid));
+    }
+
+    /// Appends what the rings hold. Overwriting rings are read only if `dumps`.
+    pub fn drain(&mut self, dumps: bool, out: &mut Vec<u8>) {
+        let mut rings = std::mem::take(&mut self.rings);
+        for shared in rings.iter_mut().filter(|shared| dumps || !shared.ring.overwrites()) {
+            let mut last_start = None;
+            shared.ring.drain(|record| {
+                last_start = Some(out.len());
+                self.take(record, out);
+            });
+            let last = last_start.and_then(|start| self.metadata.identify(Record::first(&out[start..])?));
+            self.last_time = self.last_time.max(last.map_or(0, |(_, origin)| origin.time));
+        }
+        self.rings = rings;
+    }
+
+    #[inline]
+    fn take(&mut self, record: Record, out: &mut Vec<u8>) {
+        if record.kind == kind::SAMPLE {
+            return if self.has_snapshots { self.metadata.append_trimmed(record, usize::MAX, out) } else { _ = out.put(record.bytes) };
+        }
+        match Sideband::parse(record) {
+            Some(Sideband::Lost { count, .. }) => self.lost += count,
+            Some(Sideband::Fork(child)) if !self.target.is_cpus() && child.pid == child.tid => _ = self.processes.insert(child.pid),
+            Some(Sideband::Exit(task)) if task.pid == task.tid => _ = self.processes.remove(&task.pid),
+            _ => {}
+        }
+        out.put(record.bytes);
+    }
+
+    pub fn account_for_filters(&self, _out: &mut Vec<u8>, _notify: Notify) -> u64 {0}
+
+    /// Appends the kernel's final counts of lost samples, and gives their total.
+    pub fn account_for_losses(&self, out: &mut Vec<u8>) -> u64 {
+        let (mut total, mut buffer) = (0, [0; 16 << 10]);
+        for Descriptor { handle, event, cpu, .. } in &self.descriptors {
+            let attr = &self.metadata.events()[*event].attr;
+            let length = if attr.read_format & read_format::LOST != 0 { rustix::io::read(handle, &mut buffer).unwrap_or(0) } else { 0 };
+            let values = Reading::parse(attr.read_format, &mut Cursor::new(&buffer[..length])).into_iter().flat_map(|reading| reading.values());
+            for value in values.filter(|value| value.lost > 0 && Ok(value.id) == sys::event_id(handle.as_fd())) {
+                let origin = Origin { pid: 0, tid: 0, time: self.last_time, id: value.id, cpu: *cpu };
+                Sideband::LostSamples { count: value.lost, filtered: false }.append(misc::USER, attr, origin, out);
+                total += value.lost;
+            }
+        }
+        total.max(self.lost)
+    }
+}
+
+/// Ties the recording's clock to the time of day.
+fn describe_clock(clock: i32, metadata: &mut Metadata) {
+    use rustix::time::{ClockId, clock_getres, clock_gettime};
+    let clocks = [ClockId::Realtime, ClockId::Monotonic, ClockId::MonotonicRaw, ClockId::Boottime];
+    let Some(id) = clocks.into_iter().find(|id| *id as i32 == clock) else { return };
+    let nanoseconds = |time: rustix::time::Timespec| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64;
+    metadata.features.replace(feature::CLOCKID).put_u64(nanoseconds(clock_getres(id)));
+    let times = [ClockId::Realtime, id].map(|id| nanoseconds(clock_gettime(id)));
+    metadata.features.replace(feature::CLOCK_DATA).put_u32(1).put_u32(clock as u32).put_words(&times);
+}

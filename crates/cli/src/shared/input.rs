@@ -1,0 +1,180 @@
+//! The recording to read, and where to find its names.
+
+use crate::commands::Invocation;
+use crate::terminal::{self, Progress};
+use clap::Args;
+use oxperf_analysis::profile::{Measure, Profile, Request};
+use oxperf_analysis::{Analysis, Options};
+use oxperf_format::features::feature;
+use oxperf_format::read::Reader;
+use oxperf_format::{Error, Result};
+use oxperf_symbols::Finder;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct ReadingFlags {
+    /// Read a file that belongs to another user, as root
+    #[arg(short, long)]
+    pub force: bool,
+    /// Fail on a damaged recording, instead of skipping the damage
+    #[arg(long)]
+    strict: bool,
+    /// Look for the recorded machine's files below this folder
+    #[arg(long, value_name = "DIR")]
+    symfs: Option<PathBuf>,
+    /// Take the kernel's symbols from this copy of /proc/kallsyms
+    #[arg(long, value_name = "FILE")]
+    kallsyms: Option<PathBuf>,
+    /// Take the kernel's symbols and lines from this image
+    #[arg(short = 'k', long, value_name = "FILE")]
+    vmlinux: Option<PathBuf>,
+    /// Keep at most this many frames of each stack, from the innermost
+    #[arg(long, value_name = "N")]
+    max_stack: Option<usize>,
+    /// Use this many threads; the output is the same [env: OXPERF_THREADS]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: Option<u16>,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct InputFlags {
+    /// The recording; `-` is standard input [default: perf.data]
+    #[arg(short, long, value_name = "FILE")]
+    pub input: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: ReadingFlags,
+}
+
+/// A recording that is being read.
+pub struct Opened {
+    pub analysis: Analysis,
+    progress: Option<Progress>,
+    is_strict: bool,
+}
+
+impl InputFlags {
+    pub fn of(path: &Path) -> Self {
+        Self { input: Some(path.to_owned()), ..Self::default() }
+    }
+
+    /// As in perf, a pipe on standard input is read if no file is named.
+    pub fn path(&self) -> &Path {
+        let on_delay = || terminal::say("note", "waiting for a recording on standard input, which is a pipe; `-i FILE` reads a file instead");
+        self.input.as_deref().unwrap_or_else(|| Path::new(if oxperf_capture::is_input_piped(on_delay) { "-" } else { "perf.data" }))
+    }
+
+    pub fn open(&self, invocation: &Invocation) -> Result<Opened> {
+        self.reading.open(self.path(), invocation, true)
+    }
+}
+
+impl ReadingFlags {
+    pub fn options(&self, invocation: &Invocation) -> Result<Options> {
+        for path in [&self.symfs, &self.kallsyms, &self.vmlinux].into_iter().flatten() {
+            path.metadata().map_err(|error| Error::io(format_args!("cannot use {}", path.display()), error).help("check the path"))?;
+        }
+        let (symfs, kallsyms, vmlinux) = (self.symfs.clone(), self.kallsyms.clone(), self.vmlinux.clone());
+        let mut finder = Finder { symfs, kallsyms, vmlinux, cache: invocation.cache.clone(), ..Finder::from_environment() };
+        finder.debuginfod.iter_mut().for_each(|client| client.tell = terminal::say);
+        let defaults = Options::default();
+        let threads = self.jobs.or_else(|| std::env::var("OXPERF_THREADS").ok()?.parse().ok()).map_or(defaults.threads, |jobs| jobs.clamp(1, 256).into());
+        Ok(Options { threads, finder: Arc::new(finder), max_stack: self.max_stack.unwrap_or(usize::MAX), ..defaults })
+    }
+
+    pub fn open(&self, path: &Path, invocation: &Invocation, shows_progress: bool) -> Result<Opened> {
+        let owner = path.metadata().map_or(0, |file| file.uid());
+        if owner != 0 && oxperf_capture::effective_user() == 0 && !self.force {
+            return Err(Error::new(format!("{} belongs to user {owner}, and a recording tells its reader which files to open", path.display())).help("add `-f` if you trust it"));
+        }
+        let (mut options, progress) = (self.options(invocation)?, shows_progress.then(Progress::on_terminal).flatten());
+        options.progress = progress.clone().map(|progress| Arc::new(move |activity, share| progress.show(activity, share)) as _);
+        Ok(Opened { analysis: Analysis::new(Reader::open(path)?, options), progress, is_strict: self.strict })
+    }
+}
+
+impl Opened {
+    pub fn threads(&self) -> usize {
+        self.analysis.options.threads
+    }
+
+    pub fn clear_progress(&self) {
+        self.progress.iter().for_each(Progress::clear);
+    }
+
+    /// Reads it all. Fails if there is nothing to show.
+    pub fn profile(&self, request: &Request) -> Result<Profile> {
+        let profile = Profile::collect(&self.analysis, request);
+        self.clear_progress();
+        let profile = profile?;
+        if profile.sums.is_empty() {
+            return Err(self.no_samples());
+        }
+        self.check_strictly().map(|()| profile)
+    }
+
+    pub fn no_samples(&self) -> Error {
+        let (name, quality) = (self.analysis.name(), self.analysis.quality());
+        self.tell();
+        let (cause, cure) = match () {
+            _ if self.analysis.metadata().features.has(feature::STAT) => ("holds counts, not samples", "read it with `oxperf stat report`"),
+            _ if quality.samples > quality.unreadable_samples => ("has no samples that the flags select", "widen `--time` or `--cpu`; `-b` needs a recording that was made with `-b`"),
+            _ if !quality.damage.is_empty() => ("has no samples that can be read", "record it again, or fetch a whole copy"),
+            _ if quality.dropped > 0 => ("has no samples: the filter dropped them all", "record with a wider filter"),
+            _ => ("has no samples", "record for longer, at a higher rate (`-F`), or an event that the program causes"),
+        };
+        Error::new(format!("{name} {cause}")).help(cure)
+    }
+
+    fn check_strictly(&self) -> Result<()> {
+        match self.is_strict.then(|| self.analysis.quality().damage.into_iter().next()).flatten() {
+            Some(damage) => Err(Error::new(damage).help("without `--strict`, oxperf reads what is sound")),
+            None => Ok(()),
+        }
+    }
+
+    fn tell(&self) {
+        self.clear_progress();
+        let quality = self.analysis.quality();
+        quality.notes().iter().for_each(|note| terminal::say("note", note));
+        quality.warnings().iter().for_each(|warning| terminal::say("warning", warning));
+    }
+
+    /// Says what the user should know about the result, and gives the exit status.
+    pub fn finish(self) -> Result<u8> {
+        self.check_strictly()?;
+        let quality = self.analysis.quality();
+        if !quality.damage.is_empty() && quality.samples == 0 && !self.analysis.metadata().features.has(feature::STAT) {
+            return Err(self.no_samples());
+        }
+        self.tell();
+        // Freeing millions of names one by one would only delay the exit.
+        std::mem::forget(self.analysis);
+        Ok(0)
+    }
+
+    pub fn print_header(&self, shows_topology: bool, out: &mut dyn std::io::Write) -> Result<()> {
+        let layout = self.analysis.layout();
+        let captured_on = layout.and_then(|layout| layout.modified).map(|time| oxperf_capture::local_time(time, c"%a %b %e %H:%M:%S %Y"));
+        Ok(oxperf_views::header::print_header(&self.analysis.metadata(), layout, captured_on, shows_topology, out)?)
+    }
+}
+
+/// The event that a view of one event shows: the named one, or else the first.
+pub fn choose_measure(profile: &Profile, name: Option<&str>) -> Result<Measure> {
+    let (mut measures, events) = (profile.measures(), profile.metadata.events());
+    let Some(name) = name else {
+        if let [first, _, ..] = &measures[..] {
+            let others: Vec<&str> = measures[1..].iter().map(|measure| &*measure.name).collect();
+            terminal::say("note", &format!("showing `{}`; `-e` chooses among the others: {}", first.name, others.join(", ")));
+        }
+        return Ok(measures.remove(0));
+    };
+    // The parts of a merged event can be chosen too.
+    let parts = measures.iter().flat_map(|whole| whole.events.iter().map(|event| Measure { name: events[*event].name.clone(), events: vec![*event], ..whole.clone() }));
+    let all: Vec<Measure> = measures.iter().cloned().chain(parts).collect();
+    let found = all.iter().find(|measure| measure.name == name).or_else(|| all.iter().find(|measure| measure.name.split([':', '/']).next() == Some(name)));
+    let names = measures.iter().map(|measure| &*measure.name).collect::<Vec<_>>().join(", ");
+    found.cloned().ok_or_else(|| Error::new(format!("the recording has no samples of `{name}`")).help(format!("it has samples of {names}")))
+}

@@ -1,0 +1,7 @@
+//! Flags that several commands have.
+
+pub mod events;
+pub mod input;
+pub mod selection;
+pub mod target;
+pub mod values;

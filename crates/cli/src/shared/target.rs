@@ -1,0 +1,84 @@
+//! What to observe.
+
+use clap::Args;
+use oxperf_capture::control::{Channel, Schedule};
+use oxperf_capture::target::Target;
+use oxperf_capture::workload::Command;
+use oxperf_events::Machine;
+use oxperf_format::{Error, Result};
+use std::ffi::OsString;
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct TargetFlags {
+    /// Observe running processes
+    #[arg(short, long, value_name = "PID,...", value_delimiter = ',', conflicts_with_all = ["tid", "all_cpus", "cpu"])]
+    pub pid: Vec<u32>,
+    /// Observe running threads
+    #[arg(short, long, value_name = "TID,...", value_delimiter = ',', conflicts_with_all = ["all_cpus", "cpu"])]
+    pub tid: Vec<u32>,
+    /// Observe every CPU
+    #[arg(short, long)]
+    pub all_cpus: bool,
+    /// Observe these CPUs
+    #[arg(short = 'C', long, value_name = "LIST")]
+    pub cpu: Option<String>,
+    /// The command to run; with another target, it only sets how long to observe
+    #[arg(trailing_var_arg = true, value_name = "COMMAND")]
+    pub command: Vec<OsString>,
+}
+
+impl TargetFlags {
+    /// As in perf, no target at all means every CPU.
+    pub fn target(&self, machine: &Machine) -> Result<Target> {
+        let distinct = |ids: &[u32]| ids.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        Ok(match &self.cpu {
+            Some(list) => Target::Cpus(machine.select_cpus(list)?),
+            None if !self.pid.is_empty() => Target::Processes(distinct(&self.pid)),
+            None if !self.tid.is_empty() => Target::Threads(distinct(&self.tid)),
+            None if self.all_cpus || self.command.is_empty() => Target::Cpus(machine.online_cpus()),
+            None => Target::Workload,
+        })
+    }
+
+    pub fn command(&self) -> Option<Command> {
+        Command::new(self.command.clone())
+    }
+
+    /// For commands that should not watch the whole machine unasked.
+    pub fn require(&self, example: &str) -> Result<()> {
+        let is_given = !(self.command.is_empty() && self.pid.is_empty() && self.tid.is_empty() && !self.all_cpus && self.cpu.is_none());
+        is_given.then_some(()).ok_or_else(|| crate::flags::usage(Error::new("there is nothing to observe").help(format!("name a command, as in `oxperf {example} -- ./program`, or give `-p PID` or `-a`"))))
+    }
+
+    /// As `stat` names it in its title.
+    pub fn describe(&self) -> String {
+        let list = |ids: &[u32]| ids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
+        match (&self.cpu, self.command()) {
+            (Some(cpus), _) => format!("'CPU(s) {cpus}'"),
+            _ if !self.pid.is_empty() => format!("process id '{}'", list(&self.pid)),
+            _ if !self.tid.is_empty() => format!("thread id '{}'", list(&self.tid)),
+            (None, Some(command)) if !self.all_cpus => format!("'{}'", command.display()),
+            _ => "'system wide'".to_owned(),
+        }
+    }
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub struct ControlFlags {
+    /// Start after this many milliseconds; -1 waits for `enable`; ranges such as 10-20,30-40 count only inside them
+    #[arg(short = 'D', long, value_name = "MS")]
+    pub delay: Option<String>,
+    /// Take commands such as `enable` from a channel, and answer on a second
+    #[arg(long, value_name = "fifo:CTL[,ACK]|fd:CTL[,ACK]")]
+    pub control: Option<String>,
+}
+
+impl ControlFlags {
+    pub fn schedule(&self) -> Result<Schedule> {
+        self.delay.as_deref().map_or(Ok(Schedule::default()), Schedule::parse)
+    }
+
+    pub fn channel(&self) -> Result<Option<Channel>> {
+        self.control.as_deref().map(Channel::open).transpose()
+    }
+}

@@ -1,0 +1,104 @@
+//! Messages, progress and output.
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use oxperf_capture::Notice;
+use oxperf_format::{Error, Result};
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+pub type Output = BufWriter<File>;
+
+pub fn status(line: &str) {
+    _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// A message such as a warning. Whatever it quotes stays text.
+pub fn say(level: &str, message: &str) {
+    status(&format!("{level}: {}", message.split('\n').map(oxperf_format::text::printable).collect::<Vec<_>>().join("\n")));
+}
+
+/// How much of what happens during a run is said.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Voice {
+    pub is_quiet: bool,
+    pub is_verbose: bool,
+}
+
+impl Voice {
+    pub fn tell(self, notice: Notice) {
+        match notice {
+            _ if self.is_quiet => {}
+            Notice::Status(line) => status(&line),
+            Notice::Note(text) | Notice::Unsupported(text) => say("note", &text),
+            Notice::Warning(text) => say("warning", &text),
+            Notice::Detail(text) if self.is_verbose => status(&text),
+            Notice::Detail(_) => {}
+        }
+    }
+}
+
+pub fn buffered(file: impl Into<File>) -> Output {
+    BufWriter::with_capacity(64 << 10, file.into())
+}
+
+pub fn standard_output() -> Result<Output> {
+    Ok(buffered(io::stdout().as_fd().try_clone_to_owned()?))
+}
+
+/// A file, or for `-` and for none, standard output.
+pub fn create(path: Option<&Path>) -> Result<Output> {
+    let Some(path) = path.filter(|path| *path != Path::new("-")) else { return standard_output() };
+    File::create(path).map(buffered).map_err(|error| cannot_create(path, error))
+}
+
+pub fn cannot_create(path: &Path, error: io::Error) -> Error {
+    Error::io(format_args!("cannot create {}", path.display()), error).help("name a file in a folder that you may write to")
+}
+
+/// Writes to a file or to standard output, and sees that it has arrived. Gives the exit status of success.
+pub fn write_to(path: Option<&Path>, write: impl FnOnce(&mut Output) -> Result<()>) -> Result<u8> {
+    let mut out = create(path)?;
+    write(&mut out)?;
+    Ok(out.flush().map(|()| 0)?)
+}
+
+pub fn print(write: impl FnOnce(&mut Output) -> Result<()>) -> Result<u8> {
+    write_to(None, write)
+}
+
+/// A bar on standard error, which appears only when work takes long.
+#[derive(Clone)]
+pub struct Progress {
+    bar: ProgressBar,
+    started: Instant,
+}
+
+impl Progress {
+    const STEPS: u64 = 1000;
+
+    pub fn on_terminal() -> Option<Self> {
+        let style = || ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}%").ok();
+        let bar = ProgressBar::hidden().with_style(io::stderr().is_terminal().then(style)??).with_finish(indicatif::ProgressFinish::AndClear);
+        bar.set_length(Self::STEPS);
+        Some(Self { bar, started: Instant::now() })
+    }
+
+    pub fn show(&self, activity: &'static str, share: f64) {
+        if self.started.elapsed() > Duration::from_millis(300) {
+            if self.bar.is_hidden() {
+                self.bar.set_draw_target(ProgressDrawTarget::stderr());
+            }
+            if self.bar.message() != activity {
+                self.bar.set_message(activity);
+            }
+            self.bar.set_position((share * Self::STEPS as f64) as u64);
+        }
+    }
+
+    pub fn clear(&self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,122 @@
+//! ftrace's filter language, for records that reach us by a way that the kernel's own filter does not cover.
+
+use super::{Field, Format};
+use crate::text::{glob_matches, parse_number};
+
+const DEEPEST: usize = 64;
+
+#[derive(Clone, Debug)]
+pub enum Predicate {
+    Any(Vec<Predicate>),
+    All(Vec<Predicate>),
+    Not(Box<Predicate>),
+    /// Without a field, the CPU is compared.
+    Number(Option<Field>, &'static str, u64),
+    /// A pattern, or the exact text.
+    Text(Field, bool, String),
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+    format: &'a Format,
+}
+
+impl Predicate {
+    /// `None` for what is invalid, and for what needs more than the record, such as `comm` or `CPUS{...}`.
+    pub fn parse(text: &str, format: &Format) -> Option<Self> {
+        let mut parser = Parser { rest: text, format };
+        parser.any(0).filter(|_| parser.rest.trim().is_empty())
+    }
+
+    pub fn matches(&self, raw: &[u8], cpu: u32) -> bool {
+        match self {
+            Self::Any(parts) => parts.iter().any(|part| part.matches(raw, cpu)),
+            Self::All(parts) => parts.iter().all(|part| part.matches(raw, cpu)),
+            Self::Not(part) => !part.matches(raw, cpu),
+            Self::Text(field, true, pattern) => glob_matches(pattern.as_bytes(), field.text(raw)),
+            Self::Text(field, false, text) => field.text(raw) == text.as_bytes(),
+            Self::Number(field, operator, constant) => {
+                let value = field.as_ref().map_or(cpu.into(), |field| field.number(raw));
+                let order = if field.as_ref().is_some_and(|field| field.is_signed) { (value as i64).cmp(&(*constant as i64)) } else { value.cmp(constant) };
+                match *operator {
+                    "==" => order.is_eq(),
+                    "!=" => order.is_ne(),
+                    "<=" => order.is_le(),
+                    ">=" => order.is_ge(),
+                    "<" => order.is_lt(),
+                    ">" => order.is_gt(),
+                    _ => value & constant != 0,
+                }
+            }
+        }
+    }
+}
+
+impl<'a> Parser<'a> {
+    fn eat(&mut self, symbol: &str) -> bool {
+        self.rest.trim_start().strip_prefix(symbol).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn list(&mut self, separator: &str, part: impl Fn(&mut Self) -> Option<Predicate>) -> Option<Vec<Predicate>> {
+        let mut parts = vec![part(self)?];
+        while self.eat(separator) {
+            parts.push(part(self)?);
+        }
+        Some(parts)
+    }
+
+    fn any(&mut self, depth: usize) -> Option<Predicate> {
+        self.list("||", |parser| parser.list("&&", |parser| parser.test(depth + 1)).map(Predicate::All)).map(Predicate::Any)
+    }
+
+    fn word(&mut self) -> Option<&'a str> {
+        let rest = self.rest.trim_start();
+        let (word, rest) = match rest.chars().next()? {
+            quote @ ('"' | '\'') => rest[1..].split_once(quote)?,
+            _ => rest.split_at(rest.find(|c: char| c.is_whitespace() || "()&|=!<>~".contains(c)).unwrap_or(rest.len())),
+        };
+        self.rest = rest;
+        Some(word)
+    }
+
+    fn test(&mut self, depth: usize) -> Option<Predicate> {
+        (depth < DEEPEST).then_some(())?;
+        if self.eat("!") {
+            return Some(Predicate::Not(Box::new(self.test(depth + 1)?)));
+        }
+        if self.eat("(") {
+            return self.any(depth).filter(|_| self.eat(")"));
+        }
+        let name = self.word()?;
+        let field = self.format.field(name).cloned();
+        let operator = ["==", "!=", "<=", ">=", "<", ">", "&", "~"].into_iter().find(|operator| self.eat(operator))?;
+        let value = self.word()?;
+        match field {
+            Some(field) if field.is_text() => {
+                let (is_negated, text) = value.strip_prefix('!').filter(|_| operator == "~").map_or((operator == "!=", value), |rest| (true, rest));
+                let test = Predicate::Text(field, operator == "~", text.to_owned());
+                Some(if is_negated { Predicate::Not(Box::new(test)) } else { test })
+            }
+            None if !matches!(name, "cpu" | "CPU" | "common_cpu") => None,
+            _ => {
+                let magnitude = |digits: &str| digits.strip_prefix('0').and_then(|octal| u64::from_str_radix(octal, 8).ok()).or_else(|| parse_number(digits));
+                let constant = value.strip_prefix('-').map_or_else(|| magnitude(value), |digits| magnitude(digits).map(u64::wrapping_neg))?;
+                Some(Predicate::Number(field, operator, constant))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::{format, record};
+    use super::Predicate;
+
+    #[test]
+    fn fields_are_compared_by_their_type() {
+        let verdict = |text| Predicate::parse(text, &format("")).map(|predicate| predicate.matches(&record(), 3));
+        assert_eq!(verdict(r#"delta < 0 && (path ~ "/t*" || cpu == 9)"#), Some(true));
+        assert_eq!(verdict(r#"!(delta == -5) || path != "/tmp""#), Some(false));
+        assert_eq!(verdict("absent == 1"), None);
+    }
+}

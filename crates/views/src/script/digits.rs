@@ -1,0 +1,66 @@
+//! Numbers as text, without the formatting machinery, which would take most of `script`'s time.
+
+#[inline]
+pub fn pad(out: &mut Vec<u8>, count: usize) {
+    out.resize(out.len() + count, b' ');
+}
+
+#[inline]
+pub fn right_aligned(out: &mut Vec<u8>, text: &[u8], width: usize) {
+    pad(out, width.saturating_sub(text.len()));
+    out.extend_from_slice(text);
+}
+
+#[inline]
+pub fn decimal(out: &mut Vec<u8>, value: impl itoa::Integer, width: usize) {
+    right_aligned(out, itoa::Buffer::new().format(value).as_bytes(), width);
+}
+
+#[inline]
+pub fn zero_filled(out: &mut Vec<u8>, value: u64, width: usize) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(value).as_bytes();
+    out.resize(out.len() + width.saturating_sub(digits.len()), b'0');
+    out.extend_from_slice(digits);
+}
+
+/// Eight digits, worked out side by side in one word.
+#[inline]
+fn hex_half(value: u32) -> u64 {
+    let mut nibbles = u64::from(value);
+    nibbles = (nibbles | nibbles << 16) & 0x0000_ffff_0000_ffff;
+    nibbles = (nibbles | nibbles << 8) & 0x00ff_00ff_00ff_00ff;
+    nibbles = (nibbles | nibbles << 4) & 0x0f0f_0f0f_0f0f_0f0f;
+    let letters = (nibbles + 0x0606_0606_0606_0606) >> 4 & 0x0101_0101_0101_0101;
+    nibbles + 0x3030_3030_3030_3030 + letters * u64::from(b'a' - b'0' - 10)
+}
+
+/// Like `%16lx`.
+#[inline]
+pub fn address(out: &mut Vec<u8>, value: u64) {
+    let digits = u128::from(hex_half((value >> 32) as u32)) << 64 | u128::from(hex_half(value as u32));
+    let leading = !(u128::MAX >> (8 * ((value | 1).leading_zeros() / 4)));
+    // A blank is a zero without bit 4.
+    out.extend_from_slice(&(digits ^ leading & u128::from_ne_bytes([0x10; 16])).to_be_bytes());
+}
+
+/// Like `%5lu.%06lu`, or with nine digits after the point.
+#[inline]
+pub fn time(out: &mut Vec<u8>, nanoseconds: u64, is_precise: bool) {
+    decimal(out, nanoseconds / 1_000_000_000, 5);
+    out.push(b'.');
+    let fraction = nanoseconds % 1_000_000_000;
+    if is_precise { zero_filled(out, fraction, 9) } else { zero_filled(out, fraction / 1000, 6) }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn addresses_read_as_the_formatter_writes_them() {
+        for value in (0..64).map(|shift| 0xfedc_ba98_7654_3210 >> shift).chain([0, u64::MAX]) {
+            let mut out = Vec::new();
+            super::address(&mut out, value);
+            assert_eq!(String::from_utf8(out).unwrap(), format!("{value:16x}"));
+        }
+    }
+}
