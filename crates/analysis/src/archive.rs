@@ -1,15 +1,15 @@
 //! The names of a recording's sampled addresses, kept in the recording so that it needs no other files.
 
 use crate::Analysis;
-use oxperf_format::features::feature;
-use std::path::Path;
 use crate::module::{Detail, Kind, Module, Naming};
 use crate::site::Site;
 use foldhash::HashMap;
 use oxperf_format::bytes::{Cursor, Put};
 use oxperf_format::extension::Pairs;
+use oxperf_format::features::feature;
 use oxperf_symbols::{Inline, SourceLine, Symbol};
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 /// All that an archive keeps about an address.
@@ -42,7 +42,9 @@ impl ArchivedNames {
             return None;
         }
         let table = self.by_module.get(&key(module))?;
-        let decoded = table.decoded.get_or_init(|| decode(&mut Cursor::with_order(&table.encoded, self.swapped)).unwrap_or_default());
+        let decoded = table
+            .decoded
+            .get_or_init(|| decode(&mut Cursor::with_order(&table.encoded, self.swapped)).unwrap_or_default());
         let naming = decoded.get(&offset)?;
         Some(Naming {
             symbol: naming.symbol.clone(),
@@ -83,14 +85,17 @@ pub fn add_names(analysis: &Analysis, path: &Path) -> oxperf_format::Result<()> 
     let file = std::fs::File::options().write(true).open(path).map_err(failed)?;
     // The time of its last change is what files without any identity are checked against.
     let modified = file.metadata().and_then(|status| status.modified()).map_err(failed)?;
-    oxperf_format::write::write_features(&file, start + size, &features).and_then(|()| file.set_modified(modified)).map_err(failed)
+    oxperf_format::write::write_features(&file, start + size, &features)
+        .and_then(|()| file.set_modified(modified))
+        .map_err(failed)
 }
 
 fn encode(sites: &[Arc<Site>]) -> Pairs {
     let mut by_module: BTreeMap<Vec<u8>, BTreeMap<u64, &Naming>> = BTreeMap::new();
     for site in sites {
         // JIT code is named from the compiler's own files, which the recording holds whole.
-        let has_names = matches!(site.module.kind, Kind::File | Kind::Vdso | Kind::Kernel { .. } | Kind::KernelModule { .. });
+        let has_names =
+            matches!(site.module.kind, Kind::File | Kind::Vdso | Kind::Kernel { .. } | Kind::KernelModule { .. });
         let naming = site.naming(FULL_DETAIL);
         if has_names && (naming.symbol.is_some() || site.module.missing().is_none()) {
             by_module.entry(key(&site.module)).or_default().insert(site.lookup_offset(), naming);

@@ -77,7 +77,11 @@ impl<'a> Builder<'a> {
             steps.truncate(shared.unwrap_or(steps.len()));
         }
         for Path { frames, .. } in &mut paths {
-            *frames = if self.order == Order::Callee { &frames[steps.len()..] } else { &frames[..frames.len() - steps.len()] };
+            *frames = if self.order == Order::Callee {
+                &frames[steps.len()..]
+            } else {
+                &frames[..frames.len() - steps.len()]
+            };
         }
         self.fork(steps, paths)
     }

@@ -26,7 +26,13 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn new(places: &[Place], events: usize, aggregation: Aggregation, scales: bool, place_of: impl Fn(u32) -> CpuPlace) -> Self {
+    pub fn new(
+        places: &[Place],
+        events: usize,
+        aggregation: Aggregation,
+        scales: bool,
+        place_of: impl Fn(u32) -> CpuPlace,
+    ) -> Self {
         let mut by_key: BTreeMap<[u32; 3], Aggregate> = BTreeMap::new();
         for (index, place) in places.iter().enumerate() {
             let (key, label) = match (place, aggregation) {
@@ -37,12 +43,15 @@ impl Table {
                     (CpuPlace { node, .. }, Aggregation::Node) => ([node, 0, 0], format!("N{node}")),
                     (CpuPlace { socket, .. }, Aggregation::Socket) => ([socket, 0, 0], format!("S{socket}")),
                     (CpuPlace { socket, die, .. }, Aggregation::Die) => ([socket, die, 0], format!("S{socket}-D{die}")),
-                    (CpuPlace { socket, die, core, .. }, _) => ([socket, die, core], format!("S{socket}-D{die}-C{core}")),
+                    (CpuPlace { socket, die, core, .. }, _) => {
+                        ([socket, die, core], format!("S{socket}-D{die}-C{core}"))
+                    }
                 },
             };
             by_key.entry(key).or_insert(Aggregate { label, places: Vec::new() }).places.push(index);
         }
-        let (aggregates, mut aggregate_of_place): (Vec<Aggregate>, _) = (by_key.into_values().collect(), vec![0; places.len()]);
+        let (aggregates, mut aggregate_of_place): (Vec<Aggregate>, _) =
+            (by_key.into_values().collect(), vec![0; places.len()]);
         for (index, aggregate) in aggregates.iter().enumerate() {
             aggregate.places.iter().for_each(|place| aggregate_of_place[*place] = index);
         }
@@ -66,7 +75,8 @@ impl Table {
         if index >= self.cells.len() {
             self.reserve(slot.cgroup + 1);
         }
-        self.cells[index] = self.cells[index].plus(Count { value: if self.scales { count.scaled() } else { count.value }, ..count });
+        self.cells[index] =
+            self.cells[index].plus(Count { value: if self.scales { count.scaled() } else { count.value }, ..count });
     }
 
     pub fn get(&self, aggregate: usize, cgroup: usize, event: usize) -> Count {
@@ -98,7 +108,10 @@ mod tests {
     #[test]
     fn each_cpu_is_scaled_before_sockets_are_summed() {
         let places = [0, 1, 2].map(Place::Cpu);
-        let mut table = Table::new(&places, 1, Aggregation::Socket, true, |cpu| CpuPlace { socket: cpu % 2, ..CpuPlace::default() });
+        let mut table = Table::new(&places, 1, Aggregation::Socket, true, |cpu| CpuPlace {
+            socket: cpu % 2,
+            ..CpuPlace::default()
+        });
         for (place, value, running) in [(0, 10, 10), (1, 7, 100), (2, 10, 100)] {
             table.add(Slot { place, cgroup: 0, event: 0 }, Count { value, enabled: 100, running });
         }

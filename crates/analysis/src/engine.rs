@@ -79,7 +79,8 @@ impl<C> Drop for Abandon<'_, C> {
 impl Analysis {
     pub fn new(mut reader: Reader, options: Options) -> Self {
         let sources = Arc::new(Sources::new(&mut reader, options.finder.clone(), options.is_live));
-        let arch = reader.metadata().features.string(feature::ARCH).unwrap_or_else(|| std::env::consts::ARCH.to_owned());
+        let arch =
+            reader.metadata().features.string(feature::ARCH).unwrap_or_else(|| std::env::consts::ARCH.to_owned());
         Self {
             options,
             sites: Arc::default(),
@@ -157,7 +158,11 @@ impl Analysis {
     }
 
     /// Gives each batch to one of the workers, in no order, and returns the workers.
-    pub fn run<W: Send>(&self, start: impl Fn() -> W + Sync, work: impl Fn(&mut W, &mut Resolver, &Batch) + Sync) -> Result<Vec<W>> {
+    pub fn run<W: Send>(
+        &self,
+        start: impl Fn() -> W + Sync,
+        work: impl Fn(&mut W, &mut Resolver, &Batch) + Sync,
+    ) -> Result<Vec<W>> {
         let workers = parallel::on_each(self.options.threads, |_| {
             let (mut worker, mut resolver) = (start(), self.resolver());
             while let Some(batch) = self.next_batch()? {
@@ -176,7 +181,8 @@ impl Analysis {
         work: impl Fn(&mut W, &mut Resolver, &Batch) + Sync,
         commit: impl FnMut(&mut W, &Batch) -> Result<()> + Send,
     ) -> Result<Vec<W>> {
-        let turns = Turns { state: Mutex::new((0, commit)), changed: Condvar::new(), is_abandoned: AtomicBool::new(false) };
+        let turns =
+            Turns { state: Mutex::new((0, commit)), changed: Condvar::new(), is_abandoned: AtomicBool::new(false) };
         let is_abandoned = || turns.is_abandoned.load(Ordering::Relaxed);
         let workers = parallel::on_each(self.options.threads, |_| {
             let mut abandon = Abandon(&turns, true);
@@ -185,7 +191,9 @@ impl Analysis {
                 && let Some(batch) = self.next_batch()?
             {
                 work(&mut worker, &mut resolver, &batch);
-                let waited = turns.changed.wait_while(lock(&turns.state), |(turn, _)| *turn != batch.sequence && !is_abandoned());
+                let waited = turns
+                    .changed
+                    .wait_while(lock(&turns.state), |(turn, _)| *turn != batch.sequence && !is_abandoned());
                 let (turn, commit) = &mut *waited.unwrap_or_else(PoisonError::into_inner);
                 if !is_abandoned() {
                     commit(&mut worker, &batch)?;
@@ -214,7 +222,11 @@ impl Analysis {
     pub fn time_span(&self) -> Result<(u64, u64)> {
         let mut span = (u64::MAX, 0);
         self.run_sequentially(|_, batch| {
-            let times = batch.items.iter().filter_map(|item| batch.observe(item)).map(|observation| observation.sample.origin.time);
+            let times = batch
+                .items
+                .iter()
+                .filter_map(|item| batch.observe(item))
+                .map(|observation| observation.sample.origin.time);
             span = times.fold(span, |(first, last), time| (first.min(time), last.max(time)));
             Ok(())
         })?;

@@ -73,12 +73,20 @@ impl Batch {
     /// `None` for other records, and for a sample that is shorter than it says.
     #[inline]
     pub fn observe<'a>(&'a self, item: &'a Item) -> Option<Observation<'a>> {
-        let (record, event) = (self.record(item), self.metadata.events().get(usize::from(item.event)).filter(|_| item.is_sample)?);
+        let (record, event) =
+            (self.record(item), self.metadata.events().get(usize::from(item.event)).filter(|_| item.is_sample)?);
         let mut sample = Sample::parse(&event.attr, record.body())?;
         let amendment = item.amendment.checked_sub(1).map(|index| &self.amendments[index as usize]);
         sample.period = amendment.and_then(|amendment| amendment.period).unwrap_or(sample.period);
         let deferred_callchain = amendment.map_or(&[][..], |amendment| &amendment.user_callchain);
-        Some(Observation { sample, item, misc: record.misc, event, task: &self.tasks[item.task as usize], deferred_callchain })
+        Some(Observation {
+            sample,
+            item,
+            misc: record.misc,
+            event,
+            task: &self.tasks[item.task as usize],
+            deferred_callchain,
+        })
     }
 
     fn chunk_index(&mut self, scanned: &Arc<Scanned>) -> u32 {
@@ -196,7 +204,15 @@ impl Feed {
             batch.tasks.len() as u32 - 1
         });
         let parallelism = self.running.len().clamp(1, u16::MAX.into()) as u16;
-        Item { chunk, position: entry.position, task, event: entry.event, parallelism, is_sample: entry.is_sample, amendment: 0 }
+        Item {
+            chunk,
+            position: entry.position,
+            task,
+            event: entry.event,
+            parallelism,
+            is_sample: entry.is_sample,
+            amendment: 0,
+        }
     }
 
     #[inline]
@@ -217,11 +233,18 @@ impl Feed {
     fn amend(&mut self, item: Item, batch: &mut Batch) {
         let (scanned, metadata) = (batch.chunks[item.chunk as usize].clone(), batch.metadata.clone());
         let attr = &metadata.events()[usize::from(item.event)].attr;
-        let Some(sample) = Sample::parse(attr, scanned.chunk.record(item.position).body()) else { return batch.items.push(item) };
+        let Some(sample) = Sample::parse(attr, scanned.chunk.record(item.position).body()) else {
+            return batch.items.push(item);
+        };
         let mut tail = sample.callchain.iter().rev();
         if let (Some(cookie), Some(context::USER_DEFERRED)) = (tail.next(), tail.next()) {
             let task = batch.tasks[item.task as usize].clone();
-            return self.deferred.entry(task.tid).or_default().push(Deferred { scanned: scanned.clone(), item, task, cookie });
+            return self.deferred.entry(task.tid).or_default().push(Deferred {
+                scanned: scanned.clone(),
+                item,
+                task,
+                cookie,
+            });
         }
         if !attr.samples(sample_type::READ) {
             return batch.items.push(item);
@@ -230,7 +253,9 @@ impl Feed {
         let thread = if attr.has(flag::INHERIT) { sample.origin.tid } else { 0 };
         for value in sample.reading.values() {
             let period = value.value.saturating_sub(self.readings.insert((value.id, thread), value.value).unwrap_or(0));
-            let member = metadata.event_by_id(value.id).filter(|member| metadata.events()[*member].attr.sample_type == attr.sample_type);
+            let member = metadata
+                .event_by_id(value.id)
+                .filter(|member| metadata.events()[*member].attr.sample_type == attr.sample_type);
             if period > 0 {
                 let item = Item { event: member.map_or(item.event, |member| member as u16), ..item };
                 batch.push_amended(item, Amendment { period: Some(period), ..Amendment::default() });
@@ -253,7 +278,9 @@ impl Feed {
                 Sideband::Exit(lineage) => _ = self.running.remove(&lineage.tid),
                 Sideband::Switch { .. } if entry.tid != 0 => _ = self.running.insert(entry.tid),
                 // A workload is already running when its events start.
-                Sideband::Comm { tid, is_exec: true, .. } if batch.metadata.events().iter().any(|event| event.attr.has(flag::CONTEXT_SWITCH)) => {
+                Sideband::Comm { tid, is_exec: true, .. }
+                    if batch.metadata.events().iter().any(|event| event.attr.has(flag::CONTEXT_SWITCH)) =>
+                {
                     self.running.insert(tid);
                 }
                 _ => {}
@@ -261,9 +288,12 @@ impl Feed {
             if self.timeline.apply(sideband, record, entry.time, &batch.metadata) {
                 self.task_indices.clear();
             }
-        } else if record.kind == kind::CALLCHAIN_DEFERRED && let Some(waiting) = self.deferred.remove(&entry.tid) {
+        } else if record.kind == kind::CALLCHAIN_DEFERRED
+            && let Some(waiting) = self.deferred.remove(&entry.tid)
+        {
             let mut input = Cursor::new(record.body());
-            let mut frames = || Some((input.u64()?, input.u64().and_then(|count| input.words(count))?.iter().collect()));
+            let mut frames =
+                || Some((input.u64()?, input.u64().and_then(|count| input.words(count))?.iter().collect()));
             release(waiting, frames(), batch);
         }
         if self.keeps_all_records {

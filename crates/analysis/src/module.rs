@@ -18,16 +18,27 @@ pub enum Kind {
     File,
     Vdso,
     /// Offsets are addresses, or once [`Module::pin`] has found the function, its index and an offset into it.
-    Jit { pid: u32 },
+    Jit {
+        pid: u32,
+    },
     /// Offsets are addresses. The anchor is a symbol whose address shows where the kernel was loaded.
-    Kernel { anchor: String, anchor_address: u64 },
+    Kernel {
+        anchor: String,
+        anchor_address: u64,
+    },
     /// Offsets count from the module's address.
-    KernelModule { address: u64 },
-    KernelFunction { size: u64 },
+    KernelModule {
+        address: u64,
+    },
+    KernelFunction {
+        size: u64,
+    },
     /// Mapped, but with no names to give.
     Nameless,
     /// Stands for addresses that nothing is mapped at.
-    Unmapped { is_kernel: bool },
+    Unmapped {
+        is_kernel: bool,
+    },
 }
 
 /// How much to find out about an address.
@@ -49,9 +60,17 @@ pub struct Naming {
 
 enum Code {
     /// `slide` takes a kernel's offsets to its linker's addresses.
-    Binary { binary: Box<Binary>, slide: Option<u64> },
-    Kallsyms { slide: u64 },
-    Jit { code: JitCode, clock_offset: u64 },
+    Binary {
+        binary: Box<Binary>,
+        slide: Option<u64>,
+    },
+    Kallsyms {
+        slide: u64,
+    },
+    Jit {
+        code: JitCode,
+        clock_offset: u64,
+    },
     None,
 }
 
@@ -86,7 +105,13 @@ impl Module {
     }
 
     pub fn is_kernel(&self) -> bool {
-        matches!(self.kind, Kind::Kernel { .. } | Kind::KernelModule { .. } | Kind::KernelFunction { .. } | Kind::Unmapped { is_kernel: true })
+        matches!(
+            self.kind,
+            Kind::Kernel { .. }
+                | Kind::KernelModule { .. }
+                | Kind::KernelFunction { .. }
+                | Kind::Unmapped { is_kernel: true }
+        )
     }
 
     pub fn is_unmapped(&self) -> bool {
@@ -107,10 +132,14 @@ impl Module {
         let binary = |elf| Box::new(Binary::new(elf, finder.clone()));
         Ok(match &self.kind {
             Kind::File => Code::Binary { binary: binary(finder.binary(&self.wanted)?), slide: None },
-            Kind::Vdso => Code::Binary { binary: binary(finder.vdso(build_id, self.sources.is_running_kernel())?), slide: None },
+            Kind::Vdso => {
+                Code::Binary { binary: binary(finder.vdso(build_id, self.sources.is_running_kernel())?), slide: None }
+            }
             Kind::Jit { pid } => self.load_jit(*pid)?,
             Kind::Kernel { anchor, anchor_address } => {
-                let slide = |now: Option<u64>| now.filter(|_| *anchor_address != 0).map_or(0, |now| now.wrapping_sub(*anchor_address));
+                let slide = |now: Option<u64>| {
+                    now.filter(|_| *anchor_address != 0).map_or(0, |now| now.wrapping_sub(*anchor_address))
+                };
                 match finder.kernel_image(build_id, release) {
                     Ok(elf) if finder.kallsyms.is_none() => {
                         let binary = binary(elf);
@@ -133,7 +162,8 @@ impl Module {
     fn loaded_address(&self) -> Result<u64, Missing> {
         let name = self.name.trim_matches(['[', ']']);
         let loaded = kernel::loaded_modules(Path::new("/proc/modules")).into_iter().find(|module| module.name == name);
-        let loaded = loaded.filter(|_| self.sources.is_running_kernel()).ok_or(Missing::Unreadable("not loaded".to_owned()))?;
+        let loaded =
+            loaded.filter(|_| self.sources.is_running_kernel()).ok_or(Missing::Unreadable("not loaded".to_owned()))?;
         let notes = format!("/sys/module/{name}/notes/.note.gnu.build-id");
         match self.wanted.build_id.as_ref().zip(kernel::build_id_in_notes(Path::new(&notes))) {
             Some((recorded, loaded)) if !recorded.starts_with(&loaded) => Err(Missing::Changed),
@@ -146,7 +176,12 @@ impl Module {
         let read = |key: String, path: &Path| {
             self.sources.jit_files.get(key.as_bytes()).cloned().or_else(|| {
                 let mut bytes = Vec::new();
-                open_regular(&self.sources.finder.rooted(path)).ok()?.take(LARGEST).read_to_end(&mut bytes).ok().map(|_| bytes)
+                open_regular(&self.sources.finder.rooted(path))
+                    .ok()?
+                    .take(LARGEST)
+                    .read_to_end(&mut bytes)
+                    .ok()
+                    .map(|_| bytes)
             })
         };
         if let Some((path, mapped_at)) = self.jitdump.get()
@@ -157,8 +192,17 @@ impl Module {
             let offset = code.start_time.filter(|_| *mapped_at != 0).map(|start| start.wrapping_sub(*mapped_at));
             let first_load = code.functions.first().map(|function| function.time.wrapping_sub(*mapped_at));
             // V8 puts the time of day into the header, but the monotonic clock into its records.
-            let is_one_clock = code.start_time.zip(code.functions.first()).is_some_and(|(start, first)| start <= first.time && first.time - start < 10_000_000_000);
-            let clock_offset = if self.sources.has_monotonic_clock || *mapped_at == 0 { None } else if is_one_clock { offset } else { first_load };
+            let is_one_clock = code
+                .start_time
+                .zip(code.functions.first())
+                .is_some_and(|(start, first)| start <= first.time && first.time - start < 10_000_000_000);
+            let clock_offset = if self.sources.has_monotonic_clock || *mapped_at == 0 {
+                None
+            } else if is_one_clock {
+                offset
+            } else {
+                first_load
+            };
             return Ok(Code::Jit { code, clock_offset: clock_offset.unwrap_or(0) });
         }
         let bytes = read(format!("{pid}.map"), &self.wanted.path).ok_or(Missing::Absent)?;
@@ -194,7 +238,8 @@ impl Module {
     }
 
     pub fn name_offset(&self, offset: u64, detail: Detail) -> Naming {
-        let mut naming = self.sources.archive.find(self, offset, detail).unwrap_or_else(|| self.look_up(offset, detail));
+        let mut naming =
+            self.sources.archive.find(self, offset, detail).unwrap_or_else(|| self.look_up(offset, detail));
         let clean = |text: &mut Arc<str>| {
             if let std::borrow::Cow::Owned(escaped) = printable(text) {
                 *text = escaped.into();
@@ -210,7 +255,11 @@ impl Module {
     }
 
     fn look_up(&self, offset: u64, detail: Detail) -> Naming {
-        let unslide = |symbol: Symbol, slide: u64| Symbol { start: symbol.start.wrapping_sub(slide), end: symbol.end.wrapping_sub(slide), ..symbol };
+        let unslide = |symbol: Symbol, slide: u64| Symbol {
+            start: symbol.start.wrapping_sub(slide),
+            end: symbol.end.wrapping_sub(slide),
+            ..symbol
+        };
         let plain = |symbol| Naming { symbol, ..Naming::default() };
         match (self.code(), &self.kind) {
             (_, Kind::KernelFunction { size }) => plain(Some(Symbol { name: self.name.clone(), start: 0, end: *size })),
@@ -222,14 +271,22 @@ impl Module {
                 Naming { symbol, inlines, line: detail.lines.then(|| binary.line(address)).flatten() }
             }
             (Code::Kallsyms { slide }, _) => {
-                let symbol = self.sources.kallsyms().ok().and_then(|kallsyms| kallsyms.find(offset.wrapping_add(*slide)));
+                let symbol =
+                    self.sources.kallsyms().ok().and_then(|kallsyms| kallsyms.find(offset.wrapping_add(*slide)));
                 plain(symbol.map(|symbol| unslide(symbol, *slide)))
             }
             (Code::Jit { code, .. }, _) if offset & PINNED != 0 => {
-                let Some(function) = code.functions.get(((offset & !PINNED) >> 32) as usize) else { return Naming::default() };
+                let Some(function) = code.functions.get(((offset & !PINNED) >> 32) as usize) else {
+                    return Naming::default();
+                };
                 let start = offset & !0xffff_ffff;
-                let line = function.lines.iter().rfind(|(from, _)| detail.lines && *from <= offset - start).map(|(_, line)| line.clone());
-                let symbol = Symbol { name: function.name.to_string(), start, end: start.saturating_add(function.size) };
+                let line = function
+                    .lines
+                    .iter()
+                    .rfind(|(from, _)| detail.lines && *from <= offset - start)
+                    .map(|(_, line)| line.clone());
+                let symbol =
+                    Symbol { name: function.name.to_string(), start, end: start.saturating_add(function.size) };
                 Naming { line, ..plain(Some(symbol)) }
             }
             _ => Naming::default(),

@@ -79,7 +79,8 @@ impl Orderer {
         let rival = self.heap.peek().map_or((u64::MAX, u64::MAX), |Reverse((time, serial, _))| (*time, *serial));
         let run = self.slots[slot].as_mut()?;
         let entries = &run.scanned.entries[run.range.clone()];
-        let count = entries.iter().take(most).take_while(|entry| entry.time <= settled && (entry.time, serial) < rival).count();
+        let count =
+            entries.iter().take(most).take_while(|entry| entry.time <= settled && (entry.time, serial) < rival).count();
         let taken = Run { scanned: run.scanned.clone(), range: run.range.start..run.range.start + count };
         run.range.start += count;
         match entries.get(count) {
@@ -110,7 +111,8 @@ impl Orderer {
 
     fn scan(&mut self, chunk: Chunk, mut latest: u64) -> u64 {
         let metadata = self.reader.metadata();
-        let is_timed = |attr: &oxperf_format::attr::Attr| attr.samples(sample_type::TIME) && attr.has(flag::SAMPLE_ID_ALL);
+        let is_timed =
+            |attr: &oxperf_format::attr::Attr| attr.samples(sample_type::TIME) && attr.has(flag::SAMPLE_ID_ALL);
         let is_ordered = !self.is_unordered && metadata.events().first().is_some_and(|event| is_timed(&event.attr));
         let mut entries = Vec::with_capacity(chunk.records().size_hint().0);
         for (position, record) in chunk.records() {

@@ -9,9 +9,12 @@ pub const STACK_SIZE: usize = 256 << 20;
 pub fn on_each<R: Send>(threads: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
     std::thread::scope(|scope| {
         let work = &work;
-        let spawn = |index| std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, move || work(index)).ok();
+        let spawn =
+            |index| std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, move || work(index)).ok();
         let others: Vec<_> = (1..threads).map_while(spawn).collect();
-        let join = |other: std::thread::ScopedJoinHandle<R>| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let join = |other: std::thread::ScopedJoinHandle<R>| {
+            other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
         [work(0)].into_iter().chain(others.into_iter().map(join)).collect()
     })
 }

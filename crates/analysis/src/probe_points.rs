@@ -33,17 +33,30 @@ pub struct Program(Binary);
 
 impl Program {
     pub fn open(path: &Path) -> Result<Self> {
-        let elf = Elf::open(path).map_err(|error| Error::io(format_args!("cannot read {}", path.display()), error).help("name a program or a library by its path"))?;
+        let elf = Elf::open(path).map_err(|error| {
+            Error::io(format_args!("cannot read {}", path.display()), error)
+                .help("name a program or a library by its path")
+        })?;
         Ok(Self(Binary::new(elf, Arc::new(Finder::from_environment()))))
     }
 
     fn point(&self, address: u64) -> Option<Point> {
         let symbol = self.0.symbol(address)?;
-        Some(Point { offset: self.0.elf.offset_of(address)?, function_offset: address - symbol.start, function: symbol.name })
+        Some(Point {
+            offset: self.0.elf.offset_of(address)?,
+            function_offset: address - symbol.start,
+            function: symbol.name,
+        })
     }
 
     pub fn function_names(&self) -> Vec<String> {
-        let mut names: Vec<String> = self.0.symbols().iter().filter(|symbol| self.0.elf.is_code(symbol.start)).map(|symbol| symbol.name).collect();
+        let mut names: Vec<String> = self
+            .0
+            .symbols()
+            .iter()
+            .filter(|symbol| self.0.elf.is_code(symbol.start))
+            .map(|symbol| symbol.name)
+            .collect();
         names.retain(|name| !name.ends_with("@plt") && !name.starts_with('.'));
         names.sort();
         names.dedup();
@@ -52,19 +65,25 @@ impl Program {
 
     /// Each function of this name. Never empty.
     pub fn function(&self, name: &str) -> Result<Vec<Point>> {
-        let mut points: Vec<Point> = self.0.symbols().named(name).filter_map(|symbol| self.point(symbol.start)).collect();
+        let mut points: Vec<Point> =
+            self.0.symbols().named(name).filter_map(|symbol| self.point(symbol.start)).collect();
         points.dedup();
         if !points.is_empty() {
             return Ok(points);
         }
         let (path, names) = (self.0.elf.path.display(), self.function_names());
         let cure = format!("`oxperf probe -x {path} -F` lists those that it has; one that is always inlined has none");
-        Err(Error::new(format!("{path} has no function `{name}`")).suggest(name, names.iter().map(String::as_str), &cure))
+        Err(Error::new(format!("{path} has no function `{name}`")).suggest(
+            name,
+            names.iter().map(String::as_str),
+            &cure,
+        ))
     }
 
     /// The first statement of a line in each function that has code of it. Never empty.
     pub fn line(&self, file: &str, line: u32) -> Result<Vec<Point>> {
-        let mut points: Vec<Point> = self.0.addresses_of_line(file, line).into_iter().filter_map(|address| self.point(address)).collect();
+        let mut points: Vec<Point> =
+            self.0.addresses_of_line(file, line).into_iter().filter_map(|address| self.point(address)).collect();
         points.sort_by_key(|point| point.offset);
         points.dedup_by_key(|point| point.offset - point.function_offset);
         if points.is_empty() {
@@ -81,8 +100,10 @@ impl Program {
             let (name_size, size, _kind) = (u64::from(input.u32()?), u64::from(input.u32()?), input.u32()?);
             let mut note = input.take(name_size.next_multiple_of(4)).and(input.section(size.next_multiple_of(4)))?;
             let (address, _base, semaphore) = (note.u64()?, note.u64()?, note.u64()?);
-            let [provider, name, arguments] = [note.c_string()?, note.c_string()?, note.c_string()?].map(printable_bytes);
-            let semaphore = Some(semaphore).filter(|address| *address != 0).and_then(|address| self.0.elf.offset_of(address));
+            let [provider, name, arguments] =
+                [note.c_string()?, note.c_string()?, note.c_string()?].map(printable_bytes);
+            let semaphore =
+                Some(semaphore).filter(|address| *address != 0).and_then(|address| self.0.elf.offset_of(address));
             Some(Marker { provider, name, offset: self.0.elf.offset_of(address)?, semaphore, arguments })
         };
         std::iter::from_fn(&mut next).collect()

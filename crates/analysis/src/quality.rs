@@ -57,16 +57,27 @@ impl Quality {
         for (number, count) in &tally.records {
             match kind::name(*number) {
                 None => self.skipped.push(format!("{count} records of unknown type {number}")),
-                Some(_) if *number == kind::AUXTRACE => self.skipped.push(format!("{count} blocks of processor trace (AUX data), which oxperf does not decode")),
+                Some(_) if *number == kind::AUXTRACE => self
+                    .skipped
+                    .push(format!("{count} blocks of processor trace (AUX data), which oxperf does not decode")),
                 Some(_) => {}
             }
         }
         let is_ours = |number: u8| (feature::FINGERPRINTS..=feature::UNWINDING).contains(&number);
-        let unknown = features.sections.keys().filter(|number| usize::from(**number) >= feature::NAMES.len() && !is_ours(**number));
+        let unknown = features
+            .sections
+            .keys()
+            .filter(|number| usize::from(**number) >= feature::NAMES.len() && !is_ours(**number));
         self.skipped.extend(unknown.map(|number| format!("unknown header feature {number}")));
         let is_unnamed = |site: &Site| site.known_naming().is_some_and(|naming| naming.symbol.is_none());
-        let flawed = sites.iter().filter(|site| site.module.damage().is_some() || (site.module.missing().is_some() && is_unnamed(site)));
-        self.flawed_modules = flawed.map(|site| (site.module.id, site.module.clone())).collect::<BTreeMap<_, _>>().into_values().collect();
+        let flawed = sites
+            .iter()
+            .filter(|site| site.module.damage().is_some() || (site.module.missing().is_some() && is_unnamed(site)));
+        self.flawed_modules = flawed
+            .map(|site| (site.module.id, site.module.clone()))
+            .collect::<BTreeMap<_, _>>()
+            .into_values()
+            .collect();
     }
 
     /// Each is a cause, followed by a line with the cure.
@@ -89,7 +100,10 @@ impl Quality {
         let mut notes = Vec::new();
         if !self.skipped.is_empty() {
             let more = if self.skipped.len() > MOST_FILES_LISTED { ", and more" } else { "" };
-            notes.push(format!("skipped {}{more}", self.skipped[..self.skipped.len().min(MOST_FILES_LISTED)].join(", ")));
+            notes.push(format!(
+                "skipped {}{more}",
+                self.skipped[..self.skipped.len().min(MOST_FILES_LISTED)].join(", ")
+            ));
         }
         if self.unwound.joined > 0 {
             let share = percent(self.unwound.joined, self.unwound.total());
@@ -111,11 +125,18 @@ impl Quality {
         }
         let StackCounts { cut, broken, skipped, .. } = self.unwound;
         let share = |count| percent(count, self.unwound.total());
-        if share(cut.saturating_add(broken).saturating_add(skipped)) < NOTABLE_PERCENT || cut.saturating_add(broken).saturating_add(skipped) < 3 {
+        if share(cut.saturating_add(broken).saturating_add(skipped)) < NOTABLE_PERCENT
+            || cut.saturating_add(broken).saturating_add(skipped) < 3
+        {
             return None;
         }
-        let flaws = [(cut, "cut short"), (broken, "broken"), (skipped, "not unwound, because the recorder fell behind")];
-        let flaws: Vec<_> = flaws.iter().filter(|(count, _)| *count > 0).map(|(count, flaw)| format!("{:.1}% of stacks are {flaw}", share(*count))).collect();
+        let flaws =
+            [(cut, "cut short"), (broken, "broken"), (skipped, "not unwound, because the recorder fell behind")];
+        let flaws: Vec<_> = flaws
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, flaw)| format!("{:.1}% of stacks are {flaw}", share(*count)))
+            .collect();
         let cure = if skipped > cut.max(broken) {
             "record at a lower rate (`-F`)"
         } else if broken > cut {
@@ -132,12 +153,16 @@ impl Quality {
         let share = percent(self.unnamed_frames, self.frames);
         let is_jit = |module: &Module| matches!(module.kind, Kind::Jit { .. });
         let has_file_flaw = self.flawed_modules.iter().any(|module| !is_jit(module) || module.damage().is_some());
-        if share < NOTABLE_PERCENT * 5.0 && !has_file_flaw && (self.flawed_modules.is_empty() || share < NOTABLE_PERCENT) {
+        if share < NOTABLE_PERCENT * 5.0
+            && !has_file_flaw
+            && (self.flawed_modules.is_empty() || share < NOTABLE_PERCENT)
+        {
             return None;
         }
         let mut text = format!("{share:.1}% of frames have no name");
         for module in self.flawed_modules.iter().take(MOST_FILES_LISTED) {
-            let why = module.missing().map(ToString::to_string).or(module.damage().map(str::to_owned)).unwrap_or_default();
+            let why =
+                module.missing().map(ToString::to_string).or(module.damage().map(str::to_owned)).unwrap_or_default();
             text += &format!("\n  {}: {why}", module.path);
         }
         if let Some(more @ 1..) = self.flawed_modules.len().checked_sub(MOST_FILES_LISTED) {

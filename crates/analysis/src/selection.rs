@@ -31,7 +31,8 @@ impl Selection {
 
     #[inline]
     pub fn covers(&self, origin: &Origin) -> bool {
-        selects(&self.cpus, &origin.cpu) && (self.times.is_empty() || self.times.iter().any(|range| range.contains(&origin.time)))
+        selects(&self.cpus, &origin.cpu)
+            && (self.times.is_empty() || self.times.iter().any(|range| range.contains(&origin.time)))
     }
 
     #[inline]
@@ -44,7 +45,8 @@ impl Selection {
     }
 
     pub fn shows_code(&self, module: &crate::module::Module, symbol: Option<&str>) -> bool {
-        (selects(&self.dsos, &*module.name) || selects(&self.dsos, &*module.path)) && selects(&self.symbols, symbol.unwrap_or("[unknown]"))
+        (selects(&self.dsos, &*module.name) || selects(&self.dsos, &*module.path))
+            && selects(&self.symbols, symbol.unwrap_or("[unknown]"))
     }
 }
 

@@ -35,7 +35,11 @@ impl Sources {
             let pairs = features.pairs(feature).unwrap_or(Ok(Vec::new()));
             pairs.inspect_err(|why| reader.damage.note(format!("the section with {what} {why}"))).unwrap_or_default()
         };
-        let clock = metadata.events().first().map(|event| event.attr).filter(|attr| attr.has(oxperf_format::attr::flag::USE_CLOCKID));
+        let clock = metadata
+            .events()
+            .first()
+            .map(|event| event.attr)
+            .filter(|attr| attr.has(oxperf_format::attr::flag::USE_CLOCKID));
         Self {
             fingerprints: pairs(feature::FINGERPRINTS, "the identities of files").into_iter().collect(),
             jit_files: pairs(feature::JIT_FILES, "the names of JIT code").into_iter().collect(),
@@ -57,16 +61,23 @@ impl Sources {
 
     /// Whether the recording was made on the kernel that is running now.
     pub fn is_running_kernel(&self) -> bool {
-        match self.kernel_build_id.get().and_then(Option::as_deref).zip(kernel::build_id_in_notes(Path::new("/sys/kernel/notes"))) {
+        match self
+            .kernel_build_id
+            .get()
+            .and_then(Option::as_deref)
+            .zip(kernel::build_id_in_notes(Path::new("/sys/kernel/notes")))
+        {
             Some((recorded, running)) => recorded.iter().zip(running).all(|(a, b)| *a == b),
-            None => std::fs::read_to_string("/proc/sys/kernel/osrelease").is_ok_and(|release| release.trim() == self.release),
+            None => std::fs::read_to_string("/proc/sys/kernel/osrelease")
+                .is_ok_and(|release| release.trim() == self.release),
         }
     }
 
     pub fn kallsyms(&self) -> Result<&Kallsyms, Missing> {
         let open = || {
             if let Some(path) = &self.finder.kallsyms {
-                return Kallsyms::open(path).ok_or_else(|| Missing::Unreadable(format!("{} lists no addresses", path.display())));
+                return Kallsyms::open(path)
+                    .ok_or_else(|| Missing::Unreadable(format!("{} lists no addresses", path.display())));
             }
             let id = self.kernel_build_id.get().and_then(Option::as_deref);
             let cached = || self.finder.cached(id?, "kallsyms").find_map(|path| Kallsyms::open(&path));

@@ -35,7 +35,11 @@ impl Mode {
 
     /// For an address that comes without a mode, such as the end of a branch.
     pub fn of_address(address: u64, task: &Task) -> Self {
-        if task.user.find(address).is_none() && (address >> 63 == 1 || task.kernel.find(address).is_some()) { Self::Kernel } else { Self::User }
+        if task.user.find(address).is_none() && (address >> 63 == 1 || task.kernel.find(address).is_some()) {
+            Self::Kernel
+        } else {
+            Self::User
+        }
     }
 }
 
@@ -117,8 +121,15 @@ impl Resolver {
         };
         let module = mapping.map_or(&self.unmapped[usize::from(mode == Mode::Kernel)], |mapping| &mapping.module);
         let is_jit = matches!(module.kind, Kind::Jit { .. });
-        let offset = if is_jit { module.pin(address, is_return, time) } else { mapping.map_or(address, |mapping| mapping.offset_of(address)) };
-        let site = self.by_offset.entry((module.id, offset, is_return)).or_insert_with(|| self.sites.intern(module, offset, is_return));
+        let offset = if is_jit {
+            module.pin(address, is_return, time)
+        } else {
+            mapping.map_or(address, |mapping| mapping.offset_of(address))
+        };
+        let site = self
+            .by_offset
+            .entry((module.id, offset, is_return))
+            .or_insert_with(|| self.sites.intern(module, offset, is_return));
         (*site, !is_jit)
     }
 
@@ -139,7 +150,8 @@ impl Resolver {
     pub fn resolve_stack(&mut self, observation: &Observation) {
         self.frames.clear();
         let Observation { sample, event, task, .. } = observation;
-        let has_branch_stack = event.attr.branch_sample_type & branch_type::CALL_STACK != 0 && !sample.branches.is_empty();
+        let has_branch_stack =
+            event.attr.branch_sample_type & branch_type::CALL_STACK != 0 && !sample.branches.is_empty();
         let has_snapshot = event.attr.samples(sample_type::STACK_USER) && !sample.user_stack.is_empty();
         let user_start = self.follow_callchain(observation, has_snapshot || has_branch_stack);
         if has_snapshot {
@@ -155,7 +167,12 @@ impl Resolver {
         } else if has_branch_stack {
             // The latest call's target is the sampled function; each source is one of its callers.
             let sources = sample.branches.iter().step_by(3);
-            let leaf = sample.callchain.iter().skip_while(|address| *address != context::USER).nth(1).or(sample.branches.get(1));
+            let leaf = sample
+                .callchain
+                .iter()
+                .skip_while(|address| *address != context::USER)
+                .nth(1)
+                .or(sample.branches.get(1));
             leaf.into_iter().chain(sources).for_each(|address| self.push(observation, Mode::User, address, false));
         } else if let Some(start) = user_start.filter(|start| *start < self.frames.len()) {
             let is_code = |frame: &Frame| task.user.find(frame.address).is_some_and(|mapping| mapping.is_code);

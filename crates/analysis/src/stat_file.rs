@@ -44,8 +44,13 @@ impl StatWriter {
         }
         let is_by_cpu = threads.is_empty();
         let units = (0..events).filter_map(|event| Some((id_of(event), setup.units.get(&event)?.clone())));
-        let units = units.flat_map(|(id, (unit, scale))| [StatRecord::Unit { id, unit }, StatRecord::Scale { id, scale }]);
-        let config = StatRecord::Config { aggregation: setup.aggregation, interval_ms: setup.interval.as_millis() as u64, scales: setup.scales };
+        let units =
+            units.flat_map(|(id, (unit, scale))| [StatRecord::Unit { id, unit }, StatRecord::Scale { id, scale }]);
+        let config = StatRecord::Config {
+            aggregation: setup.aggregation,
+            interval_ms: setup.interval.as_millis() as u64,
+            scales: setup.scales,
+        };
         let threads = StatRecord::Threads(if is_by_cpu { vec![(UNKNOWN, String::new())] } else { threads });
         let mut records = Vec::new();
         units.chain([threads, StatRecord::Cpus(cpus), config]).for_each(|record| record.append(&mut records));
@@ -88,26 +93,38 @@ pub fn replay(analysis: &Analysis, mut each: impl FnMut(&Setup, &Round) -> Resul
     analysis.run_sequentially(|_, batch| {
         for record in batch.items.iter().filter_map(|item| StatRecord::parse(batch.record(item))) {
             let mut unit_of = |id, change: &dyn Fn(&mut (String, f64))| {
-                batch.metadata.event_by_id(id).inspect(|event| change(setup.units.entry(*event).or_insert((String::new(), 1.0))));
+                batch
+                    .metadata
+                    .event_by_id(id)
+                    .inspect(|event| change(setup.units.entry(*event).or_insert((String::new(), 1.0))));
             };
             match record {
                 StatRecord::Unit { id, unit } => unit_of(id, &|known| known.0 = unit.clone()),
                 StatRecord::Scale { id, scale } => unit_of(id, &|known| known.1 = scale),
-                StatRecord::Threads(threads) if !is_by_cpu => setup.places = threads.into_iter().map(|(tid, name)| Place::Thread { tid, name }).collect(),
-                StatRecord::Cpus(cpus) if !cpus.is_empty() => (setup.places, is_by_cpu) = (cpus.into_iter().map(Place::Cpu).collect(), true),
+                StatRecord::Threads(threads) if !is_by_cpu => {
+                    setup.places = threads.into_iter().map(|(tid, name)| Place::Thread { tid, name }).collect()
+                }
+                StatRecord::Cpus(cpus) if !cpus.is_empty() => {
+                    (setup.places, is_by_cpu) = (cpus.into_iter().map(Place::Cpu).collect(), true)
+                }
                 StatRecord::Threads(_) | StatRecord::Cpus(_) => {}
                 StatRecord::Config { aggregation, interval_ms, scales } => {
-                    (setup.aggregation, setup.interval, setup.scales) = (aggregation, Duration::from_millis(interval_ms), scales);
+                    (setup.aggregation, setup.interval, setup.scales) =
+                        (aggregation, Duration::from_millis(interval_ms), scales);
                 }
                 StatRecord::Count { id, cpu, thread, count } => {
-                    let place = Some(if is_by_cpu { cpu } else { thread } as usize).filter(|place| *place < setup.places.len());
+                    let place =
+                        Some(if is_by_cpu { cpu } else { thread } as usize).filter(|place| *place < setup.places.len());
                     if let Some((place, event)) = place.zip(batch.metadata.event_by_id(id)) {
                         let earlier = last.insert((cpu, thread, event), count).unwrap_or_default();
                         counts.push((Slot { place, cgroup: 0, event }, count, count.since(earlier)));
                     }
                 }
                 StatRecord::Round { .. } if counts.is_empty() => {}
-                StatRecord::Round { elapsed_ns, .. } => each(&setup, &Round { elapsed: Duration::from_nanos(elapsed_ns), counts: std::mem::take(&mut counts) })?,
+                StatRecord::Round { elapsed_ns, .. } => each(
+                    &setup,
+                    &Round { elapsed: Duration::from_nanos(elapsed_ns), counts: std::mem::take(&mut counts) },
+                )?,
             }
         }
         Ok(())

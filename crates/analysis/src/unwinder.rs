@@ -90,7 +90,9 @@ impl Unwinder {
                     is_exact = rule.is_signal_frame;
                     walker.step(rule)
                 }
-                None => step_without_rule(&mut walker, is_leaf && current.module.missing().is_none(), |address| code_at(address).is_some()),
+                None => step_without_rule(&mut walker, is_leaf && current.module.missing().is_none(), |address| {
+                    code_at(address).is_some()
+                }),
             };
             if let Err(end) = outcome {
                 return Some(end);

@@ -58,16 +58,25 @@ impl Btf {
     /// `sys` is where sysfs is.
     pub fn of_kernel(sys: &Path) -> Result<Self> {
         let (path, cure) = (sys.join("kernel/btf/vmlinux"), "the kernel needs CONFIG_DEBUG_INFO_BTF");
-        let bytes = std::fs::read(&path).map_err(|error| Error::io(format_args!("cannot read the kernel's BTF, {}", path.display()), error).help(cure))?;
-        Self::parse(bytes).ok_or_else(|| Error::new(format!("{} is not BTF that oxperf knows", path.display())).help(cure))
+        let bytes = std::fs::read(&path).map_err(|error| {
+            Error::io(format_args!("cannot read the kernel's BTF, {}", path.display()), error).help(cure)
+        })?;
+        Self::parse(bytes)
+            .ok_or_else(|| Error::new(format!("{} is not BTF that oxperf knows", path.display())).help(cure))
     }
 
     pub fn parse(bytes: Vec<u8>) -> Option<Self> {
         let mut header = Cursor::new(&bytes);
         header.u16().filter(|magic| *magic == 0xeb9f).and(header.u16())?;
-        let [start, types, length, strings] = [header.u32()?, header.u32()?, header.u32()?, header.u32()?].map(|number| number as usize);
+        let [start, types, length, strings] =
+            [header.u32()?, header.u32()?, header.u32()?, header.u32()?].map(|number| number as usize);
         let (mut input, end) = (Cursor::new(bytes.get(start + types..start + types + length)?), start + types + length);
-        let mut btf = Self { bytes: Vec::new(), strings: start + strings, types: vec![Type::default()], by_name: HashMap::default() };
+        let mut btf = Self {
+            bytes: Vec::new(),
+            strings: start + strings,
+            types: vec![Type::default()],
+            by_name: HashMap::default(),
+        };
         while !input.rest().is_empty() {
             let (name, info, size_or_type) = (input.u32()?, input.u32()?, input.u32()?);
             let (kind, count, details) = ((info >> 24 & 31) as u8, info as u16, (end - input.rest().len()) as u32);
@@ -80,7 +89,9 @@ impl Btf {
                 _ => return None,
             })?;
             if matches!(kind, kind::STRUCT | kind::FUNCTION | kind::VARIABLE | kind::ENUM) && name != 0 {
-                btf.by_name.entry((kind, hash(until_nul(bytes.get(btf.strings + name as usize..)?)))).or_insert(btf.types.len() as u32);
+                btf.by_name
+                    .entry((kind, hash(until_nul(bytes.get(btf.strings + name as usize..)?))))
+                    .or_insert(btf.types.len() as u32);
             }
             btf.types.push(Type { kind, has_bit_fields: info >> 31 == 1, name, size_or_type, count, details });
         }
@@ -88,7 +99,8 @@ impl Btf {
     }
 
     fn text(&self, offset: u32) -> &str {
-        str::from_utf8(until_nul(self.bytes.get(self.strings + offset as usize..).unwrap_or_default())).unwrap_or_default()
+        str::from_utf8(until_nul(self.bytes.get(self.strings + offset as usize..).unwrap_or_default()))
+            .unwrap_or_default()
     }
 
     fn details<const N: usize>(&self, of: &Type, count: usize) -> impl Iterator<Item = [u32; N]> {
@@ -97,20 +109,32 @@ impl Btf {
     }
 
     pub fn find(&self, kind: u8, name: &str) -> Option<u32> {
-        self.by_name.get(&(kind, hash(name.as_bytes()))).copied().filter(|id| self.text(self.types[*id as usize].name) == name)
+        self.by_name
+            .get(&(kind, hash(name.as_bytes())))
+            .copied()
+            .filter(|id| self.text(self.types[*id as usize].name) == name)
     }
 
     /// Looks through typedefs, qualifiers and variables.
     fn resolve(&self, id: u32) -> Option<&Type> {
         let is_transparent = |of: &&Type| matches!(of.kind, kind::TYPEDEF..=11 | kind::VARIABLE | 18);
-        let mut chain = std::iter::successors(self.types.get(id as usize), |of| self.types.get(of.size_or_type as usize));
+        let mut chain =
+            std::iter::successors(self.types.get(id as usize), |of| self.types.get(of.size_or_type as usize));
         chain.by_ref().take(DEEPEST).find(|of| !is_transparent(of))
     }
 
     /// The names that a type goes by, from its own to that of what it stands for.
     pub fn names(&self, id: u32) -> Vec<&str> {
-        let chain = std::iter::successors(self.types.get(id as usize), |of| matches!(of.kind, kind::TYPEDEF..=11 | kind::VARIABLE | 18).then(|| self.types.get(of.size_or_type as usize))?);
-        chain.take(DEEPEST).filter(|of| of.kind != kind::VARIABLE).map(|of| self.text(of.name)).filter(|name| !name.is_empty()).collect()
+        let chain = std::iter::successors(self.types.get(id as usize), |of| {
+            matches!(of.kind, kind::TYPEDEF..=11 | kind::VARIABLE | 18)
+                .then(|| self.types.get(of.size_or_type as usize))?
+        });
+        chain
+            .take(DEEPEST)
+            .filter(|of| of.kind != kind::VARIABLE)
+            .map(|of| self.text(of.name))
+            .filter(|name| !name.is_empty())
+            .collect()
     }
 
     pub fn size(&self, id: u32) -> Option<u32> {
@@ -158,7 +182,10 @@ impl Btf {
 
     /// The first of some paths that this kernel has.
     pub fn require(&self, paths: &[&str]) -> Result<Member> {
-        let missing = || Error::new(format!("this kernel has no `{}`", paths[0])).help("it was built without the feature, or has changed in a way that oxperf does not know");
+        let missing = || {
+            Error::new(format!("this kernel has no `{}`", paths[0]))
+                .help("it was built without the feature, or has changed in a way that oxperf does not know")
+        };
         paths.iter().find_map(|path| self.member(path)).ok_or_else(missing)
     }
 

@@ -3,4 +3,6 @@
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 
 pub mod btf;
-pub fn check_privilege() -> oxperf_format::Result<()> { Ok(()) }
+pub fn check_privilege() -> oxperf_format::Result<()> {
+    Ok(())
+}

@@ -21,16 +21,24 @@ const MOST_ATTEMPTS: usize = 50;
 const MOST_ROUNDS: usize = 1000;
 
 /// `open` gives `None` for a thread that has exited.
-pub fn to_processes<T>(pids: &[u32], cpus: &[u32], mut open: impl FnMut(u32) -> Result<Option<T>>) -> Result<Vec<(u32, T)>> {
+pub fn to_processes<T>(
+    pids: &[u32],
+    cpus: &[u32],
+    mut open: impl FnMut(u32) -> Result<Option<T>>,
+) -> Result<Vec<(u32, T)>> {
     let list = || pids.iter().flat_map(|pid| threads_of(*pid)).collect::<Vec<u32>>();
     let listed = list();
-    let opened = listed.iter().filter_map(|tid| open(*tid).map(|events| Some((*tid, events?))).transpose()).collect::<Result<Vec<_>>>();
+    let opened = listed
+        .iter()
+        .filter_map(|tid| open(*tid).map(|events| Some((*tid, events?))).transpose())
+        .collect::<Result<Vec<_>>>();
     let known: HashSet<u32> = listed.into_iter().collect();
     if list().iter().all(|tid| known.contains(tid)) && !opened.as_ref().is_err_and(is_race) {
         return opened;
     }
     drop(opened);
-    let mut failure = Error::new("threads start too fast to attach to each exactly once").help("try again, or start the program under oxperf");
+    let mut failure = Error::new("threads start too fast to attach to each exactly once")
+        .help("try again, or start the program under oxperf");
     for _ in 0..MOST_ATTEMPTS {
         match with_markers(&list, cpus, &mut open) {
             Ok(Some(opened)) => return Ok(opened),
@@ -47,7 +55,11 @@ fn is_race(error: &Error) -> bool {
     error.errno() == Some(Errno::INVAL.raw_os_error())
 }
 
-fn with_markers<T>(list: &impl Fn() -> Vec<u32>, cpus: &[u32], open: &mut impl FnMut(u32) -> Result<Option<T>>) -> Result<Option<Vec<(u32, T)>>> {
+fn with_markers<T>(
+    list: &impl Fn() -> Vec<u32>,
+    cpus: &[u32],
+    open: &mut impl FnMut(u32) -> Result<Option<T>>,
+) -> Result<Option<Vec<(u32, T)>>> {
     let (mut markers, mut opened, mut tried) = (Markers::default(), Vec::new(), HashSet::default());
     for round in 0..MOST_ROUNDS {
         let mut new = list();
@@ -95,8 +107,13 @@ struct Markers {
 
 impl Markers {
     fn attr() -> Attr {
-        let flags = flag::INHERIT | flag::CONTEXT_SWITCH | flag::SAMPLE_ID_ALL | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV;
-        Attr { flags, sample_type: sample_type::TID | sample_type::IDENTIFIER, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) }
+        let flags =
+            flag::INHERIT | flag::CONTEXT_SWITCH | flag::SAMPLE_ID_ALL | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV;
+        Attr {
+            flags,
+            sample_type: sample_type::TID | sample_type::IDENTIFIER,
+            ..Attr::new(pmu_type::SOFTWARE, software::DUMMY)
+        }
     }
 
     fn open(&mut self, tid: u32, cpus: &[u32], marker: Marker) -> Result<()> {
@@ -113,7 +130,8 @@ impl Markers {
         match cpus.iter().try_for_each(|cpu| open_on(*cpu)) {
             // The kernel says ENODEV for an event whose thread has exited since it was opened.
             Ok(()) | Err(Errno::SRCH | Errno::NODEV) => Ok(()),
-            Err(error) => Err(Error::io(format_args!("cannot follow the threads that {tid} starts"), error).help(crate::diagnosis::cure_for(error))),
+            Err(error) => Err(Error::io(format_args!("cannot follow the threads that {tid} starts"), error)
+                .help(crate::diagnosis::cure_for(error))),
         }
     }
 

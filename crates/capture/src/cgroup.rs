@@ -36,14 +36,23 @@ impl Hierarchy {
     pub fn find(machine: &Machine) -> Result<Self> {
         let mounts = std::fs::read(machine.proc.join("mounts")).unwrap_or_default();
         let hierarchy = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
-            [_, mount, kind, options, ..] if kind == "cgroup2" || (kind == "cgroup" && options.split(',').any(|option| option == "perf_event")) => {
+            [_, mount, kind, options, ..]
+                if kind == "cgroup2"
+                    || (kind == "cgroup" && options.split(',').any(|option| option == "perf_event")) =>
+            {
                 Some(Self { mount: mount.replace("\\040", " ").into(), is_version_1: kind == "cgroup" })
             }
             _ => None,
         };
         // A controller that a version 1 hierarchy has is missing from the unified one.
-        let found = String::from_utf8_lossy(&mounts).lines().filter_map(hierarchy).min_by_key(|hierarchy| !hierarchy.is_version_1);
-        found.ok_or_else(|| Error::new("no cgroup hierarchy with the perf_event controller is mounted").help("`sudo mount -t cgroup2 none /sys/fs/cgroup`"))
+        let found = String::from_utf8_lossy(&mounts)
+            .lines()
+            .filter_map(hierarchy)
+            .min_by_key(|hierarchy| !hierarchy.is_version_1);
+        found.ok_or_else(|| {
+            Error::new("no cgroup hierarchy with the perf_event controller is mounted")
+                .help("`sudo mount -t cgroup2 none /sys/fs/cgroup`")
+        })
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -59,7 +68,11 @@ impl Hierarchy {
         let Some(folder) = self.path(name).metadata().ok().filter(|folder| folder.is_dir()) else {
             let all = self.all();
             let cure = format!("names are paths below {}", self.mount.display());
-            return Err(Error::new(format!("there is no cgroup `{}`", printable(name))).suggest(name, all.iter().map(|cgroup| &*cgroup.name), &cure));
+            return Err(Error::new(format!("there is no cgroup `{}`", printable(name))).suggest(
+                name,
+                all.iter().map(|cgroup| &*cgroup.name),
+                &cure,
+            ));
         };
         let level = name.split('/').filter(|part| !part.is_empty() && *part != ".").count() as u32;
         Ok(Cgroup { name: if name.is_empty() { "/" } else { name }.to_owned(), id: folder.ino(), level })
@@ -68,7 +81,11 @@ impl Hierarchy {
     /// Parents before their children, and siblings by name.
     pub fn all(&self) -> Vec<Cgroup> {
         let mut all = Vec::new();
-        let mut pending = Vec::from_iter(self.mount.metadata().ok().map(|root| Cgroup { name: "/".to_owned(), id: root.ino(), level: 0 }));
+        let mut pending = Vec::from_iter(self.mount.metadata().ok().map(|root| Cgroup {
+            name: "/".to_owned(),
+            id: root.ino(),
+            level: 0,
+        }));
         while let Some(parent) = pending.pop() {
             let entries = std::fs::read_dir(self.path(&parent.name)).into_iter().flatten().flatten();
             let first_child = pending.len();
@@ -95,7 +112,10 @@ impl Selector {
     pub fn parse(text: &str) -> Result<Self> {
         let items: Vec<String> = text.split(',').map(str::to_owned).collect();
         let compile = |item: &String| {
-            let invalid = |error| Error::at(format_args!("invalid pattern: {error}"), item, 0..item.len()).help("patterns are POSIX basic expressions, as in `^system.slice/.*service$`");
+            let invalid = |error| {
+                Error::at(format_args!("invalid pattern: {error}"), item, 0..item.len())
+                    .help("patterns are POSIX basic expressions, as in `^system.slice/.*service$`")
+            };
             Regex::new(&if item.is_empty() { "^/$".to_owned() } else { from_basic_syntax(item) }).map_err(invalid)
         };
         let has_patterns = text.contains(['{', '}', '[', ']', '(', ')', '|', '*', '+', '?', '^', '$']);
@@ -109,8 +129,17 @@ impl Selector {
     }
 
     pub fn expand(&self, hierarchy: &Hierarchy) -> Result<Vec<Cgroup>> {
-        let mut cgroups = if self.patterns.is_empty() { self.items.iter().map(|item| hierarchy.named(item)).collect::<Result<_>>()? } else { hierarchy.all() };
-        if let Some((_, item)) = self.patterns.iter().zip(&self.items).find(|(pattern, _)| !cgroups.iter().any(|cgroup| pattern.is_match(&cgroup.name))) {
+        let mut cgroups = if self.patterns.is_empty() {
+            self.items.iter().map(|item| hierarchy.named(item)).collect::<Result<_>>()?
+        } else {
+            hierarchy.all()
+        };
+        if let Some((_, item)) = self
+            .patterns
+            .iter()
+            .zip(&self.items)
+            .find(|(pattern, _)| !cgroups.iter().any(|cgroup| pattern.is_match(&cgroup.name)))
+        {
             return Err(Error::new(format!("no cgroup matches the pattern `{}`", printable(item))).help(format!(
                 "patterns are POSIX basic expressions (write `\\|` and `\\+`), tried on paths below {} without the leading slash",
                 hierarchy.mount.display()
@@ -148,7 +177,9 @@ mod tests {
 
     #[test]
     fn patterns_are_basic_and_unanchored() {
-        let selects = |list, name: &str| Selector::parse(list).unwrap().selects(&Cgroup { name: name.to_owned(), id: 1, level: 1 });
+        let selects = |list, name: &str| {
+            Selector::parse(list).unwrap().selects(&Cgroup { name: name.to_owned(), id: 1, level: 1 })
+        };
         assert!(selects("b.*", "a/bc") && selects("a+", "xa+") && selects(r"^\(a\|b\)$", "b") && selects("x*y,", "/"));
         assert!(!selects("a+", "aa") && !selects("a.b", "axb") && !selects("^b", "a/b"));
     }

@@ -22,7 +22,8 @@ type Verdict = std::result::Result<String, (String, String)>;
 fn from_result(outcome: Result<String>) -> Verdict {
     outcome.map_err(|error| {
         let text = error.to_string();
-        text.split_once("\nhelp: ").map_or((text.clone(), "none is known".to_owned()), |(cause, cure)| (cause.to_owned(), cure.to_owned()))
+        text.split_once("\nhelp: ")
+            .map_or((text.clone(), "none is known".to_owned()), |(cause, cure)| (cause.to_owned(), cure.to_owned()))
     })
 }
 
@@ -31,21 +32,32 @@ fn failed(cause: &str, cure: &str) -> Verdict {
 }
 
 fn sampling(catalog: &Catalog) -> Result<String> {
-    let config = Config { call_graph: CallGraph::AUTO, default_frequency: 999, ..Config::new(catalog.parse("cpu-clock")?, Target::CallingThread) };
+    let config = Config {
+        call_graph: CallGraph::AUTO,
+        default_frequency: 999,
+        ..Config::new(catalog.parse("cpu-clock")?, Target::CallingThread)
+    };
     let mut rings = String::new();
     Sampler::open(&config, catalog, None, &mut |notice| {
         if let crate::Notice::Detail(text) = notice {
             rings = text;
         }
     })?;
-    Ok(format!("with stacks, up to {} Hz, in {rings}", catalog.machine.sysctl("perf_event_max_sample_rate").unwrap_or(0)))
+    Ok(format!(
+        "with stacks, up to {} Hz, in {rings}",
+        catalog.machine.sysctl("perf_event_max_sample_rate").unwrap_or(0)
+    ))
 }
 
 fn kernel_symbols(catalog: &Catalog) -> Verdict {
-    let lines = std::fs::File::open(catalog.machine.proc.join("kallsyms")).map(|file| std::io::BufReader::new(file).lines().map_while(Result::ok));
+    let lines = std::fs::File::open(catalog.machine.proc.join("kallsyms"))
+        .map(|file| std::io::BufReader::new(file).lines().map_while(Result::ok));
     match lines.map(|mut lines| lines.find(|line| line.ends_with(" _stext"))) {
         Ok(Some(line)) if !line.starts_with("00000000000") => Ok("/proc/kallsyms shows addresses".to_owned()),
-        Ok(Some(_)) => failed("/proc/kallsyms hides its addresses", "run as root, or `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`"),
+        Ok(Some(_)) => failed(
+            "/proc/kallsyms hides its addresses",
+            "run as root, or `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`",
+        ),
         _ => failed("there is no /proc/kallsyms", "name the kernel's image with `--vmlinux`"),
     }
 }
@@ -55,24 +67,78 @@ pub fn examine(catalog: &Catalog) -> Vec<Finding> {
     let (machine, level) = (&catalog.machine, catalog.machine.sysctl("perf_event_paranoid").unwrap_or(2));
     let refusal = diagnosis::total_refusal(machine);
     let unless_refused = |verdict: Verdict| verdict.map_err(|own| refusal.clone().unwrap_or(own));
-    let capabilities = [("CAP_PERFMON", CAP_PERFMON), ("CAP_BPF", CAP_BPF)].map(|(name, number)| format!("{} {name}", if has_capability(number) { "with" } else { "without" }));
+    let capabilities = [("CAP_PERFMON", CAP_PERFMON), ("CAP_BPF", CAP_BPF)]
+        .map(|(name, number)| format!("{} {name}", if has_capability(number) { "with" } else { "without" }));
     let basics = format!("perf_event_paranoid is {level}; {}; seccomp lets the call through", capabilities.join(", "));
     let cycles = Attr { flags: flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, ..Attr::new(pmu_type::HARDWARE, 0) };
-    let no_counters = |_| (diagnosis::no_counters(machine), "use `cpu-clock`, as `record` does by itself; or have the hypervisor pass its PMU through".to_owned());
+    let no_counters = |_| {
+        (
+            diagnosis::no_counters(machine),
+            "use `cpu-clock`, as `record` does by itself; or have the hypervisor pass its PMU through".to_owned(),
+        )
+    };
     let descriptors = getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX);
     let whole_cpu = diagnosis::try_whole_cpu(machine.online_cpus()[0]);
     let verdicts: [(&str, Verdict); 11] = [
-        ("perf events", unless_refused(diagnosis::try_anything().map(|()| basics).map_err(|error| (error.to_string(), "look in `dmesg`".to_owned())))),
+        (
+            "perf events",
+            unless_refused(
+                diagnosis::try_anything()
+                    .map(|()| basics)
+                    .map_err(|error| (error.to_string(), "look in `dmesg`".to_owned())),
+            ),
+        ),
         ("sampling", from_result(sampling(catalog))),
-        ("hardware counters", unless_refused(try_event(cycles).map(|()| "`cycles` counts".to_owned()).map_err(no_counters))),
-        ("kernel activity", unless_refused(try_event(Attr::new(pmu_type::SOFTWARE, software::DUMMY)).map(|()| "is counted and sampled".to_owned()).map_err(|_| diagnosis::paranoid(level, 1, "it")))),
-        ("whole CPUs", unless_refused(whole_cpu.map(|()| "-a, -C and cgroups are allowed".to_owned()).map_err(|_| diagnosis::paranoid(level, 0, "them")))),
+        (
+            "hardware counters",
+            unless_refused(try_event(cycles).map(|()| "`cycles` counts".to_owned()).map_err(no_counters)),
+        ),
+        (
+            "kernel activity",
+            unless_refused(
+                try_event(Attr::new(pmu_type::SOFTWARE, software::DUMMY))
+                    .map(|()| "is counted and sampled".to_owned())
+                    .map_err(|_| diagnosis::paranoid(level, 1, "it")),
+            ),
+        ),
+        (
+            "whole CPUs",
+            unless_refused(
+                whole_cpu
+                    .map(|()| "-a, -C and cgroups are allowed".to_owned())
+                    .map_err(|_| diagnosis::paranoid(level, 0, "them")),
+            ),
+        ),
         ("kernel symbols", kernel_symbols(catalog)),
-        ("tracepoints", from_result(catalog.tracefs().map(|tracefs| format!("tracefs lists {} systems", oxperf_events::machine::list_folder(tracefs.root.join("events")).len())))),
+        (
+            "tracepoints",
+            from_result(catalog.tracefs().map(|tracefs| {
+                format!(
+                    "tracefs lists {} systems",
+                    oxperf_events::machine::list_folder(tracefs.root.join("events")).len()
+                )
+            })),
+        ),
         ("BTF", from_result(Btf::of_kernel(&machine.sys).map(|_| "the kernel describes its types".to_owned()))),
-        ("BPF", from_result(oxperf_bpf::check_privilege().map(|()| "filters and --bpf-counters can be loaded".to_owned()))),
-        ("cgroups", from_result(crate::cgroup::Hierarchy::find(machine).map(|hierarchy| format!("are in {}", hierarchy.mount.display())))),
-        ("descriptors", if descriptors >= 4096 { Ok(format!("up to {descriptors}")) } else { failed(&format!("only {descriptors}"), "raise `ulimit -Hn` to attach to many threads") }),
+        (
+            "BPF",
+            from_result(oxperf_bpf::check_privilege().map(|()| "filters and --bpf-counters can be loaded".to_owned())),
+        ),
+        (
+            "cgroups",
+            from_result(
+                crate::cgroup::Hierarchy::find(machine)
+                    .map(|hierarchy| format!("are in {}", hierarchy.mount.display())),
+            ),
+        ),
+        (
+            "descriptors",
+            if descriptors >= 4096 {
+                Ok(format!("up to {descriptors}"))
+            } else {
+                failed(&format!("only {descriptors}"), "raise `ulimit -Hn` to attach to many threads")
+            },
+        ),
     ];
     let finding = |(subject, verdict): (&'static str, Verdict)| {
         let (state, fix) = verdict.map_or_else(|(cause, cure)| (cause, Some(cure)), |state| (state, None));

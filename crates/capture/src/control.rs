@@ -17,7 +17,10 @@ const LONGEST_COMMAND: usize = 4096;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     /// Turns on or off one event by name, or all.
-    Switch { on: bool, event: Option<String> },
+    Switch {
+        on: bool,
+        event: Option<String>,
+    },
     List(Listing),
     Ping,
     Stop,
@@ -31,7 +34,9 @@ impl Command {
         let (verb, argument) = line.split_once(' ').map_or((&*line, ""), |(verb, argument)| (verb, argument.trim()));
         Some(match (verb, argument) {
             ("", _) => return None,
-            ("enable" | "disable", event) => Self::Switch { on: verb == "enable", event: (!event.is_empty()).then(|| event.to_owned()) },
+            ("enable" | "disable", event) => {
+                Self::Switch { on: verb == "enable", event: (!event.is_empty()).then(|| event.to_owned()) }
+            }
             ("evlist", "") => Self::List(Listing::Names),
             ("evlist", "-v") => Self::List(Listing::Attributes),
             ("evlist", "-g") => Self::List(Listing::Groups),
@@ -54,7 +59,9 @@ pub(crate) fn no_such_event(event: Option<&str>) -> Notice {
 }
 
 pub(crate) fn unknown_command(text: &str) -> Notice {
-    Notice::Warning(format!("unknown control command `{text}`\nhelp: the commands are enable, disable, evlist, ping, snapshot and stop"))
+    Notice::Warning(format!(
+        "unknown control command `{text}`\nhelp: the commands are enable, disable, evlist, ping, snapshot and stop"
+    ))
 }
 
 pub struct Channel {
@@ -66,23 +73,35 @@ pub struct Channel {
 impl Channel {
     /// Opens `fd:CTL[,ACK]` or `fifo:CTL[,ACK]`.
     pub fn open(text: &str) -> Result<Self> {
-        let invalid = || Error::at("invalid control channel", text, 0..text.len()).help("write `fifo:CTL[,ACK]` or `fd:CTL[,ACK]`");
+        let invalid = || {
+            Error::at("invalid control channel", text, 0..text.len()).help("write `fifo:CTL[,ACK]` or `fd:CTL[,ACK]`")
+        };
         let (kind, names) = text.split_once(':').ok_or_else(invalid)?;
         let open = |name: &str| match kind {
-            "fd" => sys::inherited_descriptor(name.parse().map_err(|_| invalid())?)
-                .map_err(|error| Error::io(format_args!("cannot use descriptor {name} for control"), error).help("open it in the shell first, as in `exec {fd}<>ctl.fifo`")),
+            "fd" => sys::inherited_descriptor(name.parse().map_err(|_| invalid())?).map_err(|error| {
+                Error::io(format_args!("cannot use descriptor {name} for control"), error)
+                    .help("open it in the shell first, as in `exec {fd}<>ctl.fifo`")
+            }),
             "fifo" => {
                 // Being a writer ourselves, we see no hang-up when a controller closes its end.
                 let cure = format!("make it with `mkfifo {name}`");
                 let fifo = rustix::fs::open(name, OFlags::RDWR | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty());
-                let fifo = fifo.map_err(|error| Error::io(format_args!("cannot open the control FIFO {name}"), error).help(&cure))?;
-                let is_fifo = rustix::fs::fstat(&fifo).is_ok_and(|status| FileType::from_raw_mode(status.st_mode) == FileType::Fifo);
+                let fifo = fifo.map_err(|error| {
+                    Error::io(format_args!("cannot open the control FIFO {name}"), error).help(&cure)
+                })?;
+                let is_fifo = rustix::fs::fstat(&fifo)
+                    .is_ok_and(|status| FileType::from_raw_mode(status.st_mode) == FileType::Fifo);
                 if is_fifo { Ok(fifo) } else { Err(Error::new(format!("{name} is not a FIFO")).help(cure)) }
             }
             _ => Err(invalid()),
         };
-        let (commands, answers) = names.split_once(',').map_or((names, None), |(commands, answers)| (commands, Some(answers)));
-        Ok(Self { commands: Arc::new(open(commands)?), answers: answers.map(open).transpose()?, unfinished: Vec::new() })
+        let (commands, answers) =
+            names.split_once(',').map_or((names, None), |(commands, answers)| (commands, Some(answers)));
+        Ok(Self {
+            commands: Arc::new(open(commands)?),
+            answers: answers.map(open).transpose()?,
+            unfinished: Vec::new(),
+        })
     }
 
     /// Reads once. `None` at the end of the input.
@@ -136,13 +155,19 @@ impl Schedule {
             "-1" => Some(Vec::new()),
             _ if !text.contains('-') => text.parse().ok().map(|delay| vec![delay]),
             _ => {
-                let range = |range: &str| range.split_once('-').and_then(|(start, end)| Some([start.parse().ok()?, end.parse().ok()?]));
+                let range = |range: &str| {
+                    range.split_once('-').and_then(|(start, end)| Some([start.parse().ok()?, end.parse().ok()?]))
+                };
                 text.split(',').map(range).collect::<Option<Vec<_>>>().map(Vec::into_flattened)
             }
         };
         let moments = moments.filter(|moments| moments.is_sorted_by(|a, b| a < b)).ok_or_else(|| {
-            Error::at("invalid delay", text, 0..text.len()).help("give milliseconds, `-1` to wait for `enable`, or rising ranges such as `10-20,30-40`")
+            Error::at("invalid delay", text, 0..text.len())
+                .help("give milliseconds, `-1` to wait for `enable`, or rising ranges such as `10-20,30-40`")
         })?;
-        Ok(Self { starts_disabled: true, switches: moments.into_iter().map(|moment| Duration::from_millis(moment.into())).collect() })
+        Ok(Self {
+            starts_disabled: true,
+            switches: moments.into_iter().map(|moment| Duration::from_millis(moment.into())).collect(),
+        })
     }
 }

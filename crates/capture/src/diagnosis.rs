@@ -19,7 +19,8 @@ pub fn has_capability(number: u32) -> bool {
 
 /// Tries an event on the calling thread.
 pub fn try_event(attr: Attr) -> Result<(), Errno> {
-    sys::perf_event_open(&Attr { flags: attr.flags | flag::DISABLED, ..attr }, Subject::Thread(0), None, None, None).map(drop)
+    sys::perf_event_open(&Attr { flags: attr.flags | flag::DISABLED, ..attr }, Subject::Thread(0), None, None, None)
+        .map(drop)
 }
 
 /// Tries the least that any user may be allowed.
@@ -38,13 +39,18 @@ pub fn total_refusal(machine: &Machine) -> Option<(String, String)> {
     let error = try_anything().err().filter(|error| matches!(*error, Errno::PERM | Errno::ACCESS | Errno::NOSYS))?;
     let is_filtered = status_field(std::process::id(), "Seccomp").is_some_and(|mode| mode == "2");
     let (cause, cure) = match machine.sysctl("perf_event_paranoid") {
-        Some(level @ 3..) if error == Errno::ACCESS && !has_capability(CAP_PERFMON) => return Some(paranoid(level, 2, "any use of perf events")),
+        Some(level @ 3..) if error == Errno::ACCESS && !has_capability(CAP_PERFMON) => {
+            return Some(paranoid(level, 2, "any use of perf events"));
+        }
         None if !is_filtered => ("this kernel has no perf events", "it needs CONFIG_PERF_EVENTS"),
         _ if is_filtered => (
             "a seccomp filter denies the system call perf_event_open",
             "in a container, add `--cap-add PERFMON` or a seccomp profile that allows the call; in a systemd unit, `SystemCallFilter=perf_event_open`",
         ),
-        _ => ("a security module such as SELinux or AppArmor denies perf events", "look for the denial in the audit log (`dmesg`)"),
+        _ => (
+            "a security module such as SELinux or AppArmor denies perf events",
+            "look for the denial in the audit log (`dmesg`)",
+        ),
     };
     Some((cause.to_owned(), cure.to_owned()))
 }
@@ -58,12 +64,17 @@ pub fn paranoid(level: i64, needed: i64, what: &str) -> (String, String) {
 }
 
 pub fn no_counters(machine: &Machine) -> String {
-    let is_guest = machine.proc_field("cpuinfo", "flags").is_some_and(|flags| flags.split(' ').any(|flag| flag == "hypervisor"));
+    let is_guest =
+        machine.proc_field("cpuinfo", "flags").is_some_and(|flags| flags.split(' ').any(|flag| flag == "hypervisor"));
     format!("this machine has no hardware counters{}", if is_guest { " (it is a virtual machine)" } else { "" })
 }
 
 pub fn cure_for(error: Errno) -> &'static str {
-    if error == Errno::MFILE { "raise the hard limit on descriptors (`ulimit -Hn`)" } else { "`oxperf doctor` shows what works here" }
+    if error == Errno::MFILE {
+        "raise the hard limit on descriptors (`ulimit -Hn`)"
+    } else {
+        "`oxperf doctor` shows what works here"
+    }
 }
 
 /// Refuses a run that needs more descriptors than we may have. `alternative` is a further cure, or empty.
@@ -73,8 +84,9 @@ pub fn check_descriptors(events: usize, alternative: &str) -> Result<(), Error> 
     if needed as u64 <= limit {
         return Ok(());
     }
-    Err(Error::new(format!("this run needs {needed} file descriptors, but the limit is {limit}"))
-        .help(format!("{alternative}raise the hard limit as root with `ulimit -n {needed}`, or observe fewer events, threads or CPUs")))
+    Err(Error::new(format!("this run needs {needed} file descriptors, but the limit is {limit}")).help(format!(
+        "{alternative}raise the hard limit as root with `ulimit -n {needed}`, or observe fewer events, threads or CPUs"
+    )))
 }
 
 /// Explains why an event could not be opened. `verb` is "count" or "sample".
@@ -110,15 +122,19 @@ fn denial(spec: &EventSpec, subject: Subject, machine: &Machine) -> (String, Str
     let owner = |tid| status_field(tid, "Uid")?.split_whitespace().next()?.parse::<u32>().ok();
     let as_root = |cause: String| (cause, "run as root".to_owned());
     match subject {
-        _ if has_capability(CAP_PERFMON) && spec.probe.is_none() => {
-            ("the kernel denies it even to a privileged user".to_owned(), "a security module, kernel lockdown or a user namespace may be the cause; see `dmesg`".to_owned())
-        }
+        _ if has_capability(CAP_PERFMON) && spec.probe.is_none() => (
+            "the kernel denies it even to a privileged user".to_owned(),
+            "a security module, kernel lockdown or a user namespace may be the cause; see `dmesg`".to_owned(),
+        ),
         _ if spec.probe.is_some() => as_root("probes need privilege".to_owned()),
-        Subject::Thread(tid @ 1..) if is_other_user(owner(tid), rustix::process::getuid().as_raw()) => {
-            (format!("thread {tid} belongs to another user"), "run as that user, as root or with CAP_PERFMON".to_owned())
-        }
+        Subject::Thread(tid @ 1..) if is_other_user(owner(tid), rustix::process::getuid().as_raw()) => (
+            format!("thread {tid} belongs to another user"),
+            "run as that user, as root or with CAP_PERFMON".to_owned(),
+        ),
         Subject::Everyone | Subject::Cgroup(_) if level > 0 => paranoid(level, 0, "the watching of whole CPUs"),
-        _ if spec.tracepoint.is_some() && spec.attr.samples(sample_type::RAW) => paranoid(level, -1, "the data of tracepoints"),
+        _ if spec.tracepoint.is_some() && spec.attr.samples(sample_type::RAW) => {
+            paranoid(level, -1, "the data of tracepoints")
+        }
         _ if !spec.attr.has(flag::EXCLUDE_KERNEL) && level > 1 => paranoid(level, 1, "all that happens in the kernel"),
         _ => as_root("the process is not one that you may trace".to_owned()),
     }
@@ -135,5 +151,8 @@ pub fn kernel_left_out(machine: &Machine, exit: Option<crate::workload::Exit>) -
         let (kernel, total) = (exit.system_time.as_secs_f64(), (exit.user_time + exit.system_time).as_secs_f64());
         format!(" ({kernel:.2} s of {total:.2} s of CPU time)")
     });
-    format!("kernel activity is left out{}, context switches included: {cause}\nhelp: {cure}", share.unwrap_or_default())
+    format!(
+        "kernel activity is left out{}, context switches included: {cause}\nhelp: {cure}",
+        share.unwrap_or_default()
+    )
 }

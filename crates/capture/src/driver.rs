@@ -9,7 +9,9 @@ use crate::sys::BlockedSignals;
 use crate::workload::{self, Exit, Workload};
 use oxperf_format::{Error, Result};
 use rustix::process::Signal;
-use rustix::time::{Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create, timerfd_settime};
+use rustix::time::{
+    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create, timerfd_settime,
+};
 use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -32,12 +34,17 @@ enum Source {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Happening {
     /// After a hang-up its descriptor is no longer watched.
-    Ring { ring: usize, has_hung_up: bool },
+    Ring {
+        ring: usize,
+        has_hung_up: bool,
+    },
     Timer(Timer),
     /// To be answered with [`Driver::answer`].
     Command(Command),
     /// The delay says that events go on or off.
-    Switch { on: bool },
+    Switch {
+        on: bool,
+    },
     /// SIGUSR2.
     UserSignal,
     Resized,
@@ -122,7 +129,10 @@ impl Driver {
     }
 
     fn new_timer(&mut self, source: Option<Source>) -> Result<Timer> {
-        let timer = Arc::new(timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK).map_err(cannot_wait)?);
+        let timer = Arc::new(
+            timerfd_create(TimerfdClockId::Monotonic, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK)
+                .map_err(cannot_wait)?,
+        );
         self.add(timer.clone(), source.unwrap_or(Source::Timer(self.timers.len())), Role::Auxiliary)?;
         self.timers.push(timer);
         Ok(Timer(self.timers.len() - 1))
@@ -130,9 +140,16 @@ impl Driver {
 
     /// `None` stops it.
     fn set_timer(&self, timer: Timer, first: Option<Duration>, interval: Duration) {
-        let timespec = |time: Duration| Timespec { tv_sec: time.as_secs().min(i32::MAX as u64) as _, tv_nsec: time.subsec_nanos().into() };
+        let timespec = |time: Duration| Timespec {
+            tv_sec: time.as_secs().min(i32::MAX as u64) as _,
+            tv_nsec: time.subsec_nanos().into(),
+        };
         let first = first.map_or(Duration::ZERO, |first| first.max(Duration::from_nanos(1)));
-        _ = timerfd_settime(&self.timers[timer.0], TimerfdTimerFlags::empty(), &Itimerspec { it_value: timespec(first), it_interval: timespec(interval) });
+        _ = timerfd_settime(
+            &self.timers[timer.0],
+            TimerfdTimerFlags::empty(),
+            &Itimerspec { it_value: timespec(first), it_interval: timespec(interval) },
+        );
     }
 
     /// A timer that fires after each `interval`, without drift.
@@ -147,7 +164,9 @@ impl Driver {
 
     pub fn listen(&mut self, channel: Channel) -> Result<()> {
         let added = self.events.add(channel.commands.clone(), Source::Control, Role::Auxiliary);
-        added.map_err(|error| Error::io("cannot wait on the control channel", error).help("it must be a FIFO, a pipe or a socket"))?;
+        added.map_err(|error| {
+            Error::io("cannot wait on the control channel", error).help("it must be a FIFO, a pipe or a socket")
+        })?;
         self.control = Some((channel, self.new_timer(Some(Source::Silence))?));
         Ok(())
     }
@@ -197,7 +216,9 @@ impl Driver {
     fn handle(&mut self, Ready { key, tag, has_hung_up }: Ready<Source>) {
         match tag {
             Source::Ring(ring) => self.pending.push_back(Happening::Ring { ring, has_hung_up }),
-            Source::Timer(index) if self.has_fired(Timer(index)) => self.pending.push_back(Happening::Timer(Timer(index))),
+            Source::Timer(index) if self.has_fired(Timer(index)) => {
+                self.pending.push_back(Happening::Timer(Timer(index)))
+            }
             Source::Timer(_) => {}
             Source::Other => self.pending.push_back(Happening::Ready(key)),
             Source::Process => self.events.remove(key),
@@ -214,14 +235,19 @@ impl Driver {
             Source::Control => self.read_commands(key),
             Source::Silence => {
                 let has_fired = self.control.as_ref().is_some_and(|(_, timer)| self.has_fired(*timer));
-                let command = self.control.as_mut().filter(|_| has_fired).and_then(|(channel, _)| channel.take_unfinished());
+                let command =
+                    self.control.as_mut().filter(|_| has_fired).and_then(|(channel, _)| channel.take_unfinished());
                 self.pending.extend(command.map(Happening::Command));
             }
             Source::Schedule => {
                 self.switches_done += 1;
                 let on = self.switches_done % 2 == 1;
                 self.pending.push_back(Happening::Switch { on });
-                self.is_over = !on && self.schedule.as_ref().is_some_and(|(schedule, _)| schedule.switches.len() == self.switches_done);
+                self.is_over = !on
+                    && self
+                        .schedule
+                        .as_ref()
+                        .is_some_and(|(schedule, _)| schedule.switches.len() == self.switches_done);
                 self.await_next_switch();
             }
         }
@@ -229,7 +255,9 @@ impl Driver {
 
     fn take_signal(&self) -> Option<i32> {
         let mut information = [0; size_of::<libc::signalfd_siginfo>()];
-        rustix::io::read(&self.signals, &mut information).ok().and(information.first_chunk().copied().map(i32::from_ne_bytes))
+        rustix::io::read(&self.signals, &mut information)
+            .ok()
+            .and(information.first_chunk().copied().map(i32::from_ne_bytes))
     }
 
     fn read_commands(&mut self, key: Key) {
@@ -253,7 +281,9 @@ impl Driver {
         while let Ok(Some(ready)) = self.events.next() {
             match ready.tag {
                 Source::Workload => break,
-                Source::Signals if matches!(self.take_signal(), Some(libc::SIGINT | libc::SIGTERM)) => self.workload.as_ref()?.send(Signal::KILL),
+                Source::Signals if matches!(self.take_signal(), Some(libc::SIGINT | libc::SIGTERM)) => {
+                    self.workload.as_ref()?.send(Signal::KILL)
+                }
                 Source::Signals => {}
                 _ => self.events.remove(ready.key),
             }

@@ -43,7 +43,13 @@ pub struct EventLoop<T> {
 
 impl<T: Copy> EventLoop<T> {
     pub fn new() -> Result<Self> {
-        Ok(Self { epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?, sources: HashMap::default(), next_key: 0, measured: None, ready: VecDeque::new() })
+        Ok(Self {
+            epoll: epoll::create(epoll::CreateFlags::CLOEXEC)?,
+            sources: HashMap::default(),
+            next_key: 0,
+            measured: None,
+            ready: VecDeque::new(),
+        })
     }
 
     pub fn add(&mut self, descriptor: Arc<OwnedFd>, tag: T, role: Role) -> Result<Key> {

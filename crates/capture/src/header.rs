@@ -29,7 +29,9 @@ pub fn describe(catalog: &Catalog, groups: &[EventGroup], mut ids: impl FnMut(us
     if !formats.is_empty() {
         let read = |name| std::fs::read(catalog.tracefs().ok()?.root.join("events").join(name)).ok();
         let (page, event) = (read("header_page").unwrap_or_default(), read("header_event").unwrap_or_default());
-        features.sections.insert(feature::TRACING_DATA, tracing_data::encode(formats, &page, &event, rustix::param::page_size()));
+        features
+            .sections
+            .insert(feature::TRACING_DATA, tracing_data::encode(formats, &page, &event, rustix::param::page_size()));
     }
     features.replace(feature::HOSTNAME).put_string(&system.nodename().to_string_lossy());
     features.replace(feature::OSRELEASE).put_string(&system.release().to_string_lossy());
@@ -39,7 +41,9 @@ pub fn describe(catalog: &Catalog, groups: &[EventGroup], mut ids: impl FnMut(us
     let cpu = |name| machine.proc_field("cpuinfo", name);
     if let Some(model) = cfg!(target_arch = "x86_64").then(|| cpu("model name")).flatten() {
         features.replace(feature::CPUDESC).put_string(&model);
-        features.replace(feature::CPUID).put_string(&["vendor_id", "cpu family", "model", "stepping"].map(|name| cpu(name).unwrap_or_default()).join(","));
+        features.replace(feature::CPUID).put_string(
+            &["vendor_id", "cpu family", "model", "stepping"].map(|name| cpu(name).unwrap_or_default()).join(","),
+        );
     }
     let memory = machine.proc_field("meminfo", "MemTotal").and_then(|text| text.trim_end_matches(" kB").parse().ok());
     features.replace(feature::TOTAL_MEM).put_u64(memory.unwrap_or(0));

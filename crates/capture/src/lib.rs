@@ -35,7 +35,9 @@ pub fn effective_user() -> u32 {
 pub fn is_input_piped(on_delay: impl FnOnce()) -> bool {
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     let input = std::io::stdin();
-    if !rustix::fs::fstat(&input).is_ok_and(|status| rustix::fs::FileType::from_raw_mode(status.st_mode) == rustix::fs::FileType::Fifo) {
+    if !rustix::fs::fstat(&input)
+        .is_ok_and(|status| rustix::fs::FileType::from_raw_mode(status.st_mode) == rustix::fs::FileType::Fifo)
+    {
         return false;
     }
     let mut watched = [PollFd::new(&input, PollFlags::IN)];

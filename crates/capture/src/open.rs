@@ -8,14 +8,24 @@ use rustix::io::Errno;
 use std::ffi::CString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-pub fn open(spec: &EventSpec, subject: Subject, cpu: Option<u32>, leader: Option<BorrowedFd>) -> Result<OwnedFd, Errno> {
+pub fn open(
+    spec: &EventSpec,
+    subject: Subject,
+    cpu: Option<u32>,
+    leader: Option<BorrowedFd>,
+) -> Result<OwnedFd, Errno> {
     let Some(probe) = &spec.probe else { return sys::perf_event_open(&spec.attr, subject, cpu, leader, None) };
     let target = CString::new(&**probe.path.as_ref().unwrap_or(&probe.function)).map_err(|_| Errno::INVAL)?;
     sys::perf_event_open(&Attr { config2: probe.offset, ..spec.attr }, subject, cpu, leader, Some(&target))
 }
 
 /// Like [`open`], but changes the event until the kernel takes it. If that never happens, the event is left as it was.
-pub fn negotiate(spec: &mut EventSpec, subject: Subject, cpu: Option<u32>, leader: Option<BorrowedFd>) -> Result<OwnedFd, Errno> {
+pub fn negotiate(
+    spec: &mut EventSpec,
+    subject: Subject,
+    cpu: Option<u32>,
+    leader: Option<BorrowedFd>,
+) -> Result<OwnedFd, Errno> {
     let mut trial = spec.clone();
     if trial.wants_precision && trial.attr.pmu_type != pmu_type::SOFTWARE {
         trial.attr.set_precise_ip(3);
@@ -43,14 +53,20 @@ fn concede(spec: &mut EventSpec, error: Errno) -> bool {
     // These happen only in the kernel, so without it they would count nothing, and say nothing about why.
     let needs_kernel = attr.pmu_type == pmu_type::TRACEPOINT && attr.samples(sample_type::RAW);
     match error {
-        Errno::ACCESS if attr.has(flag::EXCLUDE_KERNEL) && attr.samples(sample_type::CALLCHAIN) && !attr.has(flag::EXCLUDE_CALLCHAIN_KERNEL) => {
+        Errno::ACCESS
+            if attr.has(flag::EXCLUDE_KERNEL)
+                && attr.samples(sample_type::CALLCHAIN)
+                && !attr.has(flag::EXCLUDE_CALLCHAIN_KERNEL) =>
+        {
             attr.set(flag::EXCLUDE_CALLCHAIN_KERNEL, true);
         }
         Errno::ACCESS if !spec.has_levels && !attr.has(flag::EXCLUDE_KERNEL) && !needs_kernel => {
             attr.set(flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, true);
             spec.add_to_name("u");
         }
-        Errno::INVAL | Errno::OPNOTSUPP if spec.wants_precision && attr.precise_ip() > 0 => attr.set_precise_ip(attr.precise_ip() - 1),
+        Errno::INVAL | Errno::OPNOTSUPP if spec.wants_precision && attr.precise_ip() > 0 => {
+            attr.set_precise_ip(attr.precise_ip() - 1)
+        }
         Errno::INVAL if attr.has(flag::INHERIT) && attr.samples(sample_type::READ) => attr.set(flag::INHERIT, false),
         Errno::INVAL if attr.read_format & read_format::LOST != 0 => attr.read_format &= !read_format::LOST,
         Errno::INVAL if attr.has(flag::BUILD_ID) => attr.set(flag::BUILD_ID, false),
@@ -75,9 +91,15 @@ pub fn set_ftrace_filter(spec: &EventSpec, event: &OwnedFd) -> Result<()> {
         return Ok(());
     }
     let text = spec.filters.iter().map(|filter| format!("({filter})")).collect::<Vec<_>>().join(" && ");
-    let outcome = CString::new(&*text).map_err(|_| Errno::INVAL).and_then(|text| sys::event_ioctl(event.as_fd(), Request::SetFilter(&text)));
+    let outcome = CString::new(&*text)
+        .map_err(|_| Errno::INVAL)
+        .and_then(|text| sys::event_ioctl(event.as_fd(), Request::SetFilter(&text)));
     outcome.map_err(|error| {
-        Error::new(format!("the kernel refuses the filter {} on `{}`: {error}", oxperf_format::text::printable(&text), spec.name))
-            .help("a tracepoint's filter compares its fields, as in `prev_pid == 1 && next_comm ~ \"sh*\"`")
+        Error::new(format!(
+            "the kernel refuses the filter {} on `{}`: {error}",
+            oxperf_format::text::printable(&text),
+            spec.name
+        ))
+        .help("a tracepoint's filter compares its fields, as in `prev_pid == 1 && next_comm ~ \"sh*\"`")
     })
 }

@@ -15,7 +15,11 @@ pub struct Ring {
 
 impl Ring {
     pub fn map(owner: Arc<OwnedFd>, pages: usize, overwrites: bool) -> Result<Self, Errno> {
-        Ok(Self { memory: RingMemory::map(owner.as_fd(), pages, !overwrites)?, owner, dumped_head: overwrites.then_some(0) })
+        Ok(Self {
+            memory: RingMemory::map(owner.as_fd(), pages, !overwrites)?,
+            owner,
+            dumped_head: overwrites.then_some(0),
+        })
     }
 
     /// Makes another event of the same CPU write here.
@@ -39,11 +43,13 @@ impl Ring {
             return Record::split(&bytes).collect::<Vec<_>>().into_iter().rev().for_each(each);
         }
         self.memory.consume(|first, mut second| {
-            let taken: usize = Record::split(first).inspect(|record| each(*record)).map(|record| record.bytes.len()).sum();
+            let taken: usize =
+                Record::split(first).inspect(|record| each(*record)).map(|record| record.bytes.len()).sum();
             if taken < first.len() {
                 // One record wraps around the end. Records are whole words, so its header does not.
                 let start = &first[taken..];
-                let size = oxperf_format::record::Header::parse(oxperf_format::bytes::Cursor::new(start)).map_or(0, |header| header.size);
+                let size = oxperf_format::record::Header::parse(oxperf_format::bytes::Cursor::new(start))
+                    .map_or(0, |header| header.size);
                 let Some(rest) = second.split_off(..size.saturating_sub(start.len())) else { return };
                 Record::first(&[start, rest].concat()).map(&mut each);
             }

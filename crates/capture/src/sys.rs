@@ -14,7 +14,8 @@ fn last_error() -> Errno {
 
 /// Takes over a descriptor that a system call has just returned.
 fn new_descriptor(returned: impl Into<i64>) -> Result<OwnedFd, Errno> {
-    let descriptor = RawFd::try_from(returned.into()).ok().filter(|descriptor| *descriptor >= 0).ok_or_else(last_error)?;
+    let descriptor =
+        RawFd::try_from(returned.into()).ok().filter(|descriptor| *descriptor >= 0).ok_or_else(last_error)?;
     // SAFETY: the kernel has just made this descriptor for us, so nothing else owns it.
     Ok(unsafe { OwnedFd::from_raw_fd(descriptor) })
 }
@@ -29,7 +30,13 @@ pub enum Subject<'a> {
 }
 
 /// `probe_target` is the path or function of a probe, which the attribute points to.
-pub fn perf_event_open(attr: &Attr, subject: Subject, cpu: Option<u32>, leader: Option<BorrowedFd>, probe_target: Option<&CStr>) -> Result<OwnedFd, Errno> {
+pub fn perf_event_open(
+    attr: &Attr,
+    subject: Subject,
+    cpu: Option<u32>,
+    leader: Option<BorrowedFd>,
+    probe_target: Option<&CStr>,
+) -> Result<OwnedFd, Errno> {
     const PID_CGROUP: c_ulong = 4;
     const FD_CLOEXEC: c_ulong = 8;
     let attr = Attr { config1: probe_target.map_or(attr.config1, |target| target.as_ptr() as u64), ..*attr };
@@ -95,7 +102,16 @@ impl RingMemory {
         let page_size = rustix::param::page_size();
         let protection = if is_writable { ProtFlags::READ | ProtFlags::WRITE } else { ProtFlags::READ };
         // SAFETY: the kernel chooses the address, so nothing of ours is replaced.
-        let base = unsafe { rustix::mm::mmap(std::ptr::null_mut(), (data_pages + 1) * page_size, protection, MapFlags::SHARED, event, 0)? };
+        let base = unsafe {
+            rustix::mm::mmap(
+                std::ptr::null_mut(),
+                (data_pages + 1) * page_size,
+                protection,
+                MapFlags::SHARED,
+                event,
+                0,
+            )?
+        };
         Ok(Self { base: base.cast(), page_size, data_size: data_pages * page_size, is_writable })
     }
 
@@ -152,7 +168,8 @@ impl BlockedSignals {
         unsafe {
             let (mut set, mut previous) = (std::mem::zeroed(), std::mem::zeroed());
             signals.iter().for_each(|signal| _ = libc::sigaddset(&raw mut set, *signal));
-            let descriptor = new_descriptor(libc::signalfd(-1, &raw const set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK))?;
+            let descriptor =
+                new_descriptor(libc::signalfd(-1, &raw const set, libc::SFD_CLOEXEC | libc::SFD_NONBLOCK))?;
             libc::pthread_sigmask(libc::SIG_BLOCK, &raw const set, &raw mut previous);
             Ok((Self(previous), descriptor))
         }
@@ -182,7 +199,9 @@ pub struct Launch<'a> {
 }
 
 pub fn fork_workload(launch: &Launch) -> Result<u32, Errno> {
-    let pointers = |strings: &[CString]| strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect::<Vec<_>>();
+    let pointers = |strings: &[CString]| {
+        strings.iter().map(|string| string.as_ptr()).chain([std::ptr::null()]).collect::<Vec<_>>()
+    };
     let (arguments, environment) = (pointers(launch.arguments), pointers(launch.environment));
     // SAFETY: between `fork` and `exec` the child allocates nothing and takes no lock: it makes only system calls, on
     // memory that was prepared before. Both arrays end in a null pointer, and the first is not empty.

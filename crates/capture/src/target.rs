@@ -24,7 +24,8 @@ impl Target {
     pub(crate) fn check(&self) -> Result<()> {
         let (Self::Processes(ids) | Self::Threads(ids)) = self else { return Ok(()) };
         match ids.iter().find(|id| process_of(**id).is_none()) {
-            Some(id) => Err(Error::new(format!("there is no process or thread {id}")).help("it may have exited; `ps -eL` lists those that run")),
+            Some(id) => Err(Error::new(format!("there is no process or thread {id}"))
+                .help("it may have exited; `ps -eL` lists those that run")),
             None => Ok(()),
         }
     }
@@ -64,7 +65,9 @@ pub fn comm_of(tid: u32) -> Option<String> {
 
 /// Whether a thread has been on a CPU. Taken to be so where the kernel does not say.
 pub(crate) fn has_run(tid: u32) -> bool {
-    read_text(format!("/proc/{tid}/schedstat")).is_none_or(|text| !text.ends_with(" 0") || read_text("/proc/self/schedstat").is_some_and(|own| own.ends_with(" 0")))
+    read_text(format!("/proc/{tid}/schedstat")).is_none_or(|text| {
+        !text.ends_with(" 0") || read_text("/proc/self/schedstat").is_some_and(|own| own.ends_with(" 0"))
+    })
 }
 
 /// A thread that has exited but has not been waited for is not alive.

@@ -27,7 +27,12 @@ pub struct Command {
 impl Command {
     /// `None` for no words.
     pub fn new(words: Vec<OsString>) -> Option<Self> {
-        (!words.is_empty()).then(|| Self { words, environment: Vec::new(), redirects_output: false, descriptor_limit: getrlimit(Resource::Nofile) })
+        (!words.is_empty()).then(|| Self {
+            words,
+            environment: Vec::new(),
+            redirects_output: false,
+            descriptor_limit: getrlimit(Resource::Nofile),
+        })
     }
 
     pub fn display(&self) -> String {
@@ -71,7 +76,9 @@ impl Workload {
         let failed = |error: Errno| Error::io(format_args!("cannot start `{program}`"), error).with_exit_code(127);
         let c_string = |text: &std::ffi::OsStr| CString::new(text.as_bytes()).map_err(|_| failed(Errno::INVAL));
         let inherited = std::env::vars_os().filter(|(name, _)| command.environment.iter().all(|(own, _)| own != name));
-        let environment = inherited.chain(command.environment.clone()).map(|(name, value)| c_string(&[name, value].join("=".as_ref())));
+        let environment = inherited
+            .chain(command.environment.clone())
+            .map(|(name, value)| c_string(&[name, value].join("=".as_ref())));
         let pipe = || pipe_with(PipeFlags::CLOEXEC).map_err(failed);
         let ((gate_reader, gate), (failure, failure_writer)) = (pipe()?, pipe()?);
         let Rlimit { current, maximum } = command.descriptor_limit;
@@ -81,7 +88,10 @@ impl Workload {
             gate: gate_reader.as_fd(),
             gate_writer: gate.as_fd(),
             failure: failure_writer.as_fd(),
-            descriptor_limit: libc::rlimit { rlim_cur: current.unwrap_or(libc::RLIM_INFINITY), rlim_max: maximum.unwrap_or(libc::RLIM_INFINITY) },
+            descriptor_limit: libc::rlimit {
+                rlim_cur: current.unwrap_or(libc::RLIM_INFINITY),
+                rlim_max: maximum.unwrap_or(libc::RLIM_INFINITY),
+            },
             redirects_output: command.redirects_output,
         };
         let pid = sys::fork_workload(&launch).map_err(failed)?;
@@ -98,7 +108,9 @@ impl Workload {
         }
         let error = Errno::from_raw_os_error(i32::from_ne_bytes(errno));
         let cure = match error {
-            Errno::NOENT if self.program.contains('/') => "check the path, and that the interpreter that the file names exists",
+            Errno::NOENT if self.program.contains('/') => {
+                "check the path, and that the interpreter that the file names exists"
+            }
             Errno::NOENT => "it is not on the PATH; a program in this folder is written `./NAME`",
             Errno::ACCESS => "check that it is a file, and that you may execute it (`chmod +x`)",
             _ => "check that it runs without oxperf",
@@ -115,7 +127,12 @@ impl Workload {
         *self.exit.get_or_insert_with(|| {
             let Ok((status, user_time, system_time)) = sys::reap(self.pid) else { return Exit::default() };
             let signal = libc::WIFSIGNALED(status).then(|| libc::WTERMSIG(status));
-            Exit { code: signal.map_or(libc::WEXITSTATUS(status), |signal| 128 + signal) as u8, signal, user_time, system_time }
+            Exit {
+                code: signal.map_or(libc::WEXITSTATUS(status), |signal| 128 + signal) as u8,
+                signal,
+                user_time,
+                system_time,
+            }
         })
     }
 

@@ -23,7 +23,8 @@ pub fn usage(error: Error) -> Error {
 
 /// The short and long name of each flag in a list like `a|all-cpus kcore`.
 pub fn names(list: &str) -> impl Iterator<Item = (Option<char>, &str)> {
-    list.split_whitespace().map(|entry| entry.split_once('|').map_or((None, entry), |(short, long)| (short.chars().next(), long)))
+    list.split_whitespace()
+        .map(|entry| entry.split_once('|').map_or((None, entry), |(short, long)| (short.chars().next(), long)))
 }
 
 struct Reader<'a> {
@@ -35,16 +36,23 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn long(&self, name: &str) -> Option<&'a Arg> {
-        self.command.get_arguments().find(|argument| argument.get_long() == Some(name) || argument.get_all_aliases().is_some_and(|aliases| aliases.contains(&name)))
+        self.command.get_arguments().find(|argument| {
+            argument.get_long() == Some(name)
+                || argument.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))
+        })
     }
 
     fn refusal(&self, name: &str) -> Error {
         let command = self.command.get_name();
-        Error::new(format!("`oxperf {command}` does not support perf's `--{name}`")).help(format!("leave it out; `oxperf {command} -h` lists the flags that work"))
+        Error::new(format!("`oxperf {command}` does not support perf's `--{name}`"))
+            .help(format!("leave it out; `oxperf {command} -h` lists the flags that work"))
     }
 
     fn all_longs(&self) -> impl Iterator<Item = &'a str> {
-        self.command.get_arguments().filter_map(Arg::get_long).chain(names(self.refused).map(|(_, long)| long).collect::<Vec<_>>())
+        self.command
+            .get_arguments()
+            .filter_map(Arg::get_long)
+            .chain(names(self.refused).map(|(_, long)| long).collect::<Vec<_>>())
     }
 
     /// The flag that a name means or starts, if there is just one.
@@ -57,13 +65,15 @@ impl<'a> Reader<'a> {
         match candidates[..] {
             [] => Ok(None),
             [only] => self.long(only).map(Some).ok_or_else(|| self.refusal(only)),
-            _ => Err(Error::new(format!("`--{name}` is ambiguous")).help(format!("it could be --{}", candidates.join(", --")))),
+            _ => Err(Error::new(format!("`--{name}` is ambiguous"))
+                .help(format!("it could be --{}", candidates.join(", --")))),
         }
     }
 
     fn read_long(&mut self, word: &[u8]) -> Result<()> {
         let mut parts = word.splitn(2, |byte| *byte == b'=');
-        let (name, value) = (String::from_utf8_lossy(parts.next().unwrap_or_default()), parts.next().map(OsStr::from_bytes));
+        let (name, value) =
+            (String::from_utf8_lossy(parts.next().unwrap_or_default()), parts.next().map(OsStr::from_bytes));
         if let Some(argument) = self.complete(&name)? {
             return self.add(argument, value);
         }
@@ -73,7 +83,11 @@ impl<'a> Reader<'a> {
         };
         let Some(opposite) = opposite.filter(|_| value.is_none()).map(spelling) else {
             let cure = format!("`oxperf {} -h` lists the flags", self.command.get_name());
-            return Err(Error::new(format!("unknown flag `--{name}`")).suggest(&name, self.command.get_arguments().filter_map(Arg::get_long), &cure));
+            return Err(Error::new(format!("unknown flag `--{name}`")).suggest(
+                &name,
+                self.command.get_arguments().filter_map(Arg::get_long),
+                &cure,
+            ));
         };
         self.line.flags.retain(|(own, _)| *own != opposite);
         Ok(())
@@ -81,12 +95,21 @@ impl<'a> Reader<'a> {
 
     fn read_shorts(&mut self, word: &[u8]) -> Result<()> {
         for (index, letter) in word.iter().map(|byte| char::from(*byte)).enumerate() {
-            let Some(argument) = self.command.get_arguments().find(|argument| argument.get_short() == Some(letter)) else {
-                let unknown = || Error::new(format!("unknown flag `-{letter}`")).help(format!("`oxperf {} -h` lists the flags", self.command.get_name()));
-                return Err(names(self.refused).find(|(short, _)| *short == Some(letter)).map_or_else(unknown, |(_, long)| self.refusal(long)));
+            let Some(argument) = self.command.get_arguments().find(|argument| argument.get_short() == Some(letter))
+            else {
+                let unknown = || {
+                    Error::new(format!("unknown flag `-{letter}`"))
+                        .help(format!("`oxperf {} -h` lists the flags", self.command.get_name()))
+                };
+                return Err(names(self.refused)
+                    .find(|(short, _)| *short == Some(letter))
+                    .map_or_else(unknown, |(_, long)| self.refusal(long)));
             };
             if argument.get_action().takes_values() {
-                return self.add(argument, Some(OsStr::from_bytes(&word[index + 1..])).filter(|attached| !attached.is_empty()));
+                return self.add(
+                    argument,
+                    Some(OsStr::from_bytes(&word[index + 1..])).filter(|attached| !attached.is_empty()),
+                );
             }
             self.add(argument, None)?;
         }
@@ -95,12 +118,14 @@ impl<'a> Reader<'a> {
 
     fn add(&mut self, argument: &Arg, attached: Option<&OsStr>) -> Result<()> {
         let is_optional = argument.get_num_args().is_some_and(|range| range.min_values() == 0);
-        let next_is_value = self.words.as_slice().first().is_some_and(|next| !is_optional || !next.as_bytes().starts_with(b"-"));
+        let next_is_value =
+            self.words.as_slice().first().is_some_and(|next| !is_optional || !next.as_bytes().starts_with(b"-"));
         let takes_next = argument.get_action().takes_values() && !argument.is_require_equals_set() && next_is_value;
         let value = attached.map(OsStr::to_owned).or_else(|| takes_next.then(|| self.words.next())?);
         if value.is_none() && argument.get_action().takes_values() && !is_optional {
             let example = argument.get_value_names().and_then(<[_]>::first).map_or("VALUE", |name| name);
-            return Err(Error::new(format!("`{}` needs a value", spelling(argument))).help(format!("write `{} {example}`", spelling(argument))));
+            return Err(Error::new(format!("`{}` needs a value", spelling(argument)))
+                .help(format!("write `{} {example}`", spelling(argument))));
         }
         self.line.flags.push((spelling(argument), value));
         Ok(())
@@ -136,7 +161,9 @@ impl Line {
 
     /// `None` if help was asked for, and has been printed.
     pub fn matches(&self, command: &mut Command) -> Result<Option<clap::ArgMatches>> {
-        let flags = self.flags.iter().map(|(name, value)| [OsStr::new(name)].into_iter().chain(value.as_deref()).collect::<Vec<_>>().join(OsStr::new("=")));
+        let flags = self.flags.iter().map(|(name, value)| {
+            [OsStr::new(name)].into_iter().chain(value.as_deref()).collect::<Vec<_>>().join(OsStr::new("="))
+        });
         let words = ["oxperf".into()].into_iter().chain(flags).chain(["--".into()]).chain(self.operands.clone());
         match command.try_get_matches_from_mut(words) {
             Ok(matches) => Ok(Some(matches)),

@@ -29,7 +29,9 @@ pub struct Config {
 }
 
 pub fn user_file() -> Option<PathBuf> {
-    std::env::var_os("PERF_CONFIG").map(PathBuf::from).or_else(|| Some(PathBuf::from(std::env::var_os("HOME")?).join(".perfconfig")))
+    std::env::var_os("PERF_CONFIG")
+        .map(PathBuf::from)
+        .or_else(|| Some(PathBuf::from(std::env::var_os("HOME")?).join(".perfconfig")))
 }
 
 pub fn system_file() -> Option<PathBuf> {
@@ -61,7 +63,9 @@ pub fn parse_line(line: &str) -> Option<Item> {
     }
     let (key, value) = text.split_once('=').unwrap_or((text, "true"));
     let is_key = key.trim().chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
-    is_key.then(|| if text.is_empty() { Item::Nothing } else { Item::Setting(key.trim().to_lowercase(), value.trim().to_owned()) })
+    is_key.then(|| {
+        if text.is_empty() { Item::Nothing } else { Item::Setting(key.trim().to_lowercase(), value.trim().to_owned()) }
+    })
 }
 
 impl Config {
@@ -76,7 +80,8 @@ impl Config {
                     Some(Item::Setting(key, value)) => entries.push((format!("{section}.{key}"), value)),
                     None => {
                         let cause = format!("{}, line {number}: neither a section nor a setting", path.display());
-                        return Err(Error::at(cause, &line, 0..line.len()).help("write `[section]` or `key = value`, and `#` before a comment"));
+                        return Err(Error::at(cause, &line, 0..line.len())
+                            .help("write `[section]` or `key = value`, and `#` before a comment"));
                     }
                 }
             }
@@ -87,12 +92,17 @@ impl Config {
     pub fn flags_for(&self, command: &str) -> Result<Vec<OsString>> {
         let mut flags = Vec::new();
         for (key, value) in &self.entries {
-            let Some((.., flag)) = SETTINGS.iter().find(|(own, owner, _)| own == key && *owner == command) else { continue };
+            let Some((.., flag)) = SETTINGS.iter().find(|(own, owner, _)| own == key && *owner == command) else {
+                continue;
+            };
             flags.push(match (flag.ends_with('='), &*value.to_lowercase()) {
                 (true, _) => format!("{flag}{value}"),
                 (false, "true" | "yes" | "on" | "1") => (*flag).to_owned(),
                 (false, "false" | "no" | "off" | "0") => flag.replacen("--", "--no-", 1).replace("no-no-", ""),
-                (false, _) => return Err(Error::new(format!("the setting {key} is `{value}`")).help(format!("make it true or false: `oxperf config {key}=true`"))),
+                (false, _) => {
+                    return Err(Error::new(format!("the setting {key} is `{value}`"))
+                        .help(format!("make it true or false: `oxperf config {key}=true`")));
+                }
             });
         }
         Ok(flags.into_iter().map(OsString::from).collect())

@@ -17,7 +17,10 @@ pub fn status(line: &str) {
 
 /// A message such as a warning. Whatever it quotes stays text.
 pub fn say(level: &str, message: &str) {
-    status(&format!("{level}: {}", message.split('\n').map(oxperf_format::text::printable).collect::<Vec<_>>().join("\n")));
+    status(&format!(
+        "{level}: {}",
+        message.split('\n').map(oxperf_format::text::printable).collect::<Vec<_>>().join("\n")
+    ));
 }
 
 /// How much of what happens during a run is said.
@@ -55,7 +58,8 @@ pub fn create(path: Option<&Path>) -> Result<Output> {
 }
 
 pub fn cannot_create(path: &Path, error: io::Error) -> Error {
-    Error::io(format_args!("cannot create {}", path.display()), error).help("name a file in a folder that you may write to")
+    Error::io(format_args!("cannot create {}", path.display()), error)
+        .help("name a file in a folder that you may write to")
 }
 
 /// Writes to a file or to standard output, and sees that it has arrived. Gives the exit status of success.
@@ -81,7 +85,9 @@ impl Progress {
 
     pub fn on_terminal() -> Option<Self> {
         let style = || ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}%").ok();
-        let bar = ProgressBar::hidden().with_style(io::stderr().is_terminal().then(style)??).with_finish(indicatif::ProgressFinish::AndClear);
+        let bar = ProgressBar::hidden()
+            .with_style(io::stderr().is_terminal().then(style)??)
+            .with_finish(indicatif::ProgressFinish::AndClear);
         bar.set_length(Self::STEPS);
         Some(Self { bar, started: Instant::now() })
     }

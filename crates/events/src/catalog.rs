@@ -25,7 +25,14 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(machine: Machine) -> Self {
-        Self { machine, metrics: metric::built_in(), vendor: Definitions::default(), pmus: OnceCell::new(), tracefs: OnceCell::new(), pfm: OnceCell::new() }
+        Self {
+            machine,
+            metrics: metric::built_in(),
+            vendor: Definitions::default(),
+            pmus: OnceCell::new(),
+            tracefs: OnceCell::new(),
+            pfm: OnceCell::new(),
+        }
     }
 
     /// With the events and metrics of JSON files, or folders of them. Their metrics replace those of the same name.
@@ -43,7 +50,11 @@ impl Catalog {
         self.pmus.get_or_init(|| {
             let mut pmus = Pmu::all(&self.machine);
             for pmu in &mut pmus {
-                let own = self.vendor.events.iter().filter(|(unit, _)| unit.as_ref().map_or(pmu.is_core, |unit| pmu.is_instance_of(unit)));
+                let own = self
+                    .vendor
+                    .events
+                    .iter()
+                    .filter(|(unit, _)| unit.as_ref().map_or(pmu.is_core, |unit| pmu.is_instance_of(unit)));
                 pmu.vendor_aliases = own.map(|(_, alias)| alias.clone()).collect();
             }
             pmus
@@ -84,17 +95,20 @@ impl Catalog {
     }
 
     fn item(&self, item: &Item) -> Result<Vec<EventGroup>> {
-        let Some(name) = item.group_name else { return Ok(self.event(&item.events[0])?.into_iter().map(EventGroup::alone).collect()) };
+        let Some(name) = item.group_name else {
+            return Ok(self.event(&item.events[0])?.into_iter().map(EventGroup::alone).collect());
+        };
         // A group cannot span PMUs, so one whose events exist on several becomes a group for each.
         let mut groups: Vec<(Option<u64>, Vec<EventSpec>)> = Vec::new();
         for event in &item.events {
             let members = self.event(event)?;
             let is_spread = members.len() > 1 || self.is_hybrid();
             for member in members {
-                let owner = Some(member.attr).filter(|_| is_spread && member.cpus.is_some()).map(|attr| match attr.pmu_type {
-                    pmu_type::HARDWARE | pmu_type::HW_CACHE => attr.config >> 32,
-                    other => other.into(),
-                });
+                let owner =
+                    Some(member.attr).filter(|_| is_spread && member.cpus.is_some()).map(|attr| match attr.pmu_type {
+                        pmu_type::HARDWARE | pmu_type::HW_CACHE => attr.config >> 32,
+                        other => other.into(),
+                    });
                 match groups.iter_mut().find(|(own, _)| owner.is_none() || own.is_none() || *own == owner) {
                     Some((own, members)) => {
                         *own = own.or(owner);
@@ -114,7 +128,11 @@ impl Catalog {
     }
 
     fn on_pmu(pmu: &Pmu, name: &str) -> EventSpec {
-        EventSpec { cpus: pmu.cpus.clone(), is_uncore: pmu.is_uncore, ..EventSpec::new(name, Attr::new(pmu.pmu_type, 0)) }
+        EventSpec {
+            cpus: pmu.cpus.clone(),
+            is_uncore: pmu.is_uncore,
+            ..EventSpec::new(name, Attr::new(pmu.pmu_type, 0))
+        }
     }
 
     fn event(&self, event: &Event) -> Result<Vec<EventSpec>> {
@@ -131,7 +149,10 @@ impl Catalog {
             }
             pmus => {
                 let on_pmu = |pmu: &Pmu| {
-                    let mut spec = Self::on_pmu(pmu, &if pmu.is_core { whole.replacen(name, &pmu.name, 1) } else { whole.to_owned() });
+                    let mut spec = Self::on_pmu(
+                        pmu,
+                        &if pmu.is_core { whole.replacen(name, &pmu.name, 1) } else { whole.to_owned() },
+                    );
                     terms::apply(given, Some(pmu), self.is_hybrid(), &mut spec).map(|()| spec)
                 };
                 (pmus.into_iter().map(on_pmu).collect::<Result<_>>()?, event.name.until(0))
@@ -151,22 +172,35 @@ impl Catalog {
         let name = event.name.text();
         match self.pmus().iter().find(|pmu| pmu.name == name) {
             Some(exact) => vec![exact],
-            None => self.pmus().iter().filter(|pmu| pmu.is_instance_of(name) || (name == "cpu" && pmu.is_core)).collect(),
+            None => {
+                self.pmus().iter().filter(|pmu| pmu.is_instance_of(name) || (name == "cpu" && pmu.is_core)).collect()
+            }
         }
     }
 
     /// An event that is not written as a PMU with terms. Also gives the modifiers that follow its name.
     fn named<'a>(&self, event: &Event<'a>) -> Result<(Vec<EventSpec>, Word<'a>)> {
         let (whole, (first, rest)) = (event.whole.text(), event.name.split(':'));
-        let on_core = |pmu: &Pmu| if self.is_hybrid() { format!("{}/{}/{}", pmu.name, first.text(), rest.text()) } else { whole.to_owned() };
+        let on_core = |pmu: &Pmu| {
+            if self.is_hybrid() { format!("{}/{}/{}", pmu.name, first.text(), rest.text()) } else { whole.to_owned() }
+        };
         match first.text() {
-            "mem" if !rest.is_empty() => return generic::breakpoint(rest).map(|(attr, modifiers)| (vec![EventSpec::new(whole, attr)], modifiers)),
-            "kprobe" | "kretprobe" | "uprobe" | "uretprobe" if !rest.is_empty() => return Ok((vec![self.probe(event, first, rest)?], rest.until(0))),
+            "mem" if !rest.is_empty() => {
+                return generic::breakpoint(rest)
+                    .map(|(attr, modifiers)| (vec![EventSpec::new(whole, attr)], modifiers));
+            }
+            "kprobe" | "kretprobe" | "uprobe" | "uretprobe" if !rest.is_empty() => {
+                return Ok((vec![self.probe(event, first, rest)?], rest.until(0)));
+            }
             _ => {}
         }
         let is_modifiers = rest.text().chars().all(modifiers::is_modifier);
         let generic = generic::named(first.text());
-        let aliased: Vec<_> = if generic.is_some() { Vec::new() } else { self.pmus().iter().filter_map(|pmu| Some((pmu, pmu.alias(first.text())?))).collect() };
+        let aliased: Vec<_> = if generic.is_some() {
+            Vec::new()
+        } else {
+            self.pmus().iter().filter_map(|pmu| Some((pmu, pmu.alias(first.text())?))).collect()
+        };
         if !aliased.is_empty() && (is_modifiers || self.tracefs().is_err()) {
             let on_pmu = |(pmu, alias): (&Pmu, _)| {
                 let mut spec = Self::on_pmu(pmu, &if pmu.is_core { on_core(pmu) } else { whole.to_owned() });
@@ -180,7 +214,11 @@ impl Catalog {
                 return Ok((vec![EventSpec::new(whole, attr)], rest));
             }
             let on_pmu = |pmu: &Pmu| {
-                let attr = if attr.pmu_type == pmu_type::RAW { Attr::new(pmu.pmu_type, attr.config) } else { Attr::new(attr.pmu_type, attr.config | u64::from(pmu.pmu_type) << 32) };
+                let attr = if attr.pmu_type == pmu_type::RAW {
+                    Attr::new(pmu.pmu_type, attr.config)
+                } else {
+                    Attr::new(attr.pmu_type, attr.config | u64::from(pmu.pmu_type) << 32)
+                };
                 EventSpec { attr, ..Self::on_pmu(pmu, &on_core(pmu)) }
             };
             return Ok((self.core_pmus().map(on_pmu).collect(), rest));
@@ -196,7 +234,10 @@ impl Catalog {
     fn tracepoints(&self, system: Word, name: Word) -> Vec<EventSpec> {
         let Some(tracefs) = (!name.is_empty()).then(|| self.tracefs().ok()).flatten() else { return Vec::new() };
         let spec = |tracepoint: crate::Tracepoint| {
-            let spec = EventSpec::new(&format!("{}:{}", tracepoint.system, tracepoint.name), Attr::new(pmu_type::TRACEPOINT, tracefs.id(&tracepoint)?));
+            let spec = EventSpec::new(
+                &format!("{}:{}", tracepoint.system, tracepoint.name),
+                Attr::new(pmu_type::TRACEPOINT, tracefs.id(&tracepoint)?),
+            );
             Some(EventSpec { tracepoint: Some(tracepoint), ..spec })
         };
         tracefs.matching(system.text(), name.text()).into_iter().filter_map(spec).collect()
@@ -204,27 +245,42 @@ impl Catalog {
 
     fn probe(&self, event: &Event, kind: Word, target: Word) -> Result<EventSpec> {
         let is_user = kind.text().starts_with('u');
-        let (pmu, option) = if is_user { ("uprobe", "CONFIG_UPROBE_EVENTS") } else { ("kprobe", "CONFIG_KPROBE_EVENTS") };
-        let pmu = self.pmus().iter().find(|own| own.name == pmu).ok_or_else(|| kind.error(format_args!("this kernel has no {pmu}s")).help(format!("it needs {option}")))?;
+        let (pmu, option) =
+            if is_user { ("uprobe", "CONFIG_UPROBE_EVENTS") } else { ("kprobe", "CONFIG_KPROBE_EVENTS") };
+        let pmu =
+            self.pmus().iter().find(|own| own.name == pmu).ok_or_else(|| {
+                kind.error(format_args!("this kernel has no {pmu}s")).help(format!("it needs {option}"))
+            })?;
         let (path, function) = if is_user { target.split(':') } else { (target.until(0), target) };
         if function.is_empty() {
-            return Err(function.error("expected a function").help("write `uprobe:PATH:FUNCTION` or `kprobe:FUNCTION`"));
+            return Err(function
+                .error("expected a function")
+                .help("write `uprobe:PATH:FUNCTION` or `kprobe:FUNCTION`"));
         }
         let mut spec = Self::on_pmu(pmu, event.whole.text());
         spec.attr.config = kind.text().contains("ret").into();
-        spec.probe = Some(Probe { path: is_user.then(|| path.text().to_owned()), function: function.text().to_owned(), offset: 0 });
+        spec.probe = Some(Probe {
+            path: is_user.then(|| path.text().to_owned()),
+            function: function.text().to_owned(),
+            offset: 0,
+        });
         Ok(spec)
     }
 
     fn by_libpfm<'a>(&self, event: &Event<'a>) -> Option<(Vec<EventSpec>, Word<'a>)> {
         let (pfm, name) = (self.pfm()?, event.name.text());
         let own_end = name.rfind(':').filter(|colon| name[colon + 1..].chars().all(modifiers::is_modifier));
-        let (encoded, modifiers) = (own_end.and_then(|end| Some((pfm.encode(&name[..end])?, event.name.from(end + 1)))))
-            .or_else(|| Some((pfm.encode(name)?, event.name.until(0))))?;
-        let mut attr = Attr { config1: encoded.config1, config2: encoded.config2, ..Attr::new(encoded.pmu_type, encoded.config) };
+        let (encoded, modifiers) = (own_end
+            .and_then(|end| Some((pfm.encode(&name[..end])?, event.name.from(end + 1)))))
+        .or_else(|| Some((pfm.encode(name)?, event.name.until(0))))?;
+        let mut attr =
+            Attr { config1: encoded.config1, config2: encoded.config2, ..Attr::new(encoded.pmu_type, encoded.config) };
         attr.flags = encoded.flags & (flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL);
         let pmu = self.pmus().iter().find(|pmu| pmu.pmu_type == attr.pmu_type);
-        let spec = pmu.map_or_else(|| EventSpec::new(event.whole.text(), attr), |pmu| EventSpec { attr, ..Self::on_pmu(pmu, event.whole.text()) });
+        let spec = pmu.map_or_else(
+            || EventSpec::new(event.whole.text(), attr),
+            |pmu| EventSpec { attr, ..Self::on_pmu(pmu, event.whole.text()) },
+        );
         // libpfm4 also knows the generic events and tracepoints, by looser rules than ours.
         matches!(attr.pmu_type, pmu_type::RAW | pmu_type::BREAKPOINT..).then(|| (vec![spec], modifiers))
     }
@@ -241,17 +297,29 @@ impl Catalog {
                 Ok(tracefs) => tracefs.matching("*", "*"),
                 Err(error) => return error,
             };
-            let names: Vec<String> = all.iter().map(|tracepoint| format!("{}:{}", tracepoint.system, tracepoint.name)).collect();
+            let names: Vec<String> =
+                all.iter().map(|tracepoint| format!("{}:{}", tracepoint.system, tracepoint.name)).collect();
             let option = match first.text() {
                 "syscalls" => "; `syscalls` needs CONFIG_FTRACE_SYSCALLS",
                 "kvm" => "; `kvm` needs the kvm module to be loaded",
                 "lock" => "; `lock:contention_begin` needs Linux 5.19",
                 _ => "",
             };
-            return word.error("unknown tracepoint").suggest(word.text(), names.iter().map(String::as_str), &format!("`oxperf list tracepoint` shows them all{option}"));
+            return word.error("unknown tracepoint").suggest(
+                word.text(),
+                names.iter().map(String::as_str),
+                &format!("`oxperf list tracepoint` shows them all{option}"),
+            );
         }
         let listed = crate::list::named_events(self);
-        let names = listed.iter().flat_map(|entry| entry.spellings()).chain(self.pmus().iter().filter(|_| event.terms.is_some()).map(|pmu| &*pmu.name));
-        first.error(if event.terms.is_some() { "unknown PMU or event" } else { "unknown event" }).suggest(first.text(), names, cure)
+        let names = listed
+            .iter()
+            .flat_map(|entry| entry.spellings())
+            .chain(self.pmus().iter().filter(|_| event.terms.is_some()).map(|pmu| &*pmu.name));
+        first.error(if event.terms.is_some() { "unknown PMU or event" } else { "unknown event" }).suggest(
+            first.text(),
+            names,
+            cure,
+        )
     }
 }

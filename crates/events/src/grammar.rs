@@ -84,7 +84,8 @@ struct Parser<'a>(Word<'a>);
 
 pub fn parse(text: &str) -> Result<Vec<Item<'_>>> {
     if text.len() > LONGEST {
-        return Err(Error::new(format!("the list of events is longer than the limit of {LONGEST} bytes")).help("give it in several `-e` options"));
+        return Err(Error::new(format!("the list of events is longer than the limit of {LONGEST} bytes"))
+            .help("give it in several `-e` options"));
     }
     let mut parser = Parser(Word::whole(text));
     let items = parser.separated(Parser::item)?;
@@ -121,7 +122,9 @@ impl<'a> Parser<'a> {
 
     fn unexpected(&self, expected: &str) -> Error {
         let found = self.0.until(self.0.text().chars().next().map_or(0, char::len_utf8));
-        found.error(format_args!("expected {expected}")).help("write events like `cycles:u,{instructions,branches},cpu/event=0x3c/`; groups do not nest")
+        found
+            .error(format_args!("expected {expected}"))
+            .help("write events like `cycles:u,{instructions,branches},cpu/event=0x3c/`; groups do not nest")
     }
 
     fn separated<T>(&mut self, element: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
@@ -153,14 +156,22 @@ impl<'a> Parser<'a> {
         // In a probe's path and before a breakpoint's length, a slash does not start terms.
         let has_slash = start.text().starts_with("uprobe:")
             || start.text().starts_with("uretprobe:")
-            || start.text().strip_prefix("mem:").and_then(|rest| rest.split_once('/')).is_some_and(|(_, rest)| rest.starts_with(char::is_numeric));
+            || start
+                .text()
+                .strip_prefix("mem:")
+                .and_then(|rest| rest.split_once('/'))
+                .is_some_and(|(_, rest)| rest.starts_with(char::is_numeric));
         let name = self.word(if has_slash { ",{}" } else { ",{}/" });
         if name.is_empty() {
             return Err(self.unexpected("an event"));
         }
         let (mut terms, mut modifiers, mut end) = (None, self.0.until(0), self.0.start);
         if self.eat('/') {
-            terms = Some(if self.0.text().trim_start().starts_with('/') { Vec::new() } else { self.separated(Self::term)? });
+            terms = Some(if self.0.text().trim_start().starts_with('/') {
+                Vec::new()
+            } else {
+                self.separated(Self::term)?
+            });
             if !self.eat('/') {
                 return Err(self.unexpected("a closing `/`"));
             }

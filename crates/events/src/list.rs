@@ -43,11 +43,18 @@ impl Entry {
 /// The generic events, whether this machine can count them or not, and the events of its PMUs.
 pub fn named_events(catalog: &Catalog) -> Vec<Entry> {
     let generic = |class, unit, table: &'static [(&str, &[&str])]| {
-        table.iter().map(move |(_, names)| Entry { aliases: names[1..].iter().map(|name| (*name).to_owned()).collect(), ..Entry::new(class, names[0], unit) })
+        table.iter().map(move |(_, names)| Entry {
+            aliases: names[1..].iter().map(|name| (*name).to_owned()).collect(),
+            ..Entry::new(class, names[0], unit)
+        })
     };
-    let mut entries: Vec<Entry> = generic(Class::Hardware, "cpu", HARDWARE_EVENTS).chain(generic(Class::Software, "software", SOFTWARE_EVENTS)).collect();
+    let mut entries: Vec<Entry> = generic(Class::Hardware, "cpu", HARDWARE_EVENTS)
+        .chain(generic(Class::Software, "software", SOFTWARE_EVENTS))
+        .collect();
     entries.extend(Tool::ALL.map(|(name, _)| Entry::new(Class::Tool, name, "tool")));
-    entries.extend(generic::cache_configs().filter_map(cache_event_name).map(|name| Entry::new(Class::Cache, name, "cpu")));
+    entries.extend(
+        generic::cache_configs().filter_map(cache_event_name).map(|name| Entry::new(Class::Cache, name, "cpu")),
+    );
     for pmu in catalog.pmus() {
         entries.extend(pmu.aliases().into_iter().map(|alias| Entry {
             aliases: vec![format!("{}/{}/", pmu.name, alias.name)],
@@ -58,13 +65,22 @@ pub fn named_events(catalog: &Catalog) -> Vec<Entry> {
         }));
     }
     let from_libpfm = catalog.pfm().and_then(|pfm| pfm.events()).unwrap_or_default();
-    entries.extend(from_libpfm.into_iter().map(|[pmu, name, description]| Entry { description, ..Entry::new(Class::Pfm, name, &pmu) }));
+    entries.extend(
+        from_libpfm
+            .into_iter()
+            .map(|[pmu, name, description]| Entry { description, ..Entry::new(Class::Pfm, name, &pmu) }),
+    );
     entries
 }
 
 pub fn tracepoints(catalog: &Catalog) -> oxperf_format::Result<Vec<Entry>> {
     let all = catalog.tracefs()?.matching("*", "*");
-    Ok(all.iter().map(|tracepoint| Entry::new(Class::Tracepoint, format!("{}:{}", tracepoint.system, tracepoint.name), "tracepoint")).collect())
+    Ok(all
+        .iter()
+        .map(|tracepoint| {
+            Entry::new(Class::Tracepoint, format!("{}:{}", tracepoint.system, tracepoint.name), "tracepoint")
+        })
+        .collect())
 }
 
 pub fn metrics(catalog: &Catalog) -> Vec<Entry> {

@@ -47,7 +47,9 @@ impl Machine {
 
     fn cpu_list(&self, name: &str) -> Vec<u32> {
         let listed = read_text(self.sys.join("devices/system/cpu").join(name)).and_then(|text| parse_list(&text));
-        listed.unwrap_or_else(|| (0..std::thread::available_parallelism().map_or(1, |count| count.get() as u32)).collect())
+        listed.unwrap_or_else(|| {
+            (0..std::thread::available_parallelism().map_or(1, |count| count.get() as u32)).collect()
+        })
     }
 
     pub fn online_cpus(&self) -> Vec<u32> {

@@ -32,7 +32,11 @@ pub fn apply(modifiers: Word, event: &mut EventSpec, is_leader: bool) -> Result<
             'G' => include(MACHINES, &mut has_machine, flag::EXCLUDE_GUEST),
             'H' => include(MACHINES, &mut has_machine, flag::EXCLUDE_HOST),
             'I' => attr.set(flag::EXCLUDE_IDLE, true),
-            'p' if attr.precise_ip() == 3 => return Err(place.error("an event cannot be more precise than `ppp`").help("use `P` for the most that the PMU offers")),
+            'p' if attr.precise_ip() == 3 => {
+                return Err(place
+                    .error("an event cannot be more precise than `ppp`")
+                    .help("use `P` for the most that the PMU offers"));
+            }
             'p' => attr.set_precise_ip(attr.precise_ip() + 1),
             'P' => event.wants_precision = true,
             'S' => event.samples_group = true,
@@ -41,9 +45,21 @@ pub fn apply(modifiers: Word, event: &mut EventSpec, is_leader: bool) -> Result<
             'e' => attr.set(flag::EXCLUSIVE, is_leader),
             // We never regroup events, so there is nothing to turn off.
             'X' => {}
-            'b' => return Err(place.error("oxperf does not support the modifier `b`, which shares a counter between runs").help("leave it out; `--bpf-counters` shares counters between cgroups")),
-            'R' => return Err(place.error("oxperf does not support the modifier `R`, which samples retirement latency").help("leave it out")),
-            _ => return Err(place.error(format_args!("unknown modifier `{}`", letter.escape_debug())).help("the modifiers are u k h I G H p P S D W e X")),
+            'b' => {
+                return Err(place
+                    .error("oxperf does not support the modifier `b`, which shares a counter between runs")
+                    .help("leave it out; `--bpf-counters` shares counters between cgroups"));
+            }
+            'R' => {
+                return Err(place
+                    .error("oxperf does not support the modifier `R`, which samples retirement latency")
+                    .help("leave it out"));
+            }
+            _ => {
+                return Err(place
+                    .error(format_args!("unknown modifier `{}`", letter.escape_debug()))
+                    .help("the modifiers are u k h I G H p P S D W e X"));
+            }
         }
     }
     Ok(())

@@ -61,10 +61,22 @@ impl Pfm {
         type Encode = unsafe extern "C" fn(*const c_char, c_int, c_int, *mut EncodeArguments) -> c_int;
         const KERNEL_USER_AND_HYPERVISOR: c_int = 0x19;
         let (name, mut attr) = (CString::new(name).ok()?, [0u64; 64]);
-        let mut arguments = EncodeArguments { attr: attr.as_mut_ptr(), full_name: std::ptr::null_mut(), size: size_of::<EncodeArguments>(), rest: [0; 4] };
+        let mut arguments = EncodeArguments {
+            attr: attr.as_mut_ptr(),
+            full_name: std::ptr::null_mut(),
+            size: size_of::<EncodeArguments>(),
+            rest: [0; 4],
+        };
         // SAFETY: the signature and the structure are those of libpfm4's stable interface, and `attr` is larger than
         // any `perf_event_attr`.
-        let status = unsafe { self.0.get::<Encode>("pfm_get_os_event_encoding").ok()?(name.as_ptr(), KERNEL_USER_AND_HYPERVISOR, PERF_EVENT_INTERFACE, &raw mut arguments) };
+        let status = unsafe {
+            self.0.get::<Encode>("pfm_get_os_event_encoding").ok()?(
+                name.as_ptr(),
+                KERNEL_USER_AND_HYPERVISOR,
+                PERF_EVENT_INTERFACE,
+                &raw mut arguments,
+            )
+        };
         let bytes = attr.map(u64::to_ne_bytes);
         Attr::parse(Cursor::new(&bytes.as_flattened()[..FILE_ATTR_SIZE])).filter(|_| status == 0)
     }
@@ -78,12 +90,18 @@ impl Pfm {
         // valid. The strings that it gives are static and end in a NUL.
         unsafe {
             let pmu_info = self.0.get::<unsafe extern "C" fn(c_int, *mut PmuInfo) -> c_int>("pfm_get_pmu_info").ok()?;
-            let event_info = self.0.get::<unsafe extern "C" fn(c_int, c_int, *mut EventInfo) -> c_int>("pfm_get_event_info").ok()?;
+            let event_info =
+                self.0.get::<unsafe extern "C" fn(c_int, c_int, *mut EventInfo) -> c_int>("pfm_get_event_info").ok()?;
             let next_event = self.0.get::<unsafe extern "C" fn(c_int) -> c_int>("pfm_get_event_next").ok()?;
-            let text = |text: *const c_char| if text.is_null() { String::new() } else { CStr::from_ptr(text).to_string_lossy().into_owned() };
+            let text = |text: *const c_char| {
+                if text.is_null() { String::new() } else { CStr::from_ptr(text).to_string_lossy().into_owned() }
+            };
             for number in 0..MOST_PMUS {
                 let mut pmu = PmuInfo { size: size_of::<PmuInfo>(), ..std::mem::zeroed() };
-                if pmu_info(number, &raw mut pmu) != 0 || pmu.flags & 1 == 0 || pmu.pmu_type_and_count[1] == GENERIC_PMU_TYPE {
+                if pmu_info(number, &raw mut pmu) != 0
+                    || pmu.flags & 1 == 0
+                    || pmu.pmu_type_and_count[1] == GENERIC_PMU_TYPE
+                {
                     continue;
                 }
                 let mut index = pmu.first_event;

@@ -56,7 +56,8 @@ impl Pmu {
     /// `imc` and `uncore_imc` both mean `uncore_imc_0`, `uncore_imc_1` and so on.
     pub fn is_instance_of(&self, pattern: &str) -> bool {
         let stem = self.name.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('_');
-        let names = [&self.name, stem].into_iter().flat_map(|name| [name, name.strip_prefix("uncore_").unwrap_or(name)]);
+        let names =
+            [&self.name, stem].into_iter().flat_map(|name| [name, name.strip_prefix("uncore_").unwrap_or(name)]);
         names.into_iter().any(|name| crate::glob_matches(pattern, name))
     }
 
@@ -68,7 +69,9 @@ impl Pmu {
     pub fn set_field(&self, name: &str, value: u64, attr: &mut Attr) -> Result<(), FieldError> {
         let format = read_text(self.folder.join("format").join(name)).ok_or(FieldError::Unknown)?;
         let (word, bits) = format.split_once(':').ok_or(FieldError::Unknown)?;
-        let bits = parse_list(bits).filter(|bits| (1..=64).contains(&bits.len()) && bits.iter().all(|bit| *bit < 64)).ok_or(FieldError::Unknown)?;
+        let bits = parse_list(bits)
+            .filter(|bits| (1..=64).contains(&bits.len()) && bits.iter().all(|bit| *bit < 64))
+            .ok_or(FieldError::Unknown)?;
         let (word, largest) = (config_word(attr, word).ok_or(FieldError::Unknown)?, u64::MAX >> (64 - bits.len()));
         if value > largest {
             return Err(FieldError::TooLarge { largest });
@@ -85,17 +88,23 @@ impl Pmu {
 
     fn read_alias(&self, name: String) -> Option<Alias> {
         let read = |suffix| read_text(self.folder.join("events").join(format!("{name}{suffix}")));
-        let (terms, unit, scale) = (read("")?, read(".unit").unwrap_or_default(), read(".scale").and_then(|text| text.parse().ok()));
+        let (terms, unit, scale) =
+            (read("")?, read(".unit").unwrap_or_default(), read(".scale").and_then(|text| text.parse().ok()));
         Some(Alias { name, terms, unit, scale, description: String::new() })
     }
 
     pub fn alias(&self, name: &str) -> Option<Alias> {
         let from_vendor = self.vendor_aliases.iter().find(|alias| alias.name.eq_ignore_ascii_case(name)).cloned();
-        from_vendor.or_else(|| self.read_alias(self.alias_names().into_iter().find(|own| own.eq_ignore_ascii_case(name))?))
+        from_vendor
+            .or_else(|| self.read_alias(self.alias_names().into_iter().find(|own| own.eq_ignore_ascii_case(name))?))
     }
 
     pub fn aliases(&self) -> Vec<Alias> {
-        self.alias_names().into_iter().filter_map(|name| self.read_alias(name)).chain(self.vendor_aliases.clone()).collect()
+        self.alias_names()
+            .into_iter()
+            .filter_map(|name| self.read_alias(name))
+            .chain(self.vendor_aliases.clone())
+            .collect()
     }
 }
 

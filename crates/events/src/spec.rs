@@ -32,7 +32,8 @@ impl CallGraph {
         let number = |default: u32, largest: u32| match size.map(str::parse::<u32>) {
             None => Ok(default),
             Some(Ok(size @ 1..)) if size <= largest => Ok(size),
-            Some(_) => Err(Error::at("invalid size", text, method.len() + 1..text.len()).help(format!("give a number from 1 to {largest}"))),
+            Some(_) => Err(Error::at("invalid size", text, method.len() + 1..text.len())
+                .help(format!("give a number from 1 to {largest}"))),
         };
         Ok(match method {
             "fp" => Self::FramePointer(number(0, u16::MAX.into())? as u16),
@@ -41,7 +42,10 @@ impl CallGraph {
             "auto" => Self::Auto(number(0, Self::LARGEST_SNAPSHOT)?.next_multiple_of(8)),
             "lbr" if size.is_none() => Self::Lbr,
             "no" | "none" if size.is_none() => Self::None,
-            _ => return Err(Error::at("unknown way to record call graphs", text, 0..text.len()).help("use `auto`, `fp`, `dwarf[,SIZE]` or `lbr`")),
+            _ => {
+                return Err(Error::at("unknown way to record call graphs", text, 0..text.len())
+                    .help("use `auto`, `fp`, `dwarf[,SIZE]` or `lbr`"));
+            }
         })
     }
 }
@@ -55,7 +59,8 @@ pub enum Tool {
 }
 
 impl Tool {
-    pub const ALL: [(&str, Self); 3] = [("duration_time", Self::Duration), ("user_time", Self::UserTime), ("system_time", Self::SystemTime)];
+    pub const ALL: [(&str, Self); 3] =
+        [("duration_time", Self::Duration), ("user_time", Self::UserTime), ("system_time", Self::SystemTime)];
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -141,7 +146,8 @@ impl EventSpec {
 
     /// Adds modifier letters to the name, as perf does when it falls back.
     pub fn add_to_name(&mut self, letters: &str) {
-        let has_modifiers = self.name.rsplit_once([':', '/']).is_some_and(|(_, tail)| tail.chars().all(crate::modifiers::is_modifier));
+        let has_modifiers =
+            self.name.rsplit_once([':', '/']).is_some_and(|(_, tail)| tail.chars().all(crate::modifiers::is_modifier));
         self.name += &format!("{}{letters}", if has_modifiers { "" } else { ":" });
     }
 }

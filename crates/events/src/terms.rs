@@ -9,16 +9,39 @@ use oxperf_format::text::parse_number;
 use oxperf_format::{Error, Result};
 
 const COMMON: [&str; 14] = [
-    "config", "config1", "config2", "config3", "config4", "name", "period", "freq", "call-graph", "stack-size", "max-stack", "inherit",
-    "no-inherit", "cpu",
+    "config",
+    "config1",
+    "config2",
+    "config3",
+    "config4",
+    "name",
+    "period",
+    "freq",
+    "call-graph",
+    "stack-size",
+    "max-stack",
+    "inherit",
+    "no-inherit",
+    "cpu",
 ];
 const UNSUPPORTED: [&str; 11] = [
-    "time", "branch_type", "nr", "overwrite", "no-overwrite", "percore", "aux-output", "aux-action", "aux-sample-size", "metric-id", "ratio-to-prev",
+    "time",
+    "branch_type",
+    "nr",
+    "overwrite",
+    "no-overwrite",
+    "percore",
+    "aux-output",
+    "aux-action",
+    "aux-sample-size",
+    "metric-id",
+    "ratio-to-prev",
 ];
 
 fn number(term: &Term) -> Result<u64> {
     let Some(value) = term.value else { return Ok(1) };
-    parse_number(value.text()).ok_or_else(|| value.error("expected a number").help("write it in decimal, or in hexadecimal after `0x`"))
+    parse_number(value.text())
+        .ok_or_else(|| value.error("expected a number").help("write it in decimal, or in hexadecimal after `0x`"))
 }
 
 /// `pmu` is the PMU whose fields and events may be named. `is_hybrid` says that generic events must name it too.
@@ -33,7 +56,8 @@ pub fn apply(terms: &[Term], pmu: Option<&Pmu>, is_hybrid: bool, event: &mut Eve
                 let is_hardware = matches!(attr.pmu_type, pmu_type::HARDWARE | pmu_type::HW_CACHE);
                 let EventSpec { unit, scale, .. } = EventSpec::new("", attr);
                 (event.attr.pmu_type, event.unit, event.scale) = (attr.pmu_type, unit, scale);
-                event.attr.config = attr.config | if is_hybrid && is_hardware { u64::from(pmu.pmu_type) << 32 } else { 0 };
+                event.attr.config =
+                    attr.config | if is_hybrid && is_hardware { u64::from(pmu.pmu_type) << 32 } else { 0 };
             }
         }
     }
@@ -49,7 +73,11 @@ enum Named {
 fn named_event(term: &Term, pmu: Option<&Pmu>) -> Option<Named> {
     let pmu = pmu?;
     let name = match term.value {
-        None if !COMMON.contains(&term.name.text()) && !pmu.field_names().iter().any(|field| field == term.name.text()) => term.name.text(),
+        None if !COMMON.contains(&term.name.text())
+            && !pmu.field_names().iter().any(|field| field == term.name.text()) =>
+        {
+            term.name.text()
+        }
         Some(value) if term.name.text() == "event" && parse_number(value.text()).is_none() => value.text(),
         _ => return None,
     };
@@ -64,7 +92,9 @@ fn named_event(term: &Term, pmu: Option<&Pmu>) -> Option<Named> {
 
 /// `given` are the user's own terms, which must fill in the alias's parameters.
 pub fn apply_alias(alias: &Alias, pmu: &Pmu, given: &[Term], event: &mut EventSpec) -> Result<()> {
-    let in_alias = |error: Error| Error::new(format!("the event `{}` of the PMU `{}` cannot be used: {error}", alias.name, pmu.name));
+    let in_alias = |error: Error| {
+        Error::new(format!("the event `{}` of the PMU `{}` cannot be used: {error}", alias.name, pmu.name))
+    };
     for term in grammar::parse_terms(&alias.terms).map_err(in_alias)? {
         let name = term.name.text();
         if term.value.is_none_or(|value| value.text() != "?") {
@@ -80,7 +110,11 @@ pub fn apply_alias(alias: &Alias, pmu: &Pmu, given: &[Term], event: &mut EventSp
 
 fn apply_setting(term: &Term, pmu: Option<&Pmu>, event: &mut EventSpec) -> Result<()> {
     let name = term.name.text();
-    let text = || term.value.map(|value| value.text()).ok_or_else(|| term.name.error("this term needs a value").help(format!("write `{name}=VALUE`")));
+    let text = || {
+        term.value
+            .map(|value| value.text())
+            .ok_or_else(|| term.name.error("this term needs a value").help(format!("write `{name}=VALUE`")))
+    };
     if let Some(word) = config_word(&mut event.attr, name) {
         *word = number(term)?;
         return Ok(());
@@ -93,14 +127,28 @@ fn apply_setting(term: &Term, pmu: Option<&Pmu>, event: &mut EventSpec) -> Resul
         "stack-size" => event.call_graph = Some(CallGraph::parse(&format!("dwarf,{}", text()?))?),
         "max-stack" => event.attr.sample_max_stack = number(term)?.min(u16::MAX.into()) as u16,
         "inherit" | "no-inherit" => event.inherits = Some((number(term)? != 0) == (name == "inherit")),
-        "cpu" => event.cpus = Some(crate::machine::parse_list(text()?).ok_or_else(|| term.name.error("invalid list of CPUs").help("write `cpu=2` or `cpu=0-3`"))?),
-        _ => match pmu.map_or(Err(FieldError::Unknown), |pmu| pmu.set_field(name, number(term).unwrap_or(0), &mut event.attr)) {
+        "cpu" => {
+            event.cpus = Some(
+                crate::machine::parse_list(text()?)
+                    .ok_or_else(|| term.name.error("invalid list of CPUs").help("write `cpu=2` or `cpu=0-3`"))?,
+            )
+        }
+        _ => match pmu
+            .map_or(Err(FieldError::Unknown), |pmu| pmu.set_field(name, number(term).unwrap_or(0), &mut event.attr))
+        {
             Ok(()) => _ = number(term)?,
             Err(FieldError::TooLarge { largest }) => {
-                return Err(term.value.unwrap_or(term.name).error(format_args!("too large for `{name}`")).help(format!("the largest value is {largest:#x}")));
+                return Err(term
+                    .value
+                    .unwrap_or(term.name)
+                    .error(format_args!("too large for `{name}`"))
+                    .help(format!("the largest value is {largest:#x}")));
             }
             Err(FieldError::Unknown) if UNSUPPORTED.contains(&name) => {
-                return Err(term.name.error(format_args!("oxperf does not support the term `{name}`")).help("leave it out, or use the option that does the same for all events"));
+                return Err(term
+                    .name
+                    .error(format_args!("oxperf does not support the term `{name}`"))
+                    .help("leave it out, or use the option that does the same for all events"));
             }
             Err(FieldError::Unknown) => return Err(unknown_term(term, pmu)),
         },
@@ -113,5 +161,9 @@ fn unknown_term(term: &Term, pmu: Option<&Pmu>) -> Error {
     let aliases = pmu.map(Pmu::aliases).unwrap_or_default();
     let terms: Vec<&str> = fields.iter().map(String::as_str).chain(COMMON).collect();
     let known = terms.iter().copied().chain(aliases.iter().map(|alias| &*alias.name));
-    term.name.error("unknown term or event").suggest(term.name.text(), known, &format!("the terms are {}", terms.join(", ")))
+    term.name.error("unknown term or event").suggest(
+        term.name.text(),
+        known,
+        &format!("the terms are {}", terms.join(", ")),
+    )
 }

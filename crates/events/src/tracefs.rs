@@ -31,11 +31,19 @@ impl Tracefs {
         };
         let mounted = if machine.sys == std::path::Path::new("/sys") { mount() } else { Err(rustix::io::Errno::NOENT) };
         match (mounted, denied) {
-            (Ok(mount), _) => Ok(Self { root: format!("/proc/self/fd/{}", mount.as_raw_fd()).into(), _mount: Some(mount) }),
-            (Err(rustix::io::Errno::NODEV), _) => Err(Error::new("this kernel has no tracepoints").help("it needs CONFIG_FTRACE and CONFIG_EVENT_TRACING")),
-            (Err(_), Some(root)) => Err(Error::new(format!("tracepoints are listed in {}, which this user may not read", root.display()))
-                .help(format!("run as root, or `sudo mount -o remount,mode=755 {}`", root.display()))),
-            (Err(_), None) => Err(Error::new("tracepoints need tracefs, which is not mounted").help("run as root, or `sudo mount -t tracefs -o mode=755 tracefs /sys/kernel/tracing`")),
+            (Ok(mount), _) => {
+                Ok(Self { root: format!("/proc/self/fd/{}", mount.as_raw_fd()).into(), _mount: Some(mount) })
+            }
+            (Err(rustix::io::Errno::NODEV), _) => {
+                Err(Error::new("this kernel has no tracepoints")
+                    .help("it needs CONFIG_FTRACE and CONFIG_EVENT_TRACING"))
+            }
+            (Err(_), Some(root)) => {
+                Err(Error::new(format!("tracepoints are listed in {}, which this user may not read", root.display()))
+                    .help(format!("run as root, or `sudo mount -o remount,mode=755 {}`", root.display())))
+            }
+            (Err(_), None) => Err(Error::new("tracepoints need tracefs, which is not mounted")
+                .help("run as root, or `sudo mount -t tracefs -o mode=755 tracefs /sys/kernel/tracing`")),
         }
     }
 
@@ -54,8 +62,11 @@ impl Tracefs {
 
     pub fn matching(&self, system: &str, name: &str) -> Vec<Tracepoint> {
         let expand = |folder: PathBuf, pattern: &str| {
-            let mut names = if pattern.contains(['*', '?', '[']) { list_folder(&folder) } else { vec![pattern.to_owned()] };
-            names.retain(|name| glob_matches(pattern, name) && !name.starts_with('.') && !name.is_empty() && folder.join(name).is_dir());
+            let mut names =
+                if pattern.contains(['*', '?', '[']) { list_folder(&folder) } else { vec![pattern.to_owned()] };
+            names.retain(|name| {
+                glob_matches(pattern, name) && !name.starts_with('.') && !name.is_empty() && folder.join(name).is_dir()
+            });
             names
         };
         let in_system = |system: String| {

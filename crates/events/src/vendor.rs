@@ -35,7 +35,8 @@ struct Entry<'a>(&'a Map<String, Value>);
 impl Entry<'_> {
     fn text(&self, key: &str) -> Option<String> {
         match self.0.get(key)? {
-            Value::String(text) => Some(printable(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned()).filter(|text| !text.is_empty()),
+            Value::String(text) => Some(printable(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned())
+                .filter(|text| !text.is_empty()),
             Value::Number(number) => Some(number.to_string()),
             _ => None,
         }
@@ -43,14 +44,19 @@ impl Entry<'_> {
 
     /// Of a list of alternatives, the first.
     fn number(&self, key: &str) -> Result<Option<u64>, String> {
-        let parse = |text: String| parse_number(text.split(',').next().unwrap_or_default().trim()).ok_or(format!("its {key}, `{text}`, is not a number"));
+        let parse = |text: String| {
+            parse_number(text.split(',').next().unwrap_or_default().trim())
+                .ok_or(format!("its {key}, `{text}`, is not a number"))
+        };
         self.text(key).map(parse).transpose()
     }
 
     /// Splits a `ScaleUnit` such as `6.1e-5MiB` or `100%`.
     fn scale_and_unit(&self) -> Result<(Option<f64>, String), String> {
         let Some(text) = self.text("ScaleUnit") else { return Ok((None, String::new())) };
-        let split = (1..=text.len()).rev().find_map(|length| Some((text.get(..length)?.parse::<f64>().ok()?, text[length..].trim())));
+        let split = (1..=text.len())
+            .rev()
+            .find_map(|length| Some((text.get(..length)?.parse::<f64>().ok()?, text[length..].trim())));
         match split.filter(|(scale, unit)| scale.is_finite() && !unit.starts_with(',')) {
             Some((scale, unit)) => Ok((Some(scale), unit.to_owned())),
             None => Err(format!("its ScaleUnit, `{text}`, does not start with a number such as `1.5`")),
@@ -60,7 +66,11 @@ impl Entry<'_> {
     fn event(&self, name: String) -> Result<(Option<String>, Alias), String> {
         let mut terms = Vec::new();
         for (key, term) in TERMS {
-            terms.extend(self.number(key)?.filter(|value| *value != 0 || key.ends_with("Code")).map(|value| format!("{term}={value:#x}")));
+            terms.extend(
+                self.number(key)?
+                    .filter(|value| *value != 0 || key.ends_with("Code"))
+                    .map(|value| format!("{term}={value:#x}")),
+            );
         }
         let register = match self.number("MSRIndex")? {
             Some(0x1a6 | 0x1a7) => Some("offcore_rsp"),
@@ -75,7 +85,10 @@ impl Entry<'_> {
         }
         let (scale, unit) = self.scale_and_unit()?;
         let description = self.text("BriefDescription").unwrap_or_default();
-        let pmu = self.text("Unit").map(|unit| unit.to_lowercase().replace("cbo", "cbox").replace("cboxx", "cbox")).filter(|unit| unit != "cpu");
+        let pmu = self
+            .text("Unit")
+            .map(|unit| unit.to_lowercase().replace("cbo", "cbox").replace("cboxx", "cbox"))
+            .filter(|unit| unit != "cpu");
         Ok((pmu, Alias { name: name.to_lowercase(), terms: terms.join(","), unit, scale, description }))
     }
 
@@ -84,7 +97,13 @@ impl Entry<'_> {
         Ok(Metric {
             name,
             expression: self.text("MetricExpr").ok_or("it has no MetricExpr")?,
-            groups: self.text("MetricGroup").unwrap_or_default().split(';').map(|group| group.trim().to_owned()).filter(|group| !group.is_empty()).collect(),
+            groups: self
+                .text("MetricGroup")
+                .unwrap_or_default()
+                .split(';')
+                .map(|group| group.trim().to_owned())
+                .filter(|group| !group.is_empty())
+                .collect(),
             scale: scale.unwrap_or(1.0),
             unit,
             description: self.text("BriefDescription").unwrap_or_default(),
@@ -98,24 +117,37 @@ impl Definitions {
         if !path.is_dir() {
             return self.read_file(path);
         }
-        let names = crate::machine::list_folder(path).into_iter().filter(|name| name.ends_with(".json") && name != "metricgroups.json" && name != "counter.json");
+        let names = crate::machine::list_folder(path)
+            .into_iter()
+            .filter(|name| name.ends_with(".json") && name != "metricgroups.json" && name != "counter.json");
         names.map(|name| path.join(name)).try_for_each(|path| self.read_file(&path))
     }
 
     fn read_file(&mut self, path: &Path) -> Result<()> {
         use std::io::Read;
         let name = printable(&path.to_string_lossy()).into_owned();
-        let invalid = |why: String| Error::new(format!("{name}: {why}")).help("it should be a JSON list of objects, each with an EventName and EventCode, or a MetricName and MetricExpr");
+        let invalid = |why: String| {
+            Error::new(format!("{name}: {why}")).help("it should be a JSON list of objects, each with an EventName and EventCode, or a MetricName and MetricExpr")
+        };
         let mut bytes = Vec::new();
         let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| Error::io(format_args!("cannot read {name}"), error).help("name a JSON file of events or metrics, or a folder of them"))? as u64 > LARGEST_FILE {
+        if read.map_err(|error| {
+            Error::io(format_args!("cannot read {name}"), error)
+                .help("name a JSON file of events or metrics, or a folder of them")
+        })? as u64
+            > LARGEST_FILE
+        {
             return Err(invalid(format!("it is larger than the limit of {} MiB", LARGEST_FILE >> 20)));
         }
         let document: Value = serde_json::from_str(&decode_text(&bytes)).map_err(|error| invalid(error.to_string()))?;
         // Intel's own files wrap the list in an object.
-        let list = document.as_array().or_else(|| document.get("Events")?.as_array()).map_or(std::slice::from_ref(&document), Vec::as_slice);
+        let list = document
+            .as_array()
+            .or_else(|| document.get("Events")?.as_array())
+            .map_or(std::slice::from_ref(&document), Vec::as_slice);
         for (position, value) in list.iter().enumerate() {
-            let entry = Entry(value.as_object().ok_or_else(|| invalid(format!("entry {} is not an object", position + 1)))?);
+            let entry =
+                Entry(value.as_object().ok_or_else(|| invalid(format!("entry {} is not an object", position + 1)))?);
             let in_entry = |why| invalid(format!("entry {}: {why}", position + 1));
             match (entry.text("MetricName"), entry.text("EventName")) {
                 (Some(name), _) => self.metrics.push(entry.metric(name).map_err(in_entry)?),

@@ -29,12 +29,28 @@ impl Branch {
 
     /// As `script` shows them: prediction, transaction, abort, cycles, type and speculation.
     pub fn describe_flags(&self) -> String {
-        const TYPES: [&str; 15] =
-            ["", "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET", "SYSCALL", "SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ", "SERROR", "NO_TX"];
+        const TYPES: [&str; 15] = [
+            "",
+            "COND",
+            "UNCOND",
+            "IND",
+            "CALL",
+            "IND_CALL",
+            "RET",
+            "SYSCALL",
+            "SYSRET",
+            "COND_CALL",
+            "COND_RET",
+            "ERET",
+            "IRQ",
+            "SERROR",
+            "NO_TX",
+        ];
         const SPECULATION: [&str; 4] = ["-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH"];
         let letter = |bit: u32, letter| if self.flags >> bit & 1 == 1 { letter } else { '-' };
         let prediction = self.is_mispredicted().map_or('-', |is_wrong| if is_wrong { 'M' } else { 'P' });
-        let (kind, speculation) = (TYPES.get((self.flags >> 20 & 15) as usize).unwrap_or(&""), SPECULATION[(self.flags >> 24 & 3) as usize]);
+        let (kind, speculation) =
+            (TYPES.get((self.flags >> 20 & 15) as usize).unwrap_or(&""), SPECULATION[(self.flags >> 24 & 3) as usize]);
         format!("{prediction}/{}/{}/{}/{kind}/{speculation}", letter(2, 'X'), letter(3, 'A'), self.cycles())
     }
 }

@@ -12,17 +12,45 @@ pub enum Aspect {
 
 /// The names of the bits that are set, leaving out those whose name is empty.
 fn names(bits: u64, names: &[&'static str]) -> Vec<&'static str> {
-    names.iter().enumerate().filter(|(bit, name)| bits >> bit & 1 == 1 && !name.is_empty()).map(|(_, name)| *name).collect()
+    names
+        .iter()
+        .enumerate()
+        .filter(|(bit, name)| bits >> bit & 1 == 1 && !name.is_empty())
+        .map(|(_, name)| *name)
+        .collect()
 }
 
 /// Joins places with "or", and adds whether bit 1 says hit or bit 2 says miss.
 fn with_outcome(places: Vec<&str>, bits: u64) -> String {
-    if places.is_empty() { "N/A".to_owned() } else { [places.join(" or ")].into_iter().chain(names(bits, &["", "hit", "miss"]).into_iter().map(str::to_owned)).collect::<Vec<_>>().join(" ") }
+    if places.is_empty() {
+        "N/A".to_owned()
+    } else {
+        [places.join(" or ")]
+            .into_iter()
+            .chain(names(bits, &["", "hit", "miss"]).into_iter().map(str::to_owned))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
 }
 
 fn level(source: u64) -> String {
-    const NUMBERED: [&str; 15] =
-        ["", "L1", "L2", "L3", "L4", "L2 MHB", "Memory-side Cache", "L0", "Uncached", "CXL", "I/O", "Any cache", "LFB/MAB", "RAM", "PMEM"];
+    const NUMBERED: [&str; 15] = [
+        "",
+        "L1",
+        "L2",
+        "L3",
+        "L4",
+        "L2 MHB",
+        "Memory-side Cache",
+        "L0",
+        "Uncached",
+        "CXL",
+        "I/O",
+        "Any cache",
+        "LFB/MAB",
+        "RAM",
+        "PMEM",
+    ];
     const HOPS: [&str; 5] = ["", "core, same node ", "node, same socket ", "socket, same board ", "board "];
     #[rustfmt::skip]
     const BITS: [&str; 14] = [
@@ -42,11 +70,15 @@ fn level(source: u64) -> String {
 
 impl Aspect {
     pub fn describe(self, source: u64) -> String {
-        let or_unknown = |names: Vec<&str>, separator| if names.is_empty() { "N/A".to_owned() } else { names.join(separator) };
+        let or_unknown =
+            |names: Vec<&str>, separator| if names.is_empty() { "N/A".to_owned() } else { names.join(separator) };
         match self {
             Self::Operation => or_unknown(names(source, &["", "LOAD", "STORE", "PFETCH", "EXEC"]), "|"),
             Self::Level => level(source),
-            Self::Snoop => or_unknown(names(source >> 19 & 31 | (source >> 38 & 3) << 5, &["", "None", "Hit", "Miss", "HitM", "Fwd", "Peer"]), " or "),
+            Self::Snoop => or_unknown(
+                names(source >> 19 & 31 | (source >> 38 & 3) << 5, &["", "None", "Hit", "Miss", "HitM", "Fwd", "Peer"]),
+                " or ",
+            ),
             Self::Tlb => with_outcome(names(source >> 26, &["", "", "", "L1", "L2", "Walker", "Fault"]), source >> 26),
             Self::Lock => ["No", "N/A", "Yes", "N/A"][(source >> 24 & 3) as usize].to_owned(),
             Self::Block => format!(" {}", or_unknown(names(source >> 40, &["", "Data", "Addr"]), " ")),
@@ -55,7 +87,14 @@ impl Aspect {
 
     /// All aspects, as `script` shows them.
     pub fn describe_all(source: u64) -> String {
-        let aspects = [("OP", Self::Operation), ("LVL", Self::Level), ("SNP", Self::Snoop), ("TLB", Self::Tlb), ("LCK", Self::Lock), ("BLK", Self::Block)];
+        let aspects = [
+            ("OP", Self::Operation),
+            ("LVL", Self::Level),
+            ("SNP", Self::Snoop),
+            ("TLB", Self::Tlb),
+            ("LCK", Self::Lock),
+            ("BLK", Self::Block),
+        ];
         aspects.iter().map(|(label, aspect)| format!("|{label} {}", aspect.describe(source))).collect()
     }
 }

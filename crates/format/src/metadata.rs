@@ -94,8 +94,11 @@ impl Metadata {
             Some(id) => self.event_by_id(id?).or((record.kind != kind::SAMPLE).then_some(0))?,
         };
         let attr = &self.events.get(event)?.attr;
-        let origin =
-            if record.kind == kind::SAMPLE { Origin::from_sample(attr, body) } else { Origin::from_trailer(attr, body) };
+        let origin = if record.kind == kind::SAMPLE {
+            Origin::from_sample(attr, body)
+        } else {
+            Origin::from_trailer(attr, body)
+        };
         Some((event, origin?))
     }
 
@@ -103,7 +106,9 @@ impl Metadata {
     pub fn append_trimmed(&self, record: Record, most: usize, out: &mut Vec<u8>) {
         let event = (record.kind == kind::SAMPLE).then(|| self.identify(record)).flatten();
         match event.and_then(|(event, _)| Sample::parse(&self.events[event].attr, record.body())) {
-            Some(sample) => record::append(out, record.kind, record.misc, |out| sample.append_trimmed(record.body(), most, out)),
+            Some(sample) => {
+                record::append(out, record.kind, record.misc, |out| sample.append_trimmed(record.body(), most, out))
+            }
             None => _ = out.put(record.bytes),
         }
     }
@@ -113,7 +118,8 @@ impl Metadata {
             let (name, first, count) = (input.string()?, input.u32()? as usize, input.u32()? as usize);
             Some(Group { name, members: first..first + count })
         };
-        let mut groups = self.features.get(feature::GROUP_DESC).and_then(|mut input| input.list(parse)).unwrap_or_default();
+        let mut groups =
+            self.features.get(feature::GROUP_DESC).and_then(|mut input| input.list(parse)).unwrap_or_default();
         groups.retain(|group| !group.members.is_empty() && group.members.end <= self.events.len());
         groups
     }

@@ -88,7 +88,9 @@ pub fn name_from_attr(attr: &Attr) -> String {
 /// `cycles:u` for `cpu_core/cycles/u`: the name that the halves of an event on a hybrid CPU share.
 pub fn without_core_pmu(name: &str) -> String {
     match name.split_once('/') {
-        Some((pmu, rest)) if pmu.starts_with("cpu_") || pmu.starts_with("armv") => rest.replacen('/', ":", 1).trim_end_matches(':').to_owned(),
+        Some((pmu, rest)) if pmu.starts_with("cpu_") || pmu.starts_with("armv") => {
+            rest.replacen('/', ":", 1).trim_end_matches(':').to_owned()
+        }
         _ => name.to_owned(),
     }
 }
@@ -158,9 +160,11 @@ pub fn list_events(metadata: &Metadata, listing: Listing) -> String {
             let fields: Vec<String> = describe(attr).iter().map(|(field, value)| format!("{field}: {value}")).collect();
             Some(format!("{name}: {}", fields.join(", ")))
         }
-        Listing::Frequencies => {
-            Some(format!("{name}: sample_{}={}", if attr.has(flag::FREQ) { "freq" } else { "period" }, attr.sample_period))
-        }
+        Listing::Frequencies => Some(format!(
+            "{name}: sample_{}={}",
+            if attr.has(flag::FREQ) { "freq" } else { "period" },
+            attr.sample_period
+        )),
         Listing::Groups => match groups.iter().find(|group| group.members.contains(&index)) {
             None => Some(name.clone()),
             Some(group) => (group.members.start == index).then(|| {

@@ -249,7 +249,8 @@ impl<'a> Sample<'a> {
             sample.callchain = input.words(count)?;
         }
         let left = input.rest().len() as u16;
-        sample.marks = Marks { after_callchain: left, user_registers: left, snapshot: left, after_snapshot: left, ..sample.marks };
+        sample.marks =
+            Marks { after_callchain: left, user_registers: left, snapshot: left, after_snapshot: left, ..sample.marks };
         if attr.sample_type >= field::RAW {
             sample.parse_tail(attr, input)?;
         }

@@ -87,7 +87,8 @@ pub fn glob_matches(pattern: &[u8], text: &[u8]) -> bool {
 fn matches_one(pattern: &[u8], byte: u8) -> Option<usize> {
     match (pattern.first()?, pattern.iter().position(|byte| *byte == b']')) {
         (b'[', Some(end)) => {
-            let (is_negated, set) = pattern[1..end].strip_prefix(b"!").map_or((false, &pattern[1..end]), |set| (true, set));
+            let (is_negated, set) =
+                pattern[1..end].strip_prefix(b"!").map_or((false, &pattern[1..end]), |set| (true, set));
             let in_range = set.windows(3).any(|range| range[1] == b'-' && (range[0]..=range[2]).contains(&byte));
             ((in_range || set.contains(&byte)) != is_negated).then_some(end + 1)
         }

@@ -48,10 +48,15 @@ impl Features {
             places.iter_mut().for_each(|place| place.die = input.u32().unwrap_or(0));
         }
         let node = |input: &mut Cursor| Some((input.u32()?, input.take(16).and(input.string())?));
-        for (node, cpus) in self.get(feature::NUMA_TOPOLOGY).and_then(|mut input| input.list(node)).unwrap_or_default() {
+        for (node, cpus) in self.get(feature::NUMA_TOPOLOGY).and_then(|mut input| input.list(node)).unwrap_or_default()
+        {
             for range in cpus.split(',') {
                 let (first, last) = range.split_once('-').unwrap_or((range, range));
-                let cpus = first.parse().ok().zip(last.parse().ok()).and_then(|(first, last): (usize, usize)| places.get_mut(first..=last));
+                let cpus = first
+                    .parse()
+                    .ok()
+                    .zip(last.parse().ok())
+                    .and_then(|(first, last): (usize, usize)| places.get_mut(first..=last));
                 cpus.into_iter().flatten().for_each(|place| place.node = node);
             }
         }

@@ -75,9 +75,11 @@ impl Binary {
 
     /// How to get from the frame at an address to its caller's.
     pub fn unwind_rule(&self, address: u64) -> Option<Rule> {
-        let from_eh_frame = || self.eh_frame.get_or_init(|| CallFrames::from_eh_frame(&self.elf)).as_ref()?.rule(address);
+        let from_eh_frame =
+            || self.eh_frame.get_or_init(|| CallFrames::from_eh_frame(&self.elf)).as_ref()?.rule(address);
         let from_debug_frame = || {
-            let load = || CallFrames::from_debug_frame(&self.elf).or_else(|| CallFrames::from_debug_frame(self.debug_file()));
+            let load =
+                || CallFrames::from_debug_frame(&self.elf).or_else(|| CallFrames::from_debug_frame(self.debug_file()));
             self.debug_frame.get_or_init(load).as_ref()?.rule(address)
         };
         from_eh_frame().or_else(from_debug_frame).or_else(|| Rule::by_convention(&self.elf, address))

@@ -61,17 +61,20 @@ impl Cache {
         let create = |folder: &Path| DirBuilder::new().recursive(true).mode(0o700).create(folder);
         if !link.is_dir() {
             // The path comes from a recording, and must not lead out of the cache.
-            let mut relative: PathBuf = original.components().filter(|part| matches!(part, Component::Normal(_))).collect();
+            let mut relative: PathBuf =
+                original.components().filter(|part| matches!(part, Component::Normal(_))).collect();
             relative.push(hex(id));
             create(&self.directory.join(&relative))?;
             link.parent().map_or(Ok(()), create)?;
             _ = fs::remove_file(&link);
-            symlink(Path::new("../..").join(relative), &link).or_else(|error| if link.is_dir() { Ok(()) } else { Err(error) })?;
+            symlink(Path::new("../..").join(relative), &link)
+                .or_else(|error| if link.is_dir() { Ok(()) } else { Err(error) })?;
         }
         // Others may be reading the cache, so a copy gets its name only when it is whole.
         let (partial, whole) = (link.join(format!("{name}.{}.partial", std::process::id())), link.join(name));
         let mut copy = File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial)?;
-        let copied = io::copy(contents, &mut copy).and_then(|_| copy.flush()).and_then(|()| fs::rename(&partial, &whole));
+        let copied =
+            io::copy(contents, &mut copy).and_then(|_| copy.flush()).and_then(|()| fs::rename(&partial, &whole));
         copied.inspect_err(|_| _ = fs::remove_file(&partial)).map(|()| whole)
     }
 
@@ -93,7 +96,8 @@ impl Cache {
                 folder,
             })
         };
-        let mut entries: Vec<_> = children(self.directory.join(".build-id")).flat_map(children).filter_map(entry).collect();
+        let mut entries: Vec<_> =
+            children(self.directory.join(".build-id")).flat_map(children).filter_map(entry).collect();
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.last_used));
         entries
     }
@@ -102,7 +106,12 @@ impl Cache {
         fs::remove_file(&entry.link)?;
         fs::remove_dir_all(&entry.folder)?;
         // Removing a folder fails unless it is empty.
-        _ = entry.folder.ancestors().skip(1).take_while(|folder| *folder != self.directory).try_for_each(fs::remove_dir);
+        _ = entry
+            .folder
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| *folder != self.directory)
+            .try_for_each(fs::remove_dir);
         Ok(())
     }
 

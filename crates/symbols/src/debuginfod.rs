@@ -19,16 +19,32 @@ pub struct Debuginfod {
 impl Debuginfod {
     pub fn from_environment() -> Option<Self> {
         let urls = std::env::var("DEBUGINFOD_URLS").ok()?;
-        let servers: Vec<_> = urls.split_whitespace().filter(|url| url.starts_with("http")).map(|url| (url.trim_end_matches('/').to_owned(), AtomicBool::new(false))).collect();
-        let seconds = std::env::var("DEBUGINFOD_TIMEOUT").ok().and_then(|text| text.parse().ok()).filter(|seconds| (1..=86_400).contains(seconds));
-        (!servers.is_empty()).then(|| Self { servers, timeout: Duration::from_secs(seconds.unwrap_or(5)), tell: |_, _| {} })
+        let servers: Vec<_> = urls
+            .split_whitespace()
+            .filter(|url| url.starts_with("http"))
+            .map(|url| (url.trim_end_matches('/').to_owned(), AtomicBool::new(false)))
+            .collect();
+        let seconds = std::env::var("DEBUGINFOD_TIMEOUT")
+            .ok()
+            .and_then(|text| text.parse().ok())
+            .filter(|seconds| (1..=86_400).contains(seconds));
+        (!servers.is_empty()).then(|| Self {
+            servers,
+            timeout: Duration::from_secs(seconds.unwrap_or(5)),
+            tell: |_, _| {},
+        })
     }
 
     /// `None` if the server does not have it.
     fn download(&self, url: &str, original: &Path) -> Result<Option<Vec<u8>>, ureq::Error> {
         let limit = Some(self.timeout);
-        let config = ureq::Agent::config_builder().timeout_resolve(limit).timeout_connect(limit).timeout_send_request(limit).timeout_recv_response(limit);
-        let agent: ureq::Agent = config.timeout_recv_body(Some(self.timeout * 60)).http_status_as_error(false).build().into();
+        let config = ureq::Agent::config_builder()
+            .timeout_resolve(limit)
+            .timeout_connect(limit)
+            .timeout_send_request(limit)
+            .timeout_recv_response(limit);
+        let agent: ureq::Agent =
+            config.timeout_recv_body(Some(self.timeout * 60)).http_status_as_error(false).build().into();
         let mut response = agent.get(url).call()?;
         if !response.status().is_success() {
             return Ok(None);
@@ -39,7 +55,8 @@ impl Debuginfod {
     }
 
     pub(crate) fn fetch(&self, id: &[u8], original: &Path, is_debug_file: bool) -> Option<Elf> {
-        let (kind, what) = if is_debug_file { ("debuginfo", "the debug file of") } else { ("executable", "the recorded build of") };
+        let (kind, what) =
+            if is_debug_file { ("debuginfo", "the debug file of") } else { ("executable", "the recorded build of") };
         self.servers.iter().filter(|(_, has_failed)| !has_failed.load(Ordering::Relaxed)).find_map(|(server, has_failed)| {
             (self.tell)("note", &format!("asking {server} for {what} {}", original.display()));
             let outcome = self.download(&format!("{server}/buildid/{}/{kind}", crate::hex(id)), original);

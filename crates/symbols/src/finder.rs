@@ -87,7 +87,9 @@ impl Finder {
         let open = |path: &Path| match Elf::open(path) {
             Ok(elf) if self.is_wanted(&elf, wanted) => Ok(elf),
             Ok(_) => Err(Missing::Changed),
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Err(Missing::Absent),
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                Err(Missing::Absent)
+            }
             Err(error) => Err(Missing::Unreadable(error.to_string())),
         };
         let live = || wanted.live_paths.iter().find_map(|path| open(path).ok());
@@ -97,7 +99,8 @@ impl Finder {
             Ok(elf) if !elf.is_damaged => elf,
             _ => {
                 let flat = self.symfs.iter().filter_map(|root| Some(root.join(wanted.path.file_name()?)));
-                let elsewhere = id.and_then(|id| flat.chain(self.cached(id, cache::ELF)).find_map(|path| open(&path).ok()));
+                let elsewhere =
+                    id.and_then(|id| flat.chain(self.cached(id, cache::ELF)).find_map(|path| open(&path).ok()));
                 let fetched = || self.fetch(wanted.build_id.as_deref()?, &wanted.path, cache::ELF);
                 elsewhere.or_else(live).or_else(fetched).map_or(in_place, Ok)?
             }
@@ -115,7 +118,10 @@ impl Finder {
             // The user vouches for the files under `--symfs`, which are copies.
             (None, None) if self.symfs.is_some() => true,
             (None, None) => elf.path.metadata().is_ok_and(|file| {
-                let is_newer = wanted.recorded_by.zip(file.modified().ok()).is_some_and(|(recorded, modified)| modified > recorded);
+                let is_newer = wanted
+                    .recorded_by
+                    .zip(file.modified().ok())
+                    .is_some_and(|(recorded, modified)| modified > recorded);
                 !is_newer && wanted.inode.is_none_or(|inode| inode == file.ino())
             }),
         }
@@ -152,7 +158,10 @@ impl Finder {
     }
 
     pub(crate) fn debug_file(&self, elf: &Elf) -> Option<Elf> {
-        elf.build_id().and_then(|id| self.by_build_id(id)).or_else(|| self.by_debug_link(elf)).or_else(|| self.fetch(elf.build_id()?, &elf.path, cache::DEBUG))
+        elf.build_id()
+            .and_then(|id| self.by_build_id(id))
+            .or_else(|| self.by_debug_link(elf))
+            .or_else(|| self.fetch(elf.build_id()?, &elf.path, cache::DEBUG))
     }
 
     fn fetch(&self, id: &[u8], original: &Path, name: &str) -> Option<Elf> {
@@ -170,11 +179,15 @@ impl Finder {
         let checksum = object::Endian::read_u32(elf.endian, *link.last_chunk()?);
         let folder = elf.path.parent()?;
         let recorded_folder = self.symfs.as_ref().and_then(|root| folder.strip_prefix(root).ok());
-        let mirrored = Path::new(DEBUG_DIRECTORY).join(recorded_folder.or(folder.strip_prefix("/").ok()).unwrap_or(folder));
+        let mirrored =
+            Path::new(DEBUG_DIRECTORY).join(recorded_folder.or(folder.strip_prefix("/").ok()).unwrap_or(folder));
         let candidates = [folder.to_owned(), folder.join(".debug"), self.rooted(&mirrored)];
         candidates.iter().filter_map(|folder| Elf::open(&folder.join(name)).ok()).find(|debug| {
             let is_other_file = debug.contents().len() != elf.contents().len();
-            is_other_file && elf.build_id().map_or_else(|| crc32fast::hash(debug.contents()) == checksum, |id| debug.has_build_id(id))
+            is_other_file
+                && elf
+                    .build_id()
+                    .map_or_else(|| crc32fast::hash(debug.contents()) == checksum, |id| debug.has_build_id(id))
         })
     }
 
@@ -185,7 +198,11 @@ impl Finder {
         let (name, id) = (Path::new(OsStr::from_bytes(name)), &id[1..]);
         let real_path = elf.path.canonicalize().unwrap_or_else(|_| elf.path.clone());
         let named = if name.is_absolute() { self.rooted(name) } else { real_path.with_file_name(name) };
-        Some(first_with_id([&named].into_iter().cloned(), id).or_else(|| self.by_build_id(id)).or_else(|| self.fetch(id, &named, cache::DEBUG)))
+        Some(
+            first_with_id([&named].into_iter().cloned(), id)
+                .or_else(|| self.by_build_id(id))
+                .or_else(|| self.fetch(id, &named, cache::DEBUG)),
+        )
     }
 }
 

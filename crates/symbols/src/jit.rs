@@ -34,7 +34,13 @@ impl JitCode {
             let hex = |word: &str| u64::from_str_radix(word.trim_start_matches("0x").trim_start_matches("0X"), 16).ok();
             let (start, rest) = line.split_once(char::is_whitespace)?;
             let (size, name) = rest.trim_start().split_once(char::is_whitespace)?;
-            Some(Function { name: name.trim_start().into(), start: hex(start)?, size: hex(size)?, time: 0, lines: Vec::new() })
+            Some(Function {
+                name: name.trim_start().into(),
+                start: hex(start)?,
+                size: hex(size)?,
+                time: 0,
+                lines: Vec::new(),
+            })
         };
         let mut code = Self::default();
         for line in text.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')) {
@@ -70,7 +76,9 @@ impl JitCode {
                 LOAD => {
                     let (start, size, name) = (record.u64(32)?, record.u64(40)?, record.text(56)?);
                     let mut lines: Vec<(u64, SourceLine)> = std::mem::take(&mut lines);
-                    lines.retain_mut(|(address, _)| address.checked_sub(start).map(|offset| *address = offset).is_some());
+                    lines.retain_mut(|(address, _)| {
+                        address.checked_sub(start).map(|offset| *address = offset).is_some()
+                    });
                     self.add(Function { name: String::from_utf8_lossy(name).into(), start, size, time, lines });
                 }
                 MOVE => {

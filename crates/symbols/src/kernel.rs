@@ -18,7 +18,10 @@ impl<'a> Line<'a> {
     pub fn parse(line: &'a [u8]) -> Option<Self> {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-        let address = words.next()?.iter().try_fold(0, |sum, digit| Some(sum << 4 | u64::from(char::from(*digit).to_digit(16)?)))?;
+        let address = words
+            .next()?
+            .iter()
+            .try_fold(0, |sum, digit| Some(sum << 4 | u64::from(char::from(*digit).to_digit(16)?)))?;
         Some(Self { address, kind: words.next()?[0], name: words.next()?, module: words.next() })
     }
 }
@@ -132,7 +135,8 @@ pub struct LoadedModule {
 pub fn loaded_modules(path: &Path) -> Vec<LoadedModule> {
     let parse = |line: &str| {
         let words: Vec<&str> = line.split_whitespace().collect();
-        let address = u64::from_str_radix(words.get(5)?.strip_prefix("0x")?, 16).ok().filter(|address| *address != 0)?;
+        let address =
+            u64::from_str_radix(words.get(5)?.strip_prefix("0x")?, 16).ok().filter(|address| *address != 0)?;
         Some(LoadedModule { name: words[0].to_owned(), address, size: words[1].parse().ok()? })
     };
     let mut modules: Vec<_> = std::fs::read_to_string(path).unwrap_or_default().lines().filter_map(parse).collect();

@@ -86,7 +86,8 @@ pub fn survive_shrinking_files() {
             let page_size = libc::getauxval(libc::AT_PAGESZ) as usize;
             let page = ((*info).si_addr() as usize & !(page_size - 1)) as *mut libc::c_void;
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
-            if (*info).si_code != libc::BUS_ADRERR || libc::mmap(page, page_size, libc::PROT_READ, flags, -1, 0) != page {
+            if (*info).si_code != libc::BUS_ADRERR || libc::mmap(page, page_size, libc::PROT_READ, flags, -1, 0) != page
+            {
                 libc::signal(libc::SIGBUS, libc::SIG_DFL);
                 libc::raise(libc::SIGBUS);
             }

@@ -79,7 +79,8 @@ impl SymbolTable {
         let aliases = before.iter().rev().take_while(|entry| entry.start == nearest).count();
         let start = before.iter().rev().take(aliases + MOST_ENCLOSED).find(|entry| address < entry.end)?.start;
         let first = before.partition_point(|entry| entry.start < start);
-        let candidates = before[first..].iter().take_while(|entry| entry.start == start).filter(|entry| address < entry.end);
+        let candidates =
+            before[first..].iter().take_while(|entry| entry.start == start).filter(|entry| address < entry.end);
         let best_binding = candidates.clone().map(|entry| entry.binding).max()?;
         candidates.filter(|entry| entry.binding == best_binding).map(|entry| self.symbol(entry)).min_by_key(|symbol| {
             (symbol.name.bytes().take_while(|byte| *byte == b'_').count(), Reverse(symbol.name.len()))

@@ -21,7 +21,12 @@ pub fn print_text(entries: &[Entry], descriptions: bool, details: bool, out: &mu
     for group in entries.chunk_by(|a, b| a.unit == b.unit) {
         writeln!(out, "\n{}:", if group[0].unit.is_empty() { "other metrics" } else { &group[0].unit })?;
         for entry in group {
-            writeln!(out, "  {:<50} [{}]", entry.spellings().collect::<Vec<_>>().join(" OR "), class_name(entry.class))?;
+            writeln!(
+                out,
+                "  {:<50} [{}]",
+                entry.spellings().collect::<Vec<_>>().join(" OR "),
+                class_name(entry.class)
+            )?;
             for (is_shown, text) in [(descriptions, &entry.description), (details, &entry.encoding)] {
                 if is_shown && !text.is_empty() {
                     writeln!(out, "       [{text}]")?;
@@ -36,11 +41,25 @@ pub fn print_json(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
     let object = |entry: &Entry| {
         let alias = entry.aliases.first().map_or("", String::as_str);
         let own = match entry.class {
-            Class::Metric => vec![("MetricGroup", &*entry.unit), ("MetricName", &entry.name), ("MetricExpr", &entry.encoding)],
-            class => vec![("Unit", &*entry.unit), ("EventName", &entry.name), ("EventAlias", alias), ("EventType", class_name(class)), ("Encoding", &entry.encoding)],
+            Class::Metric => {
+                vec![("MetricGroup", &*entry.unit), ("MetricName", &entry.name), ("MetricExpr", &entry.encoding)]
+            }
+            class => vec![
+                ("Unit", &*entry.unit),
+                ("EventName", &entry.name),
+                ("EventAlias", alias),
+                ("EventType", class_name(class)),
+                ("Encoding", &entry.encoding),
+            ],
         };
-        let fields = own.into_iter().chain([("ScaleUnit", &*entry.scale_unit), ("BriefDescription", &entry.description)]);
-        Value::Object(fields.filter(|(_, value)| !value.is_empty()).map(|(key, value)| (key.to_owned(), value.into())).collect::<Map<_, _>>())
+        let fields =
+            own.into_iter().chain([("ScaleUnit", &*entry.scale_unit), ("BriefDescription", &entry.description)]);
+        Value::Object(
+            fields
+                .filter(|(_, value)| !value.is_empty())
+                .map(|(key, value)| (key.to_owned(), value.into()))
+                .collect::<Map<_, _>>(),
+        )
     };
     writeln!(out, "{:#}", Value::Array(entries.iter().map(object).collect()))
 }

@@ -90,9 +90,10 @@ impl<'a> Cells<'a> {
             (Key::Thread, _) => task(context.tid),
             (Key::Process, _) => task(context.pid),
             (Key::CodeOf(_, code), Some(Value::Code(frame))) => self.of_frame(code, *frame),
-            (Key::Dimension(Dimension::Cpu), Some(Value::Number(cpu))) => {
-                Cell { number: *cpu, ..Cell::text(if *cpu == u64::from(UNKNOWN) { "-001".to_owned() } else { format!("{cpu:03}") }) }
-            }
+            (Key::Dimension(Dimension::Cpu), Some(Value::Number(cpu))) => Cell {
+                number: *cpu,
+                ..Cell::text(if *cpu == u64::from(UNKNOWN) { "-001".to_owned() } else { format!("{cpu:03}") })
+            },
             (_, Some(Value::Number(number))) => Cell { number: *number, ..Cell::text(number.to_string()) },
             (_, Some(Value::Text(text))) => Cell::text(text.clone()),
             _ => Cell::text("N/A"),
@@ -104,7 +105,8 @@ impl<'a> Cells<'a> {
         let (site, naming) = (&frame.site, frame.site.naming(self.profile.detail));
         // A row for a sampled instruction shows its own line, even where that is in an inlined function.
         let line = if function.is_inlined { frame.line.as_ref() } else { naming.line.as_ref() };
-        let path = line.map(|line| if self.full_paths { &line.path } else { line.path.rsplit('/').next().unwrap_or_default() });
+        let path = line
+            .map(|line| if self.full_paths { &line.path } else { line.path.rsplit('/').next().unwrap_or_default() });
         match key {
             CodeKey::Dso => Cell::text(site.module.name.as_str()),
             CodeKey::Symbol => {
@@ -114,7 +116,12 @@ impl<'a> Cells<'a> {
                     None if site.offset == 0 => (1, "0000000000000000".into()),
                     None => (1, format!("{:#018x}", site.offset).into()),
                 };
-                Cell { number, text, prefix: if site.module.is_kernel() { "[k] " } else { "[.] " }, function: frame.function }
+                Cell {
+                    number,
+                    text,
+                    prefix: if site.module.is_kernel() { "[k] " } else { "[.] " },
+                    function: frame.function,
+                }
             }
             CodeKey::SourceFile => Cell::text(path.unwrap_or_default()),
             CodeKey::SourceLine => Cell::text(match (path.zip(line), &naming.symbol) {

@@ -145,16 +145,31 @@ impl<'a> Grouper<'a> {
         let contexts = Classes::new(profile.contexts.len(), |index| {
             let context = &profile.contexts[index as usize];
             let keys = grouping.keys.iter().filter(|key| !matches!(key, Key::Code(_)));
-            grouping.selection.shows_thread(context.pid, context.tid, &context.comm).then(|| keys.map(|key| cells.of_context(key, index)).collect())
+            grouping
+                .selection
+                .shows_thread(context.pid, context.tid, &context.comm)
+                .then(|| keys.map(|key| cells.of_context(key, index)).collect())
         });
         let frames = Classes::new(profile.frames.len(), |index| {
             let keys = grouping.keys.iter().filter_map(|key| if let Key::Code(key) = key { Some(key) } else { None });
             let function = profile.function(index);
-            let is_hidden = (grouping.hide_unresolved && function.name.is_none()) || (grouping.hide_kernel && function.site.module.is_kernel());
+            let is_hidden = (grouping.hide_unresolved && function.name.is_none())
+                || (grouping.hide_kernel && function.site.module.is_kernel());
             (!is_hidden).then(|| keys.map(|key| cells.of_frame(key, index)).collect())
         });
-        let shows = |index| grouping.selection.shows_code(&profile.frames[index as usize].site.module, profile.function(index).name.as_deref());
-        Self { profile, grouping, threads, contexts, frames, shows_frame: (0..profile.frames.len() as u32).map(shows).collect() }
+        let shows = |index| {
+            grouping
+                .selection
+                .shows_code(&profile.frames[index as usize].site.module, profile.function(index).name.as_deref())
+        };
+        Self {
+            profile,
+            grouping,
+            threads,
+            contexts,
+            frames,
+            shows_frame: (0..profile.frames.len() as u32).map(shows).collect(),
+        }
     }
 
     /// Calls `found` for each row that each shown sum of these events appears in, once, and gives the tables that it
@@ -173,12 +188,17 @@ impl<'a> Grouper<'a> {
             let mut table = RowTable::new(self.frames.cells.len());
             for (index, sum) in (part.start as u32..).zip(&sums[part.clone()]) {
                 let context = self.contexts.of_item[sum.context as usize];
-                if context == HIDDEN || !self.shows_frame[sum.leaf as usize] || !events.contains(&usize::from(sum.event)) {
+                if context == HIDDEN
+                    || !self.shows_frame[sum.leaf as usize]
+                    || !events.contains(&usize::from(sum.event))
+                {
                     continue;
                 }
                 let mut visit = |depth: u16, frame: u32| {
                     let key = (context, self.frames.of_item[frame as usize]);
-                    if key.1 != HIDDEN && let Some(value) = table.visit(key, index, || start(key)) {
+                    if key.1 != HIDDEN
+                        && let Some(value) = table.visit(key, index, || start(key))
+                    {
                         found(value, sum, Occurrence { sum: index, depth });
                     }
                 };
@@ -207,13 +227,15 @@ impl<'a> Grouper<'a> {
                 measures.own += sum.weight;
                 measures.own_latency += latency;
                 let is_kernel = profile.frames[sum.leaf as usize].site.module.is_kernel();
-                measures.kernel_period = measures.kernel_period.saturating_add(if is_kernel { sum.weight.period } else { 0 });
+                measures.kernel_period =
+                    measures.kernel_period.saturating_add(if is_kernel { sum.weight.period } else { 0 });
             } else {
                 measures.depth = measures.depth.max(occurrence.depth);
             }
         };
         let mut merged: HashMap<RowKey, Measures> = HashMap::default();
-        self.scan(events, true, |_| Measures::default(), add).for_each(|(key, measures)| merged.entry(key).or_default().add(&measures));
+        self.scan(events, true, |_| Measures::default(), add)
+            .for_each(|(key, measures)| merged.entry(key).or_default().add(&measures));
         let mut rows: Vec<Row> = merged.into_iter().map(|(key, measures)| self.row(key, measures)).collect();
         rows.sort_unstable_by(|a, b| {
             let weights = |row: &Row| Reverse((row.measures.total.period, row.measures.own.period, row.measures.depth));
@@ -225,7 +247,11 @@ impl<'a> Grouper<'a> {
     fn row(&self, key: RowKey, measures: Measures) -> Row {
         let (frame_cells, frame) = &self.frames.cells[key.1 as usize];
         let (mut of_context, mut of_frame) = (self.contexts.cells[key.0 as usize].0.iter(), frame_cells.iter());
-        let cells = self.grouping.keys.iter().filter_map(|key| if matches!(key, Key::Code(_)) { of_frame.next() } else { of_context.next() });
+        let cells = self
+            .grouping
+            .keys
+            .iter()
+            .filter_map(|key| if matches!(key, Key::Code(_)) { of_frame.next() } else { of_context.next() });
         Row { key, cells: cells.cloned().collect(), measures, frame: *frame }
     }
 
@@ -233,7 +259,9 @@ impl<'a> Grouper<'a> {
     pub fn occurrences(&self, events: &[usize], rows: &[RowKey], outermost_first: bool) -> Vec<Vec<Occurrence>> {
         let positions: HashMap<RowKey, usize> = rows.iter().copied().zip(0..).collect();
         let start = |key| positions.contains_key(&key).then(Vec::new);
-        let add = |list: &mut Option<Vec<Occurrence>>, _: &Sum, occurrence| _ = list.as_mut().map(|list| list.push(occurrence));
+        let add = |list: &mut Option<Vec<Occurrence>>, _: &Sum, occurrence| {
+            _ = list.as_mut().map(|list| list.push(occurrence))
+        };
         let mut all = vec![Vec::new(); rows.len()];
         for (key, list) in self.scan(events, outermost_first, start, add).filter_map(|(key, list)| Some((key, list?))) {
             let all: &mut Vec<Occurrence> = &mut all[positions[&key]];

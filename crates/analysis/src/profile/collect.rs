@@ -1,10 +1,9 @@
 //! Sums samples by context and stack. Nothing is named yet: stacks are lists of sites.
 
+use super::dimension::Subject;
 use super::{Context, Dimension, Profile, Sum, Weight};
 use crate::Analysis;
 use crate::feed::Batch;
-use super::dimension::Subject;
-use oxperf_format::tracepoint::Format;
 use crate::module::Detail;
 use crate::selection::Selection;
 use crate::stack::Resolver;
@@ -12,6 +11,7 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use oxperf_format::Result;
+use oxperf_format::tracepoint::Format;
 use std::hash::{BuildHasher, Hasher};
 
 /// What a profile is to tell apart.
@@ -71,7 +71,14 @@ impl Collector {
                 Weighting::MemoryLatency => observation.weight().max(1),
                 Weighting::Branches => 1,
             };
-            let sum = Sum { weight: Weight { samples: 1, period }, context: 0, leaf, stack_start, stack_length: 0, event: item.event };
+            let sum = Sum {
+                weight: Weight { samples: 1, period },
+                context: 0,
+                leaf,
+                stack_start,
+                stack_length: 0,
+                event: item.event,
+            };
             if request.weighting == Weighting::Branches {
                 for branch in observation.sample.branch_stack() {
                     subject.branch = Some(branch);
@@ -93,8 +100,15 @@ impl Collector {
 
     fn context(&mut self, request: &Request, subject: &Subject, resolver: &mut Resolver) -> u32 {
         let task = subject.observation.task;
-        let values = request.dimensions.iter().map(|dimension| dimension.value(subject, resolver, request.detail)).collect();
-        self.intern(Context { pid: task.pid, tid: task.tid, comm: task.comm.clone(), comm_serial: task.comm_serial, values })
+        let values =
+            request.dimensions.iter().map(|dimension| dimension.value(subject, resolver, request.detail)).collect();
+        self.intern(Context {
+            pid: task.pid,
+            tid: task.tid,
+            comm: task.comm.clone(),
+            comm_serial: task.comm_serial,
+            values,
+        })
     }
 
     fn intern(&mut self, context: Context) -> u32 {
@@ -113,7 +127,9 @@ impl Collector {
         std::hash::Hash::hash(&(key(&sum), stack_of(&sum)), &mut hasher);
         let hash = hasher.finish() as u32;
         let is_same = |(index, own_hash): &(u32, u32)| {
-            *own_hash == hash && key(&self.sums[*index as usize]) == key(&sum) && stack_of(&self.sums[*index as usize]) == stack_of(&sum)
+            *own_hash == hash
+                && key(&self.sums[*index as usize]) == key(&sum)
+                && stack_of(&self.sums[*index as usize]) == stack_of(&sum)
         };
         match self.sum_indices.find(spread(hash), is_same) {
             Some((index, _)) => {
@@ -134,9 +150,15 @@ impl Collector {
             let weight = Weight { samples: sum.weight.samples * 7 / 8, period: sum.weight.period / 8 * 7 };
             // A lone sample is gone after one round by its count, but its period should fade like any other.
             if weight.period.saturating_mul(8) > old.sums[0].weight.period / old.sums[0].weight.samples.max(1) {
-                let (context, stack_start) = (self.intern(old.contexts[sum.context as usize].clone()), self.stacks.len() as u32);
+                let (context, stack_start) =
+                    (self.intern(old.contexts[sum.context as usize].clone()), self.stacks.len() as u32);
                 self.stacks.extend(&old.stacks[sum.stack_start as usize..][..usize::from(sum.stack_length)]);
-                self.add(Sum { weight: Weight { samples: weight.samples.max(1), ..weight }, context, stack_start, ..*sum });
+                self.add(Sum {
+                    weight: Weight { samples: weight.samples.max(1), ..weight },
+                    context,
+                    stack_start,
+                    ..*sum
+                });
             }
         }
     }
@@ -150,7 +172,8 @@ impl Collector {
 impl Profile {
     /// Reads the whole recording.
     pub fn collect(analysis: &Analysis, request: &Request) -> Result<Self> {
-        let collectors = analysis.run(Collector::default, |collector, resolver, batch| collector.add_batch(request, resolver, batch))?;
+        let collectors = analysis
+            .run(Collector::default, |collector, resolver, batch| collector.add_batch(request, resolver, batch))?;
         Self::from_collectors(analysis, request, collectors)
     }
 }

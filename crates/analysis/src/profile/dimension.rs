@@ -48,7 +48,11 @@ pub(super) struct Subject<'a> {
 impl Observation<'_> {
     /// The cost of a memory access. The upper half of a structured weight holds other latencies.
     pub fn weight(&self) -> u64 {
-        if self.event.attr.samples(sample_type::WEIGHT_STRUCT) { self.sample.weight & 0xffff_ffff } else { self.sample.weight }
+        if self.event.attr.samples(sample_type::WEIGHT_STRUCT) {
+            self.sample.weight & 0xffff_ffff
+        } else {
+            self.sample.weight
+        }
     }
 
     pub fn instruction_latency(&self) -> u64 {
@@ -60,7 +64,10 @@ impl Observation<'_> {
         let mut symbol = |address| {
             let site = resolver.site(self.task, Mode::Kernel, address, false, 0);
             let site = resolver.sites().get(site);
-            site.naming(detail).symbol.as_ref().map(|symbol| (symbol.name.clone(), site.offset.wrapping_sub(symbol.start)))
+            site.naming(detail)
+                .symbol
+                .as_ref()
+                .map(|symbol| (symbol.name.clone(), site.offset.wrapping_sub(symbol.start)))
         };
         format.print(self.sample.raw, &mut symbol, out);
     }
@@ -70,23 +77,37 @@ impl Dimension {
     pub(super) fn value(&self, subject: &Subject, resolver: &mut Resolver, detail: Detail) -> Value {
         let Subject { observation, batch, branch, format } = *subject;
         let (sample, task) = (&observation.sample, observation.task);
-        let mut code = |address| Value::Code(resolver.site(task, Mode::of_address(address, task), address, false, sample.origin.time));
+        let mut code = |address| {
+            Value::Code(resolver.site(task, Mode::of_address(address, task), address, false, sample.origin.time))
+        };
         let text = |text: &str| Value::Text(text.into());
         match (self, branch, format) {
             (Self::Cpu, ..) => Value::Number(sample.origin.cpu.into()),
             (Self::Time, ..) => Value::Number(sample.origin.time),
-            (Self::Cgroup, ..) if sample.cgroup != 0 => batch.cgroups.get(&sample.cgroup).cloned().map_or_else(|| text("unknown"), Value::Text),
+            (Self::Cgroup, ..) if sample.cgroup != 0 => {
+                batch.cgroups.get(&sample.cgroup).cloned().map_or_else(|| text("unknown"), Value::Text)
+            }
             (Self::Parallelism, ..) => Value::Number(observation.item.parallelism.into()),
             (Self::Trace, _, Some(format)) => {
                 let mut printed = Vec::new();
                 observation.print_trace(format, resolver, detail, &mut printed);
                 text(&String::from_utf8_lossy(&printed))
             }
-            (Self::Field(name), _, Some(format)) => format.field(name).map_or_else(|| text("N/A"), |field| text(&field.display(sample.raw))),
+            (Self::Field(name), _, Some(format)) => {
+                format.field(name).map_or_else(|| text("N/A"), |field| text(&field.display(sample.raw)))
+            }
             (Self::BranchSource, Some(branch), _) => code(branch.from),
             (Self::BranchTarget, Some(branch), _) => code(branch.to),
-            (Self::BranchCycles, Some(branch), _) => if branch.cycles() == 0 { text("-") } else { Value::Number(branch.cycles().into()) },
-            (Self::Mispredicted, Some(branch), _) => text(branch.is_mispredicted().map_or("N/A", |is_wrong| if is_wrong { "Y" } else { "N" })),
+            (Self::BranchCycles, Some(branch), _) => {
+                if branch.cycles() == 0 {
+                    text("-")
+                } else {
+                    Value::Number(branch.cycles().into())
+                }
+            }
+            (Self::Mispredicted, Some(branch), _) => {
+                text(branch.is_mispredicted().map_or("N/A", |is_wrong| if is_wrong { "Y" } else { "N" }))
+            }
             (Self::Weight, ..) => Value::Number(observation.weight()),
             (Self::InstructionLatency, ..) => Value::Number(observation.instruction_latency()),
             (Self::DataAddress, ..) => code(sample.addr),

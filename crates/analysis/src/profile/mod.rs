@@ -135,7 +135,11 @@ impl Profile {
         for index in self.sampled_events() {
             let event = &events[index];
             let is_time = event.attr.is_clock() || is_off_cpu(&event.name);
-            let name = if is_wall_clock && is_time { "wall-clock".to_owned() } else { oxperf_format::naming::without_core_pmu(&event.name) };
+            let name = if is_wall_clock && is_time {
+                "wall-clock".to_owned()
+            } else {
+                oxperf_format::naming::without_core_pmu(&event.name)
+            };
             match measures.iter_mut().find(|measure| measure.name == name) {
                 Some(measure) => measure.events.push(index),
                 None => measures.push(Measure { name, events: vec![index], is_time }),
@@ -155,9 +159,19 @@ impl Profile {
 
     /// Drops the sums that a selection does not show, also from the totals.
     pub fn retain(&mut self, selection: &crate::selection::Selection) {
-        let shows_context: Vec<bool> = self.contexts.iter().map(|context| selection.shows_thread(context.pid, context.tid, &context.comm)).collect();
-        let shows_function: Vec<bool> = self.functions.iter().map(|function| selection.shows_code(&function.site.module, function.name.as_deref())).collect();
-        self.sums.retain(|sum| shows_context[sum.context as usize] && shows_function[self.frames[sum.leaf as usize].function as usize]);
+        let shows_context: Vec<bool> = self
+            .contexts
+            .iter()
+            .map(|context| selection.shows_thread(context.pid, context.tid, &context.comm))
+            .collect();
+        let shows_function: Vec<bool> = self
+            .functions
+            .iter()
+            .map(|function| selection.shows_code(&function.site.module, function.name.as_deref()))
+            .collect();
+        self.sums.retain(|sum| {
+            shows_context[sum.context as usize] && shows_function[self.frames[sum.leaf as usize].function as usize]
+        });
         self.totals.fill(Weight::default());
         self.sums.iter().for_each(|sum| self.totals[usize::from(sum.event)] += sum.weight);
     }
@@ -217,12 +231,18 @@ pub struct Measure {
 impl Measure {
     /// Without the modifiers, which need not be the same in a recording that it is compared with.
     pub fn comparable_name(&self) -> &str {
-        let base = self.name.rsplit_once(':').filter(|(_, modifiers)| modifiers.chars().all(|letter| "pPuHGk".contains(letter)));
+        let base = self
+            .name
+            .rsplit_once(':')
+            .filter(|(_, modifiers)| modifiers.chars().all(|letter| "pPuHGk".contains(letter)));
         base.map_or(&self.name, |(base, _)| base)
     }
 }
 
 /// Whether a recording's samples carry stacks.
 pub fn records_stacks(metadata: &Metadata) -> bool {
-    metadata.events().iter().any(|event| event.attr.samples(sample_type::CALLCHAIN) && !event.attr.is_software(software::DUMMY))
+    metadata
+        .events()
+        .iter()
+        .any(|event| event.attr.samples(sample_type::CALLCHAIN) && !event.attr.is_software(software::DUMMY))
 }

@@ -37,8 +37,14 @@ impl Frames {
         let (first, module, naming) = (self.frames.len() as u32, site.module.id, site.naming(detail));
         let mut line = naming.line.clone();
         for inline in &naming.inlines {
-            let function = self.function(FunctionKey::Inlined { module, name: inline.name.clone() }, site, || Some(inline.name.clone()));
-            self.frames.push(Frame { function, site: site.clone(), line: std::mem::replace(&mut line, inline.site.clone()) });
+            let function = self.function(FunctionKey::Inlined { module, name: inline.name.clone() }, site, || {
+                Some(inline.name.clone())
+            });
+            self.frames.push(Frame {
+                function,
+                site: site.clone(),
+                line: std::mem::replace(&mut line, inline.site.clone()),
+            });
         }
         let key = match &naming.symbol {
             Some(symbol) => FunctionKey::Symbol { module, start: symbol.start },
@@ -58,7 +64,8 @@ impl Profile {
         site::name_all(&analysis.options, &sites, request.detail);
         let (mut frames, mut site_frames) = (Frames::default(), vec![0..0; sites.len()]);
         sites.iter().for_each(|site| site_frames[site.id as usize] = frames.add(site, request.detail));
-        let is_unnamed: Vec<bool> = frames.frames.iter().map(|frame| frames.functions[frame.function as usize].name.is_none()).collect();
+        let is_unnamed: Vec<bool> =
+            frames.frames.iter().map(|frame| frames.functions[frame.function as usize].name.is_none()).collect();
 
         let (metadata, tally) = (analysis.metadata(), analysis.tally());
         let mut profile = Self {
@@ -107,7 +114,8 @@ impl Profile {
             }
         }
         if self.stacks.len() + stacks.len() > u32::MAX as usize {
-            return Err(Error::new("the recording's distinct stacks have more than four billion frames").help("read a part of it with `--time`, or shorten them with `--max-stack`"));
+            return Err(Error::new("the recording's distinct stacks have more than four billion frames")
+                .help("read a part of it with `--time`, or shorten them with `--max-stack`"));
         }
         for value in contexts.iter_mut().flat_map(|context| &mut context.values) {
             if let Value::Code(site) = value {
@@ -116,7 +124,12 @@ impl Profile {
         }
         let (first_context, first_frame) = (self.contexts.len() as u32, self.stacks.len() as u32);
         for sum in &mut sums {
-            *sum = Sum { context: sum.context + first_context, leaf: outermost(sum.leaf), stack_start: sum.stack_start + first_frame, ..*sum };
+            *sum = Sum {
+                context: sum.context + first_context,
+                leaf: outermost(sum.leaf),
+                stack_start: sum.stack_start + first_frame,
+                ..*sum
+            };
         }
         join(&mut self.contexts, contexts);
         join(&mut self.sums, sums);

@@ -13,8 +13,16 @@ use oxperf_format::sideband::Sideband;
 use oxperf_symbols::unwind::End;
 
 /// The C library's functions that call a thread's first function. They keep no frame pointer, so a chain ends there.
-const THREAD_STARTS: [&str; 8] =
-    ["__libc_start_call_main", "__libc_start_main", "libc_start_main_stage2", "start_thread", "_start", "clone", "clone3", "runtime.goexit"];
+const THREAD_STARTS: [&str; 8] = [
+    "__libc_start_call_main",
+    "__libc_start_main",
+    "libc_start_main_stage2",
+    "start_thread",
+    "_start",
+    "clone",
+    "clone3",
+    "runtime.goexit",
+];
 
 pub struct Chains {
     unwinder: Unwinder,
@@ -26,7 +34,13 @@ pub struct Chains {
 
 impl Chains {
     pub fn new(unwinder: Unwinder, joins: bool) -> Self {
-        Self { unwinder, joiner: joins.then(Joiner::default), is_thread_start: HashMap::default(), chain: Vec::new(), counts: StackCounts::default() }
+        Self {
+            unwinder,
+            joiner: joins.then(Joiner::default),
+            is_thread_start: HashMap::default(),
+            chain: Vec::new(),
+            counts: StackCounts::default(),
+        }
     }
 
     /// A thread that exits or starts another program has no earlier stacks any more.
@@ -53,14 +67,20 @@ impl Chains {
                 &mut self.counts.whole
             }
             // The process is between two programs, and has no stack.
-            _ if task.user.find(self.unwinder.frames[0].address).is_none() && observation.sample.ip != self.unwinder.frames[0].address => &mut self.counts.whole,
+            _ if task.user.find(self.unwinder.frames[0].address).is_none()
+                && observation.sample.ip != self.unwinder.frames[0].address =>
+            {
+                &mut self.counts.whole
+            }
             _ if sample.user_stack.is_empty() => &mut self.counts.skipped,
             End::Broken => &mut self.counts.broken,
             End::Cut => {
                 further = self.unwinder.follow_frame_pointers(sample, by_kernel, &task.user).unwrap_or_default();
                 if further.last().is_some_and(|last| self.is_thread_start(&task.user, *last)) {
                     &mut self.counts.whole
-                } else if let Some(joined) = self.joiner.as_mut().and_then(|joiner| joiner.complete(task.tid, &self.unwinder.frames)) {
+                } else if let Some(joined) =
+                    self.joiner.as_mut().and_then(|joiner| joiner.complete(task.tid, &self.unwinder.frames))
+                {
                     further = joined;
                     &mut self.counts.joined
                 } else {
@@ -70,17 +90,24 @@ impl Chains {
         };
         *counter += 1;
         // Readers step back from every address but the first, taking it for one to return to.
-        let callers = self.unwinder.frames[1..].iter().map(|frame| frame.address).chain(further).map(|address| address.wrapping_add(1));
-        self.chain.extend([context::USER, self.unwinder.frames[0].address].into_iter().chain(callers).take(DEEPEST_STACK));
+        let callers = self.unwinder.frames[1..]
+            .iter()
+            .map(|frame| frame.address)
+            .chain(further)
+            .map(|address| address.wrapping_add(1));
+        self.chain
+            .extend([context::USER, self.unwinder.frames[0].address].into_iter().chain(callers).take(DEEPEST_STACK));
         &self.chain
     }
 
     fn is_thread_start(&mut self, space: &Space, address: u64) -> bool {
         let Some(mapping) = space.find(address) else { return false };
         let (module, offset) = (&mapping.module, mapping.offset_of(address));
-        *self.is_thread_start.entry((module.id, offset)).or_insert_with(|| match module.name_offset(offset, Detail::default()).symbol {
-            Some(symbol) => THREAD_STARTS.contains(&symbol.name.split('@').next().unwrap_or_default()),
-            None => false,
+        *self.is_thread_start.entry((module.id, offset)).or_insert_with(|| {
+            match module.name_offset(offset, Detail::default()).symbol {
+                Some(symbol) => THREAD_STARTS.contains(&symbol.name.split('@').next().unwrap_or_default()),
+                None => false,
+            }
         })
     }
 }

@@ -30,7 +30,8 @@ struct History {
 
 impl History {
     fn callers(&self, node: u32) -> impl Iterator<Item = UnwoundFrame> {
-        std::iter::successors(Some(self.nodes[node as usize]), |node| Some(self.nodes[node.caller? as usize])).map(|node| node.frame)
+        std::iter::successors(Some(self.nodes[node as usize]), |node| Some(self.nodes[node.caller? as usize]))
+            .map(|node| node.frame)
     }
 
     /// The leaf is left out: it made no call.
@@ -39,7 +40,11 @@ impl History {
             *self = Self::default();
         }
         let calls = frames.iter().skip(1).rev();
-        let shared = calls.clone().zip(&self.path).take_while(|(frame, node)| **frame == self.nodes[**node as usize].frame).count();
+        let shared = calls
+            .clone()
+            .zip(&self.path)
+            .take_while(|(frame, node)| **frame == self.nodes[**node as usize].frame)
+            .count();
         self.path.truncate(shared);
         for frame in calls.skip(shared) {
             let (caller, fresh) = (self.path.last().copied(), self.nodes.len() as u32);
@@ -65,7 +70,10 @@ impl Joiner {
     pub fn remember(&mut self, tid: u32, frames: &[UnwoundFrame]) {
         // Only a thread whose stack is deep enough to be cut some day is worth the memory.
         const DEEP: u64 = 8 << 10;
-        let depth = frames.last().zip(frames.first()).map_or(0, |(root, leaf)| root.stack_pointer.saturating_sub(leaf.stack_pointer));
+        let depth = frames
+            .last()
+            .zip(frames.first())
+            .map_or(0, |(root, leaf)| root.stack_pointer.saturating_sub(leaf.stack_pointer));
         if self.0.len() < MOST_THREADS || depth > DEEP || self.0.contains_key(&tid) {
             self.0.entry(tid).or_default().add(frames);
         }

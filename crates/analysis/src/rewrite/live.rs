@@ -71,10 +71,16 @@ pub struct Tap {
 impl Tap {
     pub fn new(metadata: &Metadata, options: Options) -> Result<(Self, Analysis)> {
         let ((pieces, unread), (returned, spares), backlog) = (channel(), channel(), Arc::new(AtomicUsize::new(0)));
-        let mut writer = Writer::create(Destination::Pipe(Box::new(PipeWriter { pieces, spares, backlog: backlog.clone() })), metadata, None)?;
+        let mut writer = Writer::create(
+            Destination::Pipe(Box::new(PipeWriter { pieces, spares, backlog: backlog.clone() })),
+            metadata,
+            None,
+        )?;
         writer.finish_header()?;
-        let input = PipeReader { pieces: unread, spares: returned, backlog: backlog.clone(), current: io::Cursor::default() };
-        let analysis = Analysis::new(Reader::from_pipe(Box::new(input), "the recording")?, Options { is_live: true, ..options });
+        let input =
+            PipeReader { pieces: unread, spares: returned, backlog: backlog.clone(), current: io::Cursor::default() };
+        let analysis =
+            Analysis::new(Reader::from_pipe(Box::new(input), "the recording")?, Options { is_live: true, ..options });
         Ok((Self { writer, metadata: metadata.clone(), backlog }, analysis))
     }
 
@@ -105,12 +111,26 @@ pub struct RewritingSink {
 
 impl RewritingSink {
     /// `on_finish` is called when the last record has come, before the rest are rewritten.
-    pub fn create(destination: Destination, metadata: &Metadata, settings: &Settings, rewrite: Rewrite, options: Options, on_finish: Box<dyn FnOnce()>) -> Result<Self> {
+    pub fn create(
+        destination: Destination,
+        metadata: &Metadata,
+        settings: &Settings,
+        rewrite: Rewrite,
+        options: Options,
+        on_finish: Box<dyn FnOnce()>,
+    ) -> Result<Self> {
         let mut store = Store::create(destination, &rewrite.describe(metadata), settings)?;
         let ((tap, analysis), size) = (Tap::new(metadata, options)?, Arc::new(AtomicU64::new(0)));
         let shared_size = size.clone();
-        let work = move || rewrite.run(&analysis, &mut store, &|store| shared_size.store(store.size(), Ordering::Relaxed)).map(|()| store);
-        let worker = std::thread::Builder::new().name("oxperf-unwind".to_owned()).spawn(work).map_err(|error| Error::io("cannot start a thread", error))?;
+        let work = move || {
+            rewrite
+                .run(&analysis, &mut store, &|store| shared_size.store(store.size(), Ordering::Relaxed))
+                .map(|()| store)
+        };
+        let worker = std::thread::Builder::new()
+            .name("oxperf-unwind".to_owned())
+            .spawn(work)
+            .map_err(|error| Error::io("cannot start a thread", error))?;
         Ok(Self { tap, witness: Witness::new(metadata, settings), worker: Some(worker), size, on_finish })
     }
 }

@@ -16,9 +16,9 @@ use oxperf_format::Result;
 use oxperf_format::attr::{flag, sample_type};
 use oxperf_format::bytes::Put;
 use oxperf_format::features::BuildIdEntry;
-use oxperf_format::sideband::Sideband;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{self, kind};
+use oxperf_format::sideband::Sideband;
 
 #[derive(Clone, Default)]
 pub struct Rewrite {
@@ -35,8 +35,14 @@ impl Rewrite {
     /// The header of the new recording.
     pub fn describe(&self, original: &Metadata) -> Metadata {
         let mut metadata = original.clone();
-        for attr in metadata.events_mut().iter_mut().map(|event| &mut event.attr).filter(|attr| self.unwinds && attr.samples(sample_type::STACK_USER)) {
-            attr.sample_type = attr.sample_type & !(sample_type::REGS_USER | sample_type::STACK_USER) | sample_type::CALLCHAIN;
+        for attr in metadata
+            .events_mut()
+            .iter_mut()
+            .map(|event| &mut event.attr)
+            .filter(|attr| self.unwinds && attr.samples(sample_type::STACK_USER))
+        {
+            attr.sample_type =
+                attr.sample_type & !(sample_type::REGS_USER | sample_type::STACK_USER) | sample_type::CALLCHAIN;
             (attr.sample_regs_user, attr.sample_stack_user) = (0, 0);
             attr.set(flag::EXCLUDE_CALLCHAIN_USER, false);
         }
@@ -50,9 +56,17 @@ impl Rewrite {
     pub fn run(&self, analysis: &Analysis, store: &mut Store, on_progress: &dyn Fn(&Store)) -> Result<()> {
         analysis.keep_all_records();
         analysis.keep_samples_verbatim();
-        let off_cpu = self.wall_clock.as_ref().and_then(|clock| OffCpu::new(&self.describe(&analysis.metadata()), clock.clone()));
-        let listed_files = self.adds_build_ids.then(|| store.features().build_ids().into_iter().map(|entry| entry.path).collect());
-        let mut rewriter = Rewriter { unwinds: self.unwinds, chains: Chains::new(analysis.unwinder(), self.joins), off_cpu, listed_files, out: Vec::new() };
+        let off_cpu =
+            self.wall_clock.as_ref().and_then(|clock| OffCpu::new(&self.describe(&analysis.metadata()), clock.clone()));
+        let listed_files =
+            self.adds_build_ids.then(|| store.features().build_ids().into_iter().map(|entry| entry.path).collect());
+        let mut rewriter = Rewriter {
+            unwinds: self.unwinds,
+            chains: Chains::new(analysis.unwinder(), self.joins),
+            off_cpu,
+            listed_files,
+            out: Vec::new(),
+        };
         analysis.run_sequentially(|_, batch| {
             for item in &batch.items {
                 rewriter.take(batch, item, store)?;
@@ -90,14 +104,21 @@ impl Rewriter {
     fn take(&mut self, batch: &Batch, item: &Item, store: &mut Store) -> Result<()> {
         let record = batch.record(item);
         if let Some(observation) = batch.observe(item) {
-            let (sample, unwinds) = (&observation.sample, self.unwinds && observation.event.attr.samples(sample_type::STACK_USER));
+            let (sample, unwinds) =
+                (&observation.sample, self.unwinds && observation.event.attr.samples(sample_type::STACK_USER));
             let unwound = unwinds.then(|| self.chains.build(&observation));
             self.off_cpu.iter_mut().for_each(|off_cpu| off_cpu.run(sample.origin.tid));
             match (&mut self.off_cpu, unwound) {
                 (Some(off_cpu), _) if off_cpu.is_switch(item.event) => {
-                    off_cpu.leave(sample, record.misc, unwound.map_or_else(|| sample.callchain.iter().collect(), <[u64]>::to_vec));
+                    off_cpu.leave(
+                        sample,
+                        record.misc,
+                        unwound.map_or_else(|| sample.callchain.iter().collect(), <[u64]>::to_vec),
+                    );
                 }
-                (_, Some(chain)) => record::append(&mut self.out, kind::SAMPLE, record.misc, |out| sample.append_unwound(record.body(), chain, out)),
+                (_, Some(chain)) => record::append(&mut self.out, kind::SAMPLE, record.misc, |out| {
+                    sample.append_unwound(record.body(), chain, out)
+                }),
                 (_, None) => _ = self.out.put(record.bytes),
             }
             return Ok(());
@@ -108,9 +129,16 @@ impl Rewriter {
             ..kind::ATTR => {
                 if let (Some(listed), Some(Sideband::Mmap(mmap))) = (&mut self.listed_files, Sideband::parse(record))
                     && listed.insert(mmap.path.to_vec())
-                    && let Some(id) = batch.tasks[item.task as usize].user.find(mmap.start).and_then(|mapping| mapping.module.build_id())
+                    && let Some(id) = batch.tasks[item.task as usize]
+                        .user
+                        .find(mmap.start)
+                        .and_then(|mapping| mapping.module.build_id())
                 {
-                    store.add_build_id(&BuildIdEntry { is_kernel: false, id: id.to_vec(), path: mmap.path.to_vec() })?;
+                    store.add_build_id(&BuildIdEntry {
+                        is_kernel: false,
+                        id: id.to_vec(),
+                        path: mmap.path.to_vec(),
+                    })?;
                 }
                 self.chains.notice(record);
                 self.off_cpu.iter_mut().for_each(|off_cpu| off_cpu.notice(record, &batch.metadata, &mut self.out));

@@ -20,7 +20,10 @@ pub struct WallClock {
 }
 
 fn switch_event(metadata: &Metadata) -> Option<usize> {
-    metadata.events().iter().position(|event| event.attr.is_software(software::CONTEXT_SWITCHES) && event.name.starts_with(BLOCKED_EVENT))
+    metadata
+        .events()
+        .iter()
+        .position(|event| event.attr.is_software(software::CONTEXT_SWITCHES) && event.name.starts_with(BLOCKED_EVENT))
 }
 
 /// The event that samples switches becomes two: one for each reason to be off the CPU.
@@ -29,7 +32,12 @@ pub fn describe(metadata: &mut Metadata) {
     let unused_id = metadata.events().iter().flat_map(|event| &event.ids).max().map_or(1, |last| last + 1);
     let event = &mut metadata.events_mut()[index];
     event.name = BLOCKED_EVENT.to_owned();
-    event.attr.sample_type &= sample_type::IDENTIFIER | sample_type::IP | sample_type::TID | sample_type::TIME | sample_type::CPU | sample_type::CALLCHAIN;
+    event.attr.sample_type &= sample_type::IDENTIFIER
+        | sample_type::IP
+        | sample_type::TID
+        | sample_type::TIME
+        | sample_type::CPU
+        | sample_type::CALLCHAIN;
     event.attr.sample_type |= sample_type::PERIOD;
     let attr = event.attr;
     metadata.add_event(Event { name: PREEMPTED_EVENT.to_owned(), attr, ids: vec![unused_id] });
@@ -63,7 +71,13 @@ impl OffCpu {
     /// `metadata` has been through [`describe`].
     pub fn new(metadata: &Metadata, clock: WallClock) -> Option<Self> {
         let (event, events) = (switch_event(metadata)?, metadata.events());
-        Some(Self { event, attr: events[event].attr, ids: [*events[event].ids.first()?, events.last()?.ids[0]], clock, absences: BTreeMap::new() })
+        Some(Self {
+            event,
+            attr: events[event].attr,
+            ids: [*events[event].ids.first()?, events.last()?.ids[0]],
+            clock,
+            absences: BTreeMap::new(),
+        })
     }
 
     pub fn is_switch(&self, event: u16) -> bool {
@@ -71,7 +85,8 @@ impl OffCpu {
     }
 
     pub fn leave(&mut self, sample: &Sample, misc: u16, callchain: Vec<u64>) {
-        self.absences.insert(sample.origin.tid, Absence { ip: sample.ip, misc, callchain, ..Absence::new(sample.origin) });
+        self.absences
+            .insert(sample.origin.tid, Absence { ip: sample.ip, misc, callchain, ..Absence::new(sample.origin) });
     }
 
     pub fn notice(&mut self, record: Record, metadata: &Metadata, out: &mut Vec<u8>) {
@@ -80,12 +95,18 @@ impl OffCpu {
             Sideband::Switch { is_out: true, preempted, .. } => {
                 // The sample with the stack comes just before, if there is one.
                 let sampled = self.absences.remove(&origin.tid).filter(|absence| absence.ip != 0);
-                self.absences.insert(origin.tid, Absence { is_preempted: preempted, ..sampled.unwrap_or(Absence::new(origin)) });
+                self.absences
+                    .insert(origin.tid, Absence { is_preempted: preempted, ..sampled.unwrap_or(Absence::new(origin)) });
             }
-            Sideband::Switch { .. } => self.absences.remove(&origin.tid).into_iter().for_each(|absence| self.append(&absence, origin.time, out)),
+            Sideband::Switch { .. } => self
+                .absences
+                .remove(&origin.tid)
+                .into_iter()
+                .for_each(|absence| self.append(&absence, origin.time, out)),
             // A thread that we attached to is waiting, unless it shows otherwise by leaving a CPU or by ending.
             Sideband::Comm { pid, tid, .. } if origin.time == 0 => {
-                self.absences.extend(self.clock.start.map(|time| (tid, Absence::new(Origin { pid, tid, time, ..origin }))));
+                self.absences
+                    .extend(self.clock.start.map(|time| (tid, Absence::new(Origin { pid, tid, time, ..origin }))));
             }
             Sideband::Exit(task) => _ = self.absences.remove(&task.tid),
             _ => {}

@@ -29,7 +29,8 @@ struct Runtime {
 impl Runtime {
     fn new(pid: u32) -> Self {
         let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-        let own_pid = status.lines().find_map(|line| line.strip_prefix("NSpid:")?.split_whitespace().last()?.parse().ok());
+        let own_pid =
+            status.lines().find_map(|line| line.strip_prefix("NSpid:")?.split_whitespace().last()?.parse().ok());
         // The last dot makes anything but a folder fail to open.
         let folder = File::open(format!("/proc/{pid}/root/tmp/.")).or_else(|_| File::open("/tmp/.")).ok();
         Self { folder, map_name: format!("perf-{}.map", own_pid.unwrap_or(pid)), map: None, dump: None }
@@ -47,7 +48,9 @@ pub struct JitFiles(BTreeMap<u32, Runtime>);
 
 impl JitFiles {
     pub fn add(&mut self, mmap: &Mmap) {
-        if !(is_anonymous(mmap.path) || is_jitdump(mmap.path)) || (self.0.len() >= MOST_PROCESSES && !self.0.contains_key(&mmap.pid)) {
+        if !(is_anonymous(mmap.path) || is_jitdump(mmap.path))
+            || (self.0.len() >= MOST_PROCESSES && !self.0.contains_key(&mmap.pid))
+        {
             return;
         }
         let runtime = self.0.entry(mmap.pid).or_insert_with(|| Runtime::new(mmap.pid));

@@ -62,12 +62,22 @@ fn open_mapped(mmap: &Mmap) -> Option<File> {
 
 impl Keeper {
     pub fn add(&mut self, mmap: &Mmap) {
-        if !mmap.path.starts_with(b"/") || is_anonymous(mmap.path) || is_jitdump(mmap.path) || self.files.len() == MOST_FILES {
+        if !mmap.path.starts_with(b"/")
+            || is_anonymous(mmap.path)
+            || is_jitdump(mmap.path)
+            || self.files.len() == MOST_FILES
+        {
             return;
         }
         let index = *self.indices.entry(mmap.file_key()).or_insert_with_key(|key| {
             let build_id = if let FileIdentity::BuildId(id) = mmap.identity { Some(id.to_vec()) } else { None };
-            self.files.push(Mapped { key: key.clone(), path: mmap.path.to_vec(), build_id, file: None, is_sampled: false });
+            self.files.push(Mapped {
+                key: key.clone(),
+                path: mmap.path.to_vec(),
+                build_id,
+                file: None,
+                is_sampled: false,
+            });
             self.files.len() - 1
         });
         let (mapped, process) = (&mut self.files[index], self.processes.entry(mmap.pid).or_default());
@@ -107,15 +117,28 @@ impl Keeper {
     pub fn store(self, features: &mut Features, settings: &Settings) -> std::io::Result<Vec<String>> {
         let (mut identities, mut entries, mut has_copied, mut failure) = (Pairs::new(), Vec::new(), false, None);
         let mut copy = |id: &[u8], path: &Path, name: &str, mut contents: &[u8]| {
-            if let Some(cache) = settings.cache.as_ref().filter(|cache| contents.len() as u64 <= cache.limit && cache.find(id, name).is_none()) {
+            if let Some(cache) = settings
+                .cache
+                .as_ref()
+                .filter(|cache| contents.len() as u64 <= cache.limit && cache.find(id, name).is_none())
+            {
                 has_copied = true;
                 failure = cache.add(id, path, name, &mut contents).err().or(failure.take());
             }
         };
-        entries.extend(kernel::build_id_in_notes(Path::new("/sys/kernel/notes")).map(|id| BuildIdEntry { is_kernel: true, id, path: KERNEL_NAME.into() }));
+        entries.extend(kernel::build_id_in_notes(Path::new("/sys/kernel/notes")).map(|id| BuildIdEntry {
+            is_kernel: true,
+            id,
+            path: KERNEL_NAME.into(),
+        }));
         for module in kernel::loaded_modules(Path::new("/proc/modules")) {
-            let id = kernel::build_id_in_notes(Path::new(&format!("/sys/module/{}/notes/.note.gnu.build-id", module.name)));
-            entries.extend(id.map(|id| BuildIdEntry { is_kernel: true, id, path: format!("[{}]", module.name).into() }));
+            let id =
+                kernel::build_id_in_notes(Path::new(&format!("/sys/module/{}/notes/.note.gnu.build-id", module.name)));
+            entries.extend(id.map(|id| BuildIdEntry {
+                is_kernel: true,
+                id,
+                path: format!("[{}]", module.name).into(),
+            }));
         }
         if let Some(vdso) = kernel::own_vdso().and_then(|image| Elf::parse(image.into(), Path::new("[vdso]")).ok())
             && let Some(id) = vdso.build_id()
@@ -123,10 +146,14 @@ impl Keeper {
             copy(id, &vdso.path, "vdso", vdso.contents());
             entries.push(BuildIdEntry { is_kernel: false, id: id.to_vec(), path: b"[vdso]".into() });
         }
-        for Mapped { key, path, mut build_id, file, .. } in self.files.into_iter().filter(|mapped| mapped.is_sampled || settings.keeps_all_files) {
+        for Mapped { key, path, mut build_id, file, .. } in
+            self.files.into_iter().filter(|mapped| mapped.is_sampled || settings.keeps_all_files)
+        {
             let unchanged = file.filter(|(file, time)| last_change(file) == *time);
             if let Some(elf) = unchanged.and_then(|(file, _)| Elf::from_file(&file, as_path(&path)).ok()) {
-                let (tag, id) = elf.build_id().map_or_else(|| (NOTED_FINGERPRINT, elf.fingerprint()), |id| (NOTED_BUILD_ID, id.to_vec()));
+                let (tag, id) = elf
+                    .build_id()
+                    .map_or_else(|| (NOTED_FINGERPRINT, elf.fingerprint()), |id| (NOTED_BUILD_ID, id.to_vec()));
                 copy(&id, &elf.path, cache::ELF, elf.contents());
                 identities.extend(build_id.is_none().then(|| (key, [&[tag], &id[..]].concat())));
                 build_id = elf.build_id().map(<[u8]>::to_vec);
@@ -139,7 +166,12 @@ impl Keeper {
         entries.iter().filter(|_| !settings.omits_build_ids).for_each(|entry| features.add_build_id(entry));
         features.set_pairs(feature::FINGERPRINTS, &identities)?;
         let Some(cache) = settings.cache.as_ref().filter(|_| has_copied) else { return Ok(Vec::new()) };
-        let warning = |error| format!("cannot keep copies of the sampled files in {}: {error}\nhelp: the recording is whole, but loses their names if they change; `-N` skips this", cache.directory.display());
+        let warning = |error| {
+            format!(
+                "cannot keep copies of the sampled files in {}: {error}\nhelp: the recording is whole, but loses their names if they change; `-N` skips this",
+                cache.directory.display()
+            )
+        };
         Ok(failure.or(cache.prune().err()).map(warning).into_iter().collect())
     }
 }

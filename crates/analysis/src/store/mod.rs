@@ -38,7 +38,12 @@ pub struct Witness {
 
 impl Witness {
     pub fn new(metadata: &Metadata, settings: &Settings) -> Self {
-        Self { metadata: metadata.clone(), settings: settings.clone(), keeper: Keeper::default(), jit_files: JitFiles::default() }
+        Self {
+            metadata: metadata.clone(),
+            settings: settings.clone(),
+            keeper: Keeper::default(),
+            jit_files: JitFiles::default(),
+        }
     }
 
     pub fn observe(&mut self, records: &[u8]) {
@@ -50,7 +55,9 @@ impl Witness {
                 }
                 Some(Sideband::Fork(child)) if child.pid == child.tid => self.keeper.fork(child.parent_pid, child.pid),
                 Some(Sideband::Exit(task)) if task.pid == task.tid => self.keeper.exit(task.pid),
-                None if record.kind == kind::SAMPLE => _ = self.metadata.identify(record).map(|(_, origin)| self.keeper.sample(origin.pid)),
+                None if record.kind == kind::SAMPLE => {
+                    _ = self.metadata.identify(record).map(|(_, origin)| self.keeper.sample(origin.pid))
+                }
                 _ => {}
             }
         }
@@ -74,12 +81,14 @@ pub struct Store {
 }
 
 fn failed_write(name: &str, error: std::io::Error) -> Error {
-    Error::io(format_args!("cannot write to {name}"), error).help("what was written before this can be read; make room, or name another file with `-o FILE`")
+    Error::io(format_args!("cannot write to {name}"), error)
+        .help("what was written before this can be read; make room, or name another file with `-o FILE`")
 }
 
 impl Store {
     pub fn create(destination: Destination, metadata: &Metadata, settings: &Settings) -> Result<Self> {
-        let writer = Writer::create(destination, metadata, settings.compression).map_err(|error| failed_write(&settings.name, error))?;
+        let writer = Writer::create(destination, metadata, settings.compression)
+            .map_err(|error| failed_write(&settings.name, error))?;
         Ok(Self { writer, metadata: metadata.clone(), name: settings.name.clone(), samples: 0, times: (u64::MAX, 0) })
     }
 
@@ -117,8 +126,17 @@ impl Store {
         if self.samples > 0 {
             self.writer.features.replace(feature::SAMPLE_TIME).put_words(&[self.times.0, self.times.1]);
         }
-        let warnings = witness.map(|witness| witness.testify(&mut self.writer.features)).transpose().map_err(failed)?.unwrap_or_default();
-        let stored = Stored { bytes: self.writer.data_size(), samples: self.samples, compression: self.writer.compression(), warnings };
+        let warnings = witness
+            .map(|witness| witness.testify(&mut self.writer.features))
+            .transpose()
+            .map_err(failed)?
+            .unwrap_or_default();
+        let stored = Stored {
+            bytes: self.writer.data_size(),
+            samples: self.samples,
+            compression: self.writer.compression(),
+            warnings,
+        };
         self.writer.finish().map(|()| stored).map_err(failed)
     }
 }

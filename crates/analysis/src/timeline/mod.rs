@@ -135,7 +135,9 @@ impl Timeline {
                 let mapping = module.map(|module| Mapping { start: address, end, offset: 0, is_code: true, module });
                 self.kernel.replace(address, end, mapping, self.version);
             }
-            Sideband::Cgroup { id, path } => _ = Arc::make_mut(&mut self.cgroups).insert(id, printable_bytes(path).into()),
+            Sideband::Cgroup { id, path } => {
+                _ = Arc::make_mut(&mut self.cgroups).insert(id, printable_bytes(path).into())
+            }
             Sideband::Lost { .. } | Sideband::LostSamples { .. } | Sideband::Switch { .. } => return false,
         }
         true
@@ -175,7 +177,13 @@ impl Timeline {
             if is_code && modules::is_jitdump(mmap.path) {
                 process.jit.get_or_insert_with(|| self.modules.jit(mmap.pid)).set_jitdump(mmap.path, time);
             }
-            let offset = if mmap.path == b"[vdso]" { 0 } else if modules::is_anonymous(mmap.path) { mmap.start } else { mmap.offset };
+            let offset = if mmap.path == b"[vdso]" {
+                0
+            } else if modules::is_anonymous(mmap.path) {
+                mmap.start
+            } else {
+                mmap.offset
+            };
             (self.modules.file(mmap, metadata), offset)
         };
         let (start, end) = (mmap.start, mmap.start.saturating_add(mmap.length));

@@ -59,7 +59,9 @@ impl Modules {
         let size = metadata.features.sections.get(&feature::BUILD_ID).map_or(0, Vec::len);
         if size != self.build_ids.0 {
             self.build_ids = (size, HashMap::default());
-            for entry in metadata.features.build_ids().into_iter().filter(|entry| entry.id.iter().any(|byte| *byte != 0)) {
+            for entry in
+                metadata.features.build_ids().into_iter().filter(|entry| entry.id.iter().any(|byte| *byte != 0))
+            {
                 // Two builds at one path: the header does not say which this is.
                 let known = self.build_ids.1.entry(entry.path).or_insert_with(|| Some(entry.id.clone()));
                 known.take_if(|known| *known != entry.id);
@@ -82,7 +84,8 @@ impl Modules {
         let is_vdso32 = mmap.path == b"[vdso]" && mmap.start < 1 << 32 && self.sources.is_64_bit;
         let noted = self.sources.fingerprints.get(&mmap.file_key()).cloned().unwrap_or_default();
         let noted = |tag| noted.strip_prefix(&[tag]).map(<[u8]>::to_vec);
-        let build_id = noted(NOTED_BUILD_ID).or_else(|| self.build_id(mmap, if is_vdso32 { b"[vdso32]" } else { mmap.path }, metadata));
+        let build_id = noted(NOTED_BUILD_ID)
+            .or_else(|| self.build_id(mmap, if is_vdso32 { b"[vdso32]" } else { mmap.path }, metadata));
         let key = match &build_id {
             Some(id) => [mmap.path, b"\0", id].concat(),
             None => [&mmap.file_key()[..], &[is_vdso32.into()]].concat(),
@@ -98,7 +101,11 @@ impl Modules {
                 path: PathBuf::from(OsStr::from_bytes(path)),
                 build_id,
                 fingerprint: noted(NOTED_FINGERPRINT),
-                inode: if let FileIdentity::Inode { inode: inode @ 1.., .. } = mmap.identity { Some(inode) } else { None },
+                inode: if let FileIdentity::Inode { inode: inode @ 1.., .. } = mmap.identity {
+                    Some(inode)
+                } else {
+                    None
+                },
                 recorded_by: modules.sources.recorded_by,
                 live_paths: if modules.sources.is_live { mmap.live_paths().into() } else { Vec::new() },
             };
@@ -115,22 +122,32 @@ impl Modules {
     pub fn kernel_image(&mut self, mmap: &Mmap, metadata: &Metadata) -> Arc<Module> {
         let build_id = self.build_id(mmap, KERNEL_NAME.as_bytes(), metadata).or_else(|| {
             let is_image = |path: &[u8]| base_name(path).starts_with(b"vmlinux");
-            metadata.features.build_ids().into_iter().find(|entry| entry.is_kernel && is_image(&entry.path)).map(|entry| entry.id)
+            metadata
+                .features
+                .build_ids()
+                .into_iter()
+                .find(|entry| entry.is_kernel && is_image(&entry.path))
+                .map(|entry| entry.id)
         });
         let anchor = printable_bytes(mmap.path.get(KERNEL_NAME.len()..).unwrap_or_default());
         self.sources.set_kernel_build_id(build_id.as_deref());
         let wanted = Wanted { build_id, ..Wanted::default() };
         let kind = Kind::Kernel { anchor, anchor_address: mmap.offset };
-        self.shared(KERNEL_NAME.into(), |modules, _| modules.create(KERNEL_NAME.to_owned(), KERNEL_NAME.to_owned(), kind, wanted))
+        self.shared(KERNEL_NAME.into(), |modules, _| {
+            modules.create(KERNEL_NAME.to_owned(), KERNEL_NAME.to_owned(), kind, wanted)
+        })
     }
 
     pub fn kernel_module(&mut self, mmap: &Mmap, metadata: &Metadata) -> Arc<Module> {
         let path = printable_bytes(mmap.path);
         let base = printable_bytes(base_name(mmap.path));
-        let name = base.split_once(".ko").map_or_else(|| base.clone(), |(stem, _)| format!("[{}]", stem.replace('-', "_")));
+        let name =
+            base.split_once(".ko").map_or_else(|| base.clone(), |(stem, _)| format!("[{}]", stem.replace('-', "_")));
         let wanted = Wanted { build_id: self.build_id(mmap, mmap.path, metadata), ..Wanted::default() };
         let kind = Kind::KernelModule { address: mmap.start };
-        self.shared([mmap.path, &mmap.start.to_ne_bytes()].concat(), |modules, _| modules.create(path, name, kind, wanted))
+        self.shared([mmap.path, &mmap.start.to_ne_bytes()].concat(), |modules, _| {
+            modules.create(path, name, kind, wanted)
+        })
     }
 
     pub fn kernel_function(&mut self, name: &[u8], size: u64) -> Arc<Module> {

@@ -33,7 +33,9 @@ pub struct Space {
 impl Space {
     pub fn find(&self, address: u64) -> Option<&Mapping> {
         let block = self.blocks[..self.blocks.partition_point(|block| block[0].start <= address)].last()?;
-        block[..block.partition_point(|mapping| mapping.start <= address)].last().filter(|mapping| address < mapping.end)
+        block[..block.partition_point(|mapping| mapping.start <= address)]
+            .last()
+            .filter(|mapping| address < mapping.end)
     }
 
     pub fn mappings(&self) -> impl Iterator<Item = &Mapping> {
@@ -50,7 +52,8 @@ impl Space {
         let first = blocks.partition_point(|block| block[0].start <= start).saturating_sub(1);
         let last = blocks.partition_point(|block| block[0].start < end).max(first + 1).min(blocks.len());
         let old = || blocks[first..last].iter().flat_map(|block| block.iter());
-        let before = old().filter(|old| old.start < start).map(|old| Mapping { end: old.end.min(start), ..old.clone() });
+        let before =
+            old().filter(|old| old.start < start).map(|old| Mapping { end: old.end.min(start), ..old.clone() });
         let after = old().filter(|old| old.end > end).map(|old| {
             let start = old.start.max(end);
             Mapping { start, offset: old.offset_of(start), ..old.clone() }

@@ -23,7 +23,12 @@ pub struct Cost {
 impl Cost {
     pub fn estimate(config: &Config, catalog: &Catalog) -> Result<Self> {
         let layout = Layout::plan(config, catalog, None)?;
-        let sizes = |btf: Btf| (btf.size_of("perf_event").unwrap_or(0), btf.size_of("file").unwrap_or(0) + btf.size_of("dentry").unwrap_or(0));
+        let sizes = |btf: Btf| {
+            (
+                btf.size_of("perf_event").unwrap_or(0),
+                btf.size_of("file").unwrap_or(0) + btf.size_of("dentry").unwrap_or(0),
+            )
+        };
         Ok(Self {
             places: layout.places.len(),
             events: layout.groups.iter().map(Vec::len).sum(),
@@ -34,11 +39,23 @@ impl Cost {
         })
     }
 
-    fn write_row(&self, f: &mut fmt::Formatter<'_>, name: &str, events: usize, other_descriptors: usize, map_bytes: usize) -> fmt::Result {
+    fn write_row(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        name: &str,
+        events: usize,
+        other_descriptors: usize,
+        map_bytes: usize,
+    ) -> fmt::Result {
         let bytes = self.sizes.as_ref().ok().map(|(event, file)| events * (event + file) as usize + map_bytes);
-        let memory = bytes.map_or_else(|| "unknown".to_owned(), |bytes| format!("{:.2} MiB", bytes as f64 / f64::from(1 << 20)));
+        let memory =
+            bytes.map_or_else(|| "unknown".to_owned(), |bytes| format!("{:.2} MiB", bytes as f64 / f64::from(1 << 20)));
         let descriptors = events + other_descriptors;
-        let warning = if descriptors as u64 > self.descriptor_limit { format!("  over the limit of {} descriptors", self.descriptor_limit) } else { String::new() };
+        let warning = if descriptors as u64 > self.descriptor_limit {
+            format!("  over the limit of {} descriptors", self.descriptor_limit)
+        } else {
+            String::new()
+        };
         writeln!(f, "{name:<16}{descriptors:>12}{events:>15}{memory:>15}{warning}")
     }
 }
@@ -46,15 +63,27 @@ impl Cost {
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { places, events, cgroups, counters, .. } = *self;
-        writeln!(f, "{places} CPUs or threads x {events} events{}\n", if cgroups > 0 { format!(" x {cgroups} cgroups") } else { String::new() })?;
+        writeln!(
+            f,
+            "{places} CPUs or threads x {events} events{}\n",
+            if cgroups > 0 { format!(" x {cgroups} cgroups") } else { String::new() }
+        )?;
         writeln!(f, "{:<16}{:>12}{:>15}{:>15}", "", "descriptors", "kernel events", "kernel memory")?;
         self.write_row(f, "plain", counters * cgroups.max(1), 0, 0)?;
         if cgroups > 0 {
             // One more event on each CPU tells of switches, and each counter's sums are three words.
-            self.write_row(f, "--bpf-counters", counters + places, BPF_DESCRIPTORS, places * (cgroups + 1) * events * 24)?;
+            self.write_row(
+                f,
+                "--bpf-counters",
+                counters + places,
+                BPF_DESCRIPTORS,
+                places * (cgroups + 1) * events * 24,
+            )?;
         }
         match &self.sizes {
-            Ok((event, file)) => writeln!(f, "\nIn this kernel an event takes {event} bytes, and its descriptor {file}."),
+            Ok((event, file)) => {
+                writeln!(f, "\nIn this kernel an event takes {event} bytes, and its descriptor {file}.")
+            }
             Err(error) => writeln!(f, "\n{error}"),
         }
     }

@@ -51,9 +51,16 @@ impl<'a> Opener<'a> {
     fn new(layout: &'a Layout, catalog: &'a Catalog) -> Result<Self> {
         let mut opener = Self { layout, catalog, cgroup_folders: Vec::new(), event_folders: Vec::new() };
         if let Some(hierarchy) = &layout.hierarchy {
-            let folder = |cgroup: &Cgroup| hierarchy.open(cgroup).map_err(|error| Error::io(format_args!("cannot open the cgroup {}", cgroup.name), error));
+            let folder = |cgroup: &Cgroup| {
+                hierarchy
+                    .open(cgroup)
+                    .map_err(|error| Error::io(format_args!("cannot open the cgroup {}", cgroup.name), error))
+            };
             opener.cgroup_folders = layout.cgroups.iter().map(folder).collect::<Result<_>>()?;
-            let own_folders = layout.events.iter().map(|spec| spec.cgroup.as_ref().map(|name| folder(&hierarchy.named(name)?)).transpose());
+            let own_folders = layout
+                .events
+                .iter()
+                .map(|spec| spec.cgroup.as_ref().map(|name| folder(&hierarchy.named(name)?)).transpose());
             opener.event_folders = own_folders.collect::<Result<_>>()?;
         }
         Ok(opener)
@@ -68,16 +75,22 @@ impl<'a> Opener<'a> {
             let row = &mut counters[start..];
             for group in self.layout.groups_at(place) {
                 for event in group.iter().copied() {
-                    let folder = self.cgroup_folders.get(cgroup).or(self.event_folders.get(event).and_then(Option::as_ref));
+                    let folder =
+                        self.cgroup_folders.get(cgroup).or(self.event_folders.get(event).and_then(Option::as_ref));
                     let (subject, cpu) = match place {
-                        Place::Cpu(cpu) => (folder.map_or(Subject::Everyone, |folder| Subject::Cgroup(folder.as_fd())), Some(*cpu)),
+                        Place::Cpu(cpu) => {
+                            (folder.map_or(Subject::Everyone, |folder| Subject::Cgroup(folder.as_fd())), Some(*cpu))
+                        }
                         Place::Thread { tid, .. } => (Subject::Thread(*tid), None),
                     };
-                    let descriptor = match open(&events[event], subject, cpu, row[group[0]].descriptor.as_ref().map(AsFd::as_fd)) {
-                        Ok(descriptor) => descriptor,
-                        Err(Errno::SRCH) => break,
-                        Err(error) => return Err(diagnosis::refusal("count", &events[event], error, subject, self.catalog)),
-                    };
+                    let descriptor =
+                        match open(&events[event], subject, cpu, row[group[0]].descriptor.as_ref().map(AsFd::as_fd)) {
+                            Ok(descriptor) => descriptor,
+                            Err(Errno::SRCH) => break,
+                            Err(error) => {
+                                return Err(diagnosis::refusal("count", &events[event], error, subject, self.catalog));
+                            }
+                        };
                     set_ftrace_filter(&events[event], &descriptor)?;
                     let has_id = events[event].attr.read_format & read_format::ID != 0;
                     row[event].id = if has_id { sys::event_id(descriptor.as_fd()).unwrap_or(0) } else { 0 };
@@ -97,8 +110,15 @@ impl Counters {
 
     pub(super) fn open_layout(mut layout: Layout, config: &Config, catalog: &Catalog, notify: Notify) -> Result<Self> {
         let _held = layout.negotiate(config, catalog, notify)?;
-        let alternative = if layout.cgroups.len() > 1 { "add `--bpf-counters`, which needs one set of events for all cgroups; or " } else { "" };
-        diagnosis::check_descriptors(layout.events_for_each_cgroup() * layout.cgroup_count() + layout.cgroups.len(), alternative)?;
+        let alternative = if layout.cgroups.len() > 1 {
+            "add `--bpf-counters`, which needs one set of events for all cgroups; or "
+        } else {
+            ""
+        };
+        diagnosis::check_descriptors(
+            layout.events_for_each_cgroup() * layout.cgroup_count() + layout.cgroups.len(),
+            alternative,
+        )?;
         let opener = Opener::new(&layout, catalog)?;
         let row_length = layout.cgroup_count() * layout.events.len();
         let (mut counters, mut places) = (Vec::with_capacity(layout.places.len() * row_length), layout.places.clone());
@@ -111,7 +131,8 @@ impl Counters {
             let (threads, rows): (Vec<Place>, Vec<Vec<Counter>>) = opened.into_iter().map(|(_, opened)| opened).unzip();
             counters.extend(rows.into_iter().flatten());
             done = threads.len();
-            places = threads.into_iter().chain(places.into_iter().filter(|place| matches!(place, Place::Cpu(_)))).collect();
+            places =
+                threads.into_iter().chain(places.into_iter().filter(|place| matches!(place, Place::Cpu(_)))).collect();
         }
         let tour = Tour::new(row_length);
         for place in &places[done..] {
@@ -144,7 +165,9 @@ impl Counters {
 
     pub(super) fn switch_where(&mut self, on: bool, is_chosen: impl Fn(&oxperf_events::EventSpec) -> bool) {
         Self::for_each_group(&self.layout, &mut self.counters, |leader, _, row| {
-            if let Some(descriptor) = row[leader.event].descriptor.as_ref().filter(|_| is_chosen(&self.layout.events[leader.event])) {
+            if let Some(descriptor) =
+                row[leader.event].descriptor.as_ref().filter(|_| is_chosen(&self.layout.events[leader.event]))
+            {
                 _ = sys::event_ioctl(descriptor.as_fd(), if on { Request::Enable } else { Request::Disable });
             }
         });
@@ -195,9 +218,14 @@ impl Source for Counters {
             let spec = &self.layout.events[leader.event];
             let Some(descriptor) = &row[leader.event].descriptor else { return };
             match read_patiently(|| rustix::io::read(descriptor, &mut *self.buffer)) {
-                Ok(length) => distribute(&self.buffer[..length], spec.attr.read_format, group, row, |event, count| each(Slot { event, ..leader }, count)),
+                Ok(length) => distribute(&self.buffer[..length], spec.attr.read_format, group, row, |event, count| {
+                    each(Slot { event, ..leader }, count)
+                }),
                 Err(_) if std::mem::replace(&mut self.has_warned, true) => {}
-                Err(error) => notify(Notice::Warning(format!("cannot read `{}`, so its counts are incomplete until it can be: {error}", spec.name))),
+                Err(error) => notify(Notice::Warning(format!(
+                    "cannot read `{}`, so its counts are incomplete until it can be: {error}",
+                    spec.name
+                ))),
             }
         });
         Ok(())
@@ -207,7 +235,9 @@ impl Source for Counters {
 impl Drop for Counters {
     /// Closing too is cheaper on an event's own CPU. Members go first, or each would become a group of its own.
     fn drop(&mut self) {
-        Self::for_each_group(&self.layout, &mut self.counters, |_, group, row| group.iter().rev().for_each(|event| row[*event].descriptor = None));
+        Self::for_each_group(&self.layout, &mut self.counters, |_, group, row| {
+            group.iter().rev().for_each(|event| row[*event].descriptor = None)
+        });
     }
 }
 
@@ -218,11 +248,14 @@ mod tests {
 
     #[test]
     fn a_multiplexed_group_is_handed_out_by_id_and_scaled_by_interval() {
-        let format = read_format::GROUP | read_format::ID | read_format::TOTAL_TIME_ENABLED | read_format::TOTAL_TIME_RUNNING;
+        let format =
+            read_format::GROUP | read_format::ID | read_format::TOTAL_TIME_ENABLED | read_format::TOTAL_TIME_RUNNING;
         let mut row = [7, 9].map(|id| Counter { id, ..Counter::default() });
         let mut read = |words: &[u64]| {
             let mut scaled = [None; 2];
-            distribute(Vec::new().put_words(words), format, &[0, 1], &mut row, |event, count| scaled[event] = Some(count.scaled()));
+            distribute(Vec::new().put_words(words), format, &[0, 1], &mut row, |event, count| {
+                scaled[event] = Some(count.scaled())
+            });
             scaled
         };
         assert_eq!(read(&[2, 100, 100, 50, 9, 10, 7]), [Some(10), Some(50)]);

@@ -37,7 +37,15 @@ impl Layout {
         config.target.check()?;
         let events: Vec<EventSpec> = config.groups.iter().flat_map(|group| group.members.clone()).collect();
         let mut indices = 0..;
-        let in_kernel = |group: &EventGroup| group.members.iter().zip(&mut indices).filter(|(spec, _)| spec.tool().is_none()).map(|(_, index)| index).collect();
+        let in_kernel = |group: &EventGroup| {
+            group
+                .members
+                .iter()
+                .zip(&mut indices)
+                .filter(|(spec, _)| spec.tool().is_none())
+                .map(|(_, index)| index)
+                .collect()
+        };
         let groups = config.groups.iter().map(in_kernel).filter(|group: &Vec<usize>| !group.is_empty()).collect();
         let mut places: Vec<Place> = match &config.target {
             Target::Workload | Target::CallingThread => vec![thread_place(workload.unwrap_or(0))],
@@ -46,12 +54,28 @@ impl Layout {
             Target::Cpus(cpus) => cpus.iter().copied().map(Place::Cpu).collect(),
         };
         // What counts for a whole socket does so on one of its CPUs, whatever the target.
-        let uncore_cpus = events.iter().filter(|spec| spec.is_uncore && !config.target.is_cpus()).flat_map(|spec| spec.cpus.iter().flatten());
+        let uncore_cpus = events
+            .iter()
+            .filter(|spec| spec.is_uncore && !config.target.is_cpus())
+            .flat_map(|spec| spec.cpus.iter().flatten());
         places.extend(uncore_cpus.copied().collect::<std::collections::BTreeSet<u32>>().into_iter().map(Place::Cpu));
         let needs_hierarchy = config.cgroups.is_some() || events.iter().any(|spec| spec.cgroup.is_some());
         let hierarchy = needs_hierarchy.then(|| Hierarchy::find(&catalog.machine)).transpose()?;
-        let cgroups = config.cgroups.as_ref().zip(hierarchy.as_ref()).map(|(selector, hierarchy)| selector.expand(hierarchy)).transpose()?;
-        Ok(Self { is_supported: vec![true; events.len()], events, places, cgroups: cgroups.unwrap_or_default(), groups, hierarchy, is_cpu_target: config.target.is_cpus() })
+        let cgroups = config
+            .cgroups
+            .as_ref()
+            .zip(hierarchy.as_ref())
+            .map(|(selector, hierarchy)| selector.expand(hierarchy))
+            .transpose()?;
+        Ok(Self {
+            is_supported: vec![true; events.len()],
+            events,
+            places,
+            cgroups: cgroups.unwrap_or_default(),
+            groups,
+            hierarchy,
+            is_cpu_target: config.target.is_cpus(),
+        })
     }
 
     pub fn cgroup_count(&self) -> usize {
@@ -88,11 +112,12 @@ impl Layout {
         let (mut pending, mut held, mut reasons) = (std::mem::take(&mut self.groups), None, Vec::new());
         pending.reverse();
         'groups: while let Some(group) = pending.pop() {
-            let (subject, cpu) = match self.places.iter().find(|place| group.iter().all(|event| self.applies(*event, place))) {
-                Some(Place::Cpu(cpu)) => (Subject::Everyone, Some(*cpu)),
-                Some(Place::Thread { .. }) => (Subject::Thread(0), None),
-                None => continue,
-            };
+            let (subject, cpu) =
+                match self.places.iter().find(|place| group.iter().all(|event| self.applies(*event, place))) {
+                    Some(Place::Cpu(cpu)) => (Subject::Everyone, Some(*cpu)),
+                    Some(Place::Thread { .. }) => (Subject::Thread(0), None),
+                    None => continue,
+                };
             let (mut accepted, mut opened) = (Vec::new(), Vec::<OwnedFd>::new());
             for event in group.iter().copied() {
                 let (spec, is_leader) = (&mut self.events[event], opened.is_empty());
@@ -100,30 +125,44 @@ impl Layout {
                 spec.attr.read_format = read_format::TOTAL_TIME_ENABLED | read_format::TOTAL_TIME_RUNNING | grouping;
                 spec.attr.set(flag::INHERIT, spec.inherits.unwrap_or(config.inherits) && cpu.is_none());
                 spec.attr.set(flag::DISABLED, is_leader);
-                spec.attr.set(flag::ENABLE_ON_EXEC, is_leader && cpu.is_none() && config.target == Target::Workload && !config.schedule.starts_disabled);
+                spec.attr.set(
+                    flag::ENABLE_ON_EXEC,
+                    is_leader && cpu.is_none() && config.target == Target::Workload && !config.schedule.starts_disabled,
+                );
                 match negotiate(spec, subject, cpu, opened.first().map(AsFd::as_fd)) {
                     Ok(descriptor) => {
                         opened.push(descriptor);
                         accepted.push(event);
                     }
                     Err(Errno::INVAL | Errno::BADF) if !is_leader && spec.is_weak => {
-                        notify(Notice::Detail(format!("the weak group with `{}` does not fit, so its events are counted apart", spec.name)));
+                        notify(Notice::Detail(format!(
+                            "the weak group with `{}` does not fit, so its events are counted apart",
+                            spec.name
+                        )));
                         pending.extend(group.iter().rev().map(|event| vec![*event]));
                         continue 'groups;
                     }
                     Err(error) if is_unsupported(error) && spec.probe.is_none() => {
                         self.is_supported[event] = false;
-                        let is_hardware = matches!(spec.attr.pmu_type, pmu_type::HARDWARE | pmu_type::HW_CACHE | pmu_type::RAW);
+                        let is_hardware =
+                            matches!(spec.attr.pmu_type, pmu_type::HARDWARE | pmu_type::HW_CACHE | pmu_type::RAW);
                         reasons.push(match error {
-                            _ if is_hardware && !catalog.has_hardware_counters() => diagnosis::no_counters(&catalog.machine),
-                            Errno::INVAL if !is_leader => format!("`{}` does not fit into its group; `{{...}}:W` counts such events apart", spec.name),
+                            _ if is_hardware && !catalog.has_hardware_counters() => {
+                                diagnosis::no_counters(&catalog.machine)
+                            }
+                            Errno::INVAL if !is_leader => format!(
+                                "`{}` does not fit into its group; `{{...}}:W` counts such events apart",
+                                spec.name
+                            ),
                             _ => diagnosis::refusal("count", spec, error, subject, catalog).to_string(),
                         });
                     }
                     Err(error) => return Err(diagnosis::refusal("count", spec, error, subject, catalog)),
                 }
             }
-            held = held.or(opened.pop().filter(|_| accepted.last().is_some_and(|event| self.events[*event].attr.pmu_type == pmu_type::SOFTWARE)));
+            held = held.or(opened.pop().filter(|_| {
+                accepted.last().is_some_and(|event| self.events[*event].attr.pmu_type == pmu_type::SOFTWARE)
+            }));
             self.groups.extend(Some(accepted).filter(|accepted| !accepted.is_empty()));
         }
         reasons.dedup();

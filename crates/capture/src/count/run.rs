@@ -44,7 +44,13 @@ pub struct Counting<'a> {
 }
 
 impl<'a> Counting<'a> {
-    pub fn open(config: &'a Config, command: Option<&workload::Command>, control: Option<Channel>, catalog: &'a Catalog, notify: Notify) -> Result<Self> {
+    pub fn open(
+        config: &'a Config,
+        command: Option<&workload::Command>,
+        control: Option<Channel>,
+        catalog: &'a Catalog,
+        notify: Notify,
+    ) -> Result<Self> {
         let mut driver = Driver::new(command)?;
         workload::raise_descriptor_limit();
         control.map_or(Ok(()), |channel| driver.listen(channel))?;
@@ -52,7 +58,22 @@ impl<'a> Counting<'a> {
         let source: Box<dyn Source> = Box::new(Counters::open(config, catalog, workload, notify)?);
         let (counted_time, last_tool_times, offline) = Default::default();
         let (server, interval, timeout, liveness, enabled_at, ended_at) = Default::default();
-        Ok(Self { config, catalog, driver, source, server, interval, timeout, liveness, owes_answer: false, counted_time, enabled_at, last_tool_times, offline, ended_at })
+        Ok(Self {
+            config,
+            catalog,
+            driver,
+            source,
+            server,
+            interval,
+            timeout,
+            liveness,
+            owes_answer: false,
+            counted_time,
+            enabled_at,
+            last_tool_times,
+            offline,
+            ended_at,
+        })
     }
 
     pub fn layout(&self) -> &Layout {
@@ -71,7 +92,8 @@ impl<'a> Counting<'a> {
         match &self.config.target {
             _ if self.driver.workload.is_some() => {}
             Target::Processes(pids) => {
-                let handles: Vec<_> = pids.iter().filter_map(|pid| workload::process_handle(process_of(*pid)?).ok()).collect();
+                let handles: Vec<_> =
+                    pids.iter().filter_map(|pid| workload::process_handle(process_of(*pid)?).ok()).collect();
                 if handles.is_empty() {
                     self.driver.stop();
                 }
@@ -117,7 +139,8 @@ impl<'a> Counting<'a> {
                 Happening::Timer(timer) if Some(timer) == self.interval => return Ok(Some(Step::Interval)),
                 Happening::Timer(timer) if Some(timer) == self.timeout => self.driver.stop(),
                 Happening::Timer(timer) if Some(timer) == self.liveness => {
-                    if matches!(&self.config.target, Target::Threads(tids) if !tids.iter().any(|tid| crate::target::is_alive(*tid))) {
+                    if matches!(&self.config.target, Target::Threads(tids) if !tids.iter().any(|tid| crate::target::is_alive(*tid)))
+                    {
                         self.driver.stop();
                     }
                 }
@@ -185,14 +208,21 @@ impl<'a> Counting<'a> {
         let workload = self.driver.workload.as_ref().filter(|_| self.config.target == Target::Workload);
         let [user, system] = match workload.and_then(|workload| workload.exit()) {
             Some(exit) => [exit.user_time, exit.system_time],
-            None if self.has_tool(|tool| tool != Tool::Duration) => tools::cpu_times(&self.config.target, workload.map(|workload| workload.pid)),
+            None if self.has_tool(|tool| tool != Tool::Duration) => {
+                tools::cpu_times(&self.config.target, workload.map(|workload| workload.pid))
+            }
             None => Default::default(),
         };
         let times = [self.time_counted(), user, system];
         let since = [0, 1, 2].map(|tool| times[tool].saturating_sub(self.last_tool_times[tool]).as_nanos() as u64);
         self.last_tool_times = [0, 1, 2].map(|tool| times[tool].max(self.last_tool_times[tool]));
-        for (event, tool) in self.source.layout().events.iter().enumerate().filter_map(|(event, spec)| Some((event, spec.tool()?))) {
-            each(Slot { place: 0, cgroup: 0, event }, Count { value: since[tool as usize - 1], enabled: since[0], running: since[0] });
+        for (event, tool) in
+            self.source.layout().events.iter().enumerate().filter_map(|(event, spec)| Some((event, spec.tool()?)))
+        {
+            each(
+                Slot { place: 0, cgroup: 0, event },
+                Count { value: since[tool as usize - 1], enabled: since[0], running: since[0] },
+            );
         }
         self.source.read(each, notify)?;
         if self.config.target.is_cpus() {
@@ -204,9 +234,14 @@ impl<'a> Counting<'a> {
     fn notice_offline_cpus(&mut self, notify: Notify) {
         let online = self.catalog.machine.online_cpus();
         for place in &self.source.layout().places {
-            if let Place::Cpu(cpu) = place && online.binary_search(cpu).is_err() && !self.offline.contains(cpu) {
+            if let Place::Cpu(cpu) = place
+                && online.binary_search(cpu).is_err()
+                && !self.offline.contains(cpu)
+            {
                 self.offline.push(*cpu);
-                notify(Notice::Warning(format!("CPU {cpu} went offline: what it had counted is kept, but it counts no more\nhelp: start again once it is back")));
+                notify(Notice::Warning(format!(
+                    "CPU {cpu} went offline: what it had counted is kept, but it counts no more\nhelp: start again once it is back"
+                )));
             }
         }
     }

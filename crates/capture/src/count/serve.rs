@@ -19,7 +19,10 @@ pub fn listen_for_scrapes(address: &str) -> Result<TcpListener> {
         Err(_) => TcpListener::bind(address),
     };
     let bound = bound.and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
-    bound.map_err(|error| Error::io(format_args!("cannot listen on {address}"), error).help("give a free port such as `9464`, or an address such as `0.0.0.0:9464`"))
+    bound.map_err(|error| {
+        Error::io(format_args!("cannot listen on {address}"), error)
+            .help("give a free port such as `9464`, or an address such as `0.0.0.0:9464`")
+    })
 }
 
 /// A client that has asked for the metrics.
@@ -54,7 +57,8 @@ impl Server {
 
     fn accept(&mut self, driver: &mut Driver) -> Option<()> {
         let accepted = self.listener.accept();
-        let is_full = self.clients.len() >= MOST_CLIENTS || accepted.as_ref().is_err_and(|error| Errno::from_io_error(error) == Some(Errno::MFILE));
+        let is_full = self.clients.len() >= MOST_CLIENTS
+            || accepted.as_ref().is_err_and(|error| Errno::from_io_error(error) == Some(Errno::MFILE));
         if let Some((oldest, _)) = self.clients.iter().filter(|_| is_full).min_by_key(|(_, client)| client.arrival) {
             self.close(*oldest, driver);
         }
@@ -62,7 +66,10 @@ impl Server {
         stream.set_nonblocking(true).ok()?;
         let socket = Arc::new(OwnedFd::from(stream));
         self.arrivals += 1;
-        self.clients.insert(driver.watch(socket.clone()).ok()?, Client { socket, arrival: self.arrivals, request: Vec::new(), response: None });
+        self.clients.insert(
+            driver.watch(socket.clone()).ok()?,
+            Client { socket, arrival: self.arrivals, request: Vec::new(), response: None },
+        );
         Some(())
     }
 
@@ -103,7 +110,10 @@ impl Server {
     }
 
     fn send(&mut self, key: Key, status: &str, body: &[u8], driver: &mut Driver) {
-        let head = format!("HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+        let head = format!(
+            "HTTP/1.1 {status}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+            body.len()
+        );
         match self.clients.get_mut(&key).filter(|_| driver.await_output(key).is_ok()) {
             Some(client) => client.response = Some(([head.as_bytes(), body].concat(), 0)),
             None => self.close(key, driver),

@@ -25,7 +25,12 @@ pub fn cpu_times(target: &Target, workload: Option<u32>) -> [Duration; 2] {
         Target::Cpus(cpus) => {
             let statistics = read_text("/proc/stat").unwrap_or_default();
             let lines = statistics.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
-            let is_chosen = |fields: &Vec<&str>| fields.first().and_then(|name| name.strip_prefix("cpu")?.parse().ok()).is_some_and(|cpu| cpus.contains(&cpu));
+            let is_chosen = |fields: &Vec<&str>| {
+                fields
+                    .first()
+                    .and_then(|name| name.strip_prefix("cpu")?.parse().ok())
+                    .is_some_and(|cpu| cpus.contains(&cpu))
+            };
             lines.filter(is_chosen).map(|fields| [from_ticks(&fields, &[1, 2]), from_ticks(&fields, &[3])]).collect()
         }
     };

@@ -7,7 +7,6 @@ use oxperf_events::{CallGraph, EventGroup, EventSpec, Machine, Rate};
 use oxperf_format::attr::{Attr, branch_type, flag, pmu_type, read_format, sample_type as field, software};
 use oxperf_format::{Error, Result};
 
-
 /// The general registers, by the kernel's numbering, without the segment registers that it refuses to sample.
 const USER_REGISTERS: u64 = if cfg!(target_arch = "aarch64") { (1 << 33) - 1 } else { 0xff_0fff };
 
@@ -71,7 +70,9 @@ impl Config {
         let bytes = match self.call_graph {
             // Snapshots fill a ring a hundred times as fast.
             CallGraph::Auto(_) | CallGraph::Dwarf(_) => ((128 << 20) / cpus.max(1)).clamp(2 << 20, 8 << 20),
-            _ if self.specs().any(|spec| spec.tracepoint.is_some()) => ((32 << 20) / cpus.max(1)).clamp(1 << 20, 4 << 20),
+            _ if self.specs().any(|spec| spec.tracepoint.is_some()) => {
+                ((32 << 20) / cpus.max(1)).clamp(1 << 20, 4 << 20)
+            }
             _ => 512 << 10,
         };
         1 << (bytes / rustix::param::page_size()).max(1).ilog2()
@@ -104,7 +105,10 @@ impl Config {
         let is_always_on = !self.schedule.starts_disabled && !self.is_controlled && !self.overwrites;
         let first_tracks = is_always_on && !self.target.is_cpus() && first.cpus.is_none() && first.filters.is_empty();
         if !first_tracks {
-            let mut tracker = EventSpec { has_levels: true, ..EventSpec::new("dummy:u", Attr::new(pmu_type::SOFTWARE, software::DUMMY)) };
+            let mut tracker = EventSpec {
+                has_levels: true,
+                ..EventSpec::new("dummy:u", Attr::new(pmu_type::SOFTWARE, software::DUMMY))
+            };
             self.set_common(&mut tracker, true);
             tracker.attr.sample_period = 1;
             tracker.attr.set(flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, true);
@@ -113,17 +117,28 @@ impl Config {
         }
         let tracker = if first_tracks { 0 } else { groups.len() - 1 };
         let maps_data = if self.fields & field::ADDR != 0 { flag::MMAP_DATA } else { 0 };
-        groups[tracker].members[0].attr.flags |=
-            flag::MMAP | flag::MMAP2 | flag::BUILD_ID | flag::COMM | flag::COMM_EXEC | flag::TASK | flag::KSYMBOL | maps_data | self.tracking_flags;
+        groups[tracker].members[0].attr.flags |= flag::MMAP
+            | flag::MMAP2
+            | flag::BUILD_ID
+            | flag::COMM
+            | flag::COMM_EXEC
+            | flag::TASK
+            | flag::KSYMBOL
+            | maps_data
+            | self.tracking_flags;
         if groups.len() > 1 || groups[0].members.len() > 1 {
-            groups.iter_mut().flat_map(|group| &mut group.members).for_each(|spec| spec.attr.sample_type |= field::IDENTIFIER);
+            groups
+                .iter_mut()
+                .flat_map(|group| &mut group.members)
+                .for_each(|spec| spec.attr.sample_type |= field::IDENTIFIER);
         }
         Ok(groups)
     }
 
     fn set_common(&self, spec: &mut EventSpec, is_leader: bool) {
         let (attr, is_cpus) = (&mut spec.attr, self.target.is_cpus());
-        attr.sample_type |= field::IP | field::TID | field::TIME | (self.fields & field::CPU) | if is_cpus { field::CPU } else { 0 };
+        attr.sample_type |=
+            field::IP | field::TID | field::TIME | (self.fields & field::CPU) | if is_cpus { field::CPU } else { 0 };
         attr.read_format = read_format::ID | read_format::LOST;
         attr.set(flag::SAMPLE_ID_ALL, true);
         attr.set(flag::INHERIT, spec.inherits.unwrap_or(self.inherits) && !is_cpus);
@@ -134,21 +149,28 @@ impl Config {
     }
 
     fn set_sampling(&self, spec: &mut EventSpec, machine: &Machine, notify: Notify) -> Result<()> {
-        let is_discrete = spec.tracepoint.is_some() || spec.probe.is_some() || spec.attr.pmu_type == pmu_type::BREAKPOINT;
+        let is_discrete =
+            spec.tracepoint.is_some() || spec.probe.is_some() || spec.attr.pmu_type == pmu_type::BREAKPOINT;
         let attr = &mut spec.attr;
-        attr.sample_type |= self.fields | if spec.tracepoint.is_some() { field::RAW | field::CPU | field::PERIOD } else { 0 };
-        attr.flags |= if spec.has_levels { self.flags & !(flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL) } else { self.flags };
+        attr.sample_type |=
+            self.fields | if spec.tracepoint.is_some() { field::RAW | field::CPU | field::PERIOD } else { 0 };
+        attr.flags |=
+            if spec.has_levels { self.flags & !(flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL) } else { self.flags };
         spec.has_levels |= self.flags & (flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL) != 0;
         attr.set(flag::WRITE_BACKWARD, self.overwrites);
         match spec.rate.or(self.rate) {
-            Some(Rate::Period(0) | Rate::Frequency(0)) => return Err(Error::new("the sampling rate is zero").help("give `-F` or `-c` a positive number")),
+            Some(Rate::Period(0) | Rate::Frequency(0)) => {
+                return Err(Error::new("the sampling rate is zero").help("give `-F` or `-c` a positive number"));
+            }
             Some(Rate::Period(period)) => attr.sample_period = period,
             None if is_discrete => attr.sample_period = 1,
             asked => {
-                let wanted = if let Some(Rate::Frequency(frequency)) = asked { frequency } else { self.default_frequency };
+                let wanted =
+                    if let Some(Rate::Frequency(frequency)) = asked { frequency } else { self.default_frequency };
                 let highest = machine.sysctl("perf_event_max_sample_rate").map_or(wanted, |highest| highest as u64);
                 if wanted > highest && wanted != u64::MAX {
-                    let cause = format!("{wanted} samples a second are more than kernel.perf_event_max_sample_rate, {highest}");
+                    let cause =
+                        format!("{wanted} samples a second are more than kernel.perf_event_max_sample_rate, {highest}");
                     if self.is_rate_strict {
                         return Err(Error::new(cause).help("lower `-F`, or raise that setting"));
                     }
@@ -176,7 +198,11 @@ impl Config {
             }
             CallGraph::Lbr => {
                 attr.sample_type |= field::CALLCHAIN;
-                attr.branch_sample_type = branch_type::USER | branch_type::CALL_STACK | branch_type::NO_FLAGS | branch_type::NO_CYCLES | branch_type::HW_INDEX;
+                attr.branch_sample_type = branch_type::USER
+                    | branch_type::CALL_STACK
+                    | branch_type::NO_FLAGS
+                    | branch_type::NO_CYCLES
+                    | branch_type::HW_INDEX;
             }
         }
         if attr.branch_sample_type != 0 {

@@ -42,7 +42,12 @@ impl<'a> Opener<'a> {
         let mut cgroups = HashMap::default();
         for name in config.groups.iter().flat_map(|group| &group.members).filter_map(|spec| spec.cgroup.as_ref()) {
             let hierarchy = Hierarchy::find(&catalog.machine)?;
-            cgroups.insert(name.clone(), hierarchy.open(&hierarchy.named(name)?).map_err(|error| Error::io(format_args!("cannot open the cgroup {name}"), error))?);
+            cgroups.insert(
+                name.clone(),
+                hierarchy
+                    .open(&hierarchy.named(name)?)
+                    .map_err(|error| Error::io(format_args!("cannot open the cgroup {name}"), error))?,
+            );
         }
         Ok(Self { catalog, config, online: catalog.machine.online_cpus(), cgroups, trials: Vec::new() })
     }
@@ -80,7 +85,11 @@ impl<'a> Opener<'a> {
                 let (subject, inherited) = (self.subject(spec, tid), spec.attr.has(flag::INHERIT));
                 let mut outcome = negotiate(spec, subject, Some(cpu), leader);
                 if outcome.as_ref().is_err_and(|error| is_unsupported(*error)) && is_plain_cycles(spec) && index == 0 {
-                    let why = if self.catalog.has_hardware_counters() { "its counters cannot sample them".to_owned() } else { diagnosis::no_counters(&self.catalog.machine) };
+                    let why = if self.catalog.has_hardware_counters() {
+                        "its counters cannot sample them".to_owned()
+                    } else {
+                        diagnosis::no_counters(&self.catalog.machine)
+                    };
                     notify(Notice::Note(format!("sampling `cpu-clock` instead of `cycles`: {why}")));
                     become_cpu_clock(spec);
                     outcome = negotiate(spec, subject, Some(cpu), leader);
@@ -88,7 +97,10 @@ impl<'a> Opener<'a> {
                 match outcome {
                     Ok(event) => opened.push(event),
                     Err(Errno::INVAL | Errno::BADF) if index > 0 && spec.is_weak => {
-                        notify(Notice::Note(format!("the group of `{}` does not fit, so its events are sampled apart", group.leader().name)));
+                        notify(Notice::Note(format!(
+                            "the group of `{}` does not fit, so its events are sampled apart",
+                            group.leader().name
+                        )));
                         let flags = group.leader().attr.flags & (flag::DISABLED | flag::ENABLE_ON_EXEC);
                         group.members.iter_mut().for_each(|member| member.attr.flags |= flags);
                         pending.extend(group.members.into_iter().rev().map(EventGroup::alone));
@@ -97,14 +109,22 @@ impl<'a> Opener<'a> {
                     Err(error) => return Err(diagnosis::refusal("sample", spec, error, subject, self.catalog)),
                 }
                 if inherited && !spec.attr.has(flag::INHERIT) && index == 0 {
-                    notify(Notice::Warning("children are not sampled: samples that read counters are inherited only from Linux 6.12".to_owned()));
+                    notify(Notice::Warning(
+                        "children are not sampled: samples that read counters are inherited only from Linux 6.12"
+                            .to_owned(),
+                    ));
                 }
             }
-            trials.extend(opened.pop().filter(|_| trials.is_empty() && group.leader().attr.pmu_type == pmu_type::SOFTWARE));
+            trials.extend(
+                opened.pop().filter(|_| trials.is_empty() && group.leader().attr.pmu_type == pmu_type::SOFTWARE),
+            );
             settled.push(group);
         }
         self.trials = trials;
-        if settled.iter().all(|group| is_tracker(group.leader()) && self.config.groups.iter().all(|own| !own.leader().attr.is_software(software::DUMMY))) {
+        if settled.iter().all(|group| {
+            is_tracker(group.leader())
+                && self.config.groups.iter().all(|own| !own.leader().attr.is_software(software::DUMMY))
+        }) {
             return Err(Error::new("none of the events counts on the chosen CPUs").help("choose other CPUs with `-C`"));
         }
         Ok(settled)
@@ -118,13 +138,23 @@ impl<'a> Opener<'a> {
                 let leader = descriptors.len();
                 for (index, spec) in group.members.iter().enumerate() {
                     let subject = self.subject(spec, tid);
-                    let handle = match open(spec, subject, Some(cpu), descriptors.get(leader).map(|leader| leader.handle.as_fd())) {
+                    let handle = match open(
+                        spec,
+                        subject,
+                        Some(cpu),
+                        descriptors.get(leader).map(|leader| leader.handle.as_fd()),
+                    ) {
                         Ok(handle) => handle,
                         Err(Errno::SRCH) => return Ok(None),
                         Err(error) => return Err(diagnosis::refusal("sample", spec, error, subject, self.catalog)),
                     };
                     set_ftrace_filter(spec, &handle)?;
-                    descriptors.push(Descriptor { handle: Arc::new(handle), event: first_event + index, cpu, is_leader: index == 0 });
+                    descriptors.push(Descriptor {
+                        handle: Arc::new(handle),
+                        event: first_event + index,
+                        cpu,
+                        is_leader: index == 0,
+                    });
                 }
             }
             first_event += group.members.len();
@@ -143,17 +173,33 @@ impl<'a> Opener<'a> {
         diagnosis::check_descriptors(each_thread * tids.len(), "")?;
         let opened: Vec<Descriptor> = match &self.config.target {
             Target::Processes(pids) if self.config.inherits => {
-                attach::to_processes(pids, &self.online, |tid| self.open_on(groups, Some(tid)))?.into_iter().flat_map(|(_, descriptors)| descriptors).collect()
+                attach::to_processes(pids, &self.online, |tid| self.open_on(groups, Some(tid)))?
+                    .into_iter()
+                    .flat_map(|(_, descriptors)| descriptors)
+                    .collect()
             }
-            _ => tids.into_iter().map(|tid| self.open_on(groups, tid)).collect::<Result<Vec<_>>>()?.into_iter().flatten().flatten().collect(),
+            _ => tids
+                .into_iter()
+                .map(|tid| self.open_on(groups, tid))
+                .collect::<Result<Vec<_>>>()?
+                .into_iter()
+                .flatten()
+                .flatten()
+                .collect(),
         };
-        if opened.is_empty() { Err(Error::new("the process exited before it could be sampled").help("start it under oxperf instead")) } else { Ok(opened) }
+        if opened.is_empty() {
+            Err(Error::new("the process exited before it could be sampled").help("start it under oxperf instead"))
+        } else {
+            Ok(opened)
+        }
     }
 }
 
 /// Without a branch stack, which no clock can give.
 fn is_plain_cycles(spec: &EventSpec) -> bool {
-    spec.attr.pmu_type == pmu_type::HARDWARE && spec.attr.config as u32 == 0 && !spec.attr.samples(sample_type::BRANCH_STACK)
+    spec.attr.pmu_type == pmu_type::HARDWARE
+        && spec.attr.config as u32 == 0
+        && !spec.attr.samples(sample_type::BRANCH_STACK)
 }
 
 fn become_cpu_clock(spec: &mut EventSpec) {

@@ -21,17 +21,34 @@ fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 impl OutputFile {
     /// `-` is standard output.
     pub fn create(path: &Path) -> Result<(Self, Destination)> {
-        let failed = |error| Error::io(format_args!("cannot create {}", printable(&path.to_string_lossy())), error).help("name a file in a folder that you may write to, with `-o FILE`");
+        let failed = |error| {
+            Error::io(format_args!("cannot create {}", printable(&path.to_string_lossy())), error)
+                .help("name a file in a folder that you may write to, with `-o FILE`")
+        };
         let in_place = Self { path: path.to_owned(), draft: None };
         if path == Path::new("-") {
             if std::io::IsTerminal::is_terminal(&std::io::stdout()) {
-                return Err(Error::new("a recording is not text, and standard output is a terminal").help("pipe it into `oxperf report -i -`, or name a file"));
+                return Err(Error::new("a recording is not text, and standard output is a terminal")
+                    .help("pipe it into `oxperf report -i -`, or name a file"));
             }
-            return Ok((in_place, Destination::Pipe(Box::new(File::from(std::io::stdout().as_fd().try_clone_to_owned().map_err(failed)?)))));
+            return Ok((
+                in_place,
+                Destination::Pipe(Box::new(File::from(
+                    std::io::stdout().as_fd().try_clone_to_owned().map_err(failed)?,
+                ))),
+            ));
         }
-        if let Some(kind) = path.metadata().ok().map(|existing| existing.file_type()).filter(|kind| !kind.is_file() && !path.join("data").is_file()) {
+        if let Some(kind) = path
+            .metadata()
+            .ok()
+            .map(|existing| existing.file_type())
+            .filter(|kind| !kind.is_file() && !path.join("data").is_file())
+        {
             let file = File::options().write(true).open(path).map_err(failed)?;
-            return Ok((in_place, if kind.is_block_device() { Destination::File(file) } else { Destination::Pipe(Box::new(file)) }));
+            return Ok((
+                in_place,
+                if kind.is_block_device() { Destination::File(file) } else { Destination::Pipe(Box::new(file)) },
+            ));
         }
         // A link stays, and its target is replaced.
         let path = path.canonicalize().ok().filter(|_| path.is_symlink()).unwrap_or_else(|| path.to_owned());
@@ -51,9 +68,12 @@ impl OutputFile {
         let old = with_suffix(&self.path, "old");
         if self.path.metadata().is_ok_and(|existing| existing.len() > 0) {
             let cure = "move it away, or name another file with `-o FILE`";
-            std::fs::rename(&self.path, &old).map_err(|error| Error::io(format_args!("cannot keep the last recording as {}", old.display()), error).help(cure))?;
+            std::fs::rename(&self.path, &old).map_err(|error| {
+                Error::io(format_args!("cannot keep the last recording as {}", old.display()), error).help(cure)
+            })?;
         }
-        std::fs::rename(draft, &self.path).map_err(|error| Error::io(format_args!("cannot create {}", self.path.display()), error))?;
+        std::fs::rename(draft, &self.path)
+            .map_err(|error| Error::io(format_args!("cannot create {}", self.path.display()), error))?;
         self.draft = None;
         Ok(())
     }
@@ -69,7 +89,8 @@ impl OutputFile {
             time += std::time::Duration::from_millis(10);
         }
         let stamped = name_at(time);
-        std::fs::rename(&self.path, &stamped).map_err(|error| Error::io(format_args!("cannot create {}", stamped.display()), error))?;
+        std::fs::rename(&self.path, &stamped)
+            .map_err(|error| Error::io(format_args!("cannot create {}", stamped.display()), error))?;
         Ok(stamped)
     }
 }

@@ -76,7 +76,17 @@ impl Recording<'_> {
         sampler.watch(&mut driver)?;
         let (file, destination) = OutputFile::create(&self.path)?;
         let sink = (self.open_sink)(destination, &sampler.metadata)?;
-        let mut run = Run { recording: &self, driver, sampler, file, sink, buffer: Vec::new(), finished_files: VecDeque::new(), wakeups: 0, was_idle: false };
+        let mut run = Run {
+            recording: &self,
+            driver,
+            sampler,
+            file,
+            sink,
+            buffer: Vec::new(),
+            finished_files: VecDeque::new(),
+            wakeups: 0,
+            was_idle: false,
+        };
 
         let schedule = &self.config.schedule;
         run.sampler.start(!schedule.starts_disabled, workload, &mut run.buffer);
@@ -115,7 +125,10 @@ impl Run<'_> {
                 self.rotate(notify)?;
             }
             if largest_file.is_some_and(|size| self.sink.size() >= size) {
-                notify(Notice::Status(format!("[ perf record: perf size limit reached ({} KB), stopping session ]", self.sink.size() >> 10)));
+                notify(Notice::Status(format!(
+                    "[ perf record: perf size limit reached ({} KB), stopping session ]",
+                    self.sink.size() >> 10
+                )));
                 self.driver.stop();
             }
         }
@@ -131,7 +144,9 @@ impl Run<'_> {
     fn obey(&mut self, command: control::Command, notify: Notify) -> Result<bool> {
         match command {
             control::Command::Switch { on, event } => return Ok(self.switch(on, event.as_deref(), notify)),
-            control::Command::List(listing) => notify(Notice::Status(oxperf_format::naming::list_events(&self.sampler.metadata, listing))),
+            control::Command::List(listing) => {
+                notify(Notice::Status(oxperf_format::naming::list_events(&self.sampler.metadata, listing)))
+            }
             control::Command::Snapshot => self.drain(true)?,
             control::Command::Stop => self.driver.stop(),
             control::Command::Ping => {}
@@ -184,7 +199,15 @@ impl Run<'_> {
             path = self.file.stamp()?;
             keep_last(&mut self.finished_files, path.clone(), &self.recording.rotation, notify);
         }
-        Ok(Outcome { exit: self.driver.finish(), stored, path, lost, dropped, wakeups: self.wakeups.max(1), lacks_kernel: self.sampler.lacks_kernel() })
+        Ok(Outcome {
+            exit: self.driver.finish(),
+            stored,
+            path,
+            lost,
+            dropped,
+            wakeups: self.wakeups.max(1),
+            lacks_kernel: self.sampler.lacks_kernel(),
+        })
     }
 }
 

@@ -50,14 +50,18 @@ impl Sampler {
         config.target.check()?;
         let mut groups = config.complete(&catalog.machine, notify)?;
         for spec in groups.iter().flat_map(|group| &group.members) {
-            let fields = oxperf_format::naming::describe(&spec.attr).into_iter().map(|(name, value)| format!("\n  {name:<32} {value}"));
+            let fields = oxperf_format::naming::describe(&spec.attr)
+                .into_iter()
+                .map(|(name, value)| format!("\n  {name:<32} {value}"));
             notify(Notice::Detail(format!("perf_event_attr of {}:{}", spec.name, fields.collect::<String>())));
         }
         let mut opener = Opener::new(catalog, config)?;
         groups = opener.negotiate(groups, notify)?;
         let descriptors = opener.open_all(&groups, workload)?;
         let mut ids = vec![Vec::new(); groups.iter().map(|group| group.members.len()).sum()];
-        descriptors.iter().for_each(|descriptor| ids[descriptor.event].extend(sys::event_id(descriptor.handle.as_fd())));
+        descriptors
+            .iter()
+            .for_each(|descriptor| ids[descriptor.event].extend(sys::event_id(descriptor.handle.as_fd())));
         let mut metadata = header::describe(catalog, &groups, |event| std::mem::take(&mut ids[event]))?;
         if config.branch_filter != 0 {
             metadata.features.replace(feature::BRANCH_STACK);
@@ -70,7 +74,18 @@ impl Sampler {
         };
         let has_snapshots = metadata.events().iter().any(|event| event.attr.samples(sample_type::STACK_USER));
         let (machine, target) = (catalog.machine.clone(), config.target.clone());
-        let mut sampler = Self { metadata, groups, descriptors, rings: Vec::new(), machine, target, processes, has_snapshots, lost: 0, last_time: 0 };
+        let mut sampler = Self {
+            metadata,
+            groups,
+            descriptors,
+            rings: Vec::new(),
+            machine,
+            target,
+            processes,
+            has_snapshots,
+            lost: 0,
+            last_time: 0,
+        };
         sampler.map_rings(config, notify)?;
         Ok(sampler)
     }
@@ -91,8 +106,11 @@ impl Sampler {
         for pages in (0..=wanted.ilog2()).rev().map(|power| 1 << power) {
             match self.try_rings(pages) {
                 Ok(_) if pages < wanted && config.ring_pages.is_some() => {
-                    return Err(Error::new(format!("rings of {} exceed the memory that this user may lock", size(wanted)))
-                        .help(format!("the largest that fits is `-m {}`; use that, {cure}", size(pages))));
+                    return Err(Error::new(format!(
+                        "rings of {} exceed the memory that this user may lock",
+                        size(wanted)
+                    ))
+                    .help(format!("the largest that fits is `-m {}`; use that, {cure}", size(pages))));
                 }
                 Ok(rings) => {
                     notify(Notice::Detail(format!("{} rings of {}", rings.len(), size(pages))));
@@ -100,10 +118,15 @@ impl Sampler {
                     return Ok(());
                 }
                 Err(Errno::PERM | Errno::NOMEM) => {}
-                Err(error) => return Err(Error::io("cannot map the rings for samples", error).help(crate::diagnosis::cure_for(error))),
+                Err(error) => {
+                    return Err(
+                        Error::io("cannot map the rings for samples", error).help(crate::diagnosis::cure_for(error))
+                    );
+                }
             }
         }
-        Err(Error::new("this user may lock no more memory, which rings need").help(format!("stop other recordings, {cure}")))
+        Err(Error::new("this user may lock no more memory, which rings need")
+            .help(format!("stop other recordings, {cure}")))
     }
 
     fn try_rings(&self, pages: usize) -> Result<Vec<SharedRing>, Errno> {
@@ -124,7 +147,11 @@ impl Sampler {
         }
         for (index, handle) in sharers {
             let shared: &mut SharedRing = &mut rings[index];
-            shared.ring.share(handle).map(|()| shared.unwatched.push(handle.clone())).or_else(|error| if error == Errno::NODEV { Ok(()) } else { Err(error) })?;
+            shared
+                .ring
+                .share(handle)
+                .map(|()| shared.unwatched.push(handle.clone()))
+                .or_else(|error| if error == Errno::NODEV { Ok(()) } else { Err(error) })?;
         }
         Ok(rings)
     }
@@ -137,14 +164,21 @@ impl Sampler {
     /// To be called when the watched event of a ring has hung up.
     pub fn watch_next(&mut self, ring: usize, driver: &mut Driver) -> Result<()> {
         let shared = &mut self.rings[ring];
-        shared.unwatched.pop().filter(|_| !shared.ring.overwrites()).map_or(Ok(()), |handle| driver.watch_ring(handle, ring))
+        shared
+            .unwatched
+            .pop()
+            .filter(|_| !shared.ring.overwrites())
+            .map_or(Ok(()), |handle| driver.watch_ring(handle, ring))
     }
 
     fn switch_where(&self, on: bool, is_chosen: impl Fn(&EventSpec) -> bool) -> bool {
         let chosen: Vec<bool> = self.specs().map(is_chosen).collect();
-        let mut leaders = self.descriptors.iter().filter(|descriptor| descriptor.is_leader && chosen[descriptor.event]).peekable();
+        let mut leaders =
+            self.descriptors.iter().filter(|descriptor| descriptor.is_leader && chosen[descriptor.event]).peekable();
         let exists = leaders.peek().is_some();
-        leaders.for_each(|leader| _ = sys::event_ioctl(leader.handle.as_fd(), if on { Request::Enable } else { Request::Disable }));
+        leaders.for_each(|leader| {
+            _ = sys::event_ioctl(leader.handle.as_fd(), if on { Request::Enable } else { Request::Disable })
+        });
         exists
     }
 
@@ -159,7 +193,9 @@ impl Sampler {
         let starts_now = |spec: &EventSpec| !spec.attr.has(flag::ENABLE_ON_EXEC);
         // Tracking starts before we look, so that nothing falls between. On whole CPUs sampling starts after, since
         // nothing drains the rings while we look.
-        self.switch_where(true, |spec| starts_now(spec) && (is_tracker(spec) || (is_enabled && !self.target.is_cpus())));
+        self.switch_where(true, |spec| {
+            starts_now(spec) && (is_tracker(spec) || (is_enabled && !self.target.is_cpus()))
+        });
         self.describe_existing(workload.filter(|_| self.target == Target::Workload), out);
         self.processes.extend(workload.filter(|_| self.target == Target::Workload));
         self.switch_where(true, |spec| starts_now(spec) && is_enabled && self.target.is_cpus());
@@ -170,7 +206,8 @@ impl Sampler {
     }
 
     pub(super) fn describe_existing(&self, held_workload: Option<u32>, out: &mut Vec<u8>) {
-        let tracking_flags = self.specs().map(|spec| spec.attr.flags).find(|flags| flags & flag::MMAP != 0).unwrap_or(0);
+        let tracking_flags =
+            self.specs().map(|spec| spec.attr.flags).find(|flags| flags & flag::MMAP != 0).unwrap_or(0);
         let mut synthesizer = Synthesizer { out, attr: &self.metadata.events()[0].attr, tracking_flags };
         if self.specs().any(|spec| !spec.attr.has(flag::EXCLUDE_KERNEL)) {
             synthesizer.kernel(&self.machine);
@@ -201,26 +238,40 @@ impl Sampler {
     #[inline]
     fn take(&mut self, record: Record, out: &mut Vec<u8>) {
         if record.kind == kind::SAMPLE {
-            return if self.has_snapshots { self.metadata.append_trimmed(record, usize::MAX, out) } else { _ = out.put(record.bytes) };
+            return if self.has_snapshots {
+                self.metadata.append_trimmed(record, usize::MAX, out)
+            } else {
+                _ = out.put(record.bytes)
+            };
         }
         match Sideband::parse(record) {
             Some(Sideband::Lost { count, .. }) => self.lost += count,
-            Some(Sideband::Fork(child)) if !self.target.is_cpus() && child.pid == child.tid => _ = self.processes.insert(child.pid),
+            Some(Sideband::Fork(child)) if !self.target.is_cpus() && child.pid == child.tid => {
+                _ = self.processes.insert(child.pid)
+            }
             Some(Sideband::Exit(task)) if task.pid == task.tid => _ = self.processes.remove(&task.pid),
             _ => {}
         }
         out.put(record.bytes);
     }
 
-    pub fn account_for_filters(&self, _out: &mut Vec<u8>, _notify: Notify) -> u64 {0}
+    pub fn account_for_filters(&self, _out: &mut Vec<u8>, _notify: Notify) -> u64 {
+        0
+    }
 
     /// Appends the kernel's final counts of lost samples, and gives their total.
     pub fn account_for_losses(&self, out: &mut Vec<u8>) -> u64 {
         let (mut total, mut buffer) = (0, [0; 16 << 10]);
         for Descriptor { handle, event, cpu, .. } in &self.descriptors {
             let attr = &self.metadata.events()[*event].attr;
-            let length = if attr.read_format & read_format::LOST != 0 { rustix::io::read(handle, &mut buffer).unwrap_or(0) } else { 0 };
-            let values = Reading::parse(attr.read_format, &mut Cursor::new(&buffer[..length])).into_iter().flat_map(|reading| reading.values());
+            let length = if attr.read_format & read_format::LOST != 0 {
+                rustix::io::read(handle, &mut buffer).unwrap_or(0)
+            } else {
+                0
+            };
+            let values = Reading::parse(attr.read_format, &mut Cursor::new(&buffer[..length]))
+                .into_iter()
+                .flat_map(|reading| reading.values());
             for value in values.filter(|value| value.lost > 0 && Ok(value.id) == sys::event_id(handle.as_fd())) {
                 let origin = Origin { pid: 0, tid: 0, time: self.last_time, id: value.id, cpu: *cpu };
                 Sideband::LostSamples { count: value.lost, filtered: false }.append(misc::USER, attr, origin, out);

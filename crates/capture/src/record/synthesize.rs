@@ -28,7 +28,17 @@ impl Synthesizer<'_> {
 
     fn add_kernel_code(&mut self, start: u64, end: u64, offset: u64, path: &str) {
         let (protection, flags) = (sideband::PROT_READ | sideband::PROT_EXEC, 0);
-        let mmap = Mmap { pid: UNKNOWN, tid: 0, start, length: end.saturating_sub(start), offset, identity: FileIdentity::None, protection, flags, path: path.as_bytes() };
+        let mmap = Mmap {
+            pid: UNKNOWN,
+            tid: 0,
+            start,
+            length: end.saturating_sub(start),
+            offset,
+            identity: FileIdentity::None,
+            protection,
+            flags,
+            path: path.as_bytes(),
+        };
         self.add(Sideband::Mmap(mmap), misc::KERNEL);
     }
 
@@ -62,7 +72,13 @@ impl Synthesizer<'_> {
 
     pub fn cgroups(&mut self, machine: &Machine) {
         for cgroup in Hierarchy::find(machine).map(|hierarchy| hierarchy.all()).unwrap_or_default() {
-            self.add(Sideband::Cgroup { id: cgroup.id, path: format!("/{}", cgroup.name.trim_start_matches('/')).as_bytes() }, 0);
+            self.add(
+                Sideband::Cgroup {
+                    id: cgroup.id,
+                    path: format!("/{}", cgroup.name.trim_start_matches('/')).as_bytes(),
+                },
+                0,
+            );
         }
     }
 
@@ -81,9 +97,12 @@ impl Synthesizer<'_> {
             self.add(Sideband::Comm { pid, tid, name: &name, is_exec: false }, 0);
         }
         // A main thread that has exited has no maps, though its process has.
-        let mut maps = threads.iter().take(2).filter_map(|tid| std::fs::read(format!("/proc/{pid}/task/{tid}/maps")).ok());
+        let mut maps =
+            threads.iter().take(2).filter_map(|tid| std::fs::read(format!("/proc/{pid}/task/{tid}/maps")).ok());
         for line in maps.find(|maps| !maps.is_empty()).unwrap_or_default().split(|byte| *byte == b'\n') {
-            let mmap = parse_mapping(pid, line).filter(|mmap| mmap.protection & sideband::PROT_EXEC != 0 || self.tracking_flags & flag::MMAP_DATA != 0);
+            let mmap = parse_mapping(pid, line).filter(|mmap| {
+                mmap.protection & sideband::PROT_EXEC != 0 || self.tracking_flags & flag::MMAP_DATA != 0
+            });
             mmap.into_iter().for_each(|mmap| self.add(Sideband::Mmap(mmap), misc::USER));
         }
     }
@@ -93,7 +112,8 @@ impl Synthesizer<'_> {
 fn parse_mapping(pid: u32, line: &[u8]) -> Option<Mmap<'_>> {
     let mut fields = line.splitn(6, |byte| *byte == b' ');
     let mut next = || str::from_utf8(fields.next()?).ok();
-    let ((start, end), permissions, offset, (major, minor), inode) = (next()?.split_once('-')?, next()?, next()?, next()?.split_once(':')?, next()?);
+    let ((start, end), permissions, offset, (major, minor), inode) =
+        (next()?.split_once('-')?, next()?, next()?, next()?.split_once(':')?, next()?);
     let bits = [('r', sideband::PROT_READ), ('w', sideband::PROT_WRITE), ('x', sideband::PROT_EXEC)];
     Some(Mmap {
         pid,
@@ -101,7 +121,12 @@ fn parse_mapping(pid: u32, line: &[u8]) -> Option<Mmap<'_>> {
         start: hex(start)?,
         length: hex(end)?.checked_sub(hex(start)?)?,
         offset: hex(offset)?,
-        identity: FileIdentity::Inode { major: hex(major)? as u32, minor: hex(minor)? as u32, inode: inode.parse().ok()?, generation: 0 },
+        identity: FileIdentity::Inode {
+            major: hex(major)? as u32,
+            minor: hex(minor)? as u32,
+            inode: inode.parse().ok()?,
+            generation: 0,
+        },
         protection: bits.iter().filter(|(letter, _)| permissions.contains(*letter)).map(|(_, bit)| bit).sum(),
         flags: if permissions.contains('s') { sideband::MAP_SHARED } else { sideband::MAP_PRIVATE },
         path: fields.next().map(<[u8]>::trim_ascii_start).filter(|path| !path.is_empty()).unwrap_or(b"//anon"),

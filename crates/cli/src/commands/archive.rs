@@ -34,7 +34,10 @@ impl Run for Flags {
         let output = self.output.unwrap_or_else(|| input.with_added_extension("archive"));
         let original = self.reading.open(&input, invocation, true)?;
         let mut file = inject::copy(&original, &Rewrite { unwinds: true, ..Rewrite::default() }, &output, Some(3))?;
-        let draft = file.draft().ok_or_else(|| Error::new("an archive must be a regular file").help("name one with `-o FILE`"))?.to_owned();
+        let draft = file
+            .draft()
+            .ok_or_else(|| Error::new("an archive must be a regular file").help("name one with `-o FILE`"))?
+            .to_owned();
         // Files without an identity are checked against the time of the recording, not of this copy.
         let recorded = original.analysis.layout().and_then(|layout| layout.modified);
         recorded.map(|time| std::fs::File::open(&draft)?.set_modified(time)).transpose()?;
@@ -43,7 +46,10 @@ impl Run for Flags {
         copy.profile(&Request { stacks: true, detail: archive::FULL_DETAIL, ..Request::default() })?;
         archive::add_names(&copy.analysis, &draft)?;
         file.publish()?;
-        terminal::status(&format!("Wrote {}, which `report`, `script` and `flame` read on any machine.", output.display()));
+        terminal::status(&format!(
+            "Wrote {}, which `report`, `script` and `flame` read on any machine.",
+            output.display()
+        ));
         copy.finish()
     }
 }

@@ -38,7 +38,9 @@ pub struct Flags {
 
 fn identify(path: &Path) -> Result<(Elf, Vec<u8>)> {
     let elf = path.canonicalize().and_then(|path| Elf::open(&path));
-    let elf = elf.map_err(|error| Error::io(format_args!("cannot read {}", path.display()), error).help("name a program or a library"))?;
+    let elf = elf.map_err(|error| {
+        Error::io(format_args!("cannot read {}", path.display()), error).help("name a program or a library")
+    })?;
     let id = elf.build_id().map_or_else(|| elf.fingerprint(), <[u8]>::to_vec);
     Ok((elf, id))
 }
@@ -47,24 +49,45 @@ impl Run for Flags {
     const REFUSED: &'static str = "f|force k|kcore M|missing v|verbose debuginfod target-ns";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        let cache = invocation.cache.as_ref().ok_or_else(|| Error::new("there is no cache").help("set HOME, or write `oxperf --buildid-dir DIR buildid-cache`"))?;
+        let cache = invocation.cache.as_ref().ok_or_else(|| {
+            Error::new("there is no cache").help("set HOME, or write `oxperf --buildid-dir DIR buildid-cache`")
+        })?;
         let failed = |error| Error::io(format_args!("cannot change the cache in {}", cache.directory.display()), error);
         for path in self.add.iter().chain(&self.update) {
             let (elf, id) = identify(path)?;
-            cache.add(&id, &elf.path, if elf.has_code() { cache::ELF } else { cache::DEBUG }, &mut elf.contents()).map_err(failed)?;
+            cache
+                .add(&id, &elf.path, if elf.has_code() { cache::ELF } else { cache::DEBUG }, &mut elf.contents())
+                .map_err(failed)?;
         }
         let removed = self.remove.iter().map(|path| Ok(hex(&identify(path)?.1))).collect::<Result<Vec<_>>>()?;
-        let purged: Vec<PathBuf> = self.purge.iter().filter_map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok()).collect();
-        for entry in cache.entries().iter().filter(|entry| self.purge_all || removed.contains(&entry.id) || purged.contains(&entry.original)) {
+        let purged: Vec<PathBuf> = self
+            .purge
+            .iter()
+            .filter_map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok())
+            .collect();
+        for entry in cache
+            .entries()
+            .iter()
+            .filter(|entry| self.purge_all || removed.contains(&entry.id) || purged.contains(&entry.original))
+        {
             cache.remove(entry).map_err(failed)?;
         }
         let has_added = !self.add.is_empty() || !self.update.is_empty();
         if self.prune.is_some() || has_added {
-            let limit = self.prune.as_deref().filter(|size| !size.is_empty()).map_or(Ok(cache.limit), crate::shared::values::size)?;
+            let limit = self
+                .prune
+                .as_deref()
+                .filter(|size| !size.is_empty())
+                .map_or(Ok(cache.limit), crate::shared::values::size)?;
             Cache { limit, ..cache.clone() }.prune().map_err(failed)?;
         }
-        let has_changed = has_added || self.prune.is_some() || self.purge_all || !self.remove.is_empty() || !self.purge.is_empty();
+        let has_changed =
+            has_added || self.prune.is_some() || self.purge_all || !self.remove.is_empty() || !self.purge.is_empty();
         let entries = if self.list || !has_changed { cache.entries() } else { Vec::new() };
-        terminal::print(|out| Ok(entries.iter().try_for_each(|entry| writeln!(out, "{} {}", entry.id, printable(&entry.original.to_string_lossy())))?))
+        terminal::print(|out| {
+            Ok(entries
+                .iter()
+                .try_for_each(|entry| writeln!(out, "{} {}", entry.id, printable(&entry.original.to_string_lossy())))?)
+        })
     }
 }

@@ -32,21 +32,34 @@ impl Flags {
     fn lines(self, invocation: &Invocation) -> Result<Vec<String>> {
         if self.kernel {
             let id = oxperf_symbols::kernel::build_id_in_notes("/sys/kernel/notes".as_ref());
-            return Ok(vec![hex(&id.ok_or_else(|| Error::new("the running kernel shows no build id").help("it is read from /sys/kernel/notes"))?)]);
+            return Ok(vec![hex(&id.ok_or_else(|| {
+                Error::new("the running kernel shows no build id").help("it is read from /sys/kernel/notes")
+            })?)]);
         }
         let mut reading = ReadingFlags::default();
         reading.force = self.force;
         let input = InputFlags { input: self.input, reading };
         if let Ok(elf) = Elf::open(input.path()) {
-            return Ok(vec![hex(elf.build_id().ok_or_else(|| Error::new(format!("{} has no build id", elf.path.display())).help("link it with `-Wl,--build-id`"))?)]);
+            return Ok(vec![hex(elf.build_id().ok_or_else(|| {
+                Error::new(format!("{} has no build id", elf.path.display())).help("link it with `-Wl,--build-id`")
+            })?)]);
         }
         let opened = input.open(invocation)?;
         let profile = Profile::collect(&opened.analysis, &Request { stacks: self.with_hits, ..Request::default() })?;
-        let is_wanted = |path: &str| !self.with_hits || profile.frames.iter().any(|frame| frame.site.module.path == path);
-        let listed = profile.metadata.features.build_ids().into_iter().map(|entry| (entry.id, printable_bytes(&entry.path)));
-        let mapped = opened.analysis.modules().into_iter().filter_map(|module| Some((module.wanted.build_id.clone()?, module.path.clone())));
+        let is_wanted =
+            |path: &str| !self.with_hits || profile.frames.iter().any(|frame| frame.site.module.path == path);
+        let listed =
+            profile.metadata.features.build_ids().into_iter().map(|entry| (entry.id, printable_bytes(&entry.path)));
+        let mapped = opened
+            .analysis
+            .modules()
+            .into_iter()
+            .filter_map(|module| Some((module.wanted.build_id.clone()?, module.path.clone())));
         let mut seen = std::collections::HashSet::new();
-        let lines = listed.chain(mapped).filter(|(_, path)| is_wanted(path)).map(|(id, path)| format!("{:<40} {path}", hex(&id)));
+        let lines = listed
+            .chain(mapped)
+            .filter(|(_, path)| is_wanted(path))
+            .map(|(id, path)| format!("{:<40} {path}", hex(&id)));
         Ok(lines.filter(|line| seen.insert(line.clone())).collect())
     }
 }

@@ -28,8 +28,15 @@ pub struct Flags {
 
 /// Changes one line, and leaves the others and their comments as they are.
 fn set(path: &PathBuf, name: &str, value: &str) -> Result<()> {
-    let unsupported = || Error::new(format!("oxperf has no setting `{name}`")).suggest(name, SETTINGS.iter().map(|(key, ..)| *key), &format!("it has {}", SETTINGS.iter().map(|(key, ..)| *key).collect::<Vec<_>>().join(", ")));
-    let ((_, command, _), (section, key)) = SETTINGS.iter().find(|(own, ..)| *own == name).zip(name.split_once('.')).ok_or_else(unsupported)?;
+    let unsupported = || {
+        Error::new(format!("oxperf has no setting `{name}`")).suggest(
+            name,
+            SETTINGS.iter().map(|(key, ..)| *key),
+            &format!("it has {}", SETTINGS.iter().map(|(key, ..)| *key).collect::<Vec<_>>().join(", ")),
+        )
+    };
+    let ((_, command, _), (section, key)) =
+        SETTINGS.iter().find(|(own, ..)| *own == name).zip(name.split_once('.')).ok_or_else(unsupported)?;
     Config { entries: vec![(name.to_owned(), value.to_owned())] }.flags_for(command)?;
     let (mut lines, mut is_inside, mut place) = (perfconfig::read_lines(path), false, None);
     for (index, line) in lines.iter().enumerate() {
@@ -42,7 +49,11 @@ fn set(path: &PathBuf, name: &str, value: &str) -> Result<()> {
             _ => {}
         }
     }
-    let line = if value.contains(['#', ';']) { format!("\t{key} = \"{}\"", printable(value)) } else { format!("\t{key} = {}", printable(value)) };
+    let line = if value.contains(['#', ';']) {
+        format!("\t{key} = \"{}\"", printable(value))
+    } else {
+        format!("\t{key} = {}", printable(value))
+    };
     match place {
         Some(place) => _ = lines.splice(place, [line]),
         None => lines.extend([format!("[{section}]"), line]),
@@ -52,9 +63,19 @@ fn set(path: &PathBuf, name: &str, value: &str) -> Result<()> {
 
 impl Run for Flags {
     fn run(self, _: &Invocation) -> Result<u8> {
-        let files: Vec<PathBuf> = perfconfig::system_file().filter(|_| !self.user).into_iter().chain(perfconfig::user_file().filter(|_| !self.system)).collect();
+        let files: Vec<PathBuf> = perfconfig::system_file()
+            .filter(|_| !self.user)
+            .into_iter()
+            .chain(perfconfig::user_file().filter(|_| !self.system))
+            .collect();
         for (name, value) in self.settings.iter().filter_map(|setting| setting.split_once('=')) {
-            set(files.last().ok_or_else(|| Error::new("there is no file for settings").help("set HOME or PERF_CONFIG"))?, name, value)?;
+            set(
+                files
+                    .last()
+                    .ok_or_else(|| Error::new("there is no file for settings").help("set HOME or PERF_CONFIG"))?,
+                name,
+                value,
+            )?;
         }
         let entries: std::collections::BTreeMap<String, String> = Config::read(files)?.entries.into_iter().collect();
         let mut shown = entries.iter().filter(|(key, _)| self.settings.is_empty() || self.settings.contains(key));

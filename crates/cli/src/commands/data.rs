@@ -27,7 +27,9 @@ impl Run for Flags {
         let opened = self.input.open(invocation)?;
         let modified = opened.analysis.layout().and_then(|layout| layout.modified);
         let captured_on = modified.map(|time| oxperf_capture::local_time(time, c"%Y-%m-%dT%H:%M:%S%z"));
-        terminal::write_to(Some(&self.to_json), |out| oxperf_views::export::perf_json::write(&opened.analysis, captured_on, out))?;
+        terminal::write_to(Some(&self.to_json), |out| {
+            oxperf_views::export::perf_json::write(&opened.analysis, captured_on, out)
+        })?;
         opened.finish()
     }
 }

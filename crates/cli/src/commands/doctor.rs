@@ -16,7 +16,13 @@ impl Run for Flags {
         let findings = oxperf_capture::checkup::examine(&Catalog::new(Machine::running()));
         terminal::print(|out| {
             for finding in &findings {
-                writeln!(out, "{:<4} {:<22} {}", if finding.fix.is_none() { "ok" } else { "no" }, finding.subject, finding.state)?;
+                writeln!(
+                    out,
+                    "{:<4} {:<22} {}",
+                    if finding.fix.is_none() { "ok" } else { "no" },
+                    finding.subject,
+                    finding.state
+                )?;
                 finding.fix.iter().try_for_each(|fix| writeln!(out, "{:27} fix: {fix}", ""))?;
             }
             Ok(())

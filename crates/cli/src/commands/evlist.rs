@@ -30,12 +30,24 @@ pub struct Flags {
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let metadata = self.input.open(invocation)?.analysis.metadata();
-        let choices = [(self.verbose, Listing::Attributes), (self.freq, Listing::Frequencies), (self.group, Listing::Groups)];
-        let listing = choices.into_iter().find(|(is_chosen, _)| *is_chosen).map_or(Listing::Names, |(_, listing)| listing);
+        let choices =
+            [(self.verbose, Listing::Attributes), (self.freq, Listing::Frequencies), (self.group, Listing::Groups)];
+        let listing =
+            choices.into_iter().find(|(is_chosen, _)| *is_chosen).map_or(Listing::Names, |(_, listing)| listing);
         terminal::print(|out| {
             for (line, format) in list_events(&metadata, listing).lines().zip(metadata.tracepoint_formats()) {
-                let names = format.as_ref().map(|format| format.fields.iter().filter(|field| !field.is_common()).map(|field| &*field.name).collect::<Vec<_>>());
-                let fields = names.map_or_else(|| " (not a tracepoint)".to_owned(), |names| format!(": trace_fields: {}", names.join(",")));
+                let names = format.as_ref().map(|format| {
+                    format
+                        .fields
+                        .iter()
+                        .filter(|field| !field.is_common())
+                        .map(|field| &*field.name)
+                        .collect::<Vec<_>>()
+                });
+                let fields = names.map_or_else(
+                    || " (not a tracepoint)".to_owned(),
+                    |names| format!(": trace_fields: {}", names.join(",")),
+                );
                 writeln!(out, "{line}{}", if self.trace_fields { &fields } else { "" })?;
             }
             Ok(())

@@ -35,19 +35,31 @@ pub struct Flags {
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         if self.format == Format::Pprof && self.output.is_none() && std::io::stdout().is_terminal() {
-            return Err(Error::new("a pprof profile is not text, and standard output is a terminal").help("name a file with `-o profile.pb.gz`"));
+            return Err(Error::new("a pprof profile is not text, and standard output is a terminal")
+                .help("name a file with `-o profile.pb.gz`"));
         }
-        let dimensions = if matches!(self.format, Format::Firefox | Format::Jsonl) { vec![Dimension::Time, Dimension::Cpu] } else { Vec::new() };
-        let (opened, profile) = self.stacks.read(&self.stacks.input, self.format != Format::Folded, dimensions, invocation)?;
+        let dimensions = if matches!(self.format, Format::Firefox | Format::Jsonl) {
+            vec![Dimension::Time, Dimension::Cpu]
+        } else {
+            Vec::new()
+        };
+        let (opened, profile) =
+            self.stacks.read(&self.stacks.input, self.format != Format::Folded, dimensions, invocation)?;
         let event = self.stacks.event.as_deref();
-        let measures = if event.is_some() || self.format == Format::Folded { vec![choose_measure(&profile, event)?] } else { profile.measures() };
+        let measures = if event.is_some() || self.format == Format::Folded {
+            vec![choose_measure(&profile, event)?]
+        } else {
+            profile.measures()
+        };
         if let Err(lack) = super::flame::require_stacks(&opened, &profile) {
             terminal::say("warning", &format!("each stack has one frame: {lack}"));
         }
         terminal::write_to(self.output.as_deref(), |out| {
             Ok(match self.format {
                 Format::Folded => folded::write(&profile, &measures[0].events, out),
-                Format::Pprof => pprof::write(&profile, &measures, opened.analysis.layout().and_then(|layout| layout.modified), out),
+                Format::Pprof => {
+                    pprof::write(&profile, &measures, opened.analysis.layout().and_then(|layout| layout.modified), out)
+                }
                 Format::Firefox => firefox::write(&profile, &measures, out),
                 Format::Jsonl => jsonl::write(&profile, &measures, out),
             }?)

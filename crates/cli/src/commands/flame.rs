@@ -28,10 +28,22 @@ pub struct StackFlags {
 
 impl StackFlags {
     /// A profile of only the selected samples.
-    pub fn read(&self, input: &InputFlags, lines: bool, dimensions: Vec<Dimension>, invocation: &Invocation) -> Result<(Opened, Profile)> {
+    pub fn read(
+        &self,
+        input: &InputFlags,
+        lines: bool,
+        dimensions: Vec<Dimension>,
+        invocation: &Invocation,
+    ) -> Result<(Opened, Profile)> {
         let opened = input.open(invocation)?;
         let selection = self.selection.selection(input, &opened.analysis.metadata(), invocation)?;
-        let request = Request { stacks: true, detail: Detail { inlines: !self.no_inline, lines }, dimensions, selection, ..Request::default() };
+        let request = Request {
+            stacks: true,
+            detail: Detail { inlines: !self.no_inline, lines },
+            dimensions,
+            selection,
+            ..Request::default()
+        };
         let mut profile = opened.profile(&request)?;
         profile.retain(&request.selection);
         if profile.sums.is_empty() { Err(opened.no_samples()) } else { Ok((opened, profile)) }
@@ -59,17 +71,24 @@ pub fn check_name(path: &Path) -> Result<bool> {
     match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
         Some("svg") => Ok(true),
         Some("html" | "htm") | None => Ok(false),
-        Some(other) => Err(Error::new(format!("a flame graph cannot be written as `.{other}`")).help("end the name in .html or .svg")),
+        Some(other) => {
+            Err(Error::new(format!("a flame graph cannot be written as `.{other}`"))
+                .help("end the name in .html or .svg"))
+        }
     }
 }
 
 pub fn write(flame: &Flame, path: &Path) -> Result<()> {
     let is_picture = check_name(path)?;
-    terminal::write_to(Some(path), |out| Ok(if is_picture { flame.write_svg(out) } else { flame.write_html(out) }?)).map(drop)
+    terminal::write_to(Some(path), |out| Ok(if is_picture { flame.write_svg(out) } else { flame.write_html(out) }?))
+        .map(drop)
 }
 
 pub fn require_stacks(opened: &Opened, profile: &Profile) -> Result<()> {
-    let error = || Error::new(format!("{} has no call graphs", opened.analysis.name())).help("record with `--call-graph auto` or `-g`, or use `oxperf report`");
+    let error = || {
+        Error::new(format!("{} has no call graphs", opened.analysis.name()))
+            .help("record with `--call-graph auto` or `-g`, or use `oxperf report`")
+    };
     profile::records_stacks(&profile.metadata).then_some(()).ok_or_else(error)
 }
 
@@ -83,11 +102,25 @@ impl Run for Flags {
             Ok::<_, Error>((opened, profile, measure))
         };
         let (opened, profile, measure) = read(&self.stacks.input, self.stacks.event.as_deref())?;
-        let base_input = self.diff.as_ref().map(|path| InputFlags { input: Some(path.clone()), ..self.stacks.input.clone() });
+        let base_input =
+            self.diff.as_ref().map(|path| InputFlags { input: Some(path.clone()), ..self.stacks.input.clone() });
         let base = base_input.map(|input| read(&input, Some(measure.comparable_name()))).transpose()?;
-        let command = profile.metadata.features.command_line().and_then(|words| Some(words[words.iter().position(|word| word == "--")? + 1..].join(" ")));
-        let title = self.title.map(|title| oxperf_format::text::printable(&title).into_owned()).or(command).unwrap_or_else(|| opened.analysis.name());
-        let flame = Flame { title, profile: (&profile, &measure), base: base.as_ref().map(|(_, profile, measure)| (profile, measure)), threads: opened.threads() };
+        let command = profile
+            .metadata
+            .features
+            .command_line()
+            .and_then(|words| Some(words[words.iter().position(|word| word == "--")? + 1..].join(" ")));
+        let title = self
+            .title
+            .map(|title| oxperf_format::text::printable(&title).into_owned())
+            .or(command)
+            .unwrap_or_else(|| opened.analysis.name());
+        let flame = Flame {
+            title,
+            profile: (&profile, &measure),
+            base: base.as_ref().map(|(_, profile, measure)| (profile, measure)),
+            threads: opened.threads(),
+        };
         write(&flame, &self.output)?;
         std::mem::forget(profile);
         base.map(|(opened, ..)| opened.finish()).transpose()?;

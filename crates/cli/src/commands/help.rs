@@ -29,33 +29,53 @@ pub struct Flags {
 
 /// The commands below some words, as a tree.
 fn subcommands(prefix: &str) -> Vec<clap::Command> {
-    let mut words: Vec<&'static str> = COMMANDS.iter().filter_map(|entry| entry.name.strip_prefix(prefix)?.split(' ').next()).collect();
+    let mut words: Vec<&'static str> =
+        COMMANDS.iter().filter_map(|entry| entry.name.strip_prefix(prefix)?.split(' ').next()).collect();
     words.dedup();
     let command = |word: &'static str| {
         let own = COMMANDS.iter().find(|entry| entry.name == format!("{prefix}{word}")).map(Entry::command);
-        own.unwrap_or_default().name(word).disable_help_subcommand(true).subcommands(subcommands(&format!("{prefix}{word} ")))
+        own.unwrap_or_default()
+            .name(word)
+            .disable_help_subcommand(true)
+            .subcommands(subcommands(&format!("{prefix}{word} ")))
     };
     words.into_iter().map(command).collect()
 }
 
 fn whole_program() -> clap::Command {
-    clap::Command::new("oxperf").about(ABOUT).version(env!("CARGO_PKG_VERSION")).disable_help_subcommand(true).subcommands(subcommands(""))
+    clap::Command::new("oxperf")
+        .about(ABOUT)
+        .version(env!("CARGO_PKG_VERSION"))
+        .disable_help_subcommand(true)
+        .subcommands(subcommands(""))
 }
 
 fn print_compatibility(out: &mut dyn Write) -> std::io::Result<()> {
     let spell = |short: Option<char>, long: Option<&str>| {
-        format!("`{}`", short.map(|short| format!("-{short}")).into_iter().chain(long.map(|long| format!("--{long}"))).collect::<Vec<_>>().join(" "))
+        format!(
+            "`{}`",
+            short
+                .map(|short| format!("-{short}"))
+                .into_iter()
+                .chain(long.map(|long| format!("--{long}")))
+                .collect::<Vec<_>>()
+                .join(" ")
+        )
     };
     writeln!(out, "oxperf does not have these commands: `{}`.", MISSING.join("`, `"))?;
     for entry in COMMANDS {
         let command = entry.command();
-        let flags = command.get_arguments().filter(|flag| !flag.is_positional() && !flag.is_hide_set() && flag.get_id() != "help");
+        let flags = command
+            .get_arguments()
+            .filter(|flag| !flag.is_positional() && !flag.is_hide_set() && flag.get_id() != "help");
         let lists = [
             ("Work", flags.map(|flag| spell(flag.get_short(), flag.get_long())).collect::<Vec<_>>()),
             ("Refused", names(entry.refused).map(|(short, long)| spell(short, Some(long))).collect()),
         ];
         writeln!(out, "\n### {}\n", entry.name)?;
-        lists.iter().try_for_each(|(label, list)| writeln!(out, "- {label}: {}", if list.is_empty() { "none".to_owned() } else { list.join(", ") }))?;
+        lists.iter().try_for_each(|(label, list)| {
+            writeln!(out, "- {label}: {}", if list.is_empty() { "none".to_owned() } else { list.join(", ") })
+        })?;
     }
     Ok(())
 }
@@ -65,7 +85,9 @@ impl Run for Flags {
 
     fn run(self, _: &Invocation) -> Result<u8> {
         if let Some(folder) = &self.man_pages {
-            return clap_mangen::generate_to(whole_program(), folder).map(|()| 0).map_err(|error| terminal::cannot_create(folder, error));
+            return clap_mangen::generate_to(whole_program(), folder)
+                .map(|()| 0)
+                .map_err(|error| terminal::cannot_create(folder, error));
         }
         terminal::print(|out| {
             if let Some(shell) = self.completions {
@@ -76,8 +98,13 @@ impl Run for Flags {
                 print_compatibility(out)?;
             } else if self.command.is_empty() {
                 writeln!(out, "{ABOUT}\n\nUsage: oxperf [--buildid-dir DIR] COMMAND [FLAGS]\n")?;
-                COMMANDS.iter().try_for_each(|entry| writeln!(out, "  {:<17} {}", entry.name, entry.command().get_about().unwrap_or_default()))?;
-                writeln!(out, "\n`oxperf COMMAND -h` lists a command's flags. To start: oxperf profile -- ./your-program")?;
+                COMMANDS.iter().try_for_each(|entry| {
+                    writeln!(out, "  {:<17} {}", entry.name, entry.command().get_about().unwrap_or_default())
+                })?;
+                writeln!(
+                    out,
+                    "\n`oxperf COMMAND -h` lists a command's flags. To start: oxperf profile -- ./your-program"
+                )?;
             } else {
                 write!(out, "{}", super::find(&self.command)?.command().render_help())?;
             }

@@ -29,7 +29,8 @@ pub struct Flags {
 pub fn copy(opened: &Opened, rewrite: &Rewrite, output: &Path, compression: Option<i32>) -> Result<OutputFile> {
     let metadata = opened.analysis.metadata();
     if metadata.features.swapped {
-        return Err(Error::new("a recording of the other byte order can be read, but not rewritten").help("do this on a machine like the one that made it"));
+        return Err(Error::new("a recording of the other byte order can be read, but not rewritten")
+            .help("do this on a machine like the one that made it"));
     }
     let (file, destination) = OutputFile::create(output)?;
     let settings = Settings { name: output.display().to_string(), compression, ..Settings::default() };

@@ -54,13 +54,18 @@ fn classes(filter: &str) -> Option<&'static [Class]> {
 
 fn is_selected(entry: &Entry, filter: &str) -> bool {
     let pattern = if filter.contains(['*', '?', '[']) { filter.to_owned() } else { format!("*{filter}*") };
-    classes(filter).map_or_else(|| entry.spellings().any(|name| glob_matches(&pattern, name)), |classes| classes.contains(&entry.class))
+    classes(filter).map_or_else(
+        || entry.spellings().any(|name| glob_matches(&pattern, name)),
+        |classes| classes.contains(&entry.class),
+    )
 }
 
 /// The generic hardware events are listed only if the kernel takes them.
 fn can_count(entry: &Entry, catalog: &Catalog) -> bool {
-    let opens = |attr: Attr| diagnosis::try_event(Attr { flags: flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, ..attr }).is_ok();
-    !matches!(entry.class, Class::Hardware | Class::Cache) || catalog.parse(&entry.name).is_ok_and(|groups| groups.iter().any(|group| opens(group.leader().attr)))
+    let opens =
+        |attr: Attr| diagnosis::try_event(Attr { flags: flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, ..attr }).is_ok();
+    !matches!(entry.class, Class::Hardware | Class::Cache)
+        || catalog.parse(&entry.name).is_ok_and(|groups| groups.iter().any(|group| opens(group.leader().attr)))
 }
 
 impl Run for Flags {
@@ -69,7 +74,12 @@ impl Run for Flags {
     fn run(self, _: &Invocation) -> Result<u8> {
         let catalog = self.files.catalog()?;
         let mut entries = list::named_events(&catalog);
-        if self.filters.is_empty() || self.filters.iter().any(|filter| classes(filter).is_none_or(|classes| classes.contains(&Class::Tracepoint))) {
+        if self.filters.is_empty()
+            || self
+                .filters
+                .iter()
+                .any(|filter| classes(filter).is_none_or(|classes| classes.contains(&Class::Tracepoint)))
+        {
             match list::tracepoints(&catalog) {
                 Ok(tracepoints) => entries.extend(tracepoints),
                 Err(error) if self.filters == ["tracepoint"] => return Err(error),
@@ -77,16 +87,27 @@ impl Run for Flags {
             }
         }
         entries.extend(list::metrics(&catalog));
-        let is_in_unit = |entry: &Entry| self.unit.as_ref().is_none_or(|unit| glob_matches(&format!("{unit}*"), &entry.unit));
-        entries.retain(|entry| is_in_unit(entry) && (self.filters.is_empty() || self.filters.iter().any(|filter| is_selected(entry, filter))) && can_count(entry, &catalog));
+        let is_in_unit =
+            |entry: &Entry| self.unit.as_ref().is_none_or(|unit| glob_matches(&format!("{unit}*"), &entry.unit));
+        entries.retain(|entry| {
+            is_in_unit(entry)
+                && (self.filters.is_empty() || self.filters.iter().any(|filter| is_selected(entry, filter)))
+                && can_count(entry, &catalog)
+        });
         if entries.is_empty() && self.filters.iter().any(|filter| classes(filter).is_none()) {
-            return Err(Error::new(format!("nothing matches `{}`", self.filters.join(" "))).help("`oxperf list` shows all"));
+            return Err(
+                Error::new(format!("nothing matches `{}`", self.filters.join(" "))).help("`oxperf list` shows all")
+            );
         }
         if entries.is_empty() && !catalog.has_hardware_counters() {
             terminal::say("note", &diagnosis::no_counters(&catalog.machine));
         }
         terminal::write_to(self.output.as_deref(), |out| {
-            Ok(if self.json { oxperf_views::list::print_json(&entries, out) } else { oxperf_views::list::print_text(&entries, !self.no_desc, self.details, out) }?)
+            Ok(if self.json {
+                oxperf_views::list::print_json(&entries, out)
+            } else {
+                oxperf_views::list::print_text(&entries, !self.no_desc, self.details, out)
+            }?)
         })
     }
 }

@@ -50,7 +50,9 @@ pub struct Entry {
 
 impl Entry {
     const fn new<T: Run>(name: &'static str) -> Self {
-        let run = |matches: &ArgMatches, invocation: &Invocation| T::from_arg_matches(matches).map_err(|error| Error::new(error.to_string()))?.run(invocation);
+        let run = |matches: &ArgMatches, invocation: &Invocation| {
+            T::from_arg_matches(matches).map_err(|error| Error::new(error.to_string()))?.run(invocation)
+        };
         Self { name, refused: T::REFUSED, define: T::command, run }
     }
 
@@ -83,33 +85,51 @@ pub const COMMANDS: &[Entry] = &[
 ];
 
 /// perf's commands that we do not have.
-pub const MISSING: &[&str] = &["bench", "c2c", "check", "daemon", "ftrace", "iostat", "kallsyms", "kmem", "kwork", "mem", "test", "timechart"];
+pub const MISSING: &[&str] =
+    &["bench", "c2c", "check", "daemon", "ftrace", "iostat", "kallsyms", "kmem", "kwork", "mem", "test", "timechart"];
 
 /// The command that some words start with. As in perf, three letters are enough for a subcommand.
 pub fn find(words: &[OsString]) -> Result<&'static Entry> {
     let word = |index: usize| words.get(index).map(|word| word.to_string_lossy()).unwrap_or_default();
-    let is_meant = |entry: &&Entry| entry.name.split(' ').enumerate().all(|(index, own)| own == word(index) || (index > 0 && word(index).len() > 2 && own.starts_with(&*word(index))));
+    let is_meant = |entry: &&Entry| {
+        entry.name.split(' ').enumerate().all(|(index, own)| {
+            own == word(index) || (index > 0 && word(index).len() > 2 && own.starts_with(&*word(index)))
+        })
+    };
     COMMANDS.iter().filter(is_meant).max_by_key(|entry| entry.name.len()).ok_or_else(|| {
         let first = word(0);
-        let forms: Vec<&str> = COMMANDS.iter().map(|entry| entry.name).filter(|name| name.split(' ').next() == Some(&first)).collect();
+        let forms: Vec<&str> =
+            COMMANDS.iter().map(|entry| entry.name).filter(|name| name.split(' ').next() == Some(&first)).collect();
         flags::usage(match () {
-            _ if !forms.is_empty() => Error::new(format!("`{first}` needs a subcommand that oxperf has")).help(format!("use `{}`", forms.join("`, `"))),
-            _ if MISSING.contains(&&*first) => Error::new(format!("oxperf does not have perf's `{first}`")).help("`oxperf help` lists the commands"),
-            _ => Error::new(format!("unknown command `{first}`")).suggest(&first, COMMANDS.iter().map(|entry| entry.name), "`oxperf help` lists the commands"),
+            _ if !forms.is_empty() => Error::new(format!("`{first}` needs a subcommand that oxperf has"))
+                .help(format!("use `{}`", forms.join("`, `"))),
+            _ if MISSING.contains(&&*first) => {
+                Error::new(format!("oxperf does not have perf's `{first}`")).help("`oxperf help` lists the commands")
+            }
+            _ => Error::new(format!("unknown command `{first}`")).suggest(
+                &first,
+                COMMANDS.iter().map(|entry| entry.name),
+                "`oxperf help` lists the commands",
+            ),
         })
     })
 }
 
 fn cache_in(directory: Option<OsString>) -> Result<Option<Cache>> {
-    let limit = std::env::var("OXPERF_CACHE_LIMIT").map_or(Ok(oxperf_symbols::cache::DEFAULT_LIMIT), |text| crate::shared::values::size(&text))?;
+    let limit = std::env::var("OXPERF_CACHE_LIMIT")
+        .map_or(Ok(oxperf_symbols::cache::DEFAULT_LIMIT), |text| crate::shared::values::size(&text))?;
     let directory = directory.map(Into::into).or_else(Cache::default_directory);
-    Ok(directory.filter(|directory| *directory != std::path::Path::new("/dev/null")).map(|directory| Cache { directory, limit }))
+    Ok(directory
+        .filter(|directory| *directory != std::path::Path::new("/dev/null"))
+        .map(|directory| Cache { directory, limit }))
 }
 
 pub fn dispatch(words: Vec<OsString>) -> Result<u8> {
     let config = Config::read(perfconfig::system_file().into_iter().chain(perfconfig::user_file()))?;
     let (mut words, mut cache_directory) = ([config.flags_for("")?, words].concat(), None);
-    while let Some(flag) = words.first().map(|word| word.to_string_lossy().into_owned()).filter(|word| word.starts_with('-')) {
+    while let Some(flag) =
+        words.first().map(|word| word.to_string_lossy().into_owned()).filter(|word| word.starts_with('-'))
+    {
         words.remove(0);
         match (&*flag, flag.strip_prefix("--buildid-dir=")) {
             (_, Some(directory)) => cache_directory = Some(directory.into()),
@@ -118,7 +138,12 @@ pub fn dispatch(words: Vec<OsString>) -> Result<u8> {
             ("--no-pager", _) => {}
             ("-h" | "--help", _) => words.insert(0, "help".into()),
             ("-v" | "-vv" | "--version", _) => words.insert(0, "version".into()),
-            _ => return Err(flags::usage(Error::new(format!("oxperf does not support `{flag}` before a command")).help("those that it does are --buildid-dir DIR, --no-pager, --version and --help"))),
+            _ => {
+                return Err(flags::usage(
+                    Error::new(format!("oxperf does not support `{flag}` before a command"))
+                        .help("those that it does are --buildid-dir DIR, --no-pager, --version and --help"),
+                ));
+            }
         }
     }
     if words.is_empty() {
@@ -126,7 +151,11 @@ pub fn dispatch(words: Vec<OsString>) -> Result<u8> {
     }
     let entry = find(&words)?;
     let mut command = entry.command();
-    let line = Line::read(&command, entry.refused, [config.flags_for(entry.name)?, words.split_off(entry.name.split(' ').count())].concat())?;
+    let line = Line::read(
+        &command,
+        entry.refused,
+        [config.flags_for(entry.name)?, words.split_off(entry.name.split(' ').count())].concat(),
+    )?;
     match line.matches(&mut command)? {
         Some(matches) => (entry.run)(&matches, &Invocation { line, cache: cache_in(cache_directory)? }),
         None => Ok(0),

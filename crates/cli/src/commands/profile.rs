@@ -38,8 +38,18 @@ pub struct Flags {
 /// Adds what makes a runtime name its compiled code, and gives what was added.
 fn add_jit_options(command: &mut Command) -> Option<&'static [&'static str]> {
     let options: &[&str] = match Path::new(&command.words[0]).file_name()?.to_str()? {
-        "node" | "nodejs" => &["--perf-basic-prof", "--interpreted-frames-native-stack", "--no-logfile-per-isolate", "--logfile=/dev/null"],
-        "java" => &["-XX:+IgnoreUnrecognizedVMOptions", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:+PreserveFramePointer"],
+        "node" | "nodejs" => &[
+            "--perf-basic-prof",
+            "--interpreted-frames-native-stack",
+            "--no-logfile-per-isolate",
+            "--logfile=/dev/null",
+        ],
+        "java" => &[
+            "-XX:+IgnoreUnrecognizedVMOptions",
+            "-XX:+UnlockDiagnosticVMOptions",
+            "-XX:+DumpPerfMapAtExit",
+            "-XX:+PreserveFramePointer",
+        ],
         _ => return None,
     };
     command.words.splice(1..1, options.iter().map(Into::into));
@@ -52,13 +62,20 @@ impl Flags {
         let profile = opened.profile(&Request { stacks: true, detail: archive::FULL_DETAIL, ..Request::default() })?;
         archive::add_names(&opened.analysis, &self.storage.output)?;
         let measure = choose_measure(&profile, None)?;
-        flame::write(&Flame { title, profile: (&profile, &measure), base: None, threads: opened.threads() }, &self.flame)?;
+        flame::write(
+            &Flame { title, profile: (&profile, &measure), base: None, threads: opened.threads() },
+            &self.flame,
+        )?;
 
         let keys = vec![Key::Code(CodeKey::Dso), Key::Code(CodeKey::Symbol)];
         // A thread that waits is always in the scheduler, so there it is the callers that tell.
         let first = if self.storage.wall { Figure::Children } else { Figure::Overhead };
         let report = Report {
-            columns: [Figure::Overhead, Figure::Children].map(Column::Figure).into_iter().chain(keys.iter().cloned().map(Column::Key)).collect(),
+            columns: [Figure::Overhead, Figure::Children]
+                .map(Column::Figure)
+                .into_iter()
+                .chain(keys.iter().cloned().map(Column::Key))
+                .collect(),
             order: vec![Column::Figure(first)],
             grouping: Grouping { keys, children: true, hide_kernel: self.storage.wall, ..Grouping::default() },
             graph: GraphStyle { form: Form::None, ..GraphStyle::default() },
@@ -68,8 +85,18 @@ impl Flags {
         terminal::print(|out| {
             writeln!(out, "\n# {} samples of {}\n#", profile.total(&measure.events).samples, measure.name)?;
             let section = Section { title: measure.name.clone(), sides: vec![measure.events.clone()] };
-            report.print_section(&Grouper::new(&profile, &report.grouping, opened.threads()), &section, opened.threads(), out)?;
-            Ok(writeln!(out, "\nWrote {} and {}. `oxperf report` shows more.", self.storage.output.display(), self.flame.display())?)
+            report.print_section(
+                &Grouper::new(&profile, &report.grouping, opened.threads()),
+                &section,
+                opened.threads(),
+                out,
+            )?;
+            Ok(writeln!(
+                out,
+                "\nWrote {} and {}. `oxperf report` shows more.",
+                self.storage.output.display(),
+                self.flame.display()
+            )?)
         })?;
         opened.finish().map(drop)
     }
@@ -80,7 +107,8 @@ impl Run for Flags {
         self.sampling.target.require("profile")?;
         flame::check_name(&self.flame)?;
         if self.storage.is_piped() || self.storage.output.metadata().is_ok_and(|existing| !existing.is_file()) {
-            return Err(Error::new("`profile` reads its recording back, so that must be a regular file").help("name one with `-o FILE`"));
+            return Err(Error::new("`profile` reads its recording back, so that must be a regular file")
+                .help("name one with `-o FILE`"));
         }
         let defaults = Defaults { call_graph: CallGraph::AUTO, frequency: Some(999), ..Defaults::default() };
         let mut session = Session::new(&self.sampling, &self.storage, defaults, false, invocation)?;

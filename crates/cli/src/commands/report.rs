@@ -132,24 +132,37 @@ impl Flags {
     fn weighting(&self, metadata: &Metadata) -> Result<Weighting> {
         let require = |fields, what: &str, option: &str| {
             let has_them = metadata.events().iter().any(|event| event.attr.samples(fields));
-            has_them.then_some(()).ok_or_else(|| Error::new(format!("the samples have no {what}")).help(format!("record with `{option}`")))
+            has_them.then_some(()).ok_or_else(|| {
+                Error::new(format!("the samples have no {what}")).help(format!("record with `{option}`"))
+            })
         };
         if self.mem_mode {
             require(sample_type::DATA_SRC, "data addresses", "-d -W").map(|()| Weighting::MemoryLatency)
         } else if self.branch_stack {
             require(sample_type::BRANCH_STACK, "branches", "-b").map(|()| Weighting::Branches)
         } else {
-            let is_default = !self.no_branch_stack && metadata.features.has(feature::BRANCH_STACK) && require(sample_type::BRANCH_STACK, "", "").is_ok();
+            let is_default = !self.no_branch_stack
+                && metadata.features.has(feature::BRANCH_STACK)
+                && require(sample_type::BRANCH_STACK, "", "").is_ok();
             Ok(if is_default { Weighting::Branches } else { Weighting::Period })
         }
     }
 
     fn sort_keys(&self, metadata: &Metadata, weighting: Weighting) -> String {
-        let is_trace = |attr: &oxperf_format::attr::Attr| attr.pmu_type == pmu_type::TRACEPOINT || attr.is_software(software::DUMMY);
+        let is_trace = |attr: &oxperf_format::attr::Attr| {
+            attr.pmu_type == pmu_type::TRACEPOINT || attr.is_software(software::DUMMY)
+        };
         let default = match weighting {
             Weighting::Branches => "comm,dso_from,symbol_from,symbol_to,cycles",
-            Weighting::MemoryLatency => "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat",
-            Weighting::Period if metadata.events().iter().all(|event| is_trace(&event.attr)) && metadata.features.has(feature::TRACING_DATA) => "trace",
+            Weighting::MemoryLatency => {
+                "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat"
+            }
+            Weighting::Period
+                if metadata.events().iter().all(|event| is_trace(&event.attr))
+                    && metadata.features.has(feature::TRACING_DATA) =>
+            {
+                "trace"
+            }
             Weighting::Period => "comm,dso,symbol",
         };
         match self.sort.as_deref().map(|keys| (keys, keys.strip_prefix('+'))) {
@@ -180,14 +193,20 @@ impl Flags {
         let sorted = Column::parse_list(&self.sort_keys(metadata, weighting), &formats)?;
         let fields = Column::parse_list(self.fields.as_deref().unwrap_or_default().trim_start_matches('+'), &formats)?;
         let is_strict = self.fields.as_ref().is_some_and(|fields| !fields.starts_with('+'));
-        let wants_children = if is_strict { fields.contains(&Column::Figure(Figure::Children)) } else { !self.no_children };
+        let wants_children =
+            if is_strict { fields.contains(&Column::Figure(Figure::Children)) } else { !self.no_children };
         let children = has_stacks && wants_children && !self.hierarchy;
 
         let (mut columns, mut keys) = (Vec::new(), Vec::new());
         let usual = if is_strict { Vec::new() } else { self.usual_figures(children) };
         let is_figure = |column: &&Column| matches!(column, Column::Figure(_));
-        let listed: Vec<&Column> = if is_strict { fields.iter().chain(&sorted).collect() } else { sorted.iter().chain(&fields).collect() };
-        for column in usual.iter().chain(listed.iter().copied().filter(|column| !is_strict && is_figure(column))).chain(listed.iter().copied()) {
+        let listed: Vec<&Column> =
+            if is_strict { fields.iter().chain(&sorted).collect() } else { sorted.iter().chain(&fields).collect() };
+        for column in usual
+            .iter()
+            .chain(listed.iter().copied().filter(|column| !is_strict && is_figure(column)))
+            .chain(listed.iter().copied())
+        {
             if !columns.contains(column) {
                 columns.push(column.clone());
                 keys.extend(if let Column::Key(key) = column { Some(key.clone()) } else { None });
@@ -209,22 +228,40 @@ impl Flags {
             _ => usual.into_iter().take(usize::from(self.latency)).collect(),
         };
 
-        let limit = self.percent_limit.map(|limit| limit.to_string()).filter(|_| !self.call_graph.iter().any(|style| style.contains(char::is_numeric)));
-        let mut graph = self.call_graph.iter().chain(&limit).try_fold(GraphStyle::default(), |style, text| style.changed_by(text))?;
+        let limit = self
+            .percent_limit
+            .map(|limit| limit.to_string())
+            .filter(|_| !self.call_graph.iter().any(|style| style.contains(char::is_numeric)));
+        let mut graph = self
+            .call_graph
+            .iter()
+            .chain(&limit)
+            .try_fold(GraphStyle::default(), |style, text| style.changed_by(text))?;
         graph.order = graph.order.or(self.inverted.then_some(Order::Caller));
-        if !has_stacks && graph.form != Form::None && (self.inverted || self.children) && weighting == Weighting::Period {
+        if !has_stacks && graph.form != Form::None && (self.inverted || self.children) && weighting == Weighting::Period
+        {
             terminal::say("note", "the recording has no call graphs; record with `--call-graph auto` or `-g`");
         }
         let mut dimensions: Vec<Dimension> = keys.iter().filter_map(Key::dimension).cloned().collect();
-        let needs_parallelism = self.latency || self.parallelism.is_some() || columns.iter().any(|column| matches!(column, Column::Figure(Figure::Latency | Figure::LatencyChildren)));
+        let needs_parallelism = self.latency
+            || self.parallelism.is_some()
+            || columns.iter().any(|column| matches!(column, Column::Figure(Figure::Latency | Figure::LatencyChildren)));
         dimensions.extend(needs_parallelism.then_some(Dimension::Parallelism));
         check_dimensions(&dimensions, weighting, metadata)?;
 
         let stacks = has_stacks && (children || graph.form != Form::None);
-        let detail = Detail { inlines: stacks && !self.no_inline, lines: graph.by_line || keys.iter().any(Key::needs_lines) };
+        let detail =
+            Detail { inlines: stacks && !self.no_inline, lines: graph.by_line || keys.iter().any(Key::needs_lines) };
         let selection = Selection { parallelism: numbers(self.parallelism.as_deref())?, ..selection };
         let report = Report {
-            grouping: Grouping { keys, children, selection: selection.clone(), full_paths: self.full_source_path, hide_unresolved: self.hide_unresolved, hide_kernel: false },
+            grouping: Grouping {
+                keys,
+                children,
+                selection: selection.clone(),
+                full_paths: self.full_source_path,
+                hide_unresolved: self.hide_unresolved,
+                hide_kernel: false,
+            },
             columns,
             order,
             graph,
@@ -235,7 +272,10 @@ impl Flags {
             is_relative: self.percentage.as_deref() == Some("relative"),
             is_hierarchy: self.hierarchy,
             joins_events: (self.group || self.no_group).then_some(self.group),
-            merges_events: self.hybrid_merge || (!self.group && !self.no_group && metadata.events().iter().any(|event| event.name == profile::PREEMPTED_EVENT)),
+            merges_events: self.hybrid_merge
+                || (!self.group
+                    && !self.no_group
+                    && metadata.events().iter().any(|event| event.name == profile::PREEMPTED_EVENT)),
             weighting,
             is_quiet: self.quiet,
         };
@@ -258,16 +298,27 @@ impl Flags {
 
 /// Refuses keys that would be the same, and say nothing, in every row.
 fn check_dimensions(dimensions: &[Dimension], weighting: Weighting, metadata: &Metadata) -> Result<()> {
-    let any = |test: &dyn Fn(&oxperf_format::attr::Attr) -> bool| metadata.events().iter().any(|event| test(&event.attr));
+    let any =
+        |test: &dyn Fn(&oxperf_format::attr::Attr) -> bool| metadata.events().iter().any(|event| test(&event.attr));
     for dimension in dimensions {
         let (is_there, what, cure) = match dimension {
-            Dimension::Cgroup => (any(&|attr| attr.samples(sample_type::CGROUP)), "cgroups", "record with `--all-cgroups`"),
-            Dimension::Parallelism => (any(&|attr| attr.has(flag::CONTEXT_SWITCH)), "context switches", "record with `--latency`"),
-            Dimension::BranchSource | Dimension::BranchTarget => (weighting == Weighting::Branches, "branches", "record and report with `-b`"),
-            Dimension::DataAddress | Dimension::Memory(_) => (any(&|attr| attr.samples(sample_type::ADDR)), "data addresses", "record with `-d`"),
+            Dimension::Cgroup => {
+                (any(&|attr| attr.samples(sample_type::CGROUP)), "cgroups", "record with `--all-cgroups`")
+            }
+            Dimension::Parallelism => {
+                (any(&|attr| attr.has(flag::CONTEXT_SWITCH)), "context switches", "record with `--latency`")
+            }
+            Dimension::BranchSource | Dimension::BranchTarget => {
+                (weighting == Weighting::Branches, "branches", "record and report with `-b`")
+            }
+            Dimension::DataAddress | Dimension::Memory(_) => {
+                (any(&|attr| attr.samples(sample_type::ADDR)), "data addresses", "record with `-d`")
+            }
             _ => continue,
         };
-        is_there.then_some(()).ok_or_else(|| Error::new(format!("this report needs {what}, which the samples do not have")).help(cure))?;
+        is_there
+            .then_some(())
+            .ok_or_else(|| Error::new(format!("this report needs {what}, which the samples do not have")).help(cure))?;
     }
     Ok(())
 }

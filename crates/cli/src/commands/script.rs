@@ -126,7 +126,13 @@ impl Run for Flags {
             inlines: !self.no_inline,
             full_paths: self.full_source_path,
             nanoseconds: self.ns,
-            time_base: if self.reltime { TimeBase::FirstSample } else if self.deltatime { TimeBase::PreviousSample } else { TimeBase::Clock },
+            time_base: if self.reltime {
+                TimeBase::FirstSample
+            } else if self.deltatime {
+                TimeBase::PreviousSample
+            } else {
+                TimeBase::Clock
+            },
             shown_records: self.shown_records(),
         };
         if self.no_merge_callchains {

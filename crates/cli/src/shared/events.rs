@@ -17,7 +17,8 @@ pub struct CatalogFlags {
 impl CatalogFlags {
     pub fn catalog(&self) -> Result<Catalog> {
         let listed = std::env::var_os("OXPERF_EVENTS_FILES").unwrap_or_default();
-        let paths = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).chain(self.events_file.clone());
+        let paths =
+            std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).chain(self.events_file.clone());
         Catalog::with_files(Machine::running(), &paths.collect::<Vec<_>>())
     }
 }
@@ -43,13 +44,22 @@ fn specs(groups: &mut [EventGroup]) -> Vec<&mut EventSpec> {
 }
 
 pub fn require_cpus(target: &Target, flag: &str) -> Result<()> {
-    target.is_cpus().then_some(()).ok_or_else(|| Error::new(format!("`{flag}` works on CPUs, not on a command or a process")).help("add `-a`, or `-C LIST`"))
+    target.is_cpus().then_some(()).ok_or_else(|| {
+        Error::new(format!("`{flag}` works on CPUs, not on a command or a process")).help("add `-a`, or `-C LIST`")
+    })
 }
 
 impl EventFlags {
     /// `default` is used if there is no `-e`.
-    pub fn groups(&self, line: &Line, catalog: &Catalog, target: &Target, default: Option<&str>) -> Result<Vec<EventGroup>> {
-        let mut groups = default.filter(|_| self.event.is_empty()).map_or(Ok(Vec::new()), |default| catalog.parse(default))?;
+    pub fn groups(
+        &self,
+        line: &Line,
+        catalog: &Catalog,
+        target: &Target,
+        default: Option<&str>,
+    ) -> Result<Vec<EventGroup>> {
+        let mut groups =
+            default.filter(|_| self.event.is_empty()).map_or(Ok(Vec::new()), |default| catalog.parse(default))?;
         let (mut last_start, mut confined) = (0, 0);
         for (flag, value) in &line.flags {
             let value = value.as_deref().unwrap_or_default().to_string_lossy();
@@ -59,17 +69,29 @@ impl EventFlags {
                     groups.extend(catalog.parse(&value)?);
                 }
                 "--filter" | "--cgroup" if groups.is_empty() => {
-                    return Err(Error::new(format!("`{flag}` applies to the events before it, and there are none")).help(format!("put `-e EVENT` before `{flag}`")));
+                    return Err(Error::new(format!("`{flag}` applies to the events before it, and there are none"))
+                        .help(format!("put `-e EVENT` before `{flag}`")));
                 }
-                "--filter" => specs(&mut groups[last_start..]).into_iter().for_each(|spec| spec.filters.push(value.to_string())),
+                "--filter" => {
+                    specs(&mut groups[last_start..]).into_iter().for_each(|spec| spec.filters.push(value.to_string()))
+                }
                 "--cgroup" => {
                     require_cpus(target, "-G")?;
-                    let (names, mut specs): (Vec<&str>, _) = (value.split(',').collect(), specs(&mut groups).split_off(confined));
+                    let (names, mut specs): (Vec<&str>, _) =
+                        (value.split(',').collect(), specs(&mut groups).split_off(confined));
                     if names.len() > specs.len() {
-                        return Err(Error::new(format!("`-G` names {} cgroups for {} events", names.len(), specs.len())).help("repeat the events, or use `stat --for-each-cgroup`"));
+                        return Err(Error::new(format!(
+                            "`-G` names {} cgroups for {} events",
+                            names.len(),
+                            specs.len()
+                        ))
+                        .help("repeat the events, or use `stat --for-each-cgroup`"));
                     }
                     let count = if names.len() == 1 { specs.len() } else { names.len() };
-                    specs.iter_mut().zip(names.iter().cycle().take(count)).for_each(|(spec, name)| spec.cgroup = (!name.is_empty()).then(|| (*name).to_owned()));
+                    specs
+                        .iter_mut()
+                        .zip(names.iter().cycle().take(count))
+                        .for_each(|(spec, name)| spec.cgroup = (!name.is_empty()).then(|| (*name).to_owned()));
                     confined += count;
                 }
                 _ => {}
@@ -83,11 +105,16 @@ impl EventFlags {
 /// Finds where in its file a uprobe's function is.
 fn locate_probe(spec: &mut EventSpec) -> Result<()> {
     let Some(probe) = &mut spec.probe else { return Ok(()) };
-    if let Some((function, offset)) = probe.function.split_once('+').and_then(|(function, offset)| Some((function, oxperf_format::text::parse_number(offset)?))) {
+    if let Some((function, offset)) = probe
+        .function
+        .split_once('+')
+        .and_then(|(function, offset)| Some((function, oxperf_format::text::parse_number(offset)?)))
+    {
         (probe.function, probe.offset) = (function.to_owned(), offset);
     }
     if let Some(path) = &probe.path {
-        probe.offset += oxperf_analysis::probe_points::Program::open(path.as_ref())?.function(&probe.function)?[0].offset;
+        probe.offset +=
+            oxperf_analysis::probe_points::Program::open(path.as_ref())?.function(&probe.function)?[0].offset;
     }
     Ok(())
 }

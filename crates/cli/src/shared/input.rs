@@ -61,8 +61,15 @@ impl InputFlags {
 
     /// As in perf, a pipe on standard input is read if no file is named.
     pub fn path(&self) -> &Path {
-        let on_delay = || terminal::say("note", "waiting for a recording on standard input, which is a pipe; `-i FILE` reads a file instead");
-        self.input.as_deref().unwrap_or_else(|| Path::new(if oxperf_capture::is_input_piped(on_delay) { "-" } else { "perf.data" }))
+        let on_delay = || {
+            terminal::say(
+                "note",
+                "waiting for a recording on standard input, which is a pipe; `-i FILE` reads a file instead",
+            )
+        };
+        self.input
+            .as_deref()
+            .unwrap_or_else(|| Path::new(if oxperf_capture::is_input_piped(on_delay) { "-" } else { "perf.data" }))
     }
 
     pub fn open(&self, invocation: &Invocation) -> Result<Opened> {
@@ -73,23 +80,34 @@ impl InputFlags {
 impl ReadingFlags {
     pub fn options(&self, invocation: &Invocation) -> Result<Options> {
         for path in [&self.symfs, &self.kallsyms, &self.vmlinux].into_iter().flatten() {
-            path.metadata().map_err(|error| Error::io(format_args!("cannot use {}", path.display()), error).help("check the path"))?;
+            path.metadata().map_err(|error| {
+                Error::io(format_args!("cannot use {}", path.display()), error).help("check the path")
+            })?;
         }
         let (symfs, kallsyms, vmlinux) = (self.symfs.clone(), self.kallsyms.clone(), self.vmlinux.clone());
-        let mut finder = Finder { symfs, kallsyms, vmlinux, cache: invocation.cache.clone(), ..Finder::from_environment() };
+        let mut finder =
+            Finder { symfs, kallsyms, vmlinux, cache: invocation.cache.clone(), ..Finder::from_environment() };
         finder.debuginfod.iter_mut().for_each(|client| client.tell = terminal::say);
         let defaults = Options::default();
-        let threads = self.jobs.or_else(|| std::env::var("OXPERF_THREADS").ok()?.parse().ok()).map_or(defaults.threads, |jobs| jobs.clamp(1, 256).into());
+        let threads = self
+            .jobs
+            .or_else(|| std::env::var("OXPERF_THREADS").ok()?.parse().ok())
+            .map_or(defaults.threads, |jobs| jobs.clamp(1, 256).into());
         Ok(Options { threads, finder: Arc::new(finder), max_stack: self.max_stack.unwrap_or(usize::MAX), ..defaults })
     }
 
     pub fn open(&self, path: &Path, invocation: &Invocation, shows_progress: bool) -> Result<Opened> {
         let owner = path.metadata().map_or(0, |file| file.uid());
         if owner != 0 && oxperf_capture::effective_user() == 0 && !self.force {
-            return Err(Error::new(format!("{} belongs to user {owner}, and a recording tells its reader which files to open", path.display())).help("add `-f` if you trust it"));
+            return Err(Error::new(format!(
+                "{} belongs to user {owner}, and a recording tells its reader which files to open",
+                path.display()
+            ))
+            .help("add `-f` if you trust it"));
         }
         let (mut options, progress) = (self.options(invocation)?, shows_progress.then(Progress::on_terminal).flatten());
-        options.progress = progress.clone().map(|progress| Arc::new(move |activity, share| progress.show(activity, share)) as _);
+        options.progress =
+            progress.clone().map(|progress| Arc::new(move |activity, share| progress.show(activity, share)) as _);
         Ok(Opened { analysis: Analysis::new(Reader::open(path)?, options), progress, is_strict: self.strict })
     }
 }
@@ -118,9 +136,16 @@ impl Opened {
         let (name, quality) = (self.analysis.name(), self.analysis.quality());
         self.tell();
         let (cause, cure) = match () {
-            _ if self.analysis.metadata().features.has(feature::STAT) => ("holds counts, not samples", "read it with `oxperf stat report`"),
-            _ if quality.samples > quality.unreadable_samples => ("has no samples that the flags select", "widen `--time` or `--cpu`; `-b` needs a recording that was made with `-b`"),
-            _ if !quality.damage.is_empty() => ("has no samples that can be read", "record it again, or fetch a whole copy"),
+            _ if self.analysis.metadata().features.has(feature::STAT) => {
+                ("holds counts, not samples", "read it with `oxperf stat report`")
+            }
+            _ if quality.samples > quality.unreadable_samples => (
+                "has no samples that the flags select",
+                "widen `--time` or `--cpu`; `-b` needs a recording that was made with `-b`",
+            ),
+            _ if !quality.damage.is_empty() => {
+                ("has no samples that can be read", "record it again, or fetch a whole copy")
+            }
             _ if quality.dropped > 0 => ("has no samples: the filter dropped them all", "record with a wider filter"),
             _ => ("has no samples", "record for longer, at a higher rate (`-F`), or an event that the program causes"),
         };
@@ -156,7 +181,9 @@ impl Opened {
 
     pub fn print_header(&self, shows_topology: bool, out: &mut dyn std::io::Write) -> Result<()> {
         let layout = self.analysis.layout();
-        let captured_on = layout.and_then(|layout| layout.modified).map(|time| oxperf_capture::local_time(time, c"%a %b %e %H:%M:%S %Y"));
+        let captured_on = layout
+            .and_then(|layout| layout.modified)
+            .map(|time| oxperf_capture::local_time(time, c"%a %b %e %H:%M:%S %Y"));
         Ok(oxperf_views::header::print_header(&self.analysis.metadata(), layout, captured_on, shows_topology, out)?)
     }
 }
@@ -167,14 +194,28 @@ pub fn choose_measure(profile: &Profile, name: Option<&str>) -> Result<Measure> 
     let Some(name) = name else {
         if let [first, _, ..] = &measures[..] {
             let others: Vec<&str> = measures[1..].iter().map(|measure| &*measure.name).collect();
-            terminal::say("note", &format!("showing `{}`; `-e` chooses among the others: {}", first.name, others.join(", ")));
+            terminal::say(
+                "note",
+                &format!("showing `{}`; `-e` chooses among the others: {}", first.name, others.join(", ")),
+            );
         }
         return Ok(measures.remove(0));
     };
     // The parts of a merged event can be chosen too.
-    let parts = measures.iter().flat_map(|whole| whole.events.iter().map(|event| Measure { name: events[*event].name.clone(), events: vec![*event], ..whole.clone() }));
+    let parts = measures.iter().flat_map(|whole| {
+        whole.events.iter().map(|event| Measure {
+            name: events[*event].name.clone(),
+            events: vec![*event],
+            ..whole.clone()
+        })
+    });
     let all: Vec<Measure> = measures.iter().cloned().chain(parts).collect();
-    let found = all.iter().find(|measure| measure.name == name).or_else(|| all.iter().find(|measure| measure.name.split([':', '/']).next() == Some(name)));
+    let found = all
+        .iter()
+        .find(|measure| measure.name == name)
+        .or_else(|| all.iter().find(|measure| measure.name.split([':', '/']).next() == Some(name)));
     let names = measures.iter().map(|measure| &*measure.name).collect::<Vec<_>>().join(", ");
-    found.cloned().ok_or_else(|| Error::new(format!("the recording has no samples of `{name}`")).help(format!("it has samples of {names}")))
+    found.cloned().ok_or_else(|| {
+        Error::new(format!("the recording has no samples of `{name}`")).help(format!("it has samples of {names}"))
+    })
 }

@@ -47,22 +47,38 @@ fn names(lists: &[String]) -> Result<Vec<String>> {
                 names.push(name.to_owned());
                 continue;
             };
-            let bytes = std::fs::read(path).map_err(|error| Error::io(format_args!("cannot read {path}"), error).help("it should list one name on each line"))?;
-            names.extend(oxperf_format::text::decode_text(&bytes).split(['\n', '\r']).map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned));
+            let bytes = std::fs::read(path).map_err(|error| {
+                Error::io(format_args!("cannot read {path}"), error).help("it should list one name on each line")
+            })?;
+            names.extend(
+                oxperf_format::text::decode_text(&bytes)
+                    .split(['\n', '\r'])
+                    .map(str::trim)
+                    .filter(|name| !name.is_empty())
+                    .map(str::to_owned),
+            );
         }
     }
     Ok(names)
 }
 
 impl SelectionFlags {
-    pub fn selection(&self, input: &InputFlags, metadata: &oxperf_format::metadata::Metadata, invocation: &Invocation) -> Result<Selection> {
+    pub fn selection(
+        &self,
+        input: &InputFlags,
+        metadata: &oxperf_format::metadata::Metadata,
+        invocation: &Invocation,
+    ) -> Result<Selection> {
         if self.cpu.is_some() && !metadata.events().iter().any(|event| event.attr.samples(sample_type::CPU)) {
-            return Err(Error::new("the samples do not say on which CPU they were taken").help("record with `--sample-cpu`"));
+            return Err(
+                Error::new("the samples do not say on which CPU they were taken").help("record with `--sample-cpu`")
+            );
         }
         let span = || match metadata.features.sample_times() {
             Some(times) => Ok(times),
             None if input.path().exists() => input.open(invocation)?.analysis.time_span(),
-            None => Err(Error::new("the length of a recording in a pipe is not known in advance").help("give `--time` in seconds")),
+            None => Err(Error::new("the length of a recording in a pipe is not known in advance")
+                .help("give `--time` in seconds")),
         };
         Ok(Selection {
             times: self.time.as_deref().map(|text| parse_times(text, span)).transpose()?.unwrap_or_default(),

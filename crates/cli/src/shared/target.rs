@@ -30,7 +30,8 @@ pub struct TargetFlags {
 impl TargetFlags {
     /// As in perf, no target at all means every CPU.
     pub fn target(&self, machine: &Machine) -> Result<Target> {
-        let distinct = |ids: &[u32]| ids.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        let distinct =
+            |ids: &[u32]| ids.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
         Ok(match &self.cpu {
             Some(list) => Target::Cpus(machine.select_cpus(list)?),
             None if !self.pid.is_empty() => Target::Processes(distinct(&self.pid)),
@@ -46,8 +47,17 @@ impl TargetFlags {
 
     /// For commands that should not watch the whole machine unasked.
     pub fn require(&self, example: &str) -> Result<()> {
-        let is_given = !(self.command.is_empty() && self.pid.is_empty() && self.tid.is_empty() && !self.all_cpus && self.cpu.is_none());
-        is_given.then_some(()).ok_or_else(|| crate::flags::usage(Error::new("there is nothing to observe").help(format!("name a command, as in `oxperf {example} -- ./program`, or give `-p PID` or `-a`"))))
+        let is_given = !(self.command.is_empty()
+            && self.pid.is_empty()
+            && self.tid.is_empty()
+            && !self.all_cpus
+            && self.cpu.is_none());
+        is_given.then_some(()).ok_or_else(|| {
+            crate::flags::usage(
+                Error::new("there is nothing to observe")
+                    .help(format!("name a command, as in `oxperf {example} -- ./program`, or give `-p PID` or `-a`")),
+            )
+        })
     }
 
     /// As `stat` names it in its title.

@@ -11,25 +11,36 @@ fn with_unit(text: &str, units: &[(&str, u64)]) -> Option<u64> {
 /// Bytes, such as `512K` or `2G`.
 pub fn size(text: &str) -> Result<u64> {
     let bytes = with_unit(text, &[("", 1), ("B", 1), ("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30)]);
-    bytes.ok_or_else(|| Error::at("invalid size", text, 0..text.len()).help("write a whole number with B, K, M or G, such as `16M`"))
+    bytes.ok_or_else(|| {
+        Error::at("invalid size", text, 0..text.len()).help("write a whole number with B, K, M or G, such as `16M`")
+    })
 }
 
 /// Such as `30s` or `2h`.
 pub fn duration(text: &str) -> Option<Duration> {
-    with_unit(text, &[("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)]).filter(|length| *length > 0).map(Duration::from_millis)
+    with_unit(text, &[("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)])
+        .filter(|length| *length > 0)
+        .map(Duration::from_millis)
 }
 
 /// Such as `0,2-5`.
 pub fn numbers(text: Option<&str>) -> Result<Vec<u32>> {
     let text = text.unwrap_or_default();
-    oxperf_events::machine::parse_list(text).ok_or_else(|| Error::at("invalid list", text, 0..text.len()).help("write numbers and ranges, such as `0,2-5`"))
+    oxperf_events::machine::parse_list(text)
+        .ok_or_else(|| Error::at("invalid list", text, 0..text.len()).help("write numbers and ranges, such as `0,2-5`"))
 }
 
 /// The sum of the bits that a list of names stands for.
 pub fn named_bits(text: &str, what: &str, known: &[(&str, u64)]) -> Result<u64> {
     text.split(',').try_fold(0, |bits, word| {
         let (names, start) = (known.iter().map(|(name, _)| *name), word.as_ptr() as usize - text.as_ptr() as usize);
-        let unknown = || Error::at(format_args!("unknown {what}"), text, start..start + word.len()).suggest(word, names.clone(), &format!("use {}", names.clone().collect::<Vec<_>>().join(", ")));
+        let unknown = || {
+            Error::at(format_args!("unknown {what}"), text, start..start + word.len()).suggest(
+                word,
+                names.clone(),
+                &format!("use {}", names.clone().collect::<Vec<_>>().join(", ")),
+            )
+        };
         Ok(bits | known.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).ok_or_else(unknown)?.1)
     })
 }

@@ -86,7 +86,9 @@ impl Expression {
         match self {
             Self::Number(number) => *number,
             Self::Counted(index) => counted(*index),
-            Self::Binary(operator, operands) => operator.apply(operands[0].evaluate(counted), operands[1].evaluate(counted)),
+            Self::Binary(operator, operands) => {
+                operator.apply(operands[0].evaluate(counted), operands[1].evaluate(counted))
+            }
             Self::If(parts) => match parts[1].evaluate(counted) {
                 condition if condition.is_nan() => f64::NAN,
                 condition => parts[if condition != 0.0 { 0 } else { 2 }].evaluate(counted),
@@ -110,8 +112,9 @@ impl<'a> Parser<'a> {
     }
 
     fn expected(&self, what: &str) -> Error {
-        Error::at(format_args!("expected {what}"), self.text, self.position..self.position)
-            .help(r"a metric is made of events, numbers, + - * / and parentheses; write `\-` for a dash in an event's name")
+        Error::at(format_args!("expected {what}"), self.text, self.position..self.position).help(
+            r"a metric is made of events, numbers, + - * / and parentheses; write `\-` for a dash in an event's name",
+        )
     }
 
     fn eat(&mut self, symbol: char) -> bool {
@@ -150,7 +153,8 @@ impl<'a> Parser<'a> {
     fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Result<Expression>) -> Result<Expression> {
         self.depth += 1;
         if self.depth > DEEPEST {
-            return Err(Error::new(format!("the expression nests deeper than the limit of {DEEPEST}")).help("split it into several metrics"));
+            return Err(Error::new(format!("the expression nests deeper than the limit of {DEEPEST}"))
+                .help("split it into several metrics"));
         }
         parse(self).inspect(|_| self.depth -= 1)
     }
@@ -175,7 +179,10 @@ impl<'a> Parser<'a> {
         while let Some((_, operator)) = operators.iter().find(|(symbol, _)| self.eat(*symbol)) {
             self.operators += 1;
             if self.operators > MOST_OPERATORS {
-                return Err(Error::new(format!("the expression has more than the limit of {MOST_OPERATORS} operators")).help("split it into several metrics"));
+                return Err(Error::new(format!(
+                    "the expression has more than the limit of {MOST_OPERATORS} operators"
+                ))
+                .help("split it into several metrics"));
             }
             left = Expression::Binary(*operator, Box::new([left, self.binary(level + 1)?]));
         }
@@ -184,7 +191,10 @@ impl<'a> Parser<'a> {
 
     fn operand(&mut self) -> Result<Expression> {
         if self.eat('-') {
-            return Ok(Expression::Binary(Operator::Subtract, Box::new([Expression::Number(0.0), self.nested(Self::operand)?])));
+            return Ok(Expression::Binary(
+                Operator::Subtract,
+                Box::new([Expression::Number(0.0), self.nested(Self::operand)?]),
+            ));
         }
         if self.eat('(') {
             let inner = self.conditional()?;
@@ -211,7 +221,10 @@ impl<'a> Parser<'a> {
                 let event = self.name();
                 return self.expect(')').map(|()| Expression::About(name, event));
             }
-            _ => return Err(Error::new(format!("unknown function `{name}`")).help("the functions are min, max, d_ratio, has_event and source_count")),
+            _ => {
+                return Err(Error::new(format!("unknown function `{name}`"))
+                    .help("the functions are min, max, d_ratio, has_event and source_count"));
+            }
         };
         let first = self.conditional()?;
         self.expect(',')?;
@@ -223,7 +236,8 @@ impl<'a> Parser<'a> {
         const LONGEST: usize = 64;
         let rest = Some(self.rest()).filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit() || c == '.'))?;
         let parse = |text: &str| text.parse().ok().or_else(|| Some(oxperf_format::text::parse_number(text)? as f64));
-        let (length, number) = (1..=rest.len().min(LONGEST)).rev().find_map(|length| Some((length, parse(rest.get(..length)?)?)))?;
+        let (length, number) =
+            (1..=rest.len().min(LONGEST)).rev().find_map(|length| Some((length, parse(rest.get(..length)?)?)))?;
         // An event's name may start with a digit.
         (!rest[length..].starts_with(|c: char| c.is_alphanumeric() || c == '_')).then(|| {
             self.position += length;
@@ -246,7 +260,10 @@ mod tests {
 
     #[test]
     fn names_lose_their_escapes() {
-        assert_eq!(Expression::parse(r"cpu@l1\-miss\,cmask\=1@k").unwrap(), Expression::Name("cpu/l1-miss,cmask=1/k".into()));
+        assert_eq!(
+            Expression::parse(r"cpu@l1\-miss\,cmask\=1@k").unwrap(),
+            Expression::Name("cpu/l1-miss,cmask=1/k".into())
+        );
     }
 
     #[test]

@@ -39,17 +39,30 @@ impl<'a> Plan<'a> {
     pub fn add(&mut self, name: &str) -> Result<()> {
         let all = &self.catalog.metrics;
         let names = |metric: &'a Metric| [&metric.name].into_iter().chain(&metric.groups).map(String::as_str);
-        let selected: Vec<&Metric> = all.iter().filter(|metric| names(metric).any(|own| own.eq_ignore_ascii_case(name))).collect();
+        let selected: Vec<&Metric> =
+            all.iter().filter(|metric| names(metric).any(|own| own.eq_ignore_ascii_case(name))).collect();
         if selected.is_empty() {
             let cure = "`oxperf list metric` shows them all, and `--events-file FILE` adds more";
-            return Err(Error::at("unknown metric", name, 0..name.len()).suggest(name, all.iter().flat_map(names), cure));
+            return Err(Error::at("unknown metric", name, 0..name.len()).suggest(
+                name,
+                all.iter().flat_map(names),
+                cure,
+            ));
         }
         for metric in selected {
             if self.metrics.iter().all(|planned| planned.name != metric.name) {
                 self.nodes = 0;
-                let expression = self.expand(metric, 0).map_err(|error| Error::new(format!("in the metric `{}`: {error}", metric.name)))?;
+                let expression = self
+                    .expand(metric, 0)
+                    .map_err(|error| Error::new(format!("in the metric `{}`: {error}", metric.name)))?;
                 let Metric { name, unit, scale, .. } = metric.clone();
-                self.metrics.push(PlannedMetric { name, unit, scale, expression, events: std::mem::take(&mut self.used) });
+                self.metrics.push(PlannedMetric {
+                    name,
+                    unit,
+                    scale,
+                    expression,
+                    events: std::mem::take(&mut self.used),
+                });
             }
         }
         Ok(())
@@ -57,7 +70,8 @@ impl<'a> Plan<'a> {
 
     fn expand(&mut self, metric: &Metric, depth: usize) -> Result<Expression> {
         if depth > DEEPEST_REFERENCE {
-            return Err(Error::new(format!("`{}` is defined by way of itself", metric.name)).help("break the circle of metrics"));
+            return Err(Error::new(format!("`{}` is defined by way of itself", metric.name))
+                .help("break the circle of metrics"));
         }
         self.resolve(&Expression::parse(&metric.expression)?, depth)
     }
@@ -65,7 +79,8 @@ impl<'a> Plan<'a> {
     fn resolve(&mut self, expression: &Expression, depth: usize) -> Result<Expression> {
         self.nodes += 1;
         if self.nodes > MOST_NODES {
-            return Err(Error::new(format!("it expands to more than the limit of {MOST_NODES} terms")).help("simplify the metrics that it uses"));
+            return Err(Error::new(format!("it expands to more than the limit of {MOST_NODES} terms"))
+                .help("simplify the metrics that it uses"));
         }
         Ok(match expression {
             Expression::Number(_) | Expression::Counted(_) => expression.clone(),
@@ -78,14 +93,20 @@ impl<'a> Plan<'a> {
                 Some(metric) => self.expand(metric, depth + 1)?,
                 None => self.event(name)?,
             },
-            Expression::Binary(operator, operands) => match [self.resolve(&operands[0], depth)?, self.resolve(&operands[1], depth)?] {
-                [Expression::Number(a), Expression::Number(b)] => Expression::Number(operator.apply(a, b)),
-                operands => Expression::Binary(*operator, Box::new(operands)),
-            },
+            Expression::Binary(operator, operands) => {
+                match [self.resolve(&operands[0], depth)?, self.resolve(&operands[1], depth)?] {
+                    [Expression::Number(a), Expression::Number(b)] => Expression::Number(operator.apply(a, b)),
+                    operands => Expression::Binary(*operator, Box::new(operands)),
+                }
+            }
             // The events of a branch that is never taken need not exist.
             Expression::If(parts) => match self.resolve(&parts[1], depth)? {
                 Expression::Number(condition) => self.resolve(&parts[if condition != 0.0 { 0 } else { 2 }], depth)?,
-                condition => Expression::If(Box::new([self.resolve(&parts[0], depth)?, condition, self.resolve(&parts[2], depth)?])),
+                condition => Expression::If(Box::new([
+                    self.resolve(&parts[0], depth)?,
+                    condition,
+                    self.resolve(&parts[2], depth)?,
+                ])),
             },
         })
     }
@@ -105,7 +126,11 @@ impl<'a> Plan<'a> {
         // In metrics, and only there, times are in seconds.
         let is_time = crate::Tool::ALL.iter().any(|(own, _)| *own == name);
         let counted = Expression::Counted(index);
-        Ok(if is_time { Expression::Binary(super::expression::Operator::Divide, Box::new([counted, Expression::Number(1e9)])) } else { counted })
+        Ok(if is_time {
+            Expression::Binary(super::expression::Operator::Divide, Box::new([counted, Expression::Number(1e9)]))
+        } else {
+            counted
+        })
     }
 
     fn literal(&self, name: &str) -> Result<f64> {

@@ -127,7 +127,8 @@ pub fn read(file: &File, name: &str, start: Start, damage: &mut Damage) -> Resul
     // perf leaves the size at zero until it finishes. We keep it current, but set the feature bits last.
     let is_finished = if has_preamble { !header.features.is_empty() } else { data_size != 0 };
     if !is_finished {
-        damage.note("the recorder was killed or is still running, so the end of the recording may be missing".to_owned());
+        damage
+            .note("the recorder was killed or is still running, so the end of the recording may be missing".to_owned());
     } else if data_offset.saturating_add(data_size) <= file_size {
         read_features(sections, &header, &mut metadata.features, damage);
     }

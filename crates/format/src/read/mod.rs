@@ -108,8 +108,9 @@ impl Reader {
             damage: Damage::default(),
         };
         while let Some(chunk) = reader.read_stream(0)? {
-            let is_past_header =
-                chunk.records().any(|(_, record)| matches!(record.kind, kind::SAMPLE | kind::STAT | kind::FINISHED_INIT));
+            let is_past_header = chunk
+                .records()
+                .any(|(_, record)| matches!(record.kind, kind::SAMPLE | kind::STAT | kind::FINISHED_INIT));
             reader.read_ahead.push_back(chunk);
             if is_past_header || reader.read_ahead.len() == MOST_READ_AHEAD {
                 break;
@@ -171,7 +172,9 @@ fn open_file(path: &Path) -> Result<File> {
                 file.uid(),
                 file.mode() & 0o7777
             ),
-            (io::ErrorKind::NotFound, _) => "make a recording with `oxperf record`, or name one with `-i FILE`".to_owned(),
+            (io::ErrorKind::NotFound, _) => {
+                "make a recording with `oxperf record`, or name one with `-i FILE`".to_owned()
+            }
             _ => "name a recording that you can read with `-i FILE`".to_owned(),
         };
         Error::io(format_args!("cannot open {name}"), error).help(cure)

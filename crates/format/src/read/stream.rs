@@ -122,7 +122,10 @@ impl Stream {
             position += in_chunk;
             self.offset += taken - in_chunk as u64;
             if taken < payload_size {
-                damage.note(format!("the data of the record at offset {:#x} is cut", chunk.file_offset(record.start as u32)));
+                damage.note(format!(
+                    "the data of the record at offset {:#x} is cut",
+                    chunk.file_offset(record.start as u32)
+                ));
             }
             if matches!(header.kind, kind::COMPRESSED | kind::COMPRESSED2) {
                 self.inflate(chunk, record.clone(), header, metadata, damage);
@@ -137,10 +140,21 @@ impl Stream {
         Ok(())
     }
 
-    fn inflate(&mut self, chunk: &mut Chunk, record: Range<usize>, header: Header, metadata: &Metadata, damage: &mut Damage) {
+    fn inflate(
+        &mut self,
+        chunk: &mut Chunk,
+        record: Range<usize>,
+        header: Header,
+        metadata: &Metadata,
+        damage: &mut Damage,
+    ) {
         let swapped = metadata.features.swapped;
         let mut body = Cursor::with_order(&chunk.bytes[record.start + HEADER_SIZE..record.end], swapped);
-        let data = if header.kind == kind::COMPRESSED { Some(body.rest()) } else { body.u64().and_then(|size| body.take(size)) };
+        let data = if header.kind == kind::COMPRESSED {
+            Some(body.rest())
+        } else {
+            body.u64().and_then(|size| body.take(size))
+        };
         let mut position = chunk.filled;
         let mut outcome = match data.map(<[u8]>::to_vec) {
             Some(data) => self.inflater.inflate(&data, chunk),
@@ -179,7 +193,10 @@ impl Stream {
         if let Some(since) = self.damaged_since.take() {
             damage.note(format!("damage at offset {since:#x}: skipped the last {} bytes", end - since));
         } else if std::mem::take(&mut self.has_known_size) && self.input.limit() > 0 {
-            damage.note(format!("the file is cut at offset {end:#x}: {} bytes of records are missing", self.input.limit()));
+            damage.note(format!(
+                "the file is cut at offset {end:#x}: {} bytes of records are missing",
+                self.input.limit()
+            ));
         } else if !self.carried.is_empty() || !self.inflater.unfinished.is_empty() {
             let skipped = self.carried.len() + self.inflater.unfinished.len();
             damage.note(format!("the record at offset {:#x} is cut: skipped {skipped} bytes", self.offset));

@@ -33,7 +33,8 @@ impl Swapper<'_> {
     /// Swaps those of `fields` that the event has. Each is one word, or two halves.
     fn fields(&mut self, attr: &Attr, fields: &[u64]) -> Option<()> {
         let mut present = fields.iter().filter(|field| attr.samples(**field));
-        present.try_for_each(|field| self.integers(if matches!(*field, field::TID | field::CPU) { &[4, 4] } else { &[8] }))
+        present
+            .try_for_each(|field| self.integers(if matches!(*field, field::TID | field::CPU) { &[4, 4] } else { &[8] }))
     }
 
     fn registers(&mut self, mask: u64) -> Option<()> {
@@ -55,7 +56,8 @@ pub fn to_native(record: &mut [u8], header: Header, metadata: &Metadata) {
     let has_trailer = header.kind < kind::ATTR && attr.has(flag::SAMPLE_ID_ALL);
     let trailer_size = if has_trailer { Origin::trailer_size(attr) } else { 0 };
     let (body, trailer) = body.split_at_mut(body.len().saturating_sub(trailer_size));
-    Swapper(trailer).fields(attr, &[field::TID, field::TIME, field::ID, field::STREAM_ID, field::CPU, field::IDENTIFIER]);
+    Swapper(trailer)
+        .fields(attr, &[field::TID, field::TIME, field::ID, field::STREAM_ID, field::CPU, field::IDENTIFIER]);
     swap_body(&mut Swapper(body), header);
 }
 

@@ -68,7 +68,10 @@ impl Expression {
                 join("", &mut bytes.map(|byte| format!("{byte:02x}")), if *is_spaced { " " } else { "" }, "");
             }
             Self::Array(parts) => {
-                let elements = parts[0].data(fields, raw).chunks_exact(number(&parts[2]).clamp(1, 8) as usize).take(number(&parts[1]) as usize);
+                let elements = parts[0]
+                    .data(fields, raw)
+                    .chunks_exact(number(&parts[2]).clamp(1, 8) as usize)
+                    .take(number(&parts[1]) as usize);
                 join("{", &mut elements.map(|element| format!("{:#x}", fields[0].integer(element))), ",", "}");
             }
             Self::Bitmask(field) => {

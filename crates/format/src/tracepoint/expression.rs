@@ -7,8 +7,18 @@ const DEEPEST: usize = 200;
 const MOST_OPERATORS: usize = 1000;
 
 /// From the loosest to the tightest.
-const LEVELS: [&[&str]; 10] =
-    [&["||"], &["&&"], &["|"], &["^"], &["&"], &["==", "!="], &["<=", ">=", "<", ">"], &["<<", ">>"], &["+", "-"], &["*", "/", "%"]];
+const LEVELS: [&[&str]; 10] = [
+    &["||"],
+    &["&&"],
+    &["|"],
+    &["^"],
+    &["&"],
+    &["==", "!="],
+    &["<=", ">=", "<", ">"],
+    &["<<", ">>"],
+    &["+", "-"],
+    &["*", "/", "%"],
+];
 
 #[derive(Clone, Debug)]
 pub enum Expression {
@@ -57,7 +67,8 @@ impl<'a> Parser<'a> {
 
     fn word(&mut self) -> &'a str {
         let rest = self.rest.trim_start();
-        let (word, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len()));
+        let (word, rest) =
+            rest.split_at(rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(rest.len()));
         self.rest = rest;
         word
     }
@@ -114,7 +125,10 @@ impl<'a> Parser<'a> {
     fn unary(&mut self) -> Option<Expression> {
         for (symbol, operator, constant) in [("-", "-", 0), ("+", "+", 0), ("!", "==", 0), ("~", "^", u64::MAX)] {
             if self.eat(symbol).is_some() {
-                return Some(Expression::Binary(operator, Box::new([Expression::Number(constant), self.nested(Self::unary)?])).folded());
+                return Some(
+                    Expression::Binary(operator, Box::new([Expression::Number(constant), self.nested(Self::unary)?]))
+                        .folded(),
+                );
             }
         }
         if self.eat("(").is_some() {
@@ -147,7 +161,8 @@ impl<'a> Parser<'a> {
 
     /// A type up to its closing parenthesis. Takes nothing if what follows is not one.
     fn type_name(&mut self) -> Option<(usize, bool)> {
-        let (name, rest) = self.rest.split_at(self.rest.find(|c: char| !c.is_ascii_alphanumeric() && !"_* ".contains(c))?);
+        let (name, rest) =
+            self.rest.split_at(self.rest.find(|c: char| !c.is_ascii_alphanumeric() && !"_* ".contains(c))?);
         let (words, rest) = (name.split_whitespace().collect::<Vec<_>>(), rest.strip_prefix(')')?);
         let has = |spellings: &[&str]| words.iter().any(|word| spellings.contains(&word.trim_start_matches("__")));
         let size = match () {
@@ -185,7 +200,9 @@ impl<'a> Parser<'a> {
         while self.eat(",").and_then(|()| self.eat("{")).is_some() {
             let (entry, rest) = self.rest.split_once('}')?;
             let mut inner = Self { rest: entry, ..*self };
-            if let (Some(Expression::Number(value)), Some(Expression::Text(name))) = (inner.expression(), inner.argument()) {
+            if let (Some(Expression::Number(value)), Some(Expression::Text(name))) =
+                (inner.expression(), inner.argument())
+            {
                 entries.push((value, name));
             }
             self.rest = rest;
@@ -200,9 +217,17 @@ impl<'a> Parser<'a> {
             "__get_dynamic_array_len" => Expression::Length(self.field()?),
             "__get_bitmask" | "__get_cpumask" => Expression::Bitmask(self.field()?),
             "__builtin_expect" => self.expression().filter(|_| self.argument().is_some())?,
-            "__print_symbolic" | "__print_symbolic_u64" => Expression::Symbolic(Box::new(self.expression()?), self.table()?),
-            "__print_flags" | "__print_flags_u64" => Expression::Flags(Box::new(self.expression()?), self.eat(",").and_then(|()| self.string())?, self.table()?),
-            "__print_hex" | "__print_hex_str" => Expression::Hex(Box::new([self.expression()?, self.argument()?]), function == "__print_hex"),
+            "__print_symbolic" | "__print_symbolic_u64" => {
+                Expression::Symbolic(Box::new(self.expression()?), self.table()?)
+            }
+            "__print_flags" | "__print_flags_u64" => Expression::Flags(
+                Box::new(self.expression()?),
+                self.eat(",").and_then(|()| self.string())?,
+                self.table()?,
+            ),
+            "__print_hex" | "__print_hex_str" => {
+                Expression::Hex(Box::new([self.expression()?, self.argument()?]), function == "__print_hex")
+            }
             "__print_array" => Expression::Array(Box::new([self.expression()?, self.argument()?, self.argument()?])),
             _ => return None,
         };
@@ -217,8 +242,12 @@ impl Expression {
                 let [condition, first, second] = *parts;
                 if condition.number(&[], &[]) != 0 { first } else { second }
             }
-            Self::Binary(_, ref operands) if matches!(**operands, [Self::Number(_), Self::Number(_)]) => Self::Number(self.number(&[], &[])),
-            Self::Cast(_, _, ref operand) if matches!(**operand, Self::Number(_)) => Self::Number(self.number(&[], &[])),
+            Self::Binary(_, ref operands) if matches!(**operands, [Self::Number(_), Self::Number(_)]) => {
+                Self::Number(self.number(&[], &[]))
+            }
+            Self::Cast(_, _, ref operand) if matches!(**operand, Self::Number(_)) => {
+                Self::Number(self.number(&[], &[]))
+            }
             other => other,
         }
     }

@@ -19,7 +19,9 @@ pub enum Storage {
     /// With its number of elements.
     Array(usize),
     /// A word that gives the length of the data, and its offset in the record or after the word.
-    Dynamic { is_relative: bool },
+    Dynamic {
+        is_relative: bool,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -39,7 +41,10 @@ impl Field {
     fn parse(line: &str, swapped: bool) -> Option<Self> {
         let value = |key: &str| line.split(';').find_map(|part| part.trim().strip_prefix(key));
         let declaration = value("field:")?;
-        let (declaration, count) = declaration.strip_suffix(']').and_then(|rest| rest.rsplit_once('[')).map_or((declaration, None), |(head, count)| (head, Some(count)));
+        let (declaration, count) = declaration
+            .strip_suffix(']')
+            .and_then(|rest| rest.rsplit_once('['))
+            .map_or((declaration, None), |(head, count)| (head, Some(count)));
         let (type_name, name) = declaration.split_at(declaration.rfind([' ', '*'])? + 1);
         let (offset, size): (u16, u16) = (value("offset:")?.parse().ok()?, value("size:")?.parse().ok()?);
         let storage = match (type_name.split(' ').next(), count) {
@@ -48,7 +53,15 @@ impl Field {
             (_, None) => Storage::Scalar,
         };
         let type_name = type_name.trim().trim_end_matches("[]").to_owned();
-        Some(Self { name: name.to_owned(), type_name, offset: offset.into(), size: size.into(), is_signed: value("signed:") == Some("1"), storage, swapped })
+        Some(Self {
+            name: name.to_owned(),
+            type_name,
+            offset: offset.into(),
+            size: size.into(),
+            is_signed: value("signed:") == Some("1"),
+            storage,
+            swapped,
+        })
     }
 
     pub fn is_common(&self) -> bool {
@@ -103,10 +116,15 @@ impl Field {
     pub fn display(&self, raw: &[u8]) -> String {
         match self.storage {
             _ if self.is_text() => crate::text::printable_bytes(self.text(raw)),
-            Storage::Scalar if self.type_name.ends_with('*') || self.type_name == "unsigned long" => format!("{:#x}", self.number(raw)),
+            Storage::Scalar if self.type_name.ends_with('*') || self.type_name == "unsigned long" => {
+                format!("{:#x}", self.number(raw))
+            }
             Storage::Scalar if self.is_signed => (self.number(raw) as i64).to_string(),
             Storage::Scalar => self.number(raw).to_string(),
-            _ => format!("ARRAY[{}]", self.bytes(raw).iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(", ")),
+            _ => format!(
+                "ARRAY[{}]",
+                self.bytes(raw).iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(", ")
+            ),
         }
     }
 }
@@ -131,9 +149,18 @@ impl Format {
         let text = String::from_utf8_lossy(text);
         let (head, print) = text.split_once("\nprint fmt:").unwrap_or((&text, ""));
         let value = |key: &str| head.lines().find_map(|line| line.strip_prefix(key)).map(str::trim);
-        let fields: Vec<Field> = head.lines().filter_map(|line| Field::parse(&crate::text::printable(&line.replace('\t', " ")), swapped)).collect();
+        let fields: Vec<Field> = head
+            .lines()
+            .filter_map(|line| Field::parse(&crate::text::printable(&line.replace('\t', " ")), swapped))
+            .collect();
         let name = crate::text::printable(value("name:")?).into_owned();
-        Some(Self { system: system.to_owned(), name, id: value("ID:")?.parse().ok()?, print: PrintFormat::parse(print, &fields), fields })
+        Some(Self {
+            system: system.to_owned(),
+            name,
+            id: value("ID:")?.parse().ok()?,
+            print: PrintFormat::parse(print, &fields),
+            fields,
+        })
     }
 
     pub fn field(&self, name: &str) -> Option<&Field> {
@@ -149,7 +176,11 @@ impl Format {
     }
 
     pub fn print_fields(&self, raw: &[u8], out: &mut Vec<u8>) {
-        let pairs = self.fields.iter().filter(|field| !field.is_common()).map(|field| format!("{}={}", field.name, field.display(raw)));
+        let pairs = self
+            .fields
+            .iter()
+            .filter(|field| !field.is_common())
+            .map(|field| format!("{}={}", field.name, field.display(raw)));
         out.extend(pairs.collect::<Vec<_>>().join(" ").bytes());
     }
 }
@@ -158,8 +189,15 @@ impl Metadata {
     /// The format of each event that is a tracepoint.
     pub fn tracepoint_formats(&self) -> Vec<Option<Format>> {
         let data = self.features.sections.get(&feature::TRACING_DATA);
-        let formats: foldhash::HashMap<u64, Format> = data.map(|data| tracing_data::decode(data)).unwrap_or_default().into_iter().map(|format| (format.id, format)).collect();
-        let of_event = |attr: &crate::attr::Attr| formats.get(&attr.config).filter(|_| attr.pmu_type == crate::attr::pmu_type::TRACEPOINT).cloned();
+        let formats: foldhash::HashMap<u64, Format> = data
+            .map(|data| tracing_data::decode(data))
+            .unwrap_or_default()
+            .into_iter()
+            .map(|format| (format.id, format))
+            .collect();
+        let of_event = |attr: &crate::attr::Attr| {
+            formats.get(&attr.config).filter(|_| attr.pmu_type == crate::attr::pmu_type::TRACEPOINT).cloned()
+        };
         self.events().iter().map(|event| of_event(&event.attr)).collect()
     }
 }
@@ -178,7 +216,15 @@ mod tests {
     }
 
     pub(super) fn record() -> Vec<u8> {
-        [&1u32.to_ne_bytes()[..], b"s\nh\0", &(-5i32).to_ne_bytes(), &(5u32 << 16 | 18).to_ne_bytes(), &[0x13, 2], b"/tmp\0"].concat()
+        [
+            &1u32.to_ne_bytes()[..],
+            b"s\nh\0",
+            &(-5i32).to_ne_bytes(),
+            &(5u32 << 16 | 18).to_ne_bytes(),
+            &[0x13, 2],
+            b"/tmp\0",
+        ]
+        .concat()
     }
 
     fn printed(print: &str) -> String {
@@ -189,7 +235,12 @@ mod tests {
 
     #[test]
     fn numbers_strings_and_widths() {
-        assert_eq!(printed(r#""%s|%-4d|%03u|%#x|%s" "%%", REC->comm, REC->delta, REC->bits[1], (u8)REC->delta, __get_str(path)"#), r"s\nh|-5  |002|0xfb|/tmp%");
+        assert_eq!(
+            printed(
+                r#""%s|%-4d|%03u|%#x|%s" "%%", REC->comm, REC->delta, REC->bits[1], (u8)REC->delta, __get_str(path)"#
+            ),
+            r"s\nh|-5  |002|0xfb|/tmp%"
+        );
     }
 
     #[test]
@@ -201,6 +252,9 @@ mod tests {
 
     #[test]
     fn what_cannot_be_evaluated_falls_back_to_fields() {
-        assert_eq!(printed(r#""%d", jiffies_to_msecs(REC->delta)"#), r"comm=s\nh delta=-5 path=/tmp bits=ARRAY[13, 02]");
+        assert_eq!(
+            printed(r#""%d", jiffies_to_msecs(REC->delta)"#),
+            r"comm=s\nh delta=-5 path=/tmp bits=ARRAY[13, 02]"
+        );
     }
 }

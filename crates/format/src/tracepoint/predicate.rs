@@ -37,7 +37,11 @@ impl Predicate {
             Self::Text(field, false, text) => field.text(raw) == text.as_bytes(),
             Self::Number(field, operator, constant) => {
                 let value = field.as_ref().map_or(cpu.into(), |field| field.number(raw));
-                let order = if field.as_ref().is_some_and(|field| field.is_signed) { (value as i64).cmp(&(*constant as i64)) } else { value.cmp(constant) };
+                let order = if field.as_ref().is_some_and(|field| field.is_signed) {
+                    (value as i64).cmp(&(*constant as i64))
+                } else {
+                    value.cmp(constant)
+                };
                 match *operator {
                     "==" => order.is_eq(),
                     "!=" => order.is_ne(),
@@ -66,7 +70,8 @@ impl<'a> Parser<'a> {
     }
 
     fn any(&mut self, depth: usize) -> Option<Predicate> {
-        self.list("||", |parser| parser.list("&&", |parser| parser.test(depth + 1)).map(Predicate::All)).map(Predicate::Any)
+        self.list("||", |parser| parser.list("&&", |parser| parser.test(depth + 1)).map(Predicate::All))
+            .map(Predicate::Any)
     }
 
     fn word(&mut self) -> Option<&'a str> {
@@ -93,14 +98,24 @@ impl<'a> Parser<'a> {
         let value = self.word()?;
         match field {
             Some(field) if field.is_text() => {
-                let (is_negated, text) = value.strip_prefix('!').filter(|_| operator == "~").map_or((operator == "!=", value), |rest| (true, rest));
+                let (is_negated, text) = value
+                    .strip_prefix('!')
+                    .filter(|_| operator == "~")
+                    .map_or((operator == "!=", value), |rest| (true, rest));
                 let test = Predicate::Text(field, operator == "~", text.to_owned());
                 Some(if is_negated { Predicate::Not(Box::new(test)) } else { test })
             }
             None if !matches!(name, "cpu" | "CPU" | "common_cpu") => None,
             _ => {
-                let magnitude = |digits: &str| digits.strip_prefix('0').and_then(|octal| u64::from_str_radix(octal, 8).ok()).or_else(|| parse_number(digits));
-                let constant = value.strip_prefix('-').map_or_else(|| magnitude(value), |digits| magnitude(digits).map(u64::wrapping_neg))?;
+                let magnitude = |digits: &str| {
+                    digits
+                        .strip_prefix('0')
+                        .and_then(|octal| u64::from_str_radix(octal, 8).ok())
+                        .or_else(|| parse_number(digits))
+                };
+                let constant = value
+                    .strip_prefix('-')
+                    .map_or_else(|| magnitude(value), |digits| magnitude(digits).map(u64::wrapping_neg))?;
                 Some(Predicate::Number(field, operator, constant))
             }
         }

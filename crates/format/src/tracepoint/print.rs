@@ -67,7 +67,16 @@ impl PrintFormat {
             let letter = rest.chars().next().filter(|letter| "diuxXocsp".contains(*letter))?;
             rest = &rest[1..];
             let extension = take(&mut rest, |c| letter == 'p' && c.is_ascii_alphanumeric()).to_owned();
-            conversions.push(Conversion { literal: std::mem::take(&mut literal), flags, width, precision, size, letter, extension, argument: argument()? });
+            conversions.push(Conversion {
+                literal: std::mem::take(&mut literal),
+                flags,
+                width,
+                precision,
+                size,
+                letter,
+                extension,
+                argument: argument()?,
+            });
         }
         parser.is_done().then_some(Self { conversions, last_literal: literal })
     }
@@ -82,7 +91,9 @@ impl PrintFormat {
 
 impl Conversion {
     fn print(&self, fields: &[Field], raw: &[u8], symbols: SymbolLookup, out: &mut Vec<u8>) {
-        let amount = |amount: &Option<Expression>| amount.as_ref().map(|amount| (amount.number(fields, raw) as usize).min(WIDEST));
+        let amount = |amount: &Option<Expression>| {
+            amount.as_ref().map(|amount| (amount.number(fields, raw) as usize).min(WIDEST))
+        };
         let (start, width, precision) = (out.len(), amount(&self.width).unwrap_or(0), amount(&self.precision));
         match self.letter {
             's' => {
@@ -93,7 +104,12 @@ impl Conversion {
             'c' => _ = out.put(crate::text::printable_bytes(&[self.argument.number(fields, raw) as u8]).as_bytes()),
             _ => {
                 let fills = self.flags.contains('0') && !self.flags.contains('-');
-                self.print_integer(self.argument.number(fields, raw), if fills { width } else { 0 }, precision.unwrap_or(0), out);
+                self.print_integer(
+                    self.argument.number(fields, raw),
+                    if fills { width } else { 0 },
+                    precision.unwrap_or(0),
+                    out,
+                );
             }
         }
         if let Some(missing @ 1..) = width.checked_sub(out.len() - start) {
@@ -130,8 +146,12 @@ impl Conversion {
             ("s" | "f", Some((name, _))) => write!(out, "{name}"),
             (_, Some((name, offset))) => write!(out, "{name}+{offset:#x}"),
             ("I4", _) if data.len() >= 4 => write!(out, "{}.{}.{}.{}", data[0], data[1], data[2], data[3]),
-            ("I6" | "I6c", _) if data.len() >= 16 => write!(out, "{}", std::net::Ipv6Addr::from(*data.first_chunk::<16>().unwrap_or(&[0; 16]))),
-            ("M", _) if data.len() >= 6 => write!(out, "{}", data[..6].iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":")),
+            ("I6" | "I6c", _) if data.len() >= 16 => {
+                write!(out, "{}", std::net::Ipv6Addr::from(*data.first_chunk::<16>().unwrap_or(&[0; 16])))
+            }
+            ("M", _) if data.len() >= 6 => {
+                write!(out, "{}", data[..6].iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":"))
+            }
             _ if data.len() > 8 => write!(out, "{}", crate::text::hex(data)),
             _ if address == 0 => write!(out, "(nil)"),
             _ => write!(out, "{address:#x}"),

@@ -71,11 +71,12 @@ impl Writer {
         let mut features = metadata.features.clone();
         features.sections.insert(feature::EVENT_DESC, metadata.event_descriptions());
         // These describe how another file was laid out.
-        features.sections.retain(|number, _| ![feature::COMPRESSED, feature::DIR_FORMAT, feature::AUXTRACE].contains(number));
+        features
+            .sections
+            .retain(|number, _| ![feature::COMPRESSED, feature::DIR_FORMAT, feature::AUXTRACE].contains(number));
         let deflater = compression.map(Deflater::new).transpose()?;
         deflater.iter().for_each(|deflater| deflater.describe(&mut features));
-        let mut writer =
-            Self { destination, deflater, features, data_offset: 0, data_size: 0 };
+        let mut writer = Self { destination, deflater, features, data_offset: 0, data_size: 0 };
         let start = match writer.destination {
             Destination::File(_) => writer.file_start(metadata),
             Destination::Pipe(_) => writer.pipe_start(metadata)?,
@@ -94,10 +95,12 @@ impl Writer {
         let attrs_offset = out.len() as u64;
         out.put(&attrs).put(PREAMBLE_MAGIC);
         for (number, section) in &self.features.sections {
-            out.put_words(&[(*number).into(), section.len() as u64]).put_padded(section, section.len().next_multiple_of(8));
+            out.put_words(&[(*number).into(), section.len() as u64])
+                .put_padded(section, section.len().next_multiple_of(8));
         }
         self.data_offset = out.len() as u64;
-        let header = [MAGIC, HEADER_SIZE as u64, FILE_ATTR_SIZE as u64 + 16, attrs_offset, attrs.len() as u64, self.data_offset];
+        let header =
+            [MAGIC, HEADER_SIZE as u64, FILE_ATTR_SIZE as u64 + 16, attrs_offset, attrs.len() as u64, self.data_offset];
         out[..DATA_SIZE_OFFSET as usize].copy_from_slice(Vec::new().put_words(&header));
         out
     }
@@ -108,9 +111,13 @@ impl Writer {
         out.put_words(&[MAGIC, 16]);
         for event in metadata.events() {
             if event.ids.len() > MOST_IDS && metadata.events().len() > 1 {
-                return Err(io::Error::other(format!("a pipe can describe {MOST_IDS} descriptors an event; write to a file")));
+                return Err(io::Error::other(format!(
+                    "a pipe can describe {MOST_IDS} descriptors an event; write to a file"
+                )));
             }
-            record::append(&mut out, kind::ATTR, 0, |out| _ = out.put(&event.attr.to_bytes(FILE_ATTR_SIZE)).put_words(&event.ids));
+            record::append(&mut out, kind::ATTR, 0, |out| {
+                _ = out.put(&event.attr.to_bytes(FILE_ATTR_SIZE)).put_words(&event.ids)
+            });
         }
         for (number, section) in &self.features.sections {
             match *number {
@@ -119,7 +126,9 @@ impl Writer {
                     record::append(&mut out, kind::TRACING_DATA, 0, |out| _ = out.put_u32(size as u32));
                     out.put_padded(section, size);
                 }
-                feature::BUILD_ID => self.features.build_ids().iter().for_each(|entry| entry.append(kind::BUILD_ID, &mut out)),
+                feature::BUILD_ID => {
+                    self.features.build_ids().iter().for_each(|entry| entry.append(kind::BUILD_ID, &mut out))
+                }
                 _ if usize::from(*number) >= feature::NAMES.len() || section.len() + 16 > record::MAX_SIZE => {}
                 _ => record::append(&mut out, kind::FEATURE, 0, |out| _ = out.put_u64((*number).into()).put(section)),
             }
@@ -127,7 +136,9 @@ impl Writer {
         for event in metadata.events() {
             if let Some(id) = event.ids.first() {
                 let name = event.name.as_bytes();
-                record::append(&mut out, kind::EVENT_UPDATE, 0, |out| _ = out.put_words(&[update::NAME, *id]).put_c_string(name));
+                record::append(&mut out, kind::EVENT_UPDATE, 0, |out| {
+                    _ = out.put_words(&[update::NAME, *id]).put_c_string(name)
+                });
             }
         }
         Ok(out)

@@ -85,7 +85,9 @@ impl Functions {
             let entry = entries.next_offset();
             let Some(abbreviation) = entries.read_abbreviation()? else { continue };
             if abbreviation.tag() == gimli::DW_TAG_subprogram && has_code(abbreviation) {
-                read_placement(unit, &mut entries, abbreviation.attributes(), |range| ranges.push((range, functions.len())))?;
+                read_placement(unit, &mut entries, abbreviation.attributes(), |range| {
+                    ranges.push((range, functions.len()))
+                })?;
                 functions.push((entry, OnceLock::new()));
             } else {
                 entries.skip_attributes(abbreviation.attributes())?;
@@ -97,7 +99,9 @@ impl Functions {
     /// The calls around an address, the outermost first. `None` if the function's entries are damaged.
     pub fn calls_at(&self, unit: UnitRef, address: u64) -> Option<Vec<&Call>> {
         let mut around = Vec::new();
-        let Some((entry, calls)) = self.by_address.get(address).map(|index| &self.functions[*index]) else { return Some(around) };
+        let Some((entry, calls)) = self.by_address.get(address).map(|index| &self.functions[*index]) else {
+            return Some(around);
+        };
         let Calls { calls, ranges } = calls.get_or_init(|| Calls::read(unit, *entry).ok()).as_ref()?;
         let (mut index, mut end) = (0, calls.len());
         while index < end {
@@ -133,7 +137,8 @@ impl Calls {
                 continue;
             }
             let first_range = ranges.len();
-            let Placement { file, line } = read_placement(unit, &mut entries, abbreviation.attributes(), |range| ranges.push(range))?;
+            let Placement { file, line } =
+                read_placement(unit, &mut entries, abbreviation.attributes(), |range| ranges.push(range))?;
             open.push((depth, calls.len()));
             calls.push(Call { entry, file, line, name: OnceLock::new(), ranges: first_range..ranges.len(), after: 0 });
         }

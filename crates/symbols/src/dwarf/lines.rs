@@ -28,7 +28,12 @@ impl Lines {
         while let Some((_, row)) = program.next_row()? {
             if !row.end_sequence() {
                 let line = row.line().map_or(0, |line| line.get() as u32);
-                rows.push(Row { address: row.address(), file: row.file_index() as u32, line, is_statement: row.is_stmt() });
+                rows.push(Row {
+                    address: row.address(),
+                    file: row.file_index() as u32,
+                    line,
+                    is_statement: row.is_stmt(),
+                });
             } else if let Some(first) = rows.first() {
                 sequences.push((gimli::Range { begin: first.address, end: row.address() }, std::mem::take(&mut rows)));
             }
@@ -44,7 +49,10 @@ impl Lines {
             }
             Some(Arc::from(path.to_string_lossy()))
         };
-        Ok(Self { files: (0..=header.file_names().len() as u64).map(path).collect(), sequences: RangeMap::new(sequences) })
+        Ok(Self {
+            files: (0..=header.file_names().len() as u64).map(path).collect(),
+            sequences: RangeMap::new(sequences),
+        })
     }
 
     pub fn source_line(&self, file: u64, line: u32) -> Option<SourceLine> {
@@ -58,7 +66,8 @@ impl Lines {
     }
 
     pub fn addresses_of(&self, file: &str, line: u32) -> Vec<u64> {
-        let is_in_file = |row: &Row| self.source_line(row.file.into(), 0).is_some_and(|own| Path::new(&*own.path).ends_with(file));
+        let is_in_file =
+            |row: &Row| self.source_line(row.file.into(), 0).is_some_and(|own| Path::new(&*own.path).ends_with(file));
         let rows = self.sequences.values().flatten();
         rows.filter(|row| row.line == line && row.is_statement && is_in_file(row)).map(|row| row.address).collect()
     }

@@ -95,11 +95,24 @@ pub struct DebugInfo {
 
 fn load_section(elf: &Elf, name: Option<&str>) -> gimli::Result<Reader> {
     const NEEDED: [&str; 12] = [
-        "abbrev", "addr", "aranges", "cu_index", "info", "line", "line_str", "ranges", "rnglists", "str", "str_offsets",
+        "abbrev",
+        "addr",
+        "aranges",
+        "cu_index",
+        "info",
+        "line",
+        "line_str",
+        "ranges",
+        "rnglists",
+        "str",
+        "str_offsets",
         "tu_index",
     ];
     let is_needed = |name: &&str| NEEDED.contains(&name.trim_start_matches(".debug_").trim_end_matches(".dwo"));
-    Ok(Reader::new(name.filter(is_needed).and_then(|name| elf.section_bytes(name)).unwrap_or_default(), elf.gimli_endian()))
+    Ok(Reader::new(
+        name.filter(is_needed).and_then(|name| elf.section_bytes(name)).unwrap_or_default(),
+        elf.gimli_endian(),
+    ))
 }
 
 fn text(reader: &Reader) -> String {
@@ -157,7 +170,9 @@ impl DebugInfo {
             self.indexed.values().for_each(|index| is_indexed[*index] = true);
             let mut ranges = Vec::new();
             for index in (0..is_indexed.len()).filter(|index| !is_indexed[*index]) {
-                let Some(Ok(mut own)) = self.note_damage(self.units.unit(index)).map(|unit| unit.unit_ranges()) else { continue };
+                let Some(Ok(mut own)) = self.note_damage(self.units.unit(index)).map(|unit| unit.unit_ranges()) else {
+                    continue;
+                };
                 ranges.extend(std::iter::from_fn(|| own.next().ok()?).map(|range| (range, index)));
             }
             RangeMap::new(ranges)
@@ -175,7 +190,10 @@ impl DebugInfo {
     }
 
     pub fn addresses_of_line(&self, file: &str, line: u32) -> Vec<u64> {
-        (0..self.units.list.len()).filter_map(|index| self.lines(index)).flat_map(|lines| lines.addresses_of(file, line)).collect()
+        (0..self.units.list.len())
+            .filter_map(|index| self.lines(index))
+            .flat_map(|lines| lines.addresses_of(file, line))
+            .collect()
     }
 
     pub fn inlines(&self, address: u64, with_sites: bool) -> Option<Vec<Inline>> {

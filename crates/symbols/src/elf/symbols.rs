@@ -25,7 +25,11 @@ impl Elf {
         table.entries.len() > before
     }
 
-    fn add_class_symbols<H: FileHeader<Endian = Endianness>>(&self, table: &mut SymbolTable, dynamic: bool) -> Option<()> {
+    fn add_class_symbols<H: FileHeader<Endian = Endianness>>(
+        &self,
+        table: &mut SymbolTable,
+        dynamic: bool,
+    ) -> Option<()> {
         let (data, endian): (&[u8], _) = (&self.bytes, self.endian);
         let sections = H::parse(data).ok()?.sections(endian, data).ok()?;
         let symbols = sections.symbols(endian, data, if dynamic { elf::SHT_DYNSYM } else { elf::SHT_SYMTAB }).ok()?;

@@ -99,8 +99,11 @@ impl CallFrames {
         }
         let mut context = gimli::UnwindContext::new();
         let row = description.unwind_info_for_address(section, &self.bases, &mut context, address).ok()?;
-        let number = |register: gimli::Register| u8::try_from(register.0).ok().filter(|number| usize::from(*number) < REGISTER_COUNT);
-        let code = |expression: &gimli::UnwindExpression<usize>| Some(Box::from(expression.get(section).ok()?.0.slice()));
+        let number = |register: gimli::Register| {
+            u8::try_from(register.0).ok().filter(|number| usize::from(*number) < REGISTER_COUNT)
+        };
+        let code =
+            |expression: &gimli::UnwindExpression<usize>| Some(Box::from(expression.get(section).ok()?.0.slice()));
         let frame_address = match row.cfa() {
             CfaRule::RegisterAndOffset { register, offset } => FrameAddress::Register(number(*register)?, *offset),
             CfaRule::Expression(expression) => FrameAddress::Expression(code(expression)?),

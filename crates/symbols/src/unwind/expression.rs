@@ -6,7 +6,8 @@ use gimli::{EvaluationResult, Value};
 impl Walker<'_> {
     pub(super) fn evaluate(&self, code: &[u8], initial: Option<u64>) -> Result<u64, End> {
         const MOST_STEPS: u32 = 256;
-        let encoding = gimli::Encoding { address_size: self.arch.word_size as u8, format: gimli::Format::Dwarf32, version: 4 };
+        let encoding =
+            gimli::Encoding { address_size: self.arch.word_size as u8, format: gimli::Format::Dwarf32, version: 4 };
         let mut evaluation = gimli::Expression(gimli::EndianSlice::new(code, gimli::LittleEndian)).evaluation(encoding);
         evaluation.set_max_iterations(MOST_STEPS);
         initial.inspect(|value| evaluation.set_initial_value(*value));

@@ -88,7 +88,8 @@ impl Rule {
     /// Whether the function has a frame in the chain of frame pointers here.
     pub fn has_frame_pointer(&self, arch: &Arch) -> bool {
         // On arm64 compilers keep the chain, but describe frames by the stack pointer.
-        let saves_it = arch.link_register.is_some() && self.saved.iter().any(|(register, _)| *register == arch.frame_pointer);
+        let saves_it =
+            arch.link_register.is_some() && self.saved.iter().any(|(register, _)| *register == arch.frame_pointer);
         saves_it || matches!(self.frame_address, FrameAddress::Register(register, _) if register == arch.frame_pointer)
     }
 
@@ -108,7 +109,9 @@ impl Rule {
         let starts_section = |name| elf.section(name).is_some_and(|section| section.address == address);
         if elf.entry != 0 && address.wrapping_sub(elf.entry) < ENTRY_CODE_SIZE {
             rule(0, vec![(return_register, Saved::Undefined)])
-        } else if !elf.plt_sections().any(|plt| plt.addresses().contains(&address)) && ![".init", ".fini"].into_iter().any(starts_section) {
+        } else if !elf.plt_sections().any(|plt| plt.addresses().contains(&address))
+            && ![".init", ".fini"].into_iter().any(starts_section)
+        {
             None
         } else if arch.link_register.is_some() {
             rule(0, Vec::new())
@@ -144,7 +147,8 @@ pub struct Walker<'a> {
 impl<'a> Walker<'a> {
     /// `register` gives a sampled register by the kernel's number for it.
     pub fn new(arch: &'static Arch, register: impl Fn(u8) -> Option<u64>, stack: &'a [u8]) -> Option<Self> {
-        let mut walker = Self { arch, stack, stack_start: 0, registers: [0; _], known: 0, ip: register(arch.kernel_ip)? };
+        let mut walker =
+            Self { arch, stack, stack_start: 0, registers: [0; _], known: 0, ip: register(arch.kernel_ip)? };
         for (number, kernel_number) in (0..).zip(arch.kernel_numbers) {
             walker.set(number, register(*kernel_number));
         }
@@ -216,7 +220,9 @@ impl<'a> Walker<'a> {
         }
         caller.ip = return_address & self.arch.address_mask;
         // A handler may run on a stack of its own; every other caller's frame lies further up.
-        if !rule.is_signal_frame && (frame_address < self.stack_pointer() || (frame_address, caller.ip) == (self.stack_pointer(), self.ip)) {
+        if !rule.is_signal_frame
+            && (frame_address < self.stack_pointer() || (frame_address, caller.ip) == (self.stack_pointer(), self.ip))
+        {
             return Err(End::Broken);
         }
         *self = caller;

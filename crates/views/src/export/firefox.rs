@@ -9,7 +9,8 @@ use std::io::{self, Write};
 
 /// The profiler upgrades a profile of any earlier version as it loads it.
 const VERSION: u32 = 27;
-const CATEGORIES: [(&str, &str); 4] = [("Other", "grey"), ("User", "yellow"), ("Kernel", "orange"), ("Waiting", "blue")];
+const CATEGORIES: [(&str, &str); 4] =
+    [("Other", "grey"), ("User", "yellow"), ("Kernel", "orange"), ("Waiting", "blue")];
 
 #[derive(Default)]
 struct Track {
@@ -46,7 +47,8 @@ impl Track {
             let frame = self.known_frames.get(index).copied().unwrap_or_else(|| {
                 let (frame, module) = (&profile.frames[*index as usize], &profile.frames[*index as usize].site.module);
                 // The profiler reads the library and the source out of this form.
-                let source = frame.line.as_ref().map(|line| format!(" ({}:{})", line.path, line.line)).unwrap_or_default();
+                let source =
+                    frame.line.as_ref().map(|line| format!(" ({}:{})", line.path, line.line)).unwrap_or_default();
                 let text = format!("{} (in {}){source}", profile.function(*index).label(), module.name);
                 self.frame(&text, frame.line.as_ref().map(|line| line.line), if module.is_kernel() { 2 } else { 1 })
             });
@@ -68,7 +70,8 @@ pub fn write(profile: &Profile, measures: &[Measure], out: &mut dyn Write) -> io
     for (measure, sum) in &sums {
         let context = &profile.contexts[sum.context as usize];
         let (name, track) = tracks.entry((context.pid as i32, context.tid as i32, *measure)).or_default();
-        let weight = if measures[*measure].is_time { json!(sum.weight.period as f64 / 1e6) } else { json!(sum.weight.period) };
+        let weight =
+            if measures[*measure].is_time { json!(sum.weight.period as f64 / 1e6) } else { json!(sum.weight.period) };
         track.add(profile, sum, (time(sum) - start) as f64 / 1e6, weight);
         *name = &context.comm;
     }

@@ -9,7 +9,8 @@ pub fn write(profile: &Profile, events: &[usize], out: &mut dyn Write) -> io::Re
     let mut labels = Labels::default();
     let by_frame = labels.of_functions(profile);
     let by_context: Vec<u32> = profile.contexts.iter().map(|context| labels.number(&context.comm)).collect();
-    let by_event: Vec<Option<u32>> = (0..profile.totals.len()).map(|event| profile.waiting_label(event).map(|label| labels.number(label))).collect();
+    let by_event: Vec<Option<u32>> =
+        (0..profile.totals.len()).map(|event| profile.waiting_label(event).map(|label| labels.number(label))).collect();
     let texts: Vec<String> = labels.texts.iter().map(|text| text.replace(';', ":")).collect();
     let mut sorted: Vec<&String> = texts.iter().collect();
     sorted.sort_unstable();
@@ -18,8 +19,10 @@ pub fn write(profile: &Profile, events: &[usize], out: &mut dyn Write) -> io::Re
 
     let (mut steps, mut lines) = (Vec::new(), Vec::new());
     for sum in profile.sums_of(events) {
-        let (start, frames) = (steps.len(), profile.stack_or_leaf(sum).iter().rev().map(|frame| by_frame[*frame as usize]));
-        let numbers = [by_context[sum.context as usize]].into_iter().chain(frames).chain(by_event[usize::from(sum.event)]);
+        let (start, frames) =
+            (steps.len(), profile.stack_or_leaf(sum).iter().rev().map(|frame| by_frame[*frame as usize]));
+        let numbers =
+            [by_context[sum.context as usize]].into_iter().chain(frames).chain(by_event[usize::from(sum.event)]);
         steps.extend(numbers.map(|number| ranks[number as usize]));
         lines.push((start..steps.len(), sum.weight.period));
     }

@@ -58,8 +58,12 @@ pub fn write(analysis: &Analysis, captured_on: Option<String>, out: &mut (dyn Wr
                 "comm": &*observation.task.comm,
                 "callchain": callchain.collect::<Vec<_>>(),
             }));
-            for field in formats.get(usize::from(observation.item.event)).into_iter().flatten().flat_map(|format| &format.fields) {
-                sample.as_object_mut().map(|sample| sample.entry(&field.name).or_insert(field.display(observation.sample.raw).into()));
+            for field in
+                formats.get(usize::from(observation.item.event)).into_iter().flatten().flat_map(|format| &format.fields)
+            {
+                sample
+                    .as_object_mut()
+                    .map(|sample| sample.entry(&field.name).or_insert(field.display(observation.sample.raw).into()));
             }
             _ = write!(text, ",\n{sample}");
         }

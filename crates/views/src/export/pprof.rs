@@ -15,10 +15,10 @@ macro_rules! message {
     };
 }
 
-message!(ValueType { name: u32 = (uint32, tag = "1"), unit: u32 = (uint32, tag = "2"), });
-message!(Label { key: u32 = (uint32, tag = "1"), text: u32 = (uint32, tag = "2"), number: i64 = (int64, tag = "3"), });
-message!(Line { function: u32 = (uint32, tag = "1"), line: u32 = (uint32, tag = "2"), });
-message!(Function { id: u32 = (uint32, tag = "1"), name: u32 = (uint32, tag = "2"), file: u32 = (uint32, tag = "4"), });
+message!(ValueType { name: u32 = (uint32, tag = "1"), unit: u32 = (uint32, tag = "2") });
+message!(Label { key: u32 = (uint32, tag = "1"), text: u32 = (uint32, tag = "2"), number: i64 = (int64, tag = "3") });
+message!(Line { function: u32 = (uint32, tag = "1"), line: u32 = (uint32, tag = "2") });
+message!(Function { id: u32 = (uint32, tag = "1"), name: u32 = (uint32, tag = "2"), file: u32 = (uint32, tag = "4") });
 message!(Sample {
     locations: Vec<u32> = (uint32, repeated, tag = "1"),
     values: Vec<u64> = (uint64, repeated, tag = "2"),
@@ -56,12 +56,24 @@ fn add_code(profile: &Profile, strings: &mut Labels, document: &mut Document) ->
     for frames in profile.frames.chunk_by(|a, b| a.site.id == b.site.id) {
         let (site, id) = (&frames[0].site, document.locations.len() as u32 + 1);
         let mapping = *mappings.entry(site.module.id).or_insert_with(|| {
-            let (id, build_id) = (document.mappings.len() as u32 + 1, oxperf_format::text::hex(site.module.wanted.build_id.as_deref().unwrap_or_default()));
-            document.mappings.push(Mapping { id, limit: u64::MAX, file: strings.number(&site.module.path), build_id: strings.number(&build_id), has_functions: true });
+            let (id, build_id) = (
+                document.mappings.len() as u32 + 1,
+                oxperf_format::text::hex(site.module.wanted.build_id.as_deref().unwrap_or_default()),
+            );
+            document.mappings.push(Mapping {
+                id,
+                limit: u64::MAX,
+                file: strings.number(&site.module.path),
+                build_id: strings.number(&build_id),
+                has_functions: true,
+            });
             id
         });
         let lines = frames.iter().map(|frame| {
-            let (name, file) = (strings.number(&profile.functions[frame.function as usize].label()), strings.number(frame.line.as_ref().map_or("", |line| &line.path)));
+            let (name, file) = (
+                strings.number(&profile.functions[frame.function as usize].label()),
+                strings.number(frame.line.as_ref().map_or("", |line| &line.path)),
+            );
             let function = *functions.entry((name, file)).or_insert_with(|| {
                 document.functions.push(Function { id: document.functions.len() as u32 + 1, name, file });
                 document.functions.len() as u32
@@ -76,32 +88,63 @@ fn add_code(profile: &Profile, strings: &mut Labels, document: &mut Document) ->
 }
 
 /// `ended` is when the recording ended, if that is known.
-pub fn write(profile: &Profile, measures: &[Measure], ended: Option<SystemTime>, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(
+    profile: &Profile,
+    measures: &[Measure],
+    ended: Option<SystemTime>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let (mut strings, mut document) = (Labels::default(), Document::default());
     strings.number("");
     let locations = add_code(profile, &mut strings, &mut document);
     for (index, measure) in measures.iter().enumerate() {
         // Pyroscope and Parca know a CPU profile by the names `samples` and `cpu`.
-        let name = if measure.is_time && index == 0 { if measure.name == "wall-clock" { "wall" } else { "cpu" } } else { &measure.name };
+        let name = if measure.is_time && index == 0 {
+            if measure.name == "wall-clock" { "wall" } else { "cpu" }
+        } else {
+            &measure.name
+        };
         let samples = if index == 0 { "samples".to_owned() } else { format!("{name}_samples") };
         let types = [(&*samples, "count"), (name, if measure.is_time { "nanoseconds" } else { "count" })];
-        document.sample_types.extend(types.map(|(name, unit)| ValueType { name: strings.number(name), unit: strings.number(unit) }));
+        document
+            .sample_types
+            .extend(types.map(|(name, unit)| ValueType { name: strings.number(name), unit: strings.number(unit) }));
         let key = |sum: &oxperf_analysis::profile::Sum| (&profile.contexts[sum.context as usize], sum.event);
-        for same in profile.sorted_sums(&measure.events).chunk_by(|a, b| key(a) == key(b) && profile.stack_or_leaf(a) == profile.stack_or_leaf(b)) {
+        for same in profile
+            .sorted_sums(&measure.events)
+            .chunk_by(|a, b| key(a) == key(b) && profile.stack_or_leaf(a) == profile.stack_or_leaf(b))
+        {
             let (context, mut values) = (key(same[0]).0, vec![0u64; 2 * measures.len()]);
             for sum in same {
                 values[2 * index] += sum.weight.samples;
                 values[2 * index + 1] = values[2 * index + 1].saturating_add(sum.weight.period);
             }
-            let state = profile.waiting_label(usize::from(same[0].event)).map(|label| ("state", label.trim_matches(['[', ']']), 0));
-            let labels = [("thread", &*context.comm, 0), ("pid", "", context.pid as i32), ("tid", "", context.tid as i32)].into_iter().chain(state);
-            let labels = labels.map(|(key, text, number)| Label { key: strings.number(key), text: strings.number(text), number: number.into() }).collect();
+            let state = profile
+                .waiting_label(usize::from(same[0].event))
+                .map(|label| ("state", label.trim_matches(['[', ']']), 0));
+            let labels =
+                [("thread", &*context.comm, 0), ("pid", "", context.pid as i32), ("tid", "", context.tid as i32)]
+                    .into_iter()
+                    .chain(state);
+            let labels = labels
+                .map(|(key, text, number)| Label {
+                    key: strings.number(key),
+                    text: strings.number(text),
+                    number: number.into(),
+                })
+                .collect();
             let outermost = profile.stack_or_leaf(same[0]).iter().filter(|frame| !profile.function(**frame).is_inlined);
-            document.samples.push(Sample { locations: outermost.map(|frame| locations[*frame as usize]).collect(), values, labels });
+            document.samples.push(Sample {
+                locations: outermost.map(|frame| locations[*frame as usize]).collect(),
+                values,
+                labels,
+            });
         }
     }
     document.duration = profile.metadata.features.sample_times().map_or(0, |(first, last)| last.saturating_sub(first));
-    document.time = ended.and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map_or(0, |time| (time.as_nanos() as u64).saturating_sub(document.duration));
+    document.time = ended
+        .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
+        .map_or(0, |time| (time.as_nanos() as u64).saturating_sub(document.duration));
     document.period_type = document.sample_types.get(1).cloned();
     document.default_sample_type = document.period_type.as_ref().map_or(0, |value| value.name);
     document.strings = strings.texts;

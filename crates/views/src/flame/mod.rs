@@ -60,24 +60,46 @@ impl Forest {
         let classes = self.labels.of_functions(profile);
         for (frame, class) in (0..).zip(&classes) {
             let function = profile.function(frame);
-            let kind = if function.site.module.is_kernel() { 'k' } else if function.is_inlined { 'i' } else { 'u' };
+            let kind = if function.site.module.is_kernel() {
+                'k'
+            } else if function.is_inlined {
+                'i'
+            } else {
+                'u'
+            };
             self.kinds.entry(*class).and_modify(|known| *known = (*known).max(kind)).or_insert(kind);
         }
-        let tells_threads = profile.contexts.iter().map(|context| context.tid).collect::<BTreeSet<_>>().len() <= MOST_THREADS;
-        let keys: Vec<(&str, Option<u32>)> = profile.contexts.iter().map(|context| (&*context.comm, tells_threads.then_some(context.tid))).collect();
+        let tells_threads =
+            profile.contexts.iter().map(|context| context.tid).collect::<BTreeSet<_>>().len() <= MOST_THREADS;
+        let keys: Vec<(&str, Option<u32>)> =
+            profile.contexts.iter().map(|context| (&*context.comm, tells_threads.then_some(context.tid))).collect();
         let distinct: Vec<_> = keys.iter().collect::<BTreeSet<_>>().into_iter().collect();
         let by_context: Vec<usize> = keys.iter().map(|key| distinct.partition_point(|own| *own < key)).collect();
         let (mut groups, mut frames) = (BTreeMap::<(usize, u16), Vec<Occurrence>>::new(), 0);
-        for (index, sum) in (0..).zip(&profile.sums).filter(|(_, sum)| measure.events.contains(&usize::from(sum.event))) {
-            groups.entry((by_context[sum.context as usize], sum.event)).or_default().push(Occurrence { sum: index, depth: Occurrence::OWN });
+        for (index, sum) in (0..).zip(&profile.sums).filter(|(_, sum)| measure.events.contains(&usize::from(sum.event)))
+        {
+            groups
+                .entry((by_context[sum.context as usize], sum.event))
+                .or_default()
+                .push(Occurrence { sum: index, depth: Occurrence::OWN });
             frames += profile.stack(sum).len();
         }
         // Each worker may have its own copy of a stack, and the page must not depend on how many there were.
         let is_pruned = frames > MOST_FRAMES && profile.distinct_frames(&measure.events, MOST_FRAMES) > MOST_FRAMES;
-        let threshold = Threshold::Absolute(if is_pruned { profile.total(&measure.events).period as f64 * LEAST_SHARE } else { 0.0 });
+        let threshold = Threshold::Absolute(if is_pruned {
+            profile.total(&measure.events).period as f64 * LEAST_SHARE
+        } else {
+            0.0
+        });
         self.is_pruned |= is_pruned;
-        let jobs: Vec<_> = groups.values().flat_map(|occurrences| [(Order::Caller, occurrences), (Order::Callee, occurrences)]).collect();
-        let mut nodes = parallel::map(threads, &jobs, |(order, occurrences)| Builder { profile, classes: &classes, order: *order, threshold }.build(occurrences)).into_iter();
+        let jobs: Vec<_> = groups
+            .values()
+            .flat_map(|occurrences| [(Order::Caller, occurrences), (Order::Callee, occurrences)])
+            .collect();
+        let mut nodes = parallel::map(threads, &jobs, |(order, occurrences)| {
+            Builder { profile, classes: &classes, order: *order, threshold }.build(occurrences)
+        })
+        .into_iter();
         let mut label = |text: &str, kind| {
             let number = self.labels.number(text);
             self.kinds.entry(number).or_insert(kind);
@@ -115,18 +137,32 @@ fn encode_trees(trees: &[Tree]) -> String {
             numbers.pop();
             numbers
         });
-        format!(r#"{{"name":{},"tid":{},"down":[{down}],"up":[{up}]}}"#, tree.name, tree.tid.map_or(-1, |tid| tid as i32))
+        format!(
+            r#"{{"name":{},"tid":{},"down":[{down}],"up":[{up}]}}"#,
+            tree.name,
+            tree.tid.map_or(-1, |tid| tid as i32)
+        )
     };
     trees.iter().map(encode).collect::<Vec<_>>().join(",")
 }
 
 fn escape_markup(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 impl Flame<'_> {
     fn forest(&self) -> Forest {
-        let mut forest = Forest { labels: Labels::default(), kinds: BTreeMap::new(), trees: Vec::new(), base: Vec::new(), is_pruned: false };
+        let mut forest = Forest {
+            labels: Labels::default(),
+            kinds: BTreeMap::new(),
+            trees: Vec::new(),
+            base: Vec::new(),
+            is_pruned: false,
+        };
         forest.trees = forest.grow(self.profile, self.threads);
         forest.base = self.base.map(|base| forest.grow(base, self.threads)).unwrap_or_default();
         forest
@@ -146,18 +182,35 @@ impl Flame<'_> {
         });
         // No name can end the script element, or start markup.
         let description = description.to_string().chars().fold(String::new(), |mut text, c| {
-            _ = if matches!(c, '<' | '>' | '&' | '\u{fffe}' | '\u{ffff}') { write!(text, "\\u{:04x}", u32::from(c)) } else { text.write_char(c) };
+            _ = if matches!(c, '<' | '>' | '&' | '\u{fffe}' | '\u{ffff}') {
+                write!(text, "\\u{:04x}", u32::from(c))
+            } else {
+                text.write_char(c)
+            };
             text
         });
-        let data = format!(r#"{{"about":{description},"trees":[{}],"base":[{}]}}"#, encode_trees(&forest.trees), encode_trees(&forest.base));
+        let data = format!(
+            r#"{{"about":{description},"trees":[{}],"base":[{}]}}"#,
+            encode_trees(&forest.trees),
+            encode_trees(&forest.base)
+        );
         let (style, markup, script) = (include_str!("flame.css"), include_str!("flame.html"), include_str!("flame.js"));
-        format!("<style>{style}</style>\n{markup}<script type=\"application/json\" id=\"data\">{data}</script>\n<script>//<![CDATA[\n{script}//]]></script>\n")
+        format!(
+            "<style>{style}</style>\n{markup}<script type=\"application/json\" id=\"data\">{data}</script>\n<script>//<![CDATA[\n{script}//]]></script>\n"
+        )
     }
 
     pub fn write_html(&self, out: &mut dyn Write) -> io::Result<()> {
         let policy = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
-        writeln!(out, "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width\">")?;
-        writeln!(out, "<meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\">\n<title>{}</title>\n<body>", escape_markup(&self.title))?;
+        writeln!(
+            out,
+            "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n<meta name=\"viewport\" content=\"width=device-width\">"
+        )?;
+        writeln!(
+            out,
+            "<meta http-equiv=\"Content-Security-Policy\" content=\"{policy}\">\n<title>{}</title>\n<body>",
+            escape_markup(&self.title)
+        )?;
         writeln!(out, "{}</body>\n</html>", self.body(&self.forest()))
     }
 
@@ -167,9 +220,19 @@ impl Flame<'_> {
         let (shapes, height) = picture::draw(&self.title, &forest);
         let width = picture::WIDTH;
         writeln!(out, r#"<?xml version="1.0" encoding="utf-8"?>"#)?;
-        writeln!(out, r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}">"#)?;
-        writeln!(out, "<title>{}</title>\n<g id=\"picture\" font-family=\"Verdana, sans-serif\" font-size=\"12\">\n{shapes}</g>", escape_markup(&self.title))?;
-        writeln!(out, r#"<foreignObject id="page" width="100%" height="100%" display="none"><div xmlns="http://www.w3.org/1999/xhtml">"#)?;
+        writeln!(
+            out,
+            r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}">"#
+        )?;
+        writeln!(
+            out,
+            "<title>{}</title>\n<g id=\"picture\" font-family=\"Verdana, sans-serif\" font-size=\"12\">\n{shapes}</g>",
+            escape_markup(&self.title)
+        )?;
+        writeln!(
+            out,
+            r#"<foreignObject id="page" width="100%" height="100%" display="none"><div xmlns="http://www.w3.org/1999/xhtml">"#
+        )?;
         writeln!(out, "{}</div></foreignObject>\n</svg>", self.body(&forest))
     }
 }

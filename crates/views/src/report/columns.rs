@@ -95,14 +95,31 @@ impl Column {
             let (name, field) = (word.to_lowercase(), word.rsplit('.').next().unwrap_or(word).trim_end_matches("/raw"));
             let exact = known.iter().find(|(own, ..)| *own == name).map(|(.., column)| column.clone());
             let column = exact
-                .or_else(|| fields().any(|own| own == field).then(|| Self::Key(Key::Dimension(Dimension::Field(field.to_owned())))))
-                .or_else(|| known.iter().find(|(own, ..)| own.starts_with(&name) && !UNSUPPORTED.contains(&&*name)).map(|(.., column)| column.clone()));
+                .or_else(|| {
+                    fields()
+                        .any(|own| own == field)
+                        .then(|| Self::Key(Key::Dimension(Dimension::Field(field.to_owned()))))
+                })
+                .or_else(|| {
+                    known
+                        .iter()
+                        .find(|(own, ..)| own.starts_with(&name) && !UNSUPPORTED.contains(&&*name))
+                        .map(|(.., column)| column.clone())
+                });
             let Some(column) = column else {
                 let start = word.as_ptr() as usize - list.as_ptr() as usize;
-                let cause = if UNSUPPORTED.contains(&&*name) { "oxperf does not support this sort key" } else { "unknown sort key" };
+                let cause = if UNSUPPORTED.contains(&&*name) {
+                    "oxperf does not support this sort key"
+                } else {
+                    "unknown sort key"
+                };
                 let names: Vec<&str> = known.iter().map(|(name, ..)| *name).collect();
                 let cure = format!("the keys are {}, and the fields of tracepoints", names.join(", "));
-                return Err(Error::at(cause, list, start..start + word.len()).suggest(word, names.iter().copied().chain(fields()), &cure));
+                return Err(Error::at(cause, list, start..start + word.len()).suggest(
+                    word,
+                    names.iter().copied().chain(fields()),
+                    &cure,
+                ));
             };
             if !columns.contains(&column) {
                 columns.push(column);

@@ -46,7 +46,10 @@ impl Default for GraphStyle {
 
 impl GraphStyle {
     pub fn changed_by(self, text: &str) -> Result<Self> {
-        const WORDS: [&str; 13] = ["none", "graph", "fractal", "flat", "folded", "caller", "callee", "function", "address", "srcline", "percent", "period", "count"];
+        const WORDS: [&str; 13] = [
+            "none", "graph", "fractal", "flat", "folded", "caller", "callee", "function", "address", "srcline",
+            "percent", "period", "count",
+        ];
         let (mut style, mut has_threshold) = (self, false);
         for word in text.split(',').filter(|word| !word.is_empty()) {
             match (WORDS.into_iter().find(|own| own.starts_with(word)), word.parse::<f64>()) {
@@ -66,7 +69,8 @@ impl GraphStyle {
                 _ => {
                     let start = word.as_ptr() as usize - text.as_ptr() as usize;
                     let cure = "write FORM,THRESHOLD,ORDER, such as `graph,0.5,caller`; the forms are none, graph, fractal, flat and folded";
-                    return Err(Error::at("invalid part of the call graph's style", text, start..start + word.len()).suggest(word, WORDS, cure));
+                    return Err(Error::at("invalid part of the call graph's style", text, start..start + word.len())
+                        .suggest(word, WORDS, cure));
                 }
             }
         }
@@ -74,7 +78,11 @@ impl GraphStyle {
     }
 
     pub fn threshold(&self, whole: f64) -> Threshold {
-        if self.form == Form::Fractal { Threshold::Relative(self.threshold / 100.0) } else { Threshold::Absolute(whole * self.threshold / 100.0) }
+        if self.form == Form::Fractal {
+            Threshold::Relative(self.threshold / 100.0)
+        } else {
+            Threshold::Absolute(whole * self.threshold / 100.0)
+        }
     }
 }
 
@@ -90,10 +98,14 @@ impl Steps {
     pub fn new(profile: &Profile, by_line: bool) -> Self {
         let (mut numbers, mut names) = (foldhash::HashMap::default(), Vec::new());
         let classes = profile.frames.iter().map(|frame| {
-            let (function, line) = (&profile.functions[frame.function as usize], frame.line.as_ref().filter(|_| by_line));
+            let (function, line) =
+                (&profile.functions[frame.function as usize], frame.line.as_ref().filter(|_| by_line));
             *numbers.entry((frame.function, line)).or_insert_with(|| {
-                let mut text = function.name.as_deref().map_or_else(|| format!("{:#x}", frame.site.offset), str::to_owned);
-                line.inspect(|line| _ = write!(text, " {}:{}", line.path.rsplit('/').next().unwrap_or_default(), line.line));
+                let mut text =
+                    function.name.as_deref().map_or_else(|| format!("{:#x}", frame.site.offset), str::to_owned);
+                line.inspect(|line| {
+                    _ = write!(text, " {}:{}", line.path.rsplit('/').next().unwrap_or_default(), line.line)
+                });
                 names.push((text + if function.is_inlined { " (inlined)" } else { "" }, frame.function));
                 names.len() as u32 - 1
             })
@@ -138,7 +150,11 @@ impl Printer<'_> {
                 let skip = usize::from(repeated == Some(self.steps.names[trunk.steps[0] as usize].1));
                 for (index, step) in trunk.steps[skip..].iter().enumerate() {
                     let name = &self.steps.names[*step as usize].0;
-                    _ = if index == 0 { writeln!(self.out, "{MARGIN}|\n{MARGIN}---{name}") } else { writeln!(self.out, "{MARGIN}   {name}") };
+                    _ = if index == 0 {
+                        writeln!(self.out, "{MARGIN}|\n{MARGIN}---{name}")
+                    } else {
+                        writeln!(self.out, "{MARGIN}   {name}")
+                    };
                 }
                 self.print_branches(trunk, &format!("{MARGIN}{}", if trunk.steps.len() > skip { "   " } else { "" }));
                 self.out += if self.out.is_empty() { "" } else { "\n" };
@@ -152,16 +168,29 @@ impl Printer<'_> {
 
     fn print_branches(&mut self, parent: &Node, indent: &str) {
         let is_fractal = self.style.form == Form::Fractal;
-        let passed_on = Weight { period: parent.total.period - parent.own.period, samples: parent.total.samples - parent.own.samples };
+        let passed_on = Weight {
+            period: parent.total.period - parent.own.period,
+            samples: parent.total.samples - parent.own.samples,
+        };
         let whole = if is_fractal { passed_on.period as f64 } else { self.whole };
         let shown = &parent.children[..parent.children.len().min(self.limit())];
-        let rest = shown.iter().fold(passed_on, |rest, child| Weight { period: rest.period.saturating_sub(child.total.period), samples: rest.samples - child.total.samples });
+        let rest = shown.iter().fold(passed_on, |rest, child| Weight {
+            period: rest.period.saturating_sub(child.total.period),
+            samples: rest.samples - child.total.samples,
+        });
         let has_rest = is_fractal && rest.period > 0 && !shown.is_empty();
         for (index, child) in shown.iter().enumerate() {
             let bar = if index + 1 == shown.len() && !has_rest { ' ' } else { '|' };
-            _ = writeln!(self.out, "{indent}|          \n{indent}{bar}--{}--{}", self.amount(child.total, whole), self.steps.names[child.steps[0] as usize].0);
+            _ = writeln!(
+                self.out,
+                "{indent}|          \n{indent}{bar}--{}--{}",
+                self.amount(child.total, whole),
+                self.steps.names[child.steps[0] as usize].0
+            );
             let inner = format!("{indent}{bar}          ");
-            child.steps[1..].iter().for_each(|step| _ = writeln!(self.out, "{inner}{}", self.steps.names[*step as usize].0));
+            child.steps[1..]
+                .iter()
+                .for_each(|step| _ = writeln!(self.out, "{inner}{}", self.steps.names[*step as usize].0));
             self.print_branches(child, &inner);
         }
         if has_rest {
@@ -177,13 +206,22 @@ impl Printer<'_> {
         }
         let mut paths = Vec::new();
         collect(root, &[], &mut paths);
-        paths.retain(|(weight, path)| weight.samples > 0 && !path.is_empty() && weight.period as f64 >= (self.whole * self.style.threshold / 100.0).floor());
+        paths.retain(|(weight, path)| {
+            weight.samples > 0
+                && !path.is_empty()
+                && weight.period as f64 >= (self.whole * self.style.threshold / 100.0).floor()
+        });
         paths.sort_by_key(|(weight, _)| std::cmp::Reverse(weight.period));
         for (weight, path) in paths.into_iter().take(self.limit()) {
             let (amount, names) = (self.amount(weight, self.whole), path.iter().map(|step| self.name(*step)));
             self.out += &match self.style.form {
-                Form::Folded => format!("{amount} {}\n", names.map(|name| name.replace(';', ":")).collect::<Vec<_>>().join(";")),
-                _ => format!("           {amount}\n{}\n", names.map(|name| format!("                {name}\n")).collect::<String>()),
+                Form::Folded => {
+                    format!("{amount} {}\n", names.map(|name| name.replace(';', ":")).collect::<Vec<_>>().join(";"))
+                }
+                _ => format!(
+                    "           {amount}\n{}\n",
+                    names.map(|name| format!("                {name}\n")).collect::<String>()
+                ),
             };
         }
     }

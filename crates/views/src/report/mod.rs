@@ -59,24 +59,38 @@ impl Report {
     }
 
     pub fn sections(&self, profile: &Profile) -> Vec<Section> {
-        let (events, single) = (profile.metadata.events(), |name: &str, events| Section { title: format!("event '{name}'"), sides: vec![events] });
+        let (events, single) = (profile.metadata.events(), |name: &str, events| Section {
+            title: format!("event '{name}'"),
+            sides: vec![events],
+        });
         if self.merges_events {
             return profile.measures().into_iter().map(|measure| single(&measure.name, measure.events)).collect();
         }
-        let mut groups: Vec<(String, Vec<usize>)> = profile.metadata.groups().into_iter().map(|group| (group.name, group.members.collect())).collect();
+        let mut groups: Vec<(String, Vec<usize>)> =
+            profile.metadata.groups().into_iter().map(|group| (group.name, group.members.collect())).collect();
         match self.joins_events {
             Some(true) if groups.is_empty() => groups.push((String::new(), profile.sampled_events().collect())),
             Some(false) => groups.clear(),
             _ => {}
         }
-        let section = |event: usize| match groups.iter().find(|(_, members)| members.len() > 1 && members.contains(&event)) {
-            None => Some(single(&events[event].name, vec![event])),
-            Some((name, members)) => (members.iter().find(|member| profile.totals[**member].samples > 0) == Some(&event)).then(|| {
-                let names = members.iter().map(|member| &*events[*member].name).collect::<Vec<_>>().join(", ");
-                let title = if name.is_empty() { names } else { format!("{} {{ {names} }}", name.replace("{anon_group}", "anon group")) };
-                Section { title: format!("events '{title}'"), sides: members.iter().map(|member| vec![*member]).collect() }
-            }),
-        };
+        let section =
+            |event: usize| match groups.iter().find(|(_, members)| members.len() > 1 && members.contains(&event)) {
+                None => Some(single(&events[event].name, vec![event])),
+                Some((name, members)) => {
+                    (members.iter().find(|member| profile.totals[**member].samples > 0) == Some(&event)).then(|| {
+                        let names = members.iter().map(|member| &*events[*member].name).collect::<Vec<_>>().join(", ");
+                        let title = if name.is_empty() {
+                            names
+                        } else {
+                            format!("{} {{ {names} }}", name.replace("{anon_group}", "anon group"))
+                        };
+                        Section {
+                            title: format!("events '{title}'"),
+                            sides: members.iter().map(|member| vec![*member]).collect(),
+                        }
+                    })
+                }
+            };
         profile.sampled_events().filter_map(section).collect()
     }
 
@@ -85,12 +99,22 @@ impl Report {
         let (mut lines, mut positions, mut wholes) = (Vec::<Line>::new(), HashMap::default(), Vec::new());
         for (side, events) in section.sides.iter().enumerate() {
             let (rows, profile) = (grouper.rows(events), grouper.profile);
-            let has_latency = self.columns.iter().any(|column| matches!(column, Column::Figure(Figure::Latency | Figure::LatencyChildren)));
+            let has_latency = self
+                .columns
+                .iter()
+                .any(|column| matches!(column, Column::Figure(Figure::Latency | Figure::LatencyChildren)));
             wholes.push(match self.is_relative {
-                true => Whole { period: rows.iter().map(|row| row.measures.own.period as f64).sum(), latency: rows.iter().map(|row| row.measures.own_latency).sum() },
+                true => Whole {
+                    period: rows.iter().map(|row| row.measures.own.period as f64).sum(),
+                    latency: rows.iter().map(|row| row.measures.own_latency).sum(),
+                },
                 false => Whole {
                     period: profile.total(events).period as f64,
-                    latency: if has_latency { profile.sums_of(events).map(|sum| histogram::latency(profile, sum)).sum() } else { 0.0 },
+                    latency: if has_latency {
+                        profile.sums_of(events).map(|sum| histogram::latency(profile, sum)).sum()
+                    } else {
+                        0.0
+                    },
                 },
             });
             for row in rows {
@@ -103,10 +127,19 @@ impl Report {
             }
         }
         let compare = |column: &Column, a: &Line, b: &Line| match column {
-            Column::Figure(figure) => figure.value(&b.sides[0], wholes[0]).total_cmp(&figure.value(&a.sides[0], wholes[0])),
-            Column::Key(key) => self.grouping.keys.iter().position(|own| own == key).map_or(std::cmp::Ordering::Equal, |index| a.row.cells[index].cmp(&b.row.cells[index])),
+            Column::Figure(figure) => {
+                figure.value(&b.sides[0], wholes[0]).total_cmp(&figure.value(&a.sides[0], wholes[0]))
+            }
+            Column::Key(key) => self
+                .grouping
+                .keys
+                .iter()
+                .position(|own| own == key)
+                .map_or(std::cmp::Ordering::Equal, |index| a.row.cells[index].cmp(&b.row.cells[index])),
         };
-        lines.sort_by(|a, b| self.order.iter().fold(std::cmp::Ordering::Equal, |order, column| order.then_with(|| compare(column, a, b))));
+        lines.sort_by(|a, b| {
+            self.order.iter().fold(std::cmp::Ordering::Equal, |order, column| order.then_with(|| compare(column, a, b)))
+        });
         (lines, wholes)
     }
 
@@ -121,15 +154,20 @@ impl Report {
             return graphs;
         }
         let least = if self.graph.form == Form::Fractal { 0.0 } else { (whole * self.graph.threshold / 100.0).floor() };
-        let heavy: Vec<usize> = (0..lines.len()).filter(|line| lines[*line].sides[0].total.period as f64 >= least).collect();
+        let heavy: Vec<usize> =
+            (0..lines.len()).filter(|line| lines[*line].sides[0].total.period as f64 >= least).collect();
         let (steps, order) = (Steps::new(profile, self.graph.by_line), self.call_order());
         let keys: Vec<_> = heavy.iter().map(|line| lines[*line].row.key).collect();
-        let jobs: Vec<_> = heavy.iter().zip(grouper.occurrences(&section.sides[0], &keys, order == Order::Caller)).collect();
+        let jobs: Vec<_> =
+            heavy.iter().zip(grouper.occurrences(&section.sides[0], &keys, order == Order::Caller)).collect();
         let builder = Builder { profile, classes: &steps.classes, order, threshold: self.graph.threshold(whole) };
         let starts_with_symbol = self.grouping.keys.first() == Some(&Key::Code(CodeKey::Symbol));
         let texts = parallel::map(threads, &jobs, |(line, occurrences)| {
             let mut printer = graph::Printer { style: &self.graph, steps: &steps, whole, out: String::new() };
-            printer.print(&builder.build(occurrences), starts_with_symbol.then(|| profile.frames[lines[**line].row.frame as usize].function));
+            printer.print(
+                &builder.build(occurrences),
+                starts_with_symbol.then(|| profile.frames[lines[**line].row.frame as usize].function),
+            );
             printer.out
         });
         heavy.into_iter().zip(texts).for_each(|(line, text)| graphs[line] = text);
@@ -140,7 +178,9 @@ impl Report {
         if !self.is_quiet {
             let selection = &self.grouping.selection;
             for (name, list) in [("comm", &selection.comms), ("dso", &selection.dsos), ("symbol", &selection.symbols)] {
-                list.iter().filter(|_| list.len() == 1).try_for_each(|only| writeln!(out, "# {name}: {}", oxperf_format::text::printable(only)))?;
+                list.iter()
+                    .filter(|_| list.len() == 1)
+                    .try_for_each(|only| writeln!(out, "# {name}: {}", oxperf_format::text::printable(only)))?;
             }
             writeln!(out, "#\n# Total Lost Samples: {}", profile.lost)?;
             if profile.dropped > 0 {
@@ -152,8 +192,15 @@ impl Report {
         for section in self.sections(profile) {
             if !self.is_quiet {
                 let total = profile.total(&section.sides.concat());
-                let measure = if self.weighting == Weighting::MemoryLatency { "Total weight " } else { "Event count (approx.)" };
-                writeln!(out, "# Samples: {} of {}\n# {measure}: {}\n#", abbreviate(total.samples), section.title, total.period)?;
+                let measure =
+                    if self.weighting == Weighting::MemoryLatency { "Total weight " } else { "Event count (approx.)" };
+                writeln!(
+                    out,
+                    "# Samples: {} of {}\n# {measure}: {}\n#",
+                    abbreviate(total.samples),
+                    section.title,
+                    total.period
+                )?;
             }
             self.print_section(&grouper, &section, threads, out)?;
             writeln!(out, "\n")?;
@@ -161,13 +208,20 @@ impl Report {
         Ok(())
     }
 
-    pub fn print_section(&self, grouper: &Grouper, section: &Section, threads: usize, out: &mut dyn Write) -> io::Result<()> {
+    pub fn print_section(
+        &self,
+        grouper: &Grouper,
+        section: &Section,
+        threads: usize,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
         let (mut lines, wholes) = self.lines(grouper, section);
         if !self.is_hierarchy {
             lines.retain(|line| self.is_shown(&line.sides, &wholes));
             lines.truncate(self.most_rows.unwrap_or(usize::MAX));
         }
-        let (table, graphs) = (Table::new(self, &lines, &wholes), self.graphs(grouper, section, &lines, wholes[0].period, threads));
+        let (table, graphs) =
+            (Table::new(self, &lines, &wholes), self.graphs(grouper, section, &lines, wholes[0].period, threads));
         if self.is_hierarchy {
             return hierarchy::print(&table, lines.iter().zip(&graphs).collect(), out);
         }
@@ -180,6 +234,8 @@ impl Report {
 
 /// Like `12K`, with a blank in place of the letter for small numbers.
 pub fn abbreviate(number: u64) -> String {
-    let (value, unit) = ['K', 'M', 'G'].into_iter().fold((number, ' '), |(value, unit), next| if value > 1000 { (value / 1000, next) } else { (value, unit) });
+    let (value, unit) = ['K', 'M', 'G']
+        .into_iter()
+        .fold((number, ' '), |(value, unit), next| if value > 1000 { (value / 1000, next) } else { (value, unit) });
     format!("{value}{unit}")
 }

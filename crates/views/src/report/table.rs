@@ -18,8 +18,16 @@ impl<'a> Table<'a> {
     pub fn new(report: &'a Report, lines: &[Line], wholes: &'a [Whole]) -> Self {
         let width = |(index, key): (usize, &Key)| {
             let column = Column::Key(key.clone());
-            let chosen = report.columns.iter().position(|own| *own == column).and_then(|position| report.widths.get(position)).filter(|width| **width > 0);
-            let cells = lines.iter().map(|line| &line.row.cells[index]).map(|cell| cell.prefix.len() + cell.text.chars().count());
+            let chosen = report
+                .columns
+                .iter()
+                .position(|own| *own == column)
+                .and_then(|position| report.widths.get(position))
+                .filter(|width| **width > 0);
+            let cells = lines
+                .iter()
+                .map(|line| &line.row.cells[index])
+                .map(|cell| cell.prefix.len() + cell.text.chars().count());
             chosen.copied().unwrap_or_else(|| cells.fold(column.heading(false).len(), usize::max)).min(WIDEST)
         };
         Self { report, wholes, key_widths: report.grouping.keys.iter().enumerate().map(width).collect() }
@@ -47,19 +55,35 @@ impl<'a> Table<'a> {
         if self.report.separator.is_some() {
             return Ok(());
         }
-        writeln!(out, "# {}\n#", headings.iter().map(|heading| ".".repeat(heading.chars().count())).collect::<Vec<_>>().join("  "))
+        writeln!(
+            out,
+            "# {}\n#",
+            headings.iter().map(|heading| ".".repeat(heading.chars().count())).collect::<Vec<_>>().join("  ")
+        )
     }
 
     pub fn figure(&self, figure: Figure, sides: &[Measures]) -> String {
         let texts = sides.iter().zip(self.wholes).map(|(measures, whole)| figure.text(measures, *whole));
         let width = figure.width();
-        texts.map(|text| if self.report.separator.is_some() { format!(" {text:<0$}", width - 1) } else { format!("{text:>width$}") }).collect()
+        texts
+            .map(|text| {
+                if self.report.separator.is_some() {
+                    format!(" {text:<0$}", width - 1)
+                } else {
+                    format!("{text:>width$}")
+                }
+            })
+            .collect()
     }
 
     pub fn cell(&self, index: usize, cell: &Cell, is_last: bool) -> String {
         let (mut text, width) = (cell.to_string(), self.key_widths[index]);
         // The separator is the one text that a field never holds.
-        self.report.separator.iter().filter(|separator| !separator.is_empty()).for_each(|separator| text = text.replace(separator, "."));
+        self.report
+            .separator
+            .iter()
+            .filter(|separator| !separator.is_empty())
+            .for_each(|separator| text = text.replace(separator, "."));
         if self.report.widths.iter().any(|width| *width > 0) {
             text = text.chars().take(width).collect();
         }
@@ -71,8 +95,14 @@ impl<'a> Table<'a> {
         let columns = &self.report.columns;
         let texts = columns.iter().enumerate().map(|(position, column)| match column {
             Column::Figure(figure) => self.figure(*figure, &line.sides),
-            Column::Key(key) => self.cell(self.key_index(key), &line.row.cells[self.key_index(key)], position + 1 == columns.len()),
+            Column::Key(key) => {
+                self.cell(self.key_index(key), &line.row.cells[self.key_index(key)], position + 1 == columns.len())
+            }
         });
-        format!("{}{}", if self.report.separator.is_some() { "" } else { "  " }, texts.collect::<Vec<_>>().join(self.separator()))
+        format!(
+            "{}{}",
+            if self.report.separator.is_some() { "" } else { "  " },
+            texts.collect::<Vec<_>>().join(self.separator())
+        )
     }
 }

@@ -56,19 +56,28 @@ impl Fields {
             Some(("trace", list)) => (&[pmu_type::TRACEPOINT], list),
             Some(("raw", list)) => (&[pmu_type::RAW], list),
             Some(("break", list)) => (&[pmu_type::BREAKPOINT], list),
-            Some((kind, _)) => return Err(Error::at("unknown type of event", text, 0..kind.len()).help("the types are hw, sw, trace, raw and break")),
+            Some((kind, _)) => {
+                return Err(Error::at("unknown type of event", text, 0..kind.len())
+                    .help("the types are hw, sw, trace, raw and break"));
+            }
         };
         let mut change = Change { pmu_types, replaces: !list.starts_with(['+', '-']), added: 0, removed: 0 };
         for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
             let (name, start) = (word.trim_start_matches(['+', '-']), word.as_ptr() as usize - text.as_ptr() as usize);
             let error = |cause| Error::at(cause, text, start..start + word.len());
             if change.replaces != (name == word) {
-                return Err(error("a list of fields either changes the default ones or replaces them").help("put `+` or `-` before every field, or before none"));
+                return Err(error("a list of fields either changes the default ones or replaces them")
+                    .help("put `+` or `-` before every field, or before none"));
             }
             let names = FIELDS.iter().map(|(_, name, _)| *name);
             let Some((bit, ..)) = FIELDS.iter().find(|(_, own, _)| *own == name) else {
-                let cause = if UNSUPPORTED.contains(&name) { "oxperf does not support this field" } else { "unknown field" };
-                return Err(error(cause).suggest(name, names.clone(), &format!("the fields are {}", names.collect::<Vec<_>>().join(", "))));
+                let cause =
+                    if UNSUPPORTED.contains(&name) { "oxperf does not support this field" } else { "unknown field" };
+                return Err(error(cause).suggest(
+                    name,
+                    names.clone(),
+                    &format!("the fields are {}", names.collect::<Vec<_>>().join(", ")),
+                ));
             };
             *(if word.starts_with('-') { &mut change.removed } else { &mut change.added }) |= bit;
         }
@@ -82,20 +91,41 @@ impl Fields {
 
     /// The fields for an event. Those that its samples lack are left out.
     pub fn of(&self, attr: &Attr, shows_stack: bool) -> u32 {
-        let usual = COMM | TID | CPU | TIME | EVENT | match attr.pmu_type {
-            pmu_type::TRACEPOINT => TRACE | if shows_stack { CODE } else { 0 },
-            pmu_type::RAW => PERIOD | CODE | ADDR | DATA_SRC | WEIGHT | INS_LAT | RETIRE_LAT | PHYS_ADDR | DATA_PAGE_SIZE | CODE_PAGE_SIZE,
-            _ => PERIOD | CODE,
-        };
-        let changes = self.0.iter().filter(|change| change.pmu_types.is_empty() || change.pmu_types.contains(&attr.pmu_type));
-        let chosen = changes.fold(usual, |fields, change| if change.replaces { 0 } else { fields } & !change.removed | change.added);
-        let lacking: u32 = FIELDS.iter().filter(|(_, _, needs)| *needs != 0 && !attr.samples(*needs)).map(|(bit, ..)| bit).sum();
+        let usual = COMM
+            | TID
+            | CPU
+            | TIME
+            | EVENT
+            | match attr.pmu_type {
+                pmu_type::TRACEPOINT => TRACE | if shows_stack { CODE } else { 0 },
+                pmu_type::RAW => {
+                    PERIOD
+                        | CODE
+                        | ADDR
+                        | DATA_SRC
+                        | WEIGHT
+                        | INS_LAT
+                        | RETIRE_LAT
+                        | PHYS_ADDR
+                        | DATA_PAGE_SIZE
+                        | CODE_PAGE_SIZE
+                }
+                _ => PERIOD | CODE,
+            };
+        let changes =
+            self.0.iter().filter(|change| change.pmu_types.is_empty() || change.pmu_types.contains(&attr.pmu_type));
+        let chosen = changes
+            .fold(usual, |fields, change| if change.replaces { 0 } else { fields } & !change.removed | change.added);
+        let lacking: u32 =
+            FIELDS.iter().filter(|(_, _, needs)| *needs != 0 && !attr.samples(*needs)).map(|(bit, ..)| bit).sum();
         (chosen | if chosen & DSOFF != 0 { DSO } else { 0 }) & !lacking
     }
 
     /// Refuses a field that was asked for by name, and that no event's samples have.
     pub fn check(&self, events: &[Event]) -> Result<()> {
-        let is_lacking = |(bit, _, needs): &&(u32, &str, u64)| self.mention(*bit) && *needs != 0 && !events.iter().any(|event| event.attr.samples(*needs));
+        let is_lacking = |(bit, _, needs): &&(u32, &str, u64)| {
+            self.mention(*bit) && *needs != 0 && !events.iter().any(|event| event.attr.samples(*needs))
+        };
         let Some((bit, name, _)) = FIELDS.iter().find(is_lacking) else { return Ok(()) };
         let option = match *bit {
             CPU => "--sample-cpu",
@@ -107,8 +137,13 @@ impl Fields {
             PHYS_ADDR => "--phys-data",
             DATA_PAGE_SIZE => "--data-page-size",
             CODE_PAGE_SIZE => "--code-page-size",
-            _ => return Err(Error::new(format!("the samples do not have the field `{name}`")).help("leave it out of `-F`")),
+            _ => {
+                return Err(
+                    Error::new(format!("the samples do not have the field `{name}`")).help("leave it out of `-F`")
+                );
+            }
         };
-        Err(Error::new(format!("the samples do not have the field `{name}`")).help(format!("record with `{option}`, or leave it out of `-F`")))
+        Err(Error::new(format!("the samples do not have the field `{name}`"))
+            .help(format!("record with `{option}`, or leave it out of `-F`")))
     }
 }

@@ -32,7 +32,16 @@ pub struct FrameTexts {
 
 impl FrameTexts {
     pub fn new(fields: u32, is_stack: bool, detail: Detail, full_paths: bool) -> Self {
-        Self { fields, is_stack, detail, full_paths, entries: Vec::new(), text: String::new(), frames: 0, unnamed_frames: 0 }
+        Self {
+            fields,
+            is_stack,
+            detail,
+            full_paths,
+            entries: Vec::new(),
+            text: String::new(),
+            frames: 0,
+            unnamed_frames: 0,
+        }
     }
 
     #[inline]
@@ -64,17 +73,27 @@ impl FrameTexts {
         };
         let source = |line: Option<&SourceLine>| match line {
             _ if fields & SRCLINE == 0 || site.module.is_unmapped() => String::new(),
-            Some(SourceLine { path, line }) => format!("\n  {}:{line}", if self.full_paths { path } else { path.rsplit('/').next().unwrap_or_default() }),
+            Some(SourceLine { path, line }) => format!(
+                "\n  {}:{line}",
+                if self.full_paths { path } else { path.rsplit('/').next().unwrap_or_default() }
+            ),
             None => format!("\n  {}[{:x}]", site.module.name, site.offset),
         };
         let (inlines, mut line) = (if self.is_stack { &naming.inlines[..] } else { &[] }, naming.line.as_ref());
         for inline in inlines {
-            _ = write!(self.text, "{}{} (inlined)\n\0", symbol(&inline.name), source(std::mem::replace(&mut line, inline.site.as_ref())));
+            _ = write!(
+                self.text,
+                "{}{} (inlined)\n\0",
+                symbol(&inline.name),
+                source(std::mem::replace(&mut line, inline.site.as_ref()))
+            );
         }
         self.text += &symbol(naming.symbol.as_ref().map_or("[unknown]", |symbol| &symbol.name));
         match site.module.kind {
             _ if fields & DSO == 0 => {}
-            Kind::File | Kind::Vdso if fields & DSOFF != 0 => _ = write!(self.text, " ({}+{:#x})", site.module.path, site.offset),
+            Kind::File | Kind::Vdso if fields & DSOFF != 0 => {
+                _ = write!(self.text, " ({}+{:#x})", site.module.path, site.offset)
+            }
             _ => _ = write!(self.text, " ({})", site.module.path),
         }
         self.text += &(source(line) + if self.is_stack { "\n" } else { "" });

@@ -49,7 +49,8 @@ impl Script {
         if !self.shown_records.is_empty() {
             analysis.keep_all_records();
         }
-        let mut write = |printer: &mut Printer, _: &Batch| Ok(out.write_all(&printer.out).map(|()| printer.out.clear())?);
+        let mut write =
+            |printer: &mut Printer, _: &Batch| Ok(out.write_all(&printer.out).map(|()| printer.out.clear())?);
         let printers = if self.time_base == TimeBase::Clock {
             analysis.run_in_order(|| Printer::new(self), Printer::print_batch, write)?
         } else {
@@ -61,7 +62,10 @@ impl Script {
             })?;
             vec![printer]
         };
-        printers.iter().flat_map(|printer| &printer.texts).for_each(|texts| analysis.count_frames(texts.frames, texts.unnamed_frames));
+        printers
+            .iter()
+            .flat_map(|printer| &printer.texts)
+            .for_each(|texts| analysis.count_frames(texts.frames, texts.unnamed_frames));
         Ok(())
     }
 }
@@ -70,7 +74,9 @@ impl Script {
 pub fn dump(analysis: &Analysis, out: &mut (dyn Write + Send)) -> Result<()> {
     analysis.keep_all_records();
     analysis.keep_samples_verbatim();
-    let format = |text: &mut Vec<u8>, _: &mut Resolver, batch: &Batch| batch.items.iter().for_each(|item| _ = records::dump(batch, item, text));
+    let format = |text: &mut Vec<u8>, _: &mut Resolver, batch: &Batch| {
+        batch.items.iter().for_each(|item| _ = records::dump(batch, item, text))
+    };
     analysis.run_in_order(Vec::new, format, |text, _| Ok(out.write_all(text).map(|()| text.clear())?)).map(drop)
 }
 
@@ -85,7 +91,11 @@ pub fn print_counts(analysis: &Analysis, out: &mut dyn Write) -> Result<()> {
                 Place::Thread { tid, .. } => (-1, tid as i32),
             };
             let name = metadata.events().get(slot.event).map_or("", |event| &event.name);
-            writeln!(out, "{cpu:3} {thread:8} {value:15} {enabled:15} {running:15} {:15} {name}", round.elapsed.as_nanos())?;
+            writeln!(
+                out,
+                "{cpu:3} {thread:8} {value:15} {enabled:15} {running:15} {:15} {name}",
+                round.elapsed.as_nanos()
+            )?;
         }
         Ok(())
     })

@@ -60,11 +60,19 @@ impl<'a> Printer<'a> {
     fn plan(&mut self, metadata: &Arc<Metadata>) {
         let width = metadata.events().iter().map(|event| event.name.len()).max().unwrap_or(0).min(1024);
         let plans = metadata.events().iter().zip(metadata.tracepoint_formats()).map(|(event, format)| {
-            let has_stack = event.attr.samples(sample_type::CALLCHAIN) || event.attr.branch_sample_type & branch_type::CALL_STACK != 0;
+            let has_stack = event.attr.samples(sample_type::CALLCHAIN)
+                || event.attr.branch_sample_type & branch_type::CALL_STACK != 0;
             let fields = self.script.fields.of(&event.attr, has_stack && !self.script.hides_stacks);
             let shows_stack = has_stack && !self.script.hides_stacks && fields & field::IP != 0;
             let label = format!("{:>width$}: ", event.name);
-            Plan { fields, shows_stack, label, format, stack_texts: self.texts_for(fields, true), address_texts: self.texts_for(fields, false) }
+            Plan {
+                fields,
+                shows_stack,
+                label,
+                format,
+                stack_texts: self.texts_for(fields, true),
+                address_texts: self.texts_for(fields, false),
+            }
         });
         self.plans = Arc::new(plans.collect());
         self.metadata = Some(metadata.clone());
@@ -78,7 +86,9 @@ impl<'a> Printer<'a> {
         for item in &batch.items {
             let plan = &plans[usize::from(item.event)];
             match batch.observe(item) {
-                Some(observation) if plan.fields != 0 && self.is_selected(&observation, resolver) => self.print_sample(plan, &observation, batch, resolver),
+                Some(observation) if plan.fields != 0 && self.is_selected(&observation, resolver) => {
+                    self.print_sample(plan, &observation, batch, resolver)
+                }
                 Some(_) => {}
                 None if item.is_sample => resolver.unreadable += 1,
                 None => self.print_record(plan, batch, item),
@@ -88,11 +98,16 @@ impl<'a> Printer<'a> {
 
     fn is_selected(&self, observation: &Observation, resolver: &mut Resolver) -> bool {
         let (selection, task) = (&self.script.selection, observation.task);
-        selection.counts(observation) && selection.shows_thread(task.pid, task.tid, &task.comm) && (!selection.restricts_code() || {
-            let leaf = resolver.leaf(observation).site;
-            let site = resolver.sites().get(leaf);
-            selection.shows_code(&site.module, site.naming(self.script.detail()).symbol.as_ref().map(|symbol| &*symbol.name))
-        })
+        selection.counts(observation)
+            && selection.shows_thread(task.pid, task.tid, &task.comm)
+            && (!selection.restricts_code() || {
+                let leaf = resolver.leaf(observation).site;
+                let site = resolver.sites().get(leaf);
+                selection.shows_code(
+                    &site.module,
+                    site.naming(self.script.detail()).symbol.as_ref().map(|symbol| &*symbol.name),
+                )
+            })
     }
 
     fn print_record(&mut self, plan: &Plan, batch: &Batch, item: &Item) {
@@ -173,18 +188,32 @@ impl<'a> Printer<'a> {
         self.out.push(b'\n');
     }
 
-    fn print_data(&mut self, plan: &Plan, observation: &Observation, batch: &Batch, resolver: &mut Resolver) -> std::io::Result<()> {
+    fn print_data(
+        &mut self,
+        plan: &Plan,
+        observation: &Observation,
+        batch: &Batch,
+        resolver: &mut Resolver,
+    ) -> std::io::Result<()> {
         let (Observation { sample, task, .. }, has) = (observation, |fields: u32| plan.fields & fields != 0);
         if has(field::ADDR) && is_fault(&observation.event.attr) {
             let site = resolver.site(task, Mode::of_address(sample.addr, task), sample.addr, false, sample.origin.time);
-            self.texts[plan.address_texts].append(Frame { address: sample.addr, site }, resolver.sites(), &mut self.out);
+            self.texts[plan.address_texts].append(
+                Frame { address: sample.addr, site },
+                resolver.sites(),
+                &mut self.out,
+            );
         } else if has(field::ADDR) {
             digits::address(&mut self.out, sample.addr);
         }
         if has(field::DATA_SRC) {
             write!(self.out, "{:<86}", format!("{:16x} {}", sample.data_src, Aspect::describe_all(sample.data_src)))?;
         }
-        let latencies = [(field::WEIGHT, observation.weight()), (field::INS_LAT, observation.instruction_latency()), (field::RETIRE_LAT, sample.weight >> 48)];
+        let latencies = [
+            (field::WEIGHT, observation.weight()),
+            (field::INS_LAT, observation.instruction_latency()),
+            (field::RETIRE_LAT, sample.weight >> 48),
+        ];
         latencies.into_iter().filter(|(bit, _)| has(*bit)).try_for_each(|(_, value)| write!(self.out, "{value:16}"))?;
         if has(field::CGROUP) {
             write!(self.out, " {}", batch.cgroups.get(&sample.cgroup).map_or("unknown", |path| path))?;
@@ -192,16 +221,28 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn print_tail(&mut self, plan: &Plan, observation: &Observation, batch: &Batch, resolver: &mut Resolver) -> std::io::Result<()> {
+    fn print_tail(
+        &mut self,
+        plan: &Plan,
+        observation: &Observation,
+        batch: &Batch,
+        resolver: &mut Resolver,
+    ) -> std::io::Result<()> {
         let (Observation { sample, task, .. }, has) = (observation, |fields: u32| plan.fields & fields != 0);
-        for (_, registers) in [(field::IREGS, sample.interrupt_registers), (field::UREGS, sample.user_registers)].into_iter().filter(|(bit, _)| has(*bit)) {
+        for (_, registers) in [(field::IREGS, sample.interrupt_registers), (field::UREGS, sample.user_registers)]
+            .into_iter()
+            .filter(|(bit, _)| has(*bit))
+        {
             print_registers(registers, &batch.metadata, &mut self.out)?;
         }
         let mut symbol = |address| {
             let site = resolver.site(task, Mode::of_address(address, task), address, false, sample.origin.time);
             let site = resolver.sites().get(site);
             let symbol = site.naming(self.script.detail()).symbol.as_ref();
-            symbol.map_or_else(|| "[unknown]".to_owned(), |symbol| format!("{}+{:#x}", symbol.name, site.offset.wrapping_sub(symbol.start)))
+            symbol.map_or_else(
+                || "[unknown]".to_owned(),
+                |symbol| format!("{}+{:#x}", symbol.name, site.offset.wrapping_sub(symbol.start)),
+            )
         };
         for branch in sample.branch_stack() {
             if has(field::BRSTACK) {
@@ -213,7 +254,11 @@ impl<'a> Printer<'a> {
         if has(field::PHYS_ADDR) {
             digits::address(&mut self.out, sample.phys_addr);
         }
-        for (_, size) in [(field::DATA_PAGE_SIZE, sample.data_page_size), (field::CODE_PAGE_SIZE, sample.code_page_size)].into_iter().filter(|(bit, _)| has(*bit)) {
+        for (_, size) in
+            [(field::DATA_PAGE_SIZE, sample.data_page_size), (field::CODE_PAGE_SIZE, sample.code_page_size)]
+                .into_iter()
+                .filter(|(bit, _)| has(*bit))
+        {
             match [(30, 'G'), (20, 'M'), (10, 'K')].into_iter().find(|(shift, _)| size >> shift != 0) {
                 Some((shift, unit)) => write!(self.out, " {}{unit}", size >> shift)?,
                 None => write!(self.out, " N/A")?,
@@ -235,7 +280,11 @@ fn print_registers(registers: Registers, metadata: &Metadata, out: &mut Vec<u8>)
     let is_x86 = metadata.features.string(feature::ARCH).is_none_or(|arch| arch.contains("86"));
     write!(out, " ABI:{} ", registers.abi)?;
     for (number, value) in (0..64).filter_map(|number| Some((usize::from(number), registers.get(number)?))) {
-        let name = if is_x86 { X86_REGISTERS.get(number) } else { number.checked_sub(30).and_then(|special| ["lr", "sp", "pc"].get(special)) };
+        let name = if is_x86 {
+            X86_REGISTERS.get(number)
+        } else {
+            number.checked_sub(30).and_then(|special| ["lr", "sp", "pc"].get(special))
+        };
         write!(out, "{:>5}:{value:#x} ", name.map_or_else(|| format!("x{number}"), |name| (*name).to_owned()))?;
     }
     Ok(())

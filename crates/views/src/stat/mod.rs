@@ -86,18 +86,26 @@ struct Figure {
 
 impl Counts<'_> {
     fn of_run(&self, run: &Table, entry: &Entry, aggregate: usize, cgroup: usize) -> Count {
-        let count = |event: &usize| if entry.is_tool { run.of_whole_run(*event) } else { run.get(aggregate, cgroup, *event) };
+        let count =
+            |event: &usize| if entry.is_tool { run.of_whole_run(*event) } else { run.get(aggregate, cgroup, *event) };
         entry.events.iter().map(count).fold(Count::default(), Count::plus)
     }
 
     fn figure(&self, entry: &Entry, aggregate: usize, cgroup: usize) -> Figure {
         let counts = self.runs.iter().map(|run| self.of_run(run, entry, aggregate, cgroup));
-        let ((value, error), total) = (mean_and_error(counts.clone().map(|count| count.value as f64)), counts.fold(Count::default(), Count::plus));
+        let ((value, error), total) = (
+            mean_and_error(counts.clone().map(|count| count.value as f64)),
+            counts.fold(Count::default(), Count::plus),
+        );
         Figure {
             value,
             spread: (self.runs.len() > 1).then(|| if value > 0.0 { 100.0 * error / value } else { 0.0 }),
             running: total.running / self.runs.len() as u64,
-            running_percent: if total.running == total.enabled { 100.0 } else { 100.0 * total.running as f64 / total.enabled as f64 },
+            running_percent: if total.running == total.enabled {
+                100.0
+            } else {
+                100.0 * total.running as f64 / total.enabled as f64
+            },
             is_counted: entry.is_supported && (total.running > 0 || entry.is_tool),
         }
     }
@@ -105,7 +113,11 @@ impl Counts<'_> {
     /// How many of an aggregate's places count an entry.
     fn counters(&self, entry: &Entry, aggregate: usize) -> usize {
         let places = &self.runs[0].aggregates[aggregate].places;
-        if entry.is_tool { usize::from(aggregate == 0) } else { places.iter().filter(|place| entry.events.iter().any(|event| (self.applies)(*event, **place))).count() }
+        if entry.is_tool {
+            usize::from(aggregate == 0)
+        } else {
+            places.iter().filter(|place| entry.events.iter().any(|event| (self.applies)(*event, **place))).count()
+        }
     }
 }
 
@@ -120,9 +132,13 @@ pub struct Times {
 impl Stat {
     fn metric_value(&self, metric: &PlannedMetric, counts: &Counts, aggregate: usize, cgroup: usize) -> f64 {
         let input = |input: usize| {
-            let figures = self.metric_inputs[input].iter().map(|entry| (&self.entries[*entry], counts.figure(&self.entries[*entry], aggregate, cgroup)));
+            let figures = self.metric_inputs[input]
+                .iter()
+                .map(|entry| (&self.entries[*entry], counts.figure(&self.entries[*entry], aggregate, cgroup)));
             // Metrics take clocks in nanoseconds, but other events in their unit.
-            let values = figures.filter(|(_, figure)| figure.is_counted).map(|(entry, figure)| figure.value * if entry.unit == "msec" { 1.0 } else { entry.scale });
+            let values = figures
+                .filter(|(_, figure)| figure.is_counted)
+                .map(|(entry, figure)| figure.value * if entry.unit == "msec" { 1.0 } else { entry.scale });
             values.reduce(|sum, value| sum + value).unwrap_or(f64::NAN)
         };
         metric.expression.evaluate(&input) * metric.scale
@@ -133,7 +149,11 @@ impl Stat {
         if self.style != Style::Human {
             return Ok(());
         }
-        writeln!(out, "\n Performance counter stats for {subject}{}:\n", if runs > 1 { format!(" ({runs} runs)") } else { String::new() })
+        writeln!(
+            out,
+            "\n Performance counter stats for {subject}{}:\n",
+            if runs > 1 { format!(" ({runs} runs)") } else { String::new() }
+        )
     }
 
     pub fn print_counts(&self, counts: &Counts, has_heading: bool, out: &mut dyn Write) -> io::Result<()> {
@@ -143,16 +163,24 @@ impl Stat {
         }
         let (aggregates, cgroups) = (0..table.aggregates.len(), 0..counts.cgroups.len().max(1));
         if self.is_metric_only {
-            return aggregates.into_iter().try_for_each(|aggregate| cgroups.clone().try_for_each(|cgroup| printer.print_metrics(aggregate, cgroup, out)));
+            return aggregates.into_iter().try_for_each(|aggregate| {
+                cgroups.clone().try_for_each(|cgroup| printer.print_metrics(aggregate, cgroup, out))
+            });
         }
         let each_entry = |print: &mut dyn FnMut(&Entry, usize) -> io::Result<()>| {
-            cgroups.clone().try_for_each(|cgroup| self.entries.iter().filter(|entry| !entry.is_hidden).try_for_each(|entry| print(entry, cgroup)))
+            cgroups.clone().try_for_each(|cgroup| {
+                self.entries.iter().filter(|entry| !entry.is_hidden).try_for_each(|entry| print(entry, cgroup))
+            })
         };
         // CPUs and threads are listed event by event, and larger units one after another.
         if matches!(table.aggregation, Aggregation::Cpu | Aggregation::Thread) {
-            each_entry(&mut |entry, cgroup| aggregates.clone().try_for_each(|aggregate| printer.print_entry(entry, aggregate, cgroup, out)))
+            each_entry(&mut |entry, cgroup| {
+                aggregates.clone().try_for_each(|aggregate| printer.print_entry(entry, aggregate, cgroup, out))
+            })
         } else {
-            aggregates.into_iter().try_for_each(|aggregate| each_entry(&mut |entry, cgroup| printer.print_entry(entry, aggregate, cgroup, out)))
+            aggregates.into_iter().try_for_each(|aggregate| {
+                each_entry(&mut |entry, cgroup| printer.print_entry(entry, aggregate, cgroup, out))
+            })
         }
     }
 
@@ -164,10 +192,19 @@ impl Stat {
         let gap = if self.entries.is_empty() { "" } else { "\n" };
         match runs {
             [Times { cpu: Some([user, system]), .. }] => {
-                writeln!(out, "{gap} {mean:17.9} seconds time elapsed\n\n {:17.9} seconds user\n {:17.9} seconds sys\n\n", user.as_secs_f64(), system.as_secs_f64())
+                writeln!(
+                    out,
+                    "{gap} {mean:17.9} seconds time elapsed\n\n {:17.9} seconds user\n {:17.9} seconds sys\n\n",
+                    user.as_secs_f64(),
+                    system.as_secs_f64()
+                )
             }
             [_] => writeln!(out, "{gap} {mean:17.9} seconds time elapsed\n"),
-            _ => writeln!(out, "{gap} {mean:17.9} +- {error:.9} seconds time elapsed  ( +-{:6.2}% )\n", 100.0 * error / mean),
+            _ => writeln!(
+                out,
+                "{gap} {mean:17.9} +- {error:.9} seconds time elapsed  ( +-{:6.2}% )\n",
+                100.0 * error / mean
+            ),
         }
     }
 

@@ -103,14 +103,25 @@ impl ContentFlags {
             (self.data_page_size, field::DATA_PAGE_SIZE),
             (self.all_cgroups, field::CGROUP),
         ]);
-        config.tracking_flags |= chosen(&[(self.switch_events || self.latency, flag::CONTEXT_SWITCH), (self.namespaces, flag::NAMESPACES), (self.all_cgroups, flag::CGROUP)]);
-        config.flags |= chosen(&[(self.user_callchains, flag::EXCLUDE_CALLCHAIN_KERNEL), (self.kernel_callchains, flag::EXCLUDE_CALLCHAIN_USER)]);
+        config.tracking_flags |= chosen(&[
+            (self.switch_events || self.latency, flag::CONTEXT_SWITCH),
+            (self.namespaces, flag::NAMESPACES),
+            (self.all_cgroups, flag::CGROUP),
+        ]);
+        config.flags |= chosen(&[
+            (self.user_callchains, flag::EXCLUDE_CALLCHAIN_KERNEL),
+            (self.kernel_callchains, flag::EXCLUDE_CALLCHAIN_USER),
+        ]);
         if let Some(kinds) = self.branch_filter.as_deref().or(self.branch_any.then_some("any")) {
             config.branch_filter = named_bits(kinds, "kind of branch", BRANCH_KINDS)?;
             // Levels alone mean every branch at those levels.
             config.branch_filter |= if config.branch_filter < branch_type::ANY { branch_type::ANY } else { 0 };
         }
-        let clock = |text: &String| text.parse().or_else(|_| named_bits(text.to_lowercase().trim_start_matches("clock_"), "clock", CLOCKS).map(|clock| clock as i32));
+        let clock = |text: &String| {
+            text.parse().or_else(|_| {
+                named_bits(text.to_lowercase().trim_start_matches("clock_"), "clock", CLOCKS).map(|clock| clock as i32)
+            })
+        };
         config.clock = self.clockid.as_ref().map(clock).transpose()?;
         Ok(())
     }

@@ -51,16 +51,21 @@ pub struct Flags {
 impl Flags {
     fn rotation(&self) -> Result<Rotation> {
         let stamps = self.timestamp_filename || self.switch_output.is_some();
-        let mut rotation = Rotation { stamps, most_files: self.switch_max_files.map(|most| most as usize), ..Rotation::default() };
+        let mut rotation =
+            Rotation { stamps, most_files: self.switch_max_files.map(|most| most as usize), ..Rotation::default() };
         for when in self.switch_output.iter().flat_map(|list| list.split(',')) {
             match (when, values::duration(when), values::size(when)) {
                 ("signal", ..) => rotation.on_signal = true,
                 (_, Some(interval), _) => rotation.interval = Some(interval),
                 (_, _, Ok(size @ 1..)) if when.ends_with(char::is_alphabetic) => rotation.size = Some(size),
-                _ => return Err(Error::at("invalid moment to switch files", when, 0..when.len()).help("write `signal`, a size such as `100M`, or a time such as `30s`")),
+                _ => {
+                    return Err(Error::at("invalid moment to switch files", when, 0..when.len())
+                        .help("write `signal`, a size such as `100M`, or a time such as `30s`"));
+                }
             }
         }
-        if stamps && self.storage.output.exists() && !self.storage.output.is_file() || stamps && self.storage.is_piped() {
+        if stamps && self.storage.output.exists() && !self.storage.output.is_file() || stamps && self.storage.is_piped()
+        {
             return Err(Error::new("only a regular file can be switched or renamed").help("name one with `-o FILE`"));
         }
         Ok(rotation)
@@ -75,9 +80,11 @@ impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let mut session = Session::new(&self.sampling, &self.storage, Defaults::default(), self.off_cpu, invocation)?;
         self.contents.apply(&mut session.config)?;
-        (session.config.schedule, session.config.is_controlled) = (self.control.schedule()?, self.control.control.is_some());
+        (session.config.schedule, session.config.is_controlled) =
+            (self.control.schedule()?, self.control.control.is_some());
         session.config.overwrites = self.overwrite;
-        (session.rotation, session.largest_file) = (self.rotation()?, self.max_size.as_deref().map(values::size).transpose()?);
+        (session.rotation, session.largest_file) =
+            (self.rotation()?, self.max_size.as_deref().map(values::size).transpose()?);
         if self.dry_run {
             return Ok(0);
         }

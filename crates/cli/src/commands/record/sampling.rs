@@ -80,8 +80,12 @@ impl SamplingFlags {
         const LARGEST: u64 = 16 << 30;
         let page = oxperf_capture::page_size() as u64;
         let bytes = text.parse::<u64>().map_or_else(|_| values::size(text), |pages| Ok(pages.saturating_mul(page)))?;
-        let pages = Some(bytes).filter(|bytes| (1..=LARGEST).contains(bytes)).map(|bytes| bytes.div_ceil(page).next_power_of_two() as usize);
-        pages.ok_or_else(|| Error::new(format!("a ring cannot have the size `{text}`")).help("give from one page to 16G"))
+        let pages = Some(bytes)
+            .filter(|bytes| (1..=LARGEST).contains(bytes))
+            .map(|bytes| bytes.div_ceil(page).next_power_of_two() as usize);
+        pages.ok_or_else(|| {
+            Error::new(format!("a ring cannot have the size `{text}`")).help("give from one page to 16G")
+        })
     }
 
     pub fn config(&self, defaults: &Defaults, catalog: &Catalog, invocation: &Invocation) -> Result<Config> {
@@ -89,20 +93,38 @@ impl SamplingFlags {
         if self.uid.is_some() && !target.is_cpus() {
             target = Target::Cpus(catalog.machine.online_cpus());
         }
-        let mut config = Config::new(self.events.groups(&invocation.line, catalog, &target, Some(defaults.event))?, target);
+        let mut config =
+            Config::new(self.events.groups(&invocation.line, catalog, &target, Some(defaults.event))?, target);
         if let Some(user) = &self.uid {
-            let uid = oxperf_capture::user_id(user).ok_or_else(|| Error::new(format!("there is no user `{user}`")).help("give a login name or a number"))?;
-            config.groups.iter_mut().flat_map(|group| &mut group.members).for_each(|spec| spec.filters.push(format!("uid == {uid}")));
+            let uid = oxperf_capture::user_id(user).ok_or_else(|| {
+                Error::new(format!("there is no user `{user}`")).help("give a login name or a number")
+            })?;
+            config
+                .groups
+                .iter_mut()
+                .flat_map(|group| &mut group.members)
+                .for_each(|spec| spec.filters.push(format!("uid == {uid}")));
         }
         config.call_graph = self.call_graph(defaults.call_graph)?;
-        let frequency = |text: &str| if text == "max" { Ok(u64::MAX) } else { text.parse().map_err(|_| Error::at("invalid frequency", text, 0..text.len()).help("give samples a second, or `max`")) };
-        config.rate = self.freq.as_deref().map(frequency).transpose()?.map(Rate::Frequency).or(self.count.map(Rate::Period));
-        config.default_frequency = defaults.frequency.or(config.unwinds_while_recording().then_some(999)).unwrap_or(config.default_frequency);
+        let frequency = |text: &str| {
+            if text == "max" {
+                Ok(u64::MAX)
+            } else {
+                text.parse().map_err(|_| {
+                    Error::at("invalid frequency", text, 0..text.len()).help("give samples a second, or `max`")
+                })
+            }
+        };
+        config.rate =
+            self.freq.as_deref().map(frequency).transpose()?.map(Rate::Frequency).or(self.count.map(Rate::Period));
+        config.default_frequency =
+            defaults.frequency.or(config.unwinds_while_recording().then_some(999)).unwrap_or(config.default_frequency);
         config.is_rate_strict = self.strict_freq;
         config.ring_pages = self.mmap_pages.as_deref().map(Self::ring_pages).transpose()?;
         // As in perf, `-t` means those threads and no others.
         config.inherits = !self.no_inherit && self.target.tid.is_empty();
-        config.flags |= if self.all_user { flag::EXCLUDE_KERNEL } else { 0 } | if self.all_kernel { flag::EXCLUDE_USER } else { 0 };
+        config.flags |=
+            if self.all_user { flag::EXCLUDE_KERNEL } else { 0 } | if self.all_kernel { flag::EXCLUDE_USER } else { 0 };
         Ok(config)
     }
 }

@@ -75,15 +75,30 @@ pub struct Session {
 
 impl Session {
     /// `is_off_cpu` records waiting alone.
-    pub fn new(sampling: &SamplingFlags, storage: &StorageFlags, defaults: Defaults, is_off_cpu: bool, invocation: &Invocation) -> Result<Self> {
+    pub fn new(
+        sampling: &SamplingFlags,
+        storage: &StorageFlags,
+        defaults: Defaults,
+        is_off_cpu: bool,
+        invocation: &Invocation,
+    ) -> Result<Self> {
         let (catalog, is_wall_clock) = (sampling.events.files.catalog()?, storage.wall || is_off_cpu);
         let switches = format!("context-switches/period=1,name={BLOCKED_EVENT}/");
         let event = if is_off_cpu { &switches } else { "cpu-clock" };
-        let defaults = if is_wall_clock { Defaults { event, call_graph: CallGraph::AUTO, frequency: defaults.frequency } } else { defaults };
+        let defaults = if is_wall_clock {
+            Defaults { event, call_graph: CallGraph::AUTO, frequency: defaults.frequency }
+        } else {
+            defaults
+        };
         let mut config = sampling.config(&defaults, &catalog, invocation)?;
         if is_wall_clock {
-            config.groups.extend(if is_off_cpu && sampling.events.event.is_empty() { Vec::new() } else { catalog.parse(&switches)? });
-            (config.tracking_flags, config.fields) = (config.tracking_flags | flag::CONTEXT_SWITCH, config.fields | sample_type::IDENTIFIER);
+            config.groups.extend(if is_off_cpu && sampling.events.event.is_empty() {
+                Vec::new()
+            } else {
+                catalog.parse(&switches)?
+            });
+            (config.tracking_flags, config.fields) =
+                (config.tracking_flags | flag::CONTEXT_SWITCH, config.fields | sample_type::IDENTIFIER);
         }
         let settings = Settings {
             name: if storage.is_piped() { "standard output".to_owned() } else { storage.output.display().to_string() },
@@ -97,9 +112,23 @@ impl Session {
         let mut options = crate::shared::input::ReadingFlags::default().options(invocation)?;
         // Unwinding must keep up, so it does not wait for a server.
         std::sync::Arc::get_mut(&mut options.finder).into_iter().for_each(|finder| finder.debuginfod = None);
-        let (voice, path) = (Voice { is_quiet: storage.quiet, is_verbose: storage.verbose > 0 }, storage.output.clone());
+        let (voice, path) =
+            (Voice { is_quiet: storage.quiet, is_verbose: storage.verbose > 0 }, storage.output.clone());
         let (control, rotation, largest_file) = Default::default();
-        Ok(Self { catalog, config, command, control, rotation, largest_file, voice, path, settings, options, joins: !storage.no_join, is_wall_clock })
+        Ok(Self {
+            catalog,
+            config,
+            command,
+            control,
+            rotation,
+            largest_file,
+            voice,
+            path,
+            settings,
+            options,
+            joins: !storage.no_join,
+            is_wall_clock,
+        })
     }
 
     fn open_sink(&self, destination: oxperf_format::write::Destination, metadata: &Metadata) -> Result<Box<dyn Sink>> {
@@ -107,11 +136,26 @@ impl Session {
         if !unwinds && !self.is_wall_clock {
             return Ok(Box::new(PlainSink::create(destination, metadata, &self.settings)?));
         }
-        let clock = WallClock { start: matches!(self.config.target, Target::Processes(_)).then(monotonic_time), ..WallClock::default() };
+        let clock = WallClock {
+            start: matches!(self.config.target, Target::Processes(_)).then(monotonic_time),
+            ..WallClock::default()
+        };
         let end = clock.end.clone();
         let on_finish = Box::new(move || end.store(monotonic_time(), std::sync::atomic::Ordering::Relaxed));
-        let rewrite = Rewrite { unwinds, joins: self.joins, adds_build_ids: false, wall_clock: self.is_wall_clock.then_some(clock) };
-        Ok(Box::new(RewritingSink::create(destination, metadata, &self.settings, rewrite, self.options.clone(), on_finish)?))
+        let rewrite = Rewrite {
+            unwinds,
+            joins: self.joins,
+            adds_build_ids: false,
+            wall_clock: self.is_wall_clock.then_some(clock),
+        };
+        Ok(Box::new(RewritingSink::create(
+            destination,
+            metadata,
+            &self.settings,
+            rewrite,
+            self.options.clone(),
+            on_finish,
+        )?))
     }
 
     pub fn run(mut self) -> Result<Outcome> {
@@ -121,13 +165,22 @@ impl Session {
                 return Err(Error::new("waiting is measured on the monotonic clock").help("leave out `-k`"));
             }
             if self.config.is_controlled || self.config.schedule.starts_disabled {
-                return Err(Error::new("waiting is measured for a whole run").help("leave out `-D` and `--control`, and choose a part later with `--time`"));
+                return Err(Error::new("waiting is measured for a whole run")
+                    .help("leave out `-D` and `--control`, and choose a part later with `--time`"));
             }
         }
         let (voice, control) = (self.voice, self.control.take());
         let open_sink = |destination, metadata: &Metadata| self.open_sink(destination, metadata);
         let (rotation, largest_file, path) = (self.rotation.clone(), self.largest_file, self.path.clone());
-        let recording = Recording { config: &self.config, command: self.command.as_ref(), control, path, rotation, largest_file, open_sink: &open_sink };
+        let recording = Recording {
+            config: &self.config,
+            command: self.command.as_ref(),
+            control,
+            path,
+            rotation,
+            largest_file,
+            open_sink: &open_sink,
+        };
         let outcome = recording.run(&self.catalog, &mut |notice| voice.tell(notice))?;
         self.summarize(&outcome).into_iter().for_each(|notice| voice.tell(notice));
         Ok(outcome)
@@ -138,19 +191,38 @@ impl Session {
         let mut notices: Vec<Notice> = stored.warnings.iter().cloned().map(Notice::Warning).collect();
         if outcome.lacks_kernel {
             let stacks = if self.is_wall_clock { "waiting is timed, but has no stacks, and " } else { "" };
-            notices.push(Notice::Note(format!("{stacks}{}", diagnosis::kernel_left_out(&self.catalog.machine, outcome.exit))));
+            notices.push(Notice::Note(format!(
+                "{stacks}{}",
+                diagnosis::kernel_left_out(&self.catalog.machine, outcome.exit)
+            )));
         }
         if *lost > 0 {
             let share = 100.0 * *lost as f64 / (lost + stored.samples) as f64;
             notices.push(Notice::Warning(format!("{lost} samples ({share:.1}%) were lost because a ring was full\nhelp: use larger rings (`-m 8M`) or a lower rate (`-F`)")));
         }
-        notices.extend(outcome.exit.and_then(|exit| exit.signal).map(|signal| Notice::Warning(format!("the command was ended by signal {signal}"))));
+        notices.extend(
+            outcome
+                .exit
+                .and_then(|exit| exit.signal)
+                .map(|signal| Notice::Warning(format!("the command was ended by signal {signal}"))),
+        );
         let megabytes = |bytes: u64| bytes as f64 / f64::from(1 << 20);
         let dropped = if *dropped > 0 { format!(", {dropped} dropped by filters") } else { String::new() };
-        let compression = stored.compression.map(|(before, after)| format!(", compressed (original {:.3} MB, ratio is {:.3})", megabytes(before), before as f64 / after.max(1) as f64));
-        let (size, name) = (megabytes(stored.bytes), oxperf_format::text::printable(&outcome.path.to_string_lossy()).into_owned());
+        let compression = stored.compression.map(|(before, after)| {
+            format!(
+                ", compressed (original {:.3} MB, ratio is {:.3})",
+                megabytes(before),
+                before as f64 / after.max(1) as f64
+            )
+        });
+        let (size, name) =
+            (megabytes(stored.bytes), oxperf_format::text::printable(&outcome.path.to_string_lossy()).into_owned());
         notices.push(Notice::Status(format!("[ perf record: Woken up {} times to write data ]", outcome.wakeups)));
-        notices.push(Notice::Status(format!("[ perf record: Captured and wrote {size:.3} MB {name} ({} samples{dropped}){} ]", stored.samples, compression.unwrap_or_default())));
+        notices.push(Notice::Status(format!(
+            "[ perf record: Captured and wrote {size:.3} MB {name} ({} samples{dropped}){} ]",
+            stored.samples,
+            compression.unwrap_or_default()
+        )));
         notices
     }
 }

@@ -53,7 +53,14 @@ struct FormFlags {
 impl FormFlags {
     fn aggregation(&self) -> Option<Aggregation> {
         use Aggregation::{Core, Cpu, Die, Node, Socket, Thread};
-        let choices = [(self.no_aggr, Cpu), (self.per_thread, Thread), (self.per_core, Core), (self.per_die, Die), (self.per_socket, Socket), (self.per_node, Node)];
+        let choices = [
+            (self.no_aggr, Cpu),
+            (self.per_thread, Thread),
+            (self.per_core, Core),
+            (self.per_die, Die),
+            (self.per_socket, Socket),
+            (self.per_node, Node),
+        ];
         choices.into_iter().find(|(is_chosen, _)| *is_chosen).map(|(_, aggregation)| aggregation)
     }
 
@@ -63,7 +70,11 @@ impl FormFlags {
             None if self.json_output => Style::Json,
             None => Style::Human,
         };
-        Stat { style, thousands: if self.no_big_num { String::new() } else { oxperf_capture::thousands_separator() }, ..Stat::default() }
+        Stat {
+            style,
+            thousands: if self.no_big_num { String::new() } else { oxperf_capture::thousands_separator() },
+            ..Stat::default()
+        }
     }
 }
 

@@ -25,22 +25,48 @@ pub struct ReportFlags {
 }
 
 impl ReportFlags {
-    fn print(&self, metadata: &Metadata, setup: &Setup, round: &Round, is_first: bool, out: &mut dyn Write) -> std::io::Result<()> {
+    fn print(
+        &self,
+        metadata: &Metadata,
+        setup: &Setup,
+        round: &Round,
+        is_first: bool,
+        out: &mut dyn Write,
+    ) -> std::io::Result<()> {
         let entries = metadata.events().iter().enumerate().map(|(index, event)| {
             let spec = EventSpec::new(&event.name, event.attr);
             let (unit, scale) = setup.units.get(&index).cloned().unwrap_or((spec.unit.clone(), spec.scale));
-            Entry { is_tool: spec.tool().is_some(), name: spec.name, unit, scale, events: vec![index], is_supported: true, ..Entry::default() }
+            Entry {
+                is_tool: spec.tool().is_some(),
+                name: spec.name,
+                unit,
+                scale,
+                events: vec![index],
+                is_supported: true,
+                ..Entry::default()
+            }
         });
-        let (view, topology) = (Stat { entries: entries.collect(), ..self.form.view() }, metadata.features.topology().unwrap_or_default());
+        let (view, topology) =
+            (Stat { entries: entries.collect(), ..self.form.view() }, metadata.features.topology().unwrap_or_default());
         let aggregation = self.form.aggregation().unwrap_or(setup.aggregation);
-        let mut table = Table::new(&setup.places, view.entries.len(), aggregation, setup.scales, |cpu| topology.get(cpu as usize).copied().unwrap_or_default());
-        round.counts.iter().filter(|(slot, ..)| slot.event < view.entries.len()).for_each(|(slot, _, count)| table.add(*slot, *count));
+        let mut table = Table::new(&setup.places, view.entries.len(), aggregation, setup.scales, |cpu| {
+            topology.get(cpu as usize).copied().unwrap_or_default()
+        });
+        round
+            .counts
+            .iter()
+            .filter(|(slot, ..)| slot.event < view.entries.len())
+            .for_each(|(slot, _, count)| table.add(*slot, *count));
         let moment = if setup.interval.is_zero() { Moment::Whole } else { Moment::Interval(round.elapsed) };
         if moment == Moment::Whole {
             view.print_title(&format!("'{}'", metadata.features.command_line().unwrap_or_default().join(" ")), 1, out)?;
         }
         view.print_counts(&Counts { runs: &[table], cgroups: &[], applies: &|_, _| true, moment }, is_first, out)?;
-        if moment == Moment::Whole { view.print_times(&[Times { elapsed: round.elapsed, cpu: None }], out) } else { Ok(()) }
+        if moment == Moment::Whole {
+            view.print_times(&[Times { elapsed: round.elapsed, cpu: None }], out)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -51,14 +77,18 @@ impl Run for ReportFlags {
         let opened = self.input.open(invocation)?;
         let (metadata, mut is_first) = (opened.analysis.metadata(), true);
         if !metadata.features.has(feature::STAT) {
-            return Err(Error::new(format!("{} holds samples, not counts", opened.analysis.name())).help("read it with `oxperf report`, or count with `oxperf stat record`"));
+            return Err(Error::new(format!("{} holds samples, not counts", opened.analysis.name()))
+                .help("read it with `oxperf report`, or count with `oxperf stat record`"));
         }
         // As from `stat` itself, the results go to standard error.
         let mut out = terminal::buffered(std::io::stderr().as_fd().try_clone_to_owned()?);
-        stat_file::replay(&opened.analysis, |setup, round| Ok(self.print(&metadata, setup, round, std::mem::take(&mut is_first), &mut out)?))?;
+        stat_file::replay(&opened.analysis, |setup, round| {
+            Ok(self.print(&metadata, setup, round, std::mem::take(&mut is_first), &mut out)?)
+        })?;
         out.flush()?;
         if is_first {
-            return Err(Error::new(format!("{} has no counts that can be read", opened.analysis.name())).help("record it again; with `-I`, counts are written as they come"));
+            return Err(Error::new(format!("{} has no counts that can be read", opened.analysis.name()))
+                .help("record it again; with `-I`, counts are written as they come"));
         }
         opened.finish()
     }
