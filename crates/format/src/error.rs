@@ -27,10 +27,22 @@ impl Error {
 
     /// A mistake in text that the user wrote, with a caret under the bytes in `span`.
     pub fn at(cause: impl fmt::Display, source: &str, span: std::ops::Range<usize>) -> Self {
-        let width = |text: Option<&str>| crate::text::printable(text.unwrap_or("")).chars().count();
-        let (indent, carets) = (width(source.get(..span.start)), width(source.get(span)).max(1));
-        let source = crate::text::printable(source);
-        Self::new(format!("{cause}\n    {source}\n    {}{}", " ".repeat(indent), "^".repeat(carets)))
+        Self::new(cause.to_string()).located(source, span)
+    }
+
+    /// Adds the text that the user wrote, with a caret under the bytes in `span`.
+    #[must_use]
+    pub fn located(mut self, source: &str, span: std::ops::Range<usize>) -> Self {
+        /// Of a very long text, only this much is shown on each side.
+        const AROUND: usize = 200;
+        let [before, inside, after] =
+            [source.get(..span.start), source.get(span.clone()), source.get(span.end..)].map(|part| part.unwrap_or(""));
+        let before = &before[before.ceil_char_boundary(before.len().saturating_sub(AROUND))..];
+        let [inside, after] = [inside, after].map(|part| &part[..part.floor_char_boundary(AROUND)]);
+        let [before, inside, after] = [before, inside, after].map(crate::text::printable);
+        let (indent, carets) = (" ".repeat(before.chars().count()), "^".repeat(inside.chars().count().max(1)));
+        self.cause += &format!("\n    {before}{inside}{after}\n    {indent}{carets}");
+        self
     }
 
     #[must_use]

@@ -38,7 +38,11 @@ impl Debuginfod {
     /// `None` if the server does not have it.
     fn download(&self, url: &str, original: &Path) -> Result<Option<Vec<u8>>, ureq::Error> {
         let limit = Some(self.timeout);
+        // The default provider of cryptography takes minutes to build.
+        let tls = ureq::tls::TlsConfig::builder()
+            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
         let config = ureq::Agent::config_builder()
+            .tls_config(tls.build())
             .timeout_resolve(limit)
             .timeout_connect(limit)
             .timeout_send_request(limit)

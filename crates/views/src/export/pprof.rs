@@ -9,7 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 /// Defines a message. Strings are indices into the table, and ids count from 1.
 macro_rules! message {
-    ($name:ident { $($field:ident: $type:ty = ($($encoding:tt)*),)* }) => {
+    ($name:ident { $($field:ident: $type:ty = ($($encoding:tt)*)),* $(,)? }) => {
         #[derive(Clone, PartialEq, Message)]
         struct $name { $(#[prost($($encoding)*)] $field: $type,)* }
     };

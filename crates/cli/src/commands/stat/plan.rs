@@ -57,7 +57,9 @@ impl Planned {
         let target = flags.target.target(&catalog.machine)?;
         match flags.form.aggregation() {
             Some(Aggregation::Thread) if target.is_cpus() => {
-                return Err(Error::new("`--per-thread` works on threads, not on CPUs").help("give `-p PID` or `-t TID`"));
+                return Err(
+                    Error::new("`--per-thread` works on threads, not on CPUs").help("give `-p PID` or `-t TID`")
+                );
             }
             Some(Aggregation::Thread) | None => {}
             Some(_) => require_cpus(&target, "-A and --per-*")?,

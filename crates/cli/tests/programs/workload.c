@@ -1,0 +1,175 @@
+// Workloads whose behaviour is known by construction. Usage: workload NAME [NUMBER...]
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <linux/membarrier.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define KEPT __attribute__((noinline, noclone))
+#define INLINED static inline __attribute__((always_inline))
+#define TIMES(count) for (long turn = 0; turn < (count); turn++)
+
+static volatile unsigned long sink;
+static char **arguments;
+
+static long milliseconds(clockid_t clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+// CPU time, so that a busy machine does not change the answer.
+#define FOR_CPU_TIME(length) for (long end = milliseconds(CLOCK_THREAD_CPUTIME_ID) + (length); milliseconds(CLOCK_THREAD_CPUTIME_ID) < end;)
+
+INLINED void inlined_loop(void) {
+    TIMES(200000) sink += turn * turn; // the hot line
+}
+
+KEPT void hot_leaf(long length) { FOR_CPU_TIME(length) inlined_loop(); }
+KEPT void cool_leaf(long length) { FOR_CPU_TIME(length) TIMES(200000) sink ^= turn; }
+KEPT void middle(long length) { hot_leaf(length); sink++; }
+// Three quarters of the time are under `middle`.
+KEPT void spin(long length) { middle(length * 3 / 4); cool_leaf(length / 4); sink++; }
+
+KEPT void descend(long depth, long length) {
+    volatile char frame[1024];
+    frame[0] = 1;
+    if (depth % 20 == 0) cool_leaf(5);
+    if (depth > 0) descend(depth - 1, length); else hot_leaf(length);
+    sink += frame[0];
+}
+
+static void on_signal(int number) { hot_leaf(atol(arguments[2])); sink += number; }
+KEPT void interrupted(void) { signal(SIGUSR1, on_signal); raise(SIGUSR1); sink++; }
+KEPT void read_clock(long length) { FOR_CPU_TIME(length) TIMES(10000) sink += milliseconds(CLOCK_MONOTONIC); }
+
+KEPT void touch(long pages) {
+    char *memory = mmap(0, pages * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, pages * 4096, MADV_NOHUGEPAGE);
+    TIMES(pages) ((volatile char *)memory)[turn * 4096] = 1;
+    munmap(memory, pages * 4096);
+}
+
+static void fork_storm(long children, long pages) {
+    TIMES(children) {
+        if (fork() == 0) { if (pages) touch(pages); _exit(0); }
+        if (turn >= 8) wait(0);
+    }
+    while (wait(0) > 0) {}
+}
+
+KEPT void compute(void) { FOR_CPU_TIME(300) TIMES(200000) sink += turn; }
+KEPT void sleep_once(void) { usleep(600000); sink++; }
+KEPT void sleep_often(void) { TIMES(60) usleep(5000); sink++; }
+KEPT long probed(long value) { return sink += value; } // the probed line
+
+static void *spinning_thread(void *length) { prctl(PR_SET_NAME, "worker"); spin((long)length); return 0; }
+static void *waiting_thread(void *unused) { pause(); return unused; }
+static void *touching_thread(void *pages) { touch((long)pages); return 0; }
+static void *mapping_thread(void *count) { TIMES((long)count) touch(16); return 0; }
+
+static void run_threads(long count, void *(*work)(void *), long argument) {
+    pthread_t *threads = calloc(count, sizeof *threads);
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 256 << 10);
+    TIMES(count) pthread_create(&threads[turn], &small, work, (void *)argument);
+    TIMES(count) pthread_join(threads[turn], 0);
+    free(threads);
+}
+
+// Starts threads all the time. Once SIGUSR1 has come, each of `count` more touches `pages` pages.
+static volatile sig_atomic_t is_told;
+static void on_told(int number) { is_told = number; }
+static void churn(long count, long pages) {
+    signal(SIGUSR1, on_told);
+    puts("ready");
+    fflush(stdout);
+    while (!is_told) run_threads(2, touching_thread, 1);
+    TIMES(count) run_threads(1, touching_thread, pages);
+}
+
+static void join_cgroup(const char *name) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/cgroup.procs", name);
+    int file = open(path, O_WRONLY);
+    if (write(file, "0", 1) != 1) exit(1);
+    close(file);
+}
+
+// Prints the nanoseconds of one switch between two processes in two cgroups, on one CPU.
+static void ping_pong(long count, const char *one, const char *other) {
+    int there[2], back[2];
+    char token = 0;
+    cpu_set_t first = {{1}};
+    if (pipe(there) || pipe(back) || sched_setaffinity(0, sizeof first, &first)) exit(1);
+    int is_child = fork() == 0;
+    join_cgroup(is_child ? other : one);
+    if (is_child) {
+        TIMES(count + 1) sink += read(there[0], &token, 1) + write(back[1], &token, 1);
+        _exit(0);
+    }
+    long start = 0;
+    TIMES(count + 1) {
+        sink += write(there[1], &token, 1);
+        sink += read(back[0], &token, 1);
+        if (turn == 0) start = milliseconds(CLOCK_MONOTONIC);
+    }
+    printf("%ld\n", (milliseconds(CLOCK_MONOTONIC) - start) * 500000 / count);
+    wait(0);
+}
+
+// The markers of <sys/sdt.h>, written out.
+#define MARKER(name)                                                                                                   \
+    __asm__ volatile("1: nop\n.pushsection .note.stapsdt,\"\",\"note\"\n.balign 4\n.4byte 3f-2f,5f-4f,3\n"             \
+                     "2: .asciz \"stapsdt\"\n3: .balign 4\n4: .8byte 1b,0,0\n.asciz \"workload\",\"" name "\",\"\"\n" \
+                     "5: .balign 4\n.popsection")
+
+int main(int count, char **words) {
+    arguments = words;
+    long first = count > 2 ? atol(words[2]) : 0, second = count > 3 ? atol(words[3]) : 0;
+    struct utsname names;
+    char byte = 0;
+#define IS(name) (count > 1 && !strcmp(words[1], name))
+    if (IS("spin")) spin(first);
+    else if (IS("deep")) descend(first, second);
+    else if (IS("signal")) interrupted();
+    else if (IS("clock")) read_clock(first);
+    else if (IS("threads")) run_threads(first, spinning_thread, second);
+    else if (IS("idle-threads")) run_threads(first, waiting_thread, 0);
+    else if (IS("churn")) churn(first, second);
+    else if (IS("named")) { prctl(PR_SET_NAME, words[3]); spin(first); }
+    else if (IS("touch")) touch(first);
+    else if (IS("forks")) fork_storm(first, second);
+    else if (IS("wait")) { compute(); sleep_once(); sleep_often(); }
+    else if (IS("crash")) raise(SIGSEGV);
+    else if (IS("probed")) TIMES(first) { probed(turn); MARKER("tick"); }
+    else if (IS("kill")) { signal(SIGUSR1, on_told); TIMES(first) kill(getpid(), SIGUSR1); }
+    else if (IS("sleep")) TIMES(first) usleep(1000);
+    else if (IS("yield")) FOR_CPU_TIME(first) TIMES(100) sched_yield();
+    else if (IS("map")) TIMES(first) touch(1);
+    else if (IS("contend")) run_threads(4, mapping_thread, first);
+    else if (IS("mincore")) TIMES(first) sink += mincore((void *)((long)&byte & -4096), 1, (unsigned char *)&byte);
+    else if (IS("uname")) TIMES(first) uname(&names);
+    else if (IS("children")) TIMES(first) sink += waitpid(-1, 0, WNOHANG);
+    else if (IS("grace")) TIMES(first) syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+    else if (IS("cgroups")) TIMES(first) { mkdir(words[3], 0755); rmdir(words[3]); }
+    else if (IS("missing")) TIMES(first) sink += open("/no/such\tfile", O_RDONLY | O_CLOEXEC);
+    // Touches pages in each of the cgroups in turn, without giving up its CPU.
+    else if (IS("tour")) for (int next = 3; next < count; next++) { join_cgroup(words[next]); touch(first); }
+    else if (IS("ping-pong")) ping_pong(first, words[3], words[4]);
+    else return 2;
+    return 0;
+}

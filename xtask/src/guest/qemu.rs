@@ -1,0 +1,57 @@
+//! Boots a guest under emulation, with no network.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Arch, Series};
+use crate::process::{Run, command};
+
+#[derive(Clone, Copy)]
+pub struct Guest {
+    pub arch: Arch,
+    pub kernel: Series,
+    /// Two are given a NUMA node each.
+    pub cpus: u32,
+    /// Whether the guest's clock counts its instructions, one a nanosecond.
+    pub counts_instructions: bool,
+}
+
+impl Guest {
+    pub fn new(arch: Arch, kernel: Series) -> Self {
+        Self { arch, kernel, cpus: 2, counts_instructions: arch == Arch::Arm64 }
+    }
+
+    /// Gives what the job printed, and fails if the job did.
+    pub fn boot(&self, initrd: &Path) -> Result<String> {
+        const LONGEST_SECONDS: u32 = 900;
+        let (machine, port, console) = match self.arch {
+            Arch::Amd64 => ("qemu-system-x86_64 -M pc -cpu max", "-serial chardev:out", "ttyS0"),
+            Arch::Arm64 => {
+                ("qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on", "-device pci-serial,chardev=out", "ttyAMA0")
+            }
+        };
+        let node =
+            |node| format!(" -object memory-backend-ram,id=m{node},size=1G -numa node,memdev=m{node},cpus={node}");
+        let nodes: String = (0..2).filter(|_| self.cpus == 2 && self.arch == Arch::Amd64).map(node).collect();
+        let clock = if self.counts_instructions { "-icount shift=0,sleep=off" } else { "" };
+        let (cpus, log) = (self.cpus, format!("{:?}", self.kernel).to_lowercase());
+        // One host thread for each guest: many emulated CPUs on few real ones would stall each other.
+        let ran = command(&format!(
+            "timeout {LONGEST_SECONDS} {machine} -accel tcg,thread=single {clock} -smp {cpus} -m 2048 {nodes} -nodefaults -nic none \
+             -display none -no-reboot -chardev file,id=out,path={log}.out -serial file:{log}.console {port}"
+        ))
+        .args(["-append", &format!("console={console} quiet panic=-1 mitigations=off cryptomgr.notests oxperf_guest")])
+        .arg("-kernel")
+        .arg(self.kernel.image(self.arch)?)
+        .arg("-initrd")
+        .arg(initrd)
+        .current_dir(initrd.parent().context("the initramfs is in no folder")?)
+        .run();
+        let read = |kind| std::fs::read(initrd.with_file_name(format!("{log}.{kind}"))).unwrap_or_default();
+        let [output, console] = ["out", "console"].map(|kind| String::from_utf8_lossy(&read(kind)).into_owned());
+        let printed = output.strip_suffix("exit status 0\n");
+        ensure!(printed.is_some(), "the {log} guest failed ({ran:?}):\n{output}\nIts console:\n{console}");
+        Ok(printed.unwrap_or_default().to_owned())
+    }
+}

@@ -1,0 +1,70 @@
+//! Running other programs, and where their files go.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+}
+
+/// A folder below `target`, which is made if it is not there.
+pub fn folder(name: &str) -> Result<PathBuf> {
+    let path = root().join("target").join(name);
+    std::fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
+    Ok(path)
+}
+
+pub fn empty_folder(name: &str) -> Result<PathBuf> {
+    std::fs::remove_dir_all(folder(name)?)?;
+    folder(name)
+}
+
+/// A command from words set apart by blanks, to run in the workspace.
+pub fn command(words: &str) -> Command {
+    let mut words = words.split_whitespace();
+    let mut command = Command::new(words.next().unwrap_or_default());
+    command.args(words).current_dir(root()).stdin(Stdio::null());
+    command
+}
+
+pub trait Run {
+    fn run(&mut self) -> Result<()>;
+
+    /// Gives its standard output.
+    fn read(&mut self) -> Result<String>;
+}
+
+impl Run for Command {
+    fn run(&mut self) -> Result<()> {
+        let status = self.status().with_context(|| format!("cannot start {self:?}"))?;
+        ensure!(status.success(), "{self:?} failed: {status}");
+        Ok(())
+    }
+
+    fn read(&mut self) -> Result<String> {
+        let output = self.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start {self:?}"))?;
+        ensure!(output.status.success(), "{self:?} failed: {}", output.status);
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+}
+
+/// The files below a folder whose path passes a test, in order.
+pub fn find(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<PathBuf>> {
+    let listed = command("find").arg(folder).args(["-type", "f"]).read()?;
+    let mut paths: Vec<PathBuf> = listed.lines().filter(|path| is_wanted(path)).map(PathBuf::from).collect();
+    paths.sort();
+    Ok(paths)
+}
+
+/// Copies a file, making the folders that it goes into.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    to.parent().map(std::fs::create_dir_all).transpose()?;
+    std::fs::copy(from, to).map(drop).with_context(|| format!("cannot copy {}", from.display()))
+}
+
+pub fn write_script(path: &Path, text: &str) -> Result<()> {
+    std::fs::write(path, text)?;
+    Ok(std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755))?)
+}

@@ -1,0 +1,48 @@
+//! `cargo xtask test`
+
+use anyhow::Result;
+
+use crate::process::{Run, command, copy, folder, root};
+use crate::{apt, guest};
+
+const PACKAGES: &str = "binutils chromium debuginfod dwz g++ golang-go libc6-dbg libpfm4 lld locales prometheus \
+                        python3-dbg shellcheck tmux xz-utils";
+
+fn install_tools() -> Result<()> {
+    // These often come from elsewhere than Debian.
+    let unless_there = |program: &str, package| if command(program).output().is_ok() { "" } else { package };
+    let (java, node) = (unless_there("javac -version", "default-jdk-headless"), unless_there("npm -v", "npm"));
+    apt::install(&format!("{PACKAGES} {} {java} {node}", guest::PACKAGES))?;
+    apt::recent_perf()?;
+    guest::fetch_kernels()
+}
+
+fn lint_scripts() -> Result<()> {
+    command("shellcheck .ci/run xtask/src/guest/init.sh").run()?;
+    let home = folder("tools/lint")?;
+    for file in ["xtask/lint/package.json", "xtask/lint/eslint.config.mjs", "crates/views/src/flame/flame.js"] {
+        copy(&root().join(file), &home.join(file.rsplit('/').next().unwrap_or(file)))?;
+    }
+    command("npm install --silent --no-audit --no-fund").current_dir(&home).run()?;
+    command("npm run --silent check").current_dir(&home).run()
+}
+
+pub fn run() -> Result<()> {
+    let started = std::time::Instant::now();
+    let step = |name: &str| eprintln!("== {name} (at {} s)", started.elapsed().as_secs());
+    // Fetching waits for the network and building for the CPU, so they go side by side.
+    let tools = std::thread::spawn(|| install_tools().and_then(|()| lint_scripts()));
+    step("lints");
+    command("cargo fmt --all --check").run()?;
+    command("cargo clippy --workspace --all-targets --test guest --locked -- -D warnings").run()?;
+    command("cargo doc --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings").run()?;
+    step("build");
+    command("cargo test --workspace --locked --no-run").run()?;
+    tools.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+    step("tests");
+    command("cargo test --workspace --locked").run()?;
+    step("guests");
+    guest::run(&guest::Flags::default())?;
+    step("passed");
+    Ok(())
+}
