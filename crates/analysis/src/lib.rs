@@ -7,9 +7,11 @@
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 #![forbid(unsafe_code)]
 
+pub mod annotate;
 pub mod archive;
 pub mod callgraph;
 pub mod counts;
+pub mod diff;
 mod engine;
 pub mod feed;
 pub mod histogram;
@@ -17,6 +19,7 @@ pub mod module;
 mod order;
 pub mod parallel;
 pub mod probe_points;
+pub mod probe_request;
 pub mod profile;
 pub mod quality;
 pub mod rewrite;
@@ -27,6 +30,7 @@ pub mod stack;
 pub mod stat_file;
 pub mod store;
 pub mod timeline;
+pub mod tracing;
 mod unwinder;
 
 pub use engine::{Analysis, Options};

@@ -118,6 +118,28 @@ impl Module {
         matches!(self.kind, Kind::Unmapped { .. })
     }
 
+    /// A path of the recorded machine, on this one.
+    pub(crate) fn rooted(&self, path: &Path) -> PathBuf {
+        self.sources.finder.rooted(path)
+    }
+
+    /// For the kernel: where a symbol was while the recording was made.
+    pub fn kernel_address_of(&self, name: &str) -> Option<u64> {
+        match self.code() {
+            Code::Kallsyms { slide } => Some(self.sources.kallsyms().ok()?.address_of(name)?.wrapping_sub(*slide)),
+            Code::Binary { binary, slide } => Some(binary.symbols().named(name).next()?.start.wrapping_sub((*slide)?)),
+            _ => None,
+        }
+    }
+
+    /// Whether this is the running kernel, at the address that it has now.
+    pub fn is_running_kernel(&self) -> bool {
+        let is_in_place = |anchor: &str, address| {
+            self.sources.kallsyms().ok().and_then(|symbols| symbols.address_of(anchor)) == Some(address)
+        };
+        matches!(&self.kind, Kind::Kernel { anchor, anchor_address } if self.sources.is_running_kernel() && is_in_place(anchor, *anchor_address))
+    }
+
     pub(crate) fn set_jitdump(&self, path: &[u8], time: u64) {
         _ = self.jitdump.set((PathBuf::from(OsStr::from_bytes(path)), time));
     }

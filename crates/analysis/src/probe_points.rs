@@ -49,6 +49,11 @@ impl Program {
         })
     }
 
+    /// What is at an offset in the file.
+    pub fn point_at(&self, offset: u64) -> Option<Point> {
+        self.point(self.0.elf.address_of(offset)?)
+    }
+
     pub fn function_names(&self) -> Vec<String> {
         let mut names: Vec<String> = self
             .0

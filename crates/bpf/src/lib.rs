@@ -3,6 +3,15 @@
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 
 pub mod btf;
-pub fn check_privilege() -> oxperf_format::Result<()> {
-    Ok(())
-}
+mod builder;
+pub mod cgroup_counters;
+pub mod filter;
+mod kernel;
+pub mod locks;
+mod object;
+pub mod paths;
+#[allow(unsafe_code)]
+mod sys;
+
+pub use kernel::Kernel;
+pub use object::check_privilege;

@@ -1,9 +1,13 @@
 //! Finds cgroups by name and by pattern, in the hierarchy that has the perf_event controller.
 
 use oxperf_events::Machine;
+use oxperf_format::attr::{Attr, flag, pmu_type, software};
 use oxperf_format::text::printable;
 use oxperf_format::{Error, Result};
 use regex_lite::Regex;
+use std::os::fd::AsFd;
+
+use crate::sys::{self, Subject};
 use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
@@ -23,6 +27,13 @@ pub struct Cgroup {
 pub struct Hierarchy {
     pub mount: PathBuf,
     pub is_version_1: bool,
+}
+
+impl Cgroup {
+    /// The same however its name was written; empty for the root.
+    pub(crate) fn path(&self) -> &std::path::Path {
+        self.name.trim_matches('/').as_ref()
+    }
 }
 
 pub fn no_controller() -> (String, String) {
@@ -80,6 +91,25 @@ impl Hierarchy {
 
     /// Parents before their children, and siblings by name.
     pub fn all(&self) -> Vec<Cgroup> {
+        self.walk(|_| {})
+    }
+
+    /// Refuses a cgroup in which perf events do not see their tasks.
+    pub(crate) fn check_controller(&self, cgroup: &Cgroup, cpu: u32) -> Result<()> {
+        let attr = Attr { flags: flag::DISABLED, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) };
+        let open =
+            |folder: OwnedFd| sys::perf_event_open(&attr, Subject::Cgroup(folder.as_fd()), Some(cpu), None, None).err();
+        let (cause, cure) = no_controller();
+        let lacks_it = self.open(cgroup).ok().and_then(open) == Some(rustix::io::Errno::NOENT);
+        if lacks_it {
+            Err(Error::new(format!("cannot count in `{}`: {cause}", printable(&cgroup.name))).help(cure))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Like [`Self::all`], and calls `visit` with each folder before it is listed.
+    pub(crate) fn walk(&self, mut visit: impl FnMut(&std::path::Path)) -> Vec<Cgroup> {
         let mut all = Vec::new();
         let mut pending = Vec::from_iter(self.mount.metadata().ok().map(|root| Cgroup {
             name: "/".to_owned(),
@@ -87,6 +117,7 @@ impl Hierarchy {
             level: 0,
         }));
         while let Some(parent) = pending.pop() {
+            visit(&self.path(&parent.name));
             let entries = std::fs::read_dir(self.path(&parent.name)).into_iter().flatten().flatten();
             let first_child = pending.len();
             pending.extend(entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| {

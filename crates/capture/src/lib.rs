@@ -3,8 +3,10 @@
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 
 mod attach;
+pub mod bpf;
 pub mod cgroup;
 pub mod checkup;
+pub mod contention;
 pub mod control;
 pub mod count;
 pub mod diagnosis;
@@ -12,6 +14,7 @@ pub mod driver;
 mod event_loop;
 pub mod header;
 mod open;
+pub mod probes;
 pub mod record;
 mod ring;
 #[allow(unsafe_code)]

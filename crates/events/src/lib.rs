@@ -13,6 +13,7 @@ mod modifiers;
 mod pfm;
 mod pmu;
 mod spec;
+pub mod syscalls;
 mod terms;
 pub mod tracefs;
 mod vendor;

@@ -38,7 +38,7 @@ impl Debuginfod {
     /// `None` if the server does not have it.
     fn download(&self, url: &str, original: &Path) -> Result<Option<Vec<u8>>, ureq::Error> {
         let limit = Some(self.timeout);
-        // The default provider of cryptography takes minutes to build.
+        #[expect(deprecated, reason = "the default provider takes minutes to build, and what we fetch is public")]
         let tls = ureq::tls::TlsConfig::builder()
             .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
         let config = ureq::Agent::config_builder()

@@ -6,6 +6,7 @@ mod binary;
 pub mod cache;
 pub mod debuginfod;
 mod demangle;
+pub mod disassemble;
 mod dwarf;
 pub mod elf;
 mod finder;

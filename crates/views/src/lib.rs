@@ -3,6 +3,9 @@
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 #![forbid(unsafe_code)]
 
+pub mod annotate;
+pub mod browser;
+pub mod diff;
 pub mod export;
 pub mod flame;
 pub mod header;
@@ -11,6 +14,7 @@ pub mod list;
 pub mod report;
 pub mod script;
 pub mod stat;
+pub mod tracing;
 
 /// Text as a JSON string.
 fn json(text: &str) -> String {

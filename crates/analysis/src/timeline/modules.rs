@@ -145,6 +145,8 @@ impl Modules {
             base.split_once(".ko").map_or_else(|| base.clone(), |(stem, _)| format!("[{}]", stem.replace('-', "_")));
         let wanted = Wanted { build_id: self.build_id(mmap, mmap.path, metadata), ..Wanted::default() };
         let kind = Kind::KernelModule { address: mmap.start };
+        // As in perf, only a file whose build id is known goes by its path.
+        let path = if wanted.build_id.is_some() { path } else { name.clone() };
         self.shared([mmap.path, &mmap.start.to_ne_bytes()].concat(), |modules, _| {
             modules.create(path, name, kind, wanted)
         })

@@ -6,9 +6,6 @@ use oxperf_events::Catalog;
 use oxperf_format::Result;
 use std::fmt;
 
-/// The maps and programs of `--bpf-counters`.
-const BPF_DESCRIPTORS: usize = 7;
-
 pub struct Cost {
     places: usize,
     events: usize,
@@ -71,12 +68,12 @@ impl fmt::Display for Cost {
         writeln!(f, "{:<16}{:>12}{:>15}{:>15}", "", "descriptors", "kernel events", "kernel memory")?;
         self.write_row(f, "plain", counters * cgroups.max(1), 0, 0)?;
         if cgroups > 0 {
-            // One more event on each CPU tells of switches, and each counter's sums are three words.
+            // Each counter's sums are three words.
             self.write_row(
                 f,
                 "--bpf-counters",
-                counters + places,
-                BPF_DESCRIPTORS,
+                counters,
+                oxperf_bpf::cgroup_counters::DESCRIPTORS,
                 places * (cgroups + 1) * events * 24,
             )?;
         }

@@ -6,6 +6,7 @@ mod counters;
 mod layout;
 mod run;
 mod serve;
+mod shared;
 mod tools;
 
 pub use cost::Cost;
@@ -49,4 +50,9 @@ pub trait Source {
     fn switch(&mut self, on: bool, event: Option<&str>) -> Result<bool>;
     /// Passes on what each counter has counted since the last call.
     fn read(&mut self, each: &mut dyn FnMut(Slot, Count), notify: Notify) -> Result<()>;
+    /// A descriptor that becomes ready when [`Self::look_for_changes`] should be called.
+    fn watcher(&self) -> Option<std::sync::Arc<std::os::fd::OwnedFd>> {
+        None
+    }
+    fn look_for_changes(&mut self, _notify: Notify) {}
 }

@@ -26,6 +26,7 @@ pub struct Counting<'a> {
     catalog: &'a Catalog,
     driver: Driver,
     source: Box<dyn Source>,
+    watcher: Option<crate::driver::Key>,
     server: Option<Server>,
     interval: Option<Timer>,
     timeout: Option<Timer>,
@@ -55,7 +56,11 @@ impl<'a> Counting<'a> {
         workload::raise_descriptor_limit();
         control.map_or(Ok(()), |channel| driver.listen(channel))?;
         let workload = driver.workload.as_ref().map(|workload| workload.pid);
-        let source: Box<dyn Source> = Box::new(Counters::open(config, catalog, workload, notify)?);
+        let source: Box<dyn Source> = match config.cgroups.as_ref().filter(|_| config.shares_counters) {
+            Some(selector) => Box::new(super::shared::SharedCounters::open(config, selector, catalog, notify)?),
+            None => Box::new(Counters::open(config, catalog, workload, notify)?),
+        };
+        let watcher = source.watcher().map(|watcher| driver.watch(watcher)).transpose()?;
         let (counted_time, last_tool_times, offline) = Default::default();
         let (server, interval, timeout, liveness, enabled_at, ended_at) = Default::default();
         Ok(Self {
@@ -63,6 +68,7 @@ impl<'a> Counting<'a> {
             catalog,
             driver,
             source,
+            watcher,
             server,
             interval,
             timeout,
@@ -157,6 +163,7 @@ impl<'a> Counting<'a> {
                     let is_handled = self.obey(command, notify)?;
                     self.driver.answer(is_handled);
                 }
+                Happening::Ready(key) if Some(key) == self.watcher => self.source.look_for_changes(notify),
                 Happening::Ready(key) => {
                     if let Some(scrape) = self.server.as_mut().and_then(|server| server.serve(key, &mut self.driver)) {
                         return Ok(Some(Step::Scrape(scrape)));

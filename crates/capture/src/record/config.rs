@@ -34,6 +34,8 @@ pub struct Config {
     pub schedule: Schedule,
     /// Whether a controller may disable the events.
     pub is_controlled: bool,
+    /// The system calls whose paths go to the `bpf-output` event, each with a bit for every such argument.
+    pub copied_paths: Vec<(u64, u64)>,
 }
 
 impl Config {
@@ -55,6 +57,7 @@ impl Config {
             overwrites: false,
             schedule: Schedule::default(),
             is_controlled: false,
+            copied_paths: Vec::new(),
         }
     }
 

@@ -1,6 +1,8 @@
 //! Sampling: events that write to rings, and the run that moves their records into a recording.
 
 mod config;
+mod filters;
+mod live;
 mod opening;
 mod output;
 mod run;
@@ -8,6 +10,7 @@ mod sampler;
 mod synthesize;
 
 pub use config::Config;
+pub use live::{Live, Update};
 pub use output::OutputFile;
 pub use run::{Outcome, Recording, Rotation, TICK};
 pub use sampler::Sampler;

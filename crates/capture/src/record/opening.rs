@@ -1,6 +1,7 @@
 //! Opens a recording's events on every thread and CPU that it observes.
 
 use super::Config;
+use super::filters::Filters;
 use crate::cgroup::Hierarchy;
 use crate::diagnosis;
 use crate::open::{is_unsupported, negotiate, open, set_ftrace_filter};
@@ -130,14 +131,17 @@ impl<'a> Opener<'a> {
         Ok(settled)
     }
 
-    /// `None` if the thread has exited.
-    fn open_on(&self, groups: &[EventGroup], tid: Option<u32>) -> Result<Option<Vec<Descriptor>>> {
+    /// `None` if the thread has exited. Relayed tracepoints are opened for whole CPUs whatever the target.
+    fn open_on(&self, groups: &[EventGroup], filters: &Filters, tid: Option<u32>) -> Result<Option<Vec<Descriptor>>> {
         let (mut descriptors, mut first_event) = (Vec::<Descriptor>::new(), 0);
         for group in groups {
-            for cpu in self.cpus_of(group) {
+            let is_relayed = filters.is_written_by_program(first_event);
+            let is_due = if tid.is_some() { !is_relayed } else { is_relayed || self.config.target.is_cpus() };
+            for cpu in self.cpus_of(group).into_iter().filter(|_| is_due) {
                 let leader = descriptors.len();
                 for (index, spec) in group.members.iter().enumerate() {
-                    let subject = self.subject(spec, tid);
+                    let output = is_relayed.then(|| Filters::relay_output(spec));
+                    let (spec, subject) = (output.as_ref().unwrap_or(spec), self.subject(spec, tid));
                     let handle = match open(
                         spec,
                         subject,
@@ -149,6 +153,7 @@ impl<'a> Opener<'a> {
                         Err(error) => return Err(diagnosis::refusal("sample", spec, error, subject, self.catalog)),
                     };
                     set_ftrace_filter(spec, &handle)?;
+                    filters.apply(first_event + index, cpu, &handle)?;
                     descriptors.push(Descriptor {
                         handle: Arc::new(handle),
                         event: first_event + index,
@@ -162,36 +167,38 @@ impl<'a> Opener<'a> {
         Ok(Some(descriptors))
     }
 
-    pub fn open_all(&self, groups: &[EventGroup], workload: Option<u32>) -> Result<Vec<Descriptor>> {
+    pub fn open_all(&self, groups: &[EventGroup], filters: &Filters, workload: Option<u32>) -> Result<Vec<Descriptor>> {
         let each_thread: usize = groups.iter().map(|group| group.members.len() * self.cpus_of(group).len()).sum();
         let tids: Vec<Option<u32>> = match &self.config.target {
             Target::Workload | Target::CallingThread => vec![workload.or(Some(0))],
-            Target::Cpus(_) => vec![None],
+            Target::Cpus(_) => Vec::new(),
             Target::Threads(tids) => tids.iter().copied().map(Some).collect(),
             Target::Processes(pids) => pids.iter().flat_map(|pid| threads_of(*pid)).map(Some).collect(),
         };
-        diagnosis::check_descriptors(each_thread * tids.len(), "")?;
-        let opened: Vec<Descriptor> = match &self.config.target {
+        diagnosis::check_descriptors(each_thread * tids.len().max(1), "")?;
+        let mut opened: Vec<Descriptor> = match &self.config.target {
             Target::Processes(pids) if self.config.inherits => {
-                attach::to_processes(pids, &self.online, |tid| self.open_on(groups, Some(tid)))?
+                attach::to_processes(pids, &self.online, |tid| self.open_on(groups, filters, Some(tid)))?
                     .into_iter()
                     .flat_map(|(_, descriptors)| descriptors)
                     .collect()
             }
             _ => tids
                 .into_iter()
-                .map(|tid| self.open_on(groups, tid))
+                .map(|tid| self.open_on(groups, filters, tid))
                 .collect::<Result<Vec<_>>>()?
                 .into_iter()
                 .flatten()
                 .flatten()
                 .collect(),
         };
-        if opened.is_empty() {
-            Err(Error::new("the process exited before it could be sampled").help("start it under oxperf instead"))
-        } else {
-            Ok(opened)
+        if opened.is_empty() && !self.config.target.is_cpus() {
+            return Err(
+                Error::new("the process exited before it could be sampled").help("start it under oxperf instead")
+            );
         }
+        opened.extend(self.open_on(groups, filters, None)?.unwrap_or_default());
+        Ok(opened)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Open sampling events with their rings.
 
 use super::Config;
+use super::filters::Filters;
 use super::opening::{Descriptor, Opener, is_tracker};
 use super::synthesize::Synthesizer;
 use crate::driver::Driver;
@@ -34,6 +35,8 @@ pub struct Sampler {
     pub groups: Vec<EventGroup>,
     descriptors: Vec<Descriptor>,
     rings: Vec<SharedRing>,
+    /// After the events, so that those are closed first.
+    filters: Filters,
     machine: Machine,
     target: Target,
     /// The observed processes that are alive. Not kept for whole CPUs.
@@ -57,7 +60,8 @@ impl Sampler {
         }
         let mut opener = Opener::new(catalog, config)?;
         groups = opener.negotiate(groups, notify)?;
-        let descriptors = opener.open_all(&groups, workload)?;
+        let filters = Filters::install(&mut groups, config, catalog, workload, notify)?;
+        let descriptors = opener.open_all(&groups, &filters, workload)?;
         let mut ids = vec![Vec::new(); groups.iter().map(|group| group.members.len()).sum()];
         descriptors
             .iter()
@@ -79,6 +83,7 @@ impl Sampler {
             groups,
             descriptors,
             rings: Vec::new(),
+            filters,
             machine,
             target,
             processes,
@@ -133,24 +138,26 @@ impl Sampler {
         let (mut rings, mut indices, mut sharers) = (Vec::new(), HashMap::default(), Vec::new());
         for Descriptor { handle, event, cpu, .. } in &self.descriptors {
             let overwrites = self.metadata.events()[*event].attr.has(flag::WRITE_BACKWARD);
+            // The event of a relayed tracepoint never hangs up, so watching it would keep the run alive.
+            let watched = (!self.filters.is_written_by_program(*event)).then(|| handle.clone());
             if let Some(index) = indices.get(&(*cpu, overwrites)) {
-                sharers.push((*index, handle));
+                sharers.push((*index, handle, watched));
                 continue;
             }
             match Ring::map(handle.clone(), pages, overwrites) {
-                Ok(ring) => rings.push(SharedRing { ring, unwatched: vec![handle.clone()] }),
+                Ok(ring) => rings.push(SharedRing { ring, unwatched: Vec::from_iter(watched) }),
                 // Its thread has exited.
                 Err(Errno::NODEV) => continue,
                 Err(error) => return Err(error),
             }
             indices.insert((*cpu, overwrites), rings.len() - 1);
         }
-        for (index, handle) in sharers {
+        for (index, handle, watched) in sharers {
             let shared: &mut SharedRing = &mut rings[index];
             shared
                 .ring
                 .share(handle)
-                .map(|()| shared.unwatched.push(handle.clone()))
+                .map(|()| shared.unwatched.extend(watched))
                 .or_else(|error| if error == Errno::NODEV { Ok(()) } else { Err(error) })?;
         }
         Ok(rings)
@@ -176,9 +183,11 @@ impl Sampler {
         let mut leaders =
             self.descriptors.iter().filter(|descriptor| descriptor.is_leader && chosen[descriptor.event]).peekable();
         let exists = leaders.peek().is_some();
+        (0..chosen.len()).filter(|event| chosen[*event] && !on).for_each(|event| self.filters.switch(event, false));
         leaders.for_each(|leader| {
             _ = sys::event_ioctl(leader.handle.as_fd(), if on { Request::Enable } else { Request::Disable })
         });
+        (0..chosen.len()).filter(|event| chosen[*event] && on).for_each(|event| self.filters.switch(event, true));
         exists
     }
 
@@ -238,10 +247,19 @@ impl Sampler {
     #[inline]
     fn take(&mut self, record: Record, out: &mut Vec<u8>) {
         if record.kind == kind::SAMPLE {
-            return if self.has_snapshots {
-                self.metadata.append_trimmed(record, usize::MAX, out)
-            } else {
-                _ = out.put(record.bytes)
+            let event =
+                self.filters.has_relays().then(|| self.metadata.identify(record)).flatten().map(|(event, _)| event);
+            return match event.filter(|event| self.filters.is_relayed(*event)) {
+                Some(event) => {
+                    let restored = self.filters.restore(event, &self.metadata.events()[event].attr, record);
+                    restored
+                        .as_deref()
+                        .and_then(Record::first)
+                        .into_iter()
+                        .for_each(|record| self.metadata.append_trimmed(record, usize::MAX, out));
+                }
+                None if self.has_snapshots => self.metadata.append_trimmed(record, usize::MAX, out),
+                None => _ = out.put(record.bytes),
             };
         }
         match Sideband::parse(record) {
@@ -255,8 +273,18 @@ impl Sampler {
         out.put(record.bytes);
     }
 
-    pub fn account_for_filters(&self, _out: &mut Vec<u8>, _notify: Notify) -> u64 {
-        0
+    /// Appends the counts of the samples that filters have dropped, and gives their total.
+    pub fn account_for_filters(&self, out: &mut Vec<u8>, notify: Notify) -> u64 {
+        self.filters.warnings().into_iter().for_each(|warning| notify(Notice::Warning(warning)));
+        let mut total = 0;
+        for (event, count) in self.filters.dropped().filter(|(_, count)| *count > 0) {
+            let event = &self.metadata.events()[event];
+            let origin =
+                Origin { pid: 0, tid: 0, time: self.last_time, id: event.ids.first().copied().unwrap_or(0), cpu: 0 };
+            Sideband::LostSamples { count, filtered: true }.append(misc::USER, &event.attr, origin, out);
+            total += count;
+        }
+        total
     }
 
     /// Appends the kernel's final counts of lost samples, and gives their total.

@@ -1,22 +1,30 @@
 //! The commands, and the way from a command line to one of them.
 
+mod annotate;
 mod archive;
 mod buildid_cache;
 mod buildid_list;
 mod config;
 mod data;
+mod diff;
 mod doctor;
 mod evlist;
 mod export;
 mod flame;
 mod help;
 mod inject;
+mod kvm;
 mod list;
+mod lock;
+mod probe;
 mod profile;
 mod record;
 mod report;
+mod sched;
 mod script;
 mod stat;
+mod top;
+mod trace;
 
 use crate::flags::{self, Line};
 use crate::perfconfig::{self, Config};
@@ -67,10 +75,23 @@ pub const COMMANDS: &[Entry] = &[
     Entry::new::<report::Flags>("report"),
     Entry::new::<script::Flags>("script"),
     Entry::new::<flame::Flags>("flame"),
+    Entry::new::<annotate::Flags>("annotate"),
+    Entry::new::<diff::Flags>("diff"),
+    Entry::new::<top::Flags>("top"),
     Entry::new::<export::Flags>("export"),
     Entry::new::<stat::Flags>("stat"),
     Entry::new::<stat::RecordFlags>("stat record"),
     Entry::new::<stat::ReportFlags>("stat report"),
+    Entry::new::<trace::Flags>("trace"),
+    Entry::new::<sched::RecordFlags>("sched record"),
+    Entry::new::<sched::LatencyFlags>("sched latency"),
+    Entry::new::<sched::HistoryFlags>("sched timehist"),
+    Entry::new::<lock::RecordFlags>("lock record"),
+    Entry::new::<lock::ContentionFlags>("lock contention"),
+    Entry::new::<kvm::RecordFlags>("kvm stat record"),
+    Entry::new::<kvm::ReportFlags>("kvm stat report"),
+    Entry::new::<kvm::LiveFlags>("kvm stat live"),
+    Entry::new::<probe::Flags>("probe"),
     Entry::new::<list::Flags>("list"),
     Entry::new::<evlist::Flags>("evlist"),
     Entry::new::<archive::Flags>("archive"),
@@ -148,6 +169,24 @@ pub fn dispatch(words: Vec<OsString>) -> Result<u8> {
     }
     if words.is_empty() {
         words.push("help".into());
+    }
+    // perf takes the flags that these commands share before the subcommand.
+    while ["sched", "lock", "kvm"].iter().any(|name| words[0] == *name)
+        && let Some(flag) = words.get(1).and_then(|word| word.to_str()).filter(|word| word.starts_with('-'))
+    {
+        let (length, depth) = (
+            1 + usize::from(["-i", "--input", "-o", "--output"].contains(&flag)),
+            if words[0] == "kvm" { 2 } else { 1 },
+        );
+        let Some(place) = words.iter().skip(1 + length).position(|word| {
+            ["record", "latency", "timehist", "contention", "stat"]
+                .iter()
+                .any(|own| word.len() > 2 && own.starts_with(&*word.to_string_lossy()))
+        }) else {
+            break;
+        };
+        let end = words.len().min(1 + length + place + depth);
+        words[1..end].rotate_left(length);
     }
     let entry = find(&words)?;
     let mut command = entry.command();

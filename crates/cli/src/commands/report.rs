@@ -29,7 +29,7 @@ pub struct Flags {
     #[arg(long, overrides_with = "tui")]
     stdio: bool,
     /// Open the browser, which is the default on a terminal
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["hierarchy", "header", "field_separator"])]
     tui: bool,
     /// Group by these keys, such as comm,dso,symbol or srcline; `+KEY` adds to the default
     #[arg(short, long, value_name = "KEY,...")]
@@ -339,7 +339,20 @@ impl Run for Flags {
         }
         let metadata = opened.analysis.metadata();
         let (report, request) = self.plan(&metadata, self.selection.selection(&self.input, &metadata, invocation)?)?;
+        let is_for_text = self.stdio || self.header || self.hierarchy || self.field_separator.is_some();
+        let keyboard = crate::shared::screen::keyboard(is_for_text && !self.tui, self.tui)?;
         let profile = opened.profile(&request)?;
+        if let Some(keyboard) = keyboard {
+            let mut browser = oxperf_views::browser::Browser::new(profile, report, opened.threads());
+            browser.message = opened
+                .analysis
+                .quality()
+                .warnings()
+                .first()
+                .map(|warning| warning.replace("\nhelp:", ";"))
+                .unwrap_or_default();
+            return crate::shared::screen::browse(browser, keyboard).and_then(|()| opened.finish());
+        }
         terminal::print(|out| {
             if self.header {
                 opened.print_header(self.show_info, out)?;

@@ -32,7 +32,7 @@ pub struct ReadingFlags {
     vmlinux: Option<PathBuf>,
     /// Keep at most this many frames of each stack, from the innermost
     #[arg(long, value_name = "N")]
-    max_stack: Option<usize>,
+    pub max_stack: Option<usize>,
     /// Use this many threads; the output is the same [env: OXPERF_THREADS]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,

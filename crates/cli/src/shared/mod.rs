@@ -2,6 +2,8 @@
 
 pub mod events;
 pub mod input;
+pub mod live;
+pub mod screen;
 pub mod selection;
 pub mod target;
 pub mod values;

@@ -44,3 +44,12 @@ pub fn named_bits(text: &str, what: &str, known: &[(&str, u64)]) -> Result<u64> 
         Ok(bits | known.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).ok_or_else(unknown)?.1)
     })
 }
+
+/// A positive number of seconds, which may have a fraction.
+pub fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|seconds| (0.01..1e6).contains(seconds))
+        .map(Duration::from_secs_f64)
+        .ok_or("give seconds, at least 0.01")
+}

@@ -128,6 +128,16 @@ impl Column {
         Ok(columns)
     }
 
+    /// Parses a list for a command that groups only by the thread and the code.
+    pub fn parse_keys(list: &str) -> Result<Vec<Key>> {
+        let key = |column: Self| match column {
+            Self::Key(key) if key.dimension().is_none() => Ok(key),
+            other => Err(Error::new(format!("this command cannot sort by {}", other.heading(false)))
+                .help("use comm, pid, tgid, dso, symbol, srcline or srcfile")),
+        };
+        Self::parse_list(list, &[])?.into_iter().map(key).collect()
+    }
+
     pub fn heading(&self, has_children: bool) -> String {
         match self {
             Self::Figure(Figure::Overhead) if has_children => "Self".to_owned(),

@@ -3,7 +3,7 @@
 mod columns;
 mod graph;
 mod hierarchy;
-mod table;
+pub(crate) mod table;
 
 pub use columns::{Column, Figure, Whole};
 pub use graph::{Form, GraphStyle, Steps};
@@ -54,6 +54,17 @@ pub struct Line {
 }
 
 impl Report {
+    /// With the usual figures, and a column for each key.
+    pub fn of(grouping: Grouping) -> Self {
+        let figures =
+            grouping.children.then_some(Figure::Children).into_iter().chain([Figure::Overhead]).map(Column::Figure);
+        Self {
+            columns: figures.chain(grouping.keys.iter().cloned().map(Column::Key)).collect(),
+            grouping,
+            ..Self::default()
+        }
+    }
+
     pub fn call_order(&self) -> Order {
         self.graph.order.unwrap_or(if self.grouping.children { Order::Caller } else { Order::Callee })
     }
@@ -143,7 +154,7 @@ impl Report {
         (lines, wholes)
     }
 
-    fn is_shown(&self, sides: &[Measures], wholes: &[Whole]) -> bool {
+    pub(crate) fn is_shown(&self, sides: &[Measures], wholes: &[Whole]) -> bool {
         sides.iter().zip(wholes).any(|(measures, whole)| Figure::Children.value(measures, *whole) >= self.percent_limit)
     }
 

@@ -18,7 +18,7 @@ use oxperf_format::{Error, Result};
 #[derive(Parser, Debug)]
 pub struct Flags {
     #[command(flatten)]
-    sampling: SamplingFlags,
+    pub sampling: SamplingFlags,
     #[command(flatten)]
     storage: StorageFlags,
     #[command(flatten)]
@@ -43,6 +43,9 @@ pub struct Flags {
     /// Stop when the file has this size
     #[arg(long, value_name = "SIZE")]
     max_size: Option<String>,
+    /// As root: let other users filter their samples, or take that back
+    #[arg(long, value_name = "ACTION", value_parser = ["pin", "unpin"])]
+    setup_filter: Option<String>,
     /// Check the flags, and do nothing
     #[arg(long)]
     dry_run: bool,
@@ -78,7 +81,16 @@ impl Run for Flags {
         running-time sample-mem-info switch-output-event synth tail-synthesize threads timestamp-boundary user-regs vmlinux";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        let mut session = Session::new(&self.sampling, &self.storage, Defaults::default(), self.off_cpu, invocation)?;
+        self.record(Defaults::default(), invocation)
+    }
+}
+
+impl Flags {
+    pub fn record(self, defaults: Defaults, invocation: &Invocation) -> Result<u8> {
+        if let Some(action) = &self.setup_filter {
+            return oxperf_capture::bpf::share_filters(&oxperf_events::Machine::running(), action == "pin").map(|()| 0);
+        }
+        let mut session = Session::new(&self.sampling, &self.storage, defaults, self.off_cpu, invocation)?;
         self.contents.apply(&mut session.config)?;
         (session.config.schedule, session.config.is_controlled) =
             (self.control.schedule()?, self.control.control.is_some());

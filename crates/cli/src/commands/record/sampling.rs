@@ -57,13 +57,15 @@ pub struct SamplingFlags {
 /// What a command samples when the flags do not say.
 pub struct Defaults<'a> {
     pub event: &'a str,
+    /// Whether `-e` adds to that event, rather than replacing it.
+    pub keeps_event: bool,
     pub call_graph: CallGraph,
     pub frequency: Option<u64>,
 }
 
 impl Default for Defaults<'_> {
     fn default() -> Self {
-        Self { event: "cycles:P", call_graph: CallGraph::None, frequency: None }
+        Self { event: "cycles:P", keeps_event: false, call_graph: CallGraph::None, frequency: None }
     }
 }
 
@@ -76,7 +78,7 @@ impl SamplingFlags {
         }
     }
 
-    fn ring_pages(text: &str) -> Result<usize> {
+    pub fn ring_pages(text: &str) -> Result<usize> {
         const LARGEST: u64 = 16 << 30;
         let page = oxperf_capture::page_size() as u64;
         let bytes = text.parse::<u64>().map_or_else(|_| values::size(text), |pages| Ok(pages.saturating_mul(page)))?;
@@ -95,6 +97,9 @@ impl SamplingFlags {
         }
         let mut config =
             Config::new(self.events.groups(&invocation.line, catalog, &target, Some(defaults.event))?, target);
+        if defaults.keeps_event && !self.events.event.is_empty() {
+            config.groups.splice(..0, catalog.parse(defaults.event)?);
+        }
         if let Some(user) = &self.uid {
             let uid = oxperf_capture::user_id(user).ok_or_else(|| {
                 Error::new(format!("there is no user `{user}`")).help("give a login name or a number")

@@ -85,11 +85,8 @@ impl Session {
         let (catalog, is_wall_clock) = (sampling.events.files.catalog()?, storage.wall || is_off_cpu);
         let switches = format!("context-switches/period=1,name={BLOCKED_EVENT}/");
         let event = if is_off_cpu { &switches } else { "cpu-clock" };
-        let defaults = if is_wall_clock {
-            Defaults { event, call_graph: CallGraph::AUTO, frequency: defaults.frequency }
-        } else {
-            defaults
-        };
+        let defaults =
+            if is_wall_clock { Defaults { event, call_graph: CallGraph::AUTO, ..defaults } } else { defaults };
         let mut config = sampling.config(&defaults, &catalog, invocation)?;
         if is_wall_clock {
             config.groups.extend(if is_off_cpu && sampling.events.event.is_empty() {

@@ -1,0 +1,207 @@
+//! From the name of a lock to where and what it is, and back. Filters and `lock contention` both go by this.
+
+use oxperf_format::{Error, Result};
+
+use super::addresses;
+use super::family::Family;
+use crate::Kernel;
+use crate::btf::kind;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Either,
+    Shared,
+    Exclusive,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    Anywhere,
+    Among(Vec<u64>),
+    /// At an offset in what a pointer of the running task leads to.
+    OfTask {
+        pointer: u32,
+        offset: u32,
+    },
+    /// Inside any object of a slab cache.
+    InCache(u64),
+    /// The task's count of nested `rcu_read_lock_trace` calls.
+    RcuTrace,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lock {
+    pub place: Place,
+    /// What it may be. More than one where the name does not tell.
+    pub families: Vec<Family>,
+}
+
+/// Semaphores are left out: most signal rather than lock, and are released by another task.
+const ANY_FAMILY: [Family; 7] = [
+    Family::Spinlock,
+    Family::Rwlock,
+    Family::Mutex,
+    Family::RtMutex,
+    Family::Rwsem,
+    Family::PercpuRwsem,
+    Family::Srcu,
+];
+const WELL_KNOWN: [&str; 9] = [
+    "mmap_lock",
+    "mmap_sem",
+    "siglock",
+    "rq_lock",
+    "zone_lock",
+    "rcu_read_lock",
+    "rcu-trace",
+    "rcu_trace",
+    "rcu_read_lock_trace",
+];
+
+impl Lock {
+    pub fn named(name: &str, kernel: &Kernel) -> Result<Self> {
+        let of = |family, place| Ok(Self { place, families: vec![family] });
+        let of_task = |pointer: &str, members: &[&str]| {
+            Ok::<_, Error>(Place::OfTask {
+                pointer: kernel.btf.require(&[pointer])?.offset,
+                offset: kernel.btf.require(members)?.offset,
+            })
+        };
+        // With PREEMPT_RT these are sleeping locks, which none of the spinlock's functions sees.
+        let spinning = || match kernel.btf.member("spinlock.lock.owner") {
+            Some(_) => {
+                Err(Error::new(format!("`{name}` cannot be followed on a PREEMPT_RT kernel")).help("`rq_lock` can"))
+            }
+            None => Ok(()),
+        };
+        match name {
+            "mmap_lock" | "mmap_sem" => {
+                return of(Family::Rwsem, of_task("task_struct.mm", &["mm_struct.mmap_lock", "mm_struct.mmap_sem"])?);
+            }
+            "siglock" => {
+                return spinning()
+                    .and(of(Family::Spinlock, of_task("task_struct.sighand", &["sighand_struct.siglock"])?));
+            }
+            "rq_lock" => return of(Family::Spinlock, Place::Among(addresses::run_queue_locks(kernel)?)),
+            "zone_lock" => return spinning().and(of(Family::Spinlock, Place::Among(addresses::zone_locks(kernel)?))),
+            "rcu_read_lock" => return of(Family::Rcu, Place::Anywhere),
+            "rcu-trace" | "rcu_trace" | "rcu_read_lock_trace" => return of(Family::Rcu, Place::RcuTrace),
+            _ => {}
+        }
+        if let Some((_, family)) = Family::NAMED.iter().find(|(own, _)| *own == name) {
+            return of(*family, Place::Anywhere);
+        }
+        let place = match (name.strip_prefix('&'), u64::from_str_radix(name.trim_start_matches("0x"), 16)) {
+            (Some(cache), _) => in_cache(cache, kernel)?,
+            (None, Ok(0)) => {
+                return Err(Error::new("no lock has the address 0").help("`oxperf lock contention -l` shows addresses"));
+            }
+            (None, Ok(address)) => Place::Among(vec![address]),
+            (None, Err(_)) => {
+                return Ok(Self {
+                    place: Place::Among(vec![data_symbol(name, kernel)?]),
+                    families: classify(name, kernel),
+                });
+            }
+        };
+        Ok(Self { place, families: ANY_FAMILY.into() })
+    }
+}
+
+fn in_cache(name: &str, kernel: &Kernel) -> Result<Place> {
+    if kernel.btf.function("bpf_get_kmem_cache").is_none() {
+        return Err(Error::new("this kernel cannot tell which slab cache a lock is in")
+            .help("that takes Linux 6.13; a symbol is written without `&`"));
+    }
+    let caches = addresses::slab_caches(kernel)?;
+    caches.iter().find(|(own, _)| own == name).map(|(_, cache)| Place::InCache(*cache)).ok_or_else(|| {
+        let cure = "/proc/slabinfo lists them, and a symbol is written without `&`";
+        Error::new("unknown slab cache").suggest(name, caches.iter().map(|(name, _)| &**name), cure)
+    })
+}
+
+fn data_symbol(name: &str, kernel: &Kernel) -> Result<u64> {
+    let Some(symbol) = kernel.symbol(name) else {
+        let data = kernel
+            .symbols()
+            .filter(|line| b"bdBD".contains(&line.kind))
+            .filter_map(|line| str::from_utf8(line.name).ok());
+        let types = Family::NAMED.map(|(name, _)| name);
+        let cure = format!(
+            "name mmap_lock, siglock, rq_lock, zone_lock, a type ({}), `&CACHE`, an address, or a variable in /proc/kallsyms (CONFIG_KALLSYMS_ALL)",
+            types.join(", ")
+        );
+        return Err(Error::new("unknown lock").suggest(name, WELL_KNOWN.into_iter().chain(types).chain(data), &cure));
+    };
+    // Clang's link-time optimisation gives data the letter of code.
+    let is_between = |start, end| {
+        kernel
+            .address_of(start)
+            .zip(kernel.address_of(end))
+            .is_some_and(|(start, end)| (start..end).contains(&symbol.address))
+    };
+    match symbol.kind.to_ascii_lowercase() {
+        _ if symbol.address == 0 => Err(Error::new("/proc/kallsyms hides the lock's address")
+            .help("`sudo sysctl kernel.kptr_restrict=1`, and run as root")),
+        b't' | b'w' if is_between("_sdata", "_edata") || is_between("__bss_start", "__bss_stop") => Ok(symbol.address),
+        b't' | b'w' => {
+            Err(Error::new("this is a function, not a lock")
+                .help("name the lock's variable, or its type, such as `mutex`"))
+        }
+        b'a' | b'u' => Err(Error::new("this symbol is not a variable").help("name the lock's variable")),
+        _ => Ok(symbol.address),
+    }
+}
+
+/// Names mislead, so they are the last resort.
+fn classify(name: &str, kernel: &Kernel) -> Vec<Family> {
+    #[rustfmt::skip]
+    const TYPES: [(&str, Family); 9] = [
+        ("mutex", Family::Mutex), ("rt_mutex", Family::RtMutex), ("rw_semaphore", Family::Rwsem), ("spinlock", Family::Spinlock),
+        ("raw_spinlock", Family::Spinlock), ("rwlock_t", Family::Rwlock), ("semaphore", Family::Semaphore),
+        ("percpu_rw_semaphore", Family::PercpuRwsem), ("srcu_struct", Family::Srcu),
+    ];
+    #[rustfmt::skip]
+    const ENDINGS: [(&str, &[Family]); 10] = [
+        ("percpu_rwsem", &[Family::PercpuRwsem]), ("pcpu_rwsem", &[Family::PercpuRwsem]), ("rt_mutex", &[Family::RtMutex]),
+        ("rtmutex", &[Family::RtMutex]), ("mutex", &[Family::Mutex]), ("rwsem", &[Family::Rwsem]), ("spinlock", &[Family::Spinlock]),
+        ("rwlock", &[Family::Rwlock]), ("sem", &[Family::Rwsem, Family::Semaphore]), ("srcu", &[Family::Srcu]),
+    ];
+    let counter = format!("__percpu_rwsem_rc_{name}");
+    if kernel.btf.find(kind::VARIABLE, &counter).is_some() || kernel.symbol(&counter).is_some() {
+        return vec![Family::PercpuRwsem];
+    }
+    let type_names =
+        kernel.btf.find(kind::VARIABLE, name).map(|variable| kernel.btf.names(variable)).unwrap_or_default();
+    let by_type = TYPES.iter().find(|(own, _)| type_names.contains(own)).map(|(_, family)| vec![*family]);
+    by_type.unwrap_or_else(|| {
+        ENDINGS
+            .iter()
+            .find(|(ending, _)| name.ends_with(ending))
+            .map_or(&ANY_FAMILY[..], |(_, families)| families)
+            .into()
+    })
+}
+
+/// The names of the locks that have the same address for every task.
+pub struct Names(foldhash::HashMap<u64, String>);
+
+impl Names {
+    pub fn new(kernel: &Kernel) -> Self {
+        let data = kernel.symbols().filter(|line| b"bdBD".contains(&line.kind) && !line.name.starts_with(b"__"));
+        let mut names: foldhash::HashMap<u64, String> =
+            data.map(|line| (line.address, oxperf_format::text::printable_bytes(line.name))).collect();
+        names.insert(super::tracker::RCU_ADDRESS, "rcu".to_owned());
+        for name in ["rq_lock", "zone_lock"] {
+            if let Ok(Lock { place: Place::Among(addresses), .. }) = Lock::named(name, kernel) {
+                names.extend(addresses.into_iter().map(|address| (address, name.to_owned())));
+            }
+        }
+        Self(names)
+    }
+
+    pub fn get(&self, address: u64) -> Option<&str> {
+        self.0.get(&address).map(String::as_str)
+    }
+}

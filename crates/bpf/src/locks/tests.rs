@@ -1,0 +1,157 @@
+//! Kernels that no guest has: built from a few types, symbols and words of memory.
+
+use oxperf_format::bytes::Put;
+
+use super::family::Hold;
+use super::tracker::Plan;
+use super::*;
+use crate::Kernel;
+use crate::btf::{Btf, kind};
+use crate::kernel::{Memory, Start};
+
+/// A structure's name, and each member's name, offset and structure (or none for a word).
+type Structure<'a> = (&'a str, &'a [(&'a str, u32, &'a str)]);
+
+fn btf(structures: &[Structure], functions: &str) -> Btf {
+    let (mut types, mut strings) = (Vec::new(), vec![0]);
+    let mut put = |words: &[u32]| words.iter().for_each(|word| _ = types.put_u32(*word));
+    let mut name = |text: &str| (strings.len() as u32, strings.put(text.as_bytes()).put(&[0])).0;
+    put(&[0, u32::from(kind::INT) << 24, 8, 64]);
+    put(&[0, u32::from(kind::PROTOTYPE) << 24, 0]);
+    for (own, members) in structures {
+        put(&[name(own), u32::from(kind::STRUCT) << 24 | members.len() as u32, 16]);
+        for (member, offset, inner) in *members {
+            put(&[
+                name(member),
+                structures.iter().position(|(own, _)| own == inner).map_or(1, |index| index as u32 + 3),
+                8 * offset,
+            ]);
+        }
+    }
+    functions.split_whitespace().for_each(|function| put(&[name(function), u32::from(kind::FUNCTION) << 24, 2]));
+    let mut bytes = Vec::new();
+    bytes
+        .put_u16(0xeb9f)
+        .put_u16(1)
+        .put_u32(24)
+        .put_u32(0)
+        .put_u32(types.len() as u32)
+        .put_u32(types.len() as u32)
+        .put_u32(strings.len() as u32);
+    bytes.put(&types).put(&strings);
+    Btf::parse(bytes).unwrap()
+}
+
+/// Words by address. The task on CPU n is at `0x100 * (n + 1)`.
+struct Words(&'static [(u64, u64)]);
+
+impl Memory for Words {
+    fn follow(&self, start: Start, offsets: &[u32]) -> Option<u64> {
+        let start = match start {
+            Start::Address(address) => address,
+            Start::TaskOn(cpu) => 0x100 * (u64::from(cpu) + 1),
+        };
+        offsets.iter().try_fold(start, |pointer, offset| {
+            Some(self.0.iter().find(|(address, _)| *address == pointer + u64::from(*offset))?.1)
+        })
+    }
+}
+
+fn plan(kernel: &Kernel, name: &str, mode: Mode) -> Result<Plan, String> {
+    Plan::new(Question { name: name.to_owned(), mode, is_about_waiting: false }, kernel)
+        .map_err(|error| error.to_string())
+}
+
+const ZONES: [Structure; 4] = [
+    ("zone", &[("lock", 8, "")]),
+    ("zoneref", &[("zone", 0, "")]),
+    ("zonelist", &[("_zonerefs", 0, "")]),
+    ("pglist_data", &[("node_zonelists", 32, "")]),
+];
+
+#[test]
+fn zones_are_found_with_one_node_and_with_gaps_among_many() {
+    let words = || Words(&[(0x1020, 0x5000), (0x1030, 0x6000), (0x2018, 0x1000)]);
+    for symbols in ["1000 D contig_page_data", "2000 D node_data"] {
+        let lock = Lock::named("zone_lock", &Kernel::described(btf(&ZONES, ""), symbols, words())).unwrap();
+        assert_eq!(lock.place, Place::Among(vec![0x5008, 0x6008]));
+    }
+    let error = Lock::named("zone_lock", &Kernel::described(btf(&ZONES, ""), "", words())).unwrap_err();
+    assert!(error.to_string().contains("CONFIG_KALLSYMS_ALL"));
+}
+
+#[test]
+fn run_queues_are_found_with_and_without_symbols() {
+    let queue: Structure = ("rq", &[("__lock", 4, "")]);
+    // With RANDSTRUCT a task's members are inside an anonymous structure.
+    let types = [
+        queue,
+        ("task_struct", &[("", 8, "inner")]),
+        ("inner", &[("se", 8, "se")]),
+        ("se", &[("cfs_rq", 0, "")]),
+        ("cfs_rq", &[("rq", 8, "")]),
+    ];
+    let by_pointers = Kernel::described(
+        btf(&types, ""),
+        "",
+        Words(&[(0x110, 0x700), (0x210, 0x800), (0x708, 0x9000), (0x808, 0xa000)]),
+    );
+    let by_symbols = Kernel::described(
+        btf(&[queue], ""),
+        "1000 A runqueues\n40 D __per_cpu_offset",
+        Words(&[(0x40, 0x8000), (0x48, 0x9000)]),
+    );
+    for kernel in [by_pointers, by_symbols] {
+        assert_eq!(Lock::named("rq_lock", &kernel).unwrap().place, Place::Among(vec![0x9004, 0xa004]));
+    }
+}
+
+#[test]
+fn symbols_are_classified_by_more_than_their_names() {
+    let symbols = "10 d dup_mmap_sem\n18 d __percpu_rwsem_rc_dup_mmap_sem\n20 b uts_sem\n30 d lock\n40 d big_mutex\t[module]\n50 T mutex_lock\n\
+                   0 d hidden_mutex\n100 D _sdata\n110 t lto_mutex\n200 D _edata";
+    let kernel = Kernel::described(btf(&[], ""), symbols, Words(&[]));
+    let families = |name| Lock::named(name, &kernel).map(|lock| lock.families).map_err(|error| error.to_string());
+    assert_eq!(families("dup_mmap_sem").unwrap(), [Family::PercpuRwsem]);
+    assert_eq!(families("uts_sem").unwrap(), [Family::Rwsem, Family::Semaphore]);
+    assert_eq!(families("big_mutex").unwrap(), [Family::Mutex]);
+    assert_eq!(families("lto_mutex").unwrap(), [Family::Mutex]);
+    assert!(families("lock").unwrap().len() > 2);
+    for (name, cause) in [
+        ("mutex_lock", "a function"),
+        ("hidden_mutex", "hides"),
+        ("big_mutx", "`big_mutex`"),
+        ("&dentry", "6.13"),
+        ("0", "address 0"),
+    ] {
+        assert!(families(name).unwrap_err().contains(cause), "{name}");
+    }
+}
+
+#[test]
+fn the_method_follows_the_kernel() {
+    let mutex = Hold { family: Family::Mutex, is_shared: false };
+    let real_time = [
+        ("mutex", &[("rtmutex", 0, "base")][..]),
+        ("base", &[("owner", 24, "")]),
+        ("spinlock", &[("lock", 0, "base")]),
+        ("task_struct", &[("sighand", 0, "")]),
+        ("sighand_struct", &[("siglock", 0, "")]),
+    ];
+    let kernel =
+        Kernel::described(btf(&real_time, "mutex_lock_nested mutex_unlock _raw_spin_lock"), "10 d a_mutex", Words(&[]));
+    let by_owner = plan(&kernel, "a_mutex", Mode::Either).unwrap();
+    assert_eq!((by_owner.by_owner, by_owner.by_hooks), (Some(mutex), Vec::new()));
+    assert_eq!(plan(&kernel, "mutex", Mode::Either).unwrap().by_hooks, [mutex]);
+    assert_eq!(plan(&kernel, "0xf00", Mode::Either).unwrap().by_hooks, [mutex]);
+    for (name, mode, cause) in [
+        ("a_mutex", Mode::Shared, "no shared mode"),
+        ("percpu-rwsem", Mode::Shared, "cannot be seen"),
+        ("spinlock", Mode::Either, "inlined `_raw_spin_unlock`"),
+        ("siglock", Mode::Either, "PREEMPT_RT"),
+        ("rcu", Mode::Shared, "CONFIG_PREEMPT_RCU"),
+        ("rcu_read_lock", Mode::Exclusive, "only ever held for reading"),
+    ] {
+        assert!(plan(&kernel, name, mode).unwrap_err().contains(cause), "{name}");
+    }
+}

@@ -1,0 +1,105 @@
+//! The probes that stay in tracefs until they are deleted.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use oxperf_events::tracefs::Tracefs;
+use oxperf_format::{Error, Result};
+use rustix::io::Errno;
+
+#[derive(Clone)]
+pub struct Probe {
+    pub group: String,
+    pub event: String,
+    pub is_return: bool,
+    /// `FUNCTION+OFFSET`, or `PATH:OFFSET` in a program.
+    pub place: String,
+    pub arguments: String,
+}
+
+impl Probe {
+    pub fn name(&self) -> String {
+        format!("{}:{}", self.group, self.event)
+    }
+
+    /// The program and the offset into it.
+    pub fn in_program(&self) -> Option<(&str, u64)> {
+        let (path, offset) = self.place.rsplit_once(":0x").filter(|_| self.place.starts_with('/'))?;
+        Some((path, u64::from_str_radix(offset.split('(').next()?, 16).ok()?))
+    }
+
+    /// As the kernel takes it.
+    pub fn definition(&self) -> String {
+        format!(
+            "{}:{}/{} {} {}",
+            if self.is_return { 'r' } else { 'p' },
+            self.group,
+            self.event,
+            self.place,
+            self.arguments
+        )
+        .trim_end()
+        .to_owned()
+    }
+
+    fn parse(line: &str) -> Option<Self> {
+        let mut words = line.splitn(3, ' ');
+        let ((kind, name), place) = (words.next()?.split_once(':')?, words.next()?.to_owned());
+        let (group, event) = name.split_once('/').map(|(group, event)| (group.to_owned(), event.to_owned()))?;
+        Some(Self {
+            group,
+            event,
+            is_return: kind.starts_with('r'),
+            place,
+            arguments: words.next().unwrap_or_default().to_owned(),
+        })
+    }
+
+    fn file(&self, tracefs: &Tracefs) -> PathBuf {
+        tracefs.root.join(if self.in_program().is_some() { "uprobe_events" } else { "kprobe_events" })
+    }
+
+    fn tell_kernel(&self, tracefs: &Tracefs, verb: &str, line: &str) -> Result<()> {
+        let option = if self.in_program().is_some() {
+            "the kernel needs CONFIG_UPROBE_EVENTS"
+        } else {
+            "the kernel needs CONFIG_KPROBE_EVENTS"
+        };
+        let path = self.file(tracefs);
+        std::fs::File::options()
+            .append(true)
+            .open(&path)
+            .and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()))
+            .map_err(|error| {
+                let log = std::fs::read_to_string(tracefs.root.join("error_log")).unwrap_or_default();
+                let complaint = log
+                    .lines()
+                    .rev()
+                    .nth(2)
+                    .filter(|_| log.lines().rev().nth(1).is_some_and(|command| command.ends_with(line)));
+                let cure = match (Errno::from_io_error(&error), complaint.and_then(|line| line.split_once("error: "))) {
+                    _ if !path.exists() => option.to_owned(),
+                    (Some(Errno::ACCESS | Errno::PERM), _) => "run as root".to_owned(),
+                    (Some(Errno::BUSY), _) => "it is in use; stop what records it first".to_owned(),
+                    (_, Some((_, complaint))) => format!("the kernel says: {complaint}"),
+                    _ => "inlined and `notrace` functions cannot be probed, and an offset must start an instruction"
+                        .to_owned(),
+                };
+                Error::io(format_args!("cannot {verb} {}", self.name()), error).help(cure)
+            })
+    }
+
+    pub fn add(&self, tracefs: &Tracefs) -> Result<()> {
+        self.tell_kernel(tracefs, "add", &self.definition())
+    }
+
+    pub fn delete(&self, tracefs: &Tracefs) -> Result<()> {
+        self.tell_kernel(tracefs, "delete", &format!("-:{}/{}", self.group, self.event))
+    }
+
+    pub fn all(tracefs: &Tracefs) -> Vec<Self> {
+        let lists = ["kprobe_events", "uprobe_events"]
+            .map(|name| std::fs::read_to_string(tracefs.root.join(name)).unwrap_or_default());
+        lists.iter().flat_map(|list| list.lines()).filter_map(Self::parse).collect()
+    }
+}

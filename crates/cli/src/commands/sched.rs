@@ -1,0 +1,165 @@
+//! `sched record`, `sched latency` and `sched timehist`
+
+use std::io::Write;
+
+use clap::Parser;
+use oxperf_analysis::selection::{Selection, parse_times};
+use oxperf_analysis::tracing::sched::Schedule;
+use oxperf_format::Result;
+use oxperf_views::tracing::print_losses;
+use oxperf_views::tracing::sched::{self, History, Order};
+
+use super::record::{self, Defaults};
+use super::{Invocation, Run};
+use crate::shared::input::InputFlags;
+use crate::shared::values;
+use crate::terminal;
+
+/// Record the scheduler's events, on every CPU
+#[derive(Parser)]
+pub struct RecordFlags {
+    #[command(flatten)]
+    flags: record::Flags,
+}
+
+impl Run for RecordFlags {
+    const REFUSED: &'static str = record::Flags::REFUSED;
+
+    fn run(mut self, invocation: &Invocation) -> Result<u8> {
+        const EVENTS: &str = "sched:sched_switch,sched:sched_stat_runtime,sched:sched_process_fork,sched:sched_wakeup_new,sched:sched_migrate_task,sched:sched_waking";
+        // A task is woken and switched to by others, so its own events do not tell its story.
+        self.flags.sampling.target.all_cpus = true;
+        self.flags.record(Defaults { event: EVENTS, keeps_event: true, ..Defaults::default() }, invocation)
+    }
+}
+
+/// Show how long each task waited for a CPU
+#[derive(Parser)]
+pub struct LatencyFlags {
+    #[command(flatten)]
+    input: InputFlags,
+    /// Order by these
+    #[arg(short, long, value_name = "KEY,...", value_delimiter = ',', default_value = "avg,max,switch,runtime", value_parser = ORDERS.map(|(name, _)| name))]
+    sort: Vec<String>,
+    /// Show each thread, rather than all of one name together
+    #[arg(short, long)]
+    pids: bool,
+    /// Only these CPUs
+    #[arg(short = 'C', long = "CPU", value_name = "LIST")]
+    cpu: Option<String>,
+}
+
+const ORDERS: [(&str, Order); 5] = [
+    ("avg", Order::Average),
+    ("max", Order::Longest),
+    ("switch", Order::Switches),
+    ("runtime", Order::Runtime),
+    ("pid", Order::Id),
+];
+
+impl Run for LatencyFlags {
+    const REFUSED: &'static str = "D|dump-raw-trace v|verbose histogram";
+
+    fn run(self, invocation: &Invocation) -> Result<u8> {
+        let (opened, selection) = (
+            self.input.open(invocation)?,
+            Selection { cpus: values::numbers(self.cpu.as_deref())?, ..Selection::default() },
+        );
+        let schedule = Schedule::read(&opened.analysis, &selection, &mut |_, _, _, _| Ok(()))?;
+        let order: Vec<Order> =
+            self.sort.iter().filter_map(|key| Some(ORDERS.iter().find(|(name, _)| name == key)?.1)).collect();
+        opened.clear_progress();
+        terminal::print(|out| {
+            Ok(sched::print_latency(&schedule, &order, !self.pids, out)
+                .and_then(|()| print_losses(opened.analysis.tally().lost(), out))?)
+        })?;
+        opened.finish()
+    }
+}
+
+/// Show every switch, with the task's wait, delay and run
+#[derive(Parser)]
+pub struct HistoryFlags {
+    #[command(flatten)]
+    input: InputFlags,
+    /// Print only the totals of each task
+    #[arg(short, long)]
+    summary: bool,
+    /// Print the totals after the switches
+    #[arg(short = 'S', long)]
+    with_summary: bool,
+    /// Show wake-ups
+    #[arg(short, long)]
+    wakeups: bool,
+    /// Show migrations
+    #[arg(short = 'M', long)]
+    migrations: bool,
+    /// Show the next task
+    #[arg(short, long)]
+    next: bool,
+    /// Show the state in which each task left its CPU
+    #[arg(long)]
+    state: bool,
+    /// Show no call graphs, which oxperf never does here
+    #[arg(long)]
+    no_call_graph: bool,
+    /// Only these processes
+    #[arg(short, long, value_name = "PID,...", value_delimiter = ',')]
+    pid: Vec<u32>,
+    /// Only these threads
+    #[arg(short, long, value_name = "TID,...", value_delimiter = ',')]
+    tid: Vec<u32>,
+    /// Only these CPUs
+    #[arg(short = 'C', long, value_name = "LIST")]
+    cpu: Option<String>,
+    /// Only this time: START,END in seconds
+    #[arg(long, value_name = "RANGE")]
+    time: Option<String>,
+}
+
+impl Run for HistoryFlags {
+    const REFUSED: &'static str =
+        "D|dump-raw-trace g|call-graph I|idle-hist P|pre-migrations V|cpu-visual v|verbose prio show-prio";
+
+    fn run(self, invocation: &Invocation) -> Result<u8> {
+        let opened = self.input.reading.open(self.input.path(), invocation, self.summary)?;
+        let times = self
+            .time
+            .as_deref()
+            .map(|text| parse_times(text, || self.input.open(invocation)?.analysis.time_span()))
+            .transpose()?
+            .unwrap_or_default();
+        let selection = Selection {
+            times,
+            cpus: values::numbers(self.cpu.as_deref())?,
+            pids: self.pid,
+            tids: self.tid,
+            ..Selection::default()
+        };
+        let history = History {
+            selection: &selection,
+            shows_wakeups: self.wakeups,
+            shows_migrations: self.migrations,
+            shows_state: self.state,
+            shows_next: self.next,
+        };
+        terminal::print(|out| {
+            // The headings wait for the first line, so that a wrong file gives nothing but its error.
+            let mut line = Vec::new();
+            history.print_headings(&mut line)?;
+            let schedule = Schedule::read(&opened.analysis, &selection, &mut |time, cpu, task, happening| {
+                if self.summary {
+                    return Ok(());
+                }
+                history.append(time, cpu, task, &happening, &mut line);
+                out.write_all(&line).map(|()| line.clear())
+            })?;
+            opened.clear_progress();
+            if self.summary || self.with_summary {
+                history.print_summary(&schedule, out)?;
+            }
+            Ok(print_losses(opened.analysis.tally().lost(), out)?)
+        })?;
+        opened.finish()
+    }
+}

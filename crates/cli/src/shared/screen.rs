@@ -1,0 +1,38 @@
+//! Runs the browser from the event loop.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use oxperf_capture::driver::{Driver, Happening};
+use oxperf_format::{Error, Result};
+use oxperf_views::browser::{Browser, Terminal};
+
+/// `None` where text is to be printed.
+pub fn keyboard(wants_text: bool, wants_screen: bool) -> Result<Option<File>> {
+    let keyboard = Terminal::find_keyboard().filter(|_| !wants_text);
+    if wants_screen && keyboard.is_none() {
+        return Err(Error::new("`--tui` needs a terminal").help("leave it out to get text, or set TERM"));
+    }
+    Ok(keyboard)
+}
+
+pub fn take_over(keyboard: File, driver: &mut Driver) -> Result<Terminal> {
+    let terminal = Terminal::take_over(keyboard)?;
+    driver.watch(Arc::new(terminal.keyboard()?)).map(|_| terminal)
+}
+
+/// Returns when the user leaves, or a signal says so.
+pub fn browse(mut browser: Browser, keyboard: File) -> Result<()> {
+    let mut driver = Driver::new(None)?;
+    let mut terminal = take_over(keyboard, &mut driver)?;
+    browser.draw(&mut terminal)?;
+    while let Some(happening) = driver.wait()? {
+        if matches!(happening, Happening::Ready(_)) && !terminal.read_keys().into_iter().all(|key| browser.press(key)) {
+            break;
+        }
+        browser.draw(&mut terminal)?;
+    }
+    // Freeing millions of names one by one would only delay the exit.
+    std::mem::forget(browser);
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! The system calls of this architecture, and their parameters as tracefs describes them.
+
+use oxperf_format::tracepoint::{Field, Format};
+use oxperf_format::{Error, Result};
+
+use crate::{Catalog, Tracepoint, glob_matches};
+
+pub struct Syscall {
+    pub number: u64,
+    pub name: &'static str,
+    /// `None` where the kernel does not describe it.
+    pub parameters: Option<Vec<Field>>,
+}
+
+/// `list` has names and patterns, and after a `!` those to leave out.
+pub fn select(list: &str) -> Result<Vec<syscalls::Sysno>> {
+    let (is_negated, list) = list.strip_prefix('!').map_or((false, list), |rest| (true, rest));
+    let patterns: Vec<&str> = list.split(',').map(|pattern| pattern.trim().trim_start_matches('!')).collect();
+    if let Some(unknown) =
+        patterns.iter().find(|pattern| !syscalls::Sysno::iter().any(|call| glob_matches(pattern, call.name())))
+    {
+        let (start, names) =
+            (unknown.as_ptr() as usize - list.as_ptr() as usize, syscalls::Sysno::iter().map(|call| call.name()));
+        return Err(Error::at("unknown system call", list, start..start + unknown.len()).suggest(
+            unknown,
+            names,
+            "give names or patterns, such as `open*,close`",
+        ));
+    }
+    Ok(syscalls::Sysno::iter()
+        .filter(|call| patterns.iter().any(|pattern| glob_matches(pattern, call.name())) != is_negated)
+        .collect())
+}
+
+impl Syscall {
+    pub fn describe(call: syscalls::Sysno, catalog: &Catalog) -> Self {
+        // The kernel's own names for some differ.
+        let names = [
+            call.name().to_owned(),
+            format!("new{}", call.name()),
+            format!("{}64", call.name()),
+            call.name().trim_end_matches('2').to_owned(),
+        ];
+        let text = |name: &String| {
+            catalog
+                .tracefs()
+                .ok()?
+                .format(&Tracepoint { system: "syscalls".to_owned(), name: format!("sys_enter_{name}") })
+                .ok()
+        };
+        let format = names.iter().find_map(text).and_then(|text| Format::parse("syscalls", &text, false));
+        let is_parameter = |field: &Field| !field.is_common() && !field.name.starts_with("__");
+        Self {
+            number: call.id() as u64,
+            name: call.name(),
+            parameters: format.map(|format| format.fields.into_iter().filter(is_parameter).take(6).collect()),
+        }
+    }
+
+    /// A bit for each parameter that is a path.
+    pub fn paths(&self) -> u64 {
+        let is_path = |field: &Field| {
+            let is_named_so = ["name", "path", "special", "root"].iter().any(|word| field.name.ends_with(word))
+                && !self.name.starts_with("set");
+            is_named_so
+                && field.type_name.contains("char *")
+                && !field.type_name.contains("* *")
+                && self.name != "gethostname"
+        };
+        self.parameters
+            .iter()
+            .flatten()
+            .enumerate()
+            .filter(|(_, field)| is_path(field))
+            .map(|(index, _)| 1 << index)
+            .sum()
+    }
+}

@@ -1,0 +1,123 @@
+use std::path::Path;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::thread::JoinHandle;
+
+use oxperf_analysis::Options;
+use oxperf_analysis::rewrite::Rewrite;
+use oxperf_analysis::rewrite::live::RewritingSink;
+use oxperf_analysis::store::Settings;
+use oxperf_capture::record::{Config, OutputFile, Sampler, TICK};
+use oxperf_capture::target::Target;
+use oxperf_events::{CallGraph, Catalog, Machine, Rate};
+use oxperf_format::write::Sink;
+
+use crate::{Error, Result};
+
+/// How to sample a process.
+#[derive(Clone, Debug)]
+pub struct Sampling {
+    events: String,
+    rate: Rate,
+    has_stacks: bool,
+}
+
+/// A recording that is being made, on a thread of its own. Dropping it finishes the file too.
+pub struct Recorder {
+    running: Option<(Sender<()>, JoinHandle<oxperf_format::Result<u64>>)>,
+}
+
+impl Sampling {
+    /// 999 samples a second, with stacks that need no frame pointers.
+    pub fn new(events: &str) -> Self {
+        Self { events: events.to_owned(), rate: Rate::Frequency(999), has_stacks: true }
+    }
+
+    /// Takes this many samples a second.
+    pub fn frequency(self, hertz: u64) -> Self {
+        Self { rate: Rate::Frequency(hertz), ..self }
+    }
+
+    /// Takes a sample every this many events.
+    pub fn period(self, events: u64) -> Self {
+        Self { rate: Rate::Period(events), ..self }
+    }
+
+    /// Whether samples have stacks.
+    pub fn stacks(self, has_stacks: bool) -> Self {
+        Self { has_stacks, ..self }
+    }
+
+    /// Starts to sample a process and its future children into a `perf.data` file. A file that is there is kept, with
+    /// `.old` after its name.
+    pub fn start(self, pid: u32, path: impl AsRef<Path>) -> Result<Recorder> {
+        let ((stop, stopped), (start, started), path) = (channel(), channel(), path.as_ref().to_owned());
+        let thread = std::thread::Builder::new().spawn(move || self.record(pid, &path, &start, &stopped));
+        let mut recorder = Recorder {
+            running: Some((
+                stop,
+                thread.map_err(|error| Error(oxperf_format::Error::io("cannot start a thread", error)))?,
+            )),
+        };
+        if started.recv().is_err() {
+            recorder.stop()?;
+        }
+        Ok(recorder)
+    }
+
+    fn record(self, pid: u32, path: &Path, start: &Sender<()>, stopped: &Receiver<()>) -> oxperf_format::Result<u64> {
+        let catalog = Catalog::new(Machine::running());
+        let call_graph = if self.has_stacks { CallGraph::AUTO } else { CallGraph::None };
+        let config = Config {
+            rate: Some(self.rate),
+            call_graph,
+            ..Config::new(catalog.parse(&self.events)?, Target::Processes(vec![pid]))
+        };
+        let (mut sampler, (mut file, destination)) =
+            (Sampler::open(&config, &catalog, None, &mut drop)?, OutputFile::create(path)?);
+        let (settings, rewrite) = (
+            Settings { name: path.display().to_string(), ..Settings::default() },
+            Rewrite { unwinds: true, joins: true, ..Rewrite::default() },
+        );
+        let mut sink = Box::new(RewritingSink::create(
+            destination,
+            &sampler.metadata,
+            &settings,
+            rewrite,
+            Options::default(),
+            Box::new(|| {}),
+        )?);
+        let mut records = Vec::new();
+        sampler.start(true, None, &mut records);
+        file.publish()?;
+        _ = start.send(());
+        while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+            sampler.drain(false, &mut records);
+            sink.write(&records).and_then(|()| sink.finish_round())?;
+            records.clear();
+        }
+        sampler.stop();
+        sampler.drain(true, &mut records);
+        sampler.account_for_losses(&mut records);
+        sink.write(&records)?;
+        sink.finish().map(|stored| stored.samples)
+    }
+}
+
+impl Recorder {
+    /// Finishes the file, and gives the number of its samples.
+    pub fn finish(mut self) -> Result<u64> {
+        self.stop()
+    }
+
+    fn stop(&mut self) -> Result<u64> {
+        let Some((stop, thread)) = self.running.take() else { return Ok(0) };
+        drop(stop);
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(Error)
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        _ = self.stop();
+    }
+}

@@ -1,0 +1,95 @@
+//! Machine code as text.
+
+use yaxpeax_arch::{Decoder as _, U8Reader};
+use yaxpeax_arm::armv8::a64;
+
+use crate::elf::Machine;
+
+pub struct Instruction {
+    pub address: u64,
+    pub text: String,
+    pub target: Option<Target>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    /// Of a jump or a call.
+    Code(u64),
+    /// Of an operand that is relative to the instruction.
+    Data(u64),
+}
+
+/// `None` for a machine that we cannot read.
+pub fn disassemble(machine: Machine, code: &[u8], address: u64, is_intel_syntax: bool) -> Option<Vec<Instruction>> {
+    match machine {
+        Machine::X86_64 => Some(x86(64, code, address, is_intel_syntax)),
+        Machine::X86 => Some(x86(32, code, address, is_intel_syntax)),
+        Machine::Arm64 => Some(
+            (0..).zip(code.as_chunks().0).map(|(index, word)| arm64(*word, address.wrapping_add(4 * index))).collect(),
+        ),
+        Machine::Arm | Machine::Other => None,
+    }
+}
+
+fn x86(bits: u32, code: &[u8], address: u64, is_intel_syntax: bool) -> Vec<Instruction> {
+    let (mut intel, mut gas) = (iced_x86::IntelFormatter::new(), iced_x86::GasFormatter::new());
+    let formatter: &mut dyn iced_x86::Formatter = if is_intel_syntax { &mut intel } else { &mut gas };
+    let options = formatter.options_mut();
+    options.set_first_operand_char_index(7);
+    options.set_uppercase_hex(false);
+    options.set_hex_prefix("0x");
+    options.set_hex_suffix("");
+    options.set_branch_leading_zeros(false);
+    options.set_show_branch_size(false);
+    options.set_rip_relative_addresses(true);
+    let describe = |instruction: iced_x86::Instruction| {
+        let mut text = String::new();
+        formatter.format(&instruction, &mut text);
+        let code = Some(instruction.near_branch_target()).filter(|target| *target != 0).map(Target::Code);
+        let data = instruction.is_ip_rel_memory_operand().then(|| Target::Data(instruction.ip_rel_memory_address()));
+        Instruction { address: instruction.ip(), text, target: code.or(data) }
+    };
+    iced_x86::Decoder::with_ip(bits, code, address, iced_x86::DecoderOptions::NONE).into_iter().map(describe).collect()
+}
+
+fn arm64(word: [u8; 4], address: u64) -> Instruction {
+    let Ok(decoded) = a64::InstDecoder::default().decode(&mut U8Reader::new(&word)) else {
+        return Instruction { address, text: format!(".inst  {:#010x}", u32::from_le_bytes(word)), target: None };
+    };
+    let distance = decoded
+        .operands
+        .iter()
+        .find_map(|operand| if let a64::Operand::PCOffset(distance) = operand { Some(*distance) } else { None });
+    let (text, is_page) = (decoded.to_string(), decoded.opcode == a64::Opcode::ADRP);
+    let target =
+        distance.map(|distance| if is_page { address & !0xfff } else { address }.wrapping_add_signed(distance));
+    let text =
+        text.split_once('$').zip(target).map_or(text.clone(), |((start, _), target)| format!("{start}{target:#x}"));
+    let is_branch = ["b", "cb", "tb"].iter().any(|prefix| text.starts_with(prefix));
+    Instruction {
+        address,
+        text,
+        target: target.filter(|_| !is_page).map(if is_branch { Target::Code } else { Target::Data }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn branches_have_their_targets_on_both_machines() {
+        let texts = |machine, code: &[u8]| {
+            disassemble(machine, code, 0x1000, false)
+                .unwrap()
+                .into_iter()
+                .map(|instruction| instruction.text)
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(texts(Machine::X86_64, &[0x48, 0x01, 0xd8, 0x75, 0xfb]), ["add    %rbx,%rax", "jne    0x1000"]);
+        assert_eq!(
+            texts(Machine::Arm64, &[0x00, 0x04, 0x00, 0x91, 0xff, 0xff, 0xff, 0x97]),
+            ["add x0, x0, #0x1", "bl 0x1000"]
+        );
+    }
+}

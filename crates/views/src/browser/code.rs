@@ -1,0 +1,80 @@
+//! The browser's screen for one annotated function.
+
+use oxperf_analysis::annotate::Annotation;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::{Color, Style};
+
+use super::Key;
+use super::list::{List, heat};
+use crate::annotate::{self, Content, Line};
+
+pub struct Code {
+    pub annotation: Annotation,
+    content: Content,
+    lines: Vec<Line>,
+    list: List,
+}
+
+impl Code {
+    pub fn new(annotation: Annotation, content: Content) -> Self {
+        let mut code = Self { annotation, content, lines: Vec::new(), list: List::default() };
+        code.show(content);
+        code
+    }
+
+    fn show(&mut self, content: Content) {
+        (self.lines, self.content) = (annotate::lines(&self.annotation, content), content);
+        self.list.go_to(self.by_heat().first().copied().unwrap_or(0));
+    }
+
+    /// The lines that have samples, the hottest first.
+    fn by_heat(&self) -> Vec<usize> {
+        let period = |index: &usize| self.lines[*index].weight.map_or(0, |weight| weight.period);
+        let mut hot: Vec<usize> = (0..self.lines.len()).filter(|index| period(index) > 0).collect();
+        hot.sort_by_key(|index| std::cmp::Reverse(period(index)));
+        hot
+    }
+
+    fn jump_target(&self) -> Option<usize> {
+        let target = self.lines.get(self.list.cursor)?.jump?;
+        self.lines.iter().position(|line| line.address == Some(target))
+    }
+
+    pub fn find_next(&mut self, search: &str) {
+        let mut order = (self.list.cursor + 1..self.lines.len()).chain(0..self.list.cursor);
+        order.find(|index| self.lines[*index].text.contains(search)).inspect(|found| self.list.go_to(*found));
+    }
+
+    pub fn press(&mut self, key: Key) {
+        let toggled = |content| if self.content == content { Content::Mixed } else { content };
+        let hot = self.by_heat();
+        let rank = hot.iter().position(|index| *index == self.list.cursor);
+        let next = match key {
+            Key::Char('s') => return self.show(toggled(Content::Assembly)),
+            Key::Char('S') => return self.show(toggled(Content::Source)),
+            Key::Char('H') => hot.first().copied(),
+            Key::Tab => hot.get(rank.map_or(0, |rank| (rank + 1) % hot.len())).copied(),
+            Key::BackTab => hot.get(rank.map_or(0, |rank| (rank + hot.len() - 1) % hot.len())).copied(),
+            Key::Enter | Key::Right => self.jump_target(),
+            _ => return self.list.navigate(key, self.lines.len()),
+        };
+        next.inspect(|index| self.list.go_to(*index));
+    }
+
+    pub fn draw(&mut self, area: Rect, buffer: &mut Buffer) {
+        let (cursor, target) = (self.list.cursor, self.jump_target());
+        let line = |index: usize| {
+            let (line, percent) = (&self.lines[index], self.lines[index].percent(&self.annotation));
+            let arrow = match target {
+                Some(target) if index == target => '→',
+                Some(target) if (cursor.min(target)..=cursor.max(target)).contains(&index) => '│',
+                _ => line.jump.zip(line.address).map_or(' ', |(to, from)| if to > from { '↓' } else { '↑' }),
+            };
+            let figure =
+                percent.filter(|percent| *percent > 0.0).map_or(String::new(), |percent| format!("{percent:.2}"));
+            (format!("{figure:>7} {arrow} {}", line.text), percent.map_or(Style::new().fg(Color::Cyan), heat))
+        };
+        self.list.draw(self.lines.len(), line, area, buffer);
+    }
+}

@@ -1,0 +1,128 @@
+//! `diff`, with perf's columns.
+
+use std::io::{self, Write};
+
+use oxperf_analysis::diff::Comparison;
+use oxperf_analysis::histogram::Key;
+use oxperf_analysis::profile::{Measure, Weight};
+
+use crate::report::Column;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Compute {
+    Delta,
+    DeltaAbs,
+    Ratio,
+    Absolute,
+}
+
+pub struct Diff<'a> {
+    pub compute: Compute,
+    pub keys: &'a [Key],
+    pub shows_periods: bool,
+    pub is_baseline_only: bool,
+    /// 0 orders rows by the baseline, and a higher number by the change in that recording.
+    pub order: usize,
+    pub separator: Option<&'a str>,
+    pub is_quiet: bool,
+}
+
+impl Diff<'_> {
+    fn change(&self, comparison: &Comparison, weights: &[Weight], side: usize) -> f64 {
+        match self.compute {
+            Compute::Delta | Compute::DeltaAbs => comparison.share(weights, side) - comparison.share(weights, 0),
+            Compute::Ratio => {
+                if weights[0].period == 0 {
+                    0.0
+                } else {
+                    weights[side].period as f64 / weights[0].period as f64
+                }
+            }
+            Compute::Absolute => weights[side].period as f64 - weights[0].period as f64,
+        }
+    }
+
+    fn figures(&self, comparison: &Comparison, weights: &[Weight], measure: &Measure) -> Vec<String> {
+        let (scale, unit) = if measure.is_time { (1e-6, " ms") } else { (1.0, "") };
+        let baseline = match self.compute {
+            Compute::Absolute => format!("{:.0}{unit}", weights[0].period as f64 * scale),
+            _ if weights[0].samples == 0 => String::new(),
+            _ => format!("{:.2}%", comparison.share(weights, 0)),
+        };
+        let period = |side: usize| self.shows_periods.then(|| weights[side].period.to_string());
+        let mut figures: Vec<String> = [baseline].into_iter().chain(period(0)).collect();
+        for side in 1..weights.len() {
+            let change = self.change(comparison, weights, side);
+            let text = match self.compute {
+                Compute::Absolute => format!("{:+.0}{unit}", change * scale),
+                Compute::Ratio if weights[0].period == 0 => "N/A".to_owned(),
+                Compute::Ratio => format!("{change:.6}"),
+                _ => format!("{change:+.2}%"),
+            };
+            let is_noise =
+                comparison.is_noise(weights, side, matches!(self.compute, Compute::Absolute | Compute::Ratio));
+            let mark = match self.separator {
+                Some(_) if self.compute != Compute::Absolute || !is_noise => "",
+                _ if is_noise => "~",
+                _ => " ",
+            };
+            figures.extend([text + mark].into_iter().chain(period(side)));
+        }
+        figures
+    }
+
+    pub fn print(&self, comparison: &Comparison, measure: &Measure, out: &mut dyn Write) -> io::Result<()> {
+        let mut rows: Vec<_> =
+            comparison.rows.iter().filter(|row| !self.is_baseline_only || row.weights[0].samples > 0).collect();
+        let rank = |weights: &[Weight]| match (self.order, self.compute) {
+            (0, _) => weights[0].period as f64,
+            (side, Compute::DeltaAbs | Compute::Absolute) => self.change(comparison, weights, side).abs(),
+            (side, _) => self.change(comparison, weights, side),
+        };
+        rows.sort_by(|a, b| rank(&b.weights).total_cmp(&rank(&a.weights)));
+        let change = ["Delta", "Delta Abs", "Ratio", "Change"][self.compute as usize];
+        let mut headings = Vec::new();
+        for side in 0..comparison.totals.len() {
+            let [figure, period] = if side == 0 { ["Baseline", "Base period"] } else { [change, "Period"] };
+            headings.extend([figure].into_iter().chain(self.shows_periods.then_some(period)).map(str::to_owned));
+        }
+        let figures = headings.len();
+        headings.extend(self.keys.iter().map(|key| Column::Key(key.clone()).heading(false)));
+        let lines: Vec<Vec<String>> = rows
+            .iter()
+            .map(|row| [self.figures(comparison, &row.weights, measure), row.cells.clone()].concat())
+            .collect();
+        let width = |column: usize| {
+            lines.iter().chain([&headings]).map(|line| line[column].chars().count()).max().unwrap_or(0).min(4096)
+        };
+        let widths: Vec<usize> = (0..headings.len()).map(width).collect();
+        let join = |line: &[String]| match self.separator {
+            Some(separator) => line.iter().map(|text| text.replace(separator, ".")).collect::<Vec<_>>().join(separator),
+            None => {
+                let padded = line.iter().zip(&widths).enumerate().map(|(column, (text, &width))| {
+                    if column < figures { format!("{text:>width$}") } else { format!("{text:<width$}") }
+                });
+                padded.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+            }
+        };
+        if !self.is_quiet {
+            writeln!(out, "# Event '{}'\n#\n# {}", measure.name, join(&headings))?;
+            if self.separator.is_none() {
+                writeln!(out, "# {}\n#", join(&widths.iter().map(|width| ".".repeat(*width)).collect::<Vec<_>>()))?;
+            }
+        }
+        lines
+            .iter()
+            .try_for_each(|line| writeln!(out, "{}{}", if self.separator.is_some() { "" } else { "  " }, join(line)))?;
+        if !self.is_quiet && self.separator.is_none() {
+            let total = (self.compute == Compute::Absolute)
+                .then(|| self.figures(comparison, &comparison.totals, measure).join("  "));
+            writeln!(
+                out,
+                "#\n{}# ~ marks a change that sampling noise explains.",
+                total.map_or(String::new(), |total| format!("# Total: {total}\n"))
+            )?;
+        }
+        Ok(())
+    }
+}
