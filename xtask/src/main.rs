@@ -3,7 +3,9 @@
 #![forbid(unsafe_code)]
 
 mod apt;
+mod bench;
 mod cargo;
+mod dist;
 mod guest;
 mod process;
 mod test;
@@ -17,11 +19,17 @@ enum Task {
     Test,
     /// Run the machine-wide tests in QEMU guests
     Guest(guest::Flags),
+    /// Measure oxperf beside perf
+    Bench(bench::Flags),
+    /// Make a static binary in a tarball, and a Debian package
+    Dist,
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Test => test::run(),
+        Task::Bench(flags) => bench::run(&flags),
+        Task::Dist => dist::run(),
         Task::Guest(flags) => guest::run(&flags),
     }
 }

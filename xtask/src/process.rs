@@ -26,6 +26,12 @@ pub fn command(words: &str) -> Command {
     let mut words = words.split_whitespace();
     let mut command = Command::new(words.next().unwrap_or_default());
     command.args(words).current_dir(root()).stdin(Stdio::null());
+    // Cargo has set these for us. Build scripts that saw them would run again after each plain `cargo build`.
+    for (name, _) in std::env::vars_os().filter(|(name, _)| {
+        ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|start| name.to_string_lossy().starts_with(start))
+    }) {
+        command.env_remove(name);
+    }
     command
 }
 

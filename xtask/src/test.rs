@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::process::{Run, command, copy, folder, root};
 use crate::{apt, guest};
 
-const PACKAGES: &str = "binutils chromium debuginfod dwz g++ golang-go libc6-dbg libpfm4 lld locales prometheus \
+const PACKAGES: &str = "binutils chromium curl debuginfod dwz g++ golang-go libc6-dbg libpfm4 lld locales prometheus \
                         python3-dbg shellcheck tmux xz-utils";
 
 fn install_tools() -> Result<()> {
@@ -18,9 +18,14 @@ fn install_tools() -> Result<()> {
 }
 
 fn lint_scripts() -> Result<()> {
-    command("shellcheck .ci/run xtask/src/guest/init.sh").run()?;
+    command("shellcheck .ci/run xtask/src/guest/init.sh xtask/src/bench/cgroups.sh xtask/src/bench/locks.sh").run()?;
     let home = folder("tools/lint")?;
-    for file in ["xtask/lint/package.json", "xtask/lint/eslint.config.mjs", "crates/views/src/flame/flame.js"] {
+    for file in [
+        "xtask/lint/package.json",
+        "xtask/lint/eslint.config.mjs",
+        "crates/views/src/flame/flame.js",
+        "crates/cli/tests/programs/flame_probe.js",
+    ] {
         copy(&root().join(file), &home.join(file.rsplit('/').next().unwrap_or(file)))?;
     }
     command("npm install --silent --no-audit --no-fund").current_dir(&home).run()?;

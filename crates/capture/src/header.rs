@@ -27,7 +27,12 @@ pub fn describe(catalog: &Catalog, groups: &[EventGroup], mut ids: impl FnMut(us
 
     let (machine, system, features) = (&catalog.machine, rustix::system::uname(), &mut metadata.features);
     if !formats.is_empty() {
-        let read = |name| std::fs::read(catalog.tracefs().ok()?.root.join("events").join(name)).ok();
+        // These files give nothing after the first read, however little that asked for.
+        let read = |name| {
+            let (mut file, mut text) =
+                (std::fs::File::open(catalog.tracefs().ok()?.root.join("events").join(name)).ok()?, [0; 4096]);
+            std::io::Read::read(&mut file, &mut text).ok().map(|length| text[..length].to_vec())
+        };
         let (page, event) = (read("header_page").unwrap_or_default(), read("header_event").unwrap_or_default());
         features
             .sections

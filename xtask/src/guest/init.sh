@@ -11,6 +11,8 @@ mount -t tracefs tracefs /sys/kernel/tracing
 mount -t cgroup2 cgroup /sys/fs/cgroup
 mount -t bpf bpf /sys/fs/bpf
 chmod 1777 /tmp
+# Debian's own level, 3, allows ordinary users nothing.
+echo 2 >/proc/sys/kernel/perf_event_paranoid
 # Until some controller is enabled, a fresh hierarchy gives its children no perf_event controller either.
 echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
 port=/dev/ttyS1

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use oxperf_format::Result;
+use oxperf_format::sideband::{Lineage, Sideband};
 use oxperf_format::text::printable_bytes;
 use oxperf_format::tracepoint::Field;
 
@@ -27,7 +28,7 @@ pub struct Task {
     pub tid: u32,
     /// Known once it has been seen running.
     pub pid: Option<u32>,
-    pub parent: Option<u32>,
+
     pub name: Arc<str>,
     /// As the scheduler has accounted it.
     pub runtime: u64,
@@ -60,13 +61,22 @@ pub enum Happening<'a> {
 }
 
 #[derive(Default)]
+pub struct Cpu {
+    last_switch: Option<u64>,
+    idle_until: Option<u64>,
+    pub idle_time: u64,
+}
+
+#[derive(Default)]
 pub struct Schedule {
     /// By thread id. All idle tasks are thread 0.
     pub tasks: HashMap<u32, Task>,
-    /// By CPU: the time of its last switch, and how long it has been idle.
-    pub cpus: HashMap<u32, (u64, u64)>,
+    pub cpus: HashMap<u32, Cpu>,
+    /// From the first switch to the last.
     pub span: Option<(u64, u64)>,
     pub switches: u64,
+    /// By thread.
+    pub parents: HashMap<u32, u32>,
 }
 
 /// Is given the time, the CPU, the task that was running, and what happened.
@@ -95,17 +105,18 @@ impl Schedule {
         let ([prev_pid, prev_comm, prev_state, next_pid, next_comm], raw, origin) =
             (fields, observation.sample.raw, observation.sample.origin);
         let (time, cpu) = (origin.time, self.cpus.entry(origin.cpu).or_default());
-        let start = Some(std::mem::replace(&mut cpu.0, time)).filter(|start| *start != 0);
+        let start = cpu.last_switch.replace(time);
         let run = start.map_or(0, |start| time.saturating_sub(start));
-        cpu.1 += if prev_pid.number(raw) == 0 && counts { run } else { 0 };
+        let idle_until = (prev_pid.number(raw) == 0).then(|| {
+            cpu.idle_time += if counts { run } else { 0 };
+            cpu.idle_until.replace(time)
+        });
         // The bit above these marks a preemption.
         let state = prev_state.number(raw) & 0xff;
         let task = self.task(raw, (prev_pid, prev_comm));
-        let wait = task
-            .left_at
-            .replace(time)
+        let wait = idle_until
+            .unwrap_or(task.left_at.replace(time))
             .zip(start)
-            .filter(|_| task.tid != 0)
             .map_or(0, |(left, start)| start.saturating_sub(left));
         task.pid = Some(origin.pid).filter(|_| origin.tid == task.tid).or(task.pid);
         task.state = if state == 0 { State::Runnable(time) } else { State::Sleeping };
@@ -120,6 +131,7 @@ impl Schedule {
                 Happening::Ran { wait, delay, run, state, next: (next_comm.text(raw), next_pid.number(raw) as u32) },
             )?;
             self.switches += 1;
+            self.span.get_or_insert((time, 0)).1 = time;
         }
         let next = self.task(raw, (next_pid, next_comm));
         let runnable_since = match std::mem::replace(&mut next.state, State::Running) {
@@ -151,14 +163,19 @@ impl Schedule {
             .collect();
         let runtime = tracepoints.find("sched:sched_stat_runtime", ["pid", "comm", "runtime"]);
         let migration = tracepoints.find("sched:sched_migrate_task", ["pid", "comm", "orig_cpu", "dest_cpu"]);
-        let fork = tracepoints.find("sched:sched_process_fork", ["child_pid", "child_comm", "parent_pid"]);
+        let fork = tracepoints.find("sched:sched_process_fork", ["child_pid", "child_comm"]);
+        analysis.keep_all_records();
         analysis.run_sequentially(|_, batch| {
-            for observation in batch.items.iter().filter_map(|item| batch.observe(item)) {
+            for item in &batch.items {
+                let Some(observation) = batch.observe(item) else {
+                    if let Some(Sideband::Fork(Lineage { tid, parent_tid, .. })) = Sideband::parse(batch.record(item)) {
+                        schedule.parents.insert(tid, parent_tid);
+                    }
+                    continue;
+                };
                 let (event, raw, origin) = (observation.item.event, observation.sample.raw, observation.sample.origin);
                 let counts = selection.covers(&origin);
-                if counts {
-                    schedule.span.get_or_insert((origin.time, 0)).1 = origin.time;
-                }
+
                 let running = || Task {
                     tid: origin.tid,
                     pid: Some(origin.pid),
@@ -192,9 +209,9 @@ impl Schedule {
                         &running(),
                         Happening::Migrated { task, from: from.number(raw), to: to.number(raw) },
                     )?;
-                } else if let Some((_, [pid, comm, parent])) = fork.as_ref().filter(|(own, _)| *own == event) {
+                } else if let Some((_, [pid, comm])) = fork.as_ref().filter(|(own, _)| *own == event) {
                     let task = schedule.task(raw, (pid, comm));
-                    (task.parent, task.state, task.left_at) = (Some(parent.number(raw) as u32), State::Unknown, None);
+                    (task.state, task.left_at) = (State::Unknown, None);
                 }
             }
             Ok(())

@@ -31,7 +31,8 @@ impl Run for RecordFlags {
     const REFUSED: &'static str = record::Flags::REFUSED;
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        let event = "lock:contention_begin/call-graph=fp/,lock:contention_end";
+        // perf looks for the caller at both ends of a wait.
+        let event = "lock:contention_begin/call-graph=fp/,lock:contention_end/call-graph=fp/";
         self.flags.record(Defaults { event, keeps_event: true, ..Defaults::default() }, invocation)
     }
 }

@@ -1,7 +1,9 @@
 // Workloads whose behaviour is known by construction. Usage: workload NAME [NUMBER...]
 #define _GNU_SOURCE
 #include <fcntl.h>
+#include <linux/filter.h>
 #include <linux/membarrier.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -109,14 +111,14 @@ static void join_cgroup(const char *name) {
     close(file);
 }
 
-// Prints the nanoseconds of one switch between two processes in two cgroups, on one CPU.
+// Prints the nanoseconds of one switch between two processes on one CPU, in two cgroups if those are named.
 static void ping_pong(long count, const char *one, const char *other) {
     int there[2], back[2];
     char token = 0;
     cpu_set_t first = {{1}};
     if (pipe(there) || pipe(back) || sched_setaffinity(0, sizeof first, &first)) exit(1);
     int is_child = fork() == 0;
-    join_cgroup(is_child ? other : one);
+    if (one) join_cgroup(is_child ? other : one);
     if (is_child) {
         TIMES(count + 1) sink += read(there[0], &token, 1) + write(back[1], &token, 1);
         _exit(0);
@@ -129,6 +131,19 @@ static void ping_pong(long count, const char *one, const char *other) {
     }
     printf("%ld\n", (milliseconds(CLOCK_MONOTONIC) - start) * 500000 / count);
     wait(0);
+}
+
+// Runs a command as a container's seccomp profile would.
+static void deny_perf_events(char **command) {
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, steps});
+    execvp(command[0], command);
 }
 
 // The markers of <sys/sdt.h>, written out.
@@ -169,7 +184,14 @@ int main(int count, char **words) {
     else if (IS("missing")) TIMES(first) sink += open("/no/such\tfile", O_RDONLY | O_CLOEXEC);
     // Touches pages in each of the cgroups in turn, without giving up its CPU.
     else if (IS("tour")) for (int next = 3; next < count; next++) { join_cgroup(words[next]); touch(first); }
-    else if (IS("ping-pong")) ping_pong(first, words[3], words[4]);
+    else if (IS("ping-pong")) ping_pong(first, words[3], count > 4 ? words[4] : 0);
+    else if (IS("timed")) { // Prints the nanoseconds of one call of `uname`, which takes and releases one rwsem, or of `kill`.
+        long start = milliseconds(CLOCK_MONOTONIC), self = getpid();
+        signal(SIGUSR1, SIG_IGN);
+        TIMES(first) sink += second ? kill(self, SIGUSR1) : uname(&names);
+        printf("%ld\n", (milliseconds(CLOCK_MONOTONIC) - start) * 1000000 / first);
+    }
+    else if (IS("deny")) deny_perf_events(words + 2);
     else return 2;
     return 0;
 }

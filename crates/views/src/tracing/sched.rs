@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::tracing::Durations;
-use oxperf_analysis::tracing::sched::{Happening, Schedule, Task};
+use oxperf_analysis::tracing::sched::{Cpu, Happening, Schedule, Task};
 use oxperf_format::bytes::Put;
 use oxperf_format::text::printable_bytes;
 
@@ -128,9 +128,9 @@ impl History<'_> {
                 _ = self.shows_state.then(|| write!(line, " {:>5} ", if task.tid == 0 { 'I' } else { *state }));
                 _ = self.shows_next.then(|| write!(line, " next: {}[{next_tid}]", printable_bytes(next_name)));
             }
-            Happening::Woke(other) => append_name(other, line.put(&[b' '; 33]).put(b"awakened: ")),
+            Happening::Woke(other) => append_name(other, line.put(&[b' '; 34]).put(b"awakened: ")),
             Happening::Migrated { task, from, to } => {
-                append_name(task, line.put(&[b' '; 33]).put(b"migrated: "));
+                append_name(task, line.put(&[b' '; 34]).put(b"migrated: "));
                 _ = write!(line, " cpu {from} => {to}");
             }
         }
@@ -163,7 +163,7 @@ impl History<'_> {
                 out,
                 "{:>NAME_WIDTH$}  {:>6} {:>10} ",
                 String::from_utf8_lossy(&name),
-                task.parent.map_or(-1, i64::from),
+                schedule.parents.get(&task.tid).map_or(-1, |parent| i64::from(*parent)),
                 runs.count
             )?;
             writeln!(
@@ -176,7 +176,7 @@ impl History<'_> {
         }
         let span = schedule.span.map_or(0, |(first, last)| last.saturating_sub(first));
         writeln!(out, "\nIdle stats:")?;
-        for (cpu, (_, idle)) in schedule.cpus.iter().collect::<BTreeMap<_, _>>() {
+        for (cpu, Cpu { idle_time: idle, .. }) in schedule.cpus.iter().collect::<BTreeMap<_, _>>() {
             writeln!(
                 out,
                 "    CPU {cpu:2} idle for {:10.3}  msec  ({:6.2}%)",
@@ -188,7 +188,7 @@ impl History<'_> {
             out,
             "\n    Total number of unique tasks: {}\nTotal number of context switches: {}",
             tasks.len(),
-            all.count
+            schedule.switches
         )?;
         writeln!(out, "           Total run time (msec): {:.3}", milliseconds(all.total / 1000 * 1000))?;
         writeln!(out, "    Total scheduling time (msec): {:.3}  (x {})", milliseconds(span), schedule.cpus.len())

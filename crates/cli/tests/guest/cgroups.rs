@@ -1,0 +1,91 @@
+//! Counting by cgroup, in both ways.
+
+use crate::lab;
+use crate::support::{assert_near, line, number, numbers};
+
+const WAYS: [&str; 2] = ["", "--bpf-counters"];
+
+fn count(rows: &str, cgroup: &str) -> f64 {
+    line(rows, &format!(",page-faults,{cgroup},")).split(',').next().unwrap().parse().unwrap_or(0.0)
+}
+
+#[test]
+fn every_level_of_a_deep_chain_counts_its_leaf() {
+    let (lab, levels) = (lab(), (0..20).map(|depth| format!("chain{}", "/d".repeat(depth))).collect::<Vec<_>>());
+    let leaf = format!("/sys/fs/cgroup/{}", levels[19]);
+    lab.succeed(&format!("mkdir -p {leaf} /sys/fs/cgroup/chain/sibling"));
+    for way in WAYS {
+        let rows = lab.err(&format!("oxperf stat -a -x, -e '{{page-faults,context-switches}}' --for-each-cgroup '^chain' {way} workload tour 20000 {leaf}"));
+        levels.iter().for_each(|level| assert_near(count(&rows, level), 20_000.0, 0.005));
+        assert_eq!(count(&rows, "chain/sibling"), 0.0);
+    }
+    let tree = lab.err(&format!("oxperf stat -a -e page-faults --for-each-cgroup chain,chain/d --bpf-counters --tree workload tour 1000 /sys/fs/cgroup/chain {leaf}"));
+    let [total, own] = numbers(tree.lines().rfind(|line| line.ends_with(" chain")).unwrap())[..] else {
+        panic!("{tree}")
+    };
+    assert_near(total, 2000.0, 0.02);
+    assert_near(own, 1000.0, 0.02);
+}
+
+#[test]
+fn a_task_that_is_moved_while_it_runs_is_counted_where_it_was() {
+    let lab = lab();
+    lab.write("job", "echo $$ >/sys/fs/cgroup/one/cgroup.procs; exec workload map 40000");
+    lab.write("mover", "taskset 2 sh job & sleep 0.4; echo $! >/sys/fs/cgroup/two/cgroup.procs; wait");
+    // One run is counted in both ways at once.
+    lab.succeed(
+        "mkdir -p /sys/fs/cgroup/one /sys/fs/cgroup/two; stat='oxperf stat -a -x, -e page-faults --for-each-cgroup one,two'
+         $stat -o plain -- $stat -o shared --bpf-counters -- taskset 1 sh mover",
+    );
+    for cgroup in ["one", "two"] {
+        assert!(count(&lab.out("cat plain"), cgroup) > 200.0);
+        assert_near(count(&lab.out("cat shared"), cgroup), count(&lab.out("cat plain"), cgroup), 0.01);
+    }
+}
+
+#[test]
+fn new_cgroups_are_picked_up_and_removed_ones_keep_their_counts() {
+    let (lab, deep) = (lab(), format!("pods{}", "/x".repeat(40)));
+    lab.write("job", format!("cd /sys/fs/cgroup; workload tour 500 pods; mkdir -p {deep}; sleep 3; workload tour 3000 {deep}; await() {{ until $*; do sleep 0.1; done; }}; await rmdir {deep} 2>/dev/null"));
+    let rows = lab.err(
+        "mkdir /sys/fs/cgroup/pods; oxperf stat -a -x, -e page-faults --for-each-cgroup '^pods' --bpf-counters sh job",
+    );
+    assert_near(count(&rows, &deep), 3000.0, 0.01);
+    assert_near(count(&rows, "pods"), 3500.0, 0.01);
+}
+
+#[test]
+fn single_events_take_a_cgroup_and_mistakes_are_explained() {
+    let lab = lab();
+    lab.succeed("mkdir -p /sys/fs/cgroup/own; oxperf record -N -a -c 1 -e page-faults -G own workload tour 1000 /sys/fs/cgroup/own /sys/fs/cgroup");
+    assert_near(lab.samples("perf.data") as f64, 1000.0, 0.02);
+    assert_eq!(lab.out("ulimit -Sn 100; oxperf stat -a -e page-faults -G own sh -c 'ulimit -n'"), "100\n");
+    assert_eq!(number(&lab.out("oxperf stat -a --dry-run -e cs,faults --for-each-cgroup own,/"), "plain"), 8.0);
+    lab.refuse("oxperf stat -a --for-each-cgroup owm true", "did you mean `own`");
+    lab.refuse("oxperf stat -a --for-each-cgroup '^none$' true", "no cgroup matches");
+    lab.refuse("oxperf stat --for-each-cgroup own true", "add `-a`");
+    lab.refuse("ulimit -n 30; oxperf stat -a --for-each-cgroup own,/ true", "--bpf-counters");
+}
+
+#[test]
+fn a_cpu_that_goes_offline_keeps_its_counts() {
+    for way in WAYS {
+        let said = lab().err(&format!(
+            "mkdir -p /sys/fs/cgroup/own; online=/sys/devices/system/cpu/cpu1/online; trap \"echo 1 >$online\" EXIT
+             oxperf stat -a -e page-faults --for-each-cgroup own {way} sh -c \"taskset 2 workload tour 1000 /sys/fs/cgroup/own; echo 0 >$online\""
+        ));
+        assert!(said.contains("CPU 1 went offline"), "{said}");
+        assert_near(number(&said, "  page-faults"), 1000.0, 0.02);
+    }
+}
+
+#[test]
+fn version_1_works_too() {
+    let lab = lab();
+    lab.succeed("mkdir v1; mount -t cgroup -o perf_event none v1; mkdir v1/old");
+    let counts = WAYS.map(|way| {
+        lab.run(&format!("oxperf stat -a -x, -e page-faults --for-each-cgroup old {way} workload tour 1000 v1/old")).err
+    });
+    lab.succeed("await rmdir v1/old; await 'grep -q \"^perf_event.[0-9]*.1.1\" /proc/cgroups'; umount v1; await 'grep -q ^perf_event.0 /proc/cgroups'");
+    counts.iter().for_each(|rows| assert_near(count(rows, "old"), 1000.0, 0.02));
+}

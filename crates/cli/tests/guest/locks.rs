@@ -1,0 +1,161 @@
+//! Which samples survive `lock_held()`. Attaching hooks is slow under emulation, so each run asks many questions: every
+//! event is opened several times, with a filter for each.
+
+use crate::support::{Lab, line};
+use crate::{is_kernel_at_least, lab};
+
+fn address(lab: &Lab, symbol: &str) -> String {
+    format!(
+        "0x{}",
+        &lab.out(&format!("[ -e /tmp/kallsyms ] || cp /proc/kallsyms /tmp; grep -m1 ' {symbol}$' /tmp/kallsyms"))[..16]
+    )
+}
+
+fn breakpoint(lab: &Lab, function: &str) -> String {
+    format!("mem:{}:x", address(lab, function))
+}
+
+/// Records each event with its filter. Gives the number of samples of each, and what was said.
+fn survivors(lab: &Lab, events: &[(&str, String)], workload: &str) -> (Vec<u64>, String) {
+    let option = |(event, filter): &(&str, String)| {
+        format!("-e {event}{}", if filter.is_empty() { String::new() } else { format!(" --filter '{filter}'") })
+    };
+    let options: Vec<String> = events.iter().map(option).collect();
+    let said = lab.err(&format!("oxperf record -N -v -c 1 -m 16M {} -- sh -c '{workload}'", options.join(" ")));
+    let recording = oxperf_analysis::Analysis::new(
+        oxperf_format::read::Reader::open(&lab.path("perf.data")).unwrap(),
+        Default::default(),
+    );
+    recording.run_sequentially(|_, _| Ok(())).unwrap();
+    (recording.tally().samples[..events.len()].to_vec(), said)
+}
+
+/// Each case is an event and a lock that is held whenever it fires. At the control, none is.
+fn assert_held(lab: &Lab, cases: &[(&str, &str)], workload: &str) -> String {
+    let mut events = Vec::new();
+    for (event, predicate) in cases {
+        events.extend([
+            (*event, (*predicate).to_owned()),
+            (*event, format!("!{predicate}")),
+            ("syscalls:sys_enter_kill", (*predicate).to_owned()),
+        ]);
+    }
+    events.push(("syscalls:sys_enter_kill", String::new()));
+    let (counts, said) = survivors(lab, &events, &format!("workload kill 200; {workload}"));
+    assert_eq!(counts.last(), Some(&200));
+    let wrong: Vec<_> =
+        cases.iter().zip(counts.chunks(3)).filter(|(_, counts)| counts[0] < 10 || counts[1..] != [0, 0]).collect();
+    assert!(
+        wrong.is_empty(),
+        "kept, kept when negated, kept at the control: {wrong:?}\n{}",
+        &said[said.find("hooked:").unwrap()..]
+    );
+    said
+}
+
+#[test]
+fn owner_fields_need_no_hooks() {
+    let lab = lab();
+    let cases = [
+        (&*breakpoint(&lab, "mmap_region"), "lock_held(mmap_lock:W)"),
+        ("cgroup:cgroup_mkdir", "lock_held(cgroup_mutex)"),
+    ];
+    let said = assert_held(&lab, &cases, "workload map 200; workload cgroups 20 /sys/fs/cgroup/brief");
+    assert!(said.contains("answered from the owner field") && said.contains("hooked: nothing"));
+}
+
+#[test]
+fn spinlocks_are_exact() {
+    let lab = lab();
+    let cases = [
+        ("signal:signal_generate", "lock_held(siglock)"),
+        ("signal:signal_generate", "lock_held(spinlock)"),
+        ("context-switches", "lock_held(rq_lock)"),
+        ("sched:sched_switch", "lock_held_write(rq_lock)"),
+        ("kmem:mm_page_pcpu_drain", "lock_held(zone_lock)"),
+    ];
+    let said =
+        assert_held(&lab, &cases, "workload sleep 200; taskset 1 workload touch 20000; taskset 2 workload touch 20000");
+    assert!(!line(&said, "hooked:").contains("mutex"));
+}
+
+#[test]
+fn a_timer_never_finds_the_run_queue_locked() {
+    let said =
+        lab().err("oxperf record -N -a -e cpu-clock --filter 'lock_held(rq_lock)' -F 999 -- workload yield 1500");
+    assert!(
+        said.contains("can never fire") && said.contains("(0 samples, ") && said.contains("dropped by filters"),
+        "{said}"
+    );
+}
+
+#[test]
+fn sleeping_locks_and_readers_are_followed() {
+    let lab = lab();
+    let (reader, waiter) = (breakpoint(&lab, "mincore_pte_range"), breakpoint(&lab, "wait_consider_task"));
+    let by_address = format!("lock_held({}:R)", address(&lab, "tasklist_lock"));
+    let cases = [
+        (&*reader, "lock_held(mmap_sem:R)"),
+        ("cgroup:cgroup_mkdir", "lock_held(mutex)"),
+        ("cgroup:cgroup_mkdir", "lock_held_exclusive(rwsem)"),
+        ("cgroup:cgroup_attach_task", "lock_held(percpu-rwsem)"),
+        (&*waiter, &*by_address),
+    ];
+    let moves = "for turn in 1 2 3 4 5 6 7 8 9 10; do echo $$ >/sys/fs/cgroup/cgroup.procs; done";
+    assert_held(
+        &lab,
+        &cases,
+        &format!("workload mincore 200; workload cgroups 20 /sys/fs/cgroup/brief; {moves}; workload forks 20 0"),
+    );
+}
+
+#[test]
+fn rcu_readers_and_grace_periods_are_seen() {
+    let lab = lab();
+    let cases = [("signal:signal_generate", "lock_held(rcu_read_lock)"), ("context-switches", "lock_held(rcu:W)")];
+    let events: Vec<_> = cases
+        .iter()
+        .flat_map(|(event, filter)| [(*event, (*filter).to_owned()), ("syscalls:sys_enter_kill", (*filter).to_owned())])
+        .collect();
+    let more = ["cpu-clock/period=500000/u", "page-faults:u"]
+        .map(|event| (event, "lock_held(rcu:R) || lock_held(rcu-trace)".to_owned()));
+    let (counts, _) = survivors(
+        &lab,
+        &[&events[..], &more].concat(),
+        "workload kill 200; workload grace 10; workload sleep 100; workload spin 50",
+    );
+    assert!(
+        counts[0] >= 200 && (10..60).contains(&counts[2]) && [counts[1], counts[3], counts[4], counts[5]] == [0; 4],
+        "{counts:?}"
+    );
+}
+
+#[test]
+fn a_waiter_is_told_from_a_sleeper() {
+    let lab = lab();
+    let events = [
+        ("context-switches", "lock_waiting(mmap_lock)".to_owned()),
+        ("syscalls:sys_enter_kill", "lock_waiting(rwsem) || lock_waiting(spinlock)".to_owned()),
+    ];
+    assert_eq!(survivors(&lab, &events, "workload sleep 100; workload kill 100").0, [0, 0]);
+    lab.succeed("oxperf record -N -g -c 1 -e context-switches --filter 'lock_waiting(mmap_lock)' workload contend 600");
+    assert!(lab.share("rwsem_down_") > 0.99);
+}
+
+#[test]
+fn locks_in_a_slab_cache_are_found_where_the_kernel_can() {
+    let lab = lab();
+    if is_kernel_at_least(6, 13) {
+        assert_held(&lab, &[("signal:signal_generate", "lock_held(&sighand_cache:W)")], "true");
+    } else {
+        lab.refuse("oxperf record --filter 'lock_held(&dentry)' true", "6.13");
+    }
+}
+
+#[test]
+fn nothing_stays_hooked_after_a_kill() {
+    let lab = lab();
+    lab.run("oxperf record -N --filter 'lock_held(semaphore)' -- sh -c 'cp /sys/kernel/tracing/enabled_functions during; kill -KILL $PPID'");
+    assert!(lab.out("cat during").contains("down_trylock"));
+    lab.succeed("await '! grep -q down_trylock /sys/kernel/tracing/enabled_functions'");
+}

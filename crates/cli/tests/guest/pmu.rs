@@ -1,0 +1,43 @@
+//! Hardware counters, as QEMU emulates them for arm64: seven, and an instruction for each cycle.
+
+use crate::lab;
+use crate::support::{assert_near, number, numbers};
+
+#[test]
+fn cycles_and_instructions_are_perfs() {
+    let lab = lab();
+    let [ours, theirs] = ["oxperf", "perf"]
+        .map(|tool| lab.err(&format!("{tool} stat -x, -e cycles:u,instructions:u workload probed 5000000")));
+    ["cycles", "instructions"]
+        .into_iter()
+        .for_each(|event| assert_near(number(&ours, event), number(&theirs, event), 0.001));
+}
+
+#[test]
+fn ten_events_share_seven_counters() {
+    let (lab, ten) = (lab(), ["cycles"; 10].join(","));
+    let alone = number(&lab.err("oxperf stat -x, -e cycles workload probed 100000000"), "cycles");
+    for events in [ten.clone(), format!("'{{{ten}}}:W'")] {
+        let rows = lab.err(&format!("oxperf stat -x, -e {events} workload probed 100000000"));
+        assert_eq!(rows.lines().count(), 10);
+        for row in rows.lines().map(numbers) {
+            assert_near(row[0], alone, 0.01);
+            assert_near(row[2], 70.0, 0.1);
+        }
+    }
+    assert!(lab.err(&format!("oxperf stat -e '{{{ten}}}' true")).contains("does not fit into its group"));
+}
+
+#[test]
+fn overflows_are_sampled_unwound_and_annotated() {
+    let lab = lab();
+    lab.succeed("oxperf record -e cycles -c 1000000 --call-graph dwarf workload spin 400");
+    assert_near(lab.samples("perf.data") as f64, 400.0, 0.1);
+    assert_near(lab.share(";main;spin;middle;hot_leaf;inlined_loop"), 0.75, 0.1);
+    assert!(lab.out("oxperf annotate hot_leaf").contains("<clock_gettime@plt>"));
+}
+
+#[test]
+fn a_spinlock_filter_is_refused_with_the_reason() {
+    lab().refuse("oxperf record --filter 'lock_held(spinlock)' true", "has inlined `_raw_spin_");
+}

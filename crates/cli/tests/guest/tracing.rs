@@ -1,0 +1,116 @@
+//! Tracepoints, `sched`, `lock`, `probe` and `trace`, beside perf on the same recordings.
+
+use crate::lab;
+use crate::support::{assert_near, line, number, numbers, squeezed};
+
+#[test]
+fn tracepoints_print_as_perf_prints_them() {
+    let lab = lab();
+    let events = "sched:sched_switch,sched:sched_process_exec,signal:signal_generate,raw_syscalls:sys_enter,syscalls:sys_enter_kill,timer:hrtimer_start,kmem:kmalloc";
+    lab.succeed(&format!("oxperf record -N -e {events} sh -c 'workload kill 3; workload sleep 3'"));
+    let script = |tool| squeezed(&lab.out(&format!("{tool} script -F tid,cpu,event,trace")));
+    let (ours, theirs) = (script("oxperf"), script("perf"));
+    // For these perf has plug-ins with layouts of their own, or cannot read a newer kernel's format.
+    let is_comparable = |(_, theirs): &(&String, &String)| {
+        !["FAILED", "kmalloc", "hrtimer", "sched_switch"].iter().any(|word| theirs.contains(word))
+    };
+    assert_eq!(
+        (ours.iter().zip(&theirs).filter(is_comparable).find(|(a, b)| a != b), ours.len()),
+        (None, theirs.len())
+    );
+    for text in
+        ["prev_comm=workload prev_pid=", " prev_state=S ==> ", "function=hrtimer_wakeup", "gfp_flags=GFP_KERNEL"]
+    {
+        assert!(ours.iter().any(|line| line.contains(text)), "{text}");
+    }
+}
+
+#[test]
+fn scheduling_totals_are_perfs() {
+    let lab = lab();
+    // perf 6.1 takes its wake-ups from this event only.
+    lab.succeed("oxperf sched record -N -e sched:sched_wakeup sh -c 'workload sleep 50 & workload spin 200; wait'");
+    let table = |command: &str| ["oxperf", "perf"].map(|tool| lab.out(&format!("{tool} sched {command}")));
+    let [ours, theirs] = table("latency");
+    assert_eq!(numbers(line(&ours, "workload:(2)"))[1], numbers(line(&theirs, "workload:(2)"))[1]);
+    assert_eq!(numbers(line(&ours, "TOTAL")), numbers(line(&theirs, "TOTAL")), "{ours}{theirs}");
+    let [ours, theirs] = table("timehist -s");
+    for total in ["context switches", "Total run time"] {
+        assert_eq!(number(&ours, total), number(&theirs, total), "{ours}{theirs}");
+    }
+    // perf 6.1 shows no delay after a preemption, where the newest does.
+    let [ours, theirs] = table("timehist | awk '/workload/ { print $1, $2, $4, $6 }'");
+    assert!(ours.lines().count() > 50 && ours.ends_with(&theirs[theirs.len() - 1000..]), "{ours}{theirs}");
+}
+
+#[test]
+fn lock_totals_are_perfs() {
+    let lab = lab();
+    lab.succeed("oxperf lock record -N workload contend 600");
+    let rows = |tool| {
+        let mut rows = squeezed(&lab.out(&format!("{tool} lock contention -t 2>&1 | grep workload")));
+        rows.sort();
+        rows
+    };
+    assert!(!rows("oxperf").is_empty());
+    assert_eq!(rows("oxperf"), rows("perf"));
+    let by_caller = lab.err("oxperf lock contention -q -Y rwsem -S munmap,mmap");
+    assert!(
+        by_caller.lines().all(|row| row.contains("rwsem:"))
+            && !by_caller.contains("rwsem_down")
+            && by_caller.contains("map"),
+        "{by_caller}"
+    );
+}
+
+#[test]
+fn waits_are_summed_in_the_kernel() {
+    let lab = lab();
+    assert!(
+        line(&lab.err("oxperf lock contention -bl -L mmap_lock workload contend 600"), "mmap_lock")
+            .ends_with("(rwsem)")
+    );
+    assert!(lab.err("oxperf lock contention -bo -Y rwsem workload contend 600").contains("workload"));
+    let grace = lab.err("oxperf lock contention -b -Y rcu workload grace 10");
+    assert!(number(&grace, "rcu:W") == 10.0 && grace.contains("membarrier"), "{grace}");
+}
+
+#[test]
+fn probes_count_each_call() {
+    let lab = lab();
+    let line_number =
+        1 + include_str!("../programs/workload.c").lines().position(|line| line.ends_with("the probed line")).unwrap();
+    let argument = if cfg!(target_arch = "aarch64") { "%x0" } else { "%di" };
+    lab.succeed(&format!(
+        "oxperf probe -x /usr/bin/workload -a 'probed value={argument}:s64' -a probed%return -a sdt_workload:tick -a line=workload.c:{line_number}
+         oxperf probe kill=kill_pid_info"
+    ));
+    assert_eq!(lab.out("oxperf probe -l").lines().count(), 5);
+    let counts = lab.err("oxperf stat -x, -e 'probe_workload:*,sdt_workload:tick' workload probed 1000");
+    assert!(counts.lines().count() == 4 && counts.lines().all(|row| row.starts_with("1000,")), "{counts}");
+    assert!(lab.out("oxperf record -N -e probe_workload:probed workload probed 8; oxperf script").contains("value=7"));
+    lab.refuse("oxperf probe -x /usr/bin/workload probd", "did you mean `probed`");
+    let direct = lab.err("oxperf probe -q -d '*'; oxperf stat -x, -e uprobe:/usr/bin/workload:probed,kprobe:check_kill_permission sh -c 'workload probed 1000; workload kill 50'");
+    assert_eq!([number(&direct, "uprobe"), number(&direct, "kprobe")], [1000.0, 50.0]);
+    assert_eq!(lab.out("cat /sys/kernel/tracing/dynamic_events"), "");
+}
+
+#[test]
+fn system_calls_read_as_in_strace() {
+    let lab = lab();
+    let traced = lab.err("oxperf trace -e kill workload kill 50");
+    assert!(
+        traced.lines().count() == 50
+            && traced.lines().all(|line| line.contains("sig: SIGUSR1)") && line.ends_with("= 0")),
+        "{traced}"
+    );
+    let failures = lab.err("oxperf trace --failure workload missing 1");
+    assert!(
+        line(&failures, r#"AT_FDCWD, filename: "/no/such\tfile", flags: O_RDONLY|O_CLOEXEC"#)
+            .ends_with("-1 ENOENT (No such file or directory)")
+    );
+    assert_near(numbers(line(&lab.err("oxperf trace --duration 250 -e '*sleep' sleep 0.3"), "sleep("))[1], 320.0, 0.3);
+    assert_eq!(numbers(line(&lab.err("oxperf trace -s -e kill workload kill 40"), "kill"))[..2], [40.0, 0.0]);
+    lab.refuse("oxperf trace -e kil true", "did you mean `kill`");
+    lab.refuse("oxperf kvm stat live", "kvm module");
+}

@@ -1,0 +1,71 @@
+//! Flags, settings and the documents that describe them.
+
+use crate::{ROOT, lab, lab_with};
+
+#[test]
+fn the_compatibility_page_is_true() {
+    let page = std::fs::read_to_string(format!("{ROOT}/docs/compatibility.md")).unwrap();
+    assert!(
+        page.ends_with(&lab().out("oxperf help --compatibility")),
+        "end the page with the output of `oxperf help --compatibility`"
+    );
+}
+
+#[test]
+fn each_of_perfs_flags_works_or_is_refused_by_name() {
+    let Some(lab) = lab_with("recent-perf") else { return };
+    let (lists, mut unknown) = (lab.out("oxperf help --compatibility"), Vec::new());
+    for command in [
+        "record",
+        "report",
+        "script",
+        "stat",
+        "top",
+        "annotate",
+        "diff",
+        "evlist",
+        "inject",
+        "buildid-list",
+        "buildid-cache",
+        "list",
+        "probe",
+        "trace",
+    ] {
+        let known = lists.split("\n### ").find(|section| section.starts_with(&format!("{command}\n"))).unwrap();
+        let usage = lab.run(&format!("recent-perf {command} -h 2>&1")).out;
+        let flags = usage
+            .lines()
+            .filter(|line| line.starts_with("    -") || line.starts_with("        --"))
+            .filter_map(|line| line.split([' ', '[']).find(|word| word.starts_with("--")));
+        for flag in flags.filter(|flag| !known.contains(&format!("{flag}`"))) {
+            unknown.extend(
+                lab.run(&format!("oxperf {command} {flag} --help --help"))
+                    .err
+                    .contains("unknown flag")
+                    .then(|| format!("{command} {flag}")),
+            );
+        }
+    }
+    assert_eq!(unknown, [""; 0]);
+    assert_eq!(lab.refuse("oxperf record --kcore true", "does not support perf's `--kcore`"), 129);
+    lab.refuse("oxperf c2c", "does not have perf's `c2c`");
+}
+
+#[test]
+fn every_command_describes_itself() {
+    let lab = lab();
+    for command in lab.out("oxperf help --compatibility").lines().filter_map(|line| line.strip_prefix("### ")) {
+        assert!(lab.out(&format!("oxperf {command} -h")).contains(&format!("Usage: oxperf {command}")));
+    }
+    assert!(lab.out("oxperf help --completions bash | tee script; bash -n script; oxperf help --man-pages .; test -s oxperf-record.1").contains("--call-graph"));
+    assert!(lab.out("oxperf doctor").starts_with("ok"));
+}
+
+#[test]
+fn settings_are_read_as_people_save_them() {
+    let lab = lab();
+    lab.succeed("oxperf record -gz3 -F999 --no-inh workload-fp spin 50");
+    lab.write(".perfconfig", "\u{feff}# mine\r\n[Report]\r\n\tchildren = false ; why\r\n");
+    assert!(!lab.out("oxperf report").contains("Children") && lab.out("oxperf report --children").contains("Children"));
+    assert!(lab.out("oxperf config report.children=true; oxperf report; grep mine .perfconfig").contains("Children"));
+}

@@ -1,0 +1,60 @@
+//! Tests of the `oxperf` program that observe only processes of their own.
+
+mod built;
+mod control;
+mod corpus;
+mod counting;
+mod damage;
+mod exploring;
+mod interface;
+mod names;
+mod recording;
+mod runtimes;
+mod screens;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use support::Lab;
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+const WORKLOAD_SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/workload.c");
+
+/// With `oxperf`, `recent-perf`, `workload`, and `workload-fp`, which keeps frame pointers.
+fn lab() -> Lab {
+    static PROGRAMS: OnceLock<String> = OnceLock::new();
+    Lab::with_programs(PROGRAMS.get_or_init(|| {
+        let (folder, oxperf) = (format!("{}/programs", env!("CARGO_TARGET_TMPDIR")), env!("CARGO_BIN_EXE_oxperf"));
+        let recent = format!("{ROOT}/target/tools/recent-perf/perf");
+        Lab::with_programs("/usr/bin").succeed(&format!(
+            "rm -rf '{folder}'; mkdir -p '{folder}'; cd '{folder}'; ln -s '{oxperf}' oxperf
+             if [ -e '{recent}' ]; then printf '#!/bin/sh\\nexec \"%s\" \"$@\"\\n' '{recent}' >recent-perf; chmod +x recent-perf; fi
+             gcc -O2 -g -pthread '{WORKLOAD_SOURCE}' -o workload
+             gcc -O2 -g -pthread -fno-omit-frame-pointer '{WORKLOAD_SOURCE}' -o workload-fp"
+        ));
+        folder
+    }))
+}
+
+/// Whether a test can run. In CI it must.
+fn is_there(what: &str, exists: bool) -> bool {
+    assert!(
+        exists || std::env::var("CI").as_deref() != Ok("true"),
+        "{what} is missing; `cargo xtask test` installs it"
+    );
+    if !exists {
+        eprintln!("skipped: {what} is missing");
+    }
+    exists
+}
+
+/// `tools` are programs, or paths.
+fn lab_with(tools: &str) -> Option<Lab> {
+    let lab = lab();
+    tools
+        .split(' ')
+        .all(|tool| is_there(tool, Path::new(tool).exists() || lab.run(&format!("command -v {tool}")).code == 0))
+        .then_some(lab)
+}

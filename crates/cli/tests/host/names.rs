@@ -1,0 +1,163 @@
+//! Whole stacks and right names, from files as real toolchains make them.
+
+use crate::support::{Lab, Random, number};
+use crate::{WORKLOAD_SOURCE, lab, lab_with};
+
+const WHOLE: &str = "main;spin;middle;hot_leaf;inlined_loop";
+
+fn build(lab: &Lab, options: &str) {
+    lab.succeed(&format!("rm -f spin; gcc -O2 -g -pthread {options} '{WORKLOAD_SOURCE}' -o spin"));
+}
+
+#[test]
+fn deep_stacks_are_whole_with_auto_and_explained_without() {
+    let lab = lab();
+    let said = lab.err("oxperf record -F 999 --call-graph dwarf workload deep 30 200; oxperf report");
+    assert!(said.contains("cut short") && said.contains("--call-graph auto"), "{said}");
+    assert!(lab.err("oxperf record -g workload spin 200; oxperf report").contains("without frame pointers"));
+    lab.succeed("oxperf record --call-graph auto workload deep 30 200");
+    assert!(lab.share(";main;descend") > 0.97);
+    assert!(!lab.out("oxperf evlist -v").contains("STACK_USER"));
+    // 100 KB of stack are beyond any snapshot.
+    lab.succeed("oxperf record --call-graph auto workload-fp deep 100 200");
+    assert!(lab.share(";main;descend") > 0.97);
+    assert!(lab.err("oxperf record --call-graph auto workload deep 100 200; oxperf report").contains("joining"));
+    assert!(lab.share(&format!(";main{};hot_leaf", ";descend".repeat(101))) > 0.8);
+    lab.succeed("oxperf record --call-graph auto --no-join workload deep 100 200");
+    assert!(lab.share(";main;") < 0.2);
+}
+
+#[test]
+fn unwinding_passes_signal_frames_and_the_vdso() {
+    let lab = lab();
+    lab.succeed("oxperf record -F 999 --call-graph dwarf workload signal 200");
+    assert!(lab.share(";main;interrupted;") > 0.95 && lab.share(";on_signal;hot_leaf") > 0.95);
+    lab.succeed("oxperf record -F 999 --call-graph dwarf workload clock 300");
+    assert!(lab.share(";main;read_clock") > 0.95);
+}
+
+#[test]
+fn debug_information_is_found_wherever_it_lives() {
+    let Some(lab) = lab_with("dwz dwp ld.lld xz") else { return };
+    let split = "objcopy --only-keep-debug spin spin.debug; strip spin";
+    for (options, afterwards) in [
+        ("-no-pie -fuse-ld=lld", String::new()),
+        ("-fno-asynchronous-unwind-tables", String::new()),
+        ("-gz=zlib", String::new()),
+        ("", "objcopy --compress-debug-sections=zstd spin".to_owned()),
+        ("-Wl,--build-id=none", format!("{split}; objcopy --add-gnu-debuglink=spin.debug spin")),
+        ("", format!("{split}; oxperf buildid-cache --add spin.debug; rm spin.debug")),
+        ("", "cp spin twin; dwz -m common.debug -M $PWD/common.debug spin twin".to_owned()),
+        ("-gsplit-dwarf", String::new()),
+        ("-gsplit-dwarf -gdwarf-4", "dwp -e spin -o spin.dwp; rm *.dwo".to_owned()),
+    ] {
+        build(&lab, options);
+        lab.succeed(&format!("{afterwards}\noxperf record -N --call-graph auto ./spin spin 120"));
+        assert!(lab.share(WHOLE) > 0.6, "{options} {afterwards}: {}", lab.out("oxperf export"));
+    }
+    build(&lab, "-O3");
+    lab.succeed(&format!("{split}; strip -g spin.debug; xz spin.debug; objcopy --add-section .gnu_debugdata=spin.debug.xz spin; oxperf record --call-graph auto ./spin spin 120"));
+    assert!(lab.share("main;spin;middle;hot_leaf") > 0.6);
+}
+
+#[test]
+fn a_changed_file_never_gives_its_names() {
+    for options in ["", "-Wl,--build-id=none"] {
+        let lab = lab();
+        build(&lab, options);
+        lab.succeed("oxperf record ./spin spin 200; oxperf record -N -o uncached.data ./spin spin 100");
+        build(&lab, &format!("{options} -Dhot_leaf=impostor"));
+        assert!(lab.share("hot_leaf") > 0.6);
+        let ran = lab.succeed("oxperf buildid-cache --purge-all; oxperf report -i uncached.data");
+        assert!(
+            !ran.out.contains("impostor") && ran.err.contains("not the build that was recorded"),
+            "{}{}",
+            ran.out,
+            ran.err
+        );
+    }
+}
+
+#[test]
+fn recordings_travel() {
+    let Some(lab) = lab_with("perf") else { return };
+    build(&lab, "");
+    lab.succeed("oxperf record -N -o plain --call-graph dwarf -F 999 ./spin spin 200; oxperf archive plain -o packed; oxperf profile -N ./spin spin 200");
+    let lines = lab.out("oxperf report -i plain -s srcline --no-children -g none; mkdir -p root$PWD; mv spin root$PWD");
+    assert!(lab.share(WHOLE) > 0.6);
+    assert_eq!(lab.out("oxperf report -i packed -s srcline --no-children -g none"), lines);
+    assert_eq!(lab.out("perf script -i packed -G -F tid").lines().count() as u64, lab.samples("plain"));
+    let said = lab.err("oxperf report -i plain");
+    assert!(said.contains("spin: not found") && said.contains("oxperf archive"), "{said}");
+    assert!(lab.out("oxperf report -i plain --symfs root").contains("hot_leaf"));
+}
+
+#[test]
+fn the_cache_is_bounded_and_shared_with_perf() {
+    let Some(lab) = lab_with("perf") else { return };
+    build(&lab, "");
+    lab.succeed("oxperf --buildid-dir $PWD/shared record -o ours ./spin spin 100; perf record -e cpu-clock --no-bpf-event -o theirs ./spin spin 100; rm spin");
+    assert!(lab.out("perf --buildid-dir $PWD/shared report -i ours --stdio").contains("hot_leaf"));
+    assert!(lab.out("oxperf report -i theirs").contains("hot_leaf"));
+    assert!(lab.out("oxperf --buildid-dir shared buildid-cache").contains("/spin"));
+    lab.succeed("OXPERF_CACHE_LIMIT=100K oxperf --buildid-dir shared record --buildid-all workload spin 50");
+    assert!(
+        number(&lab.out("find shared -type f -printf '%s\\n' | awk '{ sum += $1 } END { print sum }'"), "")
+            <= 102_400.0
+    );
+}
+
+#[test]
+fn debuginfod_is_asked_and_a_silent_one_is_given_up() {
+    let Some(lab) = lab_with("debuginfod curl") else { return };
+    build(&lab, "");
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    lab.succeed("mkdir served; cp spin served; strip spin; oxperf record --call-graph auto ./spin spin 120");
+    let said = lab.err(&format!(
+        "no_proxy=127.0.0.1 DEBUGINFOD_TIMEOUT=1 DEBUGINFOD_URLS=http://{} oxperf report",
+        silent.local_addr().unwrap()
+    ));
+    assert!(said.contains("127.0.0.1"), "{said}");
+    let port = crate::counting::free_port();
+    let folded = lab.out(&format!(
+        "debuginfod -F -p {port} -d :memory: served >log 2>&1 & trap \"kill $!\" EXIT
+         export no_proxy=127.0.0.1 DEBUGINFOD_URLS=http://127.0.0.1:{port}
+         await curl -sfo /dev/null $DEBUGINFOD_URLS/buildid/$(oxperf buildid-list -i spin)/debuginfo
+         oxperf export"
+    ));
+    assert!(folded.contains(WHOLE), "{folded}");
+}
+
+#[test]
+fn a_damaged_file_costs_only_its_own_names() {
+    let lab = lab();
+    build(&lab, "");
+    lab.succeed("oxperf record -N --call-graph dwarf -F 499 ./spin spin 100");
+    let (whole, mut random) = (std::fs::read(lab.path("spin")).unwrap(), Random(1));
+    for _ in 0..40 {
+        let mut damaged = whole.clone();
+        (0..40).for_each(|_| damaged[1024 + random.below(whole.len() - 1024)] = random.below(256) as u8);
+        lab.write("spin", damaged);
+        lab.succeed("oxperf script -F +srcline >/dev/null");
+    }
+    lab.write("spin", &whole[..whole.len() / 2]);
+    assert!(lab.err("oxperf report").contains("damaged"));
+    assert!(lab.err("rm spin; mkfifo spin; oxperf report").contains("not a regular file"));
+}
+
+#[test]
+fn hostile_names_stay_text() {
+    let lab = lab();
+    lab.succeed("oxperf record -g workload-fp named 100 \"$(printf 'a\\033[1m;\\n</script>')\"");
+    for command in ["report", "script", "export", "export --format jsonl", "flame -o -"] {
+        let printed = lab.out(&format!("oxperf {command}"));
+        assert!(!printed.contains('\x1b') && !printed.contains(";\n</scr") && printed.contains("x1b"), "{command}");
+    }
+    assert!(
+        lab.out("oxperf export").lines().filter(|line| line.contains("x1b")).all(|line| line
+            .split(';')
+            .next()
+            .unwrap()
+            .contains("</scr"))
+    );
+}

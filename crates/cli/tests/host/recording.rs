@@ -1,0 +1,233 @@
+//! Recording, and agreeing with perf about what a recording holds.
+
+use crate::support::{assert_near, line, number, squeezed, weight};
+use crate::{lab, lab_with};
+
+#[test]
+fn profile_finds_the_hot_functions() {
+    let lab = lab();
+    let printed = lab.out("oxperf profile -- workload spin 600; test -s flamegraph.html");
+    assert_near(number(&printed, "hot_leaf"), 75.0, 0.1);
+    assert_near(number(&printed, "cool_leaf"), 25.0, 0.25);
+    assert_near(lab.share(";main;spin;middle;hot_leaf;inlined_loop"), 0.75, 0.1);
+    assert_near(weight(&lab.out("oxperf export --format folded"), ""), 600e6, 0.15);
+}
+
+#[test]
+fn both_tools_read_the_same_from_each_other() {
+    let Some(lab) = lab_with("perf recent-perf") else { return };
+    for (writer, options, readers) in [
+        ("oxperf", "-g", "perf recent-perf"),
+        ("oxperf", "-z -g -e page-faults/period=3/", "perf recent-perf"),
+        ("oxperf", "--call-graph auto", "perf recent-perf"),
+        ("oxperf", "--call-graph dwarf", "perf"),
+        ("perf", "-z -g -e page-faults/period=3/ --no-bpf-event", "perf"),
+        ("recent-perf", "-z -g --no-bpf-event", "recent-perf"),
+    ] {
+        lab.succeed(&format!(
+            "{writer} record -F 499 -e cpu-clock {options} -- sh -c 'workload-fp threads 2 60; workload-fp deep 3 30'"
+        ));
+        // Unnamed addresses differ between versions of perf, and perf names nothing in a vdso that it has not saved.
+        let script = |tool: &str| {
+            squeezed(&lab.out(&format!("{tool} script --no-inline -F comm,pid,tid,time,period,event,ip,sym,dso | sed -E 's/^\\t *[0-9a-f]+ //; s/.*vdso.*/vdso/'")))
+        };
+        let report = |tool: &str| {
+            let mut rows =
+                squeezed(&lab.out(&format!(
+                    "{tool} report --stdio -n --no-children -g none | grep -v -e '^#' -e vdso -e ' 0x0'"
+                )));
+            rows.sort();
+            rows
+        };
+        let (samples, rows) = (script("oxperf"), report("oxperf"));
+        assert!(samples.iter().any(|line| line.starts_with("hot_leaf")));
+        for reader in readers.split(' ') {
+            let theirs = script(reader);
+            let first = samples
+                .iter()
+                .zip(&theirs)
+                .position(|(a, b)| a != b)
+                .map(|index| (&samples[index.saturating_sub(3)..=index], &theirs[index]));
+            assert_eq!((first, samples.len()), (None, theirs.len()), "{reader} on {writer} {options}");
+            assert_eq!(rows, report(reader), "{reader} on {writer} {options}");
+        }
+    }
+}
+
+#[test]
+fn pipes_work_both_ways() {
+    let Some(lab) = lab_with("perf recent-perf") else { return };
+    for (writer, reader) in [
+        ("oxperf", "perf"),
+        ("oxperf", "recent-perf"),
+        ("oxperf", "oxperf"),
+        ("perf", "oxperf"),
+        ("recent-perf", "oxperf"),
+    ] {
+        let report =
+            lab.out(&format!("{writer} record -e cpu-clock -o - -- workload spin 200 | {reader} report -i - --stdio"));
+        assert_near(number(&report, "hot_leaf"), 75.0, 0.15);
+    }
+}
+
+#[test]
+fn the_layout_of_call_graphs_is_perfs() {
+    let Some(lab) = lab_with("recent-perf") else { return };
+    lab.succeed("oxperf record -g -e cpu-clock:u -F 997 workload-fp spin 300");
+    for options in [
+        "",
+        "--no-children",
+        "--no-children -g fractal,5,caller",
+        "--no-children -g folded,5",
+        "-g flat,5 --no-children",
+        "-g none --hierarchy",
+        "-g none --no-children -s sym -t ,",
+        "-g none --no-children -s srcfile",
+    ] {
+        let report = |tool| {
+            squeezed(&lab.out(&format!("{tool} report --stdio --no-inline --percent-limit 5 {options} | grep -v '^#'")))
+        };
+        assert_eq!(report("oxperf"), report("recent-perf"), "{options}");
+    }
+}
+
+#[test]
+fn the_output_does_not_depend_on_the_threads() {
+    let lab = lab();
+    lab.succeed("oxperf record --call-graph dwarf -F 5000 workload threads 3 200");
+    for command in ["report", "script", "export --format folded", "flame -o -"] {
+        assert_eq!(
+            lab.out(&format!("oxperf {command} --jobs 1")),
+            lab.out(&format!("oxperf {command} --jobs 5")),
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn selections_and_sort_keys_divide_the_samples() {
+    let lab = lab();
+    lab.succeed("oxperf record --sample-cpu -- sh -c 'workload named 200 first; workload named 200 second'");
+    assert_near(number(&lab.out("oxperf report -s comm"), "first"), 50.0, 0.1);
+    assert_near(number(&lab.out("oxperf report -s comm --time 0%-20%"), "first"), 100.0, 0.2);
+    assert!(!lab.out("oxperf script --comms second --symbols cool_leaf").contains("hot_leaf"));
+    assert_near(
+        number(&lab.out("oxperf report -s srcline"), &format!("workload.c:{}", crate::exploring::hot_line())),
+        75.0,
+        0.1,
+    );
+    assert_eq!(number(&lab.out("oxperf report --stats"), "SAMPLE"), lab.samples("perf.data") as f64);
+    assert_eq!(lab.out("oxperf script --show-task-events | grep -c 'COMM exec: workload'"), "2\n");
+    assert!(
+        lab.out("oxperf buildid-list")
+            .contains(lab.out("readelf -n $(command -v workload) | sed -n 's/.*Build ID: //p'").trim())
+    );
+}
+
+#[test]
+fn a_running_process_has_its_names_even_if_its_file_is_gone() {
+    let lab = lab();
+    lab.succeed("cp $(command -v workload) gone; ./gone threads 2 1500 & await \"grep -q worker /proc/$!/task/*/comm\"; rm gone; oxperf record -g --call-graph auto -p $!");
+    assert!(lab.share("worker;") > 0.9 && lab.share("spinning_thread;spin;") + lab.share("start_thread;spin;") > 0.9);
+}
+
+#[test]
+fn the_status_is_the_workloads_and_no_recording_is_lost() {
+    let lab = lab();
+    assert_eq!(lab.run("oxperf record -o first.data sh -c 'exit 3'").code, 3);
+    assert_eq!(lab.run("oxperf profile workload crash").code, 139);
+    lab.succeed("cp perf.data kept; oxperf record true; cmp kept perf.data.old; cp perf.data new");
+    assert_eq!(lab.refuse("oxperf record ./absent", "cannot start"), 127);
+    lab.succeed("cmp kept perf.data.old; cmp new perf.data; test $(stat -c %a perf.data) = 600");
+    lab.refuse("oxperf record -o /dev/full true", "No space");
+    lab.refuse("oxperf record -e cpu-clok true", "did you mean `cpu-clock`");
+    lab.refuse("oxperf report -i absent", "absent");
+    lab.refuse("oxperf report -i /etc/passwd", "perf.data");
+    lab.refuse("oxperf report -s symbl", "did you mean `symbol`");
+    lab.refuse("oxperf record -q workload spin 20; oxperf flame", "no call graphs");
+    assert_eq!(lab.err("oxperf record -q -F 20000 workload spin 200; oxperf script | head -1"), "");
+}
+
+#[test]
+fn lost_samples_are_counted() {
+    let lab = lab();
+    let said = lab.err(
+        "oxperf record -m 1 -e page-faults -c 1 -- sh -c 'kill -STOP $PPID; workload touch 5000; kill -CONT $PPID'",
+    );
+    let lost = number(&said, "were lost");
+    assert_near(lost + lab.samples("perf.data") as f64, 5150.0, 0.04);
+    assert_eq!(number(&lab.out("oxperf report"), "Total Lost Samples"), lost);
+}
+
+#[test]
+fn an_ordinary_user_gets_stacks_and_is_told_what_is_missing() {
+    let lab = lab();
+    let as_user = if lab.out("id -u") == "0\n" { "setpriv --reuid 65534 --regid 65534 --clear-groups" } else { "" };
+    let level = number(&lab.out("cat /proc/sys/kernel/perf_event_paranoid"), "");
+    lab.succeed("cp $(command -v oxperf) $(command -v workload-fp) .");
+    for method in ["fp", "dwarf", "auto"] {
+        let said = lab.err(&format!("{as_user} ./oxperf record --call-graph {method} ./workload-fp spin 200"));
+        assert_eq!(said.contains("kernel activity is left out"), level >= 2.0, "{said}");
+        assert!(lab.share("main;spin") > 0.9);
+    }
+    if !as_user.is_empty() {
+        lab.refuse("oxperf report", "add `-f`");
+        lab.refuse(&format!("oxperf record -o root.data true; {as_user} ./oxperf report -i root.data"), "mode 0600");
+    }
+}
+
+#[test]
+fn waiting_is_weighed_by_its_time() {
+    let lab = lab();
+    let said = lab.err("oxperf record --wall workload wait");
+    let folded = lab.out("oxperf export --format folded");
+    let running: String =
+        folded.lines().filter(|line| !line.contains("[preempted]")).map(|line| format!("{line}\n")).collect();
+    assert_near(weight(&running, ";compute"), 300e6, 0.1);
+    if !said.contains("has no stacks") {
+        assert_near(weight(&running, ";sleep_once;"), 600e6, 0.1);
+        // On a busy machine a sleeper waits for a CPU after each sleep.
+        assert!((300e6..900e6).contains(&weight(&running, ";sleep_often;")));
+    }
+    lab.succeed("sleep 30 & oxperf record --off-cpu -p $! sleep 0.5; kill $!");
+    assert_near(weight(&lab.out("oxperf export --format folded"), "[blocked]"), 520e6, 0.3);
+}
+
+#[test]
+fn latency_counts_parallel_work_for_less() {
+    let lab = lab();
+    lab.succeed("oxperf record --latency workload spin 200");
+    assert!(line(&lab.out("oxperf report --latency -s parallelism"), "100.00%").trim_end().ends_with('1'));
+}
+
+#[test]
+fn a_flight_recorder_keeps_the_end_and_switching_keeps_names() {
+    let lab = lab();
+    lab.succeed("oxperf record --overwrite -m 1 workload spin 800");
+    assert!(lab.share("cool_leaf") > 0.9 && lab.samples("perf.data") < 300);
+    lab.succeed("oxperf record -o part --switch-output=200ms --switch-max-files 2 workload spin 900");
+    assert_eq!(lab.out("ls part.* | wc -l"), "2\n");
+    assert!(lab.out("oxperf report -i $(ls part.* | head -1)").contains("_leaf"));
+}
+
+#[test]
+fn branch_attributes_are_perfs() {
+    let Some(lab) = lab_with("recent-perf") else { return };
+    for options in ["-b", "-j any_call,u", "--call-graph lbr"] {
+        let bits = |tool| {
+            squeezed(line(&lab.run(&format!("{tool} record -vv -e cycles {options} true")).err, "branch_sample_type"))
+                [0]
+            .replace("|HW_INDEX", "")
+        };
+        assert_eq!(bits("oxperf"), bits("recent-perf"), "{options}");
+    }
+}
+
+#[test]
+fn injected_and_converted_recordings_keep_their_samples() {
+    let Some(lab) = lab_with("perf") else { return };
+    lab.succeed("oxperf record -g -z workload-fp spin 100; oxperf inject -b -i perf.data -o copy; oxperf data convert --to-json all.json");
+    let json: serde_json::Value = serde_json::from_str(&lab.out("cat all.json")).unwrap();
+    assert_eq!(json["samples"].as_array().unwrap().len() as u64, lab.samples("perf.data"));
+    assert_eq!(lab.out("perf script -i copy -G -F tid").lines().count() as u64, lab.samples("perf.data"));
+}

@@ -1,0 +1,75 @@
+//! The browser in tmux, and the flame graph in Chromium.
+
+use crate::lab_with;
+use crate::support::{Lab, assert_near, number};
+
+/// Starts a command in a terminal, and then runs `script`, in which `press KEYS` types and `see TEXT` waits for the screen.
+fn drive(lab: &Lab, command: &str, script: &str) -> String {
+    lab.out(&format!(
+        "tmux() {{ command tmux -S socket -f /dev/null \"$@\"; }}
+         press() {{ tmux send-keys \"$@\"; }}
+         see() {{ wanted=$1; await 'tmux capture-pane -p | grep -q -e \"$wanted\"' || {{ echo \"no $1\"; tmux capture-pane -p; false; }}; }}
+         tmux new-session -d -x 120 -y 40 sh -c '{command}; echo \"ended $?\"; stty -a; exec sleep 200'; trap 'tmux kill-server' EXIT
+         {script}"
+    ))
+}
+
+#[test]
+fn the_browser_unfolds_searches_annotates_and_restores_the_terminal() {
+    let Some(lab) = lab_with("tmux") else { return };
+    lab.succeed("oxperf record --call-graph auto workload spin 400");
+    let screen = drive(
+        &lab,
+        "NO_COLOR=1 oxperf report",
+        "see hot_leaf; tmux capture-pane -pe
+         press x o Enter; see '- .*% inlined_loop'
+         press '?'; see 'this help'; press q
+         press g; see '|spin'; press q
+         press / cool Enter; see 'search: cool'; press a; see 'cool_leaf in workload'; press q
+         press t; see 'zoom: workload'
+         for size in '1 -y 1' '8 -y 2' '120 -y 40'; do tmux resize-window -x $size; press Down; done; see 'zoom: workload'
+         press q; see 'ended 0'; see ' icanon'",
+    );
+    assert!(!screen.contains("[31m") && !screen.contains("[38;"), "{screen}");
+}
+
+#[test]
+fn top_follows_a_process() {
+    let Some(lab) = lab_with("tmux") else { return };
+    drive(
+        &lab,
+        "workload spin 100000 & oxperf top -d 0.2 -p $!; kill $!",
+        "see '%.*hot_leaf'; see 'lost: 0'; press a; see 'the hot line'; press q q; see 'ended 0'",
+    );
+    let printed = lab.out("workload spin 2000 & oxperf top --stdio -z -d 0.1 -p $!");
+    let leaders: Vec<&str> = printed
+        .split("\n#\n")
+        .filter_map(|table| table.lines().next()?.rsplit("] ").next().filter(|name| name.ends_with("_leaf")))
+        .collect();
+    assert_eq!([leaders[0], leaders[leaders.len() - 1]], ["hot_leaf", "cool_leaf"]);
+}
+
+#[test]
+fn the_flame_graph_searches_filters_and_inverts() {
+    let Some(lab) = lab_with("chromium") else { return };
+    lab.succeed(
+        "oxperf profile -- sh -c 'workload named 300 \"<b>one\"; workload named 300 two'; oxperf flame -o picture.svg",
+    );
+    let probe = include_str!("../programs/flame_probe.js");
+    lab.write(
+        "probed.html",
+        lab.out("cat flamegraph.html").replace("</body>", &format!("<script>{probe}</script></body>")),
+    );
+    let dump = |file| {
+        lab.out(&format!("chromium --headless --no-sandbox --disable-gpu --disable-background-networking --virtual-time-budget=5000 --dump-dom {file}"))
+    };
+    let page = dump("probed.html");
+    assert_near(number(&page, "searched:"), 75.0, 0.1);
+    assert!(
+        page.contains("zoomed: middle") && page.contains("inverted: inlined_loop") && !page.contains("<b>one"),
+        "{}",
+        &page[page.len() - 600..]
+    );
+    assert_near(number(&page, "filtered:"), 300.0, 0.15);
+    assert!(!dump("picture.svg").contains("parsererror"));
+}

@@ -1,0 +1,71 @@
+//! What is written is read back, in every form of file; and a cut one gives a beginning of it.
+
+use std::io::{Read, Seek, Write};
+
+use oxperf_format::attr::{Attr, sample_type};
+use oxperf_format::bytes::Put;
+use oxperf_format::metadata::{Event, Metadata};
+use oxperf_format::read::Reader;
+use oxperf_format::record::{self, kind};
+use oxperf_format::write::{Destination, Writer};
+use proptest::prelude::*;
+
+fn written(records: &[Vec<u8>], is_pipe: bool, compression: Option<i32>, is_finished: bool) -> Vec<u8> {
+    let (mut file, mut metadata, mut bytes) = (tempfile::tempfile().unwrap(), Metadata::default(), Vec::new());
+    metadata.add_event(Event {
+        name: "mine".to_owned(),
+        attr: Attr { sample_type: sample_type::CALLCHAIN, ..Attr::default() },
+        ids: vec![1],
+    });
+    let copy = file.try_clone().unwrap();
+    let mut writer = Writer::create(
+        if is_pipe { Destination::Pipe(Box::new(copy)) } else { Destination::File(copy) },
+        &metadata,
+        compression,
+    )
+    .unwrap();
+    records.chunks(3).for_each(|round| writer.write(&round.concat()).and_then(|()| writer.finish_round()).unwrap());
+    if is_finished {
+        writer.finish().unwrap();
+    }
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+    bytes
+}
+
+/// The event's name, and the samples.
+fn read(bytes: &[u8]) -> Option<(String, Vec<Vec<u8>>)> {
+    let (mut file, mut samples) = (tempfile::tempfile().unwrap(), Vec::new());
+    file.write_all(bytes).and_then(|()| file.rewind()).unwrap();
+    let mut reader = Reader::from_file(file, "test").ok()?;
+    while let Some(chunk) = reader.next_chunk(0).unwrap() {
+        samples.extend(
+            chunk.records().filter(|(_, record)| record.kind == kind::SAMPLE).map(|(_, record)| record.bytes.to_vec()),
+        );
+    }
+    Some((reader.metadata().events()[0].name.clone(), samples))
+}
+
+fn sample(chain: Vec<u64>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    record::append(&mut bytes, kind::SAMPLE, 0, |out| _ = out.put_u64(chain.len() as u64).put_words(&chain));
+    bytes
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 100, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn samples_come_back(
+        samples in prop::collection::vec(prop_oneof![9 => 0..40usize, 1 => 7000..8000usize].prop_flat_map(|length| prop::collection::vec(any::<u64>(), length)).prop_map(sample), 0..30),
+        (is_pipe, is_compressed, is_finished) in any::<(bool, bool, bool)>(),
+        place in any::<prop::sample::Index>(),
+        changed in any::<u8>(),
+    ) {
+        let mut bytes = written(&samples, is_pipe, is_compressed.then_some(1), is_finished);
+        prop_assert_eq!(read(&bytes), Some(("mine".to_owned(), samples.clone())));
+        let place = place.index(bytes.len());
+        prop_assert!(samples.starts_with(&read(&bytes[..place]).unwrap_or_default().1));
+        bytes[place] = changed;
+        prop_assert!(read(&bytes).unwrap_or_default().1.len() <= samples.len() + 2);
+    }
+}

@@ -1,0 +1,10 @@
+//! The text of `-e`.
+#![no_main]
+
+use oxperf_events::{Catalog, Machine};
+
+thread_local!(static CATALOG: Catalog = Catalog::new(Machine { sys: "/dev/null".into(), proc: "/dev/null".into() }));
+
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    _ = CATALOG.with(|catalog| catalog.parse(text));
+});

@@ -1,0 +1,86 @@
+//! How fast recordings are read.
+
+use anyhow::Result;
+
+use super::rig::{Cost, Rig, print_headings};
+use super::workloads::{self, RECORDINGS};
+
+fn print_row(job: &str, ours: Cost, (peer, theirs): (&str, Cost), more: &str) -> f64 {
+    let ratio = theirs.seconds / ours.seconds;
+    println!("| {job} | {ours} | {peer}: {theirs} | {ratio:.1}x | {:.2} |{more}", ours.megabytes / theirs.megabytes);
+    ratio
+}
+
+fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
+
+const HEADINGS: [&str; 6] = ["Job", "oxperf", "Faster perf", "Speed", "Memory", "Speed on one thread"];
+
+pub fn profiles(rig: &Rig) -> Result<()> {
+    workloads::prepare(rig)?;
+    workloads::install("inferno", "0.12.3")?;
+    RECORDINGS.iter().try_for_each(|recording| recording.make(rig).map(|description| println!("- {description}")))?;
+    println!();
+    print_headings(&HEADINGS);
+    let (mut ratios, mut lone_ratios) = (Vec::new(), Vec::new());
+    for workloads::Recording { title, file, .. } in &RECORDINGS {
+        // A peer that finds far fewer frames has not done the job.
+        let frames = |tool: &str| {
+            rig.number(&format!("{tool} script --no-inline -F ip -i {file} 2>/dev/null | head -200000 | awk '/./ {{ n++ }} !/./ {{ s++ }} END {{ print n / s }}'"))
+        };
+        let ours = frames("oxperf")?;
+        let peers: Vec<&String> =
+            rig.peers.iter().filter(|peer| frames(peer).is_ok_and(|theirs| theirs > 0.8 * ours)).collect();
+        for job in ["report --stdio", "script"] {
+            let (peer, alone) = (
+                rig.best_peer(peers.iter().copied(), &format!("perf {job} -i {file}"))?,
+                rig.measure(&format!("oxperf {job} --jobs 1 -i {file}"))?,
+            );
+            lone_ratios.push(peer.1.seconds / alone.seconds);
+            let more = format!(" {:.1}x |", peer.1.seconds / alone.seconds);
+            ratios.push(print_row(
+                &format!("{title}, `{job}`"),
+                rig.measure(&format!("oxperf {job} -i {file}"))?,
+                peer,
+                &more,
+            ));
+        }
+    }
+    println!("| Geometric mean | | | {:.1}x | | {:.1}x |\n", geometric_mean(&ratios), geometric_mean(&lone_ratios));
+    print_headings(&HEADINGS[..5]);
+    let flat = "report --stdio --no-children -g none -i million.data";
+    let ours = rig.measure(&format!("oxperf {flat}"))?;
+    print_row("flat report of a million samples", ours, rig.best_peer(&rig.peers, &format!("perf {flat}"))?, "");
+    let pipeline = "perf script -i million.data | ../tools/inferno/bin/inferno-collapse-perf | ../tools/inferno/bin/inferno-flamegraph";
+    print_row(
+        "their flame graph, beside inferno",
+        rig.measure("oxperf flame -i million.data")?,
+        rig.best_peer(&rig.peers, pipeline)?,
+        "",
+    );
+    println!(
+        "\nThe flat report takes {:.1} times as long as `cat`.",
+        ours.seconds / rig.measure("cat million.data")?.seconds
+    );
+    Ok(())
+}
+
+/// Two processes that hand one CPU back and forth, so that their own events are the whole story of that CPU.
+pub fn scheduling(rig: &Rig) -> Result<()> {
+    let events = "sched:sched_switch,sched:sched_waking,sched:sched_stat_runtime";
+    rig.shell(&format!(
+        "[ -e sched.data ] || oxperf record -q -m 64M -o sched.data -e {events} workload ping-pong 150000"
+    ))?;
+    println!("- {} events\n", workloads::samples(rig, "sched.data")?);
+    print_headings(&HEADINGS[..5]);
+    for job in ["script", "sched timehist"] {
+        print_row(
+            &format!("`{job}`"),
+            rig.measure(&format!("oxperf {job} -i sched.data"))?,
+            rig.best_peer(&rig.peers, &format!("perf {job} -i sched.data"))?,
+            "",
+        );
+    }
+    Ok(())
+}

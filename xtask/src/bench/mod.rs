@@ -1,0 +1,70 @@
+//! `cargo xtask bench`: real recordings, both tools in turn, and tables in Markdown.
+
+mod analysis;
+mod recorder;
+mod rig;
+mod workloads;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use rig::Rig;
+
+use crate::guest::{self, Arch, Guest, Series};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// `report`, `script` and `flame` on five recordings
+    Analysis,
+    /// `script` and `sched timehist` on a million scheduler events
+    Sched,
+    /// Start-up, and the recorder's CPU
+    Recorder,
+    /// Whole stacks with `--call-graph auto`
+    Stacks,
+    /// Large recordings, many forks and many threads
+    Scale,
+    /// In a guest with 64 CPUs
+    Cgroups,
+    /// Instructions for each lock operation, in a guest
+    Locks,
+}
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Compare with this perf [default: Debian's own and its newest]
+    #[arg(long, value_name = "PATH")]
+    peer: Vec<PathBuf>,
+    /// Run only these parts
+    #[arg(value_enum)]
+    parts: Vec<Part>,
+}
+
+fn in_guest(rig: &Rig, name: &str, guest: Guest, job: &str) -> Result<()> {
+    let files = guest::furnished(name, Arch::Amd64)?;
+    files.add_program(&rig.binary, "oxperf")?;
+    guest.boot(&files.pack(job)?).map(|printed| println!("{printed}"))
+}
+
+pub fn run(flags: &Flags) -> Result<()> {
+    let (rig, usual) = (Rig::new(&flags.peer)?, || Guest::new(Arch::Amd64, Series::Trixie));
+    for part in if flags.parts.is_empty() { Part::value_variants() } else { &flags.parts } {
+        println!("\n## {}\n", part.to_possible_value().and_then(|value| value.get_help().cloned()).unwrap_or_default());
+        match part {
+            Part::Analysis => analysis::profiles(&rig),
+            Part::Sched => analysis::scheduling(&rig),
+            Part::Recorder => recorder::costs(&rig),
+            Part::Stacks => recorder::stacks(&rig),
+            Part::Scale => recorder::scale(&rig),
+            Part::Cgroups => in_guest(&rig, "cgroups", Guest { cpus: 64, ..usual() }, include_str!("cgroups.sh")),
+            Part::Locks => in_guest(
+                &rig,
+                "locks",
+                Guest { cpus: 1, counts_instructions: true, ..usual() },
+                include_str!("locks.sh"),
+            ),
+        }?;
+    }
+    Ok(())
+}

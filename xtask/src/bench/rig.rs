@@ -1,0 +1,118 @@
+//! Runs the tools, and measures them.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process::{Run, command, folder, write_script};
+use crate::{apt, cargo};
+
+/// A run that takes longer is stopped, and shown as having taken at least this.
+pub const PATIENCE_SECONDS: f64 = 60.0;
+
+pub struct Rig {
+    pub binary: PathBuf,
+    pub folder: PathBuf,
+    /// Commands on the path, named after their versions.
+    pub peers: Vec<String>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub seconds: f64,
+    /// Children included.
+    pub cpu_seconds: f64,
+    pub megabytes: f64,
+}
+
+impl std::fmt::Display for Cost {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.seconds >= PATIENCE_SECONDS {
+            return write!(f, "over {PATIENCE_SECONDS} s");
+        }
+        write!(f, "{:.3} s, {:.2} s CPU, {:.0} MB", self.seconds, self.cpu_seconds, self.megabytes)
+    }
+}
+
+impl Rig {
+    pub fn new(peers: &[PathBuf]) -> Result<Self> {
+        apt::install("libc6-dbg linux-perf python3-dbg time")?;
+        let (binary, programs) = (cargo::release_binary()?, folder("bench/bin")?);
+        let paths = if peers.is_empty() { vec!["/usr/bin/perf".into(), apt::recent_perf()?] } else { peers.to_vec() };
+        let link = |path: &PathBuf, name: &str| {
+            write_script(
+                &programs.join(name),
+                &format!("#!/bin/sh\nexec '{}' \"$@\"\n", std::path::absolute(path)?.display()),
+            )
+        };
+        let mut names = Vec::new();
+        for path in &paths {
+            let version = Command::new(path).arg("--version").read()?;
+            names.push(format!("perf-{}", version.split_whitespace().last().unwrap_or_default()));
+            link(path, &names[names.len() - 1])?;
+        }
+        std::fs::copy(&binary, programs.join("oxperf"))?;
+        command("gcc -O2 -g -pthread -fno-omit-frame-pointer crates/cli/tests/programs/workload.c -o")
+            .arg(programs.join("workload"))
+            .run()?;
+        Ok(Self { binary, folder: folder("bench")?, peers: names })
+    }
+
+    fn prepare(&self, mut command: Command) -> Command {
+        let (home, path) = (self.folder.display(), std::env::var("PATH").unwrap_or_default());
+        command.current_dir(&self.folder).env("PATH", format!("{home}/bin:{path}")).env_remove("DEBUGINFOD_URLS");
+        command.env("XDG_CACHE_HOME", format!("{home}/cache")).env("PERF_BUILDID_DIR", format!("{home}/perf-cache"));
+        command
+    }
+
+    /// Gives what a script prints, on both its outputs.
+    pub fn shell(&self, script: &str) -> Result<String> {
+        self.prepare(command("sh -ec")).arg(format!("exec 2>&1\n{script}")).read()
+    }
+
+    pub fn number(&self, script: &str) -> Result<f64> {
+        let printed = self.shell(script)?;
+        printed.trim().parse().with_context(|| format!("`{script}` printed no number, but: {printed}"))
+    }
+
+    fn measure_once(&self, script: &str) -> Result<Cost> {
+        let mut timed = self.prepare(command(&format!("time -q -o cost -f %U,%S,%M timeout {PATIENCE_SECONDS} sh -c")));
+        let started = Instant::now();
+        let status = timed.arg(format!("exec >/dev/null 2>&1; {script}")).status()?;
+        let seconds = started.elapsed().as_secs_f64();
+        ensure!(status.success() || seconds >= PATIENCE_SECONDS, "`{script}` failed: {status}");
+        let figures = std::fs::read_to_string(self.folder.join("cost"))?
+            .trim()
+            .split(',')
+            .map(str::parse)
+            .collect::<Result<Vec<f64>, _>>()?;
+        Ok(Cost { seconds, cpu_seconds: figures[0] + figures[1], megabytes: figures[2] / 1024.0 })
+    }
+
+    /// The median of three runs, or one run where that is long. No cache of ours lasts from one to the next.
+    pub fn measure(&self, script: &str) -> Result<Cost> {
+        let mut costs = Vec::new();
+        while costs.len() < 3 && costs.iter().all(|cost: &Cost| cost.seconds < 2.0) {
+            self.shell("rm -rf cache")?;
+            costs.push(self.measure_once(script)?);
+        }
+        costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        Ok(costs[(costs.len() - 1) / 2])
+    }
+
+    /// The fastest of some peers, at a script that has `perf` in their place.
+    pub fn best_peer<'a>(&self, peers: impl IntoIterator<Item = &'a String>, script: &str) -> Result<(&'a str, Cost)> {
+        let costs = peers
+            .into_iter()
+            .filter_map(|peer| Some((peer.as_str(), self.measure(&script.replacen("perf", peer, 1)).ok()?)));
+        costs
+            .min_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds))
+            .with_context(|| format!("no peer could run `{script}`"))
+    }
+}
+
+pub fn print_headings(headings: &[&str]) {
+    println!("| {} |\n|{}", headings.join(" | "), "---|".repeat(headings.len()));
+}
