@@ -22,7 +22,20 @@ impl Site {
 
     /// The first call decides the detail: one analysis asks for one.
     pub fn naming(&self, detail: Detail) -> &Naming {
-        self.naming.get_or_init(|| self.module.name_offset(self.lookup_offset(), detail))
+        self.naming.get_or_init(|| {
+            let naming = self.module.name_offset(self.lookup_offset(), detail);
+            // A label after a call, as in the dynamic linker, is where the caller goes on. In the kernel, the start of a
+            // function is where an interrupt came.
+            let is_at_end = self.is_return && naming.symbol.as_ref().is_some_and(|symbol| symbol.end == self.offset);
+            let is_label = || {
+                self.module.binary_at(self.offset).is_some_and(|(binary, address)| binary.symbols().is_label(address))
+            };
+            if is_at_end && (self.module.is_kernel() || is_label()) {
+                self.module.name_offset(self.offset, detail)
+            } else {
+                naming
+            }
+        })
     }
 
     pub fn known_naming(&self) -> Option<&Naming> {

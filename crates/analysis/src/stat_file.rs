@@ -27,7 +27,8 @@ pub fn id_of(event: usize) -> u64 {
 
 pub struct StatWriter {
     store: Store,
-    is_by_cpu: bool,
+    /// Empty where threads are counted.
+    cpus: Vec<u32>,
     events: usize,
     /// Since the start, by place and event.
     totals: Vec<Count>,
@@ -53,9 +54,9 @@ impl StatWriter {
         };
         let threads = StatRecord::Threads(if is_by_cpu { vec![(UNKNOWN, String::new())] } else { threads });
         let mut records = Vec::new();
-        units.chain([threads, StatRecord::Cpus(cpus), config]).for_each(|record| record.append(&mut records));
+        units.chain([threads, StatRecord::Cpus(cpus.clone()), config]).for_each(|record| record.append(&mut records));
         store.write_plain(&records)?;
-        Ok(Self { store, is_by_cpu, events, totals: vec![Count::default(); setup.places.len() * events] })
+        Ok(Self { store, cpus, events, totals: vec![Count::default(); setup.places.len() * events] })
     }
 
     pub fn add(&mut self, slot: Slot, count: Count) {
@@ -66,8 +67,8 @@ impl StatWriter {
     pub fn finish_round(&mut self, elapsed: Duration, is_final: bool) -> Result<()> {
         let mut records = Vec::new();
         for (index, count) in self.totals.iter().enumerate() {
-            let place = (index / self.events) as u32;
-            let (cpu, thread) = if self.is_by_cpu { (place, 0) } else { (0, place) };
+            let place = index / self.events;
+            let (cpu, thread) = self.cpus.get(place).map_or((UNKNOWN, place as u32), |cpu| (*cpu, 0));
             StatRecord::Count { id: id_of(index % self.events), cpu, thread, count: *count }.append(&mut records);
         }
         StatRecord::Round { is_final, elapsed_ns: elapsed.as_nanos() as u64 }.append(&mut records);
@@ -113,8 +114,11 @@ pub fn replay(analysis: &Analysis, mut each: impl FnMut(&Setup, &Round) -> Resul
                         (aggregation, Duration::from_millis(interval_ms), scales);
                 }
                 StatRecord::Count { id, cpu, thread, count } => {
-                    let place =
-                        Some(if is_by_cpu { cpu } else { thread } as usize).filter(|place| *place < setup.places.len());
+                    // Older versions of perf give a CPU's index instead of its number.
+                    let by_number = setup.places.iter().position(|place| *place == Place::Cpu(cpu));
+                    let place = by_number
+                        .or(Some(if is_by_cpu { cpu } else { thread } as usize)
+                            .filter(|place| *place < setup.places.len()));
                     if let Some((place, event)) = place.zip(batch.metadata.event_by_id(id)) {
                         let earlier = last.insert((cpu, thread, event), count).unwrap_or_default();
                         counts.push((Slot { place, cgroup: 0, event }, count, count.since(earlier)));

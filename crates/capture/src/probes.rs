@@ -1,7 +1,9 @@
-//! The probes that stay in tracefs until they are deleted.
+//! The probes that are defined in tracefs.
 
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
 
 use oxperf_events::tracefs::Tracefs;
 use oxperf_format::{Error, Result};
@@ -15,6 +17,14 @@ pub struct Probe {
     /// `FUNCTION+OFFSET`, or `PATH:OFFSET` in a program.
     pub place: String,
     pub arguments: String,
+}
+
+pub struct Janitor(Child);
+
+impl Drop for Janitor {
+    fn drop(&mut self) {
+        _ = self.0.wait();
+    }
 }
 
 impl Probe {
@@ -95,6 +105,24 @@ impl Probe {
 
     pub fn delete(&self, tracefs: &Tracefs) -> Result<()> {
         self.tell_kernel(tracefs, "delete", &format!("-:{}/{}", self.group, self.event))
+    }
+
+    /// Adds it for as long as the result lives, or we do. A shell deletes it then, so that even SIGKILL leaves nothing.
+    pub fn add_for_now(&self, tracefs: &Tracefs) -> Result<Janitor> {
+        const SCRIPT: &str = "read line; for turn in $(seq 100); do echo \"$1\" 2>/dev/null && exit; sleep 0.1; done";
+        self.add(tracefs)?;
+        let mut shell = Command::new("/bin/sh");
+        shell
+            .args(["-c", SCRIPT, "oxperf", &format!("-:{}/{}", self.group, self.event)])
+            .stdin(Stdio::piped())
+            .stderr(Stdio::null())
+            .process_group(0);
+        let janitor =
+            std::fs::File::options().append(true).open(self.file(tracefs)).and_then(|file| shell.stdout(file).spawn());
+        janitor
+            .map(Janitor)
+            .map_err(|error| Error::io("cannot start /bin/sh", error))
+            .inspect_err(|_| _ = self.delete(tracefs))
     }
 
     pub fn all(tracefs: &Tracefs) -> Vec<Self> {

@@ -74,7 +74,7 @@ fn mistakes_get_a_caret_and_the_nearest_name() {
     for (text, cure) in [
         ("cycles,instructons", "`instructions`"),
         ("cpu_core/evnt=1/", "`event`"),
-        ("cpu_atom/event=256/", "255"),
+        ("cpu_atom/event=256/", "0xff"),
         ("{cycles", "}"),
         ("cycles:q", "help"),
     ] {

@@ -57,9 +57,7 @@ impl Counters {
         let catalog = Catalog::new(Machine::running());
         let config = count::Config::new(catalog.parse(events)?, target);
         let specs = || config.groups.iter().flat_map(|group| &group.members);
-        if let Some(spec) =
-            specs().find(|spec| spec.tool().is_some() || spec.probe.as_ref().is_some_and(|probe| probe.path.is_some()))
-        {
+        if let Some(spec) = specs().find(|spec| spec.tool().is_some() || spec.probe.is_some()) {
             return Err(oxperf_format::Error::new(format!("the library cannot count `{}`", spec.name))
                 .help("`oxperf stat` can"));
         }

@@ -72,6 +72,10 @@ impl Sampling {
             call_graph,
             ..Config::new(catalog.parse(&self.events)?, Target::Processes(vec![pid]))
         };
+        if config.groups.iter().flat_map(|group| &group.members).any(|spec| spec.probe.is_some()) {
+            return Err(oxperf_format::Error::new("the library cannot sample a bare probe")
+                .help("define it with `oxperf probe`, and name that event"));
+        }
         let (mut sampler, (mut file, destination)) =
             (Sampler::open(&config, &catalog, None, &mut drop)?, OutputFile::create(path)?);
         let (settings, rewrite) = (

@@ -87,6 +87,13 @@ impl SymbolTable {
         })
     }
 
+    /// Whether a bare label of assembly code starts at an address, and nothing else does.
+    pub fn is_label(&self, address: u64) -> bool {
+        let from_there = &self.entries[self.entries.partition_point(|entry| entry.start < address)..];
+        from_there.iter().take_while(|entry| entry.start == address).map(|entry| entry.binding).max()
+            == Some(Binding::Label)
+    }
+
     /// Every symbol, in address order.
     pub fn iter(&self) -> impl Iterator<Item = Symbol> {
         self.entries.iter().map(|entry| self.symbol(entry))

@@ -83,13 +83,13 @@ impl KernelNames {
         symbol.map(|symbol| (symbol.name, address.wrapping_sub(symbol.start)))
     }
 
-    fn section(&self, name: &str) -> Option<Range<u64>> {
-        let address = |end: &str| match self {
-            Self::Recorded(kernel) => kernel.kernel_address_of(&format!("__{name}_text_{end}")),
-            Self::Running(symbols) => symbols.address_of(&format!("__{name}_text_{end}")),
+    fn section(&self, [start, end]: [&str; 2]) -> Option<Range<u64>> {
+        let address = |name| match self {
+            Self::Recorded(kernel) => kernel.kernel_address_of(name),
+            Self::Running(symbols) => symbols.address_of(name),
             Self::None => None,
         };
-        Some(address("start")?..address("end")?)
+        Some(address(start)?..address(end)?)
     }
 }
 
@@ -123,15 +123,13 @@ pub struct Row {
 }
 
 /// The functions between a lock's slow path and its tracepoint's program.
-const PLUMBING: [&str; 12] = [
+const PLUMBING: [&str; 10] = [
     "perf_trace_",
     "do_perf_trace_",
     "__traceiter_",
     "trace_contention",
     "__bpf_trace_",
     "bpf_trace_run",
-    "bpf_prog_",
-    "bpf_trampoline",
     "bpf_get_stack",
     "synchronize_rcu",
     "synchronize_srcu",
@@ -140,7 +138,12 @@ const PLUMBING: [&str; 12] = [
 
 pub fn summarize(mut waits: Vec<(Wait, Durations)>, names: &KernelNames, query: &Query) -> Vec<Row> {
     waits.sort_by(|a, b| a.0.cmp(&b.0));
-    let sections: Vec<Range<u64>> = ["sched", "lock"].iter().filter_map(|name| names.section(name)).collect();
+    let sections: Vec<Range<u64>> =
+        [["__sched_text_start", "__sched_text_end"], ["__lock_text_start", "__lock_text_end"]]
+            .into_iter()
+            .filter_map(|bounds| names.section(bounds))
+            .collect();
+    let image = names.section(["_stext", "_etext"]).unwrap_or(0..u64::MAX);
     let (mut rows, mut known) = (BTreeMap::<_, Row>::new(), HashMap::default());
     for (wait, durations) in waits {
         let mut name = |address: &u64| known.entry(*address).or_insert_with(|| names.find(*address)).clone();
@@ -167,7 +170,13 @@ pub fn summarize(mut waits: Vec<(Wait, Durations)>, names: &KernelNames, query: 
         let describe = |(address, symbol): &(u64, Option<(String, u64)>)| {
             (*address, symbol.as_ref().map_or("[unknown]".to_owned(), |(name, offset)| format!("{name}+{offset:#x}")))
         };
-        let stack: Vec<(u64, String)> = frames.iter().skip_while(is_inside_lock).map(describe).collect();
+        // Our own programs come first, and are gone by now.
+        let stack: Vec<(u64, String)> = frames
+            .iter()
+            .skip_while(|(address, _)| !image.contains(address))
+            .skip_while(is_inside_lock)
+            .map(describe)
+            .collect();
         let (number, name) = match (query.by, &wait.thread) {
             (By::Caller, _) => (None, stack.first().map_or("Unknown".to_owned(), |(_, caller)| caller.clone())),
             (By::Thread, Some((tid, name))) => (Some((*tid).into()), name.to_string()),

@@ -106,7 +106,10 @@ impl Config {
         // The first event can track only if it is always on, on every CPU, and is never overwritten.
         let first = groups[0].leader();
         let is_always_on = !self.schedule.starts_disabled && !self.is_controlled && !self.overwrites;
-        let first_tracks = is_always_on && !self.target.is_cpus() && first.cpus.is_none() && first.filters.is_empty();
+        let first_tracks = is_always_on
+            && !self.target.is_cpus()
+            && first.cpus.is_none()
+            && (first.filters.is_empty() || first.tracepoint.is_none());
         if !first_tracks {
             let mut tracker = EventSpec {
                 has_levels: true,

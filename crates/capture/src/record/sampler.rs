@@ -11,10 +11,12 @@ use crate::target::{Target, all_processes, process_of};
 use crate::{Notice, Notify, header};
 use foldhash::{HashMap, HashSet};
 use oxperf_events::{Catalog, EventGroup, EventSpec, Machine};
+use oxperf_format::attr::pmu_type;
 use oxperf_format::attr::{flag, read_format, sample_type};
 use oxperf_format::bytes::{Cursor, Put};
 use oxperf_format::features::feature;
-use oxperf_format::metadata::Metadata;
+use oxperf_format::metadata::{Event, Metadata};
+use oxperf_format::record::HEADER_SIZE;
 use oxperf_format::record::{Record, kind, misc};
 use oxperf_format::sample::{Origin, Reading};
 use oxperf_format::sideband::Sideband;
@@ -28,6 +30,8 @@ struct SharedRing {
     /// The events that write to it and have not been watched yet. The kernel wakes all of them for each wake-up of
     /// the ring, so we watch one at a time, and the next when that one hangs up.
     unwatched: Vec<Arc<OwnedFd>>,
+    /// The id that all its samples must have.
+    sole_id: Option<u64>,
 }
 
 pub struct Sampler {
@@ -136,21 +140,23 @@ impl Sampler {
 
     fn try_rings(&self, pages: usize) -> Result<Vec<SharedRing>, Errno> {
         let (mut rings, mut indices, mut sharers) = (Vec::new(), HashMap::default(), Vec::new());
+        let sole_ids = ids_of_twins(&self.metadata);
         for Descriptor { handle, event, cpu, .. } in &self.descriptors {
             let overwrites = self.metadata.events()[*event].attr.has(flag::WRITE_BACKWARD);
             // The event of a relayed tracepoint never hangs up, so watching it would keep the run alive.
             let watched = (!self.filters.is_written_by_program(*event)).then(|| handle.clone());
-            if let Some(index) = indices.get(&(*cpu, overwrites)) {
+            let sole_id = sole_ids[*event];
+            if let Some(index) = indices.get(&(*cpu, overwrites, sole_id)) {
                 sharers.push((*index, handle, watched));
                 continue;
             }
             match Ring::map(handle.clone(), pages, overwrites) {
-                Ok(ring) => rings.push(SharedRing { ring, unwatched: Vec::from_iter(watched) }),
+                Ok(ring) => rings.push(SharedRing { ring, unwatched: Vec::from_iter(watched), sole_id }),
                 // Its thread has exited.
                 Err(Errno::NODEV) => continue,
                 Err(error) => return Err(error),
             }
-            indices.insert((*cpu, overwrites), rings.len() - 1);
+            indices.insert((*cpu, overwrites, sole_id), rings.len() - 1);
         }
         for (index, handle, watched) in sharers {
             let shared: &mut SharedRing = &mut rings[index];
@@ -233,10 +239,13 @@ impl Sampler {
     pub fn drain(&mut self, dumps: bool, out: &mut Vec<u8>) {
         let mut rings = std::mem::take(&mut self.rings);
         for shared in rings.iter_mut().filter(|shared| dumps || !shared.ring.overwrites()) {
-            let mut last_start = None;
+            let (mut last_start, sole_id) = (None, shared.sole_id);
             shared.ring.drain(|record| {
-                last_start = Some(out.len());
+                let start = *last_start.insert(out.len());
                 self.take(record, out);
+                if let Some(id) = sole_id.filter(|_| record.kind == kind::SAMPLE) {
+                    out[start + HEADER_SIZE..][..8].copy_from_slice(&id.to_ne_bytes());
+                }
             });
             let last = last_start.and_then(|start| self.metadata.identify(Record::first(&out[start..])?));
             self.last_time = self.last_time.max(last.map_or(0, |(_, origin)| origin.time));
@@ -308,6 +317,19 @@ impl Sampler {
         }
         total.max(self.lost)
     }
+}
+
+/// Since Linux 6.3, all software events that one occurrence overflows write the id of the first of them. So an event
+/// that is there twice gets rings of its own, and its samples get one of its ids.
+fn ids_of_twins(metadata: &Metadata) -> Vec<Option<u64>> {
+    let counts_occurrences = |event: &&Event| {
+        event.attr.pmu_type == pmu_type::SOFTWARE && event.attr.sample_period != 0 && !event.attr.is_clock()
+    };
+    let software = || metadata.events().iter().filter(counts_occurrences);
+    let has_twin = |event: &Event| {
+        counts_occurrences(&event) && software().filter(|other| other.attr.config == event.attr.config).count() > 1
+    };
+    metadata.events().iter().map(|event| event.ids.first().copied().filter(|_| has_twin(event))).collect()
 }
 
 /// Ties the recording's clock to the time of day.

@@ -41,7 +41,7 @@ pub fn copy(opened: &Opened, rewrite: &Rewrite, output: &Path, compression: Opti
 
 impl Run for Flags {
     const REFUSED: &'static str = "B|mmap2-buildids j|jit s|sched-stat v|verbose aslr guest-data guestmount ignore-vmlinux itrace \
-        known-build-ids mmap2-buildid-all strip vm-time-correlation";
+        known-build-ids mmap2-buildid-all strip unwind-style vm-time-correlation";
 
     fn run(mut self, invocation: &Invocation) -> Result<u8> {
         self.input.input.get_or_insert_with(|| "-".into());

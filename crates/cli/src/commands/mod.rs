@@ -38,6 +38,8 @@ pub struct Invocation {
     /// For the flags whose order matters.
     pub line: Line,
     pub cache: Option<Cache>,
+    /// Those of the probes that last as long as the command.
+    pub janitors: std::cell::RefCell<Vec<oxperf_capture::probes::Janitor>>,
 }
 
 pub trait Run: Parser {
@@ -196,7 +198,9 @@ pub fn dispatch(words: Vec<OsString>) -> Result<u8> {
         [config.flags_for(entry.name)?, words.split_off(entry.name.split(' ').count())].concat(),
     )?;
     match line.matches(&mut command)? {
-        Some(matches) => (entry.run)(&matches, &Invocation { line, cache: cache_in(cache_directory)? }),
+        Some(matches) => {
+            (entry.run)(&matches, &Invocation { line, cache: cache_in(cache_directory)?, janitors: Default::default() })
+        }
         None => Ok(0),
     }
 }

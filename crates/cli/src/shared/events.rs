@@ -1,6 +1,6 @@
 //! `-e`, and the flags that apply to the events before them.
 
-use crate::flags::Line;
+use crate::commands::Invocation;
 use clap::Args;
 use oxperf_capture::target::Target;
 use oxperf_events::{Catalog, EventGroup, EventSpec, Machine};
@@ -53,7 +53,7 @@ impl EventFlags {
     /// `default` is used if there is no `-e`.
     pub fn groups(
         &self,
-        line: &Line,
+        invocation: &Invocation,
         catalog: &Catalog,
         target: &Target,
         default: Option<&str>,
@@ -61,7 +61,7 @@ impl EventFlags {
         let mut groups =
             default.filter(|_| self.event.is_empty()).map_or(Ok(Vec::new()), |default| catalog.parse(default))?;
         let (mut last_start, mut confined) = (0, 0);
-        for (flag, value) in &line.flags {
+        for (flag, value) in &invocation.line.flags {
             let value = value.as_deref().unwrap_or_default().to_string_lossy();
             match &**flag {
                 "--event" => {
@@ -98,6 +98,9 @@ impl EventFlags {
             }
         }
         specs(&mut groups).into_iter().try_for_each(locate_probe)?;
+        if !target.is_cpus() {
+            specs(&mut groups).into_iter().try_for_each(|spec| define_probe(spec, catalog, invocation))?;
+        }
         Ok(groups)
     }
 }
@@ -116,5 +119,30 @@ fn locate_probe(spec: &mut EventSpec) -> Result<()> {
         probe.offset +=
             oxperf_analysis::probe_points::Program::open(path.as_ref())?.function(&probe.function)?[0].offset;
     }
+    Ok(())
+}
+
+/// Turns a probe into a tracepoint. The event of a bare probe cannot be inherited: the kernel would look for its name in
+/// the memory of the task that forks, and fail the fork.
+fn define_probe(spec: &mut EventSpec, catalog: &Catalog, invocation: &Invocation) -> Result<()> {
+    let Some(probe) = spec.probe.take() else { return Ok(()) };
+    let (tracefs, mut janitors) = (catalog.tracefs()?, invocation.janitors.borrow_mut());
+    let place = match probe.path {
+        Some(path) => format!("{}:{:#x}", std::path::absolute(path)?.display(), probe.offset),
+        None => format!("{}+{}", probe.function, probe.offset),
+    };
+    let (group, event) = (format!("oxperf_{}", std::process::id()), format!("probe_{}", janitors.len()));
+    let tracepoint = oxperf_events::Tracepoint { system: group.clone(), name: event.clone() };
+    let defined = oxperf_capture::probes::Probe {
+        group,
+        event,
+        is_return: spec.attr.config == 1,
+        place,
+        arguments: String::new(),
+    };
+    janitors.push(defined.add_for_now(tracefs).map_err(|error| error.located(&spec.name, 0..spec.name.len()))?);
+    (spec.attr.pmu_type, spec.attr.config) =
+        (oxperf_format::attr::pmu_type::TRACEPOINT, tracefs.id(&tracepoint).unwrap_or(0));
+    spec.tracepoint = Some(tracepoint);
     Ok(())
 }

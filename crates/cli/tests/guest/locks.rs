@@ -68,7 +68,8 @@ fn owner_fields_need_no_hooks() {
 fn spinlocks_are_exact() {
     let lab = lab();
     let cases = [
-        ("signal:signal_generate", "lock_held(siglock)"),
+        // For SIGCHLD the lock is the parent's.
+        ("signal:signal_generate --filter sig==10", "lock_held(siglock)"),
         ("signal:signal_generate", "lock_held(spinlock)"),
         ("context-switches", "lock_held(rq_lock)"),
         ("sched:sched_switch", "lock_held_write(rq_lock)"),

@@ -111,14 +111,14 @@ fn the_other_byte_order_is_read() {
     lab.write("perf.data", [header, attr, sample].concat());
     assert_eq!(
         crate::support::squeezed(&lab.out("oxperf script -F pid,tid,time,period,event,ip")),
-        ["5/6 1.500000: 77 cpu-clock:HG: abc"]
+        ["5/6 1.500000: 77 cpu-clock: abc"]
     );
 }
 
 #[test]
 fn a_directory_of_threads_is_one_recording() {
     let Some(lab) = lab_with("perf") else { return };
-    lab.succeed("perf record --threads -e cpu-clock --no-bpf-event workload threads 2 150");
+    lab.succeed("perf record -o perf.data --threads -e cpu-clock --no-bpf-event workload threads 2 150");
     assert_eq!(
         lab.out("oxperf script -F time --ns | tr -d ' '"),
         lab.out("perf script -F time --ns | tr -d ' ' | sort -n")

@@ -101,8 +101,10 @@ fn the_status_is_the_workloads() {
 fn recorded_counts_are_read_back_by_both_tools() {
     let Some(lab) = lab_with("perf") else { return };
     for writer in ["oxperf", "perf"] {
-        let counted =
-            number(&lab.err(&format!("{writer} stat record -e page-faults workload touch 1000")), "page-faults");
+        let counted = number(
+            &lab.err(&format!("{writer} stat record -o perf.data -e page-faults workload touch 1000")),
+            "page-faults",
+        );
         for reader in ["oxperf", "perf"] {
             assert_eq!(
                 number(&lab.err(&format!("{reader} stat report -i perf.data")), "  page-faults"),

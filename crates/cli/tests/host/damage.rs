@@ -11,7 +11,7 @@ fn a_killed_recorder_leaves_all_but_its_last_moment() {
         ("oxperf record --call-graph auto", 1000, 800),
         ("perf record -e cpu-clock -m 1 --no-bpf-event", 1000, 800),
     ] {
-        lab.run(&format!("{recorder} -F 999 -- sh -c 'workload spin {milliseconds}; kill -KILL $PPID'"));
+        lab.run(&format!("{recorder} -o perf.data -F 999 -- sh -c 'workload spin {milliseconds}; kill -KILL $PPID'"));
         assert!(lab.samples("perf.data") >= least, "{recorder}");
         assert!(lab.out("oxperf evlist").starts_with("cpu-clock") && lab.share("hot_leaf") > 0.6, "{recorder}");
     }

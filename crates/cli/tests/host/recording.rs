@@ -25,7 +25,7 @@ fn both_tools_read_the_same_from_each_other() {
         ("recent-perf", "-z -g --no-bpf-event", "recent-perf"),
     ] {
         lab.succeed(&format!(
-            "{writer} record -F 499 -e cpu-clock {options} -- sh -c 'workload-fp threads 2 60; workload-fp deep 3 30'"
+            "{writer} record -o perf.data -F 499 -e cpu-clock {options} -- sh -c 'workload-fp threads 2 60; workload-fp deep 3 30'"
         ));
         // Unnamed addresses differ between versions of perf, and perf names nothing in a vdso that it has not saved.
         let script = |tool: &str| {
@@ -80,7 +80,7 @@ fn the_layout_of_call_graphs_is_perfs() {
         "--no-children -g fractal,5,caller",
         "--no-children -g folded,5",
         "-g flat,5 --no-children",
-        "-g none --hierarchy",
+        "-g none --no-children --hierarchy",
         "-g none --no-children -s sym -t ,",
         "-g none --no-children -s srcfile",
     ] {
@@ -193,6 +193,22 @@ fn waiting_is_weighed_by_its_time() {
     assert_near(weight(&lab.out("oxperf export --format folded"), "[blocked]"), 520e6, 0.3);
 }
 
+/// Two processes hand one CPU back and forth, so that their own events are enough.
+#[test]
+fn scheduling_totals_are_the_newest_perfs() {
+    let Some(lab) = lab_with("recent-perf").filter(|lab| crate::is_there("root", lab.out("id -u") == "0\n")) else {
+        return;
+    };
+    lab.succeed(
+        "oxperf record -e sched:sched_switch,sched:sched_waking,sched:sched_stat_runtime workload ping-pong 2000",
+    );
+    let [ours, theirs] = ["oxperf", "recent-perf"]
+        .map(|tool| crate::support::numbers(line(&lab.out(&format!("{tool} sched latency")), "workload:(2)")));
+    assert_eq!(ours[1], theirs[1]);
+    assert!(ours[2] > 1000.0);
+    assert_near(ours[2], theirs[2], 0.02);
+}
+
 #[test]
 fn latency_counts_parallel_work_for_less() {
     let lab = lab();
@@ -203,7 +219,7 @@ fn latency_counts_parallel_work_for_less() {
 #[test]
 fn a_flight_recorder_keeps_the_end_and_switching_keeps_names() {
     let lab = lab();
-    lab.succeed("oxperf record --overwrite -m 1 workload spin 800");
+    lab.succeed("oxperf record --overwrite -m 1 taskset 1 workload spin 800");
     assert!(lab.share("cool_leaf") > 0.9 && lab.samples("perf.data") < 300);
     lab.succeed("oxperf record -o part --switch-output=200ms --switch-max-files 2 workload spin 900");
     assert_eq!(lab.out("ls part.* | wc -l"), "2\n");

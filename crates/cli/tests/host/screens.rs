@@ -22,7 +22,7 @@ fn the_browser_unfolds_searches_annotates_and_restores_the_terminal() {
         &lab,
         "NO_COLOR=1 oxperf report",
         "see hot_leaf; tmux capture-pane -pe
-         press x o Enter; see '- .*% inlined_loop'
+         press x Enter; see '- .*% *inlined_loop'; press o; see '- .*% *_start'
          press '?'; see 'this help'; press q
          press g; see '|spin'; press q
          press / cool Enter; see 'search: cool'; press a; see 'cool_leaf in workload'; press q
@@ -64,12 +64,12 @@ fn the_flame_graph_searches_filters_and_inverts() {
         lab.out(&format!("chromium --headless --no-sandbox --disable-gpu --disable-background-networking --virtual-time-budget=5000 --dump-dom {file}"))
     };
     let page = dump("probed.html");
-    assert_near(number(&page, "searched:"), 75.0, 0.1);
+    let seen = page.rsplit("</script>").next().unwrap();
+    assert_near(number(seen, "searched:"), 75.0, 0.1);
     assert!(
-        page.contains("zoomed: middle") && page.contains("inverted: inlined_loop") && !page.contains("<b>one"),
-        "{}",
-        &page[page.len() - 600..]
+        seen.contains("zoomed: middle") && seen.contains("inverted: inlined_loop") && !page.contains("<b>one"),
+        "{seen}"
     );
-    assert_near(number(&page, "filtered:"), 300.0, 0.15);
+    assert_near(number(seen, "filtered:"), 300.0, 0.15);
     assert!(!dump("picture.svg").contains("parsererror"));
 }

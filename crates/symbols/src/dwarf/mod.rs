@@ -94,20 +94,8 @@ pub struct DebugInfo {
 }
 
 fn load_section(elf: &Elf, name: Option<&str>) -> gimli::Result<Reader> {
-    const NEEDED: [&str; 12] = [
-        "abbrev",
-        "addr",
-        "aranges",
-        "cu_index",
-        "info",
-        "line",
-        "line_str",
-        "ranges",
-        "rnglists",
-        "str",
-        "str_offsets",
-        "tu_index",
-    ];
+    const NEEDED: [&str; 10] =
+        ["abbrev", "addr", "aranges", "info", "line", "line_str", "ranges", "rnglists", "str", "str_offsets"];
     let is_needed = |name: &&str| NEEDED.contains(&name.trim_start_matches(".debug_").trim_end_matches(".dwo"));
     Ok(Reader::new(
         name.filter(is_needed).and_then(|name| elf.section_bytes(name)).unwrap_or_default(),

@@ -32,7 +32,11 @@ impl DebugInfo {
     fn load_package(&self) -> Option<gimli::DwarfPackage<Reader>> {
         let elf = Elf::open(&self.binary_path.with_added_extension("dwp")).ok()?;
         let empty = Reader::new(Bytes::default(), elf.gimli_endian());
-        gimli::DwarfPackage::load(|id| load_section(&elf, id.dwo_name()), empty).ok()
+        // Its index is checked against every section, also those that we never read.
+        let section = |name: Option<&str>| {
+            Reader::new(name.and_then(|name| elf.section_bytes(name)).unwrap_or_default(), elf.gimli_endian())
+        };
+        gimli::DwarfPackage::load(|id| Ok::<_, gimli::Error>(section(id.dwo_name())), empty).ok()
     }
 
     /// Where the compiler wrote the file, and beside the binary.

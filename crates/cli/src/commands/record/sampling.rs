@@ -95,8 +95,7 @@ impl SamplingFlags {
         if self.uid.is_some() && !target.is_cpus() {
             target = Target::Cpus(catalog.machine.online_cpus());
         }
-        let mut config =
-            Config::new(self.events.groups(&invocation.line, catalog, &target, Some(defaults.event))?, target);
+        let mut config = Config::new(self.events.groups(invocation, catalog, &target, Some(defaults.event))?, target);
         if defaults.keeps_event && !self.events.event.is_empty() {
             config.groups.splice(..0, catalog.parse(defaults.event)?);
         }

@@ -65,7 +65,7 @@ impl Planned {
             Some(_) => require_cpus(&target, "-A and --per-*")?,
         }
         flags.for_each_cgroup.iter().try_for_each(|_| require_cpus(&target, "--for-each-cgroup"))?;
-        let mut groups = flags.events.groups(&invocation.line, catalog, &target, None)?;
+        let mut groups = flags.events.groups(invocation, catalog, &target, None)?;
         let specs = |groups: &[EventGroup]| groups.iter().flat_map(|group| group.members.clone()).collect::<Vec<_>>();
         if let Some(spec) = specs(&groups).iter().find(|spec| !spec.filters.is_empty() && spec.tracepoint.is_none()) {
             return Err(Error::new(format!("a filter on `{}` acts on samples, and `stat` takes none", spec.name))
