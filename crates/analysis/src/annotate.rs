@@ -153,7 +153,10 @@ impl Annotation {
             self.notes.push(format!("cannot read the source {first}{more}; put it there, or below `--symfs DIR`"));
         }
         self.notes.extend(paths.is_empty().then(|| {
-            format!("{} has no source lines; build it with `-g`, or install its debug symbols", self.module.name)
+            format!(
+                "`{}` has no source lines; build it with `-g`, or install the debug symbols of {}",
+                self.name, self.module.name
+            )
         }));
     }
 

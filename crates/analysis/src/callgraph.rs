@@ -2,8 +2,6 @@
 
 use crate::histogram::Occurrence;
 use crate::profile::{Profile, Weight};
-use foldhash::HashMap;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
     /// From callers down to what they call.
@@ -36,8 +34,12 @@ pub struct Node {
 #[derive(Clone, Copy)]
 struct Path<'a> {
     frames: &'a [u32],
-    weight: &'a Weight,
+    weight: Weight,
+    /// The class of its next frame, kept here because stacks lie all over memory.
+    next: u32,
 }
+
+const END: u32 = u32::MAX;
 
 pub struct Builder<'a> {
     pub profile: &'a Profile,
@@ -57,65 +59,55 @@ impl<'a> Builder<'a> {
                 (depth, Order::Caller) => &stack[..=usize::from(depth)],
                 (depth, Order::Callee) => &stack[usize::from(depth)..],
             };
-            Path { frames, weight: &sum.weight }
+            self.advanced(Path { frames, weight: sum.weight, next: END }, 0)
         };
-        self.fork(Vec::new(), occurrences.iter().map(path).collect())
+        self.fork(Vec::new(), &mut occurrences.iter().map(path).collect::<Vec<_>>())
     }
 
     /// The class of the frame that is `skip` steps along a path.
-    #[inline]
     fn step(&self, path: &Path, skip: usize) -> Option<u32> {
         let index = if self.order == Order::Callee { skip } else { path.frames.len().checked_sub(skip + 1)? };
         Some(self.classes[*path.frames.get(index)? as usize])
     }
 
+    fn advanced(&self, path: Path<'a>, steps: usize) -> Path<'a> {
+        let frames =
+            if self.order == Order::Callee { &path.frames[steps..] } else { &path.frames[..path.frames.len() - steps] };
+        Path { frames, next: self.step(&path, steps).unwrap_or(END), ..path }
+    }
+
     /// Takes the steps that all paths share, of which there is at least one, and then forks.
-    fn follow(&self, mut paths: Vec<Path<'a>>) -> Node {
+    fn follow(&self, paths: &mut [Path<'a>]) -> Node {
         let mut steps: Vec<u32> = (0..).map_while(|skip| self.step(&paths[0], skip)).collect();
         for path in &paths[1..] {
             let shared = (1..steps.len()).find(|skip| self.step(path, *skip) != Some(steps[*skip]));
             steps.truncate(shared.unwrap_or(steps.len()));
+            if steps.len() == 1 {
+                break;
+            }
         }
-        for Path { frames, .. } in &mut paths {
-            *frames = if self.order == Order::Callee {
-                &frames[steps.len()..]
-            } else {
-                &frames[..frames.len() - steps.len()]
-            };
-        }
+        paths.iter_mut().for_each(|path| *path = self.advanced(*path, steps.len()));
         self.fork(steps, paths)
     }
 
-    fn fork(&self, steps: Vec<u32>, paths: Vec<Path<'a>>) -> Node {
-        let mut node = Node { steps, ..Node::default() };
-        let mut branches: HashMap<u32, (u64, Option<Vec<Path>>)> = HashMap::default();
-        for path in &paths {
-            node.total += *path.weight;
-            match self.step(path, 0) {
-                Some(class) => {
-                    let (period, _) = branches.entry(class).or_default();
-                    *period = period.saturating_add(path.weight.period);
-                }
-                None => node.own += *path.weight,
-            }
-        }
+    fn fork(&self, steps: Vec<u32>, paths: &mut [Path<'a>]) -> Node {
+        let weigh = |paths: &[Path]| {
+            let mut weight = Weight::default();
+            paths.iter().for_each(|path| weight += path.weight);
+            weight
+        };
+        paths.sort_unstable_by_key(|path| path.next);
+        let going_on = paths.partition_point(|path| path.next != END);
+        let (total, own) = (weigh(paths), weigh(&paths[going_on..]));
         let least = match self.threshold {
             Threshold::Absolute(period) => period,
-            Threshold::Relative(share) => share * (node.total.period - node.own.period) as f64,
+            Threshold::Relative(share) => share * (total.period - own.period) as f64,
         };
-        let is_only_branch = branches.len() == 1 && node.own.samples == 0;
-        branches.retain(|_, (period, _)| *period as f64 >= least.floor());
-        if is_only_branch && !branches.is_empty() {
-            node.children = vec![self.follow(paths)];
-        } else if !branches.is_empty() {
-            for path in paths {
-                if let Some((_, kept)) = self.step(&path, 0).and_then(|class| branches.get_mut(&class)) {
-                    kept.get_or_insert_default().push(path);
-                }
-            }
-            node.children = branches.into_values().filter_map(|(_, paths)| Some(self.follow(paths?))).collect();
-            node.children.sort_unstable_by_key(|child| (std::cmp::Reverse(child.total.period), child.steps[0]));
-        }
-        node
+        let branches = paths[..going_on]
+            .chunk_by_mut(|a, b| a.next == b.next)
+            .filter(|branch| weigh(branch).period as f64 >= least.floor());
+        let mut children: Vec<Node> = branches.map(|branch| self.follow(branch)).collect();
+        children.sort_unstable_by_key(|child| (std::cmp::Reverse(child.total.period), child.steps[0]));
+        Node { steps, total, own, children }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::histogram::{CodeKey, Grouper, Grouping, Key};
-use crate::profile::{Profile, Weight};
+use crate::profile::{Measure, Profile, Weight};
 
 /// The chance that any row of two samplings of one steady workload is taken for a change.
 const FALSE_ALARMS: f64 = 0.01;
@@ -17,6 +17,8 @@ pub struct Row {
 pub struct Comparison {
     pub rows: Vec<Row>,
     pub totals: Vec<Weight>,
+    /// The totals of the rows, which are less where a selection hides some.
+    pub shown: Vec<Weight>,
 }
 
 /// Without what a compiler adds to the name of a function that it has copied or renamed, which changes between builds.
@@ -51,6 +53,19 @@ fn renamed_files<'a>(baseline: &'a Profile, other: &'a Profile) -> BTreeMap<&'a 
         .collect()
 }
 
+/// Each profile's measure of the same thing as `baseline`. The two clocks both measure CPU time.
+pub fn counterparts(baseline: &Measure, profiles: &[Profile]) -> Option<Vec<Measure>> {
+    let name = |measure: &Measure| measure.comparable_name().replace("task-clock", "cpu-clock");
+    let best = |profile: &Profile| {
+        profile
+            .measures()
+            .into_iter()
+            .filter(|measure| name(measure) == name(baseline))
+            .min_by_key(|measure| measure.name != baseline.name)
+    };
+    profiles.iter().map(best).collect()
+}
+
 impl Comparison {
     /// Each side is a profile and the events to take from it.
     pub fn new(sides: &[(&Profile, &[usize])], grouping: &Grouping, threads: usize) -> Self {
@@ -68,8 +83,10 @@ impl Comparison {
                     row.measures.own;
             }
         }
+        let mut shown = vec![Weight::default(); sides.len()];
+        rows.values().for_each(|weights| shown.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += *weight));
         let rows = rows.into_iter().map(|(cells, weights)| Row { cells, weights }).collect();
-        Self { rows, totals: sides.iter().map(|(profile, events)| profile.total(events)).collect() }
+        Self { rows, shown, totals: sides.iter().map(|(profile, events)| profile.total(events)).collect() }
     }
 
     pub fn share(&self, weights: &[Weight], side: usize) -> f64 {
@@ -98,7 +115,7 @@ impl Comparison {
     /// The rows, and without cells the total, that grew beyond noise by more than a share of the baseline's total.
     pub fn regressions(&self, percent: f64) -> impl Iterator<Item = (&[String], f64)> {
         let all =
-            std::iter::once((&[][..], &self.totals)).chain(self.rows.iter().map(|row| (&row.cells[..], &row.weights)));
+            std::iter::once((&[][..], &self.shown)).chain(self.rows.iter().map(|row| (&row.cells[..], &row.weights)));
         all.filter_map(move |(cells, weights)| {
             let growth = |side: usize| {
                 100.0 * (weights[side].period as f64 - weights[0].period as f64) / self.totals[0].period.max(1) as f64

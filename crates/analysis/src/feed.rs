@@ -71,7 +71,7 @@ impl Batch {
     }
 
     /// `None` for other records, and for a sample that is shorter than it says.
-    #[inline]
+    #[inline(always)]
     pub fn observe<'a>(&'a self, item: &'a Item) -> Option<Observation<'a>> {
         let (record, event) =
             (self.record(item), self.metadata.events().get(usize::from(item.event)).filter(|_| item.is_sample)?);

@@ -25,8 +25,6 @@ pub struct Marker {
     pub offset: u64,
     /// The file offset of the counter that tells the program that someone is listening.
     pub semaphore: Option<u64>,
-    /// In the assembler's syntax, such as `-4@%edi 8@-16(%rbp)`.
-    pub arguments: String,
 }
 
 pub struct Program(Binary);
@@ -105,11 +103,10 @@ impl Program {
             let (name_size, size, _kind) = (u64::from(input.u32()?), u64::from(input.u32()?), input.u32()?);
             let mut note = input.take(name_size.next_multiple_of(4)).and(input.section(size.next_multiple_of(4)))?;
             let (address, _base, semaphore) = (note.u64()?, note.u64()?, note.u64()?);
-            let [provider, name, arguments] =
-                [note.c_string()?, note.c_string()?, note.c_string()?].map(printable_bytes);
+            let [provider, name] = [note.c_string()?, note.c_string()?].map(printable_bytes);
             let semaphore =
                 Some(semaphore).filter(|address| *address != 0).and_then(|address| self.0.elf.offset_of(address));
-            Some(Marker { provider, name, offset: self.0.elf.offset_of(address)?, semaphore, arguments })
+            Some(Marker { provider, name, offset: self.0.elf.offset_of(address)?, semaphore })
         };
         std::iter::from_fn(&mut next).collect()
     }

@@ -85,10 +85,7 @@ impl<'a> Request<'a> {
     pub fn in_program(&self, path: &Path) -> Result<Located> {
         let program = Program::open(path)?;
         let path = path.canonicalize()?.to_string_lossy().into_owned();
-        if path.contains(char::is_whitespace) {
-            return Err(Error::new("tracefs takes no path with a blank")
-                .help("make a hard link to the file, or record `-e uprobe:PATH:FUNCTION`"));
-        }
+
         let group = format!(
             "probe_{}",
             path.rsplit('/').next().and_then(|name| name.split(['.', '-']).next()).unwrap_or_default()

@@ -1,6 +1,7 @@
 //! Turns a sample's addresses into sites, whichever way its stack was recorded.
 
-use crate::feed::Observation;
+use crate::feed::{Batch, Observation};
+use crate::module::Detail;
 use crate::module::{Kind, Module};
 use crate::site::{SiteKey, Sites};
 use crate::timeline::Task;
@@ -13,7 +14,7 @@ use oxperf_format::sample::context;
 use oxperf_symbols::unwind::End;
 use std::sync::Arc;
 
-const CACHE_BITS: u32 = 15;
+const CACHE_BITS: u32 = 17;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -49,20 +50,14 @@ pub struct Frame {
     pub site: u32,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Cached {
-    address: u64,
-    /// The address space's version, its mode and whether this is a return address. Never 0.
-    tag: u32,
-    site: u32,
-}
-
 /// One worker's caches.
 pub struct Resolver {
     sites: Arc<Sites>,
     /// For user and for kernel addresses.
     unmapped: [Arc<Module>; 2],
-    by_address: Box<[Cached]>,
+    /// An address, and beside its site a tag that is never 0: its space's version, its mode, and whether it is one to
+    /// return to. Plain words, so that the pages that are never used are never touched.
+    by_address: Box<[[u64; 2]]>,
     by_offset: HashMap<SiteKey, u32>,
     unwinder: Unwinder,
     max_stack: usize,
@@ -80,7 +75,7 @@ impl Resolver {
         Self {
             sites,
             unmapped,
-            by_address: vec![Cached::default(); 1 << CACHE_BITS].into(),
+            by_address: vec![[0; 2]; 1 << CACHE_BITS].into(),
             by_offset: HashMap::default(),
             unwinder,
             max_stack,
@@ -95,18 +90,18 @@ impl Resolver {
         &self.sites
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn site(&mut self, task: &Task, mode: Mode, address: u64, is_return: bool, time: u64) -> u32 {
         let version = if mode == Mode::Kernel { task.kernel.version } else { task.user.version };
         let tag = version << 3 | (mode as u32 + 1) << 1 | u32::from(is_return);
         let slot = ((address ^ u64::from(tag) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
-        let cached = self.by_address[slot];
-        if cached.address == address && cached.tag == tag {
-            return cached.site;
+        let [cached_address, cached] = self.by_address[slot];
+        if cached_address == address && (cached >> 32) as u32 == tag {
+            return cached as u32;
         }
         let (site, is_stable) = self.look_up(task, mode, address, is_return, time);
         if is_stable {
-            self.by_address[slot] = Cached { address, tag, site };
+            self.by_address[slot] = [address, u64::from(tag) << 32 | u64::from(site)];
         }
         site
     }
@@ -133,6 +128,23 @@ impl Resolver {
         (*site, !is_jit)
     }
 
+    /// Names what a batch has in its stacks, in an order that depends on the batch. Workers that each named their frames
+    /// as they came to them would all wait for the same file to be read, one file after another.
+    pub fn name_ahead(&mut self, batch: &Batch, detail: Detail) {
+        let (counts, mut ids) = ((self.unwound, self.chained), foldhash::HashSet::default());
+        for observation in batch.items.iter().filter_map(|item| batch.observe(item)) {
+            self.resolve_stack(&observation);
+            ids.extend(self.frames.iter().map(|frame| frame.site));
+        }
+        (self.unwound, self.chained) = counts;
+        let mut sites: Vec<_> = ids.into_iter().map(|id| self.sites.get(id)).collect();
+        sites.sort_unstable_by_key(|site| site.key());
+        if batch.sequence % 2 == 1 {
+            sites.reverse();
+        }
+        sites.iter().for_each(|site| _ = site.naming(detail));
+    }
+
     /// The sampled instruction.
     #[inline]
     pub fn leaf(&mut self, observation: &Observation) -> Frame {
@@ -140,7 +152,7 @@ impl Resolver {
         Frame { address: sample.ip, site: self.site(task, Mode::of(*misc), sample.ip, false, sample.origin.time) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, observation: &Observation, mode: Mode, address: u64, is_return: bool) {
         let site = self.site(observation.task, mode, address, is_return, observation.sample.origin.time);
         self.frames.push(Frame { address, site });

@@ -68,9 +68,9 @@ impl Divider {
                 Error::new(format!("`--bpf-counters` takes up to {MOST_EVENTS} events")).help("count fewer at once")
             );
         }
-        let cpus = kernel.cpus.last().map_or(1, |last| *last as usize + 1);
+
         Ok(Self {
-            events: Map::of_events(cpus * event_count.max(1))?,
+            events: Map::of_events(kernel.cpu_slots() * event_count.max(1))?,
             state: Map::per_cpu(state::LAST_READINGS + READING * event_count, 1)?,
             kernel,
             event_count,

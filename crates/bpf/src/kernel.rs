@@ -98,6 +98,11 @@ impl Kernel {
         Self { btf, cpus: vec![0, 1], memory: Box::new(memory), kallsyms_path: PathBuf::new(), kallsyms }
     }
 
+    /// The length of an array that is indexed by CPU.
+    pub(crate) fn cpu_slots(&self) -> usize {
+        self.cpus.last().map_or(1, |last| *last as usize + 1)
+    }
+
     pub(crate) fn symbols(&self) -> impl Iterator<Item = Line<'_>> {
         self.kallsyms().split(|byte| *byte == b'\n').filter_map(Line::parse)
     }

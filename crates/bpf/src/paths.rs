@@ -28,8 +28,7 @@ pub struct PathCopier {
 impl PathCopier {
     /// `calls` are numbers, each with a bit for every argument that is a path.
     pub fn attach(kernel: &Kernel, calls: &[(u64, u64)], audience: &Audience) -> Result<Self> {
-        let (outputs, table) =
-            (Map::of_events(kernel.cpus.last().map_or(1, |last| *last as usize + 1))?, Map::array(1, MOST_CALLS)?);
+        let (outputs, table) = (Map::of_events(kernel.cpu_slots())?, Map::array(1, MOST_CALLS)?);
         calls.iter().try_for_each(|(number, arguments)| table.set(&[*number], &[*arguments]))?;
         let offset = |(name, more): &(&str, u32)| Ok(kernel.btf.require(&[&format!("pt_regs.{name}")])?.offset + more);
         let offsets = REGISTERS.iter().map(offset).collect::<Result<Vec<u32>>>()?;

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use oxperf_events::tracefs::Tracefs;
+use oxperf_events::{Catalog, EventSpec, Tracepoint, glob_matches};
+use oxperf_format::attr::pmu_type;
 use oxperf_format::{Error, Result};
 use rustix::io::Errno;
 
@@ -100,6 +102,9 @@ impl Probe {
     }
 
     pub fn add(&self, tracefs: &Tracefs) -> Result<()> {
+        if self.place.contains(char::is_whitespace) {
+            return Err(Error::new("tracefs takes no path with a blank").help("make a hard link to the file"));
+        }
         self.tell_kernel(tracefs, "add", &self.definition())
     }
 
@@ -108,7 +113,7 @@ impl Probe {
     }
 
     /// Adds it for as long as the result lives, or we do. A shell deletes it then, so that even SIGKILL leaves nothing.
-    pub fn add_for_now(&self, tracefs: &Tracefs) -> Result<Janitor> {
+    fn add_for_now(&self, tracefs: &Tracefs) -> Result<Janitor> {
         const SCRIPT: &str = "read line; for turn in $(seq 100); do echo \"$1\" 2>/dev/null && exit; sleep 0.1; done";
         self.add(tracefs)?;
         let mut shell = Command::new("/bin/sh");
@@ -125,9 +130,46 @@ impl Probe {
             .inspect_err(|_| _ = self.delete(tracefs))
     }
 
-    pub fn all(tracefs: &Tracefs) -> Vec<Self> {
+    /// By the event's name, with or without its group.
+    pub fn matching(tracefs: &Tracefs, pattern: &str) -> Vec<Self> {
+        Self::all(tracefs)
+            .into_iter()
+            .filter(|probe| glob_matches(pattern, &probe.name()) || glob_matches(pattern, &probe.event))
+            .collect()
+    }
+
+    /// Its event's name, with a number after it if that is taken.
+    pub fn free_name(&self, tracefs: &Tracefs) -> String {
+        let (existing, mut names) = (
+            Self::all(tracefs),
+            [self.event.clone()].into_iter().chain((1..).map(|number| format!("{}_{number}", self.event))),
+        );
+        names
+            .find(|name| existing.iter().all(|probe| (&probe.group, &probe.event) != (&self.group, name)))
+            .unwrap_or_default()
+    }
+
+    fn all(tracefs: &Tracefs) -> Vec<Self> {
         let lists = ["kprobe_events", "uprobe_events"]
             .map(|name| std::fs::read_to_string(tracefs.root.join(name)).unwrap_or_default());
         lists.iter().flat_map(|list| list.lines()).filter_map(Self::parse).collect()
     }
+}
+
+/// Turns a bare probe into a tracepoint, which lasts as long as its janitor. The event of a bare probe cannot be
+/// inherited: the kernel would look for its name in the memory of the task that forks, and fail the fork.
+pub fn make_inheritable(spec: &mut EventSpec, catalog: &Catalog, janitors: &mut Vec<Janitor>) -> Result<()> {
+    let Some(probe) = spec.probe.take() else { return Ok(()) };
+    let place = match probe.path {
+        Some(path) => format!("{}:{:#x}", std::path::absolute(path)?.display(), probe.offset),
+        None => format!("{}+{}", probe.function, probe.offset),
+    };
+    let (tracefs, group, event) =
+        (catalog.tracefs()?, format!("oxperf_{}", std::process::id()), format!("probe_{}", janitors.len()));
+    let tracepoint = Tracepoint { system: group.clone(), name: event.clone() };
+    let defined = Probe { group, event, is_return: spec.attr.config == 1, place, arguments: String::new() };
+    janitors.push(defined.add_for_now(tracefs).map_err(|error| error.located(&spec.name, 0..spec.name.len()))?);
+    (spec.attr.pmu_type, spec.attr.config) = (pmu_type::TRACEPOINT, tracefs.id(&tracepoint).unwrap_or(0));
+    spec.tracepoint = Some(tracepoint);
+    Ok(())
 }

@@ -54,7 +54,19 @@ pub fn standard_output() -> Result<Output> {
 /// A file, or for `-` and for none, standard output.
 pub fn create(path: Option<&Path>) -> Result<Output> {
     let Some(path) = path.filter(|path| *path != Path::new("-")) else { return standard_output() };
+    let mut magic = [0; 8];
+    if path.is_file()
+        && File::open(path).and_then(|mut file| io::Read::read_exact(&mut file, &mut magic)).is_ok()
+        && magic == *b"PERFILE2"
+    {
+        return Err(Error::new(format!("{} is a recording, which this would destroy", path.display()))
+            .help("name another file"));
+    }
     File::create(path).map(buffered).map_err(|error| cannot_create(path, error))
+}
+
+pub fn file_or_standard_error(path: Option<&Path>) -> Result<Output> {
+    if path.is_some() { create(path) } else { Ok(buffered(io::stderr().as_fd().try_clone_to_owned()?)) }
 }
 
 pub fn cannot_create(path: &Path, error: io::Error) -> Error {

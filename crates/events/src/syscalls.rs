@@ -12,12 +12,15 @@ pub struct Syscall {
     pub parameters: Option<Vec<Field>>,
 }
 
-/// `list` has names and patterns, and after a `!` those to leave out.
+/// `list` has names and patterns. Those from the first `!` on are left out.
 pub fn select(list: &str) -> Result<Vec<syscalls::Sysno>> {
-    let (is_negated, list) = list.strip_prefix('!').map_or((false, list), |rest| (true, rest));
-    let patterns: Vec<&str> = list.split(',').map(|pattern| pattern.trim().trim_start_matches('!')).collect();
-    if let Some(unknown) =
-        patterns.iter().find(|pattern| !syscalls::Sysno::iter().any(|call| glob_matches(pattern, call.name())))
+    let (chosen, excluded) = list.split_once('!').unwrap_or((list, ""));
+    let [chosen, excluded] = [chosen, excluded]
+        .map(|part| part.split([',', '!', ' ']).filter(|pattern| !pattern.is_empty()).collect::<Vec<_>>());
+    if let Some(unknown) = chosen
+        .iter()
+        .chain(&excluded)
+        .find(|pattern| !syscalls::Sysno::iter().any(|call| glob_matches(pattern, call.name())))
     {
         let (start, names) =
             (unknown.as_ptr() as usize - list.as_ptr() as usize, syscalls::Sysno::iter().map(|call| call.name()));
@@ -27,9 +30,21 @@ pub fn select(list: &str) -> Result<Vec<syscalls::Sysno>> {
             "give names or patterns, such as `open*,close`",
         ));
     }
+    let is_in =
+        |patterns: &[&str], call: &syscalls::Sysno| patterns.iter().any(|pattern| glob_matches(pattern, call.name()));
     Ok(syscalls::Sysno::iter()
-        .filter(|call| patterns.iter().any(|pattern| glob_matches(pattern, call.name())) != is_negated)
+        .filter(|call| (chosen.is_empty() || is_in(&chosen, call)) && !is_in(&excluded, call))
         .collect())
+}
+
+/// An ftrace filter for these calls, which are in order.
+pub fn filter_for(calls: &[Syscall]) -> String {
+    let ranges = calls
+        .chunk_by(|a, b| a.number + 1 == b.number)
+        .map(|run| format!("(id >= {} && id <= {})", run[0].number, run[run.len() - 1].number));
+    Some(ranges.collect::<Vec<_>>().join(" || "))
+        .filter(|text| !text.is_empty())
+        .unwrap_or_else(|| "id < -1".to_owned())
 }
 
 impl Syscall {

@@ -47,7 +47,7 @@ pub mod misc {
     pub const FORK_EXEC: u16 = 1 << 13;
     pub const SWITCH_OUT: u16 = 1 << 13;
     pub const SWITCH_OUT_PREEMPT: u16 = 1 << 14;
-    pub const EXACT_IP: u16 = 1 << 14;
+
     pub const MMAP_BUILD_ID: u16 = 1 << 14;
     pub const BUILD_ID_SIZE: u16 = 1 << 15;
     /// The samples were rejected by a filter, not lost.

@@ -6,6 +6,7 @@ use oxperf_analysis::Options;
 use oxperf_analysis::rewrite::Rewrite;
 use oxperf_analysis::rewrite::live::RewritingSink;
 use oxperf_analysis::store::Settings;
+use oxperf_capture::Notice;
 use oxperf_capture::record::{Config, OutputFile, Sampler, TICK};
 use oxperf_capture::target::Target;
 use oxperf_events::{CallGraph, Catalog, Machine, Rate};
@@ -23,6 +24,7 @@ pub struct Sampling {
 
 /// A recording that is being made, on a thread of its own. Dropping it finishes the file too.
 pub struct Recorder {
+    notes: Vec<String>,
     running: Option<(Sender<()>, JoinHandle<oxperf_format::Result<u64>>)>,
 }
 
@@ -53,18 +55,26 @@ impl Sampling {
         let ((stop, stopped), (start, started), path) = (channel(), channel(), path.as_ref().to_owned());
         let thread = std::thread::Builder::new().spawn(move || self.record(pid, &path, &start, &stopped));
         let mut recorder = Recorder {
+            notes: Vec::new(),
             running: Some((
                 stop,
                 thread.map_err(|error| Error(oxperf_format::Error::io("cannot start a thread", error)))?,
             )),
         };
-        if started.recv().is_err() {
-            recorder.stop()?;
+        match started.recv() {
+            Ok(notes) => recorder.notes = notes,
+            Err(_) => _ = recorder.stop()?,
         }
         Ok(recorder)
     }
 
-    fn record(self, pid: u32, path: &Path, start: &Sender<()>, stopped: &Receiver<()>) -> oxperf_format::Result<u64> {
+    fn record(
+        self,
+        pid: u32,
+        path: &Path,
+        start: &Sender<Vec<String>>,
+        stopped: &Receiver<()>,
+    ) -> oxperf_format::Result<u64> {
         let catalog = Catalog::new(Machine::running());
         let call_graph = if self.has_stacks { CallGraph::AUTO } else { CallGraph::None };
         let config = Config {
@@ -76,8 +86,14 @@ impl Sampling {
             return Err(oxperf_format::Error::new("the library cannot sample a bare probe")
                 .help("define it with `oxperf probe`, and name that event"));
         }
+        let mut notes = Vec::new();
+        let mut note = |notice| {
+            if let Notice::Note(text) | Notice::Warning(text) = notice {
+                notes.push(text)
+            }
+        };
         let (mut sampler, (mut file, destination)) =
-            (Sampler::open(&config, &catalog, None, &mut drop)?, OutputFile::create(path)?);
+            (Sampler::open(&config, &catalog, None, &mut note)?, OutputFile::create(path)?);
         let (settings, rewrite) = (
             Settings { name: path.display().to_string(), ..Settings::default() },
             Rewrite { unwinds: true, joins: true, ..Rewrite::default() },
@@ -93,7 +109,7 @@ impl Sampling {
         let mut records = Vec::new();
         sampler.start(true, None, &mut records);
         file.publish()?;
-        _ = start.send(());
+        _ = start.send(notes);
         while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
             sampler.drain(false, &mut records);
             sink.write(&records).and_then(|()| sink.finish_round())?;
@@ -108,6 +124,11 @@ impl Sampling {
 }
 
 impl Recorder {
+    /// What is done otherwise than was asked, such as sampling `cpu-clock` where there is no `cycles`.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
     /// Finishes the file, and gives the number of its samples.
     pub fn finish(mut self) -> Result<u64> {
         self.stop()

@@ -47,7 +47,7 @@ impl SymbolTable {
 
     /// To be called after adding entries.
     pub(crate) fn sort(&mut self) {
-        self.entries.sort_by_key(|entry| entry.start);
+        self.entries.sort_by_cached_key(|entry| entry.start);
         for index in 1..self.entries.len() {
             let next_start = self.entries[index].start;
             let entry = &mut self.entries[index - 1];

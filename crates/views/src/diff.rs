@@ -116,7 +116,7 @@ impl Diff<'_> {
             .try_for_each(|line| writeln!(out, "{}{}", if self.separator.is_some() { "" } else { "  " }, join(line)))?;
         if !self.is_quiet && self.separator.is_none() {
             let total = (self.compute == Compute::Absolute)
-                .then(|| self.figures(comparison, &comparison.totals, measure).join("  "));
+                .then(|| self.figures(comparison, &comparison.shown, measure).join("  "));
             writeln!(
                 out,
                 "#\n{}# ~ marks a change that sampling noise explains.",

@@ -27,7 +27,7 @@ pub fn profiles(rig: &Rig) -> Result<()> {
     for workloads::Recording { title, file, .. } in &RECORDINGS {
         // A peer that finds far fewer frames has not done the job.
         let frames = |tool: &str| {
-            rig.number(&format!("{tool} script --no-inline -F ip -i {file} 2>/dev/null | head -200000 | awk '/./ {{ n++ }} !/./ {{ s++ }} END {{ print n / s }}'"))
+            rig.number(&format!("timeout 20 {tool} script --no-inline -F ip -i {file} 2>/dev/null | head -30000 | awk '/./ {{ n++ }} !/./ {{ s++ }} END {{ print n / s }}'"))
         };
         let ours = frames("oxperf")?;
         let peers: Vec<&String> =

@@ -77,12 +77,12 @@ impl Rig {
         printed.trim().parse().with_context(|| format!("`{script}` printed no number, but: {printed}"))
     }
 
-    fn measure_once(&self, script: &str) -> Result<Cost> {
-        let mut timed = self.prepare(command(&format!("time -q -o cost -f %U,%S,%M timeout {PATIENCE_SECONDS} sh -c")));
+    fn measure_once(&self, script: &str, patience: f64) -> Result<Cost> {
+        let mut timed = self.prepare(command(&format!("time -q -o cost -f %U,%S,%M timeout {patience} sh -c")));
         let started = Instant::now();
         let status = timed.arg(format!("exec >/dev/null 2>&1; {script}")).status()?;
         let seconds = started.elapsed().as_secs_f64();
-        ensure!(status.success() || seconds >= PATIENCE_SECONDS, "`{script}` failed: {status}");
+        ensure!(status.success() || seconds >= patience, "`{script}` failed: {status}");
         let figures = std::fs::read_to_string(self.folder.join("cost"))?
             .trim()
             .split(',')
@@ -93,10 +93,14 @@ impl Rig {
 
     /// The median of three runs, or one run where that is long. No cache of ours lasts from one to the next.
     pub fn measure(&self, script: &str) -> Result<Cost> {
+        self.measure_within(script, PATIENCE_SECONDS)
+    }
+
+    fn measure_within(&self, script: &str, patience: f64) -> Result<Cost> {
         let mut costs = Vec::new();
         while costs.len() < 3 && costs.iter().all(|cost: &Cost| cost.seconds < 2.0) {
             self.shell("rm -rf cache")?;
-            costs.push(self.measure_once(script)?);
+            costs.push(self.measure_once(script, patience)?);
         }
         costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         Ok(costs[(costs.len() - 1) / 2])
@@ -104,12 +108,17 @@ impl Rig {
 
     /// The fastest of some peers, at a script that has `perf` in their place.
     pub fn best_peer<'a>(&self, peers: impl IntoIterator<Item = &'a String>, script: &str) -> Result<(&'a str, Cost)> {
-        let costs = peers
-            .into_iter()
-            .filter_map(|peer| Some((peer.as_str(), self.measure(&script.replacen("perf", peer, 1)).ok()?)));
-        costs
-            .min_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds))
-            .with_context(|| format!("no peer could run `{script}`"))
+        let mut best: Option<(&str, Cost)> = None;
+        for peer in peers {
+            // One that has lost the race need not finish.
+            let patience = best.map_or(PATIENCE_SECONDS, |(_, cost)| cost.seconds.min(PATIENCE_SECONDS));
+            let cost = self.measure_within(&script.replacen("perf", peer, 1), patience).ok();
+            best = cost
+                .filter(|cost| best.is_none() || cost.seconds < patience)
+                .map(|cost| (peer.as_str(), cost))
+                .or(best);
+        }
+        best.with_context(|| format!("no peer could run `{script}`"))
     }
 }
 

@@ -21,15 +21,15 @@ pub struct Recording {
 
 pub const RECORDINGS: [Recording; 5] = [
     Recording { title: "frame pointers", file: "million.data", options: "-g -c 25000", command: "./layers 25" },
-    Recording { title: "ripgrep", file: "ripgrep.data", options: "--call-graph dwarf -F 4000", command: RIPGREP },
-    Recording { title: "CPython", file: "cpython.data", options: "--call-graph dwarf -F 2000", command: CPYTHON },
+    Recording { title: "ripgrep", file: "ripgrep.data", options: "-m 4M --call-graph dwarf -F 4000", command: RIPGREP },
+    Recording { title: "CPython", file: "cpython.data", options: "-m 4M --call-graph dwarf -F 2000", command: CPYTHON },
     Recording {
         title: "short processes",
         file: "processes.data",
-        options: "--call-graph dwarf -F 4000",
+        options: "-m 4M --call-graph dwarf -F 2000",
         command: PROCESSES,
     },
-    Recording { title: "rustc", file: "rustc.data", options: "--call-graph dwarf -F 999", command: RUSTC },
+    Recording { title: "rustc", file: "rustc.data", options: "-m 4M --call-graph dwarf -F 999", command: RUSTC },
 ];
 
 /// Sixteen layers of 200 functions, each of which calls a random one of the next.
@@ -74,7 +74,7 @@ pub fn prepare(rig: &Rig) -> Result<()> {
     // The crate to compile is one of ripgrep's, which has no dependencies.
     rig.shell(
         "mkdir -p texts; find /usr/lib/python3* -name '*.py' -print0 | sort -z | xargs -0 cat | head -c 10000000 >texts/0
-         for copy in $(seq 1 39); do ln -f texts/0 texts/$copy; done
+         for copy in $(seq 1 159); do ln -f texts/0 texts/$copy; done
          rm -rf crate; cp -r $(ls -d ${CARGO_HOME:-$HOME/.cargo}/registry/src/*/regex-syntax-* | head -1) crate
          gcc -O1 -g -fno-omit-frame-pointer layers.c -o layers",
     )
@@ -86,7 +86,7 @@ impl Recording {
     pub fn make(&self, rig: &Rig) -> Result<String> {
         let Self { title, file, options, command } = self;
         rig.shell(&format!(
-            "[ -e {file} ] || {} record -q --no-bpf-event -m 32M -e cpu-clock {options} -o {file} -- {command}",
+            "[ -e {file} ] || {} record -q --no-bpf-event -e cpu-clock {options} -o {file} -- {command}",
             rig.peers[0]
         ))?;
         Ok(format!("{title}: {} samples, {} MB", samples(rig, file)?, rig.folder.join(file).metadata()?.len() >> 20))

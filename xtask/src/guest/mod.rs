@@ -52,7 +52,10 @@ pub fn run(flags: &Flags) -> Result<()> {
     let [binary, tests] = cargo::executables(build, ["oxperf", "guest"])?;
     files.add_program(&binary, "oxperf")?;
     files.add_program(&tests, "guest-tests")?;
-    let tests = format!("uname -r; guest-tests --test-threads 1 {}", flags.filters.join(" "));
+    let tests = format!(
+        "uname -r; RUSTC_BOOTSTRAP=1 guest-tests -Z unstable-options --report-time --test-threads 1 {}",
+        flags.filters.join(" ")
+    );
     let initrd = &files.pack(flags.run.as_ref().unwrap_or(&tests))?;
     let usual = if flags.arch == Arch::Arm64 { &[Series::Trixie][..] } else { &Series::ALL };
     let kernels = if flags.kernel.is_empty() { usual } else { &flags.kernel };

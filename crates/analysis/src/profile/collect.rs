@@ -45,6 +45,8 @@ pub struct Collector {
     context_indices: HashMap<Context, u32>,
     /// The index of each sum, with its hash so that growing the table need not read the stacks again.
     sum_indices: HashTable<(u32, u32)>,
+    /// By site: the last sum without a stack that had it, which the next such sample most likely belongs to.
+    last_of_leaf: Vec<u32>,
 }
 
 fn spread(hash: u32) -> u64 {
@@ -90,10 +92,12 @@ impl Collector {
             let known = task_contexts[item.task as usize].filter(|_| request.dimensions.is_empty());
             let context = known.unwrap_or_else(|| self.context(request, &subject, resolver));
             task_contexts[item.task as usize] = Some(context);
-            if request.stacks {
-                resolver.resolve_stack(&observation);
-                self.stacks.extend(resolver.frames.iter().map(|frame| frame.site));
+            if !request.stacks {
+                self.add_without_stack(Sum { context, ..sum });
+                continue;
             }
+            resolver.resolve_stack(&observation);
+            self.stacks.extend(resolver.frames.iter().map(|frame| frame.site));
             self.add(Sum { context, stack_length: (self.stacks.len() - stack_start as usize) as u16, ..sum });
         }
     }
@@ -118,9 +122,20 @@ impl Collector {
         })
     }
 
-    /// Adds a sum whose stack has just been appended, and takes the stack off again if it is known.
+    fn add_without_stack(&mut self, sum: Sum) {
+        let leaf = sum.leaf as usize;
+        match self.last_of_leaf.get(leaf).and_then(|index| self.sums.get_mut(*index as usize)) {
+            Some(last) if (last.context, last.event) == (sum.context, sum.event) => last.weight += sum.weight,
+            _ => {
+                self.last_of_leaf.resize(self.last_of_leaf.len().max(leaf + 1), u32::MAX);
+                self.last_of_leaf[leaf] = self.add(sum);
+            }
+        }
+    }
+
+    /// Adds a sum whose stack has just been appended, and takes the stack off again if it is known. Gives its index.
     #[inline]
-    fn add(&mut self, sum: Sum) {
+    fn add(&mut self, sum: Sum) -> u32 {
         let stack_of = |sum: &Sum| &self.stacks[sum.stack_start as usize..][..usize::from(sum.stack_length)];
         let key = |sum: &Sum| (sum.context, sum.leaf, sum.event);
         let mut hasher = FixedState::default().build_hasher();
@@ -129,16 +144,18 @@ impl Collector {
         let is_same = |(index, own_hash): &(u32, u32)| {
             *own_hash == hash
                 && key(&self.sums[*index as usize]) == key(&sum)
-                && stack_of(&self.sums[*index as usize]) == stack_of(&sum)
+                && stack_of(&self.sums[*index as usize]).iter().eq(stack_of(&sum))
         };
         match self.sum_indices.find(spread(hash), is_same) {
             Some((index, _)) => {
                 self.sums[*index as usize].weight += sum.weight;
                 self.stacks.truncate(sum.stack_start as usize);
+                *index
             }
             None => {
                 self.sum_indices.insert_unique(spread(hash), (self.sums.len() as u32, hash), |(_, hash)| spread(*hash));
                 self.sums.push(sum);
+                self.sums.len() as u32 - 1
             }
         }
     }
@@ -146,19 +163,16 @@ impl Collector {
     /// Shrinks every sum by an eighth, and forgets those that come to nothing, so that old samples fade.
     pub fn decay(&mut self) {
         let old = std::mem::take(self);
+        let mut totals = HashMap::<u16, Weight>::default();
+        old.sums.iter().for_each(|sum| *totals.entry(sum.event).or_default() += sum.weight);
         for sum in &old.sums {
-            let weight = Weight { samples: sum.weight.samples * 7 / 8, period: sum.weight.period / 8 * 7 };
-            // A lone sample is gone after one round by its count, but its period should fade like any other.
-            if weight.period.saturating_mul(8) > old.sums[0].weight.period / old.sums[0].weight.samples.max(1) {
+            let [samples, period] = [sum.weight.samples, sum.weight.period].map(|amount| amount - amount.div_ceil(8));
+            let typical = totals[&sum.event].period / totals[&sum.event].samples.max(1);
+            if period > typical / 8 {
                 let (context, stack_start) =
                     (self.intern(old.contexts[sum.context as usize].clone()), self.stacks.len() as u32);
                 self.stacks.extend(&old.stacks[sum.stack_start as usize..][..usize::from(sum.stack_length)]);
-                self.add(Sum {
-                    weight: Weight { samples: weight.samples.max(1), ..weight },
-                    context,
-                    stack_start,
-                    ..*sum
-                });
+                self.add(Sum { weight: Weight { samples: samples.max(1), period }, context, stack_start, ..*sum });
             }
         }
     }

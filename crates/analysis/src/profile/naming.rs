@@ -90,7 +90,8 @@ impl Profile {
             profile.totals[usize::from(sum.event)] += sum.weight;
             let stack = profile.stack_or_leaf(&sum);
             total += sum.weight.samples * stack.len() as u64;
-            unnamed += sum.weight.samples * stack.iter().filter(|frame| is_unnamed[**frame as usize]).count() as u64;
+            unnamed +=
+                sum.weight.samples * stack.iter().map(|frame| u64::from(is_unnamed[*frame as usize])).sum::<u64>();
         }
         analysis.count_frames(total, unnamed);
         Ok(profile)

@@ -5,7 +5,8 @@ use crate::store::{Settings, Store, Witness};
 use crate::{Analysis, Options};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::read::Reader;
-use oxperf_format::record::Record;
+use oxperf_format::record::{Record, kind};
+use oxperf_format::sideband::Sideband;
 use oxperf_format::write::{Destination, Sink, Stored, Writer};
 use oxperf_format::{Error, Result};
 use std::io::{self, Read, Write};
@@ -14,7 +15,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::JoinHandle;
 
-/// Past this much unread data, samples lose their snapshots rather than the recorder its bound on memory.
+/// Past this much unread data samples lose their snapshots, and past half as much again they are lost, rather than the
+/// recorder its bound on memory.
 const MOST_BACKLOG: usize = 256 << 20;
 
 struct PipeWriter {
@@ -86,11 +88,27 @@ impl Tap {
 
     /// Fails once the other end has gone.
     pub fn write(&mut self, records: &[u8]) -> io::Result<()> {
-        if self.backlog.load(Ordering::Relaxed) < MOST_BACKLOG {
+        let backlog = self.backlog.load(Ordering::Relaxed);
+        if backlog < MOST_BACKLOG {
             return self.writer.write(records);
         }
         let mut lighter = Vec::new();
-        Record::split(records).for_each(|record| self.metadata.append_trimmed(record, 0, &mut lighter));
+        let mut lost = 0;
+        for record in Record::split(records) {
+            if record.kind == kind::SAMPLE && backlog > MOST_BACKLOG * 3 / 2 {
+                lost += 1
+            } else {
+                self.metadata.append_trimmed(record, 0, &mut lighter)
+            }
+        }
+        if lost > 0 {
+            Sideband::Lost { id: 0, count: lost }.append(
+                0,
+                &self.metadata.events()[0].attr,
+                Default::default(),
+                &mut lighter,
+            );
+        }
         self.writer.write(&lighter)
     }
 

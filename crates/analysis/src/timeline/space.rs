@@ -51,6 +51,13 @@ impl Space {
         let blocks = Arc::make_mut(&mut self.blocks);
         let first = blocks.partition_point(|block| block[0].start <= start).saturating_sub(1);
         let last = blocks.partition_point(|block| block[0].start < end).max(first + 1).min(blocks.len());
+        // Most mappings go into a gap.
+        if let (Some(mapping), [block]) = (&mapping, &mut blocks[first..last]) {
+            let place = block.partition_point(|old| old.end <= start);
+            if block.len() < LARGEST_BLOCK && block.get(place).is_none_or(|next| end <= next.start) {
+                return Arc::make_mut(block).insert(place, mapping.clone());
+            }
+        }
         let old = || blocks[first..last].iter().flat_map(|block| block.iter());
         let before =
             old().filter(|old| old.start < start).map(|old| Mapping { end: old.end.min(start), ..old.clone() });

@@ -59,6 +59,17 @@ impl Exits {
         })
     }
 
+    pub fn select(&mut self, pids: Vec<u32>, vcpu: Option<u64>) -> Result<()> {
+        if vcpu.is_some() && self.entry.1.is_none() {
+            return Err(oxperf_format::Error::new(
+                "this kernel's `kvm_entry` does not say which virtual CPU it is for",
+            )
+            .help("leave out `--vcpu`"));
+        }
+        (self.pids, self.vcpu) = (pids, vcpu);
+        Ok(())
+    }
+
     pub fn add_batch(&mut self, batch: &Batch) {
         for observation in batch.items.iter().filter_map(|item| batch.observe(item)) {
             let (event, raw, origin) = (observation.item.event, observation.sample.raw, observation.sample.origin);

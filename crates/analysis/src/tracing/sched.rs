@@ -216,6 +216,7 @@ impl Schedule {
             }
             Ok(())
         })?;
+        schedule.cpus.retain(|cpu, _| selection.cpus.is_empty() || selection.cpus.contains(cpu));
         Ok(schedule)
     }
 }

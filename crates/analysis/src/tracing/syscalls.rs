@@ -84,7 +84,12 @@ impl Calls {
                 finished.extend(self.unfinished.insert(task.tid, Call { arguments, paths, ..call(id) }));
             } else if item.event == self.exit.0 {
                 let [id, result] = &self.exit.1;
-                let mut call = self.unfinished.remove(&task.tid).unwrap_or_else(|| call(id));
+                // After lost events the entry may be another call's. A return from a signal has no number.
+                let (entry, number) = (self.unfinished.remove(&task.tid), id.number(raw));
+                let is_own =
+                    |entry: &Call| entry.number == number || number == u64::MAX || entry.is_32_bit != is_32_bit;
+                finished.extend(entry.as_ref().filter(|entry| !is_own(entry)).cloned());
+                let mut call = entry.filter(is_own).unwrap_or_else(|| call(id));
                 call.paths
                     .iter_mut()
                     .zip(self.paths.remove(&task.tid).unwrap_or_default())

@@ -89,7 +89,7 @@ impl Compiler {
     /// `audience` matters only to a tracepoint, whose program runs for everyone.
     pub fn install(&self, resolved: &Resolved, audience: &Audience) -> Result<Installed> {
         let (dropped, format) = (Map::per_cpu(1, 1)?, resolved.subject.format);
-        let relay = format.map(|_| Relay::new(&self.kernel.cpus)).transpose()?;
+        let relay = format.map(|_| Relay::new(self.kernel.cpu_slots())).transpose()?;
         let program = Program::load(if relay.is_some() { Hook::Record } else { Hook::Sample }, |code| {
             if let Some(relay) = &relay {
                 relay.write_check(code);

@@ -22,8 +22,8 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub fn new(cpus: &[u32]) -> Result<Self> {
-        let outputs = Map::of_events(cpus.last().map_or(1, |last| *last as usize + 1))?;
+    pub fn new(cpu_slots: usize) -> Result<Self> {
+        let outputs = Map::of_events(cpu_slots)?;
         Ok(Self { outputs, switch: Map::array(1, 1)?, scratch: Map::per_cpu(LONGEST_RECORD as usize / 8, 1)? })
     }
 

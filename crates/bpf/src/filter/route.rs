@@ -23,7 +23,7 @@ fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
 pub fn is_for_bpf(text: &str, format: &Format) -> Result<bool> {
     // What follows a comparison is a value, whatever it is called.
     let terms = || words(text).filter(|(start, _)| !text[..*start].trim_end().ends_with(['=', '~', '/', '-', '.']));
-    let is_shared = |word: &str| ["uid", "gid", "tid", "pid", "time", "cgroup"].contains(&word);
+    let is_shared = |word: &str| ["uid", "task_uid", "gid", "tid", "pid", "time", "cgroup"].contains(&word);
     let is_ours = |word: &str| {
         (is_shared(word) || PREDICATES.iter().any(|(name, _)| *name == word)) && format.field(word).is_none()
     };

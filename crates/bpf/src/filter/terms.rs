@@ -101,7 +101,7 @@ pub static TERMS: [Term; 27] = [
     plain(&["code_pgsz"], Source::CodePageSize, 0, 64),
     plain(&["data_pgsz"], Source::DataPageSize, 0, 64),
     plain(&["cgroup"], Source::Cgroup, 0, 64),
-    plain(&["uid"], Source::User, 0, 32),
+    plain(&["uid", "task_uid"], Source::User, 0, 32),
     plain(&["gid"], Source::Group, 0, 32),
     memory(&["mem_op"], 0, 5, &[("na", 1), ("load", 2), ("store", 4), ("pfetch", 8), ("exec", 16)]),
     memory(&["mem_lvl", "mem_lvlnum"], 33, 4, &[

@@ -4,7 +4,7 @@ use oxperf_format::bytes::until_nul;
 use oxperf_format::text::printable_bytes;
 use oxperf_format::{Error, Result};
 
-pub use super::family::WAITS;
+use super::family::WAITS;
 use super::family::{Family, Hold, flag};
 use super::naming::{Lock, Place};
 use super::state;
@@ -92,6 +92,41 @@ pub(super) fn needs_tracepoints(error: Error) -> Error {
     } else {
         error
     }
+}
+
+/// perf's name for a kind of wait.
+pub fn type_name(flags: u64) -> &'static str {
+    WAITS.iter().find(|(own, ..)| *own == flags).map_or("unknown", |(_, name, ..)| name)
+}
+
+/// The flags of the waits that a name means, which may leave out the mode.
+pub fn flags_of_type(name: &str) -> Result<Vec<u64>> {
+    let name = name.replace("percpu-rwsem", "pcpu-sem").replace("mutex-spin", "mutex").replace("mutex:spin", "mutex");
+    let flags: Vec<u64> = WAITS
+        .iter()
+        .filter(|(_, own, ..)| *own == name || own.split(':').next() == Some(&name))
+        .map(|(flags, ..)| *flags)
+        .collect();
+    let mut names = WAITS.map(|(_, name, ..)| name).to_vec();
+    names.dedup();
+    let unknown = || {
+        Error::new(format!("unknown type of lock `{name}`")).suggest(
+            &name,
+            names.iter().copied(),
+            &format!("the types are {}", names.join(", ")),
+        )
+    };
+    if flags.is_empty() { Err(unknown()) } else { Ok(flags) }
+}
+
+/// Refuses a name that no sum could have.
+pub fn check_lock_name(name: &str, kernel: &Kernel) -> Result<()> {
+    let is_single = Lock::named(name, kernel)
+        .map(|lock| matches!(lock.place, Place::Among(_) | Place::OfTask { .. }) || name == "rcu");
+    let checked = is_single.and_then(|is_single| {
+        is_single.then_some(()).ok_or_else(|| Error::new("this is not one lock").help("types are chosen with `-Y`"))
+    });
+    checked.map_err(|error| error.located(name, 0..name.len()))
 }
 
 impl Contention {
@@ -211,6 +246,13 @@ impl Maps {
         }
         if self.keys.stack > 0 {
             let id = code.call(Helper::StackId, &[code.context, (&self.stacks).into(), 0.into()]);
+            // Another stack may have its place. Without our own frames it gets another.
+            for skipped in 1..=2 {
+                code.when(id.exceeds(u64::from(u32::MAX)), |code| {
+                    let other = code.call(Helper::StackId, &[code.context, (&self.stacks).into(), skipped.into()]);
+                    code.set(id, other);
+                });
+            }
             code.store(wait, wait::STACK, id);
         }
         if self.keys.thread {

@@ -69,10 +69,11 @@ impl Live {
     }
 
     /// Gives the last records, and ends the workload if it still runs.
-    pub fn finish(&mut self) -> (&[u8], Option<Exit>) {
+    pub fn finish(&mut self, notify: Notify) -> (&[u8], Option<Exit>) {
         self.sampler.stop();
         self.drain();
         self.sampler.account_for_losses(&mut self.buffer);
+        self.sampler.account_for_filters(&mut self.buffer, notify);
         (&self.buffer, self.driver.finish())
     }
 }

@@ -48,7 +48,7 @@ pub struct Flags {
     #[arg(long)]
     show_total_period: bool,
     /// Leave out functions under this share
-    #[arg(long, value_name = "PERCENT", default_value_t = 0.0)]
+    #[arg(long, value_name = "PERCENT", default_value_t = 0.0, value_parser = crate::shared::values::percent)]
     percent_limit: f64,
     /// Say nothing about functions whose code is missing
     #[arg(long)]

@@ -6,6 +6,7 @@ use crate::terminal;
 use clap::Parser;
 use oxperf_format::text::printable;
 use oxperf_format::{Error, Result};
+use oxperf_views::report::{Column, GraphStyle};
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -37,7 +38,16 @@ fn set(path: &PathBuf, name: &str, value: &str) -> Result<()> {
     };
     let ((_, command, _), (section, key)) =
         SETTINGS.iter().find(|(own, ..)| *own == name).zip(name.split_once('.')).ok_or_else(unsupported)?;
-    Config { entries: vec![(name.to_owned(), value.to_owned())] }.flags_for(command)?;
+    let flags = Config { entries: vec![(name.to_owned(), value.to_owned())] }.flags_for(command)?;
+    if let Ok(mut command) = super::find(&[command.into()]).map(super::Entry::command) {
+        crate::flags::Line::read(&command, "", flags)?.matches(&mut command)?;
+    }
+    match name {
+        "report.sort_order" => _ = Column::parse_list(value, &[])?,
+        "call-graph.record-mode" => _ = oxperf_events::CallGraph::parse(value)?,
+        _ if name.starts_with("call-graph.") && *command == "report" => _ = GraphStyle::default().changed_by(value)?,
+        _ => {}
+    }
     let (mut lines, mut is_inside, mut place) = (perfconfig::read_lines(path), false, None);
     for (index, line) in lines.iter().enumerate() {
         match perfconfig::parse_line(line) {

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::Parser;
-use oxperf_analysis::diff::Comparison;
+use oxperf_analysis::diff::{Comparison, counterparts};
 use oxperf_analysis::histogram::{Grouping, Key};
 use oxperf_analysis::module::Detail;
 use oxperf_analysis::profile::{Measure, Profile, Request};
@@ -32,7 +32,7 @@ pub struct Flags {
     #[arg(long, conflicts_with = "compute")]
     absolute: bool,
     /// Exit with 1 if a row or the total grows, beyond noise, by more than this share of the baseline's total
-    #[arg(long, value_name = "PERCENT")]
+    #[arg(long, value_name = "PERCENT", value_parser = crate::shared::values::percent)]
     fail_above: Option<f64>,
     /// Group by these keys
     #[arg(short, long, value_name = "KEY,...", default_value = "dso,symbol")]
@@ -63,21 +63,15 @@ pub struct Flags {
     quiet: bool,
 }
 
-/// Each profile's measure of the same thing as `baseline`. The two clocks both measure CPU time.
-fn counterparts(baseline: &Measure, profiles: &[Profile]) -> Option<Vec<Measure>> {
-    let name = |measure: &Measure| measure.comparable_name().replace("task-clock", "cpu-clock");
-    profiles
-        .iter()
-        .map(|profile| profile.measures().into_iter().find(|measure| name(measure) == name(baseline)))
-        .collect()
-}
-
 impl Run for Flags {
     const REFUSED: &'static str =
         "D|dump-raw-trace F|formula m|modules v|verbose cpu cycles-hist percentage pid stream tid time";
 
     fn run(mut self, invocation: &Invocation) -> Result<u8> {
-        self.files.extend(["perf.data.old", "perf.data"].into_iter().skip(self.files.len()).map(PathBuf::from));
+        self.files.splice(
+            ..0,
+            ["perf.data.old", "perf.data"].into_iter().take(2usize.saturating_sub(self.files.len())).map(PathBuf::from),
+        );
         if self.order >= self.files.len() {
             return Err(
                 Error::new(format!("there is no recording {} to order by", self.order)).help("the baseline is 0")

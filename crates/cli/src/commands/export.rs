@@ -24,9 +24,9 @@ enum Format {
 pub struct Flags {
     #[command(flatten)]
     stacks: StackFlags,
-    /// `folded` holds one event; the others hold all, unless -e chooses
-    #[arg(long, value_name = "FORMAT", default_value = "folded")]
-    format: Format,
+    /// `folded` holds one event; the others hold all, unless -e chooses [default: by the ending of -o, else folded]
+    #[arg(long, value_name = "FORMAT")]
+    format: Option<Format>,
     /// Where to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -34,19 +34,25 @@ pub struct Flags {
 
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        if self.format == Format::Pprof && self.output.is_none() && std::io::stdout().is_terminal() {
+        let format = self.format.unwrap_or(match self.output.as_ref().and_then(|path| path.extension()?.to_str()) {
+            Some("gz" | "pb" | "pprof") => Format::Pprof,
+            Some("json") => Format::Firefox,
+            Some("jsonl") => Format::Jsonl,
+            _ => Format::Folded,
+        });
+        if format == Format::Pprof && self.output.is_none() && std::io::stdout().is_terminal() {
             return Err(Error::new("a pprof profile is not text, and standard output is a terminal")
                 .help("name a file with `-o profile.pb.gz`"));
         }
-        let dimensions = if matches!(self.format, Format::Firefox | Format::Jsonl) {
+        let dimensions = if matches!(format, Format::Firefox | Format::Jsonl) {
             vec![Dimension::Time, Dimension::Cpu]
         } else {
             Vec::new()
         };
         let (opened, profile) =
-            self.stacks.read(&self.stacks.input, self.format != Format::Folded, dimensions, invocation)?;
+            self.stacks.read(&self.stacks.input, format != Format::Folded, dimensions, invocation)?;
         let event = self.stacks.event.as_deref();
-        let measures = if event.is_some() || self.format == Format::Folded {
+        let measures = if event.is_some() || format == Format::Folded {
             vec![choose_measure(&profile, event)?]
         } else {
             profile.measures()
@@ -55,7 +61,7 @@ impl Run for Flags {
             terminal::say("warning", &format!("each stack has one frame: {lack}"));
         }
         terminal::write_to(self.output.as_deref(), |out| {
-            Ok(match self.format {
+            Ok(match format {
                 Format::Folded => folded::write(&profile, &measures[0].events, out),
                 Format::Pprof => {
                     pprof::write(&profile, &measures, opened.analysis.layout().and_then(|layout| layout.modified), out)

@@ -61,7 +61,7 @@ struct TableFlags {
 impl TableFlags {
     fn exits(&self, analysis: &Analysis, pids: Vec<u32>) -> Result<Exits> {
         let mut exits = Exits::new(analysis)?;
-        (exits.pids, exits.vcpu) = (pids, self.vcpu);
+        exits.select(pids, self.vcpu)?;
         Ok(exits)
     }
 

@@ -1,14 +1,14 @@
 //! `lock record` and `lock contention`
 
 use std::io::Write;
-use std::os::fd::AsFd;
+
 use std::path::PathBuf;
 
 use clap::Parser;
 use oxperf_analysis::tracing::Durations;
 use oxperf_analysis::tracing::locks::{self, By, KernelNames, Query, Wait};
-use oxperf_bpf::locks::contention::{Keys, WAITS};
-use oxperf_bpf::locks::{Lock, Names};
+use oxperf_bpf::locks::Names;
+use oxperf_bpf::locks::contention::{Keys, check_lock_name, flags_of_type, type_name};
 use oxperf_events::Machine;
 use oxperf_format::{Error, Result};
 use oxperf_symbols::kernel::Kallsyms;
@@ -46,7 +46,7 @@ pub struct ContentionFlags {
     #[command(flatten)]
     target: TargetFlags,
     /// Sum the waits in the kernel as they happen, also those for RCU and SRCU
-    #[arg(short = 'b', long, conflicts_with = "input")]
+    #[arg(short = 'b', long, conflicts_with_all = ["input", "vmlinux", "kallsyms", "symfs", "strict", "jobs"])]
     use_bpf: bool,
     /// Show each thread
     #[arg(short, long, conflicts_with = "lock_addr")]
@@ -92,38 +92,13 @@ pub struct ContentionFlags {
 /// The waits, the names of their addresses, how many are missing, and the exit status.
 type Found = (Vec<(Wait, Durations)>, KernelNames, u64, u8);
 
-fn type_name(flags: u64) -> &'static str {
-    WAITS.iter().find(|(own, ..)| *own == flags).map_or("unknown", |(_, name, ..)| name)
-}
-
-fn flags_of_type(name: &str) -> Result<Vec<u64>> {
-    let name = name.replace("percpu-rwsem", "pcpu-sem").replace("mutex-spin", "mutex").replace("mutex:spin", "mutex");
-    let flags: Vec<u64> = WAITS
-        .iter()
-        .filter(|(_, own, ..)| *own == name || own.split(':').next() == Some(&name))
-        .map(|(flags, ..)| *flags)
-        .collect();
-    let mut names = WAITS.map(|(_, name, ..)| name).to_vec();
-    names.dedup();
-    let unknown = || {
-        Error::new(format!("unknown type of lock `{name}`")).suggest(
-            &name,
-            names.iter().copied(),
-            &format!("the types are {}", names.join(", ")),
-        )
-    };
-    if flags.is_empty() { Err(unknown()) } else { Ok(flags) }
-}
-
 impl ContentionFlags {
     fn measure(&self, query: &Query) -> Result<Found> {
         const FRAMES: usize = 32;
         let machine = Machine::running();
         let (kernel, needs_locks) =
             (oxperf_capture::bpf::kernel(&machine)?, query.by == By::Lock || !query.locks.is_empty());
-        query.locks.iter().try_for_each(|name| {
-            Lock::named(name, &kernel).map(drop).map_err(|error| error.located(name, 0..name.len()))
-        })?;
+        query.locks.iter().try_for_each(|name| check_lock_name(name, &kernel))?;
         let stack = if query.by == By::Caller || !query.callers.is_empty() { FRAMES } else { 0 };
         let keys = Keys {
             lock: needs_locks,
@@ -175,6 +150,15 @@ impl ContentionFlags {
         }
         let opened = self.input.open(invocation)?;
         let locks::Recorded { mut waits, kernel } = locks::read(&opened.analysis)?;
+        let is_known = |name: &&String| {
+            ["rq_lock", "zone_lock"].contains(&&***name)
+                || u64::from_str_radix(name.trim_start_matches("0x"), 16).is_ok()
+                || kernel.as_ref().is_some_and(|kernel| kernel.kernel_address_of(name).is_some())
+        };
+        if let Some(name) = query.locks.iter().find(|name| !is_known(name)) {
+            return Err(Error::new(format!("the recorded kernel has no lock `{name}`"))
+                .help("`-l` shows the locks that were waited for"));
+        }
         let needs_locks = query.by == By::Lock || !query.locks.is_empty();
         // The locks that have no symbol can be found only while their kernel runs.
         let running = kernel
@@ -206,10 +190,7 @@ impl Run for ContentionFlags {
         let flags = self.type_filter.iter().map(|name| flags_of_type(name)).collect::<Result<Vec<_>>>()?.concat();
         let locks = self.lock_filter.iter().map(|name| name.replace("mmap_sem", "mmap_lock")).collect();
         let query = Query { by, flags, locks, callers: self.callstack_filter.clone() };
-        let mut out = match &self.output {
-            Some(path) => terminal::create(Some(path))?,
-            None => terminal::buffered(std::io::stderr().as_fd().try_clone_to_owned()?),
-        };
+        let mut out = terminal::file_or_standard_error(self.output.as_deref())?;
         let (waits, names, missing, code) =
             if self.use_bpf { self.measure(&query)? } else { self.read(&query, invocation)? };
         let mut rows = locks::summarize(waits, &names, &query);

@@ -147,6 +147,20 @@ fn cache_in(directory: Option<OsString>) -> Result<Option<Cache>> {
         .map(|directory| Cache { directory, limit }))
 }
 
+/// perf takes the flags that these commands share before the subcommand.
+fn move_flags_after_subcommand(words: &mut [OsString]) {
+    let depth = match words[0].to_str() {
+        Some("sched" | "lock") => 1,
+        Some("kvm") => 2,
+        _ => return,
+    };
+    let mut place = 1;
+    while let Some(flag) = words.get(place).and_then(|word| word.to_str()).filter(|word| word.starts_with('-')) {
+        place += 1 + usize::from(["-i", "--input", "-o", "--output"].contains(&flag));
+    }
+    words.get_mut(1..place + depth).into_iter().for_each(|words| words.rotate_right(depth));
+}
+
 pub fn dispatch(words: Vec<OsString>) -> Result<u8> {
     let config = Config::read(perfconfig::system_file().into_iter().chain(perfconfig::user_file()))?;
     let (mut words, mut cache_directory) = ([config.flags_for("")?, words].concat(), None);
@@ -172,24 +186,7 @@ pub fn dispatch(words: Vec<OsString>) -> Result<u8> {
     if words.is_empty() {
         words.push("help".into());
     }
-    // perf takes the flags that these commands share before the subcommand.
-    while ["sched", "lock", "kvm"].iter().any(|name| words[0] == *name)
-        && let Some(flag) = words.get(1).and_then(|word| word.to_str()).filter(|word| word.starts_with('-'))
-    {
-        let (length, depth) = (
-            1 + usize::from(["-i", "--input", "-o", "--output"].contains(&flag)),
-            if words[0] == "kvm" { 2 } else { 1 },
-        );
-        let Some(place) = words.iter().skip(1 + length).position(|word| {
-            ["record", "latency", "timehist", "contention", "stat"]
-                .iter()
-                .any(|own| word.len() > 2 && own.starts_with(&*word.to_string_lossy()))
-        }) else {
-            break;
-        };
-        let end = words.len().min(1 + length + place + depth);
-        words[1..end].rotate_left(length);
-    }
+    move_flags_after_subcommand(&mut words);
     let entry = find(&words)?;
     let mut command = entry.command();
     let line = Line::read(

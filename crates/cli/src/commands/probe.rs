@@ -32,7 +32,7 @@ pub struct Flags {
     #[arg(short, long, value_name = "PATTERN", num_args = 0..=1, default_missing_value = "*")]
     list: Option<String>,
     /// List the functions and markers that can be probed
-    #[arg(short = 'F', long, value_name = "PATTERN", num_args = 0..=1, default_missing_value = "*")]
+    #[arg(short = 'F', long, value_name = "PATTERN", num_args = 0..=1, default_missing_value = "*", conflicts_with_all = ["words", "add", "del", "list", "vmlinux"])]
     funcs: Option<String>,
     /// Probe this program or library, not the kernel
     #[arg(short = 'x', long, value_name = "FILE")]
@@ -44,7 +44,7 @@ pub struct Flags {
     #[arg(short, long)]
     force: bool,
     /// Print what the kernel would be told, and change nothing
-    #[arg(short = 'n', long)]
+    #[arg(short = 'n', long, conflicts_with_all = ["del", "list"])]
     dry_run: bool,
     /// Print no messages but errors
     #[arg(short, long)]
@@ -73,13 +73,6 @@ fn describe(probe: &Probe) -> String {
         None => format!("{}{suffix}", probe.place.trim_end_matches("+0")),
     };
     printable(&format!("  {:<20} (on {place}{arguments})", probe.name())).into_owned()
-}
-
-fn matching(tracefs: &Tracefs, pattern: &str) -> Vec<Probe> {
-    Probe::all(tracefs)
-        .into_iter()
-        .filter(|probe| glob_matches(pattern, &probe.name()) || glob_matches(pattern, &probe.event))
-        .collect()
 }
 
 impl Flags {
@@ -117,12 +110,7 @@ impl Flags {
     }
 
     fn add(&self, mut probes: Vec<Probe>, tracefs: &Tracefs) -> Result<()> {
-        let (existing, first) = (Probe::all(tracefs), probes[0].clone());
-        let mut names =
-            [first.event.clone()].into_iter().chain((1..).map(|number| format!("{}_{number}", first.event)));
-        let event = names
-            .find(|name| existing.iter().all(|probe| (&probe.group, &probe.event) != (&first.group, name)))
-            .unwrap_or_default();
+        let (event, first) = (probes[0].free_name(tracefs), probes[0].clone());
         if event != first.event && !self.force {
             return Err(Error::new(format!("the probe {} exists", first.name()))
                 .help("delete it with `-d`, name this one with `NAME=`, or add `-f`"));
@@ -139,7 +127,7 @@ impl Flags {
     }
 
     fn delete(&self, pattern: &str, tracefs: &Tracefs) -> Result<()> {
-        let mut probes = matching(tracefs, pattern);
+        let mut probes = Probe::matching(tracefs, pattern);
         probes.dedup_by_key(|probe| probe.name());
         if probes.is_empty() {
             return Err(Error::new(format!("no probe matches `{pattern}`")).help("`oxperf probe -l` lists them"));
@@ -170,17 +158,17 @@ impl Run for Flags {
             ));
         }
         if self.dry_run {
-            return print(
-                self.del
-                    .iter()
-                    .map(|pattern| format!("-:{pattern}"))
-                    .chain(added.iter().flatten().map(Probe::definition))
-                    .collect(),
-            );
+            return print(added.iter().flatten().map(Probe::definition).collect());
         }
         let tracefs = Tracefs::open(&Machine::running())?;
         self.del.iter().try_for_each(|pattern| self.delete(pattern, &tracefs))?;
         added.into_iter().try_for_each(|probes| self.add(probes, &tracefs))?;
-        print(self.list.iter().flat_map(|pattern| matching(&tracefs, pattern)).map(|probe| describe(&probe)).collect())
+        print(
+            self.list
+                .iter()
+                .flat_map(|pattern| Probe::matching(&tracefs, pattern))
+                .map(|probe| describe(&probe))
+                .collect(),
+        )
     }
 }

@@ -62,10 +62,10 @@ pub struct Flags {
     #[arg(long)]
     no_inline: bool,
     /// Nest the rows, one level for each key
-    #[arg(short = 'H', long)]
+    #[arg(short = 'H', long, conflicts_with = "fields")]
     hierarchy: bool,
     /// Hide rows and branches under this share
-    #[arg(long, value_name = "PERCENT")]
+    #[arg(long, value_name = "PERCENT", value_parser = crate::shared::values::percent)]
     percent_limit: Option<f64>,
     /// Whether shares are of all samples, or of those that the filters show
     #[arg(long, value_name = "BASE", value_parser = ["absolute", "relative"])]
@@ -123,6 +123,12 @@ pub struct Flags {
     /// Print every record
     #[arg(short = 'D', long)]
     dump_raw_trace: bool,
+    /// Demangle names, which oxperf always does
+    #[arg(long)]
+    demangle: bool,
+    /// When to colour the text; oxperf never does
+    #[arg(long, value_name = "WHEN", value_parser = ["never", "auto"])]
+    stdio_color: Option<String>,
     /// Print no headings
     #[arg(short, long)]
     quiet: bool,
@@ -230,7 +236,7 @@ impl Flags {
 
         let limit = self
             .percent_limit
-            .map(|limit| limit.to_string())
+            .map(|limit| limit.min(100.0).to_string())
             .filter(|_| !self.call_graph.iter().any(|style| style.contains(char::is_numeric)));
         let mut graph = self
             .call_graph
@@ -278,6 +284,7 @@ impl Flags {
                     && metadata.events().iter().any(|event| event.name == profile::PREEMPTED_EVENT)),
             weighting,
             is_quiet: self.quiet,
+            time_slices: self.selection.time.clone(),
         };
         Ok((report, Request { stacks, detail, dimensions, selection, weighting, formats }))
     }
@@ -325,9 +332,9 @@ fn check_dimensions(dimensions: &[Dimension], weighting: Weighting, metadata: &M
 
 impl Run for Flags {
     const REFUSED: &'static str = "M|disassembler-style m|modules p|parent T|threads v|verbose x|exclude-other addr2line addr2line-style asm-raw \
-        branch-history demangle demangle-kernel disable-order group-sort-idx gtk ignore-callees ignore-vmlinux itrace mmaps ns objdump \
+        branch-history no-demangle demangle-kernel disable-order group-sort-idx gtk ignore-callees ignore-vmlinux itrace mmaps ns objdump \
         percent-type prefix prefix-strip pretty raw-trace samples show-on-off-events show-ref-call-graph skip-empty socket-filter source \
-        stdio-color stitch-lbr switch-off switch-on symbol-filter tasks time-quantum total-cycles unwind-style";
+        stitch-lbr switch-off switch-on symbol-filter tasks time-quantum total-cycles unwind-style";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let opened = self.input.open(invocation)?;

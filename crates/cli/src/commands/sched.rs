@@ -28,7 +28,12 @@ impl Run for RecordFlags {
     fn run(mut self, invocation: &Invocation) -> Result<u8> {
         const EVENTS: &str = "sched:sched_switch,sched:sched_stat_runtime,sched:sched_process_fork,sched:sched_wakeup_new,sched:sched_migrate_task,sched:sched_waking";
         // A task is woken and switched to by others, so its own events do not tell its story.
-        self.flags.sampling.target.all_cpus = true;
+        let target = &mut self.flags.sampling.target;
+        if !target.pid.is_empty() || !target.tid.is_empty() {
+            return Err(oxperf_format::Error::new("`sched record` watches whole CPUs")
+                .help("choose tasks later, with `sched timehist -p PID`"));
+        }
+        target.all_cpus = true;
         self.flags.record(Defaults { event: EVENTS, keeps_event: true, ..Defaults::default() }, invocation)
     }
 }

@@ -42,6 +42,9 @@ pub struct Flags {
     /// Leave deferred user frames apart from their samples
     #[arg(long)]
     no_merge_callchains: bool,
+    /// Demangle names, which oxperf always does
+    #[arg(long)]
+    demangle: bool,
     /// Decode no processor traces, which oxperf never does
     #[arg(long)]
     no_itrace: bool,
@@ -109,7 +112,7 @@ impl Flags {
 
 impl Run for Flags {
     const REFUSED: &'static str = "a|all-cpus g|gen-script L|Latency l|list s|script v|verbose addr-range addr2line call-ret-trace call-trace \
-        debug-mode demangle demangle-kernel dlarg dlfilter graph-function guest-code guestkallsyms guestmodules guestmount guestvmlinux \
+        debug-mode no-demangle demangle-kernel dlarg dlfilter graph-function guest-code guestkallsyms guestmodules guestmount guestvmlinux \
         insn-trace itrace list-dlfilters max-blocks per-event-dump show-kernel-path show-on-off-events stitch-lbr stop-bt switch-off switch-on \
         unwind-style xed";
 

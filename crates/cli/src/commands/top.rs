@@ -15,7 +15,7 @@ use oxperf_analysis::selection::Selection;
 use oxperf_capture::driver::Happening;
 use oxperf_capture::record::Live;
 use oxperf_format::Result;
-use oxperf_views::browser::Browser;
+use oxperf_views::browser::{self, Browser};
 use oxperf_views::report::{Column, Figure, Report, abbreviate};
 
 use super::record::{Defaults, SamplingFlags};
@@ -54,7 +54,7 @@ pub struct Flags {
     #[arg(short = 'K', long = "hide_kernel_symbols")]
     hide_kernel: bool,
     /// Hide rows under this share
-    #[arg(long, value_name = "PERCENT", default_value_t = 0.0)]
+    #[arg(long, value_name = "PERCENT", default_value_t = 0.0, value_parser = crate::shared::values::percent)]
     percent_limit: f64,
     /// Only threads with these names
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
@@ -167,7 +167,11 @@ impl Run for Flags {
                 (None, _) => {}
             }
             let keys = if matches!(happening, Some(Happening::Ready(_))) { terminal.read_keys() } else { Vec::new() };
-            if !keys.into_iter().all(|key| browser.as_mut().is_some_and(|browser| browser.press(key))) {
+            if !keys.into_iter().all(|key| {
+                browser.as_mut().map_or(!matches!(key, browser::Key::Char('q') | browser::Key::Interrupt), |browser| {
+                    browser.press(key)
+                })
+            }) {
                 break;
             }
             browser.as_mut().filter(|_| has_changed).map(|browser| browser.draw(terminal)).transpose()?;

@@ -1,7 +1,7 @@
 //! `trace`
 
 use std::io::Write;
-use std::os::fd::AsFd;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -30,7 +30,7 @@ pub struct Flags {
     #[arg(short, long, value_name = "CALL,...", alias = "expr")]
     event: Vec<String>,
     /// Only calls that took this long
-    #[arg(long, value_name = "MS", default_value_t = 0.0)]
+    #[arg(long, value_name = "MS", default_value_t = 0.0, value_parser = |text: &str| text.parse().ok().filter(|length: &f64| *length >= 0.0).ok_or("give milliseconds"))]
     duration: f64,
     /// Only calls that failed
     #[arg(long)]
@@ -56,16 +56,6 @@ pub struct Flags {
     /// Write here instead of to standard error
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-}
-
-/// An ftrace filter for these numbers, which are in order.
-fn filter_for(calls: &[Syscall]) -> String {
-    let ranges = calls
-        .chunk_by(|a, b| a.number + 1 == b.number)
-        .map(|run| format!("(id >= {} && id <= {})", run[0].number, run[run.len() - 1].number));
-    Some(ranges.collect::<Vec<_>>().join(" || "))
-        .filter(|text| !text.is_empty())
-        .unwrap_or_else(|| "id < -1".to_owned())
 }
 
 fn follow(analysis: &Analysis, mut view: Trace, mut out: Output, mut left: u64) -> Result<()> {
@@ -97,7 +87,7 @@ impl Flags {
             self.target.target(&catalog.machine)?,
         );
         for spec in config.groups.iter_mut().flat_map(|group| &mut group.members) {
-            spec.filters.extend((!self.event.is_empty()).then(|| filter_for(calls)));
+            spec.filters.extend((!self.event.is_empty()).then(|| syscalls::filter_for(calls)));
             // Any register will do: with it comes the task's word size.
             (spec.attr.sample_type, spec.attr.sample_regs_user) = (sample_type::REGS_USER, 1);
         }
@@ -138,10 +128,7 @@ impl Run for Flags {
             config.groups.pop();
             open(&config).inspect(|_| terminal::say("note", &format!("paths are shown as addresses: {cause}")))
         })?;
-        let out = match &self.output {
-            Some(path) => terminal::create(Some(path))?,
-            None => terminal::buffered(std::io::stderr().as_fd().try_clone_to_owned()?),
-        };
+        let out = terminal::file_or_standard_error(self.output.as_deref())?;
         let view = Trace {
             syscalls: calls.into_iter().map(|call| (call.number, call)).collect(),
             shows_calls: !self.summary,

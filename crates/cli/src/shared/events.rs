@@ -99,7 +99,9 @@ impl EventFlags {
         }
         specs(&mut groups).into_iter().try_for_each(locate_probe)?;
         if !target.is_cpus() {
-            specs(&mut groups).into_iter().try_for_each(|spec| define_probe(spec, catalog, invocation))?;
+            specs(&mut groups).into_iter().try_for_each(|spec| {
+                oxperf_capture::probes::make_inheritable(spec, catalog, &mut invocation.janitors.borrow_mut())
+            })?;
         }
         Ok(groups)
     }
@@ -116,33 +118,12 @@ fn locate_probe(spec: &mut EventSpec) -> Result<()> {
         (probe.function, probe.offset) = (function.to_owned(), offset);
     }
     if let Some(path) = &probe.path {
-        probe.offset +=
-            oxperf_analysis::probe_points::Program::open(path.as_ref())?.function(&probe.function)?[0].offset;
+        let points = oxperf_analysis::probe_points::Program::open(path.as_ref())?.function(&probe.function)?;
+        if points.len() > 1 {
+            return Err(Error::new(format!("{path} has {} functions called `{}`", points.len(), probe.function))
+                .help("`oxperf probe -x` makes one event of them all"));
+        }
+        probe.offset += points[0].offset;
     }
-    Ok(())
-}
-
-/// Turns a probe into a tracepoint. The event of a bare probe cannot be inherited: the kernel would look for its name in
-/// the memory of the task that forks, and fail the fork.
-fn define_probe(spec: &mut EventSpec, catalog: &Catalog, invocation: &Invocation) -> Result<()> {
-    let Some(probe) = spec.probe.take() else { return Ok(()) };
-    let (tracefs, mut janitors) = (catalog.tracefs()?, invocation.janitors.borrow_mut());
-    let place = match probe.path {
-        Some(path) => format!("{}:{:#x}", std::path::absolute(path)?.display(), probe.offset),
-        None => format!("{}+{}", probe.function, probe.offset),
-    };
-    let (group, event) = (format!("oxperf_{}", std::process::id()), format!("probe_{}", janitors.len()));
-    let tracepoint = oxperf_events::Tracepoint { system: group.clone(), name: event.clone() };
-    let defined = oxperf_capture::probes::Probe {
-        group,
-        event,
-        is_return: spec.attr.config == 1,
-        place,
-        arguments: String::new(),
-    };
-    janitors.push(defined.add_for_now(tracefs).map_err(|error| error.located(&spec.name, 0..spec.name.len()))?);
-    (spec.attr.pmu_type, spec.attr.config) =
-        (oxperf_format::attr::pmu_type::TRACEPOINT, tracefs.id(&tracepoint).unwrap_or(0));
-    spec.tracepoint = Some(tracepoint);
     Ok(())
 }

@@ -49,7 +49,7 @@ impl<T: Send + 'static> Analysed<T> {
 
     /// Also gives the exit status.
     pub fn finish(mut self) -> Result<(T, u8)> {
-        let (records, exit) = self.live.finish();
+        let (records, exit) = self.live.finish(&mut |notice| crate::terminal::Voice::default().tell(notice));
         _ = self.tap.write(records);
         drop(self.tap);
         Ok((

@@ -30,7 +30,7 @@ pub struct SelectionFlags {
     cpu: Option<String>,
     /// Only this time: START,END in seconds, or shares such as 10%/2 and 0%-10%
     #[arg(long, value_name = "RANGES")]
-    time: Option<String>,
+    pub time: Option<String>,
 }
 
 fn names(lists: &[String]) -> Result<Vec<String>> {

@@ -53,3 +53,11 @@ pub fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
         .map(Duration::from_secs_f64)
         .ok_or("give seconds, at least 0.01")
 }
+
+pub fn percent(text: &str) -> std::result::Result<f64, &'static str> {
+    text.trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|percent| (0.0..1e9).contains(percent))
+        .ok_or("give a percentage, such as 2.5")
+}

@@ -29,7 +29,7 @@ fn the_kernel_has_perfs_names() {
     let lab = lab();
     lab.succeed("oxperf record -a -g -e cpu-clock -F 499 workload map 4000; cp /proc/kallsyms symbols");
     let stacks = |command: &str| {
-        crate::support::squeezed(&lab.out(&format!("{command} -F comm,tid,ip,sym --no-inline | grep ffff")))
+        crate::support::squeezed(&lab.out(&format!("{command} -F comm,tid,ip,sym --no-inline | grep ' *ffffffff'")))
     };
     let (ours, theirs) = (stacks("oxperf script"), stacks("perf script"));
     assert_eq!((ours.iter().zip(&theirs).find(|(a, b)| a != b), ours.len()), (None, theirs.len()));

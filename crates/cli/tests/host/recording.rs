@@ -204,9 +204,8 @@ fn scheduling_totals_are_the_newest_perfs() {
     );
     let [ours, theirs] = ["oxperf", "recent-perf"]
         .map(|tool| crate::support::numbers(line(&lab.out(&format!("{tool} sched latency")), "workload:(2)")));
-    assert_eq!(ours[1], theirs[1]);
+    assert_eq!(ours, theirs);
     assert!(ours[2] > 1000.0);
-    assert_near(ours[2], theirs[2], 0.02);
 }
 
 #[test]

@@ -175,6 +175,7 @@ impl<'a> Walker<'a> {
     }
 
     /// A word of the snapshot.
+    #[inline]
     pub fn read(&self, address: u64) -> Result<u64, End> {
         let offset = address.checked_sub(self.stack_start).ok_or(End::Broken)?;
         let rest = usize::try_from(offset).ok().and_then(|offset| self.stack.get(offset..)).ok_or(End::Cut)?;
@@ -209,23 +210,26 @@ impl<'a> Walker<'a> {
             Some((_, saved)) => self.recover(saved, frame_address)?,
             None => self.get(rule.return_register)?,
         };
-        let mut caller = self.clone();
-        caller.set(self.arch.stack_pointer, Some(frame_address));
-        for (register, saved) in &rule.saved {
-            match saved {
-                // An epilogue has already popped it, and compilers do not say so.
-                Saved::At(offset) if frame_address.wrapping_add_signed(*offset) < self.stack_start => {}
-                _ => caller.set(*register, self.recover(saved, frame_address).ok()),
-            }
-        }
-        caller.ip = return_address & self.arch.address_mask;
+        let ip = return_address & self.arch.address_mask;
         // A handler may run on a stack of its own; every other caller's frame lies further up.
         if !rule.is_signal_frame
-            && (frame_address < self.stack_pointer() || (frame_address, caller.ip) == (self.stack_pointer(), self.ip))
+            && (frame_address < self.stack_pointer() || (frame_address, ip) == (self.stack_pointer(), self.ip))
         {
             return Err(End::Broken);
         }
-        *self = caller;
+        // Only the rare rules that read registers need those of the callee kept.
+        let callee = rule.saved.iter().any(|(_, saved)| !matches!(saved, Saved::At(_))).then(|| Box::new(self.clone()));
+        self.set(self.arch.stack_pointer, Some(frame_address));
+        for (register, saved) in &rule.saved {
+            let value = match saved {
+                // An epilogue has already popped it, and compilers do not say so.
+                Saved::At(offset) if frame_address.wrapping_add_signed(*offset) < self.stack_start => continue,
+                Saved::At(offset) => self.read(frame_address.wrapping_add_signed(*offset)),
+                _ => callee.as_deref().unwrap_or(self).recover(saved, frame_address),
+            };
+            self.set(*register, value.ok());
+        }
+        self.ip = ip;
         if self.ip == 0 { Err(End::Root) } else { Ok(()) }
     }
 

@@ -38,6 +38,7 @@ impl Flame {
         let shown = (0..).zip(&profile.sums).filter(|(_, sum)| {
             let (context, function) = (&profile.contexts[sum.context as usize], profile.function(sum.leaf));
             section.sides[0].contains(&usize::from(sum.event))
+                && !(report.grouping.hide_kernel && function.site.module.is_kernel())
                 && selection.shows_thread(context.pid, context.tid, &context.comm)
                 && selection.shows_code(&function.site.module, function.name.as_deref())
         });

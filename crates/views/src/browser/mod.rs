@@ -249,7 +249,7 @@ impl Browser {
             return self.prompt = Some((prompt, text));
         }
         match (prompt, self.screens.last_mut()) {
-            (Prompt::PercentLimit, _) => self.report.percent_limit = text.parse().unwrap_or(0.0),
+            (Prompt::PercentLimit, _) => self.report.percent_limit = text.parse().unwrap_or(self.report.percent_limit),
             (Prompt::Search, Some(Screen::Code(code))) => return code.find_next(&text),
             (Prompt::Search, _) => self.search = text,
         }

@@ -156,22 +156,25 @@ impl Printer<'_> {
                         writeln!(self.out, "{MARGIN}   {name}")
                     };
                 }
-                self.print_branches(trunk, &format!("{MARGIN}{}", if trunk.steps.len() > skip { "   " } else { "" }));
+                // As in perf, the first branches are shares of the trunk, its own samples included.
+                self.print_branches(
+                    trunk,
+                    Weight::default(),
+                    &format!("{MARGIN}{}", if trunk.steps.len() > skip { "   " } else { "" }),
+                );
                 self.out += if self.out.is_empty() { "" } else { "\n" };
             }
             _ => {
-                self.print_branches(root, MARGIN);
+                self.print_branches(root, root.own, MARGIN);
                 self.out += "\n";
             }
         }
     }
 
-    fn print_branches(&mut self, parent: &Node, indent: &str) {
+    fn print_branches(&mut self, parent: &Node, own: Weight, indent: &str) {
         let is_fractal = self.style.form == Form::Fractal;
-        let passed_on = Weight {
-            period: parent.total.period - parent.own.period,
-            samples: parent.total.samples - parent.own.samples,
-        };
+        let passed_on =
+            Weight { period: parent.total.period - own.period, samples: parent.total.samples - own.samples };
         let whole = if is_fractal { passed_on.period as f64 } else { self.whole };
         let shown = &parent.children[..parent.children.len().min(self.limit())];
         let rest = shown.iter().fold(passed_on, |rest, child| Weight {
@@ -191,7 +194,7 @@ impl Printer<'_> {
             child.steps[1..]
                 .iter()
                 .for_each(|step| _ = writeln!(self.out, "{inner}{}", self.steps.names[*step as usize].0));
-            self.print_branches(child, &inner);
+            self.print_branches(child, child.own, &inner);
         }
         if has_rest {
             _ = writeln!(self.out, "{indent} --{}--[...]", self.amount(rest, whole));

@@ -38,6 +38,8 @@ pub struct Report {
     pub merges_events: bool,
     pub weighting: Weighting,
     pub is_quiet: bool,
+    /// The text of `--time`.
+    pub time_slices: Option<String>,
 }
 
 /// One table of a report.
@@ -202,12 +204,17 @@ impl Report {
         let grouper = Grouper::new(profile, &self.grouping, threads);
         for section in self.sections(profile) {
             if !self.is_quiet {
-                let total = profile.total(&section.sides.concat());
+                let mut total = profile.total(&section.sides.concat());
+                if self.is_relative {
+                    total = Default::default();
+                    grouper.rows(&section.sides.concat()).iter().for_each(|row| total += row.measures.own);
+                }
+                let slices = self.time_slices.as_ref().map_or(String::new(), |text| format!(" (time slices: {text})"));
                 let measure =
                     if self.weighting == Weighting::MemoryLatency { "Total weight " } else { "Event count (approx.)" };
                 writeln!(
                     out,
-                    "# Samples: {} of {}\n# {measure}: {}\n#",
+                    "# Samples: {} of {}{slices}\n# {measure}: {}\n#",
                     abbreviate(total.samples),
                     section.title,
                     total.period

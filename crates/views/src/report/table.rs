@@ -37,6 +37,14 @@ impl<'a> Table<'a> {
         self.report.grouping.keys.iter().position(|own| own == key).unwrap_or(0)
     }
 
+    fn figure_width(&self, figure: Figure) -> usize {
+        let position = self.report.columns.iter().position(|column| *column == Column::Figure(figure));
+        position
+            .and_then(|position| self.report.widths.get(position))
+            .filter(|width| **width > 0)
+            .map_or(figure.width(), |width| (*width).min(256))
+    }
+
     pub fn separator(&self) -> &str {
         self.report.separator.as_deref().unwrap_or("  ")
     }
@@ -44,7 +52,7 @@ impl<'a> Table<'a> {
     pub fn heading(&self, column: &Column) -> String {
         let heading = column.heading(self.report.grouping.children);
         match column {
-            Column::Figure(figure) => format!("{heading:>0$}", figure.width() * self.wholes.len()),
+            Column::Figure(figure) => format!("{heading:>0$}", self.figure_width(*figure) * self.wholes.len()),
             Column::Key(key) => format!("{heading:<0$.0$}", self.key_widths[self.key_index(key)]),
         }
     }
@@ -64,7 +72,7 @@ impl<'a> Table<'a> {
 
     pub fn figure(&self, figure: Figure, sides: &[Measures]) -> String {
         let texts = sides.iter().zip(self.wholes).map(|(measures, whole)| figure.text(measures, *whole));
-        let width = figure.width();
+        let width = self.figure_width(figure);
         texts
             .map(|text| {
                 if self.report.separator.is_some() {

@@ -38,10 +38,14 @@ fn hex_half(value: u32) -> u64 {
 /// Like `%16lx`.
 #[inline]
 pub fn address(out: &mut Vec<u8>, value: u64) {
+    out.extend_from_slice(&address_digits(value));
+}
+
+pub fn address_digits(value: u64) -> [u8; 16] {
     let digits = u128::from(hex_half((value >> 32) as u32)) << 64 | u128::from(hex_half(value as u32));
     let leading = !(u128::MAX >> (8 * ((value | 1).leading_zeros() / 4)));
     // A blank is a zero without bit 4.
-    out.extend_from_slice(&(digits ^ leading & u128::from_ne_bytes([0x10; 16])).to_be_bytes());
+    (digits ^ leading & u128::from_ne_bytes([0x10; 16])).to_be_bytes()
 }
 
 /// Like `%5lu.%06lu`, or with nine digits after the point.

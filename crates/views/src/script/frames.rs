@@ -6,15 +6,17 @@ use oxperf_analysis::module::{Detail, Kind};
 use oxperf_analysis::site::{Site, Sites};
 use oxperf_analysis::stack::Frame;
 use oxperf_symbols::SourceLine;
-use std::fmt::Write;
+use std::io::Write;
 
-/// Where a site's text is. It has one piece for each inlined function and one for its own, set apart by NULs.
+/// Where a site's text is. It has one piece for each inlined function and one for its own, each with the address in it.
 #[derive(Clone, Copy, Default)]
 struct Entry {
+    /// The one that is in the text now. Another process may have the site elsewhere.
+    address: u64,
     start: u32,
     length: u32,
-    is_made: bool,
-    has_inlines: bool,
+    /// Counts from 1 into the places of addresses.
+    first_place: u32,
     is_unnamed: bool,
 }
 
@@ -25,7 +27,8 @@ pub struct FrameTexts {
     detail: Detail,
     full_paths: bool,
     entries: Vec<Entry>,
-    text: String,
+    text: Vec<u8>,
+    address_places: Vec<u32>,
     pub frames: u64,
     pub unnamed_frames: u64,
 }
@@ -38,7 +41,8 @@ impl FrameTexts {
             detail,
             full_paths,
             entries: Vec::new(),
-            text: String::new(),
+            text: Vec::new(),
+            address_places: Vec::new(),
             frames: 0,
             unnamed_frames: 0,
         }
@@ -47,23 +51,32 @@ impl FrameTexts {
     #[inline]
     pub fn append(&mut self, frame: Frame, sites: &Sites, out: &mut Vec<u8>) {
         let entry = match self.entries.get(frame.site as usize) {
-            Some(entry) if entry.is_made => *entry,
+            Some(entry) if entry.first_place != 0 => *entry,
             _ => self.make(&sites.get(frame.site)),
         };
         self.frames += 1;
         self.unnamed_frames += u64::from(entry.is_unnamed);
-        let text = &self.text.as_bytes()[entry.start as usize..][..entry.length as usize];
-        let mut append = |piece: &[u8]| {
-            out.extend_from_slice(if self.is_stack { b"\t" } else { b"" });
-            digits::address(out, frame.address);
-            out.extend_from_slice(piece);
-        };
-        if entry.has_inlines { text.split(|byte| *byte == 0).for_each(append) } else { append(text) }
+        if entry.address != frame.address {
+            let (digits, places) =
+                (digits::address_digits(frame.address), &self.address_places[entry.first_place as usize - 1..]);
+            for place in places.iter().take_while(|place| **place < entry.start + entry.length) {
+                self.text[*place as usize..][..digits.len()].copy_from_slice(&digits);
+            }
+            self.entries[frame.site as usize].address = frame.address;
+        }
+        out.extend_from_slice(&self.text[entry.start as usize..][..entry.length as usize]);
+    }
+
+    fn start_piece(&mut self) {
+        self.text.extend(self.is_stack.then_some(b'\t'));
+        self.address_places.push(self.text.len() as u32);
+        self.text.extend(digits::address_digits(0));
     }
 
     #[cold]
     fn make(&mut self, site: &Site) -> Entry {
-        let (fields, start) = (self.fields, self.text.len());
+        let (fields, full_paths, start, first_place) =
+            (self.fields, self.full_paths, self.text.len(), self.address_places.len() as u32 + 1);
         let nothing = Default::default();
         let naming = if fields & (SYM | SRCLINE) != 0 { site.naming(self.detail) } else { &nothing };
         let symbol = |name: &str| match &naming.symbol {
@@ -73,22 +86,23 @@ impl FrameTexts {
         };
         let source = |line: Option<&SourceLine>| match line {
             _ if fields & SRCLINE == 0 || site.module.is_unmapped() => String::new(),
-            Some(SourceLine { path, line }) => format!(
-                "\n  {}:{line}",
-                if self.full_paths { path } else { path.rsplit('/').next().unwrap_or_default() }
-            ),
+            Some(SourceLine { path, line }) => {
+                format!("\n  {}:{line}", if full_paths { path } else { path.rsplit('/').next().unwrap_or_default() })
+            }
             None => format!("\n  {}[{:x}]", site.module.name, site.offset),
         };
         let (inlines, mut line) = (if self.is_stack { &naming.inlines[..] } else { &[] }, naming.line.as_ref());
         for inline in inlines {
+            self.start_piece();
             _ = write!(
                 self.text,
-                "{}{} (inlined)\n\0",
+                "{}{} (inlined)\n",
                 symbol(&inline.name),
                 source(std::mem::replace(&mut line, inline.site.as_ref()))
             );
         }
-        self.text += &symbol(naming.symbol.as_ref().map_or("[unknown]", |symbol| &symbol.name));
+        self.start_piece();
+        self.text.extend(symbol(naming.symbol.as_ref().map_or("[unknown]", |symbol| &symbol.name)).as_bytes());
         match site.module.kind {
             _ if fields & DSO == 0 => {}
             Kind::File | Kind::Vdso if fields & DSOFF != 0 => {
@@ -96,9 +110,9 @@ impl FrameTexts {
             }
             _ => _ = write!(self.text, " ({})", site.module.path),
         }
-        self.text += &(source(line) + if self.is_stack { "\n" } else { "" });
+        self.text.extend((source(line) + if self.is_stack { "\n" } else { "" }).as_bytes());
         let (length, is_unnamed) = ((self.text.len() - start) as u32, fields & SYM != 0 && naming.symbol.is_none());
-        let entry = Entry { start: start as u32, length, is_made: true, has_inlines: !inlines.is_empty(), is_unnamed };
+        let entry = Entry { address: 0, start: start as u32, length, first_place, is_unnamed };
         self.entries.resize(self.entries.len().max(site.id as usize + 1), Entry::default());
         self.entries[site.id as usize] = entry;
         entry

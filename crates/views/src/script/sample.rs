@@ -83,6 +83,11 @@ impl<'a> Printer<'a> {
             self.plan(&batch.metadata);
         }
         let plans = self.plans.clone();
+        const EARLY_BATCHES: u64 = 4;
+        if batch.sequence < EARLY_BATCHES && plans.iter().any(|plan| plan.shows_stack && plan.fields & field::SYM != 0)
+        {
+            resolver.name_ahead(batch, self.script.detail());
+        }
         for item in &batch.items {
             let plan = &plans[usize::from(item.event)];
             match batch.observe(item) {

@@ -44,8 +44,14 @@ pub struct Flags {
     #[arg(long, value_name = "SIZE")]
     max_size: Option<String>,
     /// As root: let other users filter their samples, or take that back
-    #[arg(long, value_name = "ACTION", value_parser = ["pin", "unpin"])]
+    #[arg(long, value_name = "ACTION", value_parser = ["pin", "unpin"], conflicts_with = "dry_run")]
     setup_filter: Option<String>,
+    /// Record no descriptions of BPF programs, which oxperf never does
+    #[arg(long)]
+    no_bpf_event: bool,
+    /// Put build ids into the records of mappings, which oxperf always does
+    #[arg(long)]
+    buildid_mmap: bool,
     /// Check the flags, and do nothing
     #[arg(long)]
     dry_run: bool,
@@ -76,8 +82,8 @@ impl Flags {
 }
 
 impl Run for Flags {
-    const REFUSED: &'static str = "I|intr-regs n|no-samples r|realtime S|snapshot s|stat affinity aio aux-sample buildid-mmap data-mmap \
-        debuginfod exclude-perf kcore mmap-flush no-bpf-event no-buffering num-thread-synthesize off-cpu-thresh per-thread proc-map-timeout \
+    const REFUSED: &'static str = "I|intr-regs n|no-samples r|realtime S|snapshot s|stat affinity aio aux-sample bpf-event no-buildid-mmap data-mmap \
+        debuginfod exclude-perf kcore mmap-flush no-buffering num-thread-synthesize off-cpu-thresh per-thread proc-map-timeout \
         running-time sample-mem-info switch-output-event synth tail-synthesize threads timestamp-boundary user-regs vmlinux";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {

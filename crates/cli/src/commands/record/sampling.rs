@@ -107,7 +107,7 @@ impl SamplingFlags {
                 .groups
                 .iter_mut()
                 .flat_map(|group| &mut group.members)
-                .for_each(|spec| spec.filters.push(format!("uid == {uid}")));
+                .for_each(|spec| spec.filters.push(format!("task_uid == {uid}")));
         }
         config.call_graph = self.call_graph(defaults.call_graph)?;
         let frequency = |text: &str| {

@@ -56,10 +56,9 @@ impl Planned {
     pub fn new(flags: &Flags, catalog: &Catalog, invocation: &Invocation) -> Result<Self> {
         let target = flags.target.target(&catalog.machine)?;
         match flags.form.aggregation() {
-            Some(Aggregation::Thread) if target.is_cpus() => {
-                return Err(
-                    Error::new("`--per-thread` works on threads, not on CPUs").help("give `-p PID` or `-t TID`")
-                );
+            Some(Aggregation::Thread) if flags.target.pid.is_empty() && flags.target.tid.is_empty() => {
+                return Err(Error::new("`--per-thread` works on threads that are running already")
+                    .help("give `-p PID` or `-t TID`"));
             }
             Some(Aggregation::Thread) | None => {}
             Some(_) => require_cpus(&target, "-A and --per-*")?,

@@ -77,8 +77,8 @@ impl Run for ReportFlags {
         let opened = self.input.open(invocation)?;
         let (metadata, mut is_first) = (opened.analysis.metadata(), true);
         if !metadata.features.has(feature::STAT) {
-            return Err(Error::new(format!("{} holds samples, not counts", opened.analysis.name()))
-                .help("read it with `oxperf report`, or count with `oxperf stat record`"));
+            return Err(Error::new(format!("{} holds no counts", opened.analysis.name()))
+                .help("read samples with `oxperf report`, or count with `oxperf stat record`"));
         }
         // As from `stat` itself, the results go to standard error.
         let mut out = terminal::buffered(std::io::stderr().as_fd().try_clone_to_owned()?);

@@ -244,7 +244,17 @@ impl Session<'_> {
             .filter(|_| self.planned.config.target == oxperf_capture::target::Target::Workload)
             .map(|exit| [exit.user_time, exit.system_time]);
         self.layout = Some(counting.layout().clone());
-        Ok((tables.total, Times { elapsed: counting.elapsed(), cpu }, exit, counting.was_interrupted()))
+        Ok((
+            tables.total,
+            Times {
+                elapsed: counting
+                    .elapsed()
+                    .saturating_sub(self.planned.config.schedule.switches.first().copied().unwrap_or_default()),
+                cpu,
+            },
+            exit,
+            counting.was_interrupted(),
+        ))
     }
 }
 
