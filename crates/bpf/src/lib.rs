@@ -14,4 +14,4 @@ pub mod paths;
 mod sys;
 
 pub use kernel::Kernel;
-pub use object::check_privilege;
+pub use object::{check_privilege, loaded_programs};

@@ -34,6 +34,19 @@ pub fn check_privilege() -> Result<()> {
     Program::load(Hook::Sample, |code| code.exit(1)).map(drop)
 }
 
+/// The address, length and name of each program that is loaded now, as far as this user may know.
+pub fn loaded_programs() -> Vec<(u64, u32, String)> {
+    let described = sys::loaded_programs()
+        .filter_map(|program| sys::machine_code(program.as_fd()).ok())
+        .filter(|(address, ..)| *address != 0);
+    let name = |tag: [u8; 8], name: [u8; 16]| {
+        format!("bpf_prog_{}_{}", oxperf_format::text::hex(&tag), String::from_utf8_lossy(until_nul(&name)))
+            .trim_end_matches('_')
+            .to_owned()
+    };
+    described.map(|(address, length, tag, own)| (address, length, name(tag, own))).collect()
+}
+
 /// Keys and values are words.
 pub struct Map(pub RawMap);
 

@@ -16,6 +16,8 @@ enum Command {
     Pin = 6,
     OpenPinned = 7,
     Run = 10,
+    NextProgram = 11,
+    OpenProgram = 13,
     Describe = 15,
     Attach = 17,
 }
@@ -148,6 +150,28 @@ pub fn run(program: BorrowedFd, cpu: Option<u32>, arguments: &[u64]) -> Result<(
     }
     // SAFETY: the arguments have the stated length, and are only read.
     unsafe { call(Command::Run, &mut attr) }.map(drop)
+}
+
+/// The programs that are loaded now. Empty without privilege.
+pub fn loaded_programs() -> impl Iterator<Item = OwnedFd> {
+    let next = |id: &u32| {
+        let mut attr = [u64::from(*id), 0];
+        // SAFETY: the attribute has no pointers.
+        unsafe { call(Command::NextProgram, &mut attr) }.ok().map(|_| (attr[0] >> 32) as u32)
+    };
+    std::iter::successors(next(&0), next).filter_map(|id| {
+        // SAFETY: the attribute has no pointers.
+        unsafe { open(Command::OpenProgram, &mut [id.into(), 0]) }.ok()
+    })
+}
+
+/// The address and length of a program's first function, its tag, and its name.
+pub fn machine_code(program: BorrowedFd) -> Result<(u64, u32, [u8; 8], [u8; 16])> {
+    let (mut address, mut length, mut words) = (0u64, 0u32, [0; 16]);
+    (words[13], words[14], words[15]) = (pair(1, 1), &raw mut address as u64, &raw mut length as u64);
+    // SAFETY: the description has the stated length, and its two pointers each have room for the one entry that it asks for.
+    unsafe { call(Command::Describe, &mut [pair(number(program), 8 * 16), words.as_mut_ptr() as u64])? };
+    Ok((address, length, words[1].to_ne_bytes(), (u128::from(words[9]) << 64 | u128::from(words[8])).to_le_bytes()))
 }
 
 /// How often the kernel did not run a program because it was running already.

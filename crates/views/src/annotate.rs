@@ -17,6 +17,9 @@ pub enum Content {
     Source,
 }
 
+/// A column's heading, and what it shows.
+pub type Figure = (&'static str, fn(Weight) -> u64);
+
 pub struct Line {
     /// `None` where there is no code.
     pub weight: Option<Weight>,
@@ -82,7 +85,7 @@ pub fn print(
     annotation: &Annotation,
     event: &str,
     content: Content,
-    count: Option<(&str, fn(Weight) -> u64)>,
+    count: Option<Figure>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let (Annotation { name, module, total, .. }, width) = (annotation, if count.is_some() { 12 } else { 8 });

@@ -27,7 +27,7 @@ fn search<'a>(
     let step = &filter.steps[index];
     *patience == 0
         || [(true, step.if_true), (false, step.if_false)].into_iter().any(|(outcome, next)| {
-            let is_possible = !(outcome && never_holds(index)) && !assumed.contains(&(&step.test, !outcome));
+            let is_possible = !(assumed.contains(&(&step.test, !outcome)) || outcome && never_holds(index));
             assumed.push((&step.test, outcome));
             let is_found =
                 is_possible && has_value(&step.test, assumed) && search(filter, never_holds, next, assumed, patience);

@@ -18,7 +18,8 @@ pub enum Source {
     Weight,
     CodePageSize,
     DataPageSize,
-    DataSource,
+    /// The data source.
+    Memory,
     /// The two fields of the data source that tell of snooping, put together.
     Snoop,
     Cgroup,
@@ -38,7 +39,7 @@ impl Source {
             Self::Weight => (field::WEIGHT | field::WEIGHT_STRUCT, "-W"),
             Self::CodePageSize => (field::CODE_PAGE_SIZE, "--code-page-size"),
             Self::DataPageSize => (field::DATA_PAGE_SIZE, "--data-page-size"),
-            Self::DataSource | Self::Snoop => (field::DATA_SRC, "-d"),
+            Self::Memory | Self::Snoop => (field::DATA_SRC, "-d"),
             Self::Cgroup => (field::CGROUP, "--all-cgroups"),
             Self::Ip | Self::Tid | Self::Pid | Self::Period | Self::Time | Self::User | Self::Group => return None,
         })
@@ -79,7 +80,7 @@ const fn memory(
     bits: u32,
     constants: &'static [(&'static str, u64)],
 ) -> Term {
-    Term { names, source: Source::DataSource, shift, bits, constants }
+    Term { names, source: Source::Memory, shift, bits, constants }
 }
 
 #[rustfmt::skip]

@@ -68,6 +68,9 @@ impl Synthesizer<'_> {
             let next = modules.get(index + 1).map_or(u64::MAX, |(next, ..)| *next);
             self.add_kernel_code(*start, start.saturating_add(*size).min(next), 0, name);
         }
+        for (address, length, name) in oxperf_bpf::loaded_programs() {
+            self.add(Sideband::Ksymbol { address, length, removed: false, name: name.as_bytes() }, 0);
+        }
     }
 
     pub fn cgroups(&mut self, machine: &Machine) {

@@ -3,10 +3,10 @@
 use clap::Parser;
 use oxperf_analysis::annotate::{self, Annotation};
 use oxperf_analysis::histogram::{CodeKey, Grouping, Key};
-use oxperf_analysis::profile::{Profile, Request, Weight};
+use oxperf_analysis::profile::{Profile, Request};
 use oxperf_analysis::selection::Selection;
 use oxperf_format::{Error, Result};
-use oxperf_views::annotate::Content;
+use oxperf_views::annotate::{Content, Figure};
 use oxperf_views::browser::Browser;
 use oxperf_views::report::Report;
 
@@ -117,7 +117,7 @@ impl Run for Flags {
             browser.annotate(frames[0], content);
             return screen::browse(browser, keyboard).and_then(|()| opened.finish());
         }
-        let count: Option<(&str, fn(Weight) -> u64)> = if self.show_nr_samples {
+        let count: Option<Figure> = if self.show_nr_samples {
             Some(("Samples", |weight| weight.samples))
         } else if self.show_total_period {
             Some(("Period", |weight| weight.period))

@@ -105,9 +105,10 @@ fn print(report: &Report, profile: &Profile) -> Result<u8> {
             writeln!(out, "# Samples: {samples} of {}, lost: {}\n#", section.title, profile.lost)?;
             report.print_section(&grouper, section, 1, out)?;
         }
-        Ok(if sections.is_empty() {
-            writeln!(out, "# Samples: 0, lost: {}", profile.lost)?
-        })
+        if sections.is_empty() {
+            writeln!(out, "# Samples: 0, lost: {}", profile.lost)?;
+        }
+        Ok(())
     })
 }
 

@@ -30,8 +30,8 @@ fn every_level_of_a_deep_chain_counts_its_leaf() {
 #[test]
 fn a_task_that_is_moved_while_it_runs_is_counted_where_it_was() {
     let lab = lab();
-    lab.write("job", "echo $$ >/sys/fs/cgroup/one/cgroup.procs; exec workload map 40000");
-    lab.write("mover", "taskset 2 sh job & sleep 0.4; echo $! >/sys/fs/cgroup/two/cgroup.procs; wait");
+    lab.write("job", "echo $$ >/sys/fs/cgroup/one/cgroup.procs; exec workload map 4000000");
+    lab.write("mover", "taskset 2 sh job & until grep -q workload /proc/$!/comm; do sleep 0.1; done; sleep 0.5; echo $! >/sys/fs/cgroup/two/cgroup.procs; sleep 0.5; kill $!; wait");
     // One run is counted in both ways at once.
     lab.succeed(
         "mkdir -p /sys/fs/cgroup/one /sys/fs/cgroup/two; stat='oxperf stat -a -x, -e page-faults --for-each-cgroup one,two'

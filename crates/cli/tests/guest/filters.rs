@@ -44,7 +44,7 @@ fn random_filters_agree_with_a_plain_evaluator() {
             .zip(&filters)
             .map(|(index, (text, _))| format!(" -e page-faults/name=f{index}/u --filter '{text} || addr == 1'"))
             .collect();
-        lab.write("job", format!("oxperf record -N -c 1 -d --sample-cpu -m 128 -o {user} -e page-faults/name=all/u {options} workload forks 2 60"));
+        lab.write("job", format!("oxperf record -N -c 1 -d --sample-cpu -m 8 -o {user} -e page-faults/name=all/u {options} workload forks 2 60"));
         let said = lab.err(&format!("su {user} -c 'sh job'"));
         let printed = lab.out(&format!("oxperf script -f -i {user} -F tid,cpu,event,addr"));
         let samples = |event: &str| {

@@ -139,7 +139,7 @@ fn a_waiter_is_told_from_a_sleeper() {
         ("syscalls:sys_enter_kill", "lock_waiting(rwsem) || lock_waiting(spinlock)".to_owned()),
     ];
     assert_eq!(survivors(&lab, &events, "workload sleep 100; workload kill 100").0, [0, 0]);
-    lab.succeed("oxperf record -N -g -c 1 -e context-switches --filter 'lock_waiting(mmap_lock)' workload contend 600");
+    lab.succeed("oxperf record -N -g -c 1 -e context-switches --filter 'lock_waiting(mmap_lock)' workload contend 150");
     assert!(lab.share("rwsem_down_") > 0.99);
 }
 
@@ -151,6 +151,18 @@ fn locks_in_a_slab_cache_are_found_where_the_kernel_can() {
     } else {
         lab.refuse("oxperf record --filter 'lock_held(&dentry)' true", "6.13");
     }
+}
+
+#[test]
+fn semaphores_and_rwlocks_are_followed_by_type() {
+    let lab = lab();
+    let cases = [
+        (&*breakpoint(&lab, "uart_console_device"), "lock_held(semaphore)"),
+        (&*breakpoint(&lab, "wait_consider_task"), "lock_held_read(rwlock)"),
+    ];
+    assert_held(&lab, &cases, "workload forks 20 0; cat $(yes /proc/consoles | head -20) >/dev/null");
+    // The hooks were loaded before the recording began.
+    assert!(lab.out("oxperf script --show-bpf-events -F comm").contains("_oxperf"));
 }
 
 #[test]

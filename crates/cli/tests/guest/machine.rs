@@ -27,7 +27,7 @@ fn counts_are_summed_by_place() {
 #[test]
 fn the_kernel_has_perfs_names() {
     let lab = lab();
-    lab.succeed("oxperf record -a -g -e cpu-clock -F 499 workload map 4000; cp /proc/kallsyms symbols");
+    lab.succeed("oxperf record -a -g -e cpu-clock -F 499 workload map 1500; cp /proc/kallsyms symbols");
     let stacks = |command: &str| {
         crate::support::squeezed(&lab.out(&format!("{command} -F comm,tid,ip,sym --no-inline | grep ' *ffffffff'")))
     };

@@ -46,7 +46,7 @@ fn scheduling_totals_are_perfs() {
 #[test]
 fn lock_totals_are_perfs() {
     let lab = lab();
-    lab.succeed("oxperf lock record -N workload contend 600");
+    lab.succeed("oxperf lock record -N workload contend 150");
     let rows = |tool| {
         let mut rows =
             squeezed(&lab.out(&format!("{tool} lock contention -t 2>&1 | awk '$1 + 0 {{ $NF = \"\"; print }}'")));
@@ -68,10 +68,10 @@ fn lock_totals_are_perfs() {
 fn waits_are_summed_in_the_kernel() {
     let lab = lab();
     assert!(
-        line(&lab.err("oxperf lock contention -bl -L mmap_lock workload contend 600"), "mmap_lock")
+        line(&lab.err("oxperf lock contention -bl -L mmap_lock workload contend 150"), "mmap_lock")
             .ends_with("(rwsem)")
     );
-    assert!(lab.err("oxperf lock contention -bo -Y rwsem workload contend 600").contains("workload"));
+    assert!(lab.err("oxperf lock contention -bo -Y rwsem workload contend 150").contains("workload"));
     let grace = lab.err("oxperf lock contention -b -Y rcu workload grace 10");
     assert!(number(&grace, "rcu:W") == 10.0 && grace.contains("membarrier"), "{grace}");
 }

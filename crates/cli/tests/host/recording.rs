@@ -27,15 +27,14 @@ fn both_tools_read_the_same_from_each_other() {
         lab.succeed(&format!(
             "{writer} record -o perf.data -F 499 -e cpu-clock {options} -- sh -c 'workload-fp threads 2 60; workload-fp deep 3 30'"
         ));
-        // Unnamed addresses differ between versions of perf, and perf names nothing in a vdso that it has not saved.
+        // Unnamed addresses differ between versions of perf, perf names nothing in a vdso that it has not saved, and 6.1 misnames PLT entries.
         let script = |tool: &str| {
-            squeezed(&lab.out(&format!("{tool} script --no-inline -F comm,pid,tid,time,period,event,ip,sym,dso | sed -E 's/^\\t *[0-9a-f]+ //; s/.*vdso.*/vdso/'")))
+            squeezed(&lab.out(&format!("{tool} script --no-inline -F comm,pid,tid,time,period,event,ip,sym,dso | sed -E 's/^\\t *[0-9a-f]+ //; s/.*(vdso|@plt).*/stub/'")))
         };
         let report = |tool: &str| {
-            let mut rows =
-                squeezed(&lab.out(&format!(
-                    "{tool} report --stdio -n --no-children -g none | grep -v -e '^#' -e vdso -e ' 0x0'"
-                )));
+            let mut rows = squeezed(&lab.out(&format!(
+                "{tool} report --stdio -n --no-children -g none | grep -v -e '^#' -e vdso -e @plt -e ' 0x0'"
+            )));
             rows.sort();
             rows
         };

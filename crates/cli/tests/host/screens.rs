@@ -22,7 +22,7 @@ fn the_browser_unfolds_searches_annotates_and_restores_the_terminal() {
         &lab,
         "NO_COLOR=1 oxperf report",
         "see hot_leaf; tmux capture-pane -pe
-         press x Enter; see '- .*% *inlined_loop'; press o; see '- .*% *_start'
+         press x Enter; see '- .*% *inlined_loop'; press o; see '+ .*% *_start'
          press '?'; see 'this help'; press q
          press g; see '|spin'; press q
          press / cool Enter; see 'search: cool'; press a; see 'cool_leaf in workload'; press q

@@ -94,9 +94,9 @@ impl FrameTexts {
         let (inlines, mut line) = (if self.is_stack { &naming.inlines[..] } else { &[] }, naming.line.as_ref());
         for inline in inlines {
             self.start_piece();
-            _ = write!(
+            _ = writeln!(
                 self.text,
-                "{}{} (inlined)\n",
+                "{}{} (inlined)",
                 symbol(&inline.name),
                 source(std::mem::replace(&mut line, inline.site.as_ref()))
             );
