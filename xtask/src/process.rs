@@ -42,16 +42,26 @@ pub trait Run {
     fn read(&mut self) -> Result<String>;
 }
 
+fn words(command: &Command) -> String {
+    [command.get_program()]
+        .into_iter()
+        .chain(command.get_args())
+        .collect::<Vec<_>>()
+        .join(" ".as_ref())
+        .display()
+        .to_string()
+}
+
 impl Run for Command {
     fn run(&mut self) -> Result<()> {
-        let status = self.status().with_context(|| format!("cannot start {self:?}"))?;
-        ensure!(status.success(), "{self:?} failed: {status}");
+        let status = self.status().with_context(|| format!("cannot start {}", words(self)))?;
+        ensure!(status.success(), "{} failed: {status}", words(self));
         Ok(())
     }
 
     fn read(&mut self) -> Result<String> {
-        let output = self.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start {self:?}"))?;
-        ensure!(output.status.success(), "{self:?} failed: {}", output.status);
+        let output = self.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start {}", words(self)))?;
+        ensure!(output.status.success(), "{} failed: {}", words(self), output.status);
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 }

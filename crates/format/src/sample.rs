@@ -230,7 +230,7 @@ struct Marks {
 }
 
 impl<'a> Sample<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn parse(attr: &Attr, body: &'a [u8]) -> Option<Self> {
         let input = &mut Cursor::new(body);
         let mut sample = Self::default();

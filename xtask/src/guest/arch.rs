@@ -67,7 +67,8 @@ fn arm64_compiler() -> Result<PathBuf> {
         ensure!(has_micromamba, "run `rustup target add {ARM64_TARGET}`, or install micromamba");
         let version = env!("CARGO_PKG_RUST_VERSION");
         let create = format!(
-            "micromamba create -q -y -c conda-forge --no-deps rust={version}.0 rust-std-{ARM64_TARGET}={version}.0 -p"
+            "micromamba create -q -y -c conda-forge --no-deps rust={version}.0 rust-std-{ARM64_TARGET}={version}.0 \
+             rust-std-x86_64-unknown-linux-gnu={version}.0 -p"
         );
         command(&create).arg(&home).run()?;
     }

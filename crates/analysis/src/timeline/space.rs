@@ -51,22 +51,32 @@ impl Space {
         let blocks = Arc::make_mut(&mut self.blocks);
         let first = blocks.partition_point(|block| block[0].start <= start).saturating_sub(1);
         let last = blocks.partition_point(|block| block[0].start < end).max(first + 1).min(blocks.len());
-        // Most mappings go into a gap.
-        if let (Some(mapping), [block]) = (&mapping, &mut blocks[first..last]) {
-            let place = block.partition_point(|old| old.end <= start);
-            if block.len() < LARGEST_BLOCK && block.get(place).is_none_or(|next| end <= next.start) {
-                return Arc::make_mut(block).insert(place, mapping.clone());
-            }
+        // Most changes stay within one block, and touch little of it.
+        if let (Some(_), [block]) = (&mapping, &mut blocks[first..last])
+            && block.len() + 2 <= LARGEST_BLOCK
+        {
+            let touched = block.partition_point(|old| old.end <= start)..block.partition_point(|old| old.start < end);
+            let changed = around(block[touched.clone()].iter(), start, end, mapping);
+            return drop(Arc::make_mut(block).splice(touched, changed));
         }
-        let old = || blocks[first..last].iter().flat_map(|block| block.iter());
-        let before =
-            old().filter(|old| old.start < start).map(|old| Mapping { end: old.end.min(start), ..old.clone() });
-        let after = old().filter(|old| old.end > end).map(|old| {
-            let start = old.start.max(end);
-            Mapping { start, offset: old.offset_of(start), ..old.clone() }
-        });
-        let merged: Vec<Mapping> = before.chain(mapping).chain(after).collect();
+        let merged = around(blocks[first..last].iter().flat_map(|block| block.iter()), start, end, mapping);
         let size = merged.len().div_ceil(merged.len().div_ceil(LARGEST_BLOCK).max(1)).max(1);
         blocks.splice(first..last, merged.chunks(size).map(|block| Arc::new(block.to_vec())));
     }
+}
+
+/// What is left of `old` outside a range, with `mapping` in between.
+fn around<'a>(
+    old: impl Iterator<Item = &'a Mapping> + Clone,
+    start: u64,
+    end: u64,
+    mapping: Option<Mapping>,
+) -> Vec<Mapping> {
+    let before =
+        old.clone().filter(|old| old.start < start).map(|old| Mapping { end: old.end.min(start), ..old.clone() });
+    let after = old.filter(|old| old.end > end).map(|old| {
+        let start = old.start.max(end);
+        Mapping { start, offset: old.offset_of(start), ..old.clone() }
+    });
+    before.chain(mapping).chain(after).collect()
 }
