@@ -34,6 +34,10 @@ impl Initramfs {
         self.add_program(&self.system.join("usr/bin/perf"), "perf")
     }
 
+    pub fn add_kernel_modules(&self) -> Result<()> {
+        command("cp -r").arg(super::kernel::modules(self.arch)?).arg(self.root.join("modules")).run()
+    }
+
     /// Not by `ldd`, which cannot run the programs of another architecture.
     fn add_libraries_of(&self, path: &Path) -> Result<()> {
         let (loader, multiarch) = match self.arch {

@@ -1,12 +1,12 @@
 //! Debian's cloud kernels, found by series and kept once fetched.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::Arch;
 use crate::apt::Archive;
-use crate::process::{empty_folder, find, folder};
+use crate::process::{copy, empty_folder, find, folder};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Series {
@@ -38,9 +38,25 @@ impl Series {
             archive.unpack(&package, false, &unpacked)?;
             let found =
                 find(&unpacked, |path| path.rsplit('/').next().is_some_and(|name| name.starts_with("vmlinuz")))?;
+            keep_kvm_modules(&unpacked, arch)?;
             std::fs::rename(found.first().with_context(|| format!("{package} has no vmlinuz"))?, &image)?;
             std::fs::remove_dir_all(unpacked)?;
         }
         Ok(image)
     }
+}
+
+/// Has a folder for each release whose package holds the modules of KVM.
+pub fn modules(arch: Arch) -> Result<PathBuf> {
+    folder(&format!("guest/modules-{}", arch.debian_name()))
+}
+
+fn keep_kvm_modules(unpacked: &Path, arch: Arch) -> Result<()> {
+    let is_wanted =
+        |path: &str| ["irqbypass", "ccp", "kvm", "kvm-amd"].iter().any(|name| path.contains(&format!("/{name}.ko")));
+    for module in find(unpacked, is_wanted)? {
+        let release = module.iter().skip_while(|part| *part != "modules").nth(1).context("a module has a release")?;
+        copy(&module, &modules(arch)?.join(release).join(module.file_name().unwrap_or_default()))?;
+    }
+    Ok(())
 }

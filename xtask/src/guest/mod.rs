@@ -56,10 +56,11 @@ pub fn run(flags: &Flags) -> Result<()> {
         "uname -r; RUSTC_BOOTSTRAP=1 guest-tests -Z unstable-options --report-time --test-threads 1 {}",
         flags.filters.join(" ")
     );
-    let initrd = &files.pack(flags.run.as_ref().unwrap_or(&tests))?;
     let usual = if flags.arch == Arch::Arm64 { &[Series::Trixie][..] } else { &Series::ALL };
     let kernels = if flags.kernel.is_empty() { usual } else { &flags.kernel };
     kernels.iter().try_for_each(|series| series.image(flags.arch).map(drop))?;
+    files.add_kernel_modules()?;
+    let initrd = &files.pack(flags.run.as_ref().unwrap_or(&tests))?;
     let outcomes: Vec<_> = std::thread::scope(|scope| {
         let boots: Vec<_> =
             kernels.iter().map(|kernel| scope.spawn(|| Guest::new(flags.arch, *kernel).boot(initrd))).collect();

@@ -162,7 +162,12 @@ fn move_flags_after_subcommand(words: &mut [OsString]) {
 }
 
 pub fn dispatch(words: Vec<OsString>) -> Result<u8> {
-    let config = Config::read(perfconfig::system_file().into_iter().chain(perfconfig::user_file()))?;
+    // Whoever has broken their settings may need help to mend them.
+    let is_about_us = words
+        .first()
+        .is_none_or(|word| ["help", "-h", "--help", "version", "-v", "--version"].iter().any(|own| word == own));
+    let config =
+        Config::read(perfconfig::system_file().into_iter().chain(perfconfig::user_file()).filter(|_| !is_about_us))?;
     let (mut words, mut cache_directory) = ([config.flags_for("")?, words].concat(), None);
     while let Some(flag) =
         words.first().map(|word| word.to_string_lossy().into_owned()).filter(|word| word.starts_with('-'))

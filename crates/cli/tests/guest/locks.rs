@@ -132,6 +132,12 @@ fn rcu_readers_and_grace_periods_are_seen() {
 }
 
 #[test]
+fn srcu_sections_are_followed() {
+    let lab = lab();
+    assert_held(&lab, &[(&breakpoint(&lab, "inotify_handle_inode_event"), "lock_held(srcu:R)")], "workload notify 20");
+}
+
+#[test]
 fn a_waiter_is_told_from_a_sleeper() {
     let lab = lab();
     let events = [

@@ -29,7 +29,9 @@ fn the_kernel_has_perfs_names() {
     let lab = lab();
     lab.succeed("oxperf record -a -g -e cpu-clock -F 499 workload map 1500; cp /proc/kallsyms symbols");
     let stacks = |command: &str| {
-        crate::support::squeezed(&lab.out(&format!("{command} -F comm,tid,ip,sym --no-inline | grep ' *ffffffff'")))
+        crate::support::squeezed(
+            &lab.out(&format!("{command} -F comm,tid,ip,sym --no-inline | grep -E 'ffff[0-9a-f]{{12}} '")),
+        )
     };
     let (ours, theirs) = (stacks("oxperf script"), stacks("perf script"));
     assert_eq!((ours.iter().zip(&theirs).find(|(a, b)| a != b), ours.len()), (None, theirs.len()));

@@ -116,5 +116,26 @@ fn system_calls_read_as_in_strace() {
     assert_near(numbers(line(&lab.err("oxperf trace --duration 250 -e '*sleep' sleep 0.3"), "sleep("))[1], 320.0, 0.3);
     assert_eq!(numbers(line(&lab.err("oxperf trace -s -e kill workload kill 40"), "kill"))[..2], [40.0, 0.0]);
     lab.refuse("oxperf trace -e kil true", "did you mean `kill`");
+}
+
+/// The emulated CPU has AMD's extensions for virtual machines.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn virtual_machines_leave_their_guests() {
+    let lab = lab();
     lab.refuse("oxperf kvm stat live", "kvm module");
+    // Later kernels have their modules in another package.
+    if crate::is_kernel_at_least(6, 13) {
+        return;
+    }
+    lab.succeed("cd /modules/$(uname -r); for name in irqbypass ccp kvm kvm-amd; do for file in $name.ko*; do [ ! -e $file ] || insmod $file; done; done");
+    let live = lab.out("oxperf kvm stat live -d 100 workload vm 50");
+    let recorded = lab.out("oxperf kvm stat record -q workload vm 50; oxperf kvm stat report");
+    // After the last exit the guest is not entered again.
+    for table in [&live, &recorded] {
+        assert_eq!([number(table, " cpuid "), number(table, " io ")], [50.0, 49.0], "{table}");
+    }
+    assert_eq!(number(&lab.err("perf kvm stat report 1>&2"), " io "), 49.0);
+    // A change to a machine's memory waits for the readers of the old.
+    assert!(lab.err("oxperf lock contention -b -Y srcu workload vm 1 1>&2").contains("srcu:W"));
 }

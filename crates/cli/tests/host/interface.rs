@@ -68,4 +68,7 @@ fn settings_are_read_as_people_save_them() {
     lab.write(".perfconfig", "\u{feff}# mine\r\n[Report]\r\n\tchildren = false ; why\r\n");
     assert!(!lab.out("oxperf report").contains("Children") && lab.out("oxperf report --children").contains("Children"));
     assert!(lab.out("oxperf config report.children=true; oxperf report; grep mine .perfconfig").contains("Children"));
+    lab.write(".perfconfig", "[report\n");
+    lab.refuse("oxperf report", "line 1");
+    lab.succeed("oxperf help config");
 }

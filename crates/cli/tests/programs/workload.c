@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <linux/filter.h>
+#include <linux/kvm.h>
 #include <linux/membarrier.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -10,6 +11,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -146,6 +149,27 @@ static void deny_perf_events(char **command) {
     execvp(command[0], command);
 }
 
+// Each change to a watched file is passed on inside an SRCU section.
+static void notify(long count) {
+    int file = open("watched", O_WRONLY | O_CREAT, 0600);
+    inotify_add_watch(inotify_init(), "watched", IN_MODIFY);
+    TIMES(count) sink += write(file, "x", 1);
+}
+
+#ifdef __x86_64__
+// A virtual machine that leaves its guest `count` times for a port, and as often for CPUID.
+static void run_virtual_machine(long count) {
+    static unsigned char code[4096] __attribute__((aligned(4096))) = {0x0f, 0xa2, 0xe6, 0x10, 0xeb, 0xfa}; // cpuid; out; jmp
+    int machine = ioctl(open("/dev/kvm", O_RDWR), KVM_CREATE_VM, 0), cpu = ioctl(machine, KVM_CREATE_VCPU, 0);
+    struct kvm_userspace_memory_region memory = {.memory_size = sizeof code, .userspace_addr = (long)code};
+    struct kvm_sregs segments;
+    if (ioctl(machine, KVM_SET_USER_MEMORY_REGION, &memory) || ioctl(cpu, KVM_GET_SREGS, &segments)) exit(1);
+    segments.cs.base = segments.cs.selector = 0;
+    if (ioctl(cpu, KVM_SET_SREGS, &segments) || ioctl(cpu, KVM_SET_REGS, &(struct kvm_regs){.rflags = 2})) exit(1);
+    TIMES(count) if (ioctl(cpu, KVM_RUN, 0)) exit(1);
+}
+#endif
+
 // The markers of <sys/sdt.h>, written out.
 #define MARKER(name)                                                                                                   \
     __asm__ volatile("1: nop\n.pushsection .note.stapsdt,\"\",\"note\"\n.balign 4\n.4byte 3f-2f,5f-4f,3\n"             \
@@ -191,6 +215,10 @@ int main(int count, char **words) {
         TIMES(first) sink += second ? kill(self, SIGUSR1) : uname(&names);
         printf("%ld\n", (milliseconds(CLOCK_MONOTONIC) - start) * 1000000 / first);
     }
+    else if (IS("notify")) notify(first);
+#ifdef __x86_64__
+    else if (IS("vm")) run_virtual_machine(first);
+#endif
     else if (IS("deny")) deny_perf_events(words + 2);
     else return 2;
     return 0;
