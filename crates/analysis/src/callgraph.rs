@@ -2,6 +2,7 @@
 
 use crate::histogram::Occurrence;
 use crate::profile::{Profile, Weight};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
     /// From callers down to what they call.
@@ -30,16 +31,49 @@ pub struct Node {
     pub children: Vec<Node>,
 }
 
-/// What is left of one stack.
+/// What is left of one stack. It is small, since a million of them are sorted at each fork.
 #[derive(Clone, Copy)]
-struct Path<'a> {
-    frames: &'a [u32],
-    weight: Weight,
+struct Path {
+    period: u64,
+    samples: u32,
     /// The class of its next frame, kept here because stacks lie all over memory.
     next: u32,
+    /// Where that frame is among all stacks, and how many come after it.
+    position: u32,
+    further: u16,
 }
 
 const END: u32 = u32::MAX;
+
+/// Sorts by the next step: by counting where there are more paths than classes, as there are near the root.
+fn sort_by_step(paths: &mut [Path]) {
+    const FEW: usize = 256;
+    // `END` wraps around to 0.
+    let classes = || paths.iter().map(|path| path.next.wrapping_add(1) as usize).max().unwrap_or(0);
+    let Some(last) = (paths.len() > FEW).then(classes).filter(|classes| *classes < paths.len()) else {
+        return paths.sort_unstable_by_key(|path| path.next);
+    };
+    let bucket = |path: &Path| (path.next as usize).min(last);
+    let mut places = vec![0..0; last + 1];
+    paths.iter().for_each(|path| places[bucket(path)].end += 1);
+    let mut start = 0;
+    for place in &mut places {
+        *place = start..start + place.end;
+        start = place.end;
+    }
+    // Each swap puts one path into its bucket for good. Those of one pass do not wait for each other.
+    let mut unfinished: Vec<usize> = (0..=last).collect();
+    while !unfinished.is_empty() {
+        for own in &unfinished {
+            for from in places[*own].clone() {
+                let place = &mut places[bucket(&paths[from])];
+                paths.swap(from, place.start);
+                place.start += 1;
+            }
+        }
+        unfinished.retain(|own| !places[*own].is_empty());
+    }
+}
 
 pub struct Builder<'a> {
     pub profile: &'a Profile,
@@ -49,54 +83,62 @@ pub struct Builder<'a> {
     pub threshold: Threshold,
 }
 
-impl<'a> Builder<'a> {
+impl Builder<'_> {
     pub fn build(&self, occurrences: &[Occurrence]) -> Node {
         let path = |occurrence: &Occurrence| {
             let sum = &self.profile.sums[occurrence.sum as usize];
-            let stack = self.profile.stack_or_leaf(sum);
-            let frames = match (occurrence.depth, self.order) {
-                (Occurrence::OWN, _) => stack,
-                (depth, Order::Caller) => &stack[..=usize::from(depth)],
-                (depth, Order::Callee) => &stack[usize::from(depth)..],
+            let (stack, Weight { samples, period }) = (sum.stack_range(), sum.weight);
+            let samples = samples.try_into().unwrap_or(u32::MAX);
+            let Some(outermost) = stack.len().checked_sub(1) else {
+                return Path { period, samples, next: self.classes[sum.leaf as usize], position: 0, further: 0 };
             };
-            self.advanced(Path { frames, weight: sum.weight, next: END }, 0)
+            let (first, further) = match (usize::from(occurrence.depth), self.order) {
+                (_, Order::Caller) if occurrence.depth == Occurrence::OWN => (outermost, outermost),
+                (_, Order::Callee) if occurrence.depth == Occurrence::OWN => (0, outermost),
+                (depth, Order::Caller) => (depth, depth),
+                (depth, Order::Callee) => (depth, outermost - depth),
+            };
+            let position = (stack.start + first) as u32;
+            Path { period, samples, next: self.class_at(position), position, further: further as u16 }
         };
         self.fork(Vec::new(), &mut occurrences.iter().map(path).collect::<Vec<_>>())
     }
 
-    /// The class of the frame that is `skip` steps along a path.
-    fn step(&self, path: &Path, skip: usize) -> Option<u32> {
-        let index = if self.order == Order::Callee { skip } else { path.frames.len().checked_sub(skip + 1)? };
-        Some(self.classes[*path.frames.get(index)? as usize])
+    fn class_at(&self, position: u32) -> u32 {
+        self.classes[self.profile.stacks[position as usize] as usize]
     }
 
-    fn advanced(&self, path: Path<'a>, steps: usize) -> Path<'a> {
-        let frames =
-            if self.order == Order::Callee { &path.frames[steps..] } else { &path.frames[..path.frames.len() - steps] };
-        Path { frames, next: self.step(&path, steps).unwrap_or(END), ..path }
+    /// The path without its next steps, of which there is at least one.
+    #[inline]
+    fn advanced(&self, path: Path, steps: usize) -> Path {
+        let Some(further) = usize::from(path.further).checked_sub(steps) else { return Path { next: END, ..path } };
+        let position =
+            if self.order == Order::Callee { path.position + steps as u32 } else { path.position - steps as u32 };
+        Path { next: self.class_at(position), position, further: further as u16, ..path }
     }
 
     /// Takes the steps that all paths share, of which there is at least one, and then forks.
-    fn follow(&self, paths: &mut [Path<'a>]) -> Node {
-        let mut steps: Vec<u32> = (0..).map_while(|skip| self.step(&paths[0], skip)).collect();
+    fn follow(&self, paths: &mut [Path]) -> Node {
+        let step = |path: &Path, skip| if skip == 0 { path.next } else { self.advanced(*path, skip).next };
+        let mut shared = usize::from(paths[0].further) + 1;
         for path in &paths[1..] {
-            let shared = (1..steps.len()).find(|skip| self.step(path, *skip) != Some(steps[*skip]));
-            steps.truncate(shared.unwrap_or(steps.len()));
-            if steps.len() == 1 {
+            shared = (1..shared).find(|skip| step(path, *skip) != step(&paths[0], *skip)).unwrap_or(shared);
+            if shared == 1 {
                 break;
             }
         }
-        paths.iter_mut().for_each(|path| *path = self.advanced(*path, steps.len()));
+        let steps = (0..shared).map(|skip| step(&paths[0], skip)).collect();
+        paths.iter_mut().for_each(|path| *path = self.advanced(*path, shared));
         self.fork(steps, paths)
     }
 
-    fn fork(&self, steps: Vec<u32>, paths: &mut [Path<'a>]) -> Node {
+    fn fork(&self, steps: Vec<u32>, paths: &mut [Path]) -> Node {
         let weigh = |paths: &[Path]| {
             let mut weight = Weight::default();
-            paths.iter().for_each(|path| weight += path.weight);
+            paths.iter().for_each(|path| weight += Weight { samples: path.samples.into(), period: path.period });
             weight
         };
-        paths.sort_unstable_by_key(|path| path.next);
+        sort_by_step(paths);
         let going_on = paths.partition_point(|path| path.next != END);
         let (total, own) = (weigh(paths), weigh(&paths[going_on..]));
         let least = match self.threshold {
@@ -109,5 +151,31 @@ impl<'a> Builder<'a> {
         let mut children: Vec<Node> = branches.map(|branch| self.follow(branch)).collect();
         children.sort_unstable_by_key(|child| (std::cmp::Reverse(child.total.period), child.steps[0]));
         Node { steps, total, own, children }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counting_sorts_as_comparing_does() {
+        for classes in [1, 7, 300, 5000] {
+            let path = |index: u32| {
+                let next = (index.wrapping_mul(2_654_435_761) >> 8) % (classes + 1);
+                Path {
+                    period: 0,
+                    samples: 0,
+                    next: if next == classes { END } else { next },
+                    position: index,
+                    further: 0,
+                }
+            };
+            let mut paths: Vec<Path> = (0..1000).map(path).collect();
+            sort_by_step(&mut paths);
+            assert!(paths.is_sorted_by_key(|path| path.next));
+            paths.sort_by_key(|path| path.position);
+            assert!(paths.iter().map(|path| path.position).eq(0..1000));
+        }
     }
 }

@@ -150,7 +150,7 @@ impl Analysis {
     }
 
     pub fn next_batch(&self) -> Result<Option<Batch>> {
-        let mut feed = lock(&self.feed);
+        let mut feed = parallel::spin(|| self.feed.try_lock().ok()).unwrap_or_else(|| lock(&self.feed));
         if let Some((report, share)) = self.options.progress.as_ref().zip(feed.orderer.reader.progress()) {
             report("reading", share);
         }
@@ -191,9 +191,10 @@ impl Analysis {
                 && let Some(batch) = self.next_batch()?
             {
                 work(&mut worker, &mut resolver, &batch);
-                let waited = turns
-                    .changed
-                    .wait_while(lock(&turns.state), |(turn, _)| *turn != batch.sequence && !is_abandoned());
+                let state = parallel::spin(|| turns.state.try_lock().ok().filter(|state| state.0 == batch.sequence));
+                let waited = turns.changed.wait_while(state.unwrap_or_else(|| lock(&turns.state)), |(turn, _)| {
+                    *turn != batch.sequence && !is_abandoned()
+                });
                 let (turn, commit) = &mut *waited.unwrap_or_else(PoisonError::into_inner);
                 if !is_abandoned() {
                     commit(&mut worker, &batch)?;

@@ -1,6 +1,7 @@
 //! Running the same work on several threads.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 /// Call graphs are built and printed by recursion, as deep as the deepest stack.
 pub const STACK_SIZE: usize = 256 << 20;
@@ -20,11 +21,15 @@ pub fn on_each<R: Send>(threads: usize, work: impl Fn(usize) -> R + Sync) -> Vec
 }
 
 /// Maps items in parallel, keeping their order.
-pub fn map<T: Sync, R: Send>(threads: usize, items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let next = AtomicUsize::new(0);
-    let parts = on_each(threads.min(items.len()), |_| {
-        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        indices.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
+pub fn map<T, R: Send>(
+    threads: usize,
+    items: impl IntoIterator<Item = T, IntoIter: ExactSizeIterator + Send>,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    let items = items.into_iter().enumerate();
+    let (threads, queue) = (threads.min(items.len()), Mutex::new(items));
+    let parts = on_each(threads, |_| {
+        std::iter::from_fn(|| lock(&queue).next()).map(|(index, item)| (index, work(item))).collect::<Vec<_>>()
     });
     let mut results: Vec<_> = parts.into_iter().flatten().collect();
     results.sort_by_key(|(index, _)| *index);
@@ -32,6 +37,15 @@ pub fn map<T: Sync, R: Send>(threads: usize, items: &[T], work: impl Fn(&T) -> R
 }
 
 /// Locks a mutex. A panic on another thread is passed on when that thread is joined.
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Tries for about as long as a batch takes. Waking a thread that has gone to sleep takes as long, in a virtual machine.
+pub fn spin<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
+    const PATIENCE: Duration = Duration::from_micros(500);
+    attempt().or_else(|| {
+        let start = Instant::now();
+        std::iter::from_fn(|| (start.elapsed() < PATIENCE).then(std::thread::yield_now)).find_map(|()| attempt())
+    })
 }

@@ -90,9 +90,8 @@ pub fn name_all(options: &crate::Options, sites: &[Arc<Site>], detail: Detail) {
     let stride = pieces.len().div_ceil(options.threads.max(1)).max(1);
     let spread = (0..stride).flat_map(|first| pieces.iter().skip(first).step_by(stride).copied());
     let jobs: Vec<&[Arc<Site>]> = firsts.chain(spread).collect();
-    let numbered: Vec<_> = jobs.iter().enumerate().collect();
-    parallel::map(options.threads, &numbered, |(number, job)| {
-        options.progress.iter().for_each(|report| report("naming", *number as f64 / jobs.len() as f64));
+    parallel::map(options.threads, jobs.iter().enumerate(), |(number, job)| {
+        options.progress.iter().for_each(|report| report("naming", number as f64 / jobs.len() as f64));
         job.iter().for_each(|site| _ = site.naming(detail));
     });
 }

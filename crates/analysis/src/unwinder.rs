@@ -14,6 +14,8 @@ pub struct UnwoundFrame {
     /// Inside the call instruction, for every frame that made a call.
     pub address: u64,
     pub stack_pointer: u64,
+    /// Where its function starts, if a rule says so, and else `address`.
+    pub function: u64,
 }
 
 pub struct Unwinder {
@@ -80,20 +82,21 @@ impl Unwinder {
         let mut address = walker.ip;
         let mut mapping = code_at(address);
         loop {
-            self.frames.push(UnwoundFrame { address, stack_pointer: walker.stack_pointer() });
+            self.frames.push(UnwoundFrame { address, stack_pointer: walker.stack_pointer(), function: address });
             self.last_frame_pointer = walker.frame_pointer();
             let is_leaf = self.frames.len() == 1;
             let Some(current) = mapping else { return Some(End::Broken) };
-            let mut is_exact = false;
+            let (mut is_exact, mut function_offset) = (false, 0);
             let outcome = match self.rule(current, address) {
                 Some(rule) => {
-                    is_exact = rule.is_signal_frame;
+                    (is_exact, function_offset) = (rule.is_signal_frame, rule.function_offset);
                     walker.step(rule)
                 }
                 None => step_without_rule(&mut walker, is_leaf && current.module.missing().is_none(), |address| {
                     code_at(address).is_some()
                 }),
             };
+            self.frames.last_mut().into_iter().for_each(|frame| frame.function = address.wrapping_sub(function_offset));
             if let Err(end) = outcome {
                 return Some(end);
             }

@@ -50,6 +50,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The next `length` bytes, as a cursor of the same byte order.
+    #[inline]
     pub fn section(&mut self, length: u64) -> Option<Self> {
         Some(Self { rest: self.take(length)?, swapped: self.swapped })
     }
@@ -66,6 +67,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A 32-bit length, then that many bytes.
+    #[inline]
     pub fn blob(&mut self) -> Option<&'a [u8]> {
         let length = self.u32()?;
         self.take(length.into())

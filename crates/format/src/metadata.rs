@@ -12,6 +12,9 @@ use foldhash::HashMap;
 /// Far above the few thousand tracepoints of a kernel.
 pub const MAX_EVENTS: usize = 65_535;
 
+/// Gives the most bytes to keep of a sample's stack snapshot.
+pub type SnapshotLimit<'a> = &'a dyn Fn(&Sample) -> usize;
+
 /// The types of [`kind::EVENT_UPDATE`].
 pub mod update {
     pub const UNIT: u64 = 0;
@@ -102,13 +105,13 @@ impl Metadata {
         Some((event, origin?))
     }
 
-    /// Appends a record, with at most `most` bytes of stack snapshot if it is a sample.
-    pub fn append_trimmed(&self, record: Record, most: usize, out: &mut Vec<u8>) {
+    /// Appends a record, with a shorter stack snapshot if it is a sample.
+    pub fn append_trimmed(&self, record: Record, most: SnapshotLimit, out: &mut Vec<u8>) {
         let event = (record.kind == kind::SAMPLE).then(|| self.identify(record)).flatten();
         match event.and_then(|(event, _)| Sample::parse(&self.events[event].attr, record.body())) {
-            Some(sample) => {
-                record::append(out, record.kind, record.misc, |out| sample.append_trimmed(record.body(), most, out))
-            }
+            Some(sample) => record::append(out, record.kind, record.misc, |out| {
+                sample.append_trimmed(record.body(), most(&sample), out)
+            }),
             None => _ = out.put(record.bytes),
         }
     }

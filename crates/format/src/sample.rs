@@ -248,20 +248,19 @@ impl<'a> Sample<'a> {
             let count = input.u64()?;
             sample.callchain = input.words(count)?;
         }
+        sample.marks.after_callchain = input.rest().len() as u16;
+        if attr.samples(field::RAW) {
+            sample.raw = input.blob()?;
+        }
         let left = input.rest().len() as u16;
-        sample.marks =
-            Marks { after_callchain: left, user_registers: left, snapshot: left, after_snapshot: left, ..sample.marks };
-        if attr.sample_type >= field::RAW {
+        sample.marks = Marks { user_registers: left, snapshot: left, after_snapshot: left, ..sample.marks };
+        if attr.sample_type & !field::IDENTIFIER >= field::BRANCH_STACK {
             sample.parse_tail(attr, input)?;
         }
         Some(sample)
     }
 
     fn parse_tail(&mut self, attr: &Attr, input: &mut Cursor<'a>) -> Option<()> {
-        if attr.samples(field::RAW) {
-            let size = input.u32()?;
-            self.raw = input.take(size.into())?;
-        }
         if attr.samples(field::BRANCH_STACK) {
             let count = input.u64()?;
             input.words(u64::from(attr.branch_sample_type & branch_type::HW_INDEX != 0))?;

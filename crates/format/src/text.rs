@@ -26,6 +26,30 @@ pub fn printable_bytes(bytes: &[u8]) -> String {
     printable(&String::from_utf8_lossy(bytes)).into_owned()
 }
 
+/// Appends what [`printable_bytes`] gives.
+#[inline]
+pub fn append_printable(out: &mut Vec<u8>, bytes: &[u8]) {
+    if bytes.iter().all(|byte| (b' '..=b'~').contains(byte)) {
+        out.extend_from_slice(bytes);
+    } else {
+        out.extend(printable_bytes(bytes).bytes());
+    }
+}
+
+/// Appends a number, filled on the left to a width. It calls nothing, since a line of `script` has a dozen of them.
+#[inline]
+pub fn append_decimal(out: &mut Vec<u8>, mut value: u64, width: usize, fill: u8) {
+    const MOST_DIGITS: usize = 20;
+    let digits = value.checked_ilog10().unwrap_or(0) as usize + 1;
+    let end = out.len() + width.max(digits);
+    out.extend_from_slice(&[fill; MOST_DIGITS]);
+    out.resize(end, fill);
+    for place in out[end - digits..].iter_mut().rev() {
+        *place = b'0' + (value % 10) as u8;
+        value /= 10;
+    }
+}
+
 /// The text of a file as editors save it: UTF-8 with or without a byte order mark, UTF-16 with one, or Latin-1.
 pub fn decode_text(bytes: &[u8]) -> String {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {

@@ -5,7 +5,7 @@
 use crate::hex;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, symlink};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
@@ -57,6 +57,26 @@ impl Cache {
 
     /// Stores a copy under `name`. Call [`Self::prune`] when all are added.
     pub fn add(&self, id: &[u8], original: &Path, name: &str, contents: &mut dyn io::Read) -> io::Result<PathBuf> {
+        let folder = self.make_folder(id, original)?;
+        // Others may be reading the cache, so a copy gets its name only when it is whole.
+        let (partial, whole) = (folder.join(format!("{name}.{}.partial", std::process::id())), folder.join(name));
+        let mut copy = File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial)?;
+        let copied =
+            io::copy(contents, &mut copy).and_then(|_| copy.flush()).and_then(|()| fs::rename(&partial, &whole));
+        copied.inspect_err(|_| _ = fs::remove_file(&partial)).map(|()| whole)
+    }
+
+    /// Stores a hard link in the place of a copy, if `file` is still at its path. That survives a rebuild, which makes a
+    /// new file, but not a write to the old one.
+    pub fn add_link(&self, id: &[u8], original: &Path, name: &str, file: &File) -> io::Result<()> {
+        let identity = |status: fs::Metadata| (status.dev(), status.ino());
+        if identity(original.symlink_metadata()?) != identity(file.metadata()?) {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        fs::hard_link(original, self.make_folder(id, original)?.join(name))
+    }
+
+    fn make_folder(&self, id: &[u8], original: &Path) -> io::Result<PathBuf> {
         let link = Self::link(&self.directory, id);
         let create = |folder: &Path| DirBuilder::new().recursive(true).mode(0o700).create(folder);
         if !link.is_dir() {
@@ -70,12 +90,7 @@ impl Cache {
             symlink(Path::new("../..").join(relative), &link)
                 .or_else(|error| if link.is_dir() { Ok(()) } else { Err(error) })?;
         }
-        // Others may be reading the cache, so a copy gets its name only when it is whole.
-        let (partial, whole) = (link.join(format!("{name}.{}.partial", std::process::id())), link.join(name));
-        let mut copy = File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial)?;
-        let copied =
-            io::copy(contents, &mut copy).and_then(|_| copy.flush()).and_then(|()| fs::rename(&partial, &whole));
-        copied.inspect_err(|_| _ = fs::remove_file(&partial)).map(|()| whole)
+        Ok(link)
     }
 
     /// The most recently used first.

@@ -17,12 +17,13 @@ pub struct Line<'a> {
 impl<'a> Line<'a> {
     pub fn parse(line: &'a [u8]) -> Option<Self> {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-        let address = words
-            .next()?
-            .iter()
-            .try_fold(0, |sum, digit| Some(sum << 4 | u64::from(char::from(*digit).to_digit(16)?)))?;
-        Some(Self { address, kind: words.next()?[0], name: words.next()?, module: words.next() })
+        let (mut rest, is_blank) = (line, |byte: &u8| *byte <= b' ');
+        let mut word = || {
+            rest = rest.trim_ascii_start();
+            rest.split_off(..rest.iter().position(is_blank).unwrap_or(rest.len())).filter(|word| !word.is_empty())
+        };
+        let address = u64::from_str_radix(str::from_utf8(word()?).ok()?, 16).ok()?;
+        Some(Self { address, kind: word()?[0], name: word()?, module: word() })
     }
 }
 
@@ -102,7 +103,8 @@ impl Progress {
                 let (start, name) = (line.address, self.names.len() as u32);
                 let end = start.saturating_add(LONGEST);
                 self.entries.push(Entry { start, end, is_sized: false, binding: Binding::Global, strings: 0, name });
-                self.names.extend(line.name.iter().chain(&[0]));
+                self.names.extend_from_slice(line.name);
+                self.names.push(0);
             }
         }
     }

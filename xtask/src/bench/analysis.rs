@@ -2,12 +2,17 @@
 
 use anyhow::Result;
 
-use super::rig::{Cost, Rig, print_headings};
+use super::rig::{Cost, Peer, Rig, print_headings};
 use super::workloads::{self, RECORDINGS};
+
+fn speed(ours: Cost, theirs: Cost) -> String {
+    format!("{}{:.1}x", if theirs.was_stopped() { "over " } else { "" }, theirs.seconds / ours.seconds)
+}
 
 fn print_row(job: &str, ours: Cost, (peer, theirs): (&str, Cost), more: &str) -> f64 {
     let ratio = theirs.seconds / ours.seconds;
-    println!("| {job} | {ours} | {peer}: {theirs} | {ratio:.1}x | {:.2} |{more}", ours.megabytes / theirs.megabytes);
+    let memory = if theirs.was_stopped() { String::new() } else { format!("{:.2}", ours.megabytes / theirs.megabytes) };
+    println!("| {job} | {ours} | {peer}: {theirs} | {} | {memory} |{more}", speed(ours, theirs));
     ratio
 }
 
@@ -27,18 +32,18 @@ pub fn profiles(rig: &Rig) -> Result<()> {
     for workloads::Recording { title, file, .. } in &RECORDINGS {
         // A peer that finds far fewer frames has not done the job.
         let frames = |tool: &str| {
-            rig.number(&format!("timeout 20 {tool} script --no-inline -F ip -i {file} 2>/dev/null | head -30000 | awk '/./ {{ n++ }} !/./ {{ s++ }} END {{ print n / s }}'"))
+            rig.number(&format!("timeout 20 {tool} script --no-inline -F ip -i {file} 2>/dev/null | head -30000 | awk '/^\\t/ {{ stacks += !inside; frames++ }} {{ inside = /^\\t/ }} END {{ print frames / stacks }}'"))
         };
         let ours = frames("oxperf")?;
-        let peers: Vec<&String> =
-            rig.peers.iter().filter(|peer| frames(peer).is_ok_and(|theirs| theirs > 0.8 * ours)).collect();
+        let peers: Vec<&Peer> =
+            rig.peers.iter().filter(|peer| frames(&peer.command).is_ok_and(|theirs| theirs > 0.8 * ours)).collect();
         for job in ["report --stdio", "script"] {
             let (peer, alone) = (
                 rig.best_peer(peers.iter().copied(), &format!("perf {job} -i {file}"))?,
                 rig.measure(&format!("oxperf {job} --jobs 1 -i {file}"))?,
             );
             lone_ratios.push(peer.1.seconds / alone.seconds);
-            let more = format!(" {:.1}x |", peer.1.seconds / alone.seconds);
+            let more = format!(" {} |", speed(alone, peer.1));
             ratios.push(print_row(
                 &format!("{title}, `{job}`"),
                 rig.measure(&format!("oxperf {job} -i {file}"))?,
@@ -70,7 +75,7 @@ pub fn profiles(rig: &Rig) -> Result<()> {
 pub fn scheduling(rig: &Rig) -> Result<()> {
     let events = "sched:sched_switch,sched:sched_waking,sched:sched_stat_runtime";
     rig.shell(&format!(
-        "[ -e sched.data ] || oxperf record -q -m 64M -o sched.data -e {events} workload ping-pong 150000"
+        "[ -e sched.data ] || oxperf record -q -m 64M -o sched.data -e {events} workload ping-pong 200000"
     ))?;
     println!("- {} events\n", workloads::samples(rig, "sched.data")?);
     print_headings(&HEADINGS[..5]);

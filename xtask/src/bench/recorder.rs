@@ -7,7 +7,7 @@ use super::workloads::{self, CPYTHON, RIPGREP, RUSTC, samples};
 
 /// Gives the recorder's own CPU seconds, without its workload's.
 fn record(rig: &Rig, tool: &str, options: &str, command: &str) -> Result<f64> {
-    rig.shell(&format!("rm -f own.data; oxperf stat -x, -e task-clock -o all -- {tool} record -e cpu-clock -o own.data {options} -- oxperf stat -x, -e task-clock -o inner -- {command}"))?;
+    rig.shell(&format!("rm -rf own.data cache perf-cache; oxperf stat -x, -e task-clock -o all -- {tool} record -e cpu-clock -o own.data {options} -- oxperf stat -x, -e task-clock -o inner -- {command}"))?;
     Ok((rig.number("cut -d, -f1 all")? - rig.number("cut -d, -f1 inner")?) / 1000.0)
 }
 
@@ -26,7 +26,12 @@ pub fn costs(rig: &Rig) -> Result<()> {
         };
         let (ours, theirs) = (
             cost("oxperf")?,
-            rig.peers.iter().map(|peer| cost(peer)).collect::<Result<Vec<f64>>>()?.into_iter().fold(f64::MAX, f64::min),
+            rig.peers
+                .iter()
+                .map(|peer| cost(&peer.command))
+                .collect::<Result<Vec<f64>>>()?
+                .into_iter()
+                .fold(f64::MAX, f64::min),
         );
         println!("| CPU for each sample, `{method}` | {ours:.1} us | {theirs:.1} us | {:.1}x |", theirs / ours);
     }
@@ -37,7 +42,7 @@ pub fn stacks(rig: &Rig) -> Result<()> {
     workloads::prepare(rig)?;
     // A stack is whole if its outermost frame is one with which a thread starts.
     let whole = |tool: &str| {
-        let count = "awk '/./ { last = $2 } !/./ { all++; whole += last ~ /^(_start|_dl_start_user|_*(GI_*)?clone3?)$/ } END { print 100 * whole / all }'";
+        let count = "awk '/^\\t/ { last = $2 } !/^\\t/ && last { all++; whole += last ~ /^(_start|_dl_start_user|_*(GI_*)?clone3?)$/; last = 0 } END { print 100 * whole / all }'";
         rig.number(&format!("{tool} script --no-inline -F ip,sym -i own.data 2>/dev/null | {count}"))
     };
     print_headings(&[
@@ -64,8 +69,11 @@ pub fn stacks(rig: &Rig) -> Result<()> {
         let (joined, lost) =
             (report(".* stacks (\\(.*\\)%) were too deep.*")?, report("# Total Lost Samples: \\(.*\\)")?);
         print!("| {title} | {:.1}% | {joined}% | {:.0} | {lost} | {share:.1}% ", whole("oxperf")?, size()?);
-        record(rig, &rig.peers[0], "-F 999 --call-graph dwarf --no-bpf-event", command)?;
-        println!("| {:.1}% | {:.1}% | {:.0} |", whole(&rig.peers[0])?, whole("oxperf")?, size()?);
+        rig.shell(&format!(
+            "{} record -e cpu-clock -F 999 --call-graph dwarf -o own.data -- {command}",
+            rig.peers[0].command
+        ))?;
+        println!("| {:.1}% | {:.1}% | {:.0} |", whole(&rig.peers[0].command)?, whole("oxperf")?, size()?);
     }
     Ok(())
 }

@@ -6,17 +6,30 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::process::{Run, command, folder, write_script};
+use crate::process::{Run, command, folder};
 use crate::{apt, cargo};
 
 /// A run that takes longer is stopped, and shown as having taken at least this.
-pub const PATIENCE_SECONDS: f64 = 60.0;
+const PATIENCE_SECONDS: f64 = 60.0;
 
 pub struct Rig {
     pub binary: PathBuf,
     pub folder: PathBuf,
-    /// Commands on the path, named after their versions.
-    pub peers: Vec<String>,
+    pub peers: Vec<Peer>,
+}
+
+pub struct Peer {
+    pub version: String,
+    /// Its path, quoted for the shell.
+    pub command: String,
+}
+
+impl Peer {
+    fn at(path: &PathBuf) -> Result<Self> {
+        let version =
+            Command::new(path).arg("--version").read()?.split_whitespace().last().unwrap_or_default().to_owned();
+        Ok(Self { version, command: format!("'{}'", std::path::absolute(path)?.display()) })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -27,9 +40,15 @@ pub struct Cost {
     pub megabytes: f64,
 }
 
+impl Cost {
+    pub fn was_stopped(&self) -> bool {
+        self.seconds >= PATIENCE_SECONDS
+    }
+}
+
 impl std::fmt::Display for Cost {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.seconds >= PATIENCE_SECONDS {
+        if self.was_stopped() {
             return write!(f, "over {PATIENCE_SECONDS} s");
         }
         write!(f, "{:.3} s, {:.2} s CPU, {:.0} MB", self.seconds, self.cpu_seconds, self.megabytes)
@@ -41,23 +60,11 @@ impl Rig {
         apt::install("libc6-dbg linux-perf python3-dbg time")?;
         let (binary, programs) = (cargo::release_binary()?, folder("bench/bin")?);
         let paths = if peers.is_empty() { vec!["/usr/bin/perf".into(), apt::recent_perf()?] } else { peers.to_vec() };
-        let link = |path: &PathBuf, name: &str| {
-            write_script(
-                &programs.join(name),
-                &format!("#!/bin/sh\nexec '{}' \"$@\"\n", std::path::absolute(path)?.display()),
-            )
-        };
-        let mut names = Vec::new();
-        for path in &paths {
-            let version = Command::new(path).arg("--version").read()?;
-            names.push(format!("perf-{}", version.split_whitespace().last().unwrap_or_default()));
-            link(path, &names[names.len() - 1])?;
-        }
         std::fs::copy(&binary, programs.join("oxperf"))?;
         command("gcc -O2 -g -pthread -fno-omit-frame-pointer crates/cli/tests/programs/workload.c -o")
             .arg(programs.join("workload"))
             .run()?;
-        Ok(Self { binary, folder: folder("bench")?, peers: names })
+        Ok(Self { binary, folder: folder("bench")?, peers: paths.iter().map(Peer::at).collect::<Result<_>>()? })
     }
 
     fn prepare(&self, mut command: Command) -> Command {
@@ -91,31 +98,35 @@ impl Rig {
         Ok(Cost { seconds, cpu_seconds: figures[0] + figures[1], megabytes: figures[2] / 1024.0 })
     }
 
-    /// The median of three runs, or one run where that is long. No cache of ours lasts from one to the next.
+    /// The median of five runs, or of as many as fit into ten seconds. No cache of ours lasts from one to the next.
     pub fn measure(&self, script: &str) -> Result<Cost> {
         self.measure_within(script, PATIENCE_SECONDS)
     }
 
     fn measure_within(&self, script: &str, patience: f64) -> Result<Cost> {
         let mut costs = Vec::new();
-        while costs.len() < 3 && costs.iter().all(|cost: &Cost| cost.seconds < 2.0) {
+        while costs.len() < 5 && costs.iter().map(|cost: &Cost| cost.seconds).sum::<f64>() < 10.0 {
             self.shell("rm -rf cache")?;
-            costs.push(self.measure_once(script, patience)?);
+            let cost = self.measure_once(script, patience)?;
+            costs.push(cost);
+            if cost.seconds >= patience {
+                return Ok(cost);
+            }
         }
         costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         Ok(costs[(costs.len() - 1) / 2])
     }
 
     /// The fastest of some peers, at a script that has `perf` in their place.
-    pub fn best_peer<'a>(&self, peers: impl IntoIterator<Item = &'a String>, script: &str) -> Result<(&'a str, Cost)> {
+    pub fn best_peer<'a>(&self, peers: impl IntoIterator<Item = &'a Peer>, script: &str) -> Result<(&'a str, Cost)> {
         let mut best: Option<(&str, Cost)> = None;
         for peer in peers {
             // One that has lost the race need not finish.
             let patience = best.map_or(PATIENCE_SECONDS, |(_, cost)| cost.seconds.min(PATIENCE_SECONDS));
-            let cost = self.measure_within(&script.replacen("perf", peer, 1), patience).ok();
+            let cost = self.measure_within(&script.replacen("perf", &peer.command, 1), patience).ok();
             best = cost
                 .filter(|cost| best.is_none() || cost.seconds < patience)
-                .map(|cost| (peer.as_str(), cost))
+                .map(|cost| (peer.version.as_str(), cost))
                 .or(best);
         }
         best.with_context(|| format!("no peer could run `{script}`"))

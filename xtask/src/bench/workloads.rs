@@ -10,7 +10,7 @@ use crate::process::{Run, command, folder};
 pub const RIPGREP: &str = "../tools/ripgrep/bin/rg -j2 -c -i '\\w{4}\\s+\\w*[xq]\\w*\\s*[(=]' texts";
 pub const CPYTHON: &str = "python3-dbg -c 'import ast, json, argparse, inspect\nfor _ in range(24): json.dumps(ast.dump(ast.parse(inspect.getsource(argparse))))'";
 const PROCESSES: &str = "sh -c 'for turn in $(seq 600); do ls -l /usr/share | sort | gzip >/dev/null; done'";
-pub const RUSTC: &str = "rustc -O --edition 2021 --crate-type lib --cap-lints allow -o crate.rlib crate/src/lib.rs";
+pub const RUSTC: &str = "$(rustc --print sysroot)/bin/rustc -O --edition 2021 --crate-type lib --cap-lints allow -o crate.rlib crate/src/lib.rs";
 
 pub struct Recording {
     pub title: &'static str,
@@ -87,7 +87,7 @@ impl Recording {
         let Self { title, file, options, command } = self;
         rig.shell(&format!(
             "[ -e {file} ] || {} record -q --no-bpf-event -e cpu-clock {options} -o {file} -- {command}",
-            rig.peers[0]
+            rig.peers[0].command
         ))?;
         Ok(format!("{title}: {} samples, {} MB", samples(rig, file)?, rig.folder.join(file).metadata()?.len() >> 20))
     }

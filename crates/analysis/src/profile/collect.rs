@@ -6,13 +6,13 @@ use crate::Analysis;
 use crate::feed::Batch;
 use crate::module::Detail;
 use crate::selection::Selection;
-use crate::stack::Resolver;
+use crate::stack::{Mode, Resolver};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
-use hashbrown::HashTable;
+use hashbrown::hash_table::{Entry, HashTable};
 use oxperf_format::Result;
 use oxperf_format::tracepoint::Format;
-use std::hash::{BuildHasher, Hasher};
+use std::hash::BuildHasher;
 
 /// What a profile is to tell apart.
 #[derive(Clone, Default)]
@@ -47,6 +47,25 @@ pub struct Collector {
     sum_indices: HashTable<(u32, u32)>,
     /// By site: the last sum without a stack that had it, which the next such sample most likely belongs to.
     last_of_leaf: Vec<u32>,
+    /// The samples of one batch, and their stacks.
+    pending: Vec<Pending>,
+    pending_stacks: Vec<u32>,
+}
+
+/// A sample that is not yet in a sum. Finding its site and its sum mostly misses the cache, and in short loops of their own
+/// the processor waits for several misses at once.
+#[derive(Clone, Copy)]
+struct Pending {
+    sum: Sum,
+    task: u32,
+    mode: Mode,
+    address: u64,
+    time: u64,
+    hash: u32,
+}
+
+fn hash_of(sum: &Sum, stack: &[u32]) -> u32 {
+    FixedState::default().hash_one((sum.context, sum.leaf, sum.event, stack)) as u32
 }
 
 fn spread(hash: u32) -> u64 {
@@ -55,6 +74,21 @@ fn spread(hash: u32) -> u64 {
 
 impl Collector {
     pub fn add_batch(&mut self, request: &Request, resolver: &mut Resolver, batch: &Batch) {
+        self.decode(request, resolver, batch);
+        let (mut pending, mut stacks) = (std::mem::take(&mut self.pending), std::mem::take(&mut self.pending_stacks));
+        for Pending { sum, task, mode, address, time, .. } in &mut pending {
+            sum.leaf = resolver.site(&batch.tasks[*task as usize], *mode, *address, false, *time);
+        }
+        if stacks.is_empty() {
+            pending.drain(..).for_each(|sample| self.add_without_stack(sample.sum));
+        }
+        pending.iter_mut().for_each(|Pending { sum, hash, .. }| *hash = hash_of(sum, &stacks[sum.stack_range()]));
+        pending.drain(..).for_each(|Pending { sum, hash, .. }| _ = self.add(sum, &stacks[sum.stack_range()], hash));
+        stacks.clear();
+        (self.pending, self.pending_stacks) = (pending, stacks);
+    }
+
+    fn decode(&mut self, request: &Request, resolver: &mut Resolver, batch: &Batch) {
         // Without dimensions a context depends on the task alone.
         let mut task_contexts = vec![None; batch.tasks.len()];
         for item in batch.items.iter().filter(|item| item.is_sample) {
@@ -67,7 +101,6 @@ impl Collector {
             }
             let format = request.formats.get(usize::from(item.event)).and_then(Option::as_ref);
             let mut subject = Subject { observation: &observation, batch, branch: None, format };
-            let (leaf, stack_start) = (resolver.leaf(&observation).site, self.stacks.len() as u32);
             let period = match request.weighting {
                 Weighting::Period => observation.sample.period,
                 Weighting::MemoryLatency => observation.weight().max(1),
@@ -76,29 +109,31 @@ impl Collector {
             let sum = Sum {
                 weight: Weight { samples: 1, period },
                 context: 0,
-                leaf,
-                stack_start,
+                leaf: 0,
+                stack_start: self.pending_stacks.len() as u32,
                 stack_length: 0,
                 event: item.event,
             };
+            let (sample, mode) = (&observation.sample, Mode::of(observation.misc));
+            let pending =
+                |sum| Pending { sum, task: item.task, mode, address: sample.ip, time: sample.origin.time, hash: 0 };
             if request.weighting == Weighting::Branches {
                 for branch in observation.sample.branch_stack() {
                     subject.branch = Some(branch);
                     let context = self.context(request, &subject, resolver);
-                    self.add(Sum { context, ..sum });
+                    self.pending.push(pending(Sum { context, ..sum }));
                 }
                 continue;
             }
             let known = task_contexts[item.task as usize].filter(|_| request.dimensions.is_empty());
             let context = known.unwrap_or_else(|| self.context(request, &subject, resolver));
             task_contexts[item.task as usize] = Some(context);
-            if !request.stacks {
-                self.add_without_stack(Sum { context, ..sum });
-                continue;
+            if request.stacks {
+                resolver.resolve_stack(&observation);
+                self.pending_stacks.extend(resolver.frames.iter().map(|frame| frame.site));
             }
-            resolver.resolve_stack(&observation);
-            self.stacks.extend(resolver.frames.iter().map(|frame| frame.site));
-            self.add(Sum { context, stack_length: (self.stacks.len() - stack_start as usize) as u16, ..sum });
+            let stack_length = (self.pending_stacks.len() - sum.stack_start as usize) as u16;
+            self.pending.push(pending(Sum { context, stack_length, ..sum }));
         }
     }
 
@@ -128,33 +163,30 @@ impl Collector {
             Some(last) if (last.context, last.event) == (sum.context, sum.event) => last.weight += sum.weight,
             _ => {
                 self.last_of_leaf.resize(self.last_of_leaf.len().max(leaf + 1), u32::MAX);
-                self.last_of_leaf[leaf] = self.add(sum);
+                self.last_of_leaf[leaf] = self.add(sum, &[], hash_of(&sum, &[]));
             }
         }
     }
 
-    /// Adds a sum whose stack has just been appended, and takes the stack off again if it is known. Gives its index.
+    /// Gives the index of the sum that it has joined.
     #[inline]
-    fn add(&mut self, sum: Sum) -> u32 {
-        let stack_of = |sum: &Sum| &self.stacks[sum.stack_start as usize..][..usize::from(sum.stack_length)];
+    fn add(&mut self, sum: Sum, stack: &[u32], hash: u32) -> u32 {
         let key = |sum: &Sum| (sum.context, sum.leaf, sum.event);
-        let mut hasher = FixedState::default().build_hasher();
-        std::hash::Hash::hash(&(key(&sum), stack_of(&sum)), &mut hasher);
-        let hash = hasher.finish() as u32;
         let is_same = |(index, own_hash): &(u32, u32)| {
-            *own_hash == hash
-                && key(&self.sums[*index as usize]) == key(&sum)
-                && stack_of(&self.sums[*index as usize]).iter().eq(stack_of(&sum))
-        };
-        match self.sum_indices.find(spread(hash), is_same) {
-            Some((index, _)) => {
-                self.sums[*index as usize].weight += sum.weight;
-                self.stacks.truncate(sum.stack_start as usize);
-                *index
+            *own_hash == hash && {
+                let known = &self.sums[*index as usize];
+                key(known) == key(&sum) && self.stacks[known.stack_range()] == *stack
             }
-            None => {
-                self.sum_indices.insert_unique(spread(hash), (self.sums.len() as u32, hash), |(_, hash)| spread(*hash));
-                self.sums.push(sum);
+        };
+        match self.sum_indices.entry(spread(hash), is_same, |(_, hash)| spread(*hash)) {
+            Entry::Occupied(known) => {
+                self.sums[known.get().0 as usize].weight += sum.weight;
+                known.get().0
+            }
+            Entry::Vacant(place) => {
+                place.insert((self.sums.len() as u32, hash));
+                self.sums.push(Sum { stack_start: self.stacks.len() as u32, ..sum });
+                self.stacks.extend_from_slice(stack);
                 self.sums.len() as u32 - 1
             }
         }
@@ -169,10 +201,10 @@ impl Collector {
             let [samples, period] = [sum.weight.samples, sum.weight.period].map(|amount| amount - amount.div_ceil(8));
             let typical = totals[&sum.event].period / totals[&sum.event].samples.max(1);
             if period > typical / 8 {
-                let (context, stack_start) =
-                    (self.intern(old.contexts[sum.context as usize].clone()), self.stacks.len() as u32);
-                self.stacks.extend(&old.stacks[sum.stack_start as usize..][..usize::from(sum.stack_length)]);
-                self.add(Sum { weight: Weight { samples: samples.max(1), period }, context, stack_start, ..*sum });
+                let (context, stack) =
+                    (self.intern(old.contexts[sum.context as usize].clone()), &old.stacks[sum.stack_range()]);
+                let faded = Sum { weight: Weight { samples: samples.max(1), period }, context, ..*sum };
+                self.add(faded, stack, hash_of(&faded, stack));
             }
         }
     }

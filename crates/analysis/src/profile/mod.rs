@@ -52,6 +52,19 @@ pub struct Sum {
     pub event: u16,
 }
 
+impl Sum {
+    /// Where its stack is among all.
+    #[inline]
+    pub(crate) fn stack_range(&self) -> std::ops::Range<usize> {
+        self.stack_start as usize..self.stack_start as usize + usize::from(self.stack_length)
+    }
+
+    #[inline]
+    fn frames_in<'a>(&'a self, stacks: &'a [u32]) -> &'a [u32] {
+        if self.stack_length == 0 { std::slice::from_ref(&self.leaf) } else { &stacks[self.stack_range()] }
+    }
+}
+
 /// A function, or an address that has no name. Numbered in the same order in every run.
 pub struct Function {
     /// One of its sites.
@@ -92,20 +105,22 @@ pub struct Profile {
     pub totals: Vec<Weight>,
     pub lost: u64,
     pub dropped: u64,
-    stacks: Vec<u32>,
+    pub(crate) stacks: Vec<u32>,
+    /// How often a sum can appear: once for each worker.
+    parts: usize,
 }
 
 impl Profile {
     /// Frames, the innermost first. Empty for a sample without a stack.
     #[inline]
     pub fn stack(&self, sum: &Sum) -> &[u32] {
-        &self.stacks[sum.stack_start as usize..][..usize::from(sum.stack_length)]
+        &self.stacks[sum.stack_range()]
     }
 
     /// The stack, or else just the sampled function.
     #[inline]
     pub fn stack_or_leaf<'a>(&'a self, sum: &'a Sum) -> &'a [u32] {
-        if sum.stack_length == 0 { std::slice::from_ref(&sum.leaf) } else { self.stack(sum) }
+        sum.frames_in(&self.stacks)
     }
 
     #[inline]
@@ -194,16 +209,19 @@ impl Profile {
         total
     }
 
-    /// The frames in the distinct stacks of some events, counted until there are more than `most`.
-    pub fn distinct_frames(&self, events: &[usize], most: usize) -> usize {
-        let (mut seen, mut frames) = (foldhash::HashSet::default(), 0);
-        for stack in self.sums_of(events).map(|sum| self.stack(sum)).filter(|stack| seen.insert(*stack)) {
-            frames += stack.len();
-            if frames > most {
-                break;
-            }
+    /// Whether the distinct sums of some events have more than `most` frames in their stacks.
+    pub fn has_more_frames(&self, events: &[usize], most: usize) -> bool {
+        let all: usize = self.sums_of(events).map(|sum| usize::from(sum.stack_length)).sum();
+        if all <= most || all / self.parts > most {
+            return all > most;
         }
-        frames
+        let (mut seen, mut frames) = (foldhash::HashSet::default(), 0);
+        self.sums_of(events)
+            .filter(|sum| seen.insert((&self.contexts[sum.context as usize], sum.event, sum.leaf, self.stack(sum))))
+            .any(|sum| {
+                frames += usize::from(sum.stack_length);
+                frames > most
+            })
     }
 
     pub fn sums_of<'a>(&'a self, events: &'a [usize]) -> impl Iterator<Item = &'a Sum> {

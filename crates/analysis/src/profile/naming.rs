@@ -1,8 +1,9 @@
 //! Names the sites of collected sums, and turns their stacks into frames.
 
-use super::{Collector, Frame, Function, Profile, Request, Sum, Value, Weight};
+use super::{Collector, Frame, Function, Profile, Request, Value, Weight};
 use crate::Analysis;
 use crate::module::Detail;
+use crate::parallel;
 use crate::site::{self, Site};
 use foldhash::HashMap;
 use oxperf_format::{Error, Result};
@@ -64,10 +65,8 @@ impl Profile {
         site::name_all(&analysis.options, &sites, request.detail);
         let (mut frames, mut site_frames) = (Frames::default(), vec![0..0; sites.len()]);
         sites.iter().for_each(|site| site_frames[site.id as usize] = frames.add(site, request.detail));
-        let is_unnamed: Vec<bool> =
-            frames.frames.iter().map(|frame| frames.functions[frame.function as usize].name.is_none()).collect();
-
         let (metadata, tally) = (analysis.metadata(), analysis.tally());
+
         let mut profile = Self {
             totals: vec![Weight::default(); metadata.events().len()],
             metadata,
@@ -80,62 +79,71 @@ impl Profile {
             lost: tally.lost(),
             dropped: tally.dropped,
             stacks: Vec::new(),
+            parts: collectors.len(),
         };
-        for collector in collectors {
-            profile.take_in(collector, &site_frames)?;
-        }
-        let (mut total, mut unnamed) = (0, 0);
-        for index in 0..profile.sums.len() {
-            let sum = profile.sums[index];
-            profile.totals[usize::from(sum.event)] += sum.weight;
-            let stack = profile.stack_or_leaf(&sum);
-            total += sum.weight.samples * stack.len() as u64;
-            unnamed +=
-                sum.weight.samples * stack.iter().map(|frame| u64::from(is_unnamed[*frame as usize])).sum::<u64>();
-        }
-        analysis.count_frames(total, unnamed);
+        let is_unnamed: Vec<bool> =
+            (0..profile.frames.len() as u32).map(|frame| profile.function(frame).name.is_none()).collect();
+        let parts = parallel::map(analysis.options.threads, collectors, |mut collector| {
+            collector.replace_sites(&site_frames, is_unnamed.len() > site_frames.len());
+            let (frames, unnamed) = collector.count_frames(&is_unnamed);
+            analysis.count_frames(frames, unnamed);
+            collector
+        });
+        parts.into_iter().try_for_each(|part| profile.take_in(part))?;
         Ok(profile)
     }
 
-    /// Reuses the collector's memory where it can: for a million distinct stacks, fresh pages cost more than the work.
-    fn take_in(&mut self, collector: Collector, site_frames: &[Range<u32>]) -> Result<()> {
-        let Collector { mut contexts, mut sums, mut stacks, .. } = collector;
-        let outermost = |site: u32| site_frames[site as usize].end - 1;
-        if self.frames.len() == site_frames.len() {
-            stacks.iter_mut().for_each(|site| *site = outermost(*site));
-        } else {
-            let sites = std::mem::take(&mut stacks);
-            for sum in &mut sums {
-                let start = stacks.len();
-                for site in &sites[sum.stack_start as usize..][..usize::from(sum.stack_length)] {
-                    stacks.extend(site_frames[*site as usize].clone());
-                }
-                stacks.truncate(start + usize::from(u16::MAX));
-                (sum.stack_start, sum.stack_length) = (start as u32, (stacks.len() - start) as u16);
-            }
-        }
+    fn take_in(&mut self, Collector { contexts, mut sums, stacks, .. }: Collector) -> Result<()> {
         if self.stacks.len() + stacks.len() > u32::MAX as usize {
             return Err(Error::new("the recording's distinct stacks have more than four billion frames")
                 .help("read a part of it with `--time`, or shorten them with `--max-stack`"));
         }
-        for value in contexts.iter_mut().flat_map(|context| &mut context.values) {
-            if let Value::Code(site) = value {
-                *site = outermost(*site);
-            }
-        }
         let (first_context, first_frame) = (self.contexts.len() as u32, self.stacks.len() as u32);
         for sum in &mut sums {
-            *sum = Sum {
-                context: sum.context + first_context,
-                leaf: outermost(sum.leaf),
-                stack_start: sum.stack_start + first_frame,
-                ..*sum
-            };
+            sum.context += first_context;
+            sum.stack_start += first_frame;
+            self.totals[usize::from(sum.event)] += sum.weight;
         }
         join(&mut self.contexts, contexts);
         join(&mut self.sums, sums);
         join(&mut self.stacks, stacks);
         Ok(())
+    }
+}
+
+impl Collector {
+    /// Puts frames in the place of sites, in the same memory where it can: for a million distinct stacks, fresh pages
+    /// cost more than the work.
+    fn replace_sites(&mut self, site_frames: &[Range<u32>], has_inlines: bool) {
+        let outermost = |site: u32| site_frames[site as usize].end - 1;
+        if has_inlines {
+            let sites = std::mem::take(&mut self.stacks);
+            for sum in &mut self.sums {
+                let start = self.stacks.len();
+                for site in &sites[sum.stack_range()] {
+                    self.stacks.extend(site_frames[*site as usize].clone());
+                }
+                self.stacks.truncate(start + usize::from(u16::MAX));
+                (sum.stack_start, sum.stack_length) = (start as u32, (self.stacks.len() - start) as u16);
+            }
+        } else {
+            self.stacks.iter_mut().for_each(|site| *site = outermost(*site));
+        }
+        self.sums.iter_mut().for_each(|sum| sum.leaf = outermost(sum.leaf));
+        for value in self.contexts.iter_mut().flat_map(|context| &mut context.values) {
+            if let Value::Code(site) = value {
+                *site = outermost(*site);
+            }
+        }
+    }
+
+    /// The frames of all samples, and those of them that have no name.
+    fn count_frames(&self, is_unnamed: &[bool]) -> (u64, u64) {
+        self.sums.iter().fold((0, 0), |(total, unnamed), sum| {
+            let stack = sum.frames_in(&self.stacks);
+            let nameless = stack.iter().filter(|frame| is_unnamed[**frame as usize]).count();
+            (total + sum.weight.samples * stack.len() as u64, unnamed + sum.weight.samples * nameless as u64)
+        })
     }
 }
 

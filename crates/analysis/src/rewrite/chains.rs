@@ -1,6 +1,9 @@
 //! Makes an ordinary callchain from a stack snapshot, going as far past its end as can be justified.
 
 use super::join::Joiner;
+use super::peek::Peeker;
+use super::roots::Roots;
+use crate::Analysis;
 use crate::feed::Observation;
 use crate::module::Detail;
 use crate::timeline::Space;
@@ -27,15 +30,19 @@ const THREAD_STARTS: [&str; 8] = [
 pub struct Chains {
     unwinder: Unwinder,
     joiner: Option<Joiner>,
+    roots: Roots,
+    peeker: Option<Peeker>,
     is_thread_start: HashMap<(u32, u64), bool>,
     chain: Vec<u64>,
     pub counts: StackCounts,
 }
 
 impl Chains {
-    pub fn new(unwinder: Unwinder, joins: bool) -> Self {
+    pub fn new(analysis: &Analysis, joins: bool, roots: Roots) -> Self {
         Self {
-            unwinder,
+            roots,
+            unwinder: analysis.unwinder(),
+            peeker: (joins && analysis.options.is_live).then(|| Peeker::new(analysis.unwinder())),
             joiner: joins.then(Joiner::default),
             is_thread_start: HashMap::default(),
             chain: Vec::new(),
@@ -45,11 +52,14 @@ impl Chains {
 
     /// A thread that exits or starts another program has no earlier stacks any more.
     pub fn notice(&mut self, record: Record) {
-        match (Sideband::parse(record), &mut self.joiner) {
-            (Some(Sideband::Exit(task) | Sideband::Fork(task)), Some(joiner)) => joiner.forget(task.tid),
-            (Some(Sideband::Comm { tid, is_exec: true, .. }), Some(joiner)) => joiner.forget(tid),
-            _ => {}
-        }
+        let tid = match Sideband::parse(record) {
+            Some(Sideband::Exit(task) | Sideband::Fork(task)) => task.tid,
+            Some(Sideband::Comm { tid, is_exec: true, .. }) => tid,
+            _ => return,
+        };
+        self.roots.forget(tid);
+        self.joiner.iter_mut().for_each(|joiner| joiner.forget(tid));
+        self.peeker.iter_mut().for_each(|peeker| peeker.forget(tid));
     }
 
     pub fn build(&mut self, observation: &Observation) -> &[u64] {
@@ -63,6 +73,7 @@ impl Chains {
         let mut further = Vec::new();
         let counter = match end {
             End::Root => {
+                self.unwinder.frames.last().inspect(|root| self.roots.note(task.tid, root.stack_pointer));
                 self.joiner.iter_mut().for_each(|joiner| joiner.remember(task.tid, &self.unwinder.frames));
                 &mut self.counts.whole
             }
@@ -75,12 +86,12 @@ impl Chains {
             _ if sample.user_stack.is_empty() => &mut self.counts.skipped,
             End::Broken => &mut self.counts.broken,
             End::Cut => {
+                // It may have been a coroutine's stack that ended there.
+                self.roots.forget(task.tid);
                 further = self.unwinder.follow_frame_pointers(sample, by_kernel, &task.user).unwrap_or_default();
                 if further.last().is_some_and(|last| self.is_thread_start(&task.user, *last)) {
                     &mut self.counts.whole
-                } else if let Some(joined) =
-                    self.joiner.as_mut().and_then(|joiner| joiner.complete(task.tid, &self.unwinder.frames))
-                {
+                } else if let Some(joined) = self.join(observation) {
                     further = joined;
                     &mut self.counts.joined
                 } else {
@@ -98,6 +109,16 @@ impl Chains {
         self.chain
             .extend([context::USER, self.unwinder.frames[0].address].into_iter().chain(callers).take(DEEPEST_STACK));
         &self.chain
+    }
+
+    /// The callers beyond the cut stack that has just been unwound.
+    fn join(&mut self, observation: &Observation) -> Option<Vec<u64>> {
+        let (joiner, tid, frames) = (self.joiner.as_mut()?, observation.task.tid, &self.unwinder.frames);
+        joiner.complete(tid, frames).or_else(|| {
+            let confirmed = self.peeker.as_mut()?.look(observation, frames[0].stack_pointer)?;
+            joiner.remember(tid, &[&frames[..1], &confirmed].concat());
+            joiner.complete(tid, frames)
+        })
     }
 
     fn is_thread_start(&mut self, space: &Space, address: u64) -> bool {

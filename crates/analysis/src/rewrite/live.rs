@@ -1,11 +1,13 @@
 //! Lets the engine read a recording while it is being made, on a thread other than the one that drains the rings.
 
 use super::Rewrite;
+use super::roots::Roots;
 use crate::store::{Settings, Store, Witness};
 use crate::{Analysis, Options};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::read::Reader;
 use oxperf_format::record::{Record, kind};
+use oxperf_format::sample::Sample;
 use oxperf_format::sideband::Sideband;
 use oxperf_format::write::{Destination, Sink, Stored, Writer};
 use oxperf_format::{Error, Result};
@@ -98,7 +100,7 @@ impl Tap {
             if record.kind == kind::SAMPLE && backlog > MOST_BACKLOG * 3 / 2 {
                 lost += 1
             } else {
-                self.metadata.append_trimmed(record, 0, &mut lighter)
+                self.metadata.append_trimmed(record, &|_| 0, &mut lighter)
             }
         }
         if lost > 0 {
@@ -124,6 +126,7 @@ pub struct RewritingSink {
     /// Until it has failed.
     worker: Option<JoinHandle<Result<Store>>>,
     size: Arc<AtomicU64>,
+    roots: Roots,
     on_finish: Box<dyn FnOnce()>,
 }
 
@@ -139,17 +142,20 @@ impl RewritingSink {
     ) -> Result<Self> {
         let mut store = Store::create(destination, &rewrite.describe(metadata), settings)?;
         let ((tap, analysis), size) = (Tap::new(metadata, options)?, Arc::new(AtomicU64::new(0)));
-        let shared_size = size.clone();
+        let roots = Roots::default();
+        let (shared_size, shared_roots) = (size.clone(), roots.clone());
         let work = move || {
             rewrite
-                .run(&analysis, &mut store, &|store| shared_size.store(store.size(), Ordering::Relaxed))
+                .run_live(&analysis, &mut store, shared_roots, &|store| {
+                    shared_size.store(store.size(), Ordering::Relaxed)
+                })
                 .map(|()| store)
         };
         let worker = std::thread::Builder::new()
             .name("oxperf-unwind".to_owned())
             .spawn(work)
             .map_err(|error| Error::io("cannot start a thread", error))?;
-        Ok(Self { tap, witness: Witness::new(metadata, settings), worker: Some(worker), size, on_finish })
+        Ok(Self { tap, witness: Witness::new(metadata, settings), worker: Some(worker), size, roots, on_finish })
     }
 }
 
@@ -166,6 +172,10 @@ impl Sink for RewritingSink {
 
     fn finish_round(&mut self) -> Result<()> {
         self.tap.finish_round().or_else(|_| outcome(self.worker.take()).map(drop))
+    }
+
+    fn useful_snapshot(&self, sample: &Sample) -> usize {
+        self.roots.useful_bytes(sample)
     }
 
     fn size(&self) -> u64 {

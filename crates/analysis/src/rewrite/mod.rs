@@ -4,6 +4,8 @@ mod chains;
 mod join;
 pub mod live;
 mod off_cpu;
+mod peek;
+mod roots;
 
 pub use off_cpu::WallClock;
 
@@ -53,7 +55,17 @@ impl Rewrite {
     }
 
     /// Writes all records, in time order. `store` has the header that [`Self::describe`] gave.
-    pub fn run(&self, analysis: &Analysis, store: &mut Store, on_progress: &dyn Fn(&Store)) -> Result<()> {
+    pub fn run(&self, analysis: &Analysis, store: &mut Store) -> Result<()> {
+        self.run_live(analysis, store, roots::Roots::default(), &|_| {})
+    }
+
+    fn run_live(
+        &self,
+        analysis: &Analysis,
+        store: &mut Store,
+        roots: roots::Roots,
+        on_progress: &dyn Fn(&Store),
+    ) -> Result<()> {
         analysis.keep_all_records();
         analysis.keep_samples_verbatim();
         let off_cpu =
@@ -62,7 +74,7 @@ impl Rewrite {
             self.adds_build_ids.then(|| store.features().build_ids().into_iter().map(|entry| entry.path).collect());
         let mut rewriter = Rewriter {
             unwinds: self.unwinds,
-            chains: Chains::new(analysis.unwinder(), self.joins),
+            chains: Chains::new(analysis, self.joins, roots),
             off_cpu,
             listed_files,
             out: Vec::new(),

@@ -19,6 +19,8 @@ use std::time::SystemTime;
 
 /// Past this many files the recording has only what the kernel says about them.
 const MOST_FILES: usize = 8192;
+/// Copying a compiler's libraries would cost more than the rest of its recording, so larger files are linked if they can be.
+const LARGEST_PLAIN_COPY: usize = 64 << 20;
 /// Rings are drained one after another, so a process's records can come after its exit.
 const EXITED_PROCESSES_KEPT: usize = 1024;
 
@@ -116,14 +118,17 @@ impl Keeper {
 
     pub fn store(self, features: &mut Features, settings: &Settings) -> std::io::Result<Vec<String>> {
         let (mut identities, mut entries, mut has_copied, mut failure) = (Pairs::new(), Vec::new(), false, None);
-        let mut copy = |id: &[u8], path: &Path, name: &str, mut contents: &[u8]| {
+        let mut copy = |id: &[u8], path: &Path, name: &str, mut contents: &[u8], file: Option<&File>| {
             if let Some(cache) = settings
                 .cache
                 .as_ref()
                 .filter(|cache| contents.len() as u64 <= cache.limit && cache.find(id, name).is_none())
             {
                 has_copied = true;
-                failure = cache.add(id, path, name, &mut contents).err().or(failure.take());
+                let large = file.filter(|_| contents.len() > LARGEST_PLAIN_COPY);
+                if large.is_none_or(|file| cache.add_link(id, path, name, file).is_err()) {
+                    failure = cache.add(id, path, name, &mut contents).err().or(failure.take());
+                }
             }
         };
         entries.extend(kernel::build_id_in_notes(Path::new("/sys/kernel/notes")).map(|id| BuildIdEntry {
@@ -143,18 +148,20 @@ impl Keeper {
         if let Some(vdso) = kernel::own_vdso().and_then(|image| Elf::parse(image.into(), Path::new("[vdso]")).ok())
             && let Some(id) = vdso.build_id()
         {
-            copy(id, &vdso.path, "vdso", vdso.contents());
+            copy(id, &vdso.path, "vdso", vdso.contents(), None);
             entries.push(BuildIdEntry { is_kernel: false, id: id.to_vec(), path: b"[vdso]".into() });
         }
         for Mapped { key, path, mut build_id, file, .. } in
             self.files.into_iter().filter(|mapped| mapped.is_sampled || settings.keeps_all_files)
         {
             let unchanged = file.filter(|(file, time)| last_change(file) == *time);
-            if let Some(elf) = unchanged.and_then(|(file, _)| Elf::from_file(&file, as_path(&path)).ok()) {
+            if let Some((file, _)) = unchanged
+                && let Ok(elf) = Elf::from_file(&file, as_path(&path))
+            {
                 let (tag, id) = elf
                     .build_id()
                     .map_or_else(|| (NOTED_FINGERPRINT, elf.fingerprint()), |id| (NOTED_BUILD_ID, id.to_vec()));
-                copy(&id, &elf.path, cache::ELF, elf.contents());
+                copy(&id, &elf.path, cache::ELF, elf.contents(), Some(&file));
                 identities.extend(build_id.is_none().then(|| (key, [&[tag], &id[..]].concat())));
                 build_id = elf.build_id().map(<[u8]>::to_vec);
             } else if build_id.is_none() {

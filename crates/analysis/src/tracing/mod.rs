@@ -3,6 +3,7 @@
 pub mod kvm;
 pub mod locks;
 pub mod sched;
+mod sched_events;
 pub mod syscalls;
 
 use oxperf_format::tracepoint::{Field, Format};
@@ -21,6 +22,7 @@ pub struct Durations {
 }
 
 impl Durations {
+    #[inline]
     pub fn add(&mut self, length: u64) {
         self.merge(&Self {
             count: 1,
@@ -31,6 +33,7 @@ impl Durations {
         });
     }
 
+    #[inline]
     pub fn merge(&mut self, other: &Self) {
         self.shortest =
             [&*self, other].iter().filter(|part| part.count > 0).map(|part| part.shortest).min().unwrap_or(0);

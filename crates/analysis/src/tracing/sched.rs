@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use oxperf_format::Result;
-use oxperf_format::sideband::{Lineage, Sideband};
 use oxperf_format::text::printable_bytes;
-use oxperf_format::tracepoint::Field;
 
-use super::{Durations, Tracepoints};
+use super::Durations;
+use super::sched_events::{Change, Decoder, Event, Named};
 use crate::Analysis;
-use crate::feed::Observation;
+use crate::feed::Batch;
 use crate::selection::Selection;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -28,8 +27,9 @@ pub struct Task {
     pub tid: u32,
     /// Known once it has been seen running.
     pub pid: Option<u32>,
-
     pub name: Arc<str>,
+    /// What `name` was made from.
+    raw_name: Option<[u8; 16]>,
     /// As the scheduler has accounted it.
     pub runtime: u64,
     /// From each switch in to the switch out.
@@ -43,6 +43,19 @@ pub struct Task {
     left_at: Option<u64>,
 }
 
+#[derive(Clone, Copy)]
+pub struct Identity<'a> {
+    pub tid: u32,
+    pub pid: Option<u32>,
+    pub name: &'a str,
+}
+
+impl Task {
+    pub fn identity(&self) -> Identity<'_> {
+        Identity { tid: self.tid, pid: self.pid, name: &self.name }
+    }
+}
+
 pub enum Happening<'a> {
     /// A task has left its CPU, after being off one for `wait`, of which `delay` was spent runnable.
     Ran {
@@ -50,11 +63,11 @@ pub enum Happening<'a> {
         delay: u64,
         run: u64,
         state: char,
-        next: (&'a [u8], u32),
+        next: &'a Named,
     },
-    Woke(&'a Task),
+    Woke(Identity<'a>),
     Migrated {
-        task: &'a Task,
+        task: Identity<'a>,
         from: u64,
         to: u64,
     },
@@ -80,142 +93,123 @@ pub struct Schedule {
 }
 
 /// Is given the time, the CPU, the task that was running, and what happened.
-pub type Listener<'a> = &'a mut dyn FnMut(u64, u32, &Task, Happening) -> std::io::Result<()>;
-
-/// The fields that name a task: its id and its name.
-type Naming<'a> = (&'a Field, &'a Field);
+pub type Listener<'a> = &'a mut (dyn FnMut(u64, u32, Identity, Happening) -> std::io::Result<()> + Send);
 
 impl Schedule {
-    fn task(&mut self, raw: &[u8], (tid, name): Naming) -> &mut Task {
-        let (tid, name) = (tid.number(raw) as u32, name.text(raw));
+    #[inline]
+    fn task(&mut self, named: &Named) -> &mut Task {
+        let tid = named.tid;
         let task = self.tasks.entry(tid).or_insert_with(|| Task { tid, name: "swapper".into(), ..Task::default() });
-        if task.name.as_bytes() != name && tid != 0 {
-            task.name = printable_bytes(name).into();
+        if task.raw_name.replace(named.name) != Some(named.name) && tid != 0 && task.name.as_bytes() != named.name() {
+            task.name = printable_bytes(named.name()).into();
         }
         task
     }
 
-    fn switch(
+    fn switch_out(
         &mut self,
-        observation: &Observation,
-        fields: &[Field; 5],
-        counts: bool,
+        event: &Event,
+        running: Identity,
+        state: u64,
+        next: &Named,
         listener: Listener,
     ) -> std::io::Result<()> {
-        let ([prev_pid, prev_comm, prev_state, next_pid, next_comm], raw, origin) =
-            (fields, observation.sample.raw, observation.sample.origin);
-        let (time, cpu) = (origin.time, self.cpus.entry(origin.cpu).or_default());
+        let (time, counts, cpu) = (event.time, event.is_selected, self.cpus.entry(event.cpu).or_default());
         let start = cpu.last_switch.replace(time);
         let run = start.map_or(0, |start| time.saturating_sub(start));
-        let idle_until = (prev_pid.number(raw) == 0).then(|| {
+        let idle_until = (event.subject.tid == 0).then(|| {
             cpu.idle_time += if counts { run } else { 0 };
             cpu.idle_until.replace(time)
         });
         // The bit above these marks a preemption.
-        let state = prev_state.number(raw) & 0xff;
-        let task = self.task(raw, (prev_pid, prev_comm));
+        let state = state & 0xff;
+        let task = self.task(&event.subject);
         let wait = idle_until
             .unwrap_or(task.left_at.replace(time))
             .zip(start)
             .map_or(0, |(left, start)| start.saturating_sub(left));
-        task.pid = Some(origin.pid).filter(|_| origin.tid == task.tid).or(task.pid);
+        task.pid = running.pid.filter(|_| running.tid == task.tid).or(task.pid);
         task.state = if state == 0 { State::Runnable(time) } else { State::Sleeping };
         let delay = std::mem::take(&mut task.last_delay);
         if counts {
             task.runs.add(run);
-            let state = "SDTtXZPI".chars().nth(state.trailing_zeros() as usize).unwrap_or('R');
-            listener(
-                time,
-                origin.cpu,
-                task,
-                Happening::Ran { wait, delay, run, state, next: (next_comm.text(raw), next_pid.number(raw) as u32) },
-            )?;
+            let state = b"SDTtXZPI".get(state.trailing_zeros() as usize).map_or('R', |letter| char::from(*letter));
+            listener(time, event.cpu, task.identity(), Happening::Ran { wait, delay, run, state, next })?;
             self.switches += 1;
             self.span.get_or_insert((time, 0)).1 = time;
         }
-        let next = self.task(raw, (next_pid, next_comm));
+        Ok(())
+    }
+
+    fn switch_in(&mut self, Event { time, is_selected, .. }: &Event, next: &Named) {
+        let next = self.task(next);
         let runnable_since = match std::mem::replace(&mut next.state, State::Running) {
-            State::Runnable(since) => Some(since),
-            State::Unknown => Some(time),
-            State::Running | State::Sleeping => None,
+            State::Runnable(since) => since,
+            State::Unknown => *time,
+            State::Running | State::Sleeping => return,
         };
-        if let Some(delay) = runnable_since.filter(|_| next.tid != 0).map(|since| time.saturating_sub(since)) {
-            next.last_delay = delay;
-            next.longest_delay_end = if delay > next.delays.longest && counts { time } else { next.longest_delay_end };
-            counts.then(|| next.delays.add(delay));
+        if next.tid == 0 {
+            return;
+        }
+        next.last_delay = time.saturating_sub(runnable_since);
+        if *is_selected {
+            if next.last_delay > next.delays.longest {
+                next.longest_delay_end = *time;
+            }
+            next.delays.add(next.last_delay);
+        }
+    }
+
+    fn follow(&mut self, event: &Event, batch: &Batch, listener: Listener) -> std::io::Result<()> {
+        let (Event { time, cpu, subject, .. }, running) = (event, &batch.tasks[event.running as usize]);
+        let running = Identity { tid: running.tid, pid: Some(running.pid), name: &running.comm };
+        match event.change {
+            Change::Switch { state, ref next } => {
+                self.switch_out(event, running, state, next, listener)?;
+                self.switch_in(event, next);
+            }
+            Change::Runtime(runtime) if event.is_selected => {
+                let task = self.task(subject);
+                task.runtime = task.runtime.saturating_add(runtime);
+                if task.state == State::Unknown {
+                    task.state = State::Running;
+                }
+            }
+            Change::Wakeup => {
+                let task = self.task(subject);
+                if matches!(task.state, State::Sleeping | State::Unknown) {
+                    task.state = State::Runnable(*time);
+                }
+                if event.is_selected {
+                    listener(*time, *cpu, running, Happening::Woke(task.identity()))?;
+                }
+            }
+            Change::Migration { from, to } if event.is_selected => {
+                let task = self.task(subject);
+                task.migrations += 1;
+                listener(*time, *cpu, running, Happening::Migrated { task: task.identity(), from, to })?;
+            }
+            Change::Fork => {
+                let task = self.task(subject);
+                (task.state, task.left_at) = (State::Unknown, None);
+            }
+            Change::Parent(parent) => _ = self.parents.insert(subject.tid, parent),
+            Change::Runtime(_) | Change::Migration { .. } => {}
         }
         Ok(())
     }
 
     /// Only what happens at the selected times and on the selected CPUs is counted and told.
     pub fn read(analysis: &Analysis, selection: &Selection, listener: Listener) -> Result<Self> {
-        let (tracepoints, mut schedule) = (Tracepoints::of(analysis), Self::default());
-        let switch = tracepoints.require(
-            "sched:sched_switch",
-            ["prev_pid", "prev_comm", "prev_state", "next_pid", "next_comm"],
-            "sched record",
-        )?;
-        let find = |name| tracepoints.find(name, ["pid", "comm"]);
-        let wakeups: Vec<_> = find("sched:sched_waking")
-            .or_else(|| find("sched:sched_wakeup"))
-            .into_iter()
-            .chain(find("sched:sched_wakeup_new"))
-            .collect();
-        let runtime = tracepoints.find("sched:sched_stat_runtime", ["pid", "comm", "runtime"]);
-        let migration = tracepoints.find("sched:sched_migrate_task", ["pid", "comm", "orig_cpu", "dest_cpu"]);
-        let fork = tracepoints.find("sched:sched_process_fork", ["child_pid", "child_comm"]);
+        let (decoder, mut schedule) = (Decoder::new(analysis)?, Self::default());
         analysis.keep_all_records();
-        analysis.run_sequentially(|_, batch| {
-            for item in &batch.items {
-                let Some(observation) = batch.observe(item) else {
-                    if let Some(Sideband::Fork(Lineage { tid, parent_tid, .. })) = Sideband::parse(batch.record(item)) {
-                        schedule.parents.insert(tid, parent_tid);
-                    }
-                    continue;
-                };
-                let (event, raw, origin) = (observation.item.event, observation.sample.raw, observation.sample.origin);
-                let counts = selection.covers(&origin);
-
-                let running = || Task {
-                    tid: origin.tid,
-                    pid: Some(origin.pid),
-                    name: observation.task.comm.clone(),
-                    ..Task::default()
-                };
-                if event == switch.0 {
-                    schedule.switch(&observation, &switch.1, counts, listener)?;
-                } else if let Some((_, [pid, comm, runtime])) =
-                    runtime.as_ref().filter(|(own, _)| *own == event && counts)
-                {
-                    let task = schedule.task(raw, (pid, comm));
-                    task.runtime = task.runtime.saturating_add(runtime.number(raw));
-                    task.state = if task.state == State::Unknown { State::Running } else { task.state };
-                } else if let Some((_, [pid, comm])) = wakeups.iter().find(|(own, _)| *own == event) {
-                    let task = schedule.task(raw, (pid, comm));
-                    task.state = if matches!(task.state, State::Sleeping | State::Unknown) {
-                        State::Runnable(origin.time)
-                    } else {
-                        task.state
-                    };
-                    counts.then(|| listener(origin.time, origin.cpu, &running(), Happening::Woke(task))).transpose()?;
-                } else if let Some((_, [pid, comm, from, to])) =
-                    migration.as_ref().filter(|(own, _)| *own == event && counts)
-                {
-                    let task = schedule.task(raw, (pid, comm));
-                    task.migrations += 1;
-                    listener(
-                        origin.time,
-                        origin.cpu,
-                        &running(),
-                        Happening::Migrated { task, from: from.number(raw), to: to.number(raw) },
-                    )?;
-                } else if let Some((_, [pid, comm])) = fork.as_ref().filter(|(own, _)| *own == event) {
-                    let task = schedule.task(raw, (pid, comm));
-                    (task.state, task.left_at) = (State::Unknown, None);
-                }
-            }
-            Ok(())
-        })?;
+        analysis.run_in_order(
+            Vec::new,
+            |events, _, batch| {
+                events.extend(batch.items.iter().filter_map(|item| decoder.decode(batch, item, selection)))
+            },
+            |events, batch| Ok(events.drain(..).try_for_each(|event| schedule.follow(&event, batch, listener))?),
+        )?;
         schedule.cpus.retain(|cpu, _| selection.cpus.is_empty() || selection.cpus.contains(cpu));
         Ok(schedule)
     }

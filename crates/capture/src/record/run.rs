@@ -160,7 +160,7 @@ impl Run<'_> {
 
     fn drain(&mut self, dumps: bool) -> Result<()> {
         self.buffer.clear();
-        self.sampler.drain(dumps, &mut self.buffer);
+        self.sampler.drain_trimmed(dumps, &|sample| self.sink.useful_snapshot(sample), &mut self.buffer);
         // A reader holds records back until a further round has ended, so one empty round follows the last records.
         if std::mem::replace(&mut self.was_idle, self.buffer.is_empty()) && self.was_idle {
             return Ok(());

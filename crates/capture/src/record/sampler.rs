@@ -15,7 +15,7 @@ use oxperf_format::attr::pmu_type;
 use oxperf_format::attr::{flag, read_format, sample_type};
 use oxperf_format::bytes::{Cursor, Put};
 use oxperf_format::features::feature;
-use oxperf_format::metadata::{Event, Metadata};
+use oxperf_format::metadata::{Event, Metadata, SnapshotLimit};
 use oxperf_format::record::HEADER_SIZE;
 use oxperf_format::record::{Record, kind, misc};
 use oxperf_format::sample::{Origin, Reading};
@@ -237,12 +237,16 @@ impl Sampler {
 
     /// Appends what the rings hold. Overwriting rings are read only if `dumps`.
     pub fn drain(&mut self, dumps: bool, out: &mut Vec<u8>) {
+        self.drain_trimmed(dumps, &|_| usize::MAX, out);
+    }
+
+    pub(super) fn drain_trimmed(&mut self, dumps: bool, limit: SnapshotLimit, out: &mut Vec<u8>) {
         let mut rings = std::mem::take(&mut self.rings);
         for shared in rings.iter_mut().filter(|shared| dumps || !shared.ring.overwrites()) {
             let (mut last_start, sole_id) = (None, shared.sole_id);
             shared.ring.drain(|record| {
                 let start = *last_start.insert(out.len());
-                self.take(record, out);
+                self.take(record, limit, out);
                 if let Some(id) = sole_id.filter(|_| record.kind == kind::SAMPLE) {
                     out[start + HEADER_SIZE..][..8].copy_from_slice(&id.to_ne_bytes());
                 }
@@ -254,7 +258,7 @@ impl Sampler {
     }
 
     #[inline]
-    fn take(&mut self, record: Record, out: &mut Vec<u8>) {
+    fn take(&mut self, record: Record, limit: SnapshotLimit, out: &mut Vec<u8>) {
         if record.kind == kind::SAMPLE {
             let event =
                 self.filters.has_relays().then(|| self.metadata.identify(record)).flatten().map(|(event, _)| event);
@@ -265,9 +269,9 @@ impl Sampler {
                         .as_deref()
                         .and_then(Record::first)
                         .into_iter()
-                        .for_each(|record| self.metadata.append_trimmed(record, usize::MAX, out));
+                        .for_each(|record| self.metadata.append_trimmed(record, limit, out));
                 }
-                None if self.has_snapshots => self.metadata.append_trimmed(record, usize::MAX, out),
+                None if self.has_snapshots => self.metadata.append_trimmed(record, limit, out),
                 None => _ = out.put(record.bytes),
             };
         }

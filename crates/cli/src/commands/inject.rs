@@ -35,7 +35,7 @@ pub fn copy(opened: &Opened, rewrite: &Rewrite, output: &Path, compression: Opti
     let (file, destination) = OutputFile::create(output)?;
     let settings = Settings { name: output.display().to_string(), compression, ..Settings::default() };
     let mut store = Store::create(destination, &rewrite.describe(&metadata), &settings)?;
-    rewrite.run(&opened.analysis, &mut store, &|_| {})?;
+    rewrite.run(&opened.analysis, &mut store)?;
     store.finish(None).map(|_| file)
 }
 

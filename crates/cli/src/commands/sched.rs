@@ -156,7 +156,7 @@ impl Run for HistoryFlags {
                 if self.summary {
                     return Ok(());
                 }
-                history.append(time, cpu, task, &happening, &mut line);
+                history.append(time, cpu, &task, &happening, &mut line);
                 out.write_all(&line).map(|()| line.clear())
             })?;
             opened.clear_progress();

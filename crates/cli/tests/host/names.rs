@@ -28,6 +28,15 @@ fn deep_stacks_are_whole_with_auto_and_explained_without() {
 }
 
 #[test]
+fn a_frame_that_is_larger_than_a_snapshot_is_passed() {
+    let lab = lab();
+    lab.succeed("oxperf record --call-graph auto -F 499 workload huge 1000");
+    assert!(lab.share("main;huge_frame;spin") > 0.6 && lab.err("oxperf report").contains("were too deep"));
+    lab.succeed("oxperf record --call-graph auto --no-join workload huge 300");
+    assert!(lab.share("main;huge_frame;spin") == 0.0 && lab.share("huge_frame;spin") > 0.9);
+}
+
+#[test]
 fn unwinding_passes_signal_frames_and_the_vdso() {
     let lab = lab();
     lab.succeed("oxperf record -F 999 --call-graph dwarf workload signal 200");

@@ -56,6 +56,14 @@ KEPT void descend(long depth, long length) {
     sink += frame[0];
 }
 
+// No snapshot reaches past this frame.
+KEPT void huge_frame(long length) {
+    volatile char frame[300 << 10];
+    frame[0] = 1;
+    spin(length);
+    sink += frame[0];
+}
+
 static void on_signal(int number) { hot_leaf(atol(arguments[2])); sink += number; }
 KEPT void interrupted(void) { signal(SIGUSR1, on_signal); raise(SIGUSR1); sink++; }
 KEPT void read_clock(long length) { FOR_CPU_TIME(length) TIMES(10000) sink += milliseconds(CLOCK_MONOTONIC); }
@@ -184,6 +192,7 @@ int main(int count, char **words) {
 #define IS(name) (count > 1 && !strcmp(words[1], name))
     if (IS("spin")) spin(first);
     else if (IS("deep")) descend(first, second);
+    else if (IS("huge")) huge_frame(first);
     else if (IS("signal")) interrupted();
     else if (IS("clock")) read_clock(first);
     else if (IS("threads")) run_threads(first, spinning_thread, second);

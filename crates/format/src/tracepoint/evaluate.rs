@@ -6,11 +6,18 @@ use crate::bytes::Put;
 use std::io::Write;
 
 impl Expression {
+    #[inline]
     pub(super) fn number(&self, fields: &[Field], raw: &[u8]) -> u64 {
-        let number = |expression: &Self| expression.number(fields, raw);
         match self {
             Self::Number(value) => *value,
             Self::Field(field) => fields[*field].number(raw),
+            _ => self.compute(fields, raw),
+        }
+    }
+
+    fn compute(&self, fields: &[Field], raw: &[u8]) -> u64 {
+        let number = |expression: &Self| expression.number(fields, raw);
+        match self {
             Self::Element(field, index) => fields[*field].element(raw, number(index)),
             Self::Length(field) => fields[*field].bytes(raw).len() as u64,
             Self::Cast(size, true, operand) => sign_extend(number(operand), *size),
@@ -40,7 +47,7 @@ impl Expression {
         match self {
             Self::Text(text) => _ = out.put(text),
             Self::Field(field) if fields[*field].storage != Storage::Scalar => {
-                out.put(crate::text::printable(&String::from_utf8_lossy(fields[*field].text(raw))).as_bytes());
+                crate::text::append_printable(out, fields[*field].text(raw));
             }
             Self::Cast(_, _, operand) => operand.text(fields, raw, out),
             Self::Choice(parts) => parts[if number(&parts[0]) != 0 { 1 } else { 2 }].text(fields, raw, out),

@@ -8,7 +8,7 @@ pub mod tracing_data;
 
 pub use print::SymbolLookup;
 
-use crate::bytes::{Cursor, until_nul};
+use crate::bytes::Cursor;
 use crate::features::feature;
 use crate::metadata::Metadata;
 use print::PrintFormat;
@@ -73,6 +73,7 @@ impl Field {
     }
 
     /// Empty if the record is too short.
+    #[inline]
     pub fn bytes<'a>(&self, raw: &'a [u8]) -> &'a [u8] {
         let range = match self.storage {
             Storage::Dynamic { is_relative } => {
@@ -87,9 +88,12 @@ impl Field {
     }
 
     pub fn text<'a>(&self, raw: &'a [u8]) -> &'a [u8] {
-        until_nul(self.bytes(raw))
+        // Most are a few letters, which a plain loop has passed before a vectorised search has started.
+        let bytes = self.bytes(raw);
+        &bytes[..bytes.iter().position(|byte| *byte == 0).unwrap_or(bytes.len())]
     }
 
+    #[inline]
     fn integer(&self, bytes: &[u8]) -> u64 {
         let mut input = Cursor::with_order(bytes, self.swapped);
         let value = match bytes.len() {
@@ -102,6 +106,7 @@ impl Field {
     }
 
     /// Sign-extended if the field is signed.
+    #[inline]
     pub fn number(&self, raw: &[u8]) -> u64 {
         let value = self.integer(self.bytes(raw));
         if self.is_signed { sign_extend(value, self.size) } else { value }
@@ -129,6 +134,7 @@ impl Field {
     }
 }
 
+#[inline]
 fn sign_extend(value: u64, size: usize) -> u64 {
     let unused = 64 - 8 * size.clamp(1, 8);
     ((value << unused) as i64 >> unused) as u64

@@ -14,7 +14,10 @@ const WIDEST: usize = 1024;
 struct Conversion {
     /// The text before it.
     literal: String,
-    flags: String,
+    is_left_aligned: bool,
+    is_zero_filled: bool,
+    shows_sign: bool,
+    shows_base: bool,
     width: Option<Expression>,
     precision: Option<Expression>,
     /// Of the argument, in bytes.
@@ -51,7 +54,7 @@ impl PrintFormat {
                 (rest, literal) = (after, literal + "%");
                 continue;
             }
-            let flags = take(&mut rest, |c| "-+ #0".contains(c)).to_owned();
+            let flags = take(&mut rest, |c| "-+ #0".contains(c));
             let mut amount = |rest: &mut &str| match take(rest, |c| c.is_ascii_digit() || c == '*') {
                 "*" => argument(),
                 digits => digits.parse().ok().map(Expression::Number),
@@ -69,7 +72,10 @@ impl PrintFormat {
             let extension = take(&mut rest, |c| letter == 'p' && c.is_ascii_alphanumeric()).to_owned();
             conversions.push(Conversion {
                 literal: std::mem::take(&mut literal),
-                flags,
+                is_left_aligned: flags.contains('-'),
+                is_zero_filled: flags.contains('0') && !flags.contains('-'),
+                shows_sign: flags.contains('+'),
+                shows_base: flags.contains('#'),
                 width,
                 precision,
                 size,
@@ -103,17 +109,16 @@ impl Conversion {
             'p' => self.print_pointer(fields, raw, symbols, out),
             'c' => _ = out.put(crate::text::printable_bytes(&[self.argument.number(fields, raw) as u8]).as_bytes()),
             _ => {
-                let fills = self.flags.contains('0') && !self.flags.contains('-');
                 self.print_integer(
                     self.argument.number(fields, raw),
-                    if fills { width } else { 0 },
+                    if self.is_zero_filled { width } else { 0 },
                     precision.unwrap_or(0),
                     out,
                 );
             }
         }
         if let Some(missing @ 1..) = width.checked_sub(out.len() - start) {
-            let place = if self.flags.contains('-') { out.len() } else { start };
+            let place = if self.is_left_aligned { out.len() } else { start };
             out.splice(place..place, std::iter::repeat_n(b' ', missing));
         }
     }
@@ -122,20 +127,19 @@ impl Conversion {
         let (signed, unsigned) = (sign_extend(value, self.size) as i64, value & u64::MAX >> (64 - 8 * self.size));
         let prefix = match self.letter {
             'd' | 'i' if signed < 0 => "-",
-            'd' | 'i' if self.flags.contains('+') => "+",
-            'x' | 'X' if self.flags.contains('#') && unsigned != 0 => "0x",
-            'o' if self.flags.contains('#') && unsigned != 0 => "0",
+            'd' | 'i' if self.shows_sign => "+",
+            'x' | 'X' if self.shows_base && unsigned != 0 => "0x",
+            'o' if self.shows_base && unsigned != 0 => "0",
             _ => "",
         };
         let digits = least_digits.max(filled_width.saturating_sub(prefix.len()));
         let magnitude = if matches!(self.letter, 'd' | 'i') { signed.unsigned_abs() } else { unsigned };
-        out.put(prefix.as_bytes());
+        prefix.bytes().for_each(|byte| out.push(byte));
         _ = match self.letter {
             'x' => write!(out, "{magnitude:0digits$x}"),
             'X' => write!(out, "{magnitude:0digits$X}"),
             'o' => write!(out, "{magnitude:0digits$o}"),
-            _ if digits == 0 => out.write_all(itoa::Buffer::new().format(magnitude).as_bytes()),
-            _ => write!(out, "{magnitude:0digits$}"),
+            _ => return crate::text::append_decimal(out, magnitude, digits, b'0'),
         };
     }
 

@@ -40,6 +40,10 @@ pub trait Sink {
     fn write(&mut self, records: &[u8]) -> crate::Result<()>;
     /// Every ring has been drained once.
     fn finish_round(&mut self) -> crate::Result<()>;
+    /// How many bytes of a sample's stack snapshot are worth passing on.
+    fn useful_snapshot(&self, _sample: &crate::sample::Sample) -> usize {
+        usize::MAX
+    }
     /// The bytes stored so far.
     fn size(&self) -> u64;
     fn finish(self: Box<Self>) -> crate::Result<Stored>;

@@ -125,6 +125,7 @@ impl CallFrames {
             saved: saved.collect(),
             return_register: number(description.cie().return_address_register())?,
             is_signal_frame: description.is_signal_trampoline(),
+            function_offset: address.wrapping_sub(description.initial_address()),
         })
     }
 }

@@ -82,6 +82,8 @@ pub struct Rule {
     return_register: u8,
     /// The "caller" was interrupted, so its address is exact rather than one to return to.
     pub is_signal_frame: bool,
+    /// How far into its function the address is.
+    pub function_offset: u64,
 }
 
 impl Rule {
@@ -104,7 +106,7 @@ impl Rule {
         };
         let rule = |pushed, saved| {
             let frame_address = FrameAddress::Register(arch.stack_pointer, pushed);
-            Some(Self { frame_address, saved, return_register, is_signal_frame: false })
+            Some(Self { frame_address, saved, return_register, is_signal_frame: false, function_offset: 0 })
         };
         let starts_section = |name| elf.section(name).is_some_and(|section| section.address == address);
         if elf.entry != 0 && address.wrapping_sub(elf.entry) < ENTRY_CODE_SIZE {

@@ -75,17 +75,15 @@ impl Forest {
             profile.contexts.iter().map(|context| (&*context.comm, tells_threads.then_some(context.tid))).collect();
         let distinct: Vec<_> = keys.iter().collect::<BTreeSet<_>>().into_iter().collect();
         let by_context: Vec<usize> = keys.iter().map(|key| distinct.partition_point(|own| *own < key)).collect();
-        let (mut groups, mut frames) = (BTreeMap::<(usize, u16), Vec<Occurrence>>::new(), 0);
+        let mut groups = BTreeMap::<(usize, u16), Vec<Occurrence>>::new();
         for (index, sum) in (0..).zip(&profile.sums).filter(|(_, sum)| measure.events.contains(&usize::from(sum.event)))
         {
             groups
                 .entry((by_context[sum.context as usize], sum.event))
                 .or_default()
                 .push(Occurrence { sum: index, depth: Occurrence::OWN });
-            frames += profile.stack(sum).len();
         }
-        // Each worker may have its own copy of a stack, and the page must not depend on how many there were.
-        let is_pruned = frames > MOST_FRAMES && profile.distinct_frames(&measure.events, MOST_FRAMES) > MOST_FRAMES;
+        let is_pruned = profile.has_more_frames(&measure.events, MOST_FRAMES);
         let threshold = Threshold::Absolute(if is_pruned {
             profile.total(&measure.events).period as f64 * LEAST_SHARE
         } else {
@@ -120,11 +118,11 @@ impl Forest {
 }
 
 /// A node is its weight, its number of steps, the steps, its number of children, and the children.
-fn encode_node(node: &Node, out: &mut String) {
+fn encode_node(node: &Node, out: &mut Vec<u8>) {
     let head = [node.total.period, node.steps.len() as u64].into_iter();
     for number in head.chain(node.steps.iter().map(|step| u64::from(*step))).chain([node.children.len() as u64]) {
-        out.push_str(itoa::Buffer::new().format(number));
-        out.push(',');
+        crate::script::digits::decimal(out, number, 0);
+        out.push(b',');
     }
     node.children.iter().for_each(|child| encode_node(child, out));
 }
@@ -132,10 +130,10 @@ fn encode_node(node: &Node, out: &mut String) {
 fn encode_trees(trees: &[Tree]) -> String {
     let encode = |tree: &Tree| {
         let [down, up] = tree.nodes.each_ref().map(|node| {
-            let mut numbers = String::new();
+            let mut numbers = Vec::new();
             encode_node(node, &mut numbers);
             numbers.pop();
-            numbers
+            String::from_utf8(numbers).unwrap_or_default()
         });
         format!(
             r#"{{"name":{},"tid":{},"down":[{down}],"up":[{up}]}}"#,

@@ -1,8 +1,14 @@
 //! Numbers as text, without the formatting machinery, which would take most of `script`'s time.
 
+use oxperf_format::text::append_decimal;
+
 #[inline]
 pub fn pad(out: &mut Vec<u8>, count: usize) {
-    out.resize(out.len() + count, b' ');
+    const USUAL: usize = 32;
+    let end = out.len() + count;
+    // A copy of a known size needs no call.
+    out.extend_from_slice(&[b' '; USUAL]);
+    out.resize(end, b' ');
 }
 
 #[inline]
@@ -12,16 +18,22 @@ pub fn right_aligned(out: &mut Vec<u8>, text: &[u8], width: usize) {
 }
 
 #[inline]
-pub fn decimal(out: &mut Vec<u8>, value: impl itoa::Integer, width: usize) {
-    right_aligned(out, itoa::Buffer::new().format(value).as_bytes(), width);
+pub fn decimal(out: &mut Vec<u8>, value: u64, width: usize) {
+    append_decimal(out, value, width, b' ');
+}
+
+/// A process or thread id, which is -1 where it is unknown.
+#[inline]
+pub fn id(out: &mut Vec<u8>, value: u32, width: usize) {
+    match value as i32 {
+        0.. => decimal(out, value.into(), width),
+        negative => right_aligned(out, negative.to_string().as_bytes(), width),
+    }
 }
 
 #[inline]
 pub fn zero_filled(out: &mut Vec<u8>, value: u64, width: usize) {
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(value).as_bytes();
-    out.resize(out.len() + width.saturating_sub(digits.len()), b'0');
-    out.extend_from_slice(digits);
+    append_decimal(out, value, width, b'0');
 }
 
 /// Eight digits, worked out side by side in one word.

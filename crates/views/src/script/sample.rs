@@ -138,7 +138,7 @@ impl<'a> Printer<'a> {
         if has(field::PID | field::TID) {
             _ = write!(out, "{:>7}/{:<7} ", origin.pid as i32, origin.tid as i32);
         } else if has(field::PID) || has(field::TID) {
-            digits::decimal(out, if has(field::PID) { origin.pid } else { origin.tid } as i32, 7);
+            digits::id(out, if has(field::PID) { origin.pid } else { origin.tid }, 7);
             out.push(b' ');
         }
         if has(field::CPU) {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::tracing::Durations;
-use oxperf_analysis::tracing::sched::{Cpu, Happening, Schedule, Task};
+use oxperf_analysis::tracing::sched::{Cpu, Happening, Identity, Schedule, Task};
 use oxperf_format::bytes::Put;
 use oxperf_format::text::printable_bytes;
 
@@ -77,18 +77,18 @@ pub struct History<'a> {
 
 const NAME_WIDTH: usize = 30;
 
-fn append_name(task: &Task, line: &mut Vec<u8>) {
+fn append_name(task: &Identity, line: &mut Vec<u8>) {
     if task.tid == 0 {
         return line.extend(b"<idle>");
     }
-    digits::decimal(line.put(task.name.as_bytes()).put(b"["), task.tid as i32, 0);
-    task.pid.filter(|pid| *pid != task.tid).inspect(|pid| digits::decimal(line.put(b"/"), *pid as i32, 0));
+    digits::id(line.put(task.name.as_bytes()).put(b"["), task.tid, 0);
+    task.pid.filter(|pid| *pid != task.tid).inspect(|pid| digits::id(line.put(b"/"), *pid, 0));
     line.push(b']');
 }
 
 impl History<'_> {
-    fn shows(&self, task: &Task) -> bool {
-        self.selection.shows_thread(task.pid.unwrap_or(task.tid), task.tid, &task.name)
+    fn shows(&self, task: &Identity) -> bool {
+        self.selection.shows_thread(task.pid.unwrap_or(task.tid), task.tid, task.name)
     }
 
     pub fn print_headings(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -103,7 +103,7 @@ impl History<'_> {
     }
 
     /// Appends the line for a happening, if it is shown.
-    pub fn append(&self, time: u64, cpu: u32, task: &Task, happening: &Happening, line: &mut Vec<u8>) {
+    pub fn append(&self, time: u64, cpu: u32, task: &Identity, happening: &Happening, line: &mut Vec<u8>) {
         let is_shown = match happening {
             Happening::Ran { .. } => self.shows(task),
             Happening::Woke(other) => self.shows_wakeups && (self.shows(task) || self.shows(other)),
@@ -119,14 +119,14 @@ impl History<'_> {
         append_name(task, line);
         digits::pad(line, (start + NAME_WIDTH).saturating_sub(line.len()) + 1);
         match happening {
-            Happening::Ran { wait, delay, run, state, next: (next_name, next_tid) } => {
+            Happening::Ran { wait, delay, run, state, next } => {
                 for microseconds in [wait, delay, run].map(|length| length / 1000) {
                     digits::decimal(line, microseconds / 1000, 6);
                     digits::zero_filled(line.put(b"."), microseconds % 1000, 3);
                     line.push(b' ');
                 }
                 _ = self.shows_state.then(|| write!(line, " {:>5} ", if task.tid == 0 { 'I' } else { *state }));
-                _ = self.shows_next.then(|| write!(line, " next: {}[{next_tid}]", printable_bytes(next_name)));
+                _ = self.shows_next.then(|| write!(line, " next: {}[{}]", printable_bytes(next.name()), next.tid));
             }
             Happening::Woke(other) => append_name(other, line.put(&[b' '; 34]).put(b"awakened: ")),
             Happening::Migrated { task, from, to } => {
@@ -150,13 +150,17 @@ impl History<'_> {
             "-".repeat(117)
         )?;
         let (mut tasks, mut all): (Vec<&Task>, _) = (
-            schedule.tasks.values().filter(|task| task.tid != 0 && task.runs.count > 0 && self.shows(task)).collect(),
+            schedule
+                .tasks
+                .values()
+                .filter(|task| task.tid != 0 && task.runs.count > 0 && self.shows(&task.identity()))
+                .collect(),
             Durations::default(),
         );
         tasks.sort_by_key(|task| task.tid);
         for task in &tasks {
             let (mut name, runs) = (Vec::new(), &task.runs);
-            append_name(task, &mut name);
+            append_name(&task.identity(), &mut name);
             let [total, least, mean, most] = [runs.total, runs.shortest, runs.mean() as u64, runs.longest]
                 .map(|length| milliseconds(length / 1000 * 1000));
             write!(
