@@ -38,6 +38,7 @@ impl Unwinder {
         Self { arches, rules: HashMap::default(), frames: Vec::new(), last_frame_pointer: None }
     }
 
+    #[inline]
     fn rule(&mut self, mapping: &Mapping, address: u64) -> Option<&Rule> {
         if matches!(mapping.module.kind, Kind::Jit { .. }) {
             return None;
@@ -96,7 +97,10 @@ impl Unwinder {
                     code_at(address).is_some()
                 }),
             };
-            self.frames.last_mut().into_iter().for_each(|frame| frame.function = address.wrapping_sub(function_offset));
+            self.frames
+                .last_mut()
+                .into_iter()
+                .for_each(|frame| frame.function = address.wrapping_sub(function_offset.into()));
             if let Err(end) = outcome {
                 return Some(end);
             }

@@ -112,7 +112,7 @@ impl Sampling {
         _ = start.send(notes);
         while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
             sampler.drain(false, &mut records);
-            sink.write(&records).and_then(|()| sink.finish_round())?;
+            sink.write_round(&mut records)?;
             records.clear();
         }
         sampler.stop();

@@ -84,7 +84,7 @@ impl Profile {
         let is_unnamed: Vec<bool> =
             (0..profile.frames.len() as u32).map(|frame| profile.function(frame).name.is_none()).collect();
         let parts = parallel::map(analysis.options.threads, collectors, |mut collector| {
-            collector.replace_sites(&site_frames, is_unnamed.len() > site_frames.len());
+            collector.replace_sites(&site_frames);
             let (frames, unnamed) = collector.count_frames(&is_unnamed);
             analysis.count_frames(frames, unnamed);
             collector
@@ -114,22 +114,23 @@ impl Profile {
 impl Collector {
     /// Puts frames in the place of sites, in the same memory where it can: for a million distinct stacks, fresh pages
     /// cost more than the work.
-    fn replace_sites(&mut self, site_frames: &[Range<u32>], has_inlines: bool) {
+    fn replace_sites(&mut self, site_frames: &[Range<u32>]) {
         let outermost = |site: u32| site_frames[site as usize].end - 1;
-        if has_inlines {
-            let sites = std::mem::take(&mut self.stacks);
-            for sum in &mut self.sums {
-                let start = self.stacks.len();
-                for site in &sites[sum.stack_range()] {
-                    self.stacks.extend(site_frames[*site as usize].clone());
-                }
-                self.stacks.truncate(start + usize::from(u16::MAX));
-                (sum.stack_start, sum.stack_length) = (start as u32, (self.stacks.len() - start) as u16);
+        // Stacks with inlined frames move to the end.
+        let mut sites = Vec::new();
+        for sum in &mut self.sums {
+            sum.leaf = outermost(sum.leaf);
+            let stack = &mut self.stacks[sum.stack_range()];
+            if stack.iter().all(|site| site_frames[*site as usize].len() == 1) {
+                stack.iter_mut().for_each(|site| *site = outermost(*site));
+                continue;
             }
-        } else {
-            self.stacks.iter_mut().for_each(|site| *site = outermost(*site));
+            sites.extend_from_slice(stack);
+            let start = self.stacks.len();
+            sites.drain(..).for_each(|site| self.stacks.extend(site_frames[site as usize].clone()));
+            self.stacks.truncate(start + usize::from(u16::MAX));
+            (sum.stack_start, sum.stack_length) = (start as u32, (self.stacks.len() - start) as u16);
         }
-        self.sums.iter_mut().for_each(|sum| sum.leaf = outermost(sum.leaf));
         for value in self.contexts.iter_mut().flat_map(|context| &mut context.values) {
             if let Value::Code(site) = value {
                 *site = outermost(*site);

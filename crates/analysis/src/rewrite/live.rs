@@ -6,12 +6,11 @@ use crate::store::{Settings, Store, Witness};
 use crate::{Analysis, Options};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::read::Reader;
-use oxperf_format::record::{Record, kind};
+use oxperf_format::record::{self, Record, kind};
 use oxperf_format::sample::Sample;
 use oxperf_format::sideband::Sideband;
-use oxperf_format::write::{Destination, Sink, Stored, Writer};
+use oxperf_format::write::{Destination, Sink, Stored};
 use oxperf_format::{Error, Result};
-use std::io::{self, Read, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -21,101 +20,73 @@ use std::thread::JoinHandle;
 /// recorder its bound on memory.
 const MOST_BACKLOG: usize = 256 << 20;
 
-struct PipeWriter {
-    pieces: Sender<Vec<u8>>,
-    /// Pieces that have been read, whose memory is used again.
+/// The recorder's end of a recording that is analysed as it is made. Dropping it ends the recording.
+pub struct Tap {
+    metadata: Metadata,
+    buffers: Sender<Vec<u8>>,
+    /// Buffers that have been read, whose memory is used again.
     spares: Receiver<Vec<u8>>,
     backlog: Arc<AtomicUsize>,
 }
 
-impl Write for PipeWriter {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut piece = self.spares.try_recv().unwrap_or_default();
-        piece.extend_from_slice(bytes);
-        self.backlog.fetch_add(bytes.len(), Ordering::Relaxed);
-        self.pieces.send(piece).map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-struct PipeReader {
-    pieces: Receiver<Vec<u8>>,
-    spares: Sender<Vec<u8>>,
-    backlog: Arc<AtomicUsize>,
-    current: io::Cursor<Vec<u8>>,
-}
-
-impl Read for PipeReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut length = self.current.read(buffer)?;
-        // Waits only while it has nothing to give.
-        while length < buffer.len() {
-            let next = if length == 0 { self.pieces.recv().ok() } else { self.pieces.try_recv().ok() };
-            let Some(next) = next else { break };
-            let mut spare = std::mem::replace(&mut self.current, io::Cursor::new(next)).into_inner();
-            spare.clear();
-            _ = self.spares.send(spare);
-            length += self.current.read(&mut buffer[length..])?;
-        }
-        self.backlog.fetch_sub(length, Ordering::Relaxed);
-        Ok(length)
-    }
-}
-
-/// The recorder's end of a recording that is analysed as it is made. Dropping it ends the recording.
-pub struct Tap {
-    writer: Writer,
-    metadata: Metadata,
-    backlog: Arc<AtomicUsize>,
-}
+/// The other end has gone.
+pub struct Closed;
 
 impl Tap {
-    pub fn new(metadata: &Metadata, options: Options) -> Result<(Self, Analysis)> {
-        let ((pieces, unread), (returned, spares), backlog) = (channel(), channel(), Arc::new(AtomicUsize::new(0)));
-        let mut writer = Writer::create(
-            Destination::Pipe(Box::new(PipeWriter { pieces, spares, backlog: backlog.clone() })),
-            metadata,
-            None,
-        )?;
-        writer.finish_header()?;
-        let input =
-            PipeReader { pieces: unread, spares: returned, backlog: backlog.clone(), current: io::Cursor::default() };
-        let analysis =
-            Analysis::new(Reader::from_pipe(Box::new(input), "the recording")?, Options { is_live: true, ..options });
-        Ok((Self { writer, metadata: metadata.clone(), backlog }, analysis))
+    pub fn new(metadata: &Metadata, options: Options) -> (Self, Analysis) {
+        let ((buffers, unread), (returned, spares)) = (channel::<Vec<u8>>(), channel());
+        let backlog = Arc::new(AtomicUsize::new(0));
+        let tap = Self { metadata: metadata.clone(), buffers, spares, backlog: backlog.clone() };
+        let exchange = move |mut spare: Vec<u8>| {
+            spare.clear();
+            if spare.capacity() > 0 {
+                _ = returned.send(spare);
+            }
+            unread.recv().ok().inspect(|records| _ = backlog.fetch_sub(records.len(), Ordering::Relaxed))
+        };
+        (tap, Analysis::new(Reader::live(metadata.clone(), Box::new(exchange)), Options { is_live: true, ..options }))
     }
 
-    /// Fails once the other end has gone.
-    pub fn write(&mut self, records: &[u8]) -> io::Result<()> {
+    pub fn write(&mut self, records: &[u8]) -> Result<(), Closed> {
+        let mut buffer = self.spares.try_recv().unwrap_or_default();
+        buffer.extend_from_slice(records);
+        self.send(buffer)
+    }
+
+    /// Takes the records of one drain of every ring, and leaves an empty buffer.
+    pub fn write_round(&mut self, records: &mut Vec<u8>) -> Result<(), Closed> {
+        record::append(records, kind::FINISHED_ROUND, 0, |_| {});
+        self.send(std::mem::replace(records, self.spares.try_recv().unwrap_or_default()))
+    }
+
+    fn send(&mut self, mut records: Vec<u8>) -> Result<(), Closed> {
         let backlog = self.backlog.load(Ordering::Relaxed);
-        if backlog < MOST_BACKLOG {
-            return self.writer.write(records);
+        if backlog + records.len() > MOST_BACKLOG {
+            records = self.lightened(&records, backlog);
         }
-        let mut lighter = Vec::new();
-        let mut lost = 0;
+        self.backlog.fetch_add(records.len(), Ordering::Relaxed);
+        self.buffers.send(records).map_err(|_| Closed)
+    }
+
+    fn lightened(&self, records: &[u8], backlog: usize) -> Vec<u8> {
+        let (mut lighter, mut lost) = (Vec::new(), 0);
         for record in Record::split(records) {
-            if record.kind == kind::SAMPLE && backlog > MOST_BACKLOG * 3 / 2 {
+            let behind = backlog + lighter.len();
+            if record.kind == kind::SAMPLE && behind > MOST_BACKLOG * 3 / 2 {
                 lost += 1
             } else {
-                self.metadata.append_trimmed(record, &|_| 0, &mut lighter)
+                self.metadata.append_trimmed(
+                    record,
+                    &|_| if behind > MOST_BACKLOG { 0 } else { usize::MAX },
+                    &mut lighter,
+                )
             }
         }
         if lost > 0 {
-            Sideband::Lost { id: 0, count: lost }.append(
-                0,
-                &self.metadata.events()[0].attr,
-                Default::default(),
-                &mut lighter,
-            );
+            let attr = &self.metadata.events()[0].attr;
+            Sideband::Lost { id: 0, count: lost }.append(0, attr, Default::default(), &mut lighter);
         }
-        self.writer.write(&lighter)
-    }
-
-    pub fn finish_round(&mut self) -> io::Result<()> {
-        self.writer.finish_round()
+        lighter
     }
 }
 
@@ -141,7 +112,7 @@ impl RewritingSink {
         on_finish: Box<dyn FnOnce()>,
     ) -> Result<Self> {
         let mut store = Store::create(destination, &rewrite.describe(metadata), settings)?;
-        let ((tap, analysis), size) = (Tap::new(metadata, options)?, Arc::new(AtomicU64::new(0)));
+        let ((tap, analysis), size) = (Tap::new(metadata, options), Arc::new(AtomicU64::new(0)));
         let roots = Roots::default();
         let (shared_size, shared_roots) = (size.clone(), roots.clone());
         let work = move || {
@@ -170,8 +141,9 @@ impl Sink for RewritingSink {
         self.tap.write(records).or_else(|_| outcome(self.worker.take()).map(drop))
     }
 
-    fn finish_round(&mut self) -> Result<()> {
-        self.tap.finish_round().or_else(|_| outcome(self.worker.take()).map(drop))
+    fn write_round(&mut self, records: &mut Vec<u8>) -> Result<()> {
+        self.witness.observe(records);
+        self.tap.write_round(records).or_else(|_| outcome(self.worker.take()).map(drop))
     }
 
     fn useful_snapshot(&self, sample: &Sample) -> usize {

@@ -159,7 +159,8 @@ impl Sink for PlainSink {
         self.store.write(records)
     }
 
-    fn finish_round(&mut self) -> Result<()> {
+    fn write_round(&mut self, records: &mut Vec<u8>) -> Result<()> {
+        self.write(records)?;
         self.store.finish_round()
     }
 

@@ -19,7 +19,7 @@ pub struct Live {
 
 pub enum Update<'a> {
     /// Every ring has been drained. There may have been nothing in them.
-    Round(&'a [u8]),
+    Round(&'a mut Vec<u8>),
     Other(Happening),
 }
 
@@ -46,10 +46,10 @@ impl Live {
         self.driver.start(&Default::default()).map(|()| &self.buffer[..])
     }
 
-    fn drain(&mut self) -> &[u8] {
+    fn drain(&mut self) -> &mut Vec<u8> {
         self.buffer.clear();
         self.sampler.drain(false, &mut self.buffer);
-        &self.buffer
+        &mut self.buffer
     }
 
     /// `None` when the run is over.

@@ -166,9 +166,12 @@ impl Run<'_> {
             return Ok(());
         }
         self.wakeups += u64::from(!self.was_idle);
-        self.sink.write(&self.buffer)?;
         // A dump holds samples from long before the last round, so such a recording has no rounds.
-        if self.recording.config.overwrites { Ok(()) } else { self.sink.finish_round() }
+        if self.recording.config.overwrites {
+            self.sink.write(&self.buffer)
+        } else {
+            self.sink.write_round(&mut self.buffer)
+        }
     }
 
     fn rotate(&mut self, notify: Notify) -> Result<()> {

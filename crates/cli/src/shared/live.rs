@@ -27,7 +27,7 @@ impl<T: Send + 'static> Analysed<T> {
         let mut options = ReadingFlags::default().options(invocation)?;
         // A live view does not wait for a server.
         std::sync::Arc::get_mut(&mut options.finder).into_iter().for_each(|finder| finder.debuginfod = None);
-        let (mut tap, analysis) = Tap::new(&live.sampler.metadata, oxperf_analysis::Options { threads: 1, ..options })?;
+        let (mut tap, analysis) = Tap::new(&live.sampler.metadata, oxperf_analysis::Options { threads: 1, ..options });
         analysis.keep_all_records();
         let worker = std::thread::Builder::new()
             .stack_size(oxperf_analysis::parallel::STACK_SIZE)
@@ -39,9 +39,7 @@ impl<T: Send + 'static> Analysed<T> {
     /// `None` when the run is over, and `Some(None)` after a round.
     pub fn wait(&mut self) -> Result<Option<Option<Happening>>> {
         Ok(match self.live.wait()? {
-            Some(Update::Round(records)) => {
-                self.tap.write(records).and_then(|()| self.tap.finish_round()).ok().map(|()| None)
-            }
+            Some(Update::Round(records)) => self.tap.write_round(records).ok().map(|()| None),
             Some(Update::Other(happening)) => Some(Some(happening)),
             None => None,
         })

@@ -43,6 +43,15 @@ impl Chunk {
         self.filled
     }
 
+    pub(super) fn exchanged(mut self, exchange: &mut super::Exchange) -> Option<Self> {
+        self.bytes = exchange(std::mem::take(&mut self.bytes))?;
+        for record in Record::split(&self.bytes) {
+            self.starts.push(self.filled as u32);
+            self.filled += record.bytes.len();
+        }
+        Some(self)
+    }
+
     /// Room for `length` more bytes.
     pub(super) fn spare(&mut self, length: usize) -> &mut [u8] {
         if self.bytes.len() < self.filled + length {

@@ -40,6 +40,9 @@ impl Damage {
     }
 }
 
+/// Takes a buffer that is no longer needed, and gives one that holds whole records, or `None` at the end.
+pub type Exchange = Box<dyn FnMut(Vec<u8>) -> Option<Vec<u8>> + Send>;
+
 /// Yields a recording's records in the order in which they were written.
 pub struct Reader {
     name: String,
@@ -47,6 +50,8 @@ pub struct Reader {
     layout: Option<Layout>,
     /// One, except in a directory recording.
     streams: Vec<Stream>,
+    /// In the place of streams, for a recording that this process is making.
+    live: Option<(Exchange, chunk::Pool)>,
     /// What was read while looking for the end of a pipe's header.
     read_ahead: VecDeque<Chunk>,
     pub damage: Damage,
@@ -74,7 +79,7 @@ impl Reader {
     pub fn from_file(mut file: File, name: &str) -> Result<Self> {
         let start = header::Start::read(&mut file, name)?;
         if start.is_pipe {
-            return Self::from_pipe_body(Box::new(file), name, start);
+            return Self::from_pipe(Box::new(file), name, start);
         }
         let mut damage = Damage::default();
         let (metadata, layout) = header::read(&file, name, start, &mut damage)?;
@@ -84,18 +89,26 @@ impl Reader {
             metadata: Arc::new(metadata),
             layout: Some(layout),
             streams: vec![Stream::new(Box::new(file), layout.data_offset, layout.data_size)],
+            live: None,
             read_ahead: VecDeque::new(),
             damage,
         })
     }
 
-    /// Reads a recording in pipe mode from any source of bytes.
-    pub fn from_pipe(mut input: Box<dyn Read + Send>, name: &str) -> Result<Self> {
-        let start = header::Start::read(&mut input, name)?;
-        Self::from_pipe_body(input, name, start)
+    /// Reads records as a recorder hands them over, without copying them.
+    pub fn live(metadata: Metadata, exchange: Exchange) -> Self {
+        Self {
+            name: "the recording".to_owned(),
+            metadata: Arc::new(metadata),
+            layout: None,
+            streams: Vec::new(),
+            live: Some((exchange, chunk::Pool::default())),
+            read_ahead: VecDeque::new(),
+            damage: Damage::default(),
+        }
     }
 
-    fn from_pipe_body(input: Box<dyn Read + Send>, name: &str, start: header::Start) -> Result<Self> {
+    fn from_pipe(input: Box<dyn Read + Send>, name: &str, start: header::Start) -> Result<Self> {
         const MOST_READ_AHEAD: usize = 256;
         let mut metadata = Metadata::default();
         metadata.features.swapped = start.swapped;
@@ -104,6 +117,7 @@ impl Reader {
             metadata: Arc::new(metadata),
             layout: None,
             streams: vec![Stream::new(input, header::PIPE_HEADER_SIZE, None)],
+            live: None,
             read_ahead: VecDeque::new(),
             damage: Damage::default(),
         };
@@ -137,12 +151,12 @@ impl Reader {
     }
 
     pub fn stream_count(&self) -> usize {
-        self.streams.len()
+        self.streams.len().max(1)
     }
 
     /// The share of the recording that has been read, where its size is known.
     pub fn progress(&self) -> Option<f64> {
-        Some(self.streams[0].position() as f64 / self.layout?.file_size as f64)
+        Some(self.streams.first()?.position() as f64 / self.layout?.file_size as f64)
     }
 
     /// The next records of one stream, or `None` at its end.
@@ -154,6 +168,9 @@ impl Reader {
     }
 
     fn read_stream(&mut self, stream: usize) -> Result<Option<Chunk>> {
+        if let Some((exchange, pool)) = &mut self.live {
+            return Ok(pool.take(0).exchanged(exchange));
+        }
         let chunk = self.streams[stream].next_chunk(&mut self.metadata, &mut self.damage);
         chunk.map_err(|error| cannot_read(&self.name, error))
     }

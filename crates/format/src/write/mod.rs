@@ -38,8 +38,8 @@ impl Destination {
 pub trait Sink {
     /// `records` are whole, and all from the kernel or made to look so.
     fn write(&mut self, records: &[u8]) -> crate::Result<()>;
-    /// Every ring has been drained once.
-    fn finish_round(&mut self) -> crate::Result<()>;
+    /// The same, when every ring has been drained once. It may leave another buffer in the place of `records`.
+    fn write_round(&mut self, records: &mut Vec<u8>) -> crate::Result<()>;
     /// How many bytes of a sample's stack snapshot are worth passing on.
     fn useful_snapshot(&self, _sample: &crate::sample::Sample) -> usize {
         usize::MAX
@@ -166,20 +166,11 @@ impl Writer {
         Ok(())
     }
 
-    /// Marks that all events have been described, so that the reader of a pipe need not wait for the first sample.
-    pub fn finish_header(&mut self) -> io::Result<()> {
-        self.write_marker(kind::FINISHED_INIT)
-    }
-
-    fn write_marker(&mut self, kind: u32) -> io::Result<()> {
-        let mut marker = Vec::new();
-        record::append(&mut marker, kind, 0, |_| {});
-        self.write_plain(&marker)
-    }
-
     /// Marks that every ring has been drained once, and updates the header so that perf too can read this far.
     pub fn finish_round(&mut self) -> io::Result<()> {
-        self.write_marker(kind::FINISHED_ROUND)?;
+        let mut marker = Vec::new();
+        record::append(&mut marker, kind::FINISHED_ROUND, 0, |_| {});
+        self.write_plain(&marker)?;
         match &self.destination {
             Destination::File(file) => file.write_all_at(&self.data_size.to_ne_bytes(), DATA_SIZE_OFFSET),
             Destination::Pipe(_) => Ok(()),

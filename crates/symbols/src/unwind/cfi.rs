@@ -1,6 +1,6 @@
 //! Finds an address's row in `.eh_frame` or `.debug_frame`, and compiles it to a [`Rule`].
 
-use super::{FrameAddress, REGISTER_COUNT, Rule, Saved};
+use super::{FrameAddress, REGISTER_COUNT, Row, Rule, Saved};
 use crate::elf::{Elf, Machine};
 use crate::mapped::Bytes;
 use gimli::{BaseAddresses, CfaRule, RegisterRule, RunTimeEndian, UnwindSection};
@@ -120,12 +120,9 @@ impl CallFrames {
             };
             Some((number(*register)?, saved))
         });
-        Some(Rule {
-            frame_address,
-            saved: saved.collect(),
-            return_register: number(description.cie().return_address_register())?,
-            is_signal_frame: description.is_signal_trampoline(),
-            function_offset: address.wrapping_sub(description.initial_address()),
-        })
+        let return_register = number(description.cie().return_address_register())?;
+        let function_offset = address.wrapping_sub(description.initial_address()) as u32;
+        let row = Row { frame_address, saved: saved.collect(), return_register };
+        Some(Rule::new(row, description.is_signal_trampoline(), function_offset))
     }
 }

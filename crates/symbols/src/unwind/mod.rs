@@ -2,10 +2,12 @@
 
 mod cfi;
 mod expression;
+mod rule;
 
 pub(crate) use cfi::CallFrames;
 
-use crate::elf::{Elf, Machine};
+pub use rule::Rule;
+use rule::{Form, FrameAddress, PlainRow, Row, Saved};
 
 /// The general registers of every architecture that we unwind, in DWARF's numbering.
 const REGISTER_COUNT: usize = 32;
@@ -57,72 +59,6 @@ pub const ARM64: Arch = Arch {
     kernel_ip: 32,
 };
 
-/// Where a value is, relative to the canonical frame address: the stack pointer before the call.
-#[derive(Clone, Debug)]
-enum Saved {
-    Undefined,
-    At(i64),
-    Is(i64),
-    InRegister(u8),
-    AtExpression(Box<[u8]>),
-    IsExpression(Box<[u8]>),
-}
-
-#[derive(Clone, Debug)]
-enum FrameAddress {
-    Register(u8, i64),
-    Expression(Box<[u8]>),
-}
-
-/// One row of call frame information, compiled so that it can be cached.
-#[derive(Clone, Debug)]
-pub struct Rule {
-    frame_address: FrameAddress,
-    saved: Vec<(u8, Saved)>,
-    return_register: u8,
-    /// The "caller" was interrupted, so its address is exact rather than one to return to.
-    pub is_signal_frame: bool,
-    /// How far into its function the address is.
-    pub function_offset: u64,
-}
-
-impl Rule {
-    /// Whether the function has a frame in the chain of frame pointers here.
-    pub fn has_frame_pointer(&self, arch: &Arch) -> bool {
-        // On arm64 compilers keep the chain, but describe frames by the stack pointer.
-        let saves_it =
-            arch.link_register.is_some() && self.saved.iter().any(|(register, _)| *register == arch.frame_pointer);
-        saves_it || matches!(self.frame_address, FrameAddress::Register(register, _) if register == arch.frame_pointer)
-    }
-
-    /// Rules for the code that toolchains leave without call frame information.
-    pub(crate) fn by_convention(elf: &Elf, address: u64) -> Option<Self> {
-        const ENTRY_CODE_SIZE: u64 = 0x60;
-        let (arch, return_register) = match elf.machine {
-            Machine::X86_64 => (&X86_64, 16),
-            Machine::X86 => (&X86, 8),
-            Machine::Arm64 => (&ARM64, 30),
-            _ => return None,
-        };
-        let rule = |pushed, saved| {
-            let frame_address = FrameAddress::Register(arch.stack_pointer, pushed);
-            Some(Self { frame_address, saved, return_register, is_signal_frame: false, function_offset: 0 })
-        };
-        let starts_section = |name| elf.section(name).is_some_and(|section| section.address == address);
-        if elf.entry != 0 && address.wrapping_sub(elf.entry) < ENTRY_CODE_SIZE {
-            rule(0, vec![(return_register, Saved::Undefined)])
-        } else if !elf.plt_sections().any(|plt| plt.addresses().contains(&address))
-            && ![".init", ".fini"].into_iter().any(starts_section)
-        {
-            None
-        } else if arch.link_register.is_some() {
-            rule(0, Vec::new())
-        } else {
-            rule(arch.word_size as i64, vec![(return_register, Saved::At(-(arch.word_size as i64)))])
-        }
-    }
-}
-
 /// Why there is no caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum End {
@@ -166,11 +102,13 @@ impl<'a> Walker<'a> {
         self.get(self.arch.frame_pointer).ok()
     }
 
+    #[inline]
     fn get(&self, register: u8) -> Result<u64, End> {
         let value = self.registers.get(usize::from(register)).ok_or(End::Broken)?;
         if self.known >> register & 1 == 1 { Ok(*value) } else { Err(End::Broken) }
     }
 
+    #[inline]
     fn set(&mut self, register: u8, value: Option<u64>) {
         self.registers[usize::from(register)] = value.unwrap_or(0);
         self.known = self.known & !(1 << register) | u32::from(value.is_some()) << register;
@@ -199,40 +137,71 @@ impl<'a> Walker<'a> {
         }
     }
 
+    #[inline]
     pub fn step(&mut self, rule: &Rule) -> Result<(), End> {
-        let saved_return = rule.saved.iter().find(|(register, _)| *register == rule.return_register);
+        match &rule.form {
+            Form::Plain(row) => self.step_plainly(row, rule.is_signal_frame),
+            Form::General(row) => self.step_generally(row, rule.is_signal_frame),
+        }?;
+        if self.ip == 0 { Err(End::Root) } else { Ok(()) }
+    }
+
+    /// Moves the stack and instruction pointers to the caller's, if those are plausible.
+    #[inline]
+    fn enter_caller(&mut self, frame_address: u64, return_address: u64, is_signal_frame: bool) -> Result<(), End> {
+        let (ip, own) = (return_address & self.arch.address_mask, self.stack_pointer());
+        // A handler may run on a stack of its own; every other caller's frame lies further up.
+        if !is_signal_frame && (frame_address < own || (frame_address, ip) == (own, self.ip)) {
+            return Err(End::Broken);
+        }
+        self.set(self.arch.stack_pointer, Some(frame_address));
+        self.ip = ip;
+        Ok(())
+    }
+
+    #[inline]
+    fn restore(&mut self, register: u8, address: u64) {
+        // Below the stack pointer an epilogue has already popped it, and compilers do not say so.
+        if address >= self.stack_start {
+            self.set(register, self.read(address).ok());
+        }
+    }
+
+    #[inline]
+    fn step_plainly(&mut self, row: &PlainRow, is_signal_frame: bool) -> Result<(), End> {
+        let frame_address = self.get(row.base)?.wrapping_add_signed(row.offset.into());
+        let at = |offset: i16| frame_address.wrapping_add_signed(offset.into());
+        self.enter_caller(frame_address, self.read(at(row.return_at))?, is_signal_frame)?;
+        let mut registers = row.saved;
+        for offset in &row.saved_at[..row.saved.count_ones() as usize] {
+            self.restore(registers.trailing_zeros() as u8, at(*offset));
+            registers &= registers - 1;
+        }
+        Ok(())
+    }
+
+    fn step_generally(&mut self, row: &Row, is_signal_frame: bool) -> Result<(), End> {
+        let saved_return = row.saved.iter().find(|(register, _)| *register == row.return_register);
         if let Some((_, Saved::Undefined)) = saved_return {
             return Err(End::Root);
         }
-        let frame_address = match &rule.frame_address {
+        let frame_address = match &row.frame_address {
             FrameAddress::Register(register, offset) => self.get(*register)?.wrapping_add_signed(*offset),
             FrameAddress::Expression(code) => self.evaluate(code, None)?,
         };
         let return_address = match saved_return {
             Some((_, saved)) => self.recover(saved, frame_address)?,
-            None => self.get(rule.return_register)?,
+            None => self.get(row.return_register)?,
         };
-        let ip = return_address & self.arch.address_mask;
-        // A handler may run on a stack of its own; every other caller's frame lies further up.
-        if !rule.is_signal_frame
-            && (frame_address < self.stack_pointer() || (frame_address, ip) == (self.stack_pointer(), self.ip))
-        {
-            return Err(End::Broken);
+        let callee = self.clone();
+        self.enter_caller(frame_address, return_address, is_signal_frame)?;
+        for (register, saved) in &row.saved {
+            match saved {
+                Saved::At(offset) => self.restore(*register, frame_address.wrapping_add_signed(*offset)),
+                _ => self.set(*register, callee.recover(saved, frame_address).ok()),
+            }
         }
-        // Only the rare rules that read registers need those of the callee kept.
-        let callee = rule.saved.iter().any(|(_, saved)| !matches!(saved, Saved::At(_))).then(|| Box::new(self.clone()));
-        self.set(self.arch.stack_pointer, Some(frame_address));
-        for (register, saved) in &rule.saved {
-            let value = match saved {
-                // An epilogue has already popped it, and compilers do not say so.
-                Saved::At(offset) if frame_address.wrapping_add_signed(*offset) < self.stack_start => continue,
-                Saved::At(offset) => self.read(frame_address.wrapping_add_signed(*offset)),
-                _ => callee.as_deref().unwrap_or(self).recover(saved, frame_address),
-            };
-            self.set(*register, value.ok());
-        }
-        self.ip = ip;
-        if self.ip == 0 { Err(End::Root) } else { Ok(()) }
+        Ok(())
     }
 
     /// For code without call frame information, such as a JIT compiler's.
