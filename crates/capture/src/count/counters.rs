@@ -105,7 +105,11 @@ impl<'a> Opener<'a> {
 impl Counters {
     /// The counters start out disabled. Whole groups are open before anything can fork with a part of one.
     pub fn open(config: &Config, catalog: &Catalog, workload: Option<u32>, notify: Notify) -> Result<Self> {
-        Self::open_layout(Layout::plan(config, catalog, workload)?, config, catalog, notify)
+        let mut layout = Layout::plan(config, catalog, workload)?;
+        if config.cgroups.is_some() && !config.is_controlled {
+            layout.group_software_events();
+        }
+        Self::open_layout(layout, config, catalog, notify)
     }
 
     pub(super) fn open_layout(mut layout: Layout, config: &Config, catalog: &Catalog, notify: Notify) -> Result<Self> {

@@ -105,6 +105,26 @@ impl Layout {
         self.events.iter().any(crate::open::lost_kernel)
     }
 
+    /// Makes one group of the lone software events. They never wait for a counter, so that changes no count, and one
+    /// read then serves them all.
+    pub(super) fn group_software_events(&mut self) {
+        const LARGEST: usize = 64;
+        let is_plain = |spec: &EventSpec| {
+            spec.attr.pmu_type == pmu_type::SOFTWARE
+                && !spec.attr.has(flag::PINNED | flag::EXCLUSIVE)
+                && spec.cpus.is_none()
+                && spec.cgroup.is_none()
+        };
+        let lone: Vec<usize> = self
+            .groups
+            .extract_if(.., |group| matches!(group[..], [event] if is_plain(&self.events[event])))
+            .flatten()
+            .collect();
+        // Should a kernel refuse the group, they are counted apart after all.
+        lone.iter().for_each(|event| self.events[*event].is_weak = true);
+        self.groups.extend(lone.chunks(LARGEST).map(<[usize]>::to_vec));
+    }
+
     /// Settles each event's attribute by trying it, breaks up weak groups that do not fit, and leaves out what this
     /// machine cannot count. Gives a descriptor to hold until the real ones are open: opening the first event of a
     /// machine takes milliseconds.

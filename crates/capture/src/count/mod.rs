@@ -33,11 +33,21 @@ pub struct Config {
     /// Whether they share one set of events, whose counts a BPF program divides among them.
     pub shares_counters: bool,
     pub schedule: Schedule,
+    /// Whether a controller may turn single events on and off.
+    pub is_controlled: bool,
 }
 
 impl Config {
     pub fn new(groups: Vec<EventGroup>, target: Target) -> Self {
-        Self { groups, target, inherits: true, cgroups: None, shares_counters: false, schedule: Schedule::default() }
+        Self {
+            groups,
+            target,
+            inherits: true,
+            cgroups: None,
+            shares_counters: false,
+            schedule: Schedule::default(),
+            is_controlled: false,
+        }
     }
 }
 

@@ -34,12 +34,14 @@ fn a_task_that_is_moved_while_it_runs_is_counted_where_it_was() {
     lab.write("mover", "taskset 2 sh job & until grep -q workload /proc/$!/comm; do sleep 0.1; done; sleep 0.5; echo $! >/sys/fs/cgroup/two/cgroup.procs; sleep 0.5; kill $!; wait");
     // One run is counted in both ways at once.
     lab.succeed(
-        "mkdir -p /sys/fs/cgroup/one /sys/fs/cgroup/two; stat='oxperf stat -a -x, -e page-faults --for-each-cgroup one,two'
+        "mkdir -p /sys/fs/cgroup/one /sys/fs/cgroup/two; stat='oxperf stat -a -x, -e task-clock,cs,page-faults --for-each-cgroup one,two'
          $stat -o plain -- $stat -o shared --bpf-counters -- taskset 1 sh mover",
     );
     for cgroup in ["one", "two"] {
         assert!(count(&lab.out("cat plain"), cgroup) > 200.0);
         assert_near(count(&lab.out("cat shared"), cgroup), count(&lab.out("cat plain"), cgroup), 0.01);
+        let time = |way| number(&lab.out(&format!("cat {way}")), &format!("task-clock,{cgroup},"));
+        assert_near(time("shared"), time("plain"), 0.03);
     }
 }
 

@@ -29,11 +29,14 @@
 static volatile unsigned long sink;
 static char **arguments;
 
-static long milliseconds(clockid_t clock) {
+static long nanoseconds(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    return now.tv_sec * 1000000000 + now.tv_nsec;
 }
+
+static long milliseconds(clockid_t clock) { return nanoseconds(clock) / 1000000; }
+
 
 // CPU time, so that a busy machine does not change the answer.
 #define FOR_CPU_TIME(length) for (long end = milliseconds(CLOCK_THREAD_CPUTIME_ID) + (length); milliseconds(CLOCK_THREAD_CPUTIME_ID) < end;)
@@ -138,9 +141,9 @@ static void ping_pong(long count, const char *one, const char *other) {
     TIMES(count + 1) {
         sink += write(there[1], &token, 1);
         sink += read(back[0], &token, 1);
-        if (turn == 0) start = milliseconds(CLOCK_MONOTONIC);
+        if (turn == 0) start = nanoseconds(CLOCK_MONOTONIC);
     }
-    printf("%ld\n", (milliseconds(CLOCK_MONOTONIC) - start) * 500000 / count);
+    printf("%ld\n", (nanoseconds(CLOCK_MONOTONIC) - start) / 2 / count);
     wait(0);
 }
 
@@ -219,10 +222,10 @@ int main(int count, char **words) {
     else if (IS("tour")) for (int next = 3; next < count; next++) { join_cgroup(words[next]); touch(first); }
     else if (IS("ping-pong")) ping_pong(first, words[3], count > 4 ? words[4] : 0);
     else if (IS("timed")) { // Prints the nanoseconds of one call of `uname`, which takes and releases one rwsem, or of `kill`.
-        long start = milliseconds(CLOCK_MONOTONIC), self = getpid();
+        long start = nanoseconds(CLOCK_MONOTONIC), self = getpid();
         signal(SIGUSR1, SIG_IGN);
         TIMES(first) sink += second ? kill(self, SIGUSR1) : uname(&names);
-        printf("%ld\n", (milliseconds(CLOCK_MONOTONIC) - start) * 1000000 / first);
+        printf("%ld\n", (nanoseconds(CLOCK_MONOTONIC) - start + first / 2) / first);
     }
     else if (IS("notify")) notify(first);
 #ifdef __x86_64__

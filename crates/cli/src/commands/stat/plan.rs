@@ -122,6 +122,7 @@ impl Planned {
             cgroups: flags.for_each_cgroup.as_deref().map(Selector::parse).transpose()?,
             shares_counters: flags.bpf_counters,
             schedule: flags.control.schedule()?,
+            is_controlled: flags.control.control.is_some(),
             ..Config::new(groups, target)
         };
         Ok(Self { config, metrics: plan.metrics, inputs, own_events, is_default })
