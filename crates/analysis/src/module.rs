@@ -17,7 +17,7 @@ pub enum Kind {
     /// Offsets are those of the file.
     File,
     Vdso,
-    /// Offsets are addresses, or once [`Module::pin`] has found the function, its index and an offset into it.
+    /// Offsets are addresses, or once `Module::pin` has found the function, its index and an offset into it.
     Jit {
         pid: u32,
     },
