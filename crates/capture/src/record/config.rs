@@ -122,7 +122,10 @@ impl Config {
             groups.push(EventGroup::alone(tracker));
         }
         let tracker = if first_tracks { 0 } else { groups.len() - 1 };
-        let maps_data = if self.fields & field::ADDR != 0 { flag::MMAP_DATA } else { 0 };
+        // perf reads unwind tables through the mappings that hold them, which are not code.
+        let stores_stacks =
+            self.specs().any(|spec| matches!(spec.call_graph.unwrap_or(self.call_graph), CallGraph::Dwarf(_)));
+        let maps_data = if self.fields & field::ADDR != 0 || stores_stacks { flag::MMAP_DATA } else { 0 };
         groups[tracker].members[0].attr.flags |= flag::MMAP
             | flag::MMAP2
             | flag::BUILD_ID
