@@ -202,11 +202,13 @@ fn scheduling_totals_are_the_newest_perfs() {
     let Some(lab) = lab_with("recent-perf").filter(|lab| crate::is_there("root", lab.out("id -u") == "0\n")) else {
         return;
     };
+    // Under its usual name, another test's workload would join the row by taking the CPU.
     lab.succeed(
-        "oxperf record -e sched:sched_switch,sched:sched_waking,sched:sched_stat_runtime workload ping-pong 2000",
+        "ln -s $(command -v workload) player
+         oxperf record -e sched:sched_switch,sched:sched_waking,sched:sched_stat_runtime ./player ping-pong 2000",
     );
     let [ours, theirs] = ["oxperf", "recent-perf"]
-        .map(|tool| crate::support::numbers(line(&lab.out(&format!("{tool} sched latency")), "workload:(2)")));
+        .map(|tool| crate::support::numbers(line(&lab.out(&format!("{tool} sched latency")), "player:(2)")));
     assert_eq!(ours, theirs);
     assert!(ours[2] > 1000.0);
 }
