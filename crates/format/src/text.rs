@@ -36,18 +36,40 @@ pub fn append_printable(out: &mut Vec<u8>, bytes: &[u8]) {
     }
 }
 
-/// Appends a number, filled on the left to a width. It calls nothing, since a line of `script` has a dozen of them.
+/// The eight digits of a number below 10^8, the first in the lowest byte, worked out side by side in one word.
 #[inline]
-pub fn append_decimal(out: &mut Vec<u8>, mut value: u64, width: usize, fill: u8) {
-    const MOST_DIGITS: usize = 20;
-    let digits = value.checked_ilog10().unwrap_or(0) as usize + 1;
-    let end = out.len() + width.max(digits);
-    out.extend_from_slice(&[fill; MOST_DIGITS]);
-    out.resize(end, fill);
-    for place in out[end - digits..].iter_mut().rev() {
-        *place = b'0' + (value % 10) as u8;
-        value /= 10;
+fn eight_digits(value: u64) -> u64 {
+    let halves = value / 10_000 | (value % 10_000) << 32;
+    let hundreds = (halves * 10_486) >> 20 & 0x0000_007f_0000_007f;
+    let pairs = hundreds | (halves - hundreds * 100) << 16;
+    let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
+    tens | (pairs - tens * 10) << 8
+}
+
+/// Appends a number, filled on the left to a width. It mostly calls nothing, since a line of `script` has a dozen of them.
+#[inline(always)]
+pub fn append_decimal(out: &mut Vec<u8>, value: u64, width: usize, fill: u8) {
+    if value >= 100_000_000 || width > 8 {
+        return append_long_decimal(out, value, width, fill);
     }
+    let digits = eight_digits(value);
+    let leading = (digits | 1 << 56).trailing_zeros() / 8;
+    let text =
+        digits ^ u64::from_ne_bytes([b'0'; 8]) ^ u64::from_ne_bytes([fill ^ b'0'; 8]) & !(u64::MAX << (8 * leading));
+    let unused = (leading as usize).min(8 - width);
+    let end = out.len() + 8 - unused;
+    out.extend_from_slice(&(text >> (8 * unused)).to_le_bytes());
+    out.truncate(end);
+}
+
+fn append_long_decimal(out: &mut Vec<u8>, value: u64, width: usize, fill: u8) {
+    let (high, low) = (value / 100_000_000, value % 100_000_000);
+    if high == 0 {
+        out.extend(std::iter::repeat_n(fill, width - 8));
+    } else {
+        append_decimal(out, high, width.saturating_sub(8), fill);
+    }
+    append_decimal(out, low, 8, if high == 0 { fill } else { b'0' });
 }
 
 /// The text of a file as editors save it: UTF-8 with or without a byte order mark, UTF-16 with one, or Latin-1.
@@ -127,6 +149,18 @@ mod tests {
     #[test]
     fn control_characters_are_escaped() {
         assert_eq!(printable("a\x1b[2J\nb\u{202e}é"), "a\\x1b[2J\\nb\\u{202e}é");
+    }
+
+    #[test]
+    fn decimals_read_as_the_formatter_writes_them() {
+        let powers = (0..20).map(|power| 10u64.pow(power)).flat_map(|power| [power - 1, power, power / 7]);
+        for value in powers.chain((0..10_000).map(|small| small * 10_001)).chain([u64::MAX]) {
+            for width in [0, 1, 5, 8, 9, 16, 24] {
+                let mut out = Vec::new();
+                [b' ', b'0'].into_iter().for_each(|fill| append_decimal(&mut out, value, width, fill));
+                assert_eq!(String::from_utf8(out).unwrap(), format!("{value:width$}{value:0width$}"));
+            }
+        }
     }
 
     #[test]
