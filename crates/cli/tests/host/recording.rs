@@ -24,15 +24,15 @@ fn both_tools_read_the_same_from_each_other() {
         ("perf", "-z -g -e page-faults/period=3/ --no-bpf-event", "perf"),
         ("recent-perf", "-z -g --no-bpf-event", "recent-perf"),
     ] {
-        // perf 6.1 cuts DWARF stacks at random in a process that has run another program, in its own recordings too.
-        let program = match options.contains("dwarf") {
-            true => "workload-fp deep 3 60",
-            false => "sh -c 'workload-fp threads 2 60; workload-fp deep 3 30'",
+        // perf 6.1 cuts DWARF stacks at a vdso that it has not saved, and at random in a process that has run another program.
+        let (program, compared) = match options.contains("dwarf") {
+            true => ("workload-fp deep 3 60", "/_leaf/ && !/vdso/"),
+            false => ("sh -c 'workload-fp threads 2 60; workload-fp deep 3 30'", "1"),
         };
         lab.succeed(&format!("{writer} record -o perf.data -F 499 -e cpu-clock {options} -- {program}"));
         // Unnamed addresses differ between versions of perf, perf names nothing in a vdso that it has not saved, and 6.1 misnames PLT entries.
         let script = |tool: &str| {
-            squeezed(&lab.out(&format!("{tool} script --no-inline -F comm,pid,tid,time,period,event,ip,sym,dso | sed -E 's/^\\t *[0-9a-f]+ //; s/.*(vdso|@plt).*/stub/'")))
+            squeezed(&lab.out(&format!("{tool} script --no-inline -F comm,pid,tid,time,period,event,ip,sym,dso | awk -v RS= '{compared}' | sed -E 's/^\\t *[0-9a-f]+ //; s/.*(vdso|@plt).*/stub/'")))
         };
         let report = |tool: &str| {
             let mut rows = squeezed(&lab.out(&format!(
