@@ -1,6 +1,6 @@
 //! Sites: the distinct places in code that samples touch. Each is named once, however often it is hit.
 
-use crate::module::{Detail, Module, Naming};
+use crate::module::{Detail, Kind, Module, Naming};
 use crate::parallel::{self, lock};
 use foldhash::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -58,20 +58,33 @@ pub struct Sites(Mutex<Table>);
 struct Table {
     ids: HashMap<SiteKey, u32>,
     sites: Vec<Arc<Site>>,
+    /// The one with the highest address.
+    last_in_kernel: Option<Arc<Site>>,
 }
 
 impl Sites {
     pub(crate) fn intern(&self, module: &Arc<Module>, offset: u64, is_return: bool) -> u32 {
-        let Table { ids, sites } = &mut *lock(&self.0);
+        let Table { ids, sites, last_in_kernel } = &mut *lock(&self.0);
         *ids.entry((module.id, offset, is_return)).or_insert_with(|| {
             let id = sites.len() as u32;
             sites.push(Arc::new(Site { id, module: module.clone(), offset, is_return, naming: OnceLock::new() }));
+            if matches!(module.kind, Kind::Kernel { .. })
+                && last_in_kernel.as_ref().is_none_or(|last| last.offset < offset)
+            {
+                *last_in_kernel = sites.last().cloned();
+            }
             id
         })
     }
 
     pub fn get(&self, id: u32) -> Arc<Site> {
         lock(&self.0).sites[id as usize].clone()
+    }
+
+    /// Reading the kernel's symbols is one long job, which at the end would leave the other workers idle.
+    pub(crate) fn name_last_in_kernel(&self, detail: Detail) {
+        let last = lock(&self.0).last_in_kernel.clone();
+        last.iter().for_each(|site| _ = site.naming(detail));
     }
 
     /// By id.

@@ -22,7 +22,8 @@ impl<'a> Line<'a> {
             rest = rest.trim_ascii_start();
             rest.split_off(..rest.iter().position(is_blank).unwrap_or(rest.len())).filter(|word| !word.is_empty())
         };
-        let address = u64::from_str_radix(str::from_utf8(word()?).ok()?, 16).ok()?;
+        let digit = |address: u64, byte: &u8| Some(address << 4 | u64::from(char::from(*byte).to_digit(16)?));
+        let address = word().filter(|digits| digits.len() <= 16)?.iter().try_fold(0, digit)?;
         Some(Self { address, kind: word()?[0], name: word()?, module: word() })
     }
 }

@@ -83,7 +83,8 @@ struct Classes {
 }
 
 impl Classes {
-    fn new(count: usize, cells: impl Fn(u32) -> Option<Vec<Cell>>) -> Self {
+    /// `is_repeat` says that an item surely has the cells of the one before it.
+    fn new(count: usize, is_repeat: impl Fn(usize) -> bool, cells: impl Fn(u32) -> Option<Vec<Cell>>) -> Self {
         let (mut classes, mut numbers) = (Self::default(), HashMap::default());
         for item in 0..count as u32 {
             let number = |cells| {
@@ -92,7 +93,8 @@ impl Classes {
                     classes.cells.len() as u32 - 1
                 })
             };
-            classes.of_item.push(cells(item).map_or(HIDDEN, number));
+            let repeated = classes.of_item.last().copied().filter(|_| is_repeat(item as usize));
+            classes.of_item.push(repeated.unwrap_or_else(|| cells(item).map_or(HIDDEN, number)));
         }
         classes
     }
@@ -142,15 +144,22 @@ pub struct Grouper<'a> {
 impl<'a> Grouper<'a> {
     pub fn new(profile: &'a Profile, grouping: &'a Grouping, threads: usize) -> Self {
         let cells = Cells::new(profile, grouping.full_paths);
-        let contexts = Classes::new(profile.contexts.len(), |index| {
-            let context = &profile.contexts[index as usize];
-            let keys = grouping.keys.iter().filter(|key| !matches!(key, Key::Code(_)));
-            grouping
-                .selection
-                .shows_thread(context.pid, context.tid, &context.comm)
-                .then(|| keys.map(|key| cells.of_context(key, index)).collect())
-        });
-        let frames = Classes::new(profile.frames.len(), |index| {
+        let contexts = Classes::new(
+            profile.contexts.len(),
+            |_| false,
+            |index| {
+                let context = &profile.contexts[index as usize];
+                let keys = grouping.keys.iter().filter(|key| !matches!(key, Key::Code(_)));
+                grouping
+                    .selection
+                    .shows_thread(context.pid, context.tid, &context.comm)
+                    .then(|| keys.map(|key| cells.of_context(key, index)).collect())
+            },
+        );
+        let tells_lines = grouping.keys.iter().any(Key::needs_lines);
+        let is_repeat =
+            |index: usize| !tells_lines && profile.frames[index].function == profile.frames[index - 1].function;
+        let frames = Classes::new(profile.frames.len(), is_repeat, |index| {
             let keys = grouping.keys.iter().filter_map(|key| if let Key::Code(key) = key { Some(key) } else { None });
             let function = profile.function(index);
             let is_hidden = (grouping.hide_unresolved && function.name.is_none())

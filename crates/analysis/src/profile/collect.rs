@@ -218,8 +218,12 @@ impl Collector {
 impl Profile {
     /// Reads the whole recording.
     pub fn collect(analysis: &Analysis, request: &Request) -> Result<Self> {
-        let collectors = analysis
-            .run(Collector::default, |collector, resolver, batch| collector.add_batch(request, resolver, batch))?;
+        let collectors = analysis.run(Collector::default, |collector, resolver, batch| {
+            collector.add_batch(request, resolver, batch);
+            if batch.sequence >= 16 && batch.sequence.is_power_of_two() {
+                analysis.sites.name_last_in_kernel(request.detail);
+            }
+        })?;
         Self::from_collectors(analysis, request, collectors)
     }
 }

@@ -3,6 +3,7 @@
 use crate::module::{Kind, Module};
 use crate::sources::Sources;
 use foldhash::HashMap;
+use oxperf_format::bytes::Put;
 use oxperf_format::extension::{NOTED_BUILD_ID, NOTED_FINGERPRINT};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
@@ -27,18 +28,32 @@ fn base_name(path: &[u8]) -> &[u8] {
     path.rsplit(|byte| *byte == b'/').next().unwrap_or(path)
 }
 
+fn size_of_build_ids(metadata: &Metadata) -> usize {
+    metadata.features.sections.get(&feature::BUILD_ID).map_or(0, Vec::len)
+}
+
 pub struct Modules {
     sources: Arc<Sources>,
     /// By path, followed by a NUL and whatever identifies the file.
     files: HashMap<Vec<u8>, Arc<Module>>,
     /// The header's build ids by path, and the size of the section that they came from, which grows in a pipe.
     build_ids: (usize, HashMap<Vec<u8>, Option<Vec<u8>>>),
+    /// The files by what their records say, which is far quicker to write down. Each process maps the same few.
+    mapped: HashMap<Vec<u8>, Arc<Module>>,
+    scratch: Vec<u8>,
     count: u32,
 }
 
 impl Modules {
     pub fn new(sources: Arc<Sources>) -> Self {
-        Self { sources, files: HashMap::default(), build_ids: Default::default(), count: Module::FIRST_ID }
+        Self {
+            sources,
+            files: HashMap::default(),
+            build_ids: Default::default(),
+            mapped: HashMap::default(),
+            scratch: Vec::new(),
+            count: Module::FIRST_ID,
+        }
     }
 
     pub fn all(&self) -> Vec<Arc<Module>> {
@@ -56,7 +71,7 @@ impl Modules {
         if let FileIdentity::BuildId(id) = mmap.identity {
             return Some(id.to_vec()).filter(|id| !id.is_empty());
         }
-        let size = metadata.features.sections.get(&feature::BUILD_ID).map_or(0, Vec::len);
+        let size = size_of_build_ids(metadata);
         if size != self.build_ids.0 {
             self.build_ids = (size, HashMap::default());
             for entry in
@@ -82,6 +97,24 @@ impl Modules {
     pub fn file(&mut self, mmap: &Mmap, metadata: &Metadata) -> Arc<Module> {
         // A 32-bit process has a vdso of its own.
         let is_vdso32 = mmap.path == b"[vdso]" && mmap.start < 1 << 32 && self.sources.is_64_bit;
+        self.scratch.clear();
+        let key = self.scratch.put_words(&[size_of_build_ids(metadata) as u64, is_vdso32.into()]).put(mmap.path);
+        match mmap.identity {
+            FileIdentity::Inode { major, minor, inode, generation } => {
+                key.put(b"\0i").put_u32(major).put_u32(minor).put_words(&[inode, generation])
+            }
+            FileIdentity::BuildId(id) => key.put(b"\0b").put(id),
+            FileIdentity::None => key,
+        };
+        if let Some(module) = self.mapped.get(&self.scratch) {
+            return module.clone();
+        }
+        let module = self.identify(mmap, is_vdso32, metadata);
+        self.mapped.insert(self.scratch.clone(), module.clone());
+        module
+    }
+
+    fn identify(&mut self, mmap: &Mmap, is_vdso32: bool, metadata: &Metadata) -> Arc<Module> {
         let noted = self.sources.fingerprints.get(&mmap.file_key()).cloned().unwrap_or_default();
         let noted = |tag| noted.strip_prefix(&[tag]).map(<[u8]>::to_vec);
         let build_id = noted(NOTED_BUILD_ID)
