@@ -26,7 +26,8 @@ impl Guest {
     pub fn boot(&self, initrd: &Path) -> Result<String> {
         const LONGEST_SECONDS: u32 = 900;
         let (machine, port, console) = match self.arch {
-            Arch::Amd64 => ("qemu-system-x86_64 -M pc -cpu max", "-serial chardev:out", "ttyS0"),
+            // QEMU 7.2 can garble the flags around `cmpxchg16b`, which then crashes the kernel's allocator.
+            Arch::Amd64 => ("qemu-system-x86_64 -M pc -cpu max,cx16=off", "-serial chardev:out", "ttyS0"),
             Arch::Arm64 => {
                 ("qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on", "-device pci-serial,chardev=out", "ttyAMA0")
             }
@@ -41,7 +42,7 @@ impl Guest {
             "timeout {LONGEST_SECONDS} {machine} -accel tcg,thread=single {clock} -smp {cpus} -m 2048 {nodes} -nodefaults -nic none \
              -display none -no-reboot -chardev file,id=out,path={log}.out -serial file:{log}.console {port}"
         ))
-        .args(["-append", &format!("console={console} quiet panic=-1 mitigations=off cryptomgr.notests oxperf_guest")])
+        .args(["-append", &format!("console={console} quiet oops=panic panic=-1 mitigations=off cryptomgr.notests oxperf_guest")])
         .arg("-kernel")
         .arg(self.kernel.image(self.arch)?)
         .arg("-initrd")
