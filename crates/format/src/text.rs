@@ -39,7 +39,7 @@ pub fn append_printable(out: &mut Vec<u8>, bytes: &[u8]) {
 /// The eight digits of a number below 10^8, the first in the lowest byte, worked out side by side in one word.
 #[inline]
 fn eight_digits(value: u64) -> u64 {
-    let halves = value / 10_000 | (value % 10_000) << 32;
+    let halves = (value / 10_000) | ((value % 10_000) << 32);
     let hundreds = (halves * 10_486) >> 20 & 0x0000_007f_0000_007f;
     let pairs = hundreds | (halves - hundreds * 100) << 16;
     let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
