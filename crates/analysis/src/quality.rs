@@ -87,7 +87,7 @@ impl Quality {
             let share = percent(self.lost, self.lost.saturating_add(self.samples));
             warnings.push(format!(
                 "{} samples or other records ({share:.1}%) were lost while recording, so totals are incomplete\n\
-                 help: record with larger rings (`-m 8M`) or a lower rate (`-F`)",
+                 help: record at a lower rate (`-F`), or if a ring was full, with larger ones (`-m 8M`)",
                 self.lost
             ));
         }

@@ -11,6 +11,9 @@ pub struct Ring {
     owner: Arc<OwnedFd>,
     /// For an overwriting ring: its head when it was last dumped.
     dumped_head: Option<u64>,
+    /// Whether its latest records left no room for more. The kernel tells of a loss only with the next that fits.
+    pub was_left_full: bool,
+    size: usize,
 }
 
 impl Ring {
@@ -19,6 +22,8 @@ impl Ring {
             memory: RingMemory::map(owner.as_fd(), pages, !overwrites)?,
             owner,
             dumped_head: overwrites.then_some(0),
+            was_left_full: false,
+            size: pages * rustix::param::page_size(),
         })
     }
 
@@ -43,6 +48,10 @@ impl Ring {
             return Record::split(&bytes).collect::<Vec<_>>().into_iter().rev().for_each(each);
         }
         self.memory.consume(|first, mut second| {
+            let held = first.len() + second.len();
+            if held > 0 {
+                self.was_left_full = self.size - held < held.min(u16::MAX.into());
+            }
             let taken: usize =
                 Record::split(first).inspect(|record| each(*record)).map(|record| record.bytes.len()).sum();
             if taken < first.len() {

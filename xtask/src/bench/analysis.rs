@@ -65,8 +65,8 @@ pub fn profiles(rig: &Rig) -> Result<()> {
         "",
     );
     println!(
-        "\nThe flat report takes {:.1} times as long as `cat`.",
-        ours.seconds / rig.measure("cat million.data")?.seconds
+        "\nThe flat report takes {:.1} times as long as reading the file with `dd`.",
+        ours.seconds / rig.measure("dd bs=128K if=million.data")?.seconds
     );
     Ok(())
 }

@@ -15,7 +15,10 @@ END
 measure() {
     stat="$1 stat -a -x, -o counts -e $events --for-each-cgroup $(seq -s, "$2" | sed 's/[0-9][0-9]*/g&/g') $3"
     # What the last run has freed must not serve this one.
-    sleep 3
+    for turn in 1 2 3; do
+        sleep 3
+        echo "$turn" >/proc/sys/vm/drop_caches
+    done
     for cache in /sys/kernel/slab/*/shrink; do echo 1 >"$cache"; done
     before=$(sh inside | cut -d' ' -f2)
     read -r start _ </proc/uptime

@@ -15,21 +15,35 @@ pub const RUSTC: &str = "$(rustc --print sysroot)/bin/rustc -O --edition 2021 --
 pub struct Recording {
     pub title: &'static str,
     pub file: &'static str,
+    /// These two have `$n` in them: a number to which the count of samples is proportional.
     options: &'static str,
     command: &'static str,
+    first_guess: f64,
+    wanted_samples: f64,
+}
+
+const fn with_snapshots(
+    title: &'static str,
+    file: &'static str,
+    command: &'static str,
+    wanted_samples: f64,
+) -> Recording {
+    Recording { title, file, options: "-m 4M --call-graph dwarf -F $n", command, first_guess: 1000.0, wanted_samples }
 }
 
 pub const RECORDINGS: [Recording; 5] = [
-    Recording { title: "frame pointers", file: "million.data", options: "-g -c 25000", command: "./layers 25" },
-    Recording { title: "ripgrep", file: "ripgrep.data", options: "-m 4M --call-graph dwarf -F 4000", command: RIPGREP },
-    Recording { title: "CPython", file: "cpython.data", options: "-m 4M --call-graph dwarf -F 2000", command: CPYTHON },
     Recording {
-        title: "short processes",
-        file: "processes.data",
-        options: "-m 4M --call-graph dwarf -F 2000",
-        command: PROCESSES,
+        title: "frame pointers",
+        file: "million.data",
+        options: "-g -c 50000",
+        command: "./layers $n",
+        first_guess: 10.0,
+        wanted_samples: 1e6,
     },
-    Recording { title: "rustc", file: "rustc.data", options: "-m 4M --call-graph dwarf -F 999", command: RUSTC },
+    with_snapshots("ripgrep", "ripgrep.data", RIPGREP, 21_000.0),
+    with_snapshots("CPython", "cpython.data", CPYTHON, 9_800.0),
+    with_snapshots("short processes", "processes.data", PROCESSES, 9_800.0),
+    with_snapshots("rustc", "rustc.data", RUSTC, 10_000.0),
 ];
 
 /// Sixteen layers of 200 functions, each of which calls a random one of the next.
@@ -82,13 +96,19 @@ pub fn prepare(rig: &Rig) -> Result<()> {
 }
 
 impl Recording {
-    /// Made once, by the first peer. Gives its description.
+    /// Made once, by the first peer, after a trial that tells how to get the same size on any machine. Gives its description.
     pub fn make(&self, rig: &Rig) -> Result<String> {
-        let Self { title, file, options, command } = self;
-        rig.shell(&format!(
-            "[ -e {file} ] || {} record -q --no-bpf-event -e cpu-clock {options} -o {file} -- {command}",
-            rig.peers[0].command
-        ))?;
+        let Self { title, file, options, command, first_guess, wanted_samples } = self;
+        let record = |amount: f64, file: &str| {
+            let perf = &rig.peers[0].command;
+            rig.shell(&format!(
+                "n={amount:.0}; {perf} record -q --no-bpf-event -e cpu-clock {options} -o {file} -- {command}"
+            ))
+        };
+        if !rig.folder.join(file).exists() {
+            record(*first_guess, "trial.data")?;
+            record(first_guess * wanted_samples / samples(rig, "trial.data")?, file)?;
+        }
         Ok(format!("{title}: {} samples, {} MB", samples(rig, file)?, rig.folder.join(file).metadata()?.len() >> 20))
     }
 }

@@ -34,6 +34,7 @@ pub struct Outcome {
     /// The name of the last file.
     pub path: PathBuf,
     pub lost: u64,
+    pub rings_were_full: bool,
     /// By filters.
     pub dropped: u64,
     pub wakeups: u64,
@@ -207,6 +208,7 @@ impl Run<'_> {
             stored,
             path,
             lost,
+            rings_were_full: self.sampler.blames_rings_for(lost),
             dropped,
             wakeups: self.wakeups.max(1),
             lacks_kernel: self.sampler.lacks_kernel(),

@@ -300,6 +300,11 @@ impl Sampler {
         total
     }
 
+    /// Whether most of these losses are the rings'. Recent kernels also count the ticks that a timer was too late for.
+    pub fn blames_rings_for(&self, lost: u64) -> bool {
+        self.lost > lost / 2 || self.rings.iter().any(|shared| shared.ring.was_left_full)
+    }
+
     /// Appends the kernel's final counts of lost samples, and gives their total.
     pub fn account_for_losses(&self, out: &mut Vec<u8>) -> u64 {
         let (mut total, mut buffer) = (0, [0; 16 << 10]);

@@ -147,7 +147,7 @@ fn the_status_is_the_workloads_and_no_recording_is_lost() {
     lab.refuse("oxperf report -i /etc/passwd", "perf.data");
     lab.refuse("oxperf report -s symbl", "did you mean `symbol`");
     lab.refuse("oxperf record -q workload spin 20; oxperf flame", "no call graphs");
-    assert_eq!(lab.err("oxperf record -q -F 20000 workload spin 200; oxperf script | head -1"), "");
+    assert_eq!(lab.err("oxperf record -q -e page-faults -c 1 workload touch 4000; oxperf script | head -1"), "");
 }
 
 #[test]
@@ -156,9 +156,12 @@ fn lost_samples_are_counted() {
     let said = lab.err(
         "oxperf record -m 1 -e page-faults -c 1 -- sh -c 'kill -STOP $PPID; workload touch 5000; kill -CONT $PPID'",
     );
-    let lost = number(&said, "were lost");
+    let lost = number(&said, "were lost because a ring was full");
     assert_near(lost + lab.samples("perf.data") as f64, 5150.0, 0.04);
     assert_eq!(number(&lab.out("oxperf report"), "Total Lost Samples"), lost);
+    // Few kernels keep up with this rate, and only some count what they miss. It all fits into the rings.
+    let said = lab.err("oxperf record -m 8M -e cpu-clock -c 10000 workload spin 100");
+    assert!(!said.contains("a ring was full"), "{said}");
 }
 
 #[test]

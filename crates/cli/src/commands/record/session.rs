@@ -195,7 +195,12 @@ impl Session {
         }
         if *lost > 0 {
             let share = 100.0 * *lost as f64 / (lost + stored.samples) as f64;
-            notices.push(Notice::Warning(format!("{lost} samples ({share:.1}%) were lost because a ring was full\nhelp: use larger rings (`-m 8M`) or a lower rate (`-F`)")));
+            let cause = if outcome.rings_were_full {
+                "a ring was full\nhelp: use larger rings (`-m 8M`) or a lower rate (`-F`)"
+            } else {
+                "the kernel was too late to take them\nhelp: use a lower rate (`-F`) or a longer period (`-c`)"
+            };
+            notices.push(Notice::Warning(format!("{lost} samples ({share:.1}%) were lost because {cause}")));
         }
         notices.extend(
             outcome
