@@ -25,6 +25,7 @@ pub mod quality;
 pub mod rewrite;
 pub mod selection;
 pub mod site;
+mod site_cache;
 mod sources;
 pub mod stack;
 pub mod stat_file;

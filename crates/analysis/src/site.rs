@@ -1,6 +1,6 @@
 //! Sites: the distinct places in code that samples touch. Each is named once, however often it is hit.
 
-use crate::module::{Detail, Kind, Module, Naming};
+use crate::module::{Detail, Module, Naming};
 use crate::parallel::{self, lock};
 use foldhash::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -52,44 +52,52 @@ pub type SiteKey = (u32, u64, bool);
 
 /// The sites of one analysis, shared by its workers.
 #[derive(Default)]
-pub struct Sites(Mutex<Table>);
+pub struct Sites {
+    table: Mutex<Table>,
+    /// Held by the one worker that is opening modules.
+    opening: Mutex<()>,
+}
 
 #[derive(Default)]
 struct Table {
     ids: HashMap<SiteKey, u32>,
     sites: Vec<Arc<Site>>,
-    /// The one with the highest address.
-    last_in_kernel: Option<Arc<Site>>,
+    /// By module: the highest offset so far, since kallsyms is read only as far as it is needed.
+    reach: HashMap<u32, u64>,
+    /// Sites that have extended it, and are not named yet.
+    openers: HashMap<u32, Arc<Site>>,
 }
 
 impl Sites {
     pub(crate) fn intern(&self, module: &Arc<Module>, offset: u64, is_return: bool) -> u32 {
-        let Table { ids, sites, last_in_kernel } = &mut *lock(&self.0);
+        let Table { ids, sites, reach, openers } = &mut *lock(&self.table);
         *ids.entry((module.id, offset, is_return)).or_insert_with(|| {
             let id = sites.len() as u32;
             sites.push(Arc::new(Site { id, module: module.clone(), offset, is_return, naming: OnceLock::new() }));
-            if matches!(module.kind, Kind::Kernel { .. })
-                && last_in_kernel.as_ref().is_none_or(|last| last.offset < offset)
-            {
-                *last_in_kernel = sites.last().cloned();
+            if reach.get(&module.id).is_none_or(|highest| *highest < offset) {
+                reach.insert(module.id, offset);
+                openers.insert(module.id, sites[id as usize].clone());
             }
             id
         })
     }
 
     pub fn get(&self, id: u32) -> Arc<Site> {
-        lock(&self.0).sites[id as usize].clone()
+        lock(&self.table).sites[id as usize].clone()
     }
 
-    /// Reading the kernel's symbols is one long job, which at the end would leave the other workers idle.
-    pub(crate) fn name_last_in_kernel(&self, detail: Detail) {
-        let last = lock(&self.0).last_in_kernel.clone();
-        last.iter().for_each(|site| _ = site.naming(detail));
+    /// Names a site of each new module, unless another worker is at it. Reading a module's symbols is one long job, which
+    /// at the end would leave the other workers idle.
+    pub(crate) fn open_modules(&self, detail: Detail) {
+        if let Ok(_alone) = self.opening.try_lock() {
+            let openers = std::mem::take(&mut lock(&self.table).openers);
+            openers.values().for_each(|site| _ = site.naming(detail));
+        }
     }
 
     /// By id.
     pub fn all(&self) -> Vec<Arc<Site>> {
-        lock(&self.0).sites.clone()
+        lock(&self.table).sites.clone()
     }
 }
 

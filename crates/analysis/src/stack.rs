@@ -4,6 +4,7 @@ use crate::feed::{Batch, Observation};
 use crate::module::Detail;
 use crate::module::{Kind, Module};
 use crate::site::{SiteKey, Sites};
+use crate::site_cache::SiteCache;
 use crate::timeline::Task;
 use crate::unwinder::Unwinder;
 use foldhash::HashMap;
@@ -13,8 +14,6 @@ use oxperf_format::record::misc;
 use oxperf_format::sample::context;
 use oxperf_symbols::unwind::End;
 use std::sync::Arc;
-
-const CACHE_BITS: u32 = 17;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -55,9 +54,8 @@ pub struct Resolver {
     sites: Arc<Sites>,
     /// For user and for kernel addresses.
     unmapped: [Arc<Module>; 2],
-    /// An address, and beside its site a tag that is never 0: its space's version, its mode, and whether it is one to
-    /// return to. Plain words, so that the pages that are never used are never touched.
-    by_address: Box<[[u64; 2]]>,
+    /// Tagged with the space's version, the mode, and whether the address is one to return to.
+    by_address: SiteCache,
     by_offset: HashMap<SiteKey, u32>,
     unwinder: Unwinder,
     max_stack: usize,
@@ -75,7 +73,7 @@ impl Resolver {
         Self {
             sites,
             unmapped,
-            by_address: vec![[0; 2]; 1 << CACHE_BITS].into(),
+            by_address: SiteCache::new(),
             by_offset: HashMap::default(),
             unwinder,
             max_stack,
@@ -94,21 +92,11 @@ impl Resolver {
     pub fn site(&mut self, task: &Task, mode: Mode, address: u64, is_return: bool, time: u64) -> u32 {
         let version = if mode == Mode::Kernel { task.kernel.version } else { task.user.version };
         let tag = version << 3 | (mode as u32 + 1) << 1 | u32::from(is_return);
-        let slot = ((address ^ u64::from(tag) << 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - CACHE_BITS)) as usize;
-        let [cached_address, cached] = self.by_address[slot];
-        if cached_address == address && (cached >> 32) as u32 == tag {
-            return cached as u32;
-        }
-        let (site, is_stable) = self.look_up(task, mode, address, is_return, time);
-        if is_stable {
-            self.by_address[slot] = [address, u64::from(tag) << 32 | u64::from(site)];
-        }
-        site
+        self.by_address.get(address, tag).unwrap_or_else(|| self.look_up(task, mode, address, is_return, time, tag))
     }
 
-    /// Also says whether the answer holds at all times.
     #[inline(never)]
-    fn look_up(&mut self, task: &Task, mode: Mode, address: u64, is_return: bool, time: u64) -> (u32, bool) {
+    fn look_up(&mut self, task: &Task, mode: Mode, address: u64, is_return: bool, time: u64, tag: u32) -> u32 {
         let mapping = match mode {
             Mode::User => task.user.find(address),
             Mode::Kernel => task.kernel.find(address),
@@ -121,11 +109,15 @@ impl Resolver {
         } else {
             mapping.map_or(address, |mapping| mapping.offset_of(address))
         };
-        let site = self
+        let site = *self
             .by_offset
             .entry((module.id, offset, is_return))
             .or_insert_with(|| self.sites.intern(module, offset, is_return));
-        (*site, !is_jit)
+        // What JIT code is at an address depends on the time.
+        if !is_jit {
+            self.by_address.insert(address, tag, site);
+        }
+        site
     }
 
     /// Names what a batch has in its stacks, in an order that depends on the batch. Workers that each named their frames

@@ -255,12 +255,15 @@ impl<'a> Sample<'a> {
         let left = input.rest().len() as u16;
         sample.marks = Marks { user_registers: left, snapshot: left, after_snapshot: left, ..sample.marks };
         if attr.sample_type & !field::IDENTIFIER >= field::BRANCH_STACK {
-            sample.parse_tail(attr, input)?;
+            // By value, so that the usual sample can stay in registers.
+            return sample.with_tail(attr, Cursor::new(input.rest()));
         }
         Some(sample)
     }
 
-    fn parse_tail(&mut self, attr: &Attr, input: &mut Cursor<'a>) -> Option<()> {
+    #[inline(never)]
+    fn with_tail(mut self, attr: &Attr, mut rest: Cursor<'a>) -> Option<Self> {
+        let input = &mut rest;
         if attr.samples(field::BRANCH_STACK) {
             let count = input.u64()?;
             input.words(u64::from(attr.branch_sample_type & branch_type::HW_INDEX != 0))?;
@@ -288,7 +291,7 @@ impl<'a> Sample<'a> {
         self.cgroup = word_if(attr, field::CGROUP, input)?;
         self.data_page_size = word_if(attr, field::DATA_PAGE_SIZE, input)?;
         self.code_page_size = word_if(attr, field::CODE_PAGE_SIZE, input)?;
-        Some(())
+        Some(self)
     }
 
     /// Appends `body`, which this sample was read from, with at most `most` bytes of its stack snapshot. The part

@@ -1,6 +1,7 @@
 //! Sums samples by context and stack. Nothing is named yet: stacks are lists of sites.
 
 use super::dimension::Subject;
+use super::sum_index::SumIndex;
 use super::{Context, Dimension, Profile, Sum, Weight};
 use crate::Analysis;
 use crate::feed::Batch;
@@ -9,7 +10,6 @@ use crate::selection::Selection;
 use crate::stack::{Mode, Resolver};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
-use hashbrown::hash_table::{Entry, HashTable};
 use oxperf_format::Result;
 use oxperf_format::tracepoint::Format;
 use std::hash::BuildHasher;
@@ -43,8 +43,7 @@ pub struct Collector {
     pub(super) sums: Vec<Sum>,
     pub(super) stacks: Vec<u32>,
     context_indices: HashMap<Context, u32>,
-    /// The index of each sum, with its hash so that growing the table need not read the stacks again.
-    sum_indices: HashTable<(u32, u32)>,
+    sum_indices: SumIndex,
     /// By site: the last sum without a stack that had it, which the next such sample most likely belongs to.
     last_of_leaf: Vec<u32>,
     /// The samples of one batch, and their stacks.
@@ -68,10 +67,6 @@ fn hash_of(sum: &Sum, stack: &[u32]) -> u32 {
     FixedState::default().hash_one((sum.context, sum.leaf, sum.event, stack)) as u32
 }
 
-fn spread(hash: u32) -> u64 {
-    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-}
-
 impl Collector {
     pub fn add_batch(&mut self, request: &Request, resolver: &mut Resolver, batch: &Batch) {
         self.decode(request, resolver, batch);
@@ -83,6 +78,7 @@ impl Collector {
             pending.drain(..).for_each(|sample| self.add_without_stack(sample.sum));
         }
         pending.iter_mut().for_each(|Pending { sum, hash, .. }| *hash = hash_of(sum, &stacks[sum.stack_range()]));
+        self.sum_indices.fetch(pending.iter().map(|sample| sample.hash));
         pending.drain(..).for_each(|Pending { sum, hash, .. }| _ = self.add(sum, &stacks[sum.stack_range()], hash));
         stacks.clear();
         (self.pending, self.pending_stacks) = (pending, stacks);
@@ -172,24 +168,18 @@ impl Collector {
     #[inline]
     fn add(&mut self, sum: Sum, stack: &[u32], hash: u32) -> u32 {
         let key = |sum: &Sum| (sum.context, sum.leaf, sum.event);
-        let is_same = |(index, own_hash): &(u32, u32)| {
-            *own_hash == hash && {
-                let known = &self.sums[*index as usize];
-                key(known) == key(&sum) && self.stacks[known.stack_range()] == *stack
-            }
+        let is_same = |index: u32| {
+            let known = &self.sums[index as usize];
+            key(known) == key(&sum) && self.stacks[known.stack_range()] == *stack
         };
-        match self.sum_indices.entry(spread(hash), is_same, |(_, hash)| spread(*hash)) {
-            Entry::Occupied(known) => {
-                self.sums[known.get().0 as usize].weight += sum.weight;
-                known.get().0
-            }
-            Entry::Vacant(place) => {
-                place.insert((self.sums.len() as u32, hash));
-                self.sums.push(Sum { stack_start: self.stacks.len() as u32, ..sum });
-                self.stacks.extend_from_slice(stack);
-                self.sums.len() as u32 - 1
-            }
+        let next = self.sums.len() as u32;
+        if let Some(known) = self.sum_indices.find_or_insert(hash, next, is_same) {
+            self.sums[known as usize].weight += sum.weight;
+            return known;
         }
+        self.sums.push(Sum { stack_start: self.stacks.len() as u32, ..sum });
+        self.stacks.extend_from_slice(stack);
+        next
     }
 
     /// Shrinks every sum by an eighth, and forgets those that come to nothing, so that old samples fade.
@@ -220,9 +210,7 @@ impl Profile {
     pub fn collect(analysis: &Analysis, request: &Request) -> Result<Self> {
         let collectors = analysis.run(Collector::default, |collector, resolver, batch| {
             collector.add_batch(request, resolver, batch);
-            if batch.sequence >= 16 && batch.sequence.is_power_of_two() {
-                analysis.sites.name_last_in_kernel(request.detail);
-            }
+            analysis.sites.open_modules(request.detail);
         })?;
         Self::from_collectors(analysis, request, collectors)
     }

@@ -3,6 +3,7 @@
 mod collect;
 mod dimension;
 mod naming;
+mod sum_index;
 
 pub use collect::{Collector, Request, Weighting};
 pub use dimension::{Dimension, Value};
