@@ -21,6 +21,7 @@ fn lab() -> Lab {
     Lab::with_programs("/usr/bin")
 }
 
+#[cfg(target_arch = "x86_64")]
 fn is_kernel_at_least(major: u32, minor: u32) -> bool {
     let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
     let mut numbers = release.split('.').map(|part| part.parse().unwrap_or(0));

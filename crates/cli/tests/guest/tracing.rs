@@ -28,7 +28,8 @@ fn tracepoints_print_as_perf_prints_them() {
 #[test]
 fn scheduling_totals_are_perfs() {
     let lab = lab();
-    lab.succeed("oxperf sched record -N sh -c 'workload sleep 50 & workload spin 200; wait'");
+    // Emulated CPUs may take turns, and then a sleep can end before its task has left the CPU. So the sleeps outlast the spinning.
+    lab.succeed("oxperf sched record -N sh -c 'workload sleep 400 & workload spin 200; wait'");
     let table = |command: &str| ["oxperf", "perf"].map(|tool| lab.out(&format!("{tool} sched {command}")));
     // perf 6.1 misses these wake-ups and all preemptions, so counts are compared with the newest perf, outside the guest.
     let [ours, theirs] = table("latency");
@@ -71,7 +72,8 @@ fn waits_are_summed_in_the_kernel() {
         line(&lab.err("oxperf lock contention -bl -L mmap_lock workload contend 150"), "mmap_lock")
             .ends_with("(rwsem)")
     );
-    assert!(lab.err("oxperf lock contention -bo -Y rwsem workload contend 150").contains("workload"));
+    // Where the emulated CPUs take turns, only about one wait in eight finds an owner.
+    assert!(lab.err("oxperf lock contention -bo -Y rwsem workload contend 800").contains("workload"));
     let grace = lab.err("oxperf lock contention -b -Y rcu workload grace 10");
     assert!(number(&grace, "rcu:W") == 10.0 && grace.contains("membarrier"), "{grace}");
 }
