@@ -6,8 +6,9 @@ use crate::support::{assert_near, number, numbers};
 #[test]
 fn cycles_and_instructions_are_perfs() {
     let lab = lab();
+    // QEMU's counters also count what the other CPU runs meanwhile, so that one must stay idle.
     let [ours, theirs] = ["oxperf", "perf"]
-        .map(|tool| lab.err(&format!("{tool} stat -x, -e cycles:u,instructions:u workload probed 5000000")));
+        .map(|tool| lab.err(&format!("taskset 1 {tool} stat -x, -e cycles:u,instructions:u workload probed 5000000")));
     ["cycles", "instructions"]
         .into_iter()
         .for_each(|event| assert_near(number(&ours, event), number(&theirs, event), 0.001));
