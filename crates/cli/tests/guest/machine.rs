@@ -28,13 +28,18 @@ fn counts_are_summed_by_place() {
 fn the_kernel_has_perfs_names() {
     let lab = lab();
     lab.succeed("oxperf record -a -g -e cpu-clock -F 499 workload map 1500; cp /proc/kallsyms symbols");
-    let stacks = |command: &str| {
-        crate::support::squeezed(
-            &lab.out(&format!("{command} -F comm,tid,ip,sym --no-inline | grep -E 'ffff[0-9a-f]{{12}} '")),
-        )
+    let stacks = |command: &str| -> Vec<Vec<String>> {
+        let samples =
+            lab.out(&format!("{command} -F comm,tid,ip,sym --no-inline | grep -E '^[^\t]|ffff[0-9a-f]{{12}} '"));
+        let lines: Vec<&str> = samples.lines().collect();
+        let kernel_frames = |sample: &[&str]| crate::support::squeezed(&sample[1..].join("\n"));
+        lines.chunk_by(|_, next| next.starts_with('\t')).map(kernel_frames).collect()
     };
     let (ours, theirs) = (stacks("oxperf script"), stacks("perf script"));
-    assert_eq!((ours.iter().zip(&theirs).find(|(a, b)| a != b), ours.len()), (None, theirs.len()));
+    // perf drops a whole stack when a stray frame pointer leads to an address that looks like a context marker.
+    let pairs: Vec<_> = ours.iter().zip(&theirs).filter(|(_, theirs)| !theirs.is_empty()).collect();
+    assert_eq!((pairs.iter().find(|(ours, theirs)| ours != theirs), ours.len()), (None, theirs.len()));
+    assert!(pairs.len() > 20, "{theirs:?}");
     assert!(ours == stacks("oxperf script --kallsyms symbols") && lab.share("do_mmap") > 0.02);
     assert!(
         line(&lab.out("oxperf top -a --stdio -d 60 -e cpu-clock -s comm workload spin 500"), "workload").contains('%')

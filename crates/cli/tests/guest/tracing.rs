@@ -41,7 +41,8 @@ fn scheduling_totals_are_perfs() {
     }
     // perf 6.1 shows no delay after a preemption, where the newest does.
     let [ours, theirs] = table("timehist | awk '/workload/ { print $1, $2, $4, $6 }'");
-    assert!(ours.lines().count() > 50 && ours.ends_with(&theirs[theirs.len() - 1000..]), "{ours}{theirs}");
+    // perf calls a task `:-1` if it was reaped before its last switch, so ours may go on for a row.
+    assert!(ours.lines().count() > 50 && ours.contains(&theirs[theirs.len() - 1000..]), "{ours}{theirs}");
 }
 
 #[test]
