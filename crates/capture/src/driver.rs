@@ -13,9 +13,12 @@ use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create, timerfd_settime,
 };
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+const REPEAT_GAPS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_millis(256);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Source {
@@ -26,6 +29,7 @@ enum Source {
     Control,
     Silence,
     Schedule,
+    Repeat,
     Timer(usize),
     Ring(usize),
     Other,
@@ -45,6 +49,8 @@ pub enum Happening {
     Switch {
         on: bool,
     },
+    /// See [`Driver::repeat_switches_soon`].
+    RepeatSwitches,
     /// SIGUSR2.
     UserSignal,
     Resized,
@@ -64,6 +70,8 @@ pub struct Driver {
     control: Option<(Channel, Timer)>,
     schedule: Option<(Schedule, Timer)>,
     switches_done: usize,
+    /// With the time for which it was last set.
+    repeat: Option<(Timer, Duration)>,
     pending: VecDeque<Happening>,
     started: Instant,
     /// The signal that ended the run.
@@ -90,6 +98,7 @@ impl Driver {
             control: None,
             schedule: None,
             switches_done: 0,
+            repeat: None,
             pending: VecDeque::new(),
             started: Instant::now(),
             interrupted_by: None,
@@ -196,6 +205,20 @@ impl Driver {
         }
     }
 
+    /// A task that is born while its events are turned on or off can miss that. The kernel may then swap its events
+    /// with its parent's, and all later children inherit the mistake. Nothing tells when such a fork is over, so
+    /// [`Happening::RepeatSwitches`] comes a few times, at growing distances.
+    pub fn repeat_switches_soon(&mut self) -> Result<()> {
+        let timer = self.repeat.map_or_else(|| self.new_timer(Some(Source::Repeat)), |(timer, _)| Ok(timer))?;
+        self.repeat_after(timer, *REPEAT_GAPS.start());
+        Ok(())
+    }
+
+    fn repeat_after(&mut self, timer: Timer, gap: Duration) {
+        self.repeat = Some((timer, gap));
+        self.set_timer(timer, REPEAT_GAPS.contains(&gap).then_some(gap), Duration::ZERO);
+    }
+
     /// Ends the run: [`Self::wait`] gives `None` from now on.
     pub fn stop(&mut self) {
         self.is_over = true;
@@ -238,6 +261,12 @@ impl Driver {
                 let command =
                     self.control.as_mut().filter(|_| has_fired).and_then(|(channel, _)| channel.take_unfinished());
                 self.pending.extend(command.map(Happening::Command));
+            }
+            Source::Repeat => {
+                if let Some((timer, gap)) = self.repeat.filter(|(timer, _)| self.has_fired(*timer)) {
+                    self.pending.push_back(Happening::RepeatSwitches);
+                    self.repeat_after(timer, gap * 4);
+                }
             }
             Source::Schedule => {
                 self.switches_done += 1;

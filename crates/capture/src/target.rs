@@ -20,6 +20,10 @@ impl Target {
         matches!(self, Self::Cpus(_))
     }
 
+    pub(crate) fn is_running_tasks(&self) -> bool {
+        matches!(self, Self::Processes(_) | Self::Threads(_))
+    }
+
     /// Refuses ids that do not exist.
     pub(crate) fn check(&self) -> Result<()> {
         let (Self::Processes(ids) | Self::Threads(ids)) = self else { return Ok(()) };

@@ -55,7 +55,8 @@ impl Counters {
 
     fn open(events: &str, target: Target) -> oxperf_format::Result<Self> {
         let catalog = Catalog::new(Machine::running());
-        let config = count::Config::new(catalog.parse(events)?, target);
+        let mut config = count::Config::new(catalog.parse(events)?, target);
+        config.schedule.starts_disabled = true;
         let specs = || config.groups.iter().flat_map(|group| &group.members);
         if let Some(spec) = specs().find(|spec| spec.tool().is_some() || spec.probe.is_some()) {
             return Err(oxperf_format::Error::new(format!("the library cannot count `{}`", spec.name))
@@ -71,7 +72,8 @@ impl Counters {
         refusal.map_or(Ok(Self { counters, names: specs().map(|spec| spec.name.clone()).collect() }), Err)
     }
 
-    /// Starts counting.
+    /// Starts counting. The kernel can miss a thread that is born during this call or [`Self::disable`]; calling
+    /// again mends that.
     pub fn enable(&mut self) -> Result<()> {
         self.counters.switch(true, None).map(drop).map_err(Error)
     }

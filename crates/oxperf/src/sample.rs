@@ -110,7 +110,11 @@ impl Sampling {
         sampler.start(true, None, &mut records);
         file.publish()?;
         _ = start.send(notes);
-        while stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+        for tick in (0u64..).take_while(|_| stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout)) {
+            // The start can have missed a thread that was just being born.
+            if matches!(tick, 0 | 2 | 12) {
+                sampler.repeat_switches();
+            }
             sampler.drain(false, &mut records);
             sink.write_round(&mut records)?;
             records.clear();

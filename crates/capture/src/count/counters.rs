@@ -8,8 +8,8 @@ use crate::open::{open, set_ftrace_filter};
 use crate::sys::{self, Request, Subject};
 use crate::target::Target;
 use crate::{Notice, Notify, attach, diagnosis};
-use oxperf_events::Catalog;
-use oxperf_format::attr::read_format;
+use oxperf_events::{Catalog, EventSpec};
+use oxperf_format::attr::{flag, read_format};
 use oxperf_format::bytes::Cursor;
 use oxperf_format::sample::Reading;
 use oxperf_format::stat::{Count, Place, Slot};
@@ -35,6 +35,8 @@ pub struct Counters {
     pub(super) layout: Layout,
     /// By place, then cgroup, then event.
     pub(super) counters: Vec<Counter>,
+    /// What each event was last told, if anything.
+    switches: Vec<Option<bool>>,
     buffer: Box<[u8]>,
     has_warned: bool,
 }
@@ -103,7 +105,7 @@ impl<'a> Opener<'a> {
 }
 
 impl Counters {
-    /// The counters start out disabled. Whole groups are open before anything can fork with a part of one.
+    /// Whole groups are open before anything can fork with a part of one.
     pub fn open(config: &Config, catalog: &Catalog, workload: Option<u32>, notify: Notify) -> Result<Self> {
         let mut layout = Layout::plan(config, catalog, workload)?;
         if config.cgroups.is_some() && !config.is_controlled {
@@ -146,7 +148,13 @@ impl Counters {
             opener.open_at(place, &mut counters)?;
         }
         layout.places = places;
-        Ok(Self { layout, counters, buffer: vec![0; LONGEST_READ].into(), has_warned: false })
+        Ok(Self {
+            switches: vec![None; layout.events.len()],
+            layout,
+            counters,
+            buffer: vec![0; LONGEST_READ].into(),
+            has_warned: false,
+        })
     }
 
     /// Calls `each` with every open group, CPU by CPU: its leader's slot, its events, and the counters of its row.
@@ -167,10 +175,16 @@ impl Counters {
         }
     }
 
-    pub(super) fn switch_where(&mut self, on: bool, is_chosen: impl Fn(&oxperf_events::EventSpec) -> bool) {
+    pub(super) fn switch_where(&mut self, on: bool, is_chosen: impl Fn(&EventSpec) -> bool) {
+        let told = self.switches.iter_mut().zip(&self.layout.events).filter(|(_, spec)| is_chosen(spec));
+        told.for_each(|(switch, _)| *switch = Some(on));
+        self.send_switches(is_chosen);
+    }
+
+    fn send_switches(&mut self, is_chosen: impl Fn(&EventSpec) -> bool) {
         Self::for_each_group(&self.layout, &mut self.counters, |leader, _, row| {
-            if let Some(descriptor) =
-                row[leader.event].descriptor.as_ref().filter(|_| is_chosen(&self.layout.events[leader.event]))
+            if let Some((descriptor, on)) = row[leader.event].descriptor.as_ref().zip(self.switches[leader.event])
+                && is_chosen(&self.layout.events[leader.event])
             {
                 _ = sys::event_ioctl(descriptor.as_fd(), if on { Request::Enable } else { Request::Disable });
             }
@@ -208,8 +222,18 @@ impl Source for Counters {
     }
 
     fn start(&mut self) -> Result<()> {
-        self.switch_where(true, |spec| !spec.attr.has(oxperf_format::attr::flag::ENABLE_ON_EXEC));
+        self.switch_where(true, |spec| !spec.attr.has(flag::ENABLE_ON_EXEC));
+        let Layout { groups, events, .. } = &self.layout;
+        if groups.iter().any(|group| !events[group[0]].attr.has(flag::DISABLED)) {
+            // They have counted since they were opened, which is not part of the run.
+            self.read(&mut |_, _| {}, &mut |_| {})?;
+            self.has_warned = false;
+        }
         Ok(())
+    }
+
+    fn repeat_switches(&mut self) {
+        self.send_switches(|spec| spec.attr.has(flag::INHERIT));
     }
 
     fn switch(&mut self, on: bool, event: Option<&str>) -> Result<bool> {

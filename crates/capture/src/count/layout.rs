@@ -144,7 +144,10 @@ impl Layout {
                 let grouping = if group.len() > 1 { read_format::ID | read_format::GROUP } else { 0 };
                 spec.attr.read_format = read_format::TOTAL_TIME_ENABLED | read_format::TOTAL_TIME_RUNNING | grouping;
                 spec.attr.set(flag::INHERIT, spec.inherits.unwrap_or(config.inherits) && cpu.is_none());
-                spec.attr.set(flag::DISABLED, is_leader);
+                // Enabling later could miss a thread that is just being born.
+                let counts_at_once =
+                    cpu.is_none() && config.target.is_running_tasks() && !config.schedule.starts_disabled;
+                spec.attr.set(flag::DISABLED, is_leader && !counts_at_once);
                 spec.attr.set(
                     flag::ENABLE_ON_EXEC,
                     is_leader && cpu.is_none() && config.target == Target::Workload && !config.schedule.starts_disabled,

@@ -58,6 +58,8 @@ pub trait Source {
     fn start(&mut self) -> Result<()>;
     /// Turns on or off the group that an event leads, or all groups. Says whether there is such an event.
     fn switch(&mut self, on: bool, event: Option<&str>) -> Result<bool>;
+    /// Tells inherited events again what they were last told.
+    fn repeat_switches(&mut self) {}
     /// Passes on what each counter has counted since the last call.
     fn read(&mut self, each: &mut dyn FnMut(Slot, Count), notify: Notify) -> Result<()>;
     /// A descriptor that becomes ready when [`Self::look_for_changes`] should be called.

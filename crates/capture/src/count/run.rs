@@ -150,6 +150,7 @@ impl<'a> Counting<'a> {
                         self.driver.stop();
                     }
                 }
+                Happening::RepeatSwitches => self.source.repeat_switches(),
                 Happening::Switch { on } => _ = self.switch(on, None, notify)?,
                 Happening::Command(Command::Switch { on, event }) => {
                     let exists = self.switch(on, event.as_deref(), notify)?;
@@ -194,6 +195,7 @@ impl<'a> Counting<'a> {
 
     fn switch(&mut self, on: bool, event: Option<&str>, notify: Notify) -> Result<bool> {
         let exists = self.source.switch(on, event)?;
+        self.driver.repeat_switches_soon()?;
         if exists && (on || event.is_none()) {
             self.counted_time = self.time_counted();
             self.enabled_at = on.then(|| self.elapsed());

@@ -43,6 +43,9 @@ impl Live {
     /// Gives the records of all that exists already.
     pub fn start(&mut self) -> Result<&[u8]> {
         self.sampler.start(true, self.driver.workload.as_ref().map(|workload| workload.pid), &mut self.buffer);
+        if self.sampler.starts_among_forks() {
+            self.driver.repeat_switches_soon()?;
+        }
         self.driver.start(&Default::default()).map(|()| &self.buffer[..])
     }
 
@@ -59,6 +62,10 @@ impl Live {
                 None => return Ok(None),
                 Some(Happening::Ring { ring, has_hung_up: true }) => {
                     self.sampler.watch_next(ring, &mut self.driver)?;
+                    continue;
+                }
+                Some(Happening::RepeatSwitches) => {
+                    self.sampler.repeat_switches();
                     continue;
                 }
                 Some(Happening::Timer(timer)) if timer != self.tick => Update::Other(Happening::Timer(timer)),

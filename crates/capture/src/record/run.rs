@@ -95,6 +95,9 @@ impl Recording<'_> {
         if schedule.starts_disabled {
             notify(control::announce_switch(false, None));
         }
+        if run.sampler.starts_among_forks() {
+            run.driver.repeat_switches_soon()?;
+        }
         run.driver.start(schedule)?;
         run.file.publish()?;
         run.serve(notify)?;
@@ -115,7 +118,8 @@ impl Run<'_> {
                 Happening::Ring { .. } => self.drain(false)?,
                 Happening::UserSignal if rotation.on_signal => self.rotate(notify)?,
                 Happening::UserSignal => self.drain(config.overwrites)?,
-                Happening::Switch { on } => _ = self.switch(on, None, notify),
+                Happening::Switch { on } => _ = self.switch(on, None, notify)?,
+                Happening::RepeatSwitches => self.sampler.repeat_switches(),
                 Happening::Command(command) => {
                     let is_handled = self.obey(command, notify)?;
                     self.driver.answer(is_handled);
@@ -136,15 +140,16 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn switch(&self, on: bool, event: Option<&str>, notify: Notify) -> bool {
+    fn switch(&mut self, on: bool, event: Option<&str>, notify: Notify) -> Result<bool> {
         let exists = self.sampler.switch(on, event);
+        self.driver.repeat_switches_soon()?;
         notify(if exists { control::announce_switch(on, event) } else { control::no_such_event(event) });
-        exists
+        Ok(exists)
     }
 
     fn obey(&mut self, command: control::Command, notify: Notify) -> Result<bool> {
         match command {
-            control::Command::Switch { on, event } => return Ok(self.switch(on, event.as_deref(), notify)),
+            control::Command::Switch { on, event } => return self.switch(on, event.as_deref(), notify),
             control::Command::List(listing) => {
                 notify(Notice::Status(oxperf_format::naming::list_events(&self.sampler.metadata, listing)))
             }

@@ -38,6 +38,8 @@ pub struct Sampler {
     pub metadata: Metadata,
     pub groups: Vec<EventGroup>,
     descriptors: Vec<Descriptor>,
+    /// What each event was last told, if anything.
+    switches: Vec<Option<bool>>,
     rings: Vec<SharedRing>,
     /// After the events, so that those are closed first.
     filters: Filters,
@@ -83,6 +85,7 @@ impl Sampler {
         let has_snapshots = metadata.events().iter().any(|event| event.attr.samples(sample_type::STACK_USER));
         let (machine, target) = (catalog.machine.clone(), config.target.clone());
         let mut sampler = Self {
+            switches: vec![None; groups.iter().map(|group| group.members.len()).sum()],
             metadata,
             groups,
             descriptors,
@@ -184,39 +187,53 @@ impl Sampler {
             .map_or(Ok(()), |handle| driver.watch_ring(handle, ring))
     }
 
-    fn switch_where(&self, on: bool, is_chosen: impl Fn(&EventSpec) -> bool) -> bool {
+    fn switch_where(&mut self, on: bool, is_chosen: impl Fn(&EventSpec) -> bool) -> bool {
         let chosen: Vec<bool> = self.specs().map(is_chosen).collect();
-        let mut leaders =
-            self.descriptors.iter().filter(|descriptor| descriptor.is_leader && chosen[descriptor.event]).peekable();
-        let exists = leaders.peek().is_some();
-        (0..chosen.len()).filter(|event| chosen[*event] && !on).for_each(|event| self.filters.switch(event, false));
-        leaders.for_each(|leader| {
-            _ = sys::event_ioctl(leader.handle.as_fd(), if on { Request::Enable } else { Request::Disable })
-        });
-        (0..chosen.len()).filter(|event| chosen[*event] && on).for_each(|event| self.filters.switch(event, true));
-        exists
+        let events = || (0..chosen.len()).filter(|event| chosen[*event]);
+        events().for_each(|event| self.switches[event] = Some(on));
+        events().filter(|_| !on).for_each(|event| self.filters.switch(event, false));
+        self.send_switches(&chosen);
+        events().filter(|_| on).for_each(|event| self.filters.switch(event, true));
+        self.descriptors.iter().any(|descriptor| descriptor.is_leader && chosen[descriptor.event])
+    }
+
+    fn send_switches(&self, chosen: &[bool]) {
+        for leader in self.descriptors.iter().filter(|descriptor| descriptor.is_leader && chosen[descriptor.event]) {
+            if let Some(on) = self.switches[leader.event] {
+                _ = sys::event_ioctl(leader.handle.as_fd(), if on { Request::Enable } else { Request::Disable });
+            }
+        }
+    }
+
+    /// Tells inherited events again what they were last told.
+    pub fn repeat_switches(&self) {
+        self.send_switches(&self.specs().map(|spec| spec.attr.has(flag::INHERIT)).collect::<Vec<_>>());
+    }
+
+    /// Whether tasks may have been born during [`Self::start`].
+    pub(super) fn starts_among_forks(&self) -> bool {
+        self.target.is_running_tasks()
     }
 
     /// Turns on or off the group that an event leads, or all groups. Processes stay tracked, so that code that is
     /// mapped meanwhile keeps its names. Says whether there is such an event.
-    pub fn switch(&self, on: bool, event: Option<&str>) -> bool {
+    pub fn switch(&mut self, on: bool, event: Option<&str>) -> bool {
         self.switch_where(on, |spec| !is_tracker(spec) && event.is_none_or(|name| name == spec.name))
     }
 
     /// Enables what the workload's start will not, and appends the records of all that exists already.
     pub fn start(&mut self, is_enabled: bool, workload: Option<u32>, out: &mut Vec<u8>) {
         let starts_now = |spec: &EventSpec| !spec.attr.has(flag::ENABLE_ON_EXEC);
+        let is_cpus = self.target.is_cpus();
         // Tracking starts before we look, so that nothing falls between. On whole CPUs sampling starts after, since
         // nothing drains the rings while we look.
-        self.switch_where(true, |spec| {
-            starts_now(spec) && (is_tracker(spec) || (is_enabled && !self.target.is_cpus()))
-        });
+        self.switch_where(true, |spec| starts_now(spec) && (is_tracker(spec) || (is_enabled && !is_cpus)));
         self.describe_existing(workload.filter(|_| self.target == Target::Workload), out);
         self.processes.extend(workload.filter(|_| self.target == Target::Workload));
-        self.switch_where(true, |spec| starts_now(spec) && is_enabled && self.target.is_cpus());
+        self.switch_where(true, |spec| starts_now(spec) && is_enabled && is_cpus);
     }
 
-    pub fn stop(&self) {
+    pub fn stop(&mut self) {
         self.switch_where(false, |_| true);
     }
 
