@@ -50,7 +50,9 @@ fn the_kernel_has_perfs_names() {
 fn a_program_in_a_container_is_not_taken_for_the_hosts() {
     let lab = lab();
     lab.succeed("mkdir inside; cp /bin/busybox inside/program; oxperf record -e cpu-clock unshare -m -p -f sh -c 'mount -t tmpfs none inside; cp /usr/bin/workload inside/program; inside/program spin 400'");
-    assert!(number(&lab.out("oxperf report --comms program --percentage relative"), "hot_leaf") > 40.0);
+    // The kernel's share is left out, as it grows with the cost of emulation.
+    let report = lab.out("oxperf report --dsos program --percentage relative -s symbol");
+    assert!(number(&report, "hot_leaf") + number(&report, "cool_leaf") > 90.0, "{report}");
 }
 
 #[test]
