@@ -7,6 +7,10 @@ use anyhow::{Context, Result};
 
 use crate::process::{Run, command, empty_folder, find, folder, write_script};
 
+const MIRROR: &str = "http://deb.debian.org/debian";
+const SECURITY_MIRROR: &str = "http://deb.debian.org/debian-security";
+const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+
 /// Installs those of the packages that are missing.
 pub fn install(packages: &str) -> Result<()> {
     let installed = command("dpkg-query -W -f").arg("${Package} ${db:Status-Status}\n").read();
@@ -32,14 +36,17 @@ pub struct Archive {
 impl Archive {
     pub fn open(suites: &[&str], arch: &str) -> Result<Self> {
         let known = command("apt-get indextargets --format $(REPO_URI)").arg("Created-By: Packages").read()?;
-        let mirror = known.lines().find(|uri| !uri.contains("security")).unwrap_or("http://deb.debian.org/debian");
+        let mirror = |suite: &str| {
+            let is_security = suite.ends_with("-security");
+            let usual = if is_security { SECURITY_MIRROR } else { MIRROR };
+            known.lines().find(|uri| uri.contains("debian") && uri.contains("security") == is_security).unwrap_or(usual)
+        };
         let name = format!("apt/{}-{arch}", suites[0]);
         let archive = Self { state: empty_folder(&name)?, arch: arch.to_owned() };
         for part in ["lists/partial", "archives/partial", "parts"] {
             folder(&format!("{name}/{part}"))?;
         }
-        let source =
-            |suite| format!("deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] {mirror} {suite} main\n");
+        let source = |suite: &&str| format!("deb [signed-by={KEYRING}] {} {suite} main\n", mirror(suite));
         std::fs::write(archive.state.join("sources.list"), suites.iter().map(source).collect::<String>())?;
         std::fs::write(archive.state.join("status"), "")?;
         archive.tool("apt-get").arg("update").run()?;

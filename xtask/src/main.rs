@@ -16,7 +16,7 @@ use clap::Parser;
 #[command(name = "cargo xtask")]
 enum Task {
     /// Install what the tests need, and run every lint and test, in the guests too
-    Test,
+    Test(test::Flags),
     /// Run the machine-wide tests in QEMU guests
     Guest(guest::Flags),
     /// Measure oxperf beside perf
@@ -27,7 +27,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
-        Task::Test => test::run(),
+        Task::Test(flags) => test::run(&flags),
         Task::Bench(flags) => bench::run(&flags),
         Task::Dist => dist::run(),
         Task::Guest(flags) => guest::run(&flags),

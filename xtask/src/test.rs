@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::guest::{Arch, Series};
 use crate::process::{Run, command, copy, folder, root};
 use crate::{apt, guest};
 
@@ -14,7 +15,7 @@ fn install_tools() -> Result<()> {
     let (java, node) = (unless_there("javac -version", "default-jdk-headless"), unless_there("npm -v", "npm"));
     apt::install(&format!("{PACKAGES} {} {java} {node}", guest::PACKAGES))?;
     apt::recent_perf()?;
-    guest::fetch_kernels()
+    Series::USUAL.image(Arch::Amd64).map(drop)
 }
 
 fn lint_scripts() -> Result<()> {
@@ -32,7 +33,14 @@ fn lint_scripts() -> Result<()> {
     command("npm run --silent check").current_dir(&home).run()
 }
 
-pub fn run() -> Result<()> {
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Boot every kernel, and arm64 too, rather than Debian 12's 6.12 alone
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(flags: &Flags) -> Result<()> {
     let started = std::time::Instant::now();
     let step = |name: &str| eprintln!("== {name} (at {} s)", started.elapsed().as_secs());
     // Fetching waits for the network and building for the CPU, so they go side by side.
@@ -47,7 +55,12 @@ pub fn run() -> Result<()> {
     step("tests");
     command("cargo test --workspace --locked").run()?;
     step("guests");
-    guest::run(&guest::Flags::default())?;
+    if flags.all {
+        guest::run(&guest::Flags::default())?;
+        guest::run(&guest::Flags { arch: Arch::Arm64, ..guest::Flags::default() })?;
+    } else {
+        guest::run(&guest::Flags { kernel: vec![Series::USUAL], ..guest::Flags::default() })?;
+    }
     step("passed");
     Ok(())
 }

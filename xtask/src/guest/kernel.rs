@@ -1,38 +1,66 @@
-//! Debian's cloud kernels, found by series and kept once fetched.
+//! Debian's kernels, found by series and kept once fetched.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use clap::ValueEnum;
 
 use super::Arch;
 use crate::apt::Archive;
 use crate::process::{copy, empty_folder, find, folder};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Series {
+    #[value(name = "5.10")]
+    Bullseye,
     #[value(name = "6.1")]
     Bookworm,
-    #[value(name = "6.12")]
+    #[value(name = "6.12-bookworm")]
+    BookwormBackport,
+    #[value(name = "6.12-trixie", alias = "6.12")]
     Trixie,
+    #[value(name = "6.12-rt", alias = "rt")]
+    RealTime,
     #[value(name = "newest")]
     Sid,
 }
 
+/// Where a series is, and what its packages have in their names.
+struct Origin {
+    suite: &'static str,
+    version: &'static str,
+    flavour: &'static str,
+}
+
 impl Series {
-    pub const ALL: [Self; 3] = [Self::Bookworm, Self::Trixie, Self::Sid];
+    /// The one that CI boots.
+    pub const USUAL: Self = Self::BookwormBackport;
+
+    /// As `--kernel` and the table in `docs/kernels.md` spell it.
+    pub fn name(self) -> String {
+        self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    }
+
+    fn origin(self) -> Origin {
+        let cloud = |suite, version| Origin { suite, version, flavour: "cloud" };
+        match self {
+            Self::Bullseye => cloud("bullseye", "-5.10."),
+            Self::Bookworm => cloud("bookworm", "-6.1."),
+            Self::BookwormBackport => cloud("bookworm-security", "-6.12."),
+            Self::Trixie => cloud("trixie", "-6.12."),
+            Self::RealTime => Origin { suite: "trixie", version: "-6.12.", flavour: "rt" },
+            Self::Sid => cloud("sid", "."),
+        }
+    }
 
     pub fn image(self, arch: Arch) -> Result<PathBuf> {
-        let (suite, version) = match self {
-            Self::Bookworm => ("bookworm", "-6.1."),
-            Self::Trixie => ("trixie", "-6.12."),
-            Self::Sid => ("sid", "."),
-        };
-        let image = folder("guest")?.join(format!("vmlinuz-{suite}-{}", arch.debian_name()));
+        let Origin { suite, version, flavour } = self.origin();
+        let image = folder("guest")?.join(format!("vmlinuz-{}-{}", self.name(), arch.debian_name()));
         if !image.exists() {
             let archive = Archive::open(&[suite], arch.debian_name())?;
-            let flavour = format!("-cloud-{}", arch.debian_name());
-            let is_image = |name: &str| name.contains("unsigned") && name.contains(&flavour) && name.contains(version);
-            let package = archive.newest(is_image)?.with_context(|| format!("{suite} has no cloud kernel"))?;
+            let ending = format!("-{flavour}-{}", arch.debian_name());
+            let is_image = |name: &str| name.contains("unsigned") && name.contains(&ending) && name.contains(version);
+            let package = archive.newest(is_image)?.with_context(|| format!("{suite} has no {flavour} kernel"))?;
             eprintln!("Fetching {package}");
             let unpacked = empty_folder("guest/unpacked")?;
             archive.unpack(&package, false, &unpacked)?;

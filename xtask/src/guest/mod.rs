@@ -5,8 +5,13 @@ mod initramfs;
 mod kernel;
 mod qemu;
 
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
+
 use anyhow::Result;
 pub use arch::Arch;
+use clap::ValueEnum;
 pub use initramfs::Initramfs;
 pub use kernel::Series;
 pub use qemu::Guest;
@@ -19,19 +24,15 @@ pub const PACKAGES: &str = "binutils busybox-static cpio linux-perf qemu-system-
 #[derive(clap::Args, Default)]
 pub struct Flags {
     #[arg(long, value_enum, default_value = "amd64")]
-    arch: Arch,
+    pub arch: Arch,
     /// Boot only these kernels
     #[arg(long, value_enum, value_delimiter = ',')]
-    kernel: Vec<Series>,
+    pub kernel: Vec<Series>,
     /// Run this shell script instead of the tests
     #[arg(long, value_name = "SCRIPT")]
-    run: Option<String>,
+    pub run: Option<String>,
     /// Run only the tests whose names contain these
-    filters: Vec<String>,
-}
-
-pub fn fetch_kernels() -> Result<()> {
-    Series::ALL.iter().try_for_each(|series| series.image(Arch::Amd64).map(drop))
+    pub filters: Vec<String>,
 }
 
 /// With perf, and the workloads whose behaviour is known.
@@ -56,19 +57,36 @@ pub fn run(flags: &Flags) -> Result<()> {
         "uname -r; RUSTC_BOOTSTRAP=1 guest-tests -Z unstable-options --report-time --test-threads 1 {}",
         flags.filters.join(" ")
     );
-    let usual = if flags.arch == Arch::Arm64 { &[Series::Trixie][..] } else { &Series::ALL };
+    let usual = if flags.arch == Arch::Arm64 { &[Series::Trixie][..] } else { Series::value_variants() };
     let kernels = if flags.kernel.is_empty() { usual } else { &flags.kernel };
-    kernels.iter().try_for_each(|series| series.image(flags.arch).map(drop))?;
+    for series in kernels {
+        series.image(flags.arch)?;
+    }
     files.add_kernel_modules()?;
-    let initrd = &files.pack(flags.run.as_ref().unwrap_or(&tests))?;
-    let outcomes: Vec<_> = std::thread::scope(|scope| {
-        let boots: Vec<_> =
-            kernels.iter().map(|kernel| scope.spawn(|| Guest::new(flags.arch, *kernel).boot(initrd))).collect();
-        boots.into_iter().map(|boot| boot.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
-    });
-    outcomes
-        .iter()
-        .for_each(|outcome| println!("{}", outcome.as_ref().map_or_else(ToString::to_string, String::clone)));
-    anyhow::ensure!(outcomes.iter().all(Result::is_ok), "a guest failed");
+    let initrd = files.pack(flags.run.as_ref().unwrap_or(&tests))?;
+    let failed = boot_each(flags.arch, kernels, &initrd);
+    anyhow::ensure!(failed.is_empty(), "these guests failed: {}", failed.join(", "));
     Ok(())
+}
+
+/// Runs as many guests at once as there are cores, and prints each one's output. Gives the names of those that failed.
+fn boot_each(arch: Arch, kernels: &[Series], initrd: &Path) -> Vec<String> {
+    let (next, failed) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let work = || {
+        while let Some(series) = kernels.get(next.fetch_add(1, Ordering::Relaxed)) {
+            match Guest::new(arch, *series).boot(initrd) {
+                Ok(printed) => println!("{printed}"),
+                Err(error) => {
+                    println!("{error}");
+                    failed.lock().unwrap_or_else(PoisonError::into_inner).push(series.name());
+                }
+            }
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(work);
+        }
+    });
+    failed.into_inner().unwrap_or_else(PoisonError::into_inner)
 }

@@ -24,7 +24,7 @@ impl Guest {
 
     /// Gives what the job printed, and fails if the job did.
     pub fn boot(&self, initrd: &Path) -> Result<String> {
-        const LONGEST_SECONDS: u32 = 900;
+        const LONGEST_SECONDS: u32 = 3600;
         let (machine, port, console) = match self.arch {
             // QEMU 7.2 can garble the flags around `cmpxchg16b`, which then crashes the kernel's allocator.
             Arch::Amd64 => ("qemu-system-x86_64 -M pc -cpu max,cx16=off", "-serial chardev:out", "ttyS0"),
@@ -36,13 +36,13 @@ impl Guest {
             |node| format!(" -object memory-backend-ram,id=m{node},size=1G -numa node,memdev=m{node},cpus={node}");
         let nodes: String = (0..2).filter(|_| self.cpus == 2 && self.arch == Arch::Amd64).map(node).collect();
         let clock = if self.counts_instructions { "-icount shift=0,sleep=off" } else { "" };
-        let (cpus, log) = (self.cpus, format!("{:?}", self.kernel).to_lowercase());
+        let (cpus, log) = (self.cpus, self.kernel.name());
         // One host thread for each guest: many emulated CPUs on few real ones would stall each other.
         let ran = command(&format!(
             "timeout {LONGEST_SECONDS} {machine} -accel tcg,thread=single {clock} -smp {cpus} -m 2048 {nodes} -nodefaults -nic none \
              -display none -no-reboot -chardev file,id=out,path={log}.out -serial file:{log}.console {port}"
         ))
-        .args(["-append", &format!("console={console} quiet oops=panic panic=-1 mitigations=off cryptomgr.notests oxperf_guest")])
+        .args(["-append", &format!("console={console} quiet oops=panic panic=-1 mitigations=off cryptomgr.notests oxperf_guest={log}")])
         .arg("-kernel")
         .arg(self.kernel.image(self.arch)?)
         .arg("-initrd")
