@@ -2,7 +2,6 @@
 
 use oxperf_format::stat::{Aggregation, Count, Place, Slot};
 use oxperf_format::topology::CpuPlace;
-use std::collections::BTreeMap;
 
 /// Places that are shown as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,6 +10,26 @@ pub struct Aggregate {
     pub label: String,
     /// Indices of places.
     pub places: Vec<usize>,
+    /// What they have in common, and are ordered by.
+    key: [u32; 3],
+}
+
+impl Aggregate {
+    /// The one that a place belongs to, as yet without places.
+    fn around(place: &Place, aggregation: Aggregation, place_of: impl Fn(u32) -> CpuPlace) -> Self {
+        let (key, label) = match (place, aggregation) {
+            (_, Aggregation::Global) => ([0; 3], String::new()),
+            (Place::Thread { tid, name }, _) => ([0, 0, *tid], format!("{name}-{tid}")),
+            (Place::Cpu(cpu), Aggregation::Cpu | Aggregation::Thread) => ([1, 0, *cpu], format!("CPU{cpu}")),
+            (Place::Cpu(cpu), _) => match (place_of(*cpu), aggregation) {
+                (CpuPlace { node, .. }, Aggregation::Node) => ([node, 0, 0], format!("N{node}")),
+                (CpuPlace { socket, .. }, Aggregation::Socket) => ([socket, 0, 0], format!("S{socket}")),
+                (CpuPlace { socket, die, .. }, Aggregation::Die) => ([socket, die, 0], format!("S{socket}-D{die}")),
+                (CpuPlace { socket, die, core, .. }, _) => ([socket, die, core], format!("S{socket}-D{die}-C{core}")),
+            },
+        };
+        Self { label, places: Vec::new(), key }
+    }
 }
 
 /// One flat array by aggregate, cgroup and event. Each count is scaled before it is added.
@@ -33,29 +52,60 @@ impl Table {
         scales: bool,
         place_of: impl Fn(u32) -> CpuPlace,
     ) -> Self {
-        let mut by_key: BTreeMap<[u32; 3], Aggregate> = BTreeMap::new();
-        for (index, place) in places.iter().enumerate() {
-            let (key, label) = match (place, aggregation) {
-                (_, Aggregation::Global) => ([0; 3], String::new()),
-                (Place::Thread { tid, name }, _) => ([0, 0, *tid], format!("{name}-{tid}")),
-                (Place::Cpu(cpu), Aggregation::Cpu | Aggregation::Thread) => ([1, 0, *cpu], format!("CPU{cpu}")),
-                (Place::Cpu(cpu), _) => match (place_of(*cpu), aggregation) {
-                    (CpuPlace { node, .. }, Aggregation::Node) => ([node, 0, 0], format!("N{node}")),
-                    (CpuPlace { socket, .. }, Aggregation::Socket) => ([socket, 0, 0], format!("S{socket}")),
-                    (CpuPlace { socket, die, .. }, Aggregation::Die) => ([socket, die, 0], format!("S{socket}-D{die}")),
-                    (CpuPlace { socket, die, core, .. }, _) => {
-                        ([socket, die, core], format!("S{socket}-D{die}-C{core}"))
-                    }
-                },
-            };
-            by_key.entry(key).or_insert(Aggregate { label, places: Vec::new() }).places.push(index);
+        let mut table = Self {
+            aggregation,
+            aggregates: Vec::new(),
+            aggregate_of_place: Vec::new(),
+            events,
+            cells: Vec::new(),
+            scales,
+        };
+        table.add_new_places(places, place_of);
+        table
+    }
+
+    /// Takes in the places at the end of the list that it does not have yet, such as a CPU that has come online.
+    pub fn add_new_places(&mut self, places: &[Place], place_of: impl Fn(u32) -> CpuPlace) {
+        for (index, place) in places.iter().enumerate().skip(self.aggregate_of_place.len()) {
+            let position = self.position_of(Aggregate::around(place, self.aggregation, &place_of));
+            self.aggregates[position].places.push(index);
+            self.aggregate_of_place.push(position);
         }
-        let (aggregates, mut aggregate_of_place): (Vec<Aggregate>, _) =
-            (by_key.into_values().collect(), vec![0; places.len()]);
-        for (index, aggregate) in aggregates.iter().enumerate() {
-            aggregate.places.iter().for_each(|place| aggregate_of_place[*place] = index);
+    }
+
+    /// Where an aggregate with the same key is. One that is new is put in its order, with counts of 0.
+    fn position_of(&mut self, aggregate: Aggregate) -> usize {
+        let position = match self.aggregates.binary_search_by_key(&aggregate.key, |own| own.key) {
+            Ok(position) => return position,
+            Err(position) => position,
+        };
+        let cgroups = self.cells.len().checked_div(self.aggregates.len() * self.events).unwrap_or(0);
+        for cgroup in (0..cgroups).rev() {
+            let start = self.index(position, cgroup, 0);
+            self.cells.splice(start..start, vec![Count::default(); self.events]);
         }
-        Self { aggregation, aggregates, aggregate_of_place, events, cells: Vec::new(), scales }
+        if position < self.aggregates.len() {
+            for own in self.aggregate_of_place.iter_mut().filter(|own| **own >= position) {
+                *own += 1;
+            }
+        }
+        self.aggregates.insert(position, aggregate);
+        position
+    }
+
+    /// Gives the tables of several runs the same aggregates, although they may have had other CPUs. The places of all
+    /// become the last one's. An aggregate that it lacks is given its first place, whose events stand for the missing ones.
+    pub fn align(tables: &mut [Self]) {
+        let Some((last, earlier)) = tables.split_last_mut() else { return };
+        for aggregate in earlier.iter().flat_map(|table| &table.aggregates) {
+            last.position_of(Aggregate { places: vec![0], ..aggregate.clone() });
+        }
+        for table in earlier {
+            for aggregate in &last.aggregates {
+                table.position_of(aggregate.clone());
+            }
+            table.aggregates.clone_from(&last.aggregates);
+        }
     }
 
     fn index(&self, aggregate: usize, cgroup: usize, event: usize) -> usize {
@@ -117,5 +167,27 @@ mod tests {
         }
         assert_eq!(table.aggregates.iter().map(|aggregate| &*aggregate.label).collect::<Vec<_>>(), ["S0", "S1"]);
         assert_eq!([0, 1].map(|socket| table.get(socket, 0, 0).value), [110, 7]);
+    }
+
+    #[test]
+    fn a_cpu_that_comes_later_takes_its_place_in_the_order() {
+        let new = |cpus: &[Place]| Table::new(cpus, 2, Aggregation::Cpu, true, |_| CpuPlace::default());
+        let add = |table: &mut Table, place, cgroup, value| {
+            table.add(Slot { place, cgroup, event: 1 }, Count { value, enabled: 1, running: 1 })
+        };
+        let values = |table: &Table, cgroup| [0, 1, 2].map(|aggregate| table.get(aggregate, cgroup, 1).value);
+        let places = [0, 2, 1].map(Place::Cpu);
+        let mut table = new(&places[..2]);
+        add(&mut table, 1, 0, 20);
+        add(&mut table, 1, 1, 21);
+        table.add_new_places(&places, |_| CpuPlace::default());
+        add(&mut table, 2, 1, 11);
+        add(&mut table, 1, 1, 100);
+        assert_eq!([values(&table, 0), values(&table, 1)], [[0, 0, 20], [0, 11, 121]]);
+
+        let mut tables = [table, new(&places[..2])];
+        add(&mut tables[1], 1, 1, 7);
+        Table::align(&mut tables);
+        assert_eq!([values(&tables[0], 1), values(&tables[1], 1)], [[0, 11, 121], [0, 0, 7]]);
     }
 }

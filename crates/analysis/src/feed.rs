@@ -36,6 +36,8 @@ pub struct Item {
 #[derive(Default)]
 struct Amendment {
     period: Option<u64>,
+    /// The event that wrote the sample and laid it out, where the item is for another of its group.
+    writer: Option<u16>,
     user_callchain: Arc<[u64]>,
 }
 
@@ -75,8 +77,14 @@ impl Batch {
     pub fn observe<'a>(&'a self, item: &'a Item) -> Option<Observation<'a>> {
         let (record, event) =
             (self.record(item), self.metadata.events().get(usize::from(item.event)).filter(|_| item.is_sample)?);
-        let mut sample = Sample::parse(&event.attr, record.body())?;
         let amendment = item.amendment.checked_sub(1).map(|index| &self.amendments[index as usize]);
+        let writer =
+            amendment.and_then(|amendment| amendment.writer).map(|writer| &self.metadata.events()[usize::from(writer)]);
+        let mut sample = Sample::parse(&writer.unwrap_or(event).attr, record.body())?;
+        if writer.is_some() {
+            // That is the writer's record, which the member's format does not describe.
+            sample.raw = &[];
+        }
         sample.period = amendment.and_then(|amendment| amendment.period).unwrap_or(sample.period);
         let deferred_callchain = amendment.map_or(&[][..], |amendment| &amendment.user_callchain);
         Some(Observation {
@@ -253,12 +261,11 @@ impl Feed {
         let thread = if attr.has(flag::INHERIT) { sample.origin.tid } else { 0 };
         for value in sample.reading.values() {
             let period = value.value.saturating_sub(self.readings.insert((value.id, thread), value.value).unwrap_or(0));
-            let member = metadata
-                .event_by_id(value.id)
-                .filter(|member| metadata.events()[*member].attr.sample_type == attr.sample_type);
             if period > 0 {
-                let item = Item { event: member.map_or(item.event, |member| member as u16), ..item };
-                batch.push_amended(item, Amendment { period: Some(period), ..Amendment::default() });
+                let member = metadata.event_by_id(value.id).map_or(item.event, |member| member as u16);
+                let writer = Some(item.event).filter(|writer| *writer != member);
+                let amendment = Amendment { period: Some(period), writer, ..Amendment::default() };
+                batch.push_amended(Item { event: member, ..item }, amendment);
             }
         }
     }
@@ -309,6 +316,9 @@ fn release(waiting: Vec<Deferred>, frames: Option<(u64, Arc<[u64]>)>, batch: &mu
         batch.tasks.push(task);
         let item = Item { chunk: batch.chunk_index(&scanned), task: batch.tasks.len() as u32 - 1, ..item };
         let user_callchain = frames.as_ref().filter(|(own, _)| *own == cookie).map(|(_, frames)| frames.clone());
-        batch.push_amended(item, Amendment { period: None, user_callchain: user_callchain.unwrap_or_default() });
+        batch.push_amended(
+            item,
+            Amendment { user_callchain: user_callchain.unwrap_or_default(), ..Amendment::default() },
+        );
     }
 }

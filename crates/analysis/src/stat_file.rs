@@ -60,8 +60,9 @@ impl StatWriter {
     }
 
     pub fn add(&mut self, slot: Slot, count: Count) {
-        let total = &mut self.totals[slot.place * self.events + slot.event];
-        *total = total.plus(count);
+        if let Some(total) = self.totals.get_mut(slot.place * self.events + slot.event) {
+            *total = total.plus(count);
+        }
     }
 
     pub fn finish_round(&mut self, elapsed: Duration, is_final: bool) -> Result<()> {

@@ -39,6 +39,7 @@ pub enum Operation {
     Add = 0x00,
     Subtract = 0x10,
     Multiply = 0x20,
+    Divide = 0x30,
     Or = 0x40,
     And = 0x50,
     ShiftLeft = 0x60,
@@ -87,12 +88,16 @@ pub enum Helper {
     Cpu = 8,
     ProcessAndThread = 14,
     GroupAndUser = 15,
+    ReadBareCount = 22,
     Output = 25,
     StackId = 27,
     Task = 35,
     ReadCounter = 55,
+    Stack = 67,
+    ReadUser = 112,
     ReadKernel = 113,
     ReadUserText = 114,
+    CopyFromUser = 148,
 }
 
 #[derive(Clone, Copy)]
@@ -249,6 +254,13 @@ impl Builder {
         self.write(0x7b, address, word, value.into());
     }
 
+    /// Stores the low half of a value, at an offset in bytes.
+    pub fn store_half(&mut self, address: Value, offset: usize, value: Value) {
+        self.fetch(1, address);
+        self.fetch(2, value);
+        self.emit(0x63, 1, 2, offset as i16, 0);
+    }
+
     pub fn add_atomically(&mut self, address: Value, word: usize, value: impl Into<Value>) {
         self.write(0xdb, address, word, value.into());
     }
@@ -332,9 +344,17 @@ impl Builder {
         });
     }
 
-    pub fn delete(&mut self, map: &Map, key: Value) {
-        let key = self.buffer(&[key]);
-        self.call(Helper::Delete, &[map.into(), key]);
+    pub fn delete(&mut self, map: &Map, key: &[Value]) {
+        self.scope(|code| {
+            let key = code.buffer(key);
+            code.call(Helper::Delete, &[map.into(), key]);
+        });
+    }
+
+    /// Adds an entry or replaces it. Gives 0 on success.
+    pub fn update(&mut self, map: &Map, key: &[Value], value: &[Value]) -> Value {
+        let (key, value) = (self.buffer(key), self.buffer(value));
+        self.call(Helper::Update, &[map.into(), key, value, 0.into()])
     }
 
     /// Adds one to an entry of an array.

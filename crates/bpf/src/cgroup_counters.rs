@@ -11,6 +11,7 @@ use oxperf_format::{Error, Result};
 
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Operation, Value};
+use crate::cgroups::{CgroupLayout, CgroupPlace};
 use crate::object::{Hook, Map, Program};
 
 const MOST_EVENTS: usize = 256;
@@ -31,6 +32,37 @@ mod state {
     pub const LAST_READINGS: usize = 2;
 }
 
+/// What the kernel lets a program read of an event.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// The count, and for how long the event was enabled and running.
+    WithTimes,
+    /// The count alone. Both times are then the time that has passed.
+    Bare,
+}
+
+impl Reading {
+    fn of_this_kernel(events: &Map) -> Self {
+        let with_times = Program::load(Hook::Request, |code| {
+            let reading = code.buffer(&[0.into(); READING]);
+            Self::WithTimes.write(code, events, 0.into(), reading);
+        });
+        if with_times.is_ok() { Self::WithTimes } else { Self::Bare }
+    }
+
+    /// Fills in `reading`, and gives 0 or a negated errno. For [`Self::Bare`] its times must be there already.
+    fn write(self, code: &mut Builder, events: &Map, index: Value, reading: Value) -> Value {
+        const LARGEST_COUNT: u64 = -4096i64 as u64;
+        if self == Self::WithTimes {
+            return code.call(Helper::ReadCounter, &[events.into(), index, reading, (8 * READING as u64).into()]);
+        }
+        let outcome = code.call(Helper::ReadBareCount, &[events.into(), index]);
+        code.store(reading, 0, outcome);
+        code.when(Value::from(LARGEST_COUNT).exceeds(outcome), |code| code.set(outcome, 0));
+        outcome
+    }
+}
+
 /// The parts that depend on how many cgroups there are, and on how deep.
 struct Accounts {
     /// By cgroup id.
@@ -48,14 +80,14 @@ struct Running {
 
 pub struct Divider {
     kernel: Kernel,
+    layout: CgroupLayout,
+    reading: Reading,
     event_count: usize,
     events: Map,
     state: Map,
     running: Option<Running>,
     ids: Vec<u64>,
-    /// What each sum was when it was last read: by cgroup, CPU and event.
-    last_sums: Vec<Count>,
-    buffer: Vec<u64>,
+    collector: Collector,
 }
 
 /// Is given a CPU, a cgroup's number, an event, and what was counted in that cgroup but in no monitored one inside it.
@@ -68,29 +100,54 @@ impl Divider {
                 Error::new(format!("`--bpf-counters` takes up to {MOST_EVENTS} events")).help("count fewer at once")
             );
         }
-
+        let events = Map::of_events(kernel.cpu_slots() * event_count.max(1))?;
         Ok(Self {
-            events: Map::of_events(kernel.cpu_slots() * event_count.max(1))?,
+            layout: CgroupLayout::new(&kernel)?,
+            reading: Reading::of_this_kernel(&events),
+            events,
             state: Map::per_cpu(state::LAST_READINGS + READING * event_count, 1)?,
+            collector: Collector::new(kernel.cpus.possible.clone(), event_count),
             kernel,
             event_count,
             running: None,
             ids: Vec::new(),
-            last_sums: Vec::new(),
-            buffer: Vec::new(),
         })
     }
 
-    pub fn add_event(&self, cpu: u32, event: usize, descriptor: BorrowedFd) -> Result<()> {
-        self.events.set_event(cpu as usize * self.event_count + event, descriptor)
+    /// Has the kernel check the programs that a run would use, and attaches none.
+    pub fn probe(kernel: Kernel) -> Result<Reading> {
+        let divider = Self::new(kernel, 1)?;
+        divider.load(Hook::Request, &divider.new_accounts(1, 1)?)?;
+        Ok(divider.reading)
     }
 
-    /// Monitors more cgroups, given by id and level, which get the next numbers. Making room may deliver counts.
-    pub fn monitor(&mut self, cgroups: &[(u64, u32)], deliver: Deliver) -> Result<()> {
+    pub fn reading(&self) -> Reading {
+        self.reading
+    }
+
+    fn index(&self, cpu: u32, event: usize) -> usize {
+        cpu as usize * self.event_count + event
+    }
+
+    pub fn add_event(&self, cpu: u32, event: usize, descriptor: BorrowedFd) -> Result<()> {
+        self.events.set_event(self.index(cpu, event), descriptor)
+    }
+
+    /// Takes the last of what a CPU's events have counted, and prepares it for new ones, which start from 0.
+    pub fn remove_events(&self, cpu: u32) {
+        self.flush_on(cpu);
+        for event in 0..self.event_count {
+            _ = self.events.0.delete(&[self.index(cpu, event) as u64]);
+        }
+        self.flush_on(cpu);
+    }
+
+    /// Monitors more cgroups, which get the next numbers. Making room may deliver counts.
+    pub fn monitor(&mut self, cgroups: &[CgroupPlace], deliver: Deliver) -> Result<()> {
         let (count, known) = (self.ids.len() + cgroups.len(), self.running.as_ref().map(|running| &running.accounts));
         let levels = cgroups
             .iter()
-            .map(|(_, level)| *level as usize + 1)
+            .map(|cgroup| cgroup.level as usize + 1)
             .chain(known.map(|known| known.levels))
             .max()
             .unwrap_or(1);
@@ -103,78 +160,88 @@ impl Divider {
             self.grow((count + count / 4).next_multiple_of(16), levels.next_power_of_two().max(8), deliver)?;
         }
         let Some(running) = &self.running else { return Ok(()) };
-        for (id, _) in cgroups {
-            self.ids.push(*id);
-            running.accounts.numbers.set(&[*id], &[self.ids.len() as u64])?;
+        for cgroup in cgroups {
+            self.ids.push(cgroup.id);
+            running.accounts.numbers.set(&[cgroup.id], &[self.ids.len() as u64])?;
         }
-        let length = count * self.kernel.cpus.len() * self.event_count;
-        self.last_sums.reserve_exact(length - self.last_sums.len());
-        self.last_sums.resize(length, Count::default());
+        self.collector.make_room(count);
         self.flush();
         Ok(())
     }
 
+    fn new_accounts(&self, capacity: usize, levels: usize) -> Result<Accounts> {
+        let sums = Map::per_cpu(READING * self.event_count.max(1), capacity)?;
+        let numbers = Map::hash(1, 1, capacity)?;
+        for (number, id) in (1..).zip(&self.ids) {
+            numbers.set(&[*id], &[number])?;
+        }
+        Ok(Accounts { numbers, sums, capacity, levels })
+    }
+
+    fn load(&self, hook: Hook, accounts: &Accounts) -> Result<Program> {
+        Program::load(hook, |code| {
+            let is_switch = matches!(hook, Hook::Tracepoint(name) if name == c"sched_switch");
+            let task = if is_switch { code.load(code.context, 2) } else { code.call(Helper::Task, &[]) };
+            let cgroup = self.layout.write_cgroup(code, task);
+            self.write_switch(code, cgroup, matches!(hook, Hook::Request), accounts);
+        })
+    }
+
     /// The old and the new programs share each CPU's state, so while both run each count goes to just one of them.
     fn grow(&mut self, capacity: usize, levels: usize, deliver: Deliver) -> Result<()> {
-        let sums = Map::per_cpu(READING * self.event_count.max(1), capacity)?;
-        let accounts = Accounts { numbers: Map::hash(1, 1, capacity)?, sums, capacity, levels };
-        (1..).zip(&self.ids).try_for_each(|(number, id)| accounts.numbers.set(&[*id], &[number]))?;
-        let (btf, way_to_cgroup) = (&self.kernel.btf, self.kernel.way_to_cgroup()?);
-        let layout = Layout {
-            way_to_id: self.kernel.way_to_cgroup_id()?,
-            level: btf.require(&["cgroup.level"])?.offset,
-            ancestors: btf.require(&["cgroup.ancestors"])?.offset,
+        let accounts = self.new_accounts(capacity, levels)?;
+        let load = |hook| self.load(hook, &accounts);
+        // A task that is moved while it runs changes cgroup without a switch. This function tells its CPU.
+        let mut hooks = match load(Hook::Entry(&self.kernel.btf, "__perf_cgroup_move")) {
+            Ok(on_move) => vec![on_move],
+            // It is called by the task itself, or else by an interrupt, whose tracepoint each architecture names.
+            Err(_) => {
+                let on_interrupt = [c"call_function_single_exit", c"ipi_exit"]
+                    .into_iter()
+                    .find_map(|name| load(Hook::Tracepoint(name)).ok());
+                [load(Hook::Tracepoint(c"cgroup_attach_task"))?].into_iter().chain(on_interrupt).collect()
+            }
         };
-        let load = |hook: Hook| {
-            Program::load(hook, |code| {
-                let is_switch = matches!(hook, Hook::Tracepoint(name) if name == c"sched_switch");
-                let task = if is_switch { code.load(code.context, 2) } else { code.call(Helper::Task, &[]) };
-                let cgroup = code.follow(task, &way_to_cgroup);
-                self.write_switch(code, cgroup, matches!(hook, Hook::Request), &layout, &accounts);
-            })
-        };
-        // A task that is moved while it runs changes cgroup without a switch. This function tells its CPU; without it,
-        // only a task that moves itself is noticed at once.
-        let on_move =
-            load(Hook::Entry(btf, "__perf_cgroup_move")).or_else(|_| load(Hook::Tracepoint(c"cgroup_attach_task")))?;
-        let (flush, hooks) = (load(Hook::Request)?, vec![on_move, load(Hook::Tracepoint(c"sched_switch"))?]);
+        hooks.push(load(Hook::Tracepoint(c"sched_switch"))?);
+        let flush = load(Hook::Request)?;
         if let Some(old) = self.running.replace(Running { accounts, flush, _hooks: hooks }).map(|old| old.accounts) {
-            Self::collect(
-                &old.sums,
-                &self.kernel.cpus,
-                self.event_count,
-                &mut self.last_sums,
-                &mut self.buffer,
-                deliver,
-            );
+            self.collector.collect(&old.sums, deliver);
         }
-        self.last_sums.fill(Count::default());
+        self.collector.start_anew();
         Ok(())
     }
 
-    fn write_switch(&self, code: &mut Builder, cgroup: Value, is_flush: bool, layout: &Layout, accounts: &Accounts) {
-        let (id, state) = (code.follow(cgroup, &layout.way_to_id), code.lookup(&self.state, &[0.into()]));
+    fn write_switch(&self, code: &mut Builder, cgroup: Value, is_flush: bool, accounts: &Accounts) {
+        let (id, state) = (self.layout.write_id(code, cgroup), code.lookup(&self.state, &[0.into()]));
         code.exit_if(state.is(0), 0);
         let (old_id, old_account) = (code.load(state, state::CGROUP), code.load(state, state::ACCOUNT));
         if !is_flush {
             code.exit_if(id.is(old_id), 0);
         }
         code.store(state, state::CGROUP, id);
-        write_account(code, cgroup, state, layout, accounts);
+        write_account(code, cgroup, state, &self.layout, accounts);
         if !is_flush {
             let account = code.load(state, state::ACCOUNT);
             code.exit_if(account.is(old_account), 0);
         }
         let number = code.compute(old_account, Operation::Subtract, 1);
         let (sums, cpu) = (code.lookup(&accounts.sums, &[number]), code.call(Helper::Cpu, &[]));
-        let (first, reading) =
-            (code.compute(cpu, Operation::Multiply, self.event_count as u64), code.buffer(&[0.into(); READING]));
+        let first = code.compute(cpu, Operation::Multiply, self.event_count as u64);
+        let time = if self.reading == Reading::Bare { code.call(Helper::MonotonicTime, &[]) } else { 0.into() };
+        let reading = code.buffer(&[0.into(), time, time]);
         for event in 0..self.event_count {
             code.block(|code, end| {
+                const NO_EVENT: u64 = -libc::ENOENT as i64 as u64;
                 let index = code.offset(first, event as u32);
-                let failure = code
-                    .call(Helper::ReadCounter, &[(&self.events).into(), index, reading, (8 * READING as u64).into()]);
-                code.jump_if(failure.is_not(0), end);
+                let failure = self.reading.write(code, &self.events, index, reading);
+                code.when(failure.is_not(0), |code| {
+                    code.jump_if(failure.is_not(NO_EVENT), end);
+                    for part in 0..READING {
+                        let start = if part == 0 { 0.into() } else { time };
+                        code.store(state, state::LAST_READINGS + READING * event + part, start);
+                    }
+                    code.jump(end);
+                });
                 for (part, word) in (READING * event..).take(READING).enumerate() {
                     let (now, last) = (code.load(reading, part), code.load(state, state::LAST_READINGS + word));
                     code.store(state, state::LAST_READINGS + word, now);
@@ -189,34 +256,16 @@ impl Divider {
         }
     }
 
-    fn flush(&self) {
-        // A CPU that has gone offline counts no more, and the caller says so.
-        self.running
-            .iter()
-            .for_each(|running| self.kernel.cpus.iter().for_each(|cpu| _ = running.flush.run(Some(*cpu), &[])));
+    fn flush_on(&self, cpu: u32) {
+        if let Some(running) = &self.running {
+            // This fails for a CPU that is offline, which has nothing to add.
+            _ = running.flush.run(Some(cpu), &[]);
+        }
     }
 
-    fn collect(
-        sums: &Map,
-        cpus: &[u32],
-        events: usize,
-        last_sums: &mut [Count],
-        buffer: &mut Vec<u64>,
-        deliver: Deliver,
-    ) {
-        for (number, lasts) in last_sums.chunks_mut((cpus.len() * events).max(1)).enumerate() {
-            if sums.0.lookup(&[number as u64], buffer).is_err() {
-                continue;
-            }
-            for (cpu, lasts) in cpus.iter().zip(lasts.chunks_mut(events)) {
-                let readings = buffer.as_chunks::<READING>().0.iter().skip(*cpu as usize * events);
-                for (event, (last, &[value, enabled, running])) in lasts.iter_mut().zip(readings).enumerate() {
-                    let count = Count { value, enabled, running };
-                    if count != *last {
-                        deliver(*cpu, number, event, count.since(std::mem::replace(last, count)));
-                    }
-                }
-            }
+    fn flush(&self) {
+        for cpu in &self.kernel.cpus.possible {
+            self.flush_on(*cpu);
         }
     }
 
@@ -224,38 +273,73 @@ impl Divider {
     pub fn read(&mut self, deliver: Deliver) {
         self.flush();
         if let Some(running) = &self.running {
-            Self::collect(
-                &running.accounts.sums,
-                &self.kernel.cpus,
-                self.event_count,
-                &mut self.last_sums,
-                &mut self.buffer,
-                deliver,
-            );
+            self.collector.collect(&running.accounts.sums, deliver);
         }
     }
 }
 
-/// Offsets in a cgroup.
-struct Layout {
-    way_to_id: Vec<u32>,
-    level: u32,
-    ancestors: u32,
+/// Turns the kernel's growing sums into differences.
+struct Collector {
+    /// In the order of a per-CPU map's values.
+    possible_cpus: Vec<u32>,
+    event_count: usize,
+    /// What each sum was when it was last read: by cgroup, CPU and event.
+    last_sums: Vec<Count>,
+    buffer: Vec<u64>,
+}
+
+impl Collector {
+    fn new(possible_cpus: Vec<u32>, event_count: usize) -> Self {
+        Self { possible_cpus, event_count, last_sums: Vec::new(), buffer: Vec::new() }
+    }
+
+    fn sums_of_a_cgroup(&self) -> usize {
+        self.possible_cpus.len() * self.event_count
+    }
+
+    fn make_room(&mut self, cgroups: usize) {
+        let length = cgroups * self.sums_of_a_cgroup();
+        self.last_sums.reserve_exact(length - self.last_sums.len());
+        self.last_sums.resize(length, Count::default());
+    }
+
+    fn start_anew(&mut self) {
+        self.last_sums.fill(Count::default());
+    }
+
+    fn collect(&mut self, sums: &Map, deliver: Deliver) {
+        for number in 0..self.last_sums.len() / self.sums_of_a_cgroup().max(1) {
+            if sums.0.lookup(&[number as u64], &mut self.buffer).is_ok() {
+                self.deliver_buffer(number, deliver);
+            }
+        }
+    }
+
+    fn deliver_buffer(&mut self, number: usize, deliver: Deliver) {
+        let length = self.sums_of_a_cgroup();
+        let lasts = &mut self.last_sums[number * length..][..length];
+        for (index, (last, &[value, enabled, running])) in lasts.iter_mut().zip(self.buffer.as_chunks().0).enumerate() {
+            let count = Count { value, enabled, running };
+            if count != *last {
+                let (cpu, event) = (self.possible_cpus[index / self.event_count], index % self.event_count);
+                deliver(cpu, number, event, count.since(std::mem::replace(last, count)));
+            }
+        }
+    }
 }
 
 /// Finds the innermost monitored cgroup around `cgroup`. None is deeper than `levels`, however deep the task's own is.
-fn write_account(code: &mut Builder, cgroup: Value, state: Value, layout: &Layout, accounts: &Accounts) {
+fn write_account(code: &mut Builder, cgroup: Value, state: Value, layout: &CgroupLayout, accounts: &Accounts) {
     code.store(state, state::ACCOUNT, 0);
     code.block(|code, end| {
         let deepest = accounts.levels as u64 - 1;
-        let (innermost, ancestors) = (code.read(cgroup, layout.level, 4), code.offset(cgroup, layout.ancestors));
+        let innermost = layout.write_level(code, cgroup);
         code.when(innermost.exceeds(deepest), |code| code.set(innermost, deepest));
         let innermost = code.plain(innermost);
         code.repeat(accounts.levels, |code, steps| {
             code.jump_if(steps.exceeds(innermost), end);
             let level = code.compute(innermost, Operation::Subtract, steps);
-            let place = code.element(ancestors, level, 1);
-            let id = code.follow(place, &[&[0], &layout.way_to_id[..]].concat());
+            let id = layout.write_ancestor_id(code, cgroup, level);
             code.with_entry(&accounts.numbers, id, |code, number| {
                 let number = code.load(number, 0);
                 code.store(state, state::ACCOUNT, number);
@@ -263,4 +347,20 @@ fn write_account(code: &mut Builder, cgroup: Value, state: Value, layout: &Layou
             });
         });
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_are_packed_over_holes_in_the_possible_cpus() {
+        let (mut collector, mut delivered) = (Collector::new(vec![0, 4, 5], 1), Vec::new());
+        collector.make_room(1);
+        for words in [[10, 1, 1, 0, 0, 0, 30, 1, 1], [10, 1, 1, 20, 1, 1, 37, 2, 2]] {
+            collector.buffer = words.to_vec();
+            collector.deliver_buffer(0, &mut |cpu, _, _, count| delivered.push((cpu, count.value)));
+        }
+        assert_eq!(delivered, [(0, 10), (5, 30), (4, 20), (5, 7)]);
+    }
 }

@@ -16,6 +16,16 @@ pub enum Start {
     Address(u64),
     /// Whichever task is running on a CPU.
     TaskOn(u32),
+    /// The thread that asks.
+    Caller,
+}
+
+/// The numbers of a machine's CPUs, in order.
+#[derive(Clone)]
+pub struct Cpus {
+    pub online: Vec<u32>,
+    /// Also those that may come up later.
+    pub possible: Vec<u32>,
 }
 
 pub trait Memory {
@@ -59,6 +69,7 @@ impl Memory for Peek {
         let (address, cpu) = match start {
             Start::Address(address) => (Some(address).filter(|address| *address != 0)?, None),
             Start::TaskOn(cpu) => (0, Some(cpu)),
+            Start::Caller => (0, None),
         };
         let mut arguments: Vec<u64> = [address, offsets.len() as u64]
             .into_iter()
@@ -72,16 +83,16 @@ impl Memory for Peek {
 
 pub struct Kernel {
     pub btf: Btf,
-    /// Those that are online.
-    pub cpus: Vec<u32>,
+    pub cpus: Cpus,
     pub(crate) memory: Box<dyn Memory>,
     kallsyms_path: PathBuf,
     kallsyms: OnceCell<Vec<u8>>,
+    hooks_functions: OnceCell<Result<()>>,
 }
 
 impl Kernel {
     /// `sys` and `proc` are where those file systems are.
-    pub fn running(sys: &Path, proc: &Path, cpus: Vec<u32>) -> Result<Self> {
+    pub fn running(sys: &Path, proc: &Path, cpus: Cpus) -> Result<Self> {
         let memory = Box::new(Peek::new()?);
         Ok(Self {
             btf: Btf::of_kernel(sys)?,
@@ -89,18 +100,58 @@ impl Kernel {
             memory,
             kallsyms_path: proc.join("kallsyms"),
             kallsyms: OnceCell::new(),
+            hooks_functions: OnceCell::new(),
         })
     }
 
     #[cfg(test)]
     pub(crate) fn described(btf: Btf, kallsyms: &str, memory: impl Memory + 'static) -> Self {
-        let kallsyms = kallsyms.as_bytes().to_vec().into();
-        Self { btf, cpus: vec![0, 1], memory: Box::new(memory), kallsyms_path: PathBuf::new(), kallsyms }
+        Self {
+            btf,
+            cpus: Cpus { online: vec![0, 1], possible: vec![0, 1] },
+            memory: Box::new(memory),
+            kallsyms_path: PathBuf::new(),
+            kallsyms: kallsyms.as_bytes().to_vec().into(),
+            hooks_functions: Ok(()).into(),
+        }
     }
 
     /// The length of an array that is indexed by CPU.
     pub(crate) fn cpu_slots(&self) -> usize {
-        self.cpus.last().map_or(1, |last| *last as usize + 1)
+        self.cpus.possible.last().map_or(1, |last| *last as usize + 1)
+    }
+
+    /// Finds out whether programs can hook functions, by hooking one that only the kernel's self-test calls.
+    pub fn check_function_hooks(&self) -> Result<()> {
+        const UNUSED_FUNCTION: &str = "bpf_fentry_test1";
+        let attempt = || {
+            if self.btf.function(UNUSED_FUNCTION).is_none() {
+                // Then the first real hook will tell.
+                return Ok(());
+            }
+            Program::load(Hook::Entry(&self.btf, UNUSED_FUNCTION), |_| {}).map(drop)
+        };
+        self.hooks_functions.get_or_init(attempt).clone()
+    }
+
+    /// Refuses a name that is none of its functions'.
+    pub fn check_function(&self, name: &str) -> Result<()> {
+        let functions = || self.symbols().filter(|line| b"tTwW".contains(&line.kind));
+        if self.btf.function(name).is_some() || functions().any(|line| line.name == name.as_bytes()) {
+            return Ok(());
+        }
+        let error = Error::new(format!("this kernel has no function `{}`", oxperf_format::text::printable(name)));
+        let names = functions().filter_map(|line| str::from_utf8(line.name).ok());
+        Err(error.suggest(name, names, "/proc/kallsyms lists them; one that was inlined is not there"))
+    }
+
+    pub(crate) fn has_tracepoint(&self, name: &str) -> bool {
+        self.btf.size_of(&format!("trace_event_raw_{name}")).is_some()
+    }
+
+    /// Whether it has PREEMPT_RT, under which most spinlocks sleep, and every sleeping lock is built on an rt-mutex.
+    pub fn is_real_time(&self) -> bool {
+        self.btf.member("spinlock.lock.owner").is_some()
     }
 
     pub(crate) fn symbols(&self) -> impl Iterator<Item = Line<'_>> {

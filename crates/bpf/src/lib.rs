@@ -5,13 +5,18 @@
 pub mod btf;
 mod builder;
 pub mod cgroup_counters;
+mod cgroups;
+pub mod features;
 pub mod filter;
 mod kernel;
+pub mod latency;
 pub mod locks;
 mod object;
 pub mod paths;
 #[allow(unsafe_code)]
 mod sys;
+pub mod totals;
 
-pub use kernel::Kernel;
+pub use cgroups::CgroupPlace;
+pub use kernel::{Cpus, Kernel};
 pub use object::{check_privilege, loaded_programs};

@@ -6,24 +6,57 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use oxperf_format::bytes::until_nul;
 use oxperf_format::{Error, Result};
 use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
+use rustix::thread::{CapabilitySet, capabilities};
 
 use crate::btf::Btf;
 use crate::builder::Builder;
-use crate::sys::{self, RawMap};
+use crate::sys::{self, Purpose, RawMap};
+
+/// Why the kernel says EPERM, as far as that can be told.
+fn denial(doing: impl std::fmt::Display) -> Error {
+    let effective = capabilities(None).map_or(CapabilitySet::empty(), |sets| sets.effective);
+    if !effective.contains(CapabilitySet::SYS_ADMIN) && !effective.contains(CapabilitySet::BPF | CapabilitySet::PERFMON)
+    {
+        return Error::new(format!("cannot {doing}: BPF needs privilege"))
+            .help("run as root, or with CAP_BPF and CAP_PERFMON");
+    }
+    let others = "a user namespace, a seccomp filter, a security module or kernel lockdown can deny BPF";
+    let cure = match getrlimit(Resource::Memlock).maximum {
+        Some(bytes) if !effective.contains(CapabilitySet::SYS_RESOURCE) => format!(
+            "before Linux 5.11, BPF counts against `ulimit -Hl`, which is {} KB and which this process cannot raise; {others} too",
+            bytes >> 10
+        ),
+        _ => others.to_owned(),
+    };
+    Error::new(format!("cannot {doing}: the kernel denies it, although this process has the capabilities")).help(cure)
+}
+
+/// What the verifier's log says of a program that it has rejected.
+fn rejection(doing: &str, log: &[&str]) -> Error {
+    let last_words = &log[log.len().saturating_sub(8)..];
+    for line in last_words {
+        for phrase in ["unknown func ", "invalid func ", "program of this type cannot use helper "] {
+            if let Some(helper) = line.strip_prefix(phrase) {
+                return Error::new(format!("cannot {doing}: this kernel does not offer the BPF helper {helper}"))
+                    .help("`oxperf doctor` shows what works here");
+            }
+        }
+    }
+    Error::new(format!("cannot {doing}: the kernel's verifier rejects it\n  {}", last_words.join("\n  ")))
+        .help("this is a bug in oxperf; please report it with this message and the output of `uname -r`")
+}
 
 fn refusal(doing: impl std::fmt::Display, error: Errno) -> Error {
     /// The kernel's own number for "not supported", which it lets slip out.
     const NOT_SUPPORTED: i32 = 524;
     match error {
-        Errno::PERM => Error::new(format!("cannot {doing}: BPF needs privilege"))
-            .help("run as root, or with CAP_BPF and CAP_PERFMON"),
+        Errno::PERM => denial(doing),
         Errno::NOSYS => {
             Error::new(format!("cannot {doing}: this kernel has no BPF")).help("it needs CONFIG_BPF_SYSCALL")
         }
-        _ if error.raw_os_error() == NOT_SUPPORTED => {
-            Error::new(format!("cannot {doing}: this kernel cannot hook its functions"))
-                .help("it needs CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS; a mutex's name and `mmap_lock:W` work without")
-        }
+        _ if error.raw_os_error() == NOT_SUPPORTED => Error::new("this kernel cannot hook its functions")
+            .help("it needs CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS; a mutex's name and `mmap_lock:W` work without"),
         _ => Error::io(format_args!("cannot {doing}"), error).help("`oxperf doctor` shows what works here"),
     }
     .with_errno(error.raw_os_error())
@@ -57,11 +90,16 @@ impl Map {
     }
 
     pub fn hash(key_words: usize, value_words: usize, entries: usize) -> Result<Self> {
-        Self::create(1, 8 * key_words, 8 * value_words, entries)
+        Self::create(sys::HASH, 8 * key_words, 8 * value_words, entries)
+    }
+
+    /// When it is full, a new entry takes the place of one that has not been used for long.
+    pub fn forgetful(key_words: usize, value_words: usize, entries: usize) -> Result<Self> {
+        Self::create(sys::FORGETFUL_HASH, 8 * key_words, 8 * value_words, entries)
     }
 
     pub fn array(value_words: usize, entries: usize) -> Result<Self> {
-        Self::create(2, 4, 8 * value_words, entries)
+        Self::create(sys::ARRAY, 4, 8 * value_words, entries)
     }
 
     pub fn per_cpu(value_words: usize, entries: usize) -> Result<Self> {
@@ -69,11 +107,11 @@ impl Map {
     }
 
     pub fn of_events(entries: usize) -> Result<Self> {
-        Self::create(4, 4, 4, entries)
+        Self::create(sys::EVENT_ARRAY, 4, 4, entries)
     }
 
     pub fn of_stacks(depth: usize, entries: usize) -> Result<Self> {
-        Self::create(7, 4, 8 * depth, entries)
+        Self::create(sys::STACKS, 4, 8 * depth, entries)
     }
 
     /// Empty if there is no such key.
@@ -107,6 +145,10 @@ pub enum Hook<'a> {
     Sample,
     /// On the tracepoint of the event that it is given to, with the record.
     Record,
+    /// Like [`Self::Record`], on a system call's tracepoint, where it may wait for the caller's memory.
+    SleepingRecord,
+    /// On the kprobe or uprobe of the event that it is given to.
+    Probe,
     /// When we run it.
     Request,
     /// On a tracepoint, with its arguments.
@@ -120,37 +162,58 @@ pub struct Program {
     _link: Option<OwnedFd>,
 }
 
+impl Hook<'_> {
+    fn purpose(self) -> Result<Purpose> {
+        const KPROBE: u32 = 2;
+        const TRACEPOINT: u32 = 5;
+        const PERF_EVENT: u32 = 7;
+        const RAW_TRACEPOINT: u32 = 17;
+        const TRACING: u32 = 26;
+        const FENTRY: u32 = 24;
+        const FEXIT: u32 = 25;
+        let of_kind = |kind| Purpose { kind, ..Purpose::default() };
+        let on_function =
+            |attachment, btf: &Btf, name: &str| match btf.function(name) {
+                Some((function, ..)) => Ok(Purpose { attachment, function, ..of_kind(TRACING) }),
+                None => Err(Error::new(format!("this kernel has no function `{name}` to hook"))
+                    .help("it may have been inlined")),
+            };
+        match self {
+            Self::Sample => Ok(of_kind(PERF_EVENT)),
+            Self::Record => Ok(of_kind(TRACEPOINT)),
+            Self::SleepingRecord => Ok(Purpose { may_sleep: true, ..of_kind(TRACEPOINT) }),
+            Self::Probe => Ok(of_kind(KPROBE)),
+            Self::Request | Self::Tracepoint(_) => Ok(of_kind(RAW_TRACEPOINT)),
+            Self::Entry(btf, name) => on_function(FENTRY, btf, name),
+            Self::Return(btf, name) => on_function(FEXIT, btf, name),
+        }
+    }
+
+    /// The tracepoint or function that the program is attached to as soon as it is loaded.
+    fn place(self) -> Option<String> {
+        match self {
+            Self::Tracepoint(name) => Some(name.to_string_lossy().into_owned()),
+            Self::Entry(_, name) | Self::Return(_, name) => Some(name.to_owned()),
+            _ => None,
+        }
+    }
+}
+
 impl Program {
     /// Also attaches it, if the hook says where. A program that runs to its end gives 0.
     pub fn load(hook: Hook, write: impl FnOnce(&mut Builder)) -> Result<Self> {
-        let function = |btf: &Btf, name: &str| {
-            let missing =
-                || Error::new(format!("this kernel has no function `{name}` to hook")).help("it may have been inlined");
-            btf.function(name).map(|(id, ..)| id).ok_or_else(missing)
-        };
-        let (kind, target, place) = match hook {
-            Hook::Sample => (7, (0, 0), None),
-            Hook::Record => (5, (0, 0), None),
-            Hook::Request => (17, (0, 0), None),
-            Hook::Tracepoint(name) => (17, (0, 0), Some(name.to_string_lossy())),
-            Hook::Entry(btf, name) => (26, (24, function(btf, name)?), Some(name.into())),
-            Hook::Return(btf, name) => (26, (25, function(btf, name)?), Some(name.into())),
-        };
+        let (purpose, place) = (hook.purpose()?, hook.place());
         let mut builder = Builder::new();
         write(&mut builder);
         let code = builder.finish()?;
         let doing = place.as_ref().map_or("load a BPF program".to_owned(), |place| format!("hook `{place}`"));
-        let descriptor = sys::load_program(kind, target, &code, &mut []).map_err(|error| {
+        let descriptor = sys::load_program(purpose, &code, &mut []).map_err(|error| {
             let mut log = vec![0; 16 << 20];
-            _ = sys::load_program(kind, target, &code, &mut log);
+            _ = sys::load_program(purpose, &code, &mut log);
             let log = String::from_utf8_lossy(until_nul(&log));
             let lines: Vec<&str> = log.lines().collect();
-            if lines.len() < 2 || !matches!(error, Errno::ACCESS | Errno::INVAL | Errno::TOOBIG | Errno::FAULT) {
-                return refusal(&doing, error);
-            }
-            let last_words = lines[lines.len().saturating_sub(8)..].join("\n  ");
-            Error::new(format!("cannot {doing}: the kernel's verifier rejects it\n  {last_words}"))
-                .help("this is a bug in oxperf; please report it with this message and the output of `uname -r`")
+            let is_verdict = matches!(error, Errno::ACCESS | Errno::INVAL | Errno::TOOBIG | Errno::FAULT);
+            if lines.len() >= 2 && is_verdict { rejection(&doing, &lines) } else { refusal(&doing, error) }
         })?;
         let tracepoint = if let Hook::Tracepoint(name) = hook { Some(name) } else { None };
         let link = place.map(|_| sys::attach(descriptor.as_fd(), tracepoint)).transpose();
@@ -163,5 +226,88 @@ impl Program {
 
     pub fn skipped_runs(&self) -> u64 {
         sys::skipped_runs(self.descriptor.as_fd())
+    }
+}
+
+/// Copies of one program on one hook.
+///
+/// The kernel skips a program that is running already on the same CPU, as one is when it has been interrupted or
+/// preempted. Its twin is not running then. Twins suit a program whose second run finds nothing left to do.
+pub struct Copies(Vec<Program>);
+
+impl Copies {
+    pub fn one(hook: Hook, write: impl FnOnce(&mut Builder)) -> Result<Self> {
+        Ok(Self(vec![Program::load(hook, write)?]))
+    }
+
+    pub fn twins(hook: Hook, write: impl Fn(&mut Builder)) -> Result<Self> {
+        Ok(Self(vec![Program::load(hook, &write)?, Program::load(hook, &write)?]))
+    }
+
+    /// At most this often, the kernel ran none of them.
+    pub fn skipped_runs(&self) -> u64 {
+        self.0.iter().map(Program::skipped_runs).min().unwrap_or(0)
+    }
+}
+
+/// Tells programs that stay attached whether to do their work. It starts off.
+pub struct Switch(Map);
+
+impl Switch {
+    pub fn new() -> Result<Self> {
+        Map::array(1, 1).map(Self)
+    }
+
+    pub fn set(&self, on: bool) {
+        // An array's entry is always there to be written.
+        _ = self.0.set(&[0], &[on.into()]);
+    }
+
+    /// Leaves the program with `result` while it is off.
+    pub fn write_check(&self, code: &mut Builder, result: u64) {
+        code.with_entry(&self.0, 0.into(), |code, switch| {
+            let is_on = code.load(switch, 0);
+            code.exit_if(is_on.is(0), result);
+        });
+    }
+}
+
+/// Marks the CPUs on which one of our programs is changing a map. That takes a spinlock, and a program that was set off
+/// by this very lock must not take it again.
+pub struct Busy(Map);
+
+impl Busy {
+    pub fn new() -> Result<Self> {
+        Map::per_cpu(1, 1).map(Self)
+    }
+
+    /// `body` must not leave the program.
+    pub fn around(&self, code: &mut Builder, body: impl FnOnce(&mut Builder)) {
+        code.with_entry(&self.0, 0.into(), |code, depth| {
+            code.add_atomically(depth, 0, 1);
+            code.scope(body);
+            code.add_atomically(depth, 0, u64::MAX);
+        });
+    }
+
+    pub fn when_busy(&self, code: &mut Builder, body: impl FnOnce(&mut Builder)) {
+        code.with_entry(&self.0, 0.into(), |code, depth| {
+            let depth = code.load(depth, 0);
+            code.when(depth.is_not(0), body);
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_helper_is_named_instead_of_the_verifiers_log() {
+        for verdict in ["unknown func bpf_get_stack#67", "program of this type cannot use helper bpf_get_stack#67"] {
+            let message = rejection("load it", &["7: (85) call", verdict, "processed 8 insns"]).to_string();
+            assert!(message.contains("does not offer the BPF helper bpf_get_stack") && !message.contains("insns"));
+        }
+        assert!(rejection("load it", &["7: (79) r1", "invalid mem access"]).to_string().contains("a bug in oxperf"));
     }
 }

@@ -22,7 +22,7 @@ const REGISTERS: [(&str, u32); 7] =
 /// Each path becomes a sample of a `bpf-output` event: the argument's index as a word, and then the text.
 pub struct PathCopier {
     outputs: Map,
-    _hooks: [Program; 2],
+    hooks: [Program; 2],
 }
 
 impl PathCopier {
@@ -52,7 +52,12 @@ impl PathCopier {
                 }
             })
         };
-        Ok(Self { _hooks: [load(c"sys_enter", 0)?, load(c"sys_exit", 1)?], outputs })
+        Ok(Self { hooks: [load(c"sys_enter", 0)?, load(c"sys_exit", 1)?], outputs })
+    }
+
+    /// How often the kernel did not run a program, because that was running already.
+    pub fn skipped_runs(&self) -> u64 {
+        self.hooks.iter().map(Program::skipped_runs).sum()
     }
 
     pub fn set_output(&self, cpu: u32, event: BorrowedFd) -> Result<()> {

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use rustix::io::{Errno, Result};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 #[derive(Clone, Copy)]
 enum Command {
@@ -22,7 +23,12 @@ enum Command {
     Attach = 17,
 }
 
+pub const HASH: u32 = 1;
+pub const ARRAY: u32 = 2;
+pub const EVENT_ARRAY: u32 = 4;
 pub const PER_CPU_ARRAY: u32 = 6;
+pub const STACKS: u32 = 7;
+pub const FORGETFUL_HASH: u32 = 9;
 
 fn pair(low: u32, high: u32) -> u64 {
     u64::from(low) | u64::from(high) << 32
@@ -49,6 +55,22 @@ unsafe fn open(command: Command, attr: &mut [u64]) -> Result<OwnedFd> {
     unsafe { call(command, attr).map(|descriptor| OwnedFd::from_raw_fd(descriptor)) }
 }
 
+/// Before Linux 5.11, maps and programs count against the limit on locked memory, root's too, and the kernel says
+/// EPERM. The limit is lifted only for the call, so that no command that we start inherits that.
+fn with_room_to_lock(mut make: impl FnMut() -> Result<OwnedFd>) -> Result<OwnedFd> {
+    let outcome = make();
+    if outcome.as_ref().err() != Some(&Errno::PERM) {
+        return outcome;
+    }
+    let limit = getrlimit(Resource::Memlock);
+    if setrlimit(Resource::Memlock, Rlimit { current: None, maximum: None }).is_err() {
+        setrlimit(Resource::Memlock, Rlimit { current: limit.maximum, ..limit })?;
+    }
+    let outcome = make();
+    setrlimit(Resource::Memlock, limit)?;
+    outcome
+}
+
 /// The start of the kernel's description of a map or a program.
 fn describe<const WORDS: usize>(object: BorrowedFd) -> Result<[u64; WORDS]> {
     let mut words = [0; WORDS];
@@ -66,15 +88,16 @@ pub struct RawMap {
 
 impl RawMap {
     pub fn create(kind: u32, key_size: u32, value_size: u32, entries: u32) -> Result<Self> {
+        let mut attr = [pair(kind, key_size), pair(value_size, entries)];
         // SAFETY: the attribute has no pointers.
-        Self::new(unsafe { open(Command::CreateMap, &mut [pair(kind, key_size), pair(value_size, entries)])? })
+        Self::new(with_room_to_lock(|| unsafe { open(Command::CreateMap, &mut attr) })?)
     }
 
     pub fn new(descriptor: OwnedFd) -> Result<Self> {
         let [kind, sizes] = describe(descriptor.as_fd())?;
         let copies = match kind as u32 {
-            PER_CPU_ARRAY => possible_cpus().ok_or(Errno::NOENT)?,
-            1 | 2 | 4 | 7 => 1,
+            PER_CPU_ARRAY => cpu_number_limit().ok_or(Errno::NOENT)?,
+            HASH | ARRAY | EVENT_ARRAY | STACKS | FORGETFUL_HASH => 1,
             _ => return Err(Errno::INVAL),
         };
         let words = |size: u32| size.div_ceil(8) as usize;
@@ -98,7 +121,7 @@ impl RawMap {
         .map(drop)
     }
 
-    /// A per-CPU value is those of all possible CPUs, one after another.
+    /// A per-CPU value is those of all possible CPUs, one after another, with no gaps for the numbers that are unused.
     pub fn lookup(&self, key: &[u64], value: &mut Vec<u64>) -> Result<()> {
         value.resize(self.value_words, 0);
         self.access(Command::Lookup, Some(key), value)
@@ -118,22 +141,39 @@ impl RawMap {
     }
 }
 
-fn possible_cpus() -> Option<usize> {
+/// No fewer than the CPUs that a per-CPU map has values for.
+fn cpu_number_limit() -> Option<usize> {
     let list = std::fs::read_to_string("/sys/devices/system/cpu/possible").ok()?;
     Some(list.trim().rsplit(['-', ',']).next()?.parse::<usize>().ok()? + 1)
 }
 
-/// `target` is the type of attachment and the function's id. The verifier explains itself in `log` if that has room.
-pub fn load_program(kind: u32, target: (u32, u32), code: &[u64], log: &mut [u8]) -> Result<OwnedFd> {
+/// What a program is for.
+#[derive(Clone, Copy, Default)]
+pub struct Purpose {
+    pub kind: u32,
+    pub attachment: u32,
+    /// The id in the kernel's BTF of the function that it hooks.
+    pub function: u32,
+    pub may_sleep: bool,
+}
+
+/// The verifier explains itself in `log` if that has room.
+pub fn load_program(purpose: Purpose, code: &[u64], log: &mut [u8]) -> Result<OwnedFd> {
+    const SLEEPABLE: u32 = 1 << 4;
     let mut attr = [0; 14];
+    attr[0] = pair(purpose.kind, code.len() as u32);
+    attr[1] = code.as_ptr() as u64;
     // The helpers that read the kernel's memory are for programs whose licence the GPL can take in.
-    attr[..3].copy_from_slice(&[pair(kind, code.len() as u32), code.as_ptr() as u64, c"Dual MIT/GPL".as_ptr() as u64]);
+    attr[2] = c"Dual MIT/GPL".as_ptr() as u64;
     if !log.is_empty() {
         (attr[3], attr[4]) = (pair(1, log.len() as u32), log.as_mut_ptr() as u64);
     }
-    (attr[6], attr[8], attr[13]) = (u64::from_le_bytes(*b"oxperf\0\0"), pair(0, target.0), pair(0, target.1));
+    attr[5] = pair(0, if purpose.may_sleep { SLEEPABLE } else { 0 });
+    attr[6] = u64::from_le_bytes(*b"oxperf\0\0");
+    attr[8] = pair(0, purpose.attachment);
+    attr[13] = pair(0, purpose.function);
     // SAFETY: the code and the log have the stated lengths, and the licence ends in a NUL.
-    unsafe { open(Command::LoadProgram, &mut attr) }
+    with_room_to_lock(|| unsafe { open(Command::LoadProgram, &mut attr) })
 }
 
 /// Attaches to a tracepoint, or without one to the program's own function, for as long as the result is open.

@@ -19,7 +19,7 @@ pub struct Cgroup {
     pub name: String,
     /// The kernel's id, which is the inode number of its folder.
     pub id: u64,
-    /// 0 for the root.
+    /// 0 for the root of the mount.
     pub level: u32,
 }
 
@@ -94,18 +94,20 @@ impl Hierarchy {
         self.walk(|_| {})
     }
 
-    /// Refuses a cgroup in which perf events do not see their tasks.
-    pub(crate) fn check_controller(&self, cgroup: &Cgroup, cpu: u32) -> Result<()> {
+    /// Refuses a hierarchy in whose cgroups perf events do not see their tasks. All but the root have the controller,
+    /// or none has.
+    pub(crate) fn check_controller(&self, cpu: u32) -> Result<()> {
+        let entries = std::fs::read_dir(&self.mount).into_iter().flatten().flatten();
+        let Some(child) = entries.into_iter().find(|entry| entry.path().is_dir()) else { return Ok(()) };
         let attr = Attr { flags: flag::DISABLED, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) };
         let open =
-            |folder: OwnedFd| sys::perf_event_open(&attr, Subject::Cgroup(folder.as_fd()), Some(cpu), None, None).err();
-        let (cause, cure) = no_controller();
-        let lacks_it = self.open(cgroup).ok().and_then(open) == Some(rustix::io::Errno::NOENT);
-        if lacks_it {
-            Err(Error::new(format!("cannot count in `{}`: {cause}", printable(&cgroup.name))).help(cure))
-        } else {
-            Ok(())
+            |folder: File| sys::perf_event_open(&attr, Subject::Cgroup(folder.as_fd()), Some(cpu), None, None).err();
+        if File::open(child.path()).ok().and_then(open) == Some(rustix::io::Errno::NOENT) && child.path().exists() {
+            let (cause, cure) = no_controller();
+            let name = printable(&child.file_name().to_string_lossy()).into_owned();
+            return Err(Error::new(format!("cannot tell the tasks in `{name}` from others: {cause}")).help(cure));
         }
+        Ok(())
     }
 
     /// Like [`Self::all`], and calls `visit` with each folder before it is listed.

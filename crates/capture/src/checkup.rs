@@ -4,9 +4,10 @@ use crate::diagnosis::{self, CAP_BPF, CAP_PERFMON, has_capability, try_event};
 use crate::record::{Config, Sampler};
 use crate::target::Target;
 use oxperf_bpf::btf::Btf;
+use oxperf_bpf::features;
 use oxperf_events::{CallGraph, Catalog};
 use oxperf_format::Result;
-use oxperf_format::attr::{Attr, flag, pmu_type, software};
+use oxperf_format::attr::{Attr, flag, pmu_type, sample_type, software};
 use rustix::process::{Resource, getrlimit};
 use std::io::BufRead;
 
@@ -22,8 +23,9 @@ type Verdict = std::result::Result<String, (String, String)>;
 fn from_result(outcome: Result<String>) -> Verdict {
     outcome.map_err(|error| {
         let text = error.to_string();
-        text.split_once("\nhelp: ")
-            .map_or((text.clone(), "none is known".to_owned()), |(cause, cure)| (cause.to_owned(), cure.to_owned()))
+        let (cause, cure) = text.split_once("\nhelp: ").unwrap_or((&text, "none is known"));
+        // Further lines point into a text that the user has not written here.
+        (cause.lines().next().unwrap_or_default().to_owned(), cure.to_owned())
     })
 }
 
@@ -60,6 +62,38 @@ fn kernel_symbols(catalog: &Catalog) -> Verdict {
         ),
         _ => failed("there is no /proc/kallsyms", "name the kernel's image with `--vmlinux`"),
     }
+}
+
+fn group_samples_of_children() -> Verdict {
+    let attr = Attr {
+        flags: flag::INHERIT | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV,
+        sample_type: sample_type::READ | sample_type::TID,
+        ..Attr::new(pmu_type::SOFTWARE, software::DUMMY)
+    };
+    match try_event(attr) {
+        Ok(()) => Ok("samples that read counters are inherited".to_owned()),
+        Err(_) => failed("this kernel does not let children inherit samples that read counters", "record with `-a`"),
+    }
+}
+
+/// What depends on the kernel's BPF, if this user may find out.
+fn features_of_bpf(catalog: &Catalog) -> Vec<features::Finding> {
+    let (machine, mut findings) = (&catalog.machine, Vec::new());
+    if oxperf_bpf::check_privilege().is_err() {
+        let pinned = crate::bpf::check_pinned_filters(machine);
+        return vec![(
+            "pinned filters",
+            pinned.map(|()| "work once root has run `record --setup-filter pin`".to_owned()),
+        )];
+    }
+    let open = || crate::bpf::kernel(machine);
+    if let (Ok(for_cgroups), Ok(kernel)) = (open(), open()) {
+        let timing = features::of_timing(&kernel, catalog.pmu_types().iter().any(|(_, name)| *name == "kprobe"));
+        findings.extend(features::of_cgroups(for_cgroups));
+        findings.extend(features::of_filters(kernel));
+        findings.extend(timing);
+    }
+    findings
 }
 
 /// The first finding is whether anything works at all.
@@ -120,10 +154,7 @@ pub fn examine(catalog: &Catalog) -> Vec<Finding> {
             })),
         ),
         ("BTF", from_result(Btf::of_kernel(&machine.sys).map(|_| "the kernel describes its types".to_owned()))),
-        (
-            "BPF",
-            from_result(oxperf_bpf::check_privilege().map(|()| "filters and --bpf-counters can be loaded".to_owned())),
-        ),
+        ("BPF", from_result(oxperf_bpf::check_privilege().map(|()| "this user may load programs".to_owned()))),
         (
             "cgroups",
             from_result(
@@ -144,5 +175,14 @@ pub fn examine(catalog: &Catalog) -> Vec<Finding> {
         let (state, fix) = verdict.map_or_else(|(cause, cure)| (cause, Some(cure)), |state| (state, None));
         Finding { subject, state, fix }
     };
+    let mut verdicts = Vec::from(verdicts);
+    if refusal.is_none() {
+        verdicts.push((":S in children", group_samples_of_children()));
+    }
+    if catalog.tracefs().is_ok() {
+        let recorded = crate::locks::check_tracepoints(catalog).map(|()| "has its tracepoints".to_owned());
+        verdicts.push(("lock record", from_result(recorded)));
+    }
+    verdicts.extend(features_of_bpf(catalog).into_iter().map(|(subject, outcome)| (subject, from_result(outcome))));
     verdicts.into_iter().map(finding).collect()
 }

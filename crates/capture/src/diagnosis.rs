@@ -63,6 +63,15 @@ pub fn paranoid(level: i64, needed: i64, what: &str) -> (String, String) {
     )
 }
 
+/// Refuses a run that cannot do without samples of the kernel, for the reason given, if this user gets none.
+pub fn require_kernel_activity(machine: &Machine, reason: &str) -> Result<(), Error> {
+    if try_event(Attr::new(pmu_type::SOFTWARE, software::DUMMY)) != Err(Errno::ACCESS) {
+        return Ok(());
+    }
+    let (cause, cure) = paranoid(machine.sysctl("perf_event_paranoid").unwrap_or(2), 1, "those");
+    Err(Error::new(format!("{reason}: {cause}")).help(cure))
+}
+
 pub fn no_counters(machine: &Machine) -> String {
     let is_guest =
         machine.proc_field("cpuinfo", "flags").is_some_and(|flags| flags.split(' ').any(|flag| flag == "hypervisor"));

@@ -5,6 +5,7 @@ pub use crate::event_loop::Key;
 
 use crate::control::{self, Channel, Command, Schedule};
 use crate::event_loop::{EventLoop, Ready, Role};
+use crate::hotplug;
 use crate::sys::BlockedSignals;
 use crate::workload::{self, Exit, Workload};
 use oxperf_format::{Error, Result};
@@ -30,6 +31,8 @@ enum Source {
     Silence,
     Schedule,
     Repeat,
+    DeviceMessages,
+    CpuCheck,
     Timer(usize),
     Ring(usize),
     Other,
@@ -51,6 +54,8 @@ pub enum Happening {
     },
     /// See [`Driver::repeat_switches_soon`].
     RepeatSwitches,
+    /// See [`Driver::watch_cpus`].
+    CpusMayHaveChanged,
     /// SIGUSR2.
     UserSignal,
     Resized,
@@ -72,6 +77,8 @@ pub struct Driver {
     switches_done: usize,
     /// With the time for which it was last set.
     repeat: Option<(Timer, Duration)>,
+    device_messages: Option<Arc<OwnedFd>>,
+    cpu_check: Option<Timer>,
     pending: VecDeque<Happening>,
     started: Instant,
     /// The signal that ended the run.
@@ -99,6 +106,8 @@ impl Driver {
             schedule: None,
             switches_done: 0,
             repeat: None,
+            device_messages: None,
+            cpu_check: None,
             pending: VecDeque::new(),
             started: Instant::now(),
             interrupted_by: None,
@@ -127,6 +136,20 @@ impl Driver {
 
     pub fn watch(&mut self, descriptor: Arc<OwnedFd>) -> Result<Key> {
         self.add(descriptor, Source::Other, Role::Auxiliary)
+    }
+
+    /// Has [`Happening::CpusMayHaveChanged`] come when the kernel tells of a CPU, and each second: it does not tell in
+    /// every container, nor after the machine has slept.
+    pub fn watch_cpus(&mut self) -> Result<()> {
+        const GAP: Duration = Duration::from_secs(1);
+        if let Ok(socket) = hotplug::device_messages().map(Arc::new) {
+            self.add(socket.clone(), Source::DeviceMessages, Role::Auxiliary)?;
+            self.device_messages = Some(socket);
+        }
+        let timer = self.new_timer(Some(Source::CpuCheck))?;
+        self.set_timer(timer, Some(GAP), GAP);
+        self.cpu_check = Some(timer);
+        Ok(())
     }
 
     pub fn await_output(&mut self, key: Key) -> Result<()> {
@@ -243,6 +266,13 @@ impl Driver {
                 self.pending.push_back(Happening::Timer(Timer(index)))
             }
             Source::Timer(_) => {}
+            Source::DeviceMessages if self.device_messages.as_deref().is_some_and(hotplug::tells_of_cpus) => {
+                self.pending.push_back(Happening::CpusMayHaveChanged)
+            }
+            Source::CpuCheck if self.cpu_check.is_some_and(|timer| self.has_fired(timer)) => {
+                self.pending.push_back(Happening::CpusMayHaveChanged)
+            }
+            Source::DeviceMessages | Source::CpuCheck => {}
             Source::Other => self.pending.push_back(Happening::Ready(key)),
             Source::Process => self.events.remove(key),
             Source::Workload => {

@@ -10,6 +10,7 @@ pub enum Target {
     Workload,
     Processes(Vec<u32>),
     Threads(Vec<u32>),
+    /// Each of them is observed whenever it is online.
     Cpus(Vec<u32>),
     /// For the library.
     CallingThread,

@@ -56,9 +56,19 @@ impl Machine {
         self.cpu_list("online")
     }
 
+    /// Those that are plugged in, online or not.
+    pub fn present_cpus(&self) -> Vec<u32> {
+        self.cpu_list("present")
+    }
+
+    /// Every CPU that is online or may come online.
+    pub fn all_cpus(&self) -> Vec<u32> {
+        self.cpu_list("possible")
+    }
+
     /// One more than the highest number that a CPU can have.
     pub fn possible_cpus(&self) -> u32 {
-        self.cpu_list("possible").last().map_or(1, |last| last + 1)
+        self.all_cpus().last().map_or(1, |last| last + 1)
     }
 
     /// Parses `-C`, and checks that the CPUs are online.

@@ -69,6 +69,19 @@ pub struct Tracepoint {
     pub name: String,
 }
 
+impl Tracepoint {
+    /// Most count one for each record. These count the nanoseconds in a field.
+    pub fn weight_field(&self) -> Option<&'static str> {
+        match (&*self.system, &*self.name) {
+            ("sched", "sched_stat_runtime") => Some("runtime"),
+            ("sched", "sched_stat_wait" | "sched_stat_sleep" | "sched_stat_iowait" | "sched_stat_blocked") => {
+                Some("delay")
+            }
+            _ => None,
+        }
+    }
+}
+
 /// A probe that exists only while its event is open.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Probe {

@@ -45,6 +45,13 @@ impl Error {
         self
     }
 
+    /// Puts some words before the cause.
+    #[must_use]
+    pub fn prefixed(mut self, words: impl fmt::Display) -> Self {
+        self.cause = format!("{words} {}", self.cause);
+        self
+    }
+
     #[must_use]
     pub fn help(mut self, cure: impl Into<String>) -> Self {
         self.help = Some(cure.into());

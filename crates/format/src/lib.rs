@@ -9,6 +9,7 @@ pub mod bytes;
 mod error;
 pub mod extension;
 pub mod features;
+pub mod histogram;
 pub mod memory;
 pub mod metadata;
 pub mod naming;

@@ -69,7 +69,10 @@ impl Observation<'_> {
                 .as_ref()
                 .map(|symbol| (symbol.name.clone(), site.offset.wrapping_sub(symbol.start)))
         };
-        format.print(self.sample.raw, &mut symbol, out);
+        // A tracepoint that is only read with its group has no record.
+        if !self.sample.raw.is_empty() {
+            format.print(self.sample.raw, &mut symbol, out);
+        }
     }
 }
 

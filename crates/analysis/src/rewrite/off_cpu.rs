@@ -17,6 +17,9 @@ pub struct WallClock {
     /// `None` if the observed threads start under our eyes.
     pub start: Option<u64>,
     pub end: Arc<AtomicU64>,
+    /// Whether a filter, a cgroup or a list of CPUs chooses among the switches. Their records tell of all, so only those
+    /// with a sample are then waits.
+    pub is_selective: bool,
 }
 
 fn switch_event(metadata: &Metadata) -> Option<usize> {
@@ -95,8 +98,10 @@ impl OffCpu {
             Sideband::Switch { is_out: true, preempted, .. } => {
                 // The sample with the stack comes just before, if there is one.
                 let sampled = self.absences.remove(&origin.tid).filter(|absence| absence.ip != 0);
-                self.absences
-                    .insert(origin.tid, Absence { is_preempted: preempted, ..sampled.unwrap_or(Absence::new(origin)) });
+                let unsampled = (!self.clock.is_selective).then(|| Absence::new(origin));
+                if let Some(absence) = sampled.or(unsampled) {
+                    self.absences.insert(origin.tid, Absence { is_preempted: preempted, ..absence });
+                }
             }
             Sideband::Switch { .. } => self
                 .absences
@@ -104,7 +109,7 @@ impl OffCpu {
                 .into_iter()
                 .for_each(|absence| self.append(&absence, origin.time, out)),
             // A thread that we attached to is waiting, unless it shows otherwise by leaving a CPU or by ending.
-            Sideband::Comm { pid, tid, .. } if origin.time == 0 => {
+            Sideband::Comm { pid, tid, .. } if origin.time == 0 && !self.clock.is_selective => {
                 self.absences
                     .extend(self.clock.start.map(|time| (tid, Absence::new(Origin { pid, tid, time, ..origin }))));
             }

@@ -1,4 +1,4 @@
-//! Waits for the kernel's locks, from a recording or as BPF has summed them.
+//! Waits for the kernel's locks, from a recording or as BPF has summed them, and the holds that BPF has summed.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -11,7 +11,7 @@ use super::{Durations, Tracepoints};
 use crate::Analysis;
 use crate::module::{Detail, Kind, Module};
 
-/// Waits that agree in everything.
+/// Waits, or holds, that agree in everything.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Wait {
     pub lock: u64,
@@ -20,6 +20,9 @@ pub struct Wait {
     /// Kernel addresses, the innermost first.
     pub stack: Vec<u64>,
     pub thread: Option<(u32, Arc<str>)>,
+    pub cgroup: Option<String>,
+    /// Of a histogram of their lengths.
+    pub bucket: usize,
 }
 
 pub struct Recorded {
@@ -48,7 +51,13 @@ pub fn read(analysis: &Analysis) -> Result<Recorded> {
                 waiting.entry((waiter, lock)).or_insert_with(|| {
                     (
                         origin.time,
-                        Wait { lock, lock_name: None, flags: flags.number(sample.raw), stack: stack.collect(), thread },
+                        Wait {
+                            lock,
+                            flags: flags.number(sample.raw),
+                            stack: stack.collect(),
+                            thread,
+                            ..Wait::default()
+                        },
                     )
                 });
             } else if observation.item.event == end
@@ -83,13 +92,16 @@ impl KernelNames {
         symbol.map(|symbol| (symbol.name, address.wrapping_sub(symbol.start)))
     }
 
-    fn section(&self, [start, end]: [&str; 2]) -> Option<Range<u64>> {
-        let address = |name| match self {
+    pub fn address_of(&self, name: &str) -> Option<u64> {
+        match self {
             Self::Recorded(kernel) => kernel.kernel_address_of(name),
             Self::Running(symbols) => symbols.address_of(name),
             Self::None => None,
-        };
-        Some(address(start)?..address(end)?)
+        }
+    }
+
+    fn section(&self, [start, end]: [&str; 2]) -> Option<Range<u64>> {
+        Some(self.address_of(start)?..self.address_of(end)?)
     }
 }
 
@@ -98,32 +110,47 @@ pub enum By {
     Caller,
     Thread,
     Lock,
+    Cgroup,
+}
+
+pub struct ChosenLock {
+    /// Or its address.
+    pub name: String,
+    /// `None` for both modes.
+    pub is_shared: Option<bool>,
 }
 
 /// Every list that is empty selects all.
 pub struct Query {
     pub by: By,
     pub flags: Vec<u64>,
-    /// Names or addresses.
-    pub locks: Vec<String>,
+    pub locks: Vec<ChosenLock>,
     /// Parts of the names of functions on the stack.
     pub callers: Vec<String>,
+    /// The caller is none of a stack's first so many frames.
+    pub skipped_frames: usize,
+    /// Nor is it one of these functions.
+    pub lock_functions: Vec<&'static str>,
+    /// By caller, stacks that differ in this many frames from the caller on have rows of their own.
+    pub distinct_frames: usize,
 }
 
 #[derive(Default)]
 pub struct Row {
-    /// The caller, the thread's name, or the lock's.
+    /// The caller, or the name of the thread, the lock or the cgroup.
     pub name: String,
     /// The thread's id, or the lock's address.
     pub number: Option<u64>,
     pub flags: u64,
     pub durations: Durations,
+    /// How many are in each bucket that has any.
+    pub histogram: BTreeMap<usize, u64>,
     /// One of its stacks, from the caller outwards.
     pub stack: Vec<(u64, String)>,
 }
 
-/// The functions between a lock's slow path and its tracepoint's program.
-const PLUMBING: [&str; 10] = [
+/// The functions between a lock's slow path and its tracepoint's program, and the slow paths that have no section.
+const PLUMBING: [&str; 17] = [
     "perf_trace_",
     "do_perf_trace_",
     "__traceiter_",
@@ -134,67 +161,118 @@ const PLUMBING: [&str; 10] = [
     "synchronize_rcu",
     "synchronize_srcu",
     "__synchronize_srcu",
+    "native_queued_spin_lock_slowpath",
+    "__pv_queued_spin_lock_slowpath",
+    "queued_read_lock_slowpath",
+    "queued_write_lock_slowpath",
+    "rwsem_down_",
+    "percpu_down_write",
+    "__percpu_down_read",
 ];
+
+const READ: u64 = 2;
+const MUTEX: u64 = 32;
+
+struct Frame {
+    address: u64,
+    /// With the offset into it.
+    function: Option<(String, u64)>,
+}
+
+impl Frame {
+    fn describe(&self) -> (u64, String) {
+        match &self.function {
+            Some((name, offset)) => (self.address, format!("{name}+{offset:#x}")),
+            None => (self.address, "[unknown]".to_owned()),
+        }
+    }
+}
+
+impl Query {
+    fn selects(&self, wait: &Wait, frames: &[Frame]) -> bool {
+        let is_lock = |lock: &ChosenLock| {
+            let is_named = wait.lock_name.as_ref() == Some(&lock.name)
+                || u64::from_str_radix(lock.name.trim_start_matches("0x"), 16) == Ok(wait.lock);
+            is_named && lock.is_shared.is_none_or(|is_shared| is_shared == (wait.flags & READ != 0))
+        };
+        let is_called =
+            |part: &String| frames.iter().flat_map(|frame| &frame.function).any(|(name, _)| name.contains(part));
+        (self.flags.is_empty() || self.flags.contains(&wait.flags))
+            && (self.locks.is_empty() || self.locks.iter().any(is_lock))
+            && (self.callers.is_empty() || self.callers.iter().any(is_called))
+    }
+}
+
+/// Finds the function that wanted a lock.
+struct CallerFinder<'a> {
+    query: &'a Query,
+    /// Where the scheduler's and the locks' own functions are.
+    sections: Vec<Range<u64>>,
+    image: Range<u64>,
+}
+
+impl CallerFinder<'_> {
+    fn is_inside_lock(&self, frame: &Frame) -> bool {
+        let is_plumbing = |(name, _): &(String, u64)| {
+            PLUMBING.iter().any(|start| name.starts_with(start)) || self.query.lock_functions.contains(&&**name)
+        };
+        self.sections.iter().any(|section| section.contains(&frame.address))
+            || frame.function.as_ref().is_none_or(is_plumbing)
+    }
+
+    /// The frames from the caller outwards.
+    fn cut<'a>(&self, frames: &'a [Frame]) -> &'a [Frame] {
+        // Our own programs come first, and are gone by now.
+        let own = frames.iter().take_while(|frame| !self.image.contains(&frame.address)).count();
+        let rest = frames.get(own.max(self.query.skipped_frames)..).unwrap_or_default();
+        &rest[rest.iter().take_while(|frame| self.is_inside_lock(frame)).count()..]
+    }
+}
 
 pub fn summarize(mut waits: Vec<(Wait, Durations)>, names: &KernelNames, query: &Query) -> Vec<Row> {
     waits.sort_by(|a, b| a.0.cmp(&b.0));
-    let sections: Vec<Range<u64>> =
-        [["__sched_text_start", "__sched_text_end"], ["__lock_text_start", "__lock_text_end"]]
-            .into_iter()
-            .filter_map(|bounds| names.section(bounds))
-            .collect();
-    let image = names.section(["_stext", "_etext"]).unwrap_or(0..u64::MAX);
+    let sections = [["__sched_text_start", "__sched_text_end"], ["__lock_text_start", "__lock_text_end"]];
+    let finder = CallerFinder {
+        query,
+        sections: sections.into_iter().filter_map(|bounds| names.section(bounds)).collect(),
+        image: names.section(["_stext", "_etext"]).unwrap_or(1..u64::MAX),
+    };
     let (mut rows, mut known) = (BTreeMap::<_, Row>::new(), HashMap::default());
     for (wait, durations) in waits {
-        let mut name = |address: &u64| known.entry(*address).or_insert_with(|| names.find(*address)).clone();
-        let frames: Vec<(u64, Option<(String, u64)>)> =
-            wait.stack.iter().map(|address| (*address, name(address))).collect();
-        let is_lock = |text: &String| {
-            wait.lock_name.as_ref() == Some(text)
-                || u64::from_str_radix(text.trim_start_matches("0x"), 16) == Ok(wait.lock)
+        let mut frame = |address: u64| Frame {
+            address,
+            function: known.entry(address).or_insert_with(|| names.find(address)).clone(),
         };
-        let is_called = |part: &String| {
-            frames.iter().any(|(_, symbol)| symbol.as_ref().is_some_and(|(name, _)| name.contains(part)))
-        };
-        let fails = |list: &[String], test: &dyn Fn(&String) -> bool| !list.is_empty() && !list.iter().any(test);
-        if !(query.flags.is_empty() || query.flags.contains(&wait.flags))
-            || fails(&query.locks, &is_lock)
-            || fails(&query.callers, &is_called)
-        {
+        let frames: Vec<Frame> = wait.stack.iter().map(|address| frame(*address)).collect();
+        if !query.selects(&wait, &frames) {
             continue;
         }
-        let is_inside_lock = |(address, symbol): &&(u64, Option<(String, u64)>)| {
-            sections.iter().any(|section| section.contains(address))
-                || symbol.as_ref().is_none_or(|(name, _)| PLUMBING.iter().any(|prefix| name.starts_with(prefix)))
-        };
-        let describe = |(address, symbol): &(u64, Option<(String, u64)>)| {
-            (*address, symbol.as_ref().map_or("[unknown]".to_owned(), |(name, offset)| format!("{name}+{offset:#x}")))
-        };
-        // Our own programs come first, and are gone by now.
-        let stack: Vec<(u64, String)> = frames
-            .iter()
-            .skip_while(|(address, _)| !image.contains(address))
-            .skip_while(is_inside_lock)
-            .map(describe)
-            .collect();
+        let stack: Vec<(u64, String)> = finder.cut(&frames).iter().map(Frame::describe).collect();
         let (number, name) = match (query.by, &wait.thread) {
             (By::Caller, _) => (None, stack.first().map_or("Unknown".to_owned(), |(_, caller)| caller.clone())),
             (By::Thread, Some((tid, name))) => (Some((*tid).into()), name.to_string()),
             (By::Thread, None) => (None, "Unknown".to_owned()),
             (By::Lock, _) => (Some(wait.lock), wait.lock_name.unwrap_or_default()),
+            (By::Cgroup, _) => (None, wait.cgroup.unwrap_or_default()),
         };
         // One caller may wait in two ways. A thread or a lock stays one row, whatever it is called along the way.
-        let key =
-            if query.by == By::Caller { (None, name.clone(), kind_of(wait.flags)) } else { (number, String::new(), 0) };
+        let key = match query.by {
+            By::Caller => {
+                let addresses = stack.iter().take(query.distinct_frames).map(|(address, _)| *address);
+                (None, name.clone(), kind_of(wait.flags), addresses.collect())
+            }
+            By::Cgroup => (None, name.clone(), 0, Vec::new()),
+            By::Thread | By::Lock => (number, String::new(), 0, Vec::new()),
+        };
         let row = rows.entry(key).or_insert(Row { number, flags: wait.flags, stack, ..Row::default() });
         row.name = std::mem::take(&mut row.name).max(name);
         row.durations.merge(&durations);
+        *row.histogram.entry(wait.bucket).or_default() += durations.count;
     }
     rows.into_values().collect()
 }
 
 /// A mutex is one kind of lock, whether or not its waiter spins.
 fn kind_of(flags: u64) -> u64 {
-    const MUTEX: u64 = 32;
     if flags & MUTEX != 0 { MUTEX } else { flags }
 }

@@ -1,6 +1,7 @@
 //! Answers that come from following tracepoints in order: scheduling, lock waits, system calls and guests' exits.
 
 pub mod kvm;
+pub mod latency;
 pub mod locks;
 pub mod sched;
 mod sched_events;

@@ -4,9 +4,11 @@ use oxperf_format::{Error, Result};
 
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Operation, Value};
-use crate::object::{Hook, Map, Program};
+use crate::cgroups::{CgroupLayout, CgroupPlace};
+use crate::object::{Copies, Hook, Map};
 
 const MOST_THREADS: usize = 1 << 16;
+const MOST_CGROUPS: usize = 256;
 
 #[derive(Default)]
 pub struct Audience {
@@ -14,7 +16,11 @@ pub struct Audience {
     threads: Option<Map>,
     /// By CPU: whether it is observed. `None` for all.
     cpus: Option<Map>,
-    _hooks: Vec<Program>,
+    /// The cgroups, in one of which a task must be as well.
+    cgroups: Option<(CgroupLayout, Vec<CgroupPlace>)>,
+    /// Counts the threads for which there was no room.
+    overflows: Option<Map>,
+    hooks: Vec<Copies>,
 }
 
 fn thread_id(code: &mut Builder) -> Value {
@@ -22,9 +28,9 @@ fn thread_id(code: &mut Builder) -> Value {
     code.compute(ids, Operation::And, u64::from(u32::MAX))
 }
 
-fn admit(code: &mut Builder, threads: &Map, tid: Value) {
-    let (key, value) = (code.buffer(&[tid]), code.buffer(&[1.into()]));
-    code.call(Helper::Update, &[threads.into(), key, value, 0.into()]);
+fn admit(code: &mut Builder, threads: &Map, overflows: &Map, tid: Value) {
+    let failure = code.update(threads, &[tid], &[1.into()]);
+    code.when(failure.is_not(0), |code| code.count(overflows, 0));
 }
 
 impl Audience {
@@ -42,31 +48,59 @@ impl Audience {
                 .help("add `-a`, or run outside the container"));
         }
         let (threads, tid) = (Map::hash(1, 1, MOST_THREADS)?, kernel.btf.require(&["task_struct.pid"])?);
+        let overflows = Map::per_cpu(1, 1)?;
         let mut hooks = vec![
             // An id is not given out again before its task is freed, and until then the task may still take locks.
-            Program::load(Hook::Tracepoint(c"sched_process_free"), |code| {
+            Copies::one(Hook::Tracepoint(c"sched_process_free"), |code| {
                 let task = code.load(code.context, 0);
                 let tid = code.member(task, tid);
-                code.delete(&threads, tid);
+                code.delete(&threads, &[tid]);
             })?,
-            Program::load(Hook::Tracepoint(c"sched_process_exec"), |code| {
+            Copies::twins(Hook::Tracepoint(c"sched_process_exec"), |code| {
                 let (old, new) = (code.load(code.context, 1), thread_id(code));
-                code.with_entry(&threads, old, |code, _| admit(code, &threads, new));
+                code.with_entry(&threads, old, |code, _| admit(code, &threads, &overflows, new));
             })?,
         ];
         if inherits {
-            hooks.push(Program::load(Hook::Tracepoint(c"sched_process_fork"), |code| {
+            hooks.push(Copies::twins(Hook::Tracepoint(c"sched_process_fork"), |code| {
                 let (parent, child) = (thread_id(code), code.load(code.context, 1));
                 let child = code.member(child, tid);
-                code.with_entry(&threads, parent, |code, _| admit(code, &threads, child));
+                code.with_entry(&threads, parent, |code, _| admit(code, &threads, &overflows, child));
             })?);
         }
         list().into_iter().try_for_each(|tid| threads.set(&[tid.into()], &[(!is_held).into()]))?;
-        Ok(Self { threads: Some(threads), cpus: None, _hooks: hooks })
+        Ok(Self { threads: Some(threads), overflows: Some(overflows), hooks, ..Self::default() })
+    }
+
+    /// Confines it further, to the tasks in these cgroups and in those below them.
+    pub fn within(self, kernel: &Kernel, cgroups: Vec<CgroupPlace>) -> Result<Self> {
+        if cgroups.len() > MOST_CGROUPS {
+            return Err(Error::new(format!("up to {MOST_CGROUPS} cgroups can be chosen")).help("name one around them"));
+        }
+        Ok(Self { cgroups: Some((CgroupLayout::new(kernel)?, cgroups)), ..self })
+    }
+
+    /// Says so if some threads may not have been followed.
+    pub fn warning(&self) -> Option<String> {
+        let skipped: u64 = self.hooks.iter().map(Copies::skipped_runs).sum();
+        let cause = if skipped > 0 {
+            format!("the kernel skipped up to {skipped} runs of the programs that follow new threads")
+        } else if self.overflows.as_ref()?.total(0) > 0 {
+            format!("not all threads fit into the table of {MOST_THREADS} that are followed")
+        } else {
+            return None;
+        };
+        Some(format!("{cause}, so the events of some may be missing\nhelp: `-a` needs no following"))
     }
 
     /// Leaves the program with `result` unless the running task is observed.
     pub(crate) fn write_check(&self, code: &mut Builder, result: u64) {
+        if let Some((layout, cgroups)) = &self.cgroups {
+            code.block(|code, inside| {
+                layout.write_is_within(code, cgroups, inside);
+                code.exit(result);
+            });
+        }
         let Some(map) = self.threads.as_ref().or(self.cpus.as_ref()) else { return };
         code.block(|code, observed| {
             let key = if self.threads.is_some() { thread_id(code) } else { code.call(Helper::Cpu, &[]) };

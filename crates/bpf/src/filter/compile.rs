@@ -36,11 +36,22 @@ pub struct Installed {
     program: Program,
     dropped: Map,
     relay: Option<Relay>,
+    prefetcher: Option<Program>,
 }
 
 impl Installed {
     pub fn program(&self) -> BorrowedFd<'_> {
         self.program.descriptor.as_fd()
+    }
+
+    /// For a tracepoint: a further program, which has to be put on it first.
+    pub fn prefetcher(&self) -> Option<BorrowedFd<'_>> {
+        self.prefetcher.as_ref().map(|program| program.descriptor.as_fd())
+    }
+
+    /// How often the kernel did not run the filter, because it was running a program already. Not all kernels count that.
+    pub fn skipped_runs(&self) -> u64 {
+        self.program.skipped_runs()
     }
 
     pub fn dropped(&self) -> u64 {
@@ -54,7 +65,9 @@ impl Installed {
 
     /// A tracepoint's program runs whether or not our events are on, and has to be told.
     pub fn switch(&self, on: bool) {
-        self.relay.iter().for_each(|relay| _ = relay.switch.set(&[0], &[on.into()]));
+        if let Some(relay) = &self.relay {
+            relay.switch.set(on);
+        }
     }
 }
 
@@ -83,7 +96,7 @@ impl Compiler {
 
     /// To be called after all filters have been resolved, and before any is installed.
     pub fn attach_hooks(&mut self) -> Result<()> {
-        self.tracker.attach(&self.kernel.btf)
+        self.tracker.attach(&self.kernel)
     }
 
     /// `audience` matters only to a tracepoint, whose program runs for everyone.
@@ -92,7 +105,7 @@ impl Compiler {
         let relay = format.map(|_| Relay::new(self.kernel.cpu_slots())).transpose()?;
         let program = Program::load(if relay.is_some() { Hook::Record } else { Hook::Sample }, |code| {
             if let Some(relay) = &relay {
-                relay.write_check(code);
+                relay.switch.write_check(code, 1);
                 audience.write_check(code, 1);
             }
             let (keep, drop) = (code.label(), code.label());
@@ -104,7 +117,8 @@ impl Compiler {
             relay.as_ref().zip(format).inspect(|(relay, format)| relay.write_copy(code, format));
             code.exit(1);
         })?;
-        Ok(Installed { program, dropped, relay })
+        let prefetcher = relay.as_ref().zip(format).and_then(|(relay, format)| relay.prefetcher(format, audience));
+        Ok(Installed { program, dropped, relay, prefetcher })
     }
 
     fn write_tests(

@@ -158,6 +158,12 @@ pub struct Table {
     key: u64,
 }
 
+/// Whether the kernel lets this process open pinned objects, as any process may from Linux 5.19. One that does not
+/// says EPERM before it looks at the path.
+pub fn can_be_opened() -> bool {
+    sys::open_pinned(c"").err() != Some(rustix::io::Errno::PERM)
+}
+
 impl Table {
     /// `None` if nothing is pinned.
     pub fn take(filter: &Filter, event: usize, sys: &Path) -> Result<Option<Self>> {

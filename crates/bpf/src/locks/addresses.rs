@@ -12,15 +12,28 @@ const NEEDS_SYMBOLS: &str =
 pub fn run_queue_locks(kernel: &Kernel) -> Result<Vec<u64>> {
     let lock = u64::from(kernel.btf.require(&["rq.__lock", "rq.lock"])?.offset);
     let way = kernel.offsets(&["task_struct.se.cfs_rq", "cfs_rq.rq"]).ok();
+    // Looking through the symbols takes long, so it is done once, and only if it is needed.
+    let symbols =
+        std::cell::LazyCell::new(|| kernel.address_of("__per_cpu_offset").zip(kernel.address_of("runqueues")));
     let by_symbol = |cpu: u32| {
-        let offset = kernel.memory.follow(Start::Address(kernel.address_of("__per_cpu_offset")?), &[8 * cpu])?;
-        Some(kernel.address_of("runqueues")?.wrapping_add(offset))
+        let (offsets, queues) = (*symbols)?;
+        Some(queues.wrapping_add(kernel.memory.follow(Start::Address(offsets), &[8 * cpu])?))
     };
     let queue = |cpu: &u32| {
         way.as_ref().and_then(|way| kernel.memory.follow(Start::TaskOn(*cpu), way)).or_else(|| by_symbol(*cpu))
     };
-    let locks: Option<Vec<u64>> = kernel.cpus.iter().map(|cpu| Some(queue(cpu)? + lock)).collect();
-    locks.ok_or_else(|| Error::new("cannot find the run queues").help(NEEDS_SYMBOLS))
+    let mut locks = Vec::new();
+    for cpu in &kernel.cpus.possible {
+        match queue(cpu) {
+            Some(queue) => locks.push(queue + lock),
+            None if kernel.cpus.online.contains(cpu) => {
+                return Err(Error::new("cannot find the run queues").help(NEEDS_SYMBOLS));
+            }
+            // Without symbols, no task leads to the queue of a CPU that is offline.
+            None => {}
+        }
+    }
+    Ok(locks)
 }
 
 fn any_node(kernel: &Kernel) -> Option<u64> {
@@ -28,7 +41,7 @@ fn any_node(kernel: &Kernel) -> Option<u64> {
         let way = kernel.way_to_controller("memory").ok()?;
         let nodes = kernel.offset("mem_cgroup.nodeinfo")?.checked_sub(kernel.offset("mem_cgroup.css")?)?;
         let node = kernel.offset("mem_cgroup_per_node.lruvec.pgdat")?;
-        kernel.memory.follow(Start::TaskOn(*kernel.cpus.first()?), &[&way[..], &[nodes, node]].concat())
+        kernel.memory.follow(Start::Caller, &[&way[..], &[nodes, node]].concat())
     };
     let by_table = || {
         let table = Start::Address(kernel.address_of("node_data")?);

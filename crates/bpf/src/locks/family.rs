@@ -1,5 +1,6 @@
 //! The families of locks, and the functions that take and release them.
 
+use crate::Kernel;
 use crate::btf::Btf;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,6 +14,9 @@ pub enum Family {
     Semaphore,
     Rcu,
     Srcu,
+    /// With PREEMPT_RT, a `spinlock_t` and an `rwlock_t` are sleeping locks. A raw spinlock still spins.
+    RtSpinlock,
+    RtRwlock,
 }
 
 /// A way to hold a lock. For RCU and SRCU, the exclusive way is to wait for a grace period.
@@ -32,18 +36,6 @@ pub enum Effect {
     Waits,
 }
 
-/// The flags of `lock:contention_begin`, with two of our own.
-pub mod flag {
-    pub const SPIN: u64 = 1;
-    pub const READ: u64 = 2;
-    pub const WRITE: u64 = 4;
-    pub const RT: u64 = 8;
-    pub const PERCPU: u64 = 16;
-    pub const MUTEX: u64 = 32;
-    pub const RCU: u64 = 1 << 16;
-    pub const SRCU: u64 = 1 << 17;
-}
-
 impl Family {
     pub const NAMED: [(&str, Self); 10] = [
         ("spinlock", Self::Spinlock),
@@ -59,7 +51,21 @@ impl Family {
     ];
 
     pub fn name(self) -> &'static str {
-        Self::NAMED.iter().find(|(_, family)| *family == self).map_or("", |(name, _)| name)
+        match self {
+            Self::RtSpinlock => "sleeping spinlock",
+            Self::RtRwlock => "sleeping rwlock",
+            _ => Self::NAMED.iter().find(|(_, family)| *family == self).map_or("", |(name, _)| name),
+        }
+    }
+
+    /// What a lock that the source calls by this name may be in a kernel.
+    pub fn in_kernel(self, kernel: &Kernel) -> Vec<Self> {
+        match self {
+            Self::Spinlock if kernel.is_real_time() => vec![Self::Spinlock, Self::RtSpinlock],
+            Self::Rwlock if kernel.is_real_time() => vec![Self::RtRwlock],
+            Self::RtSpinlock | Self::RtRwlock if !kernel.is_real_time() => Vec::new(),
+            _ => vec![self],
+        }
     }
 
     /// Its holder is a CPU, since the holder cannot sleep, and the next task may be the one to release it.
@@ -68,31 +74,28 @@ impl Family {
     }
 
     pub fn has_readers(self) -> bool {
-        matches!(self, Self::Rwlock | Self::Rwsem | Self::Rcu | Self::Srcu)
+        matches!(self, Self::Rwlock | Self::RtRwlock | Self::Rwsem | Self::Rcu | Self::Srcu)
     }
 }
 
-/// Each kind of wait: its flags, perf's name for it, and what is waited for.
-#[rustfmt::skip]
-pub const WAITS: [(u64, &str, Family, bool); 15] = [
-    (0, "semaphore", Family::Semaphore, false),
-    (flag::SPIN, "spinlock", Family::Spinlock, false),
-    (flag::SPIN | flag::READ, "rwlock:R", Family::Rwlock, true),
-    (flag::SPIN | flag::WRITE, "rwlock:W", Family::Rwlock, false),
-    (flag::READ, "rwsem:R", Family::Rwsem, true),
-    (flag::WRITE, "rwsem:W", Family::Rwsem, false),
-    (flag::RT, "rt-mutex", Family::RtMutex, false),
-    (flag::RT | flag::READ, "rwlock-rt:R", Family::Rwlock, true),
-    (flag::RT | flag::WRITE, "rwlock-rt:W", Family::Rwlock, false),
-    (flag::PERCPU | flag::READ, "pcpu-sem:R", Family::PercpuRwsem, true),
-    (flag::PERCPU | flag::WRITE, "pcpu-sem:W", Family::PercpuRwsem, false),
-    (flag::MUTEX, "mutex", Family::Mutex, false),
-    (flag::MUTEX | flag::SPIN, "mutex", Family::Mutex, false),
-    (flag::RCU | flag::WRITE, "rcu:W", Family::Rcu, false),
-    (flag::SRCU | flag::WRITE, "srcu:W", Family::Srcu, false),
-];
-
 impl Hold {
+    pub const fn exclusive(family: Family) -> Self {
+        Self { family, is_shared: false }
+    }
+
+    pub const fn shared(family: Family) -> Self {
+        Self { family, is_shared: true }
+    }
+
+    pub fn is_grace_period(self) -> bool {
+        matches!(self.family, Family::Rcu | Family::Srcu) && !self.is_shared
+    }
+
+    /// Such as `rwsem:R`.
+    pub fn name(self) -> String {
+        format!("{}:{}", self.family.name(), if self.is_shared { 'R' } else { 'W' })
+    }
+
     /// Each list starts with those that a kernel must have; a `|` sets off the rest, which depend on its configuration.
     fn function_lists(self) -> &'static [(Effect, &'static str)] {
         use Effect::{Acquires, AcquiresIfZero, AcquiresUnlessZero, Releases, Waits};
@@ -121,6 +124,19 @@ impl Hold {
                     "_raw_write_lock | _raw_write_lock_nested _raw_write_lock_irq _raw_write_lock_irqsave _raw_write_lock_bh",
                 ),
                 (AcquiresUnlessZero, "| _raw_write_trylock"),
+            ],
+            (Family::RtSpinlock, _) => &[
+                (Releases, "rt_spin_unlock"),
+                (Acquires, "rt_spin_lock | rt_spin_lock_nested rt_spin_lock_nest_lock"),
+                (AcquiresUnlessZero, "| rt_spin_trylock rt_spin_trylock_bh"),
+            ],
+            (Family::RtRwlock, true) => {
+                &[(Releases, "rt_read_unlock"), (Acquires, "rt_read_lock"), (AcquiresUnlessZero, "| rt_read_trylock")]
+            }
+            (Family::RtRwlock, false) => &[
+                (Releases, "rt_write_unlock"),
+                (Acquires, "rt_write_lock | rt_write_lock_nested"),
+                (AcquiresUnlessZero, "| rt_write_trylock"),
             ],
             (Family::Mutex, _) => &[
                 (Releases, "mutex_unlock"),
@@ -169,8 +185,21 @@ impl Hold {
     /// Those that this kernel has, releases first so that no hold is noted whose end would be missed. Or else the name
     /// of one that it would need.
     pub fn functions(self, btf: &Btf) -> Result<Vec<(Effect, &'static str)>, &'static str> {
+        self.functions_where(btf, |_| true)
+    }
+
+    /// Likewise, without the releases.
+    pub fn acquiring_functions(self, btf: &Btf) -> Result<Vec<(Effect, &'static str)>, &'static str> {
+        self.functions_where(btf, |effect| effect != Effect::Releases)
+    }
+
+    fn functions_where(
+        self,
+        btf: &Btf,
+        is_wanted: impl Fn(Effect) -> bool,
+    ) -> Result<Vec<(Effect, &'static str)>, &'static str> {
         let mut functions = Vec::new();
-        for (effect, list) in self.function_lists() {
+        for (effect, list) in self.function_lists().iter().filter(|(effect, _)| is_wanted(*effect)) {
             let (needed, optional) = list.split_once('|').unwrap_or((list, ""));
             let (start, exists) = (functions.len(), |name: &&str| btf.function(name).is_some());
             needed.split_whitespace().find(|name| !exists(name)).map_or(Ok(()), Err)?;
@@ -182,9 +211,34 @@ impl Hold {
             }
         }
         // A writer that steps down becomes a reader.
-        let steps_down =
-            self == Self { family: Family::Rwsem, is_shared: true } && btf.function("downgrade_write").is_some();
+        let steps_down = self == Self::shared(Family::Rwsem) && btf.function("downgrade_write").is_some();
         functions.extend(steps_down.then_some((Effect::Acquires, "downgrade_write")));
         Ok(functions)
+    }
+
+    /// The functions that a task is in from when it finds the lock taken until it has it.
+    pub fn slow_paths(self, btf: &Btf) -> Vec<&'static str> {
+        let names = match (self.family, self.is_shared) {
+            (Family::Spinlock, _) => {
+                "native_queued_spin_lock_slowpath __pv_queued_spin_lock_slowpath queued_spin_lock_slowpath"
+            }
+            (Family::Rwlock, true) => "queued_read_lock_slowpath",
+            (Family::Rwlock, false) => "queued_write_lock_slowpath",
+            (Family::Mutex, _) => {
+                "__mutex_lock_slowpath __mutex_lock_killable_slowpath __mutex_lock_interruptible_slowpath"
+            }
+            (Family::RtMutex, _) => "rt_mutex_slowlock",
+            (Family::Rwsem, true) => "rwsem_down_read_slowpath",
+            (Family::Rwsem, false) => "rwsem_down_write_slowpath",
+            (Family::PercpuRwsem, true) => "__percpu_down_read",
+            // A writer waits for a grace period and for the readers, also when no other writer is there.
+            (Family::PercpuRwsem, false) => "percpu_down_write",
+            (Family::Semaphore, _) => "__down __down_interruptible __down_killable __down_timeout",
+            (Family::Rcu | Family::Srcu, false) => {
+                return self.functions(btf).unwrap_or_default().into_iter().map(|(_, name)| name).collect();
+            }
+            _ => "",
+        };
+        names.split_whitespace().filter(|name| btf.function(name).is_some()).collect()
     }
 }

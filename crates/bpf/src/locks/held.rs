@@ -7,9 +7,7 @@
 use oxperf_format::Result;
 
 use super::family::{Family, Hold};
-use super::state;
-use crate::btf::Btf;
-use crate::builder::{Builder, Helper, Operation, Value};
+use crate::builder::{Builder, Helper, Label, Operation, Value};
 use crate::object::{Hook, Map, Program};
 
 /// Only the locks that were asked about take room.
@@ -37,10 +35,16 @@ impl Kind {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Holder {
     Cpu,
     Task,
+}
+
+impl Holder {
+    pub fn of(hold: Hold) -> Self {
+        if hold.family.spins() { Self::Cpu } else { Self::Task }
+    }
 }
 
 pub struct Lists {
@@ -57,7 +61,7 @@ impl Lists {
             let map = Map::hash(1, 2 * MOST_HELD, MOST_TASKS)?;
             let cleaner = Program::load(Hook::Tracepoint(c"sched_process_free"), |code| {
                 let task = code.load(code.context, 0);
-                code.delete(&map, task);
+                code.delete(&map, &[task]);
             });
             cleaner.map(|cleaner| (map, cleaner))
         };
@@ -125,8 +129,15 @@ impl Lists {
     }
 
     /// Adds to `answers` those of each entry that its lock bears out. The others are left over from a release that the
-    /// kernel did not tell us of, and are dropped.
-    pub fn gather(&self, code: &mut Builder, btf: &Btf, holder: Holder, holds: &[Hold], answers: Value) {
+    /// kernel did not tell us of, and are dropped. For those, `confirm` jumps to the label that it is given.
+    pub fn gather(
+        &self,
+        code: &mut Builder,
+        holder: Holder,
+        kinds: &[Kind],
+        answers: Value,
+        confirm: impl Fn(&mut Builder, Kind, Value, Label),
+    ) {
         code.block(|code, done| {
             let list = self.find(code, holder, false);
             code.jump_if(list.is(0), done);
@@ -136,10 +147,8 @@ impl Lists {
                     code.jump_if(tag.is(0), next);
                     code.block(|code, stale| {
                         let kind = code.compute(tag, Operation::ShiftRight, KIND_SHIFT);
-                        for hold in holds {
-                            code.when(kind.is(Kind::Holding(*hold).number()), |code| {
-                                state::confirm(code, btf, *hold, lock, stale)
-                            });
+                        for own in kinds {
+                            code.when(kind.is(own.number()), |code| confirm(code, *own, lock, stale));
                         }
                         code.change(answers, Operation::Or, tag);
                         code.jump(next);

@@ -4,12 +4,22 @@ mod addresses;
 pub mod contention;
 mod family;
 mod held;
+pub mod holds;
+mod hooks;
+pub mod kinds;
 mod naming;
+mod plan;
+pub mod real_time;
+mod selector;
 mod state;
+pub mod sums;
+mod takers;
 #[cfg(test)]
 mod tests;
 mod tracker;
+mod waits;
 
 pub use family::Family;
-pub use naming::{Lock, Mode, Names, Place};
-pub use tracker::{Question, Tracker};
+pub use naming::{Lock, Mode, Names, OneLock, Place};
+pub use plan::Question;
+pub use tracker::Tracker;

@@ -2,8 +2,9 @@
 
 use oxperf_format::{Error, Result};
 
-use super::addresses;
-use super::family::Family;
+use super::family::{Family, Hold};
+use super::hooks::RCU_ADDRESS;
+use super::{addresses, state};
 use crate::Kernel;
 use crate::btf::kind;
 
@@ -68,29 +69,23 @@ impl Lock {
                 offset: kernel.btf.require(members)?.offset,
             })
         };
-        // With PREEMPT_RT these are sleeping locks, which none of the spinlock's functions sees.
-        let spinning = || match kernel.btf.member("spinlock.lock.owner") {
-            Some(_) => {
-                Err(Error::new(format!("`{name}` cannot be followed on a PREEMPT_RT kernel")).help("`rq_lock` can"))
-            }
-            None => Ok(()),
+        let of_any = |families: &[Family], place| {
+            Ok(Self { place, families: families.iter().flat_map(|family| family.in_kernel(kernel)).collect() })
         };
+        let spinlock_t = if kernel.is_real_time() { Family::RtSpinlock } else { Family::Spinlock };
         match name {
             "mmap_lock" | "mmap_sem" => {
                 return of(Family::Rwsem, of_task("task_struct.mm", &["mm_struct.mmap_lock", "mm_struct.mmap_sem"])?);
             }
-            "siglock" => {
-                return spinning()
-                    .and(of(Family::Spinlock, of_task("task_struct.sighand", &["sighand_struct.siglock"])?));
-            }
+            "siglock" => return of(spinlock_t, of_task("task_struct.sighand", &["sighand_struct.siglock"])?),
             "rq_lock" => return of(Family::Spinlock, Place::Among(addresses::run_queue_locks(kernel)?)),
-            "zone_lock" => return spinning().and(of(Family::Spinlock, Place::Among(addresses::zone_locks(kernel)?))),
+            "zone_lock" => return of(spinlock_t, Place::Among(addresses::zone_locks(kernel)?)),
             "rcu_read_lock" => return of(Family::Rcu, Place::Anywhere),
             "rcu-trace" | "rcu_trace" | "rcu_read_lock_trace" => return of(Family::Rcu, Place::RcuTrace),
             _ => {}
         }
         if let Some((_, family)) = Family::NAMED.iter().find(|(own, _)| *own == name) {
-            return of(*family, Place::Anywhere);
+            return of_any(&[*family], Place::Anywhere);
         }
         let place = match (name.strip_prefix('&'), u64::from_str_radix(name.trim_start_matches("0x"), 16)) {
             (Some(cache), _) => in_cache(cache, kernel)?,
@@ -98,14 +93,86 @@ impl Lock {
                 return Err(Error::new("no lock has the address 0").help("`oxperf lock contention -l` shows addresses"));
             }
             (None, Ok(address)) => Place::Among(vec![address]),
-            (None, Err(_)) => {
-                return Ok(Self {
-                    place: Place::Among(vec![data_symbol(name, kernel)?]),
-                    families: classify(name, kernel),
-                });
+            (None, Err(_)) => return of_any(&classify(name, kernel), Place::Among(vec![data_symbol(name, kernel)?])),
+        };
+        of_any(&ANY_FAMILY, place)
+    }
+
+    /// The ways in which it can be held in a mode.
+    pub(super) fn holds(&self, mode: Mode) -> Vec<Hold> {
+        let mut holds = Vec::new();
+        for family in &self.families {
+            if mode != Mode::Shared {
+                holds.push(Hold::exclusive(*family));
+            }
+            if mode != Mode::Exclusive && (family.has_readers() || *family == Family::PercpuRwsem) {
+                holds.push(Hold::shared(*family));
+            }
+        }
+        holds
+    }
+
+    /// Decides what becomes of the ways to hold it that this kernel cannot follow. They are a refusal, unless the lock
+    /// may well be of another type that can be followed; then they are a warning.
+    pub(super) fn tolerate(
+        &self,
+        name: &str,
+        failures: Vec<(Hold, Error)>,
+        follows_others: bool,
+        kernel: &Kernel,
+    ) -> Result<Option<String>> {
+        let unseen: Vec<String> = failures.iter().map(|(hold, _)| hold.name()).collect();
+        let is_only_readers = failures.iter().all(|(hold, _)| hold.is_shared);
+        let Some((_, error)) = failures.into_iter().next() else { return Ok(None) };
+        let is_type_known = self.families.len() == 1 || self.place == Place::Anywhere;
+        if is_type_known || !follows_others {
+            return Err(error);
+        }
+        let doubt = format!("the type of `{name}` is not known");
+        match &self.place {
+            Place::Among(addresses) if !state::may_be_mutex_or_rwsem(kernel, addresses[0]) => {
+                let error = error.prefixed(format_args!("{doubt}, and"));
+                Err(if is_only_readers { error.help(format!("`{name}:W` can be followed")) } else { error })
+            }
+            _ => Ok(Some(format!("{doubt}, and this kernel cannot follow it as a {}", unseen.join(" or ")))),
+        }
+    }
+}
+
+/// What `-L` names: one lock, or the few that go by one name.
+pub struct OneLock {
+    /// As [`Names`] gives it, or an address.
+    pub name: String,
+    pub mode: Mode,
+}
+
+impl OneLock {
+    /// Reads `NAME`, `NAME:R` or `NAME:W`.
+    pub fn parse(text: &str) -> Result<Self> {
+        let (name, mode) = match text.split_once(':') {
+            None => (text, Mode::Either),
+            Some((name, "R")) => (name, Mode::Shared),
+            Some((name, "W")) => (name, Mode::Exclusive),
+            Some((name, _)) => {
+                let error = Error::at("unknown mode", text, name.len()..text.len());
+                return Err(error.help("write `:R` or `:W`, in upper case"));
             }
         };
-        Ok(Self { place, families: ANY_FAMILY.into() })
+        Ok(Self { name: if name == "mmap_sem" { "mmap_lock" } else { name }.to_owned(), mode })
+    }
+
+    /// Refuses a name that no sum could have.
+    pub fn find(&self, kernel: &Kernel) -> Result<Lock> {
+        let located = |error: Error| error.located(&self.name, 0..self.name.len());
+        let lock = Lock::named(&self.name, kernel).map_err(located)?;
+        if !matches!(lock.place, Place::Among(_) | Place::OfTask { .. }) && self.name != "rcu" {
+            return Err(located(Error::new("this is not one lock").help("types are chosen with `-Y`")));
+        }
+        if lock.holds(self.mode).is_empty() {
+            let error = Error::new(format!("a {} has no shared mode", lock.families[0].name()));
+            return Err(located(error.help("leave out the mode")));
+        }
+        Ok(lock)
     }
 }
 
@@ -192,7 +259,7 @@ impl Names {
         let data = kernel.symbols().filter(|line| b"bdBD".contains(&line.kind) && !line.name.starts_with(b"__"));
         let mut names: foldhash::HashMap<u64, String> =
             data.map(|line| (line.address, oxperf_format::text::printable_bytes(line.name))).collect();
-        names.insert(super::tracker::RCU_ADDRESS, "rcu".to_owned());
+        names.insert(RCU_ADDRESS, "rcu".to_owned());
         for name in ["rq_lock", "zone_lock"] {
             if let Ok(Lock { place: Place::Among(addresses), .. }) = Lock::named(name, kernel) {
                 names.extend(addresses.into_iter().map(|address| (address, name.to_owned())));

@@ -1,138 +1,45 @@
 //! Answers questions about locks at each sample: from a lock's own fields where they are proof, else by hooks.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use oxperf_format::{Error, Result};
 
-use super::family::{Effect, Family, Hold, WAITS, flag};
+use super::family::{Effect, Family, Hold};
 use super::held::{Holder, KIND_SHIFT, Kind, Lists, MOST_HELD};
-use super::naming::{Lock, Mode, Place};
-use super::state;
+use super::hooks::{Hooks, write_lock, write_success_check};
+use super::kinds::KINDS;
+use super::naming::Place;
+use super::plan::{Plan, Question};
+use super::selector::{Selector, lock_of_task};
+use super::takers::Takers;
+use super::{state, waits};
 use crate::Kernel;
-use crate::btf::{Btf, Member};
+use crate::btf::Btf;
 use crate::builder::{Builder, Helper, Label, Operation, Value};
-use crate::object::{Hook, Map, Program};
+use crate::object::{Copies, Hook};
 
-/// Up to this many addresses are compared one by one, rather than looked up.
-const FEW_ADDRESSES: usize = 8;
-/// Stands for RCU, which has no address. No lock is at an odd one.
-pub(super) const RCU_ADDRESS: u64 = 1;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Question {
-    pub name: String,
-    pub mode: Mode,
-    pub is_about_waiting: bool,
-}
-
-/// How one question is answered.
-#[derive(Debug)]
-pub(super) struct Plan {
-    question: Question,
-    pub lock: Lock,
-    /// The exclusive hold that the owner field proves.
-    pub by_owner: Option<Hold>,
-    /// The task's count of nested read sections.
-    by_nesting: Option<Member>,
-    pub by_hooks: Vec<Hold>,
-    /// The flags of the waits that count.
-    waits: Vec<u64>,
-}
-
-impl Plan {
-    pub fn new(question: Question, kernel: &Kernel) -> Result<Self> {
-        let (lock, btf) = (Lock::named(&question.name, kernel)?, &kernel.btf);
-        let only_reads = lock.place == Place::RcuTrace || question.name == "rcu_read_lock";
-        let is_asked = |is_shared| match question.mode {
-            Mode::Either => is_shared || !only_reads,
-            Mode::Shared => is_shared,
-            Mode::Exclusive => !is_shared && !only_reads,
-        };
-        let (mut by_owner, mut by_nesting, mut by_hooks, mut waits, mut missing) =
-            (None, None, Vec::new(), Vec::new(), None);
-        let holds =
-            lock.families.iter().flat_map(|family| [false, true].map(|is_shared| Hold { family: *family, is_shared }));
-        for hold in holds.filter(|hold| is_asked(hold.is_shared)) {
-            let is_grace_period = matches!(hold.family, Family::Rcu | Family::Srcu) && !hold.is_shared;
-            let is_one_lock = lock.families.len() == 1 && matches!(lock.place, Place::Among(_) | Place::OfTask { .. });
-            if question.is_about_waiting && !is_grace_period {
-                waits.extend(
-                    WAITS
-                        .iter()
-                        .filter(|(.., family, is_shared)| Hold { family: *family, is_shared: *is_shared } == hold)
-                        .map(|(flags, ..)| *flags),
-                );
-            } else if hold.is_shared && !hold.family.has_readers() {
-            } else if hold.family == Family::Rcu && hold.is_shared {
-                let (path, option) = if lock.place == Place::RcuTrace {
-                    ("trc_reader_nesting", "TASKS_TRACE_RCU")
-                } else {
-                    ("rcu_read_lock_nesting", "PREEMPT_RCU")
-                };
-                let uncounted = || {
-                    Error::new("this kernel does not count its tasks' read sections")
-                        .help(format!("it needs CONFIG_{option}"))
-                };
-                by_nesting = Some(btf.member(&format!("task_struct.{path}")).ok_or_else(uncounted)?);
-            } else if is_one_lock && !hold.is_shared && state::owner_field(hold.family, btf).is_some() {
-                by_owner = Some(hold);
-            } else {
-                match hold.functions(btf) {
-                    Ok(_) => by_hooks.push(hold),
-                    Err(function) => missing = missing.or(Some((hold.family.name(), function))),
-                }
-            }
-        }
-        if let Some((family, function)) = missing.filter(|_| lock.families.len() == 1 || by_hooks.is_empty()) {
-            return Err(Error::new(format!("a {family} cannot be followed in this kernel, which has inlined `{function}`"))
-                .help("use a kernel that keeps it, as those with CONFIG_PREEMPTION or CONFIG_DEBUG_SPINLOCK do; `lock_waiting()` works without"));
-        }
-        if by_owner.is_none() && by_nesting.is_none() && by_hooks.is_empty() && waits.is_empty() {
-            return Err(match (lock.families[0], only_reads) {
-                (_, true) if question.is_about_waiting => {
-                    Error::new("a read section of RCU never waits").help("`rcu:W` is the wait for a grace period")
-                }
-                (_, true) => Error::new("this is only ever held for reading")
-                    .help("leave out the mode; `rcu:W` is the wait for a grace period"),
-                (Family::PercpuRwsem, _) => {
-                    Error::new("the readers of a percpu-rwsem are inlined, and cannot be seen").help("ask for `:W`")
-                }
-                (family, _) => Error::new(format!("a {} has no shared mode", family.name())).help("leave out the mode"),
-            });
-        }
-        Ok(Self { question, lock, by_owner, by_nesting, by_hooks, waits })
-    }
-
-    fn describe(&self) -> String {
-        let holds = self
-            .by_hooks
-            .iter()
-            .map(|hold| format!("hooks on {}:{}", hold.family.name(), if hold.is_shared { 'R' } else { 'W' }));
-        let fixed = [
-            (self.by_owner.is_some(), "the owner field"),
-            (self.by_nesting.is_some(), "the task's count of read sections"),
-            (!self.waits.is_empty(), "the contention tracepoints"),
-        ];
-        let methods: Vec<String> =
-            fixed.iter().filter(|(is_used, _)| *is_used).map(|(_, text)| (*text).to_owned()).chain(holds).collect();
-        let places = if let Place::Among(addresses) = &self.lock.place {
-            format!(" ({} addresses)", addresses.len())
-        } else {
-            String::new()
-        };
-        format!("{}{places}: answered from {}", self.question.name, methods.join(", "))
-    }
-}
+/// These are called so often, also by interrupts and by tasks that preempt their hooks, that the hooks have twins.
+const BUSIEST_FUNCTIONS: [&str; 4] = ["_raw_spin_lock", "_raw_spin_unlock", "rt_spin_lock", "rt_spin_unlock"];
 
 /// One for all events of a run.
 #[derive(Default)]
 pub struct Tracker {
+    hooks: Hooks,
     plans: Vec<Plan>,
-    lists: Option<Lists>,
-    /// By address: the questions that have many addresses, and this among them.
-    many_addresses: Option<Map>,
-    /// Each with its twin, if it has one.
-    hooks: Vec<(&'static str, Vec<Program>)>,
+    /// `None` while no question needs hooks.
+    notes: Option<Notes>,
+}
+
+/// What the hooks keep, for the samples to read.
+struct Notes {
+    lists: Lists,
+    /// One for each question.
+    selectors: Vec<Selector>,
+    /// The holds whose release is seen, and those for which the takers are noted instead.
+    released: Vec<Hold>,
+    unreleased: Vec<Hold>,
+    takers: Option<Takers>,
+    has_waits: bool,
 }
 
 impl Tracker {
@@ -149,169 +56,47 @@ impl Tracker {
         Ok(self.plans.len() - 1)
     }
 
-    fn holds(&self) -> Vec<Hold> {
-        let holds: std::collections::BTreeSet<Hold> =
-            self.plans.iter().flat_map(|plan| plan.by_hooks.clone()).collect();
-        holds.into_iter().collect()
-    }
-
-    fn has_waits(&self) -> bool {
-        self.plans.iter().any(|plan| !plan.waits.is_empty())
-    }
-
     /// To be called once all questions have been asked.
-    pub fn attach(&mut self, btf: &Btf) -> Result<()> {
-        let holds = self.holds();
-        if holds.is_empty() && !self.has_waits() {
+    pub fn attach(&mut self, kernel: &Kernel) -> Result<()> {
+        let distinct = |holds: fn(&Plan) -> &[Hold]| {
+            Vec::from_iter(self.plans.iter().flat_map(holds).copied().collect::<BTreeSet<Hold>>())
+        };
+        let (released, unreleased) = (distinct(|plan| &plan.by_hooks), distinct(|plan| &plan.by_takers));
+        let mut waits: Vec<_> = self.plans.iter().flat_map(|plan| plan.waits.clone()).collect();
+        waits.sort_by_key(|(hold, _)| *hold);
+        waits.dedup();
+        if released.is_empty() && unreleased.is_empty() && waits.is_empty() {
             return Ok(());
         }
-        let mut many = BTreeMap::<u64, u64>::new();
-        for (number, plan) in self.plans.iter().enumerate() {
-            if let Place::Among(addresses) = &plan.lock.place
-                && addresses.len() > FEW_ADDRESSES
-            {
-                addresses.iter().for_each(|address| *many.entry(*address).or_default() |= 1 << number);
-            }
-        }
-        let map = Map::hash(1, 1, many.len().max(1))?;
-        many.iter().try_for_each(|(address, questions)| map.set(&[*address], &[*questions]))?;
-        self.many_addresses = Some(map);
-        let lists = Lists::new(self.has_waits() || holds.iter().any(|hold| !hold.family.spins()))?;
-        for hold in holds {
-            for (effect, function) in hold.functions(btf).unwrap_or_default() {
-                self.hook(&lists, btf, hold, effect, function)?;
-            }
-        }
-        if self.has_waits() {
-            self.hook_waits(&lists, btf)?;
-        }
-        self.lists = Some(lists);
-        Ok(())
-    }
-
-    /// Leaves the program unless some question is about `lock`, and gives a bit for each that is.
-    fn write_match(
-        &self,
-        code: &mut Builder,
-        btf: &Btf,
-        lock: Value,
-        guard: impl Fn(&mut Builder, &Plan, Label),
-    ) -> Value {
-        let answers = code.variable(0);
-        for (number, plan) in self.plans.iter().enumerate() {
-            code.block(|code, no| {
-                guard(code, plan, no);
-                match (&plan.lock.place, &self.many_addresses) {
-                    (Place::Among(addresses), Some(map)) if addresses.len() > FEW_ADDRESSES => {
-                        let entry = code.lookup(map, &[lock]);
-                        code.jump_if(entry.is(0), no);
-                        let questions = code.load(entry, 0);
-                        code.jump_unless(questions.has(1 << number), no);
-                    }
-                    (Place::Among(addresses), _) => code.block(|code, yes| {
-                        addresses.iter().for_each(|address| code.jump_if(lock.is(*address), yes));
-                        code.jump(no);
-                    }),
-                    (Place::OfTask { pointer, offset }, _) => {
-                        let own = lock_of_task(code, *pointer, *offset);
-                        code.jump_if(own.is_not(lock), no);
-                    }
-                    (Place::InCache(cache), _) => {
-                        let address = code.plain(lock);
-                        let own =
-                            code.call_kernel(btf.function("bpf_get_kmem_cache").map_or(0, |(id, ..)| id), &[address]);
-                        let own = code.plain(own);
-                        code.jump_if(own.is_not(*cache), no);
-                    }
-                    (Place::Anywhere | Place::RcuTrace, _) => {}
-                }
-                code.change(answers, Operation::Or, 1 << number);
-            });
-        }
-        code.exit_if(answers.is(0), 0);
-        answers
-    }
-
-    fn hook(&mut self, lists: &Lists, btf: &Btf, hold: Hold, effect: Effect, function: &'static str) -> Result<()> {
-        let (holder, kind) = (if hold.family.spins() { Holder::Cpu } else { Holder::Task }, Kind::Holding(hold));
-        let (_, parameters, result_size) = btf.function(function).unwrap_or_default();
-        let lock = |code: &mut Builder| {
-            if hold.family == Family::Rcu { code.variable(RCU_ADDRESS) } else { code.load(code.context, 0) }
-        };
-        let guard = |code: &mut Builder, plan: &Plan, no| {
-            if !plan.by_hooks.contains(&hold) {
-                code.jump(no);
-            }
-        };
-        let acquire = |code: &mut Builder| {
-            let lock = lock(code);
-            let answers = self.write_match(code, btf, lock, guard);
-            if matches!(effect, Effect::AcquiresIfZero | Effect::AcquiresUnlessZero) {
-                let result = code.load(code.context, parameters);
-                code.change(result, Operation::And, u64::MAX >> (64 - 8 * result_size.clamp(1, 8)));
-                code.exit_if(if effect == Effect::AcquiresIfZero { result.is_not(0) } else { result.is(0) }, 0);
-            }
-            lists.add(code, holder, kind, lock, answers);
-        };
-        // A task's own locks may have become other ones by the time that it releases them, as in `exec` and `exit`.
-        let has_fixed_addresses =
-            self.plans.iter().all(|plan| !plan.by_hooks.contains(&hold) || matches!(plan.lock.place, Place::Among(_)));
-        let release = |code: &mut Builder| {
-            let lock = lock(code);
-            if has_fixed_addresses {
-                self.write_match(code, btf, lock, guard);
-            }
-            lists.remove(code, holder, kind, lock);
-        };
-        let (entry, exit) = (Hook::Entry(btf, function), Hook::Return(btf, function));
-        // The kernel skips a program that is running already, as these are when an interrupt comes during one and takes
-        // a lock. Its twin is not running then. When both run, the second finds nothing left to do.
-        let copies = if matches!(function, "_raw_spin_lock" | "_raw_spin_unlock") { 2 } else { 1 };
-        let load = |_| match effect {
-            Effect::Releases => Program::load(entry, release),
-            Effect::Waits => Program::load(exit, release),
-            _ => Program::load(exit, acquire),
-        };
-        let programs = (0..copies).map(load).collect::<Result<_>>()?;
-        let start_of_wait = (effect == Effect::Waits).then(|| Program::load(entry, acquire)).transpose()?;
-        self.hooks.push((function, programs));
-        self.hooks.extend(start_of_wait.map(|program| (function, vec![program])));
-        Ok(())
-    }
-
-    fn hook_waits(&mut self, lists: &Lists, btf: &Btf) -> Result<()> {
-        let end = Program::load(Hook::Tracepoint(c"contention_end"), |code| {
-            let lock = code.load(code.context, 0);
-            [Holder::Cpu, Holder::Task].into_iter().for_each(|holder| lists.remove(code, holder, Kind::Waiting, lock));
+        let notes = self.notes.insert(Notes {
+            lists: Lists::new(!waits.is_empty() || released.iter().any(|hold| !hold.family.spins()))?,
+            selectors: self.plans.iter().map(|plan| Selector::new(&plan.lock.place)).collect::<Result<_>>()?,
+            takers: (!unreleased.is_empty()).then(|| Takers::new(kernel.cpus.possible.len())).transpose()?,
+            released,
+            unreleased,
+            has_waits: !waits.is_empty(),
         });
-        let end = end.map_err(super::contention::needs_tracepoints)?;
-        let begin = Program::load(Hook::Tracepoint(c"contention_begin"), |code| {
-            let (lock, flags) = (code.load(code.context, 0), code.load(code.context, 1));
-            let answers = self.write_match(code, btf, lock, |code, plan, no| {
-                code.block(|code, yes| {
-                    plan.waits.iter().for_each(|wait| code.jump_if(flags.is(*wait), yes));
-                    code.jump(no);
-                });
-            });
-            let spinning = code.compute(flags, Operation::And, flag::SPIN | flag::MUTEX);
-            code.when(spinning.is(flag::SPIN), |code| {
-                lists.add(code, Holder::Cpu, Kind::Waiting, lock, answers);
-                code.exit(0);
-            });
-            lists.add(code, Holder::Task, Kind::Waiting, lock, answers);
-        })?;
-        self.hooks.extend([("lock:contention_end", vec![end]), ("lock:contention_begin", vec![begin])]);
-        Ok(())
+        let writer = HookWriter { plans: &self.plans, notes, btf: &kernel.btf };
+        for hold in &notes.released {
+            writer.hook_takes_and_releases(&mut self.hooks, *hold)?;
+        }
+        for hold in &notes.unreleased {
+            writer.hook_takes(&mut self.hooks, *hold)?;
+        }
+        let end = |code: &mut Builder, address| {
+            for holder in [Holder::Cpu, Holder::Task] {
+                notes.lists.remove(code, holder, Kind::Waiting, address);
+            }
+        };
+        waits::attach(&mut self.hooks, kernel, &waits, |code, wait| writer.write_wait(code, wait), end)
     }
 
     /// A bit for each question that the hooks answer with yes.
     pub(crate) fn write_gathering(&self, code: &mut Builder, btf: &Btf) -> Value {
         let answers = code.variable(0);
-        let (of_cpu, of_task): (Vec<Hold>, Vec<Hold>) = self.holds().into_iter().partition(|hold| hold.family.spins());
-        for (holder, holds) in [(Holder::Cpu, of_cpu), (Holder::Task, of_task)] {
-            if let Some(lists) = self.lists.as_ref().filter(|_| !holds.is_empty() || self.has_waits()) {
-                lists.gather(code, btf, holder, &holds, answers);
-            }
+        if let Some(notes) = &self.notes {
+            notes.write_gathering(code, btf, Holder::Cpu, answers);
+            notes.write_gathering(code, btf, Holder::Task, answers);
         }
         // The verifier would follow each way in which the bits can come about apart from the others.
         code.plain(answers)
@@ -336,39 +121,52 @@ impl Tracker {
             code.jump_if(depth.exceeds(nesting[usize::from(plan.lock.place == Place::RcuTrace)]), yes);
         }
         let Some(hold) = plan.by_owner else { return };
-        code.block(|code, no| {
-            let lock = match &plan.lock.place {
-                Place::OfTask { pointer, offset } => lock_of_task(code, *pointer, *offset),
-                Place::Among(addresses) => code.variable(addresses[0]),
-                _ => return,
-            };
-            state::confirm(code, btf, hold, lock, no);
-            code.jump(yes);
-        });
+        let check = |code: &mut Builder, lock| {
+            code.block(|code, no| {
+                state::confirm(code, btf, hold, lock, no);
+                code.jump(yes);
+            });
+        };
+        match &plan.lock.place {
+            Place::OfTask { pointer, offset } => {
+                let lock = lock_of_task(code, *pointer, *offset);
+                check(code, lock);
+            }
+            Place::Among(addresses) => {
+                for address in addresses {
+                    check(code, (*address).into());
+                }
+            }
+            _ => {}
+        }
     }
 
     pub(crate) fn counts_nesting(&self, number: usize) -> bool {
         self.plans[number].by_nesting.is_some()
     }
 
-    /// Whether the lock is only ever held with interrupts off.
+    /// Whether the lock is only ever held, and waited for, with interrupts off.
     pub fn disables_interrupts(&self, number: usize) -> bool {
-        matches!(&*self.plans[number].question.name, "rq_lock" | "siglock" | "zone_lock")
+        let plan = &self.plans[number];
+        matches!(&*plan.question.name, "rq_lock" | "siglock" | "zone_lock") && plan.lock.families == [Family::Spinlock]
     }
 
     /// For `-v`.
     pub fn describe(&self) -> Vec<String> {
-        let mut hooked: Vec<&str> = self.hooks.iter().map(|(name, _)| *name).collect();
-        hooked.dedup();
+        let hooked = self.hooks.names();
         let hooked = format!("hooked: {}", if hooked.is_empty() { "nothing".to_owned() } else { hooked.join(" ") });
         self.plans.iter().map(Plan::describe).chain((!self.plans.is_empty()).then_some(hooked)).collect()
     }
 
+    /// What the answers will miss, as is known before the run.
+    pub fn caveats(&self) -> Vec<String> {
+        Vec::from_iter(self.plans.iter().flat_map(|plan| plan.caveats.clone()).collect::<BTreeSet<String>>())
+    }
+
     /// What may have made answers wrong so far.
     pub fn warnings(&self) -> Vec<String> {
-        let skipped: u64 =
-            self.hooks.iter().filter_map(|(_, twins)| twins.iter().map(Program::skipped_runs).min()).sum();
-        let overflows = self.lists.as_ref().map_or(0, Lists::overflows);
+        let skipped = self.hooks.skipped_runs();
+        let overflows = self.notes.as_ref().map_or(0, |notes| notes.lists.overflows());
         let consequence = "so some samples under those locks read as not holding them";
         let skipped = (skipped > 0).then(|| {
             format!("the kernel skipped up to {skipped} runs of the lock hooks, {consequence}\nhelp: a lock with an owner field needs no hooks; `-v` shows the method")
@@ -380,8 +178,137 @@ impl Tracker {
     }
 }
 
-pub(super) fn lock_of_task(code: &mut Builder, pointer: u32, offset: u32) -> Value {
-    let task = code.call(Helper::Task, &[]);
-    let structure = code.read(task, pointer, 8);
-    code.offset(structure, offset)
+impl Notes {
+    /// Adds the answers of a holder's entries, and drops those that their lock does not bear out.
+    fn write_gathering(&self, code: &mut Builder, btf: &Btf, holder: Holder, answers: Value) {
+        let holds = self.released.iter().chain(&self.unreleased).filter(|hold| Holder::of(**hold) == holder);
+        let mut kinds: Vec<Kind> = holds.copied().map(Kind::Holding).collect();
+        kinds.extend(self.has_waits.then_some(Kind::Waiting));
+        if kinds.is_empty() {
+            return;
+        }
+        self.lists.gather(code, holder, &kinds, answers, |code, kind, lock, stale| match kind {
+            Kind::Holding(hold) => {
+                state::confirm(code, btf, hold, lock, stale);
+                if let Some(takers) = self.takers.as_ref().filter(|_| self.unreleased.contains(&hold)) {
+                    takers.write_confirm(code, lock, stale);
+                }
+            }
+            // Nobody spins on a lock that is free.
+            Kind::Waiting if holder == Holder::Cpu => {
+                let word = code.read(lock, 0, 4);
+                code.jump_if(word.is(0), stale);
+            }
+            Kind::Waiting => {}
+        });
+    }
+}
+
+struct HookWriter<'a> {
+    plans: &'a [Plan],
+    notes: &'a Notes,
+    btf: &'a Btf,
+}
+
+impl HookWriter<'_> {
+    /// A bit for each question that is about `lock`, and that `guard` does not jump away from.
+    fn write_match(&self, code: &mut Builder, lock: Value, guard: impl Fn(&mut Builder, &Plan, Label)) -> Value {
+        let answers = code.variable(0);
+        for (number, (plan, selector)) in self.plans.iter().zip(&self.notes.selectors).enumerate() {
+            code.block(|code, no| {
+                guard(code, plan, no);
+                selector.write_check(code, self.btf, lock, no);
+                code.change(answers, Operation::Or, 1 << number);
+            });
+        }
+        answers
+    }
+
+    fn write_match_of_hold(&self, code: &mut Builder, lock: Value, hold: Hold) -> Value {
+        self.write_match(code, lock, |code, plan, no| {
+            if !plan.by_hooks.contains(&hold) && !plan.by_takers.contains(&hold) {
+                code.jump(no);
+            }
+        })
+    }
+
+    fn hook_takes_and_releases(&self, hooks: &mut Hooks, hold: Hold) -> Result<()> {
+        let (holder, kind, lists) = (Holder::of(hold), Kind::Holding(hold), &self.notes.lists);
+        // A task's own locks may have become other ones by the time that it releases them, as in `exec` and `exit`.
+        let has_fixed_addresses =
+            self.plans.iter().all(|plan| !plan.by_hooks.contains(&hold) || matches!(plan.lock.place, Place::Among(_)));
+        let release = |code: &mut Builder| {
+            let lock = write_lock(code, hold);
+            if has_fixed_addresses {
+                let answers = self.write_match_of_hold(code, lock, hold);
+                code.exit_if(answers.is(0), 0);
+            }
+            lists.remove(code, holder, kind, lock);
+        };
+        for (effect, function) in hold.functions(self.btf).unwrap_or_default() {
+            let take = |code: &mut Builder| {
+                let lock = write_lock(code, hold);
+                let answers = self.write_match_of_hold(code, lock, hold);
+                code.exit_if(answers.is(0), 0);
+                write_success_check(code, self.btf, effect, function);
+                lists.add(code, holder, kind, lock, answers);
+            };
+            let mut attach = |hook, write: &dyn Fn(&mut Builder)| {
+                let has_twin = BUSIEST_FUNCTIONS.contains(&function);
+                hooks.add(function, if has_twin { Copies::twins(hook, write) } else { Copies::one(hook, write) })
+            };
+            let (entry, exit) = (Hook::Entry(self.btf, function), Hook::Return(self.btf, function));
+            match effect {
+                Effect::Releases => attach(entry, &release)?,
+                Effect::Waits => {
+                    attach(exit, &release)?;
+                    attach(entry, &take)?;
+                }
+                _ => attach(exit, &take)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn hook_takes(&self, hooks: &mut Hooks, hold: Hold) -> Result<()> {
+        let Some(takers) = &self.notes.takers else { return Ok(()) };
+        for (effect, function) in hold.acquiring_functions(self.btf).unwrap_or_default() {
+            let on_entry = Copies::one(Hook::Entry(self.btf, function), |code| {
+                let lock = write_lock(code, hold);
+                takers.write_look(code, lock);
+            });
+            hooks.add(function, on_entry)?;
+            let on_return = Copies::one(Hook::Return(self.btf, function), |code| {
+                write_success_check(code, self.btf, effect, function);
+                let lock = write_lock(code, hold);
+                let answers = self.write_match_of_hold(code, lock, hold);
+                let answers = code.plain(answers);
+                takers.write_take(code, lock, answers);
+                code.exit_if(answers.is(0), 0);
+                // No release makes room in the list, so those that are over have to go now.
+                let unused = code.variable(answers);
+                self.notes.write_gathering(code, self.btf, Holder::Cpu, unused);
+                self.notes.lists.add(code, Holder::Cpu, Kind::Holding(hold), lock, answers);
+            });
+            hooks.add(function, on_return)?;
+        }
+        Ok(())
+    }
+
+    fn write_wait(&self, code: &mut Builder, wait: waits::Wait) {
+        let answers = self.write_match(code, wait.lock, |code, plan, no| {
+            code.block(|code, yes| {
+                for kind in KINDS.iter().filter(|kind| plan.waits.iter().any(|(hold, _)| *hold == kind.hold)) {
+                    code.jump_if(wait.flags.is(kind.flags), yes);
+                }
+                code.jump(no);
+            });
+        });
+        code.exit_if(answers.is(0), 0);
+        wait.when_spinning(code, |code| {
+            self.notes.lists.add(code, Holder::Cpu, Kind::Waiting, wait.address, answers);
+            code.exit(0);
+        });
+        self.notes.lists.add(code, Holder::Task, Kind::Waiting, wait.address, answers);
+    }
 }

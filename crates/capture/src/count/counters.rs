@@ -34,9 +34,11 @@ const _: () = assert!(size_of::<Counter>() <= 40);
 pub struct Counters {
     pub(super) layout: Layout,
     /// By place, then cgroup, then event.
-    pub(super) counters: Vec<Counter>,
+    counters: Vec<Counter>,
     /// What each event was last told, if anything.
     switches: Vec<Option<bool>>,
+    /// The last counts of the counters that have been replaced.
+    unread: Vec<(Slot, Count)>,
     buffer: Box<[u8]>,
     has_warned: bool,
 }
@@ -45,25 +47,25 @@ struct Opener<'a> {
     layout: &'a Layout,
     catalog: &'a Catalog,
     /// Of each cgroup of the layout, and of each event that has its own.
-    cgroup_folders: Vec<OwnedFd>,
+    cgroup_folders: Vec<Option<OwnedFd>>,
     event_folders: Vec<Option<OwnedFd>>,
 }
 
 impl<'a> Opener<'a> {
+    /// A cgroup that has been removed since the layout was planned gets no counters.
     fn new(layout: &'a Layout, catalog: &'a Catalog) -> Result<Self> {
         let mut opener = Self { layout, catalog, cgroup_folders: Vec::new(), event_folders: Vec::new() };
-        if let Some(hierarchy) = &layout.hierarchy {
-            let folder = |cgroup: &Cgroup| {
-                hierarchy
-                    .open(cgroup)
-                    .map_err(|error| Error::io(format_args!("cannot open the cgroup {}", cgroup.name), error))
-            };
-            opener.cgroup_folders = layout.cgroups.iter().map(folder).collect::<Result<_>>()?;
-            let own_folders = layout
-                .events
-                .iter()
-                .map(|spec| spec.cgroup.as_ref().map(|name| folder(&hierarchy.named(name)?)).transpose());
-            opener.event_folders = own_folders.collect::<Result<_>>()?;
+        let Some(hierarchy) = &layout.hierarchy else { return Ok(opener) };
+        let folder = |cgroup: &Cgroup| match hierarchy.open(cgroup) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+            outcome => outcome
+                .map(Some)
+                .map_err(|error| Error::io(format_args!("cannot open the cgroup {}", cgroup.name), error)),
+        };
+        opener.cgroup_folders = layout.cgroups.iter().map(folder).collect::<Result<_>>()?;
+        for spec in &layout.events {
+            let own = spec.cgroup.as_ref().map(|name| folder(&hierarchy.named(name)?)).transpose()?;
+            opener.event_folders.push(own.flatten());
         }
         Ok(opener)
     }
@@ -75,10 +77,16 @@ impl<'a> Opener<'a> {
             let start = counters.len();
             counters.resize_with(start + events.len(), Counter::default);
             let row = &mut counters[start..];
+            if self.cgroup_folders.get(cgroup).is_some_and(Option::is_none) {
+                continue;
+            }
             for group in self.layout.groups_at(place) {
                 for event in group.iter().copied() {
                     let folder =
-                        self.cgroup_folders.get(cgroup).or(self.event_folders.get(event).and_then(Option::as_ref));
+                        self.cgroup_folders.get(cgroup).or(self.event_folders.get(event)).and_then(Option::as_ref);
+                    if folder.is_none() && events[event].cgroup.is_some() {
+                        break;
+                    }
                     let (subject, cpu) = match place {
                         Place::Cpu(cpu) => {
                             (folder.map_or(Subject::Everyone, |folder| Subject::Cgroup(folder.as_fd())), Some(*cpu))
@@ -152,6 +160,7 @@ impl Counters {
             switches: vec![None; layout.events.len()],
             layout,
             counters,
+            unread: Vec::new(),
             buffer: vec![0; LONGEST_READ].into(),
             has_warned: false,
         })
@@ -170,6 +179,47 @@ impl Counters {
                     if row[group[0]].descriptor.is_some() {
                         each(Slot { place: place_index, cgroup, event: group[0] }, group, row);
                     }
+                }
+            }
+        }
+    }
+
+    /// The counters of a place, by cgroup and event.
+    pub(super) fn row_of(&self, place: usize) -> &[Counter] {
+        let length = self.layout.cgroup_count() * self.layout.events.len();
+        &self.counters[place * length..][..length]
+    }
+
+    /// Gives a CPU new counters, which are off, and gives its place.
+    pub(super) fn replace_on_cpu(&mut self, cpu: u32, catalog: &Catalog) -> Result<usize> {
+        let (place, mut new) = (Place::Cpu(cpu), Vec::new());
+        Opener::new(&self.layout, catalog)?.open_at(&place, &mut new)?;
+        let Some(index) = self.layout.places.iter().position(|own| *own == place) else {
+            self.layout.places.push(place);
+            self.counters.append(&mut new);
+            return Ok(self.layout.places.len() - 1);
+        };
+        let events = self.layout.events.len();
+        let old = &mut self.counters[index * new.len()..][..new.len()];
+        for (cgroup, (old, new)) in old.chunks_mut(events).zip(new.chunks_mut(events)).enumerate() {
+            // What counts for a whole socket was moved to another CPU by the kernel, and has gone on.
+            for group in self.layout.groups.iter().filter(|group| !self.layout.events[group[0]].is_uncore) {
+                let keep = |event, count| self.unread.push((Slot { place: index, cgroup, event }, count));
+                _ = read_group(&self.layout, group, old, &mut self.buffer, keep);
+                for event in group {
+                    std::mem::swap(&mut old[*event], &mut new[*event]);
+                }
+            }
+        }
+        Ok(index)
+    }
+
+    /// Tells the counters of a place what their events were last told.
+    pub(super) fn catch_up(&self, place: usize) {
+        for row in self.row_of(place).chunks(self.layout.events.len().max(1)) {
+            for leader in self.layout.groups.iter().map(|group| group[0]) {
+                if let (Some(descriptor), Some(true)) = (&row[leader].descriptor, self.switches[leader]) {
+                    _ = sys::event_ioctl(descriptor.as_fd(), Request::Enable);
                 }
             }
         }
@@ -204,16 +254,43 @@ fn read_patiently(mut read: impl FnMut() -> Result<usize, Errno>) -> Result<usiz
     read()
 }
 
-/// Hands out a group's values by id, as differences from the last read.
-fn distribute(bytes: &[u8], format: u64, group: &[usize], row: &mut [Counter], mut each: impl FnMut(usize, Count)) {
+/// Hands out a group's values by id, as differences from the last read. Gives how many there were.
+fn distribute(
+    bytes: &[u8],
+    format: u64,
+    group: &[usize],
+    row: &mut [Counter],
+    mut each: impl FnMut(usize, Count),
+) -> usize {
     // A pinned event that found no place on the PMU reads as nothing.
-    let Some(reading) = Reading::parse(format, &mut Cursor::new(bytes)) else { return };
+    let Some(reading) = Reading::parse(format, &mut Cursor::new(bytes)) else { return 0 };
     for value in reading.values() {
         if let Some(event) = group.iter().copied().find(|event| row[*event].id == value.id) {
             let count = Count { value: value.value, enabled: reading.enabled, running: reading.running };
             each(event, count.since(std::mem::replace(&mut row[event].last, count)));
         }
     }
+    reading.values().count()
+}
+
+/// Reads a group through its leader. When a CPU goes offline the kernel dissolves its groups, and then the members are
+/// read one by one.
+fn read_group(
+    layout: &Layout,
+    group: &[usize],
+    row: &mut [Counter],
+    buffer: &mut [u8],
+    mut each: impl FnMut(usize, Count),
+) -> Result<(), Errno> {
+    for (position, event) in group.iter().enumerate() {
+        let Some(descriptor) = &row[*event].descriptor else { continue };
+        let length = read_patiently(|| rustix::io::read(descriptor, &mut *buffer))?;
+        let values = distribute(&buffer[..length], layout.events[*event].attr.read_format, group, row, &mut each);
+        if position == 0 && (values == 0 || values == group.len()) {
+            break;
+        }
+    }
+    Ok(())
 }
 
 impl Source for Counters {
@@ -242,20 +319,26 @@ impl Source for Counters {
     }
 
     fn read(&mut self, each: &mut dyn FnMut(Slot, Count), notify: Notify) -> Result<()> {
+        for (slot, count) in self.unread.drain(..) {
+            each(slot, count);
+        }
         Self::for_each_group(&self.layout, &mut self.counters, |leader, group, row| {
-            let spec = &self.layout.events[leader.event];
-            let Some(descriptor) = &row[leader.event].descriptor else { return };
-            match read_patiently(|| rustix::io::read(descriptor, &mut *self.buffer)) {
-                Ok(length) => distribute(&self.buffer[..length], spec.attr.read_format, group, row, |event, count| {
-                    each(Slot { event, ..leader }, count)
-                }),
-                Err(_) if std::mem::replace(&mut self.has_warned, true) => {}
-                Err(error) => notify(Notice::Warning(format!(
-                    "cannot read `{}`, so its counts are incomplete until it can be: {error}",
-                    spec.name
-                ))),
+            let pass_on = |event, count| each(Slot { event, ..leader }, count);
+            if let Err(error) = read_group(&self.layout, group, row, &mut self.buffer, pass_on)
+                && !std::mem::replace(&mut self.has_warned, true)
+            {
+                let name = &self.layout.events[leader.event].name;
+                notify(Notice::Warning(format!(
+                    "cannot read `{name}`, so its counts are incomplete until it can be: {error}"
+                )));
             }
         });
+        Ok(())
+    }
+
+    fn open_on_cpu(&mut self, cpu: u32, catalog: &Catalog) -> Result<()> {
+        let place = self.replace_on_cpu(cpu, catalog)?;
+        self.catch_up(place);
         Ok(())
     }
 }

@@ -51,7 +51,9 @@ impl Layout {
             Target::Workload | Target::CallingThread => vec![thread_place(workload.unwrap_or(0))],
             Target::Processes(pids) => pids.iter().flat_map(|pid| threads_of(*pid)).map(thread_place).collect(),
             Target::Threads(tids) => tids.iter().copied().map(thread_place).collect(),
-            Target::Cpus(cpus) => cpus.iter().copied().map(Place::Cpu).collect(),
+            Target::Cpus(cpus) => {
+                catalog.machine.online_cpus().into_iter().filter(|cpu| cpus.contains(cpu)).map(Place::Cpu).collect()
+            }
         };
         // What counts for a whole socket does so on one of its CPUs, whatever the target.
         let uncore_cpus = events
@@ -141,7 +143,12 @@ impl Layout {
             let (mut accepted, mut opened) = (Vec::new(), Vec::<OwnedFd>::new());
             for event in group.iter().copied() {
                 let (spec, is_leader) = (&mut self.events[event], opened.is_empty());
-                let grouping = if group.len() > 1 { read_format::ID | read_format::GROUP } else { 0 };
+                // A member must be readable on its own: see `Counters::read`.
+                let grouping = match group.len() {
+                    1 => 0,
+                    _ if is_leader => read_format::ID | read_format::GROUP,
+                    _ => read_format::ID,
+                };
                 spec.attr.read_format = read_format::TOTAL_TIME_ENABLED | read_format::TOTAL_TIME_RUNNING | grouping;
                 spec.attr.set(flag::INHERIT, spec.inherits.unwrap_or(config.inherits) && cpu.is_none());
                 // Enabling later could miss a thread that is just being born.

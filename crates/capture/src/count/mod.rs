@@ -67,4 +67,6 @@ pub trait Source {
         None
     }
     fn look_for_changes(&mut self, _notify: Notify) {}
+    /// Opens new counters on a CPU that has come online. If it is new to the run, it becomes the last place.
+    fn open_on_cpu(&mut self, cpu: u32, catalog: &oxperf_events::Catalog) -> Result<()>;
 }

@@ -4,12 +4,13 @@ use super::serve::{Scrape, Server};
 use super::{Config, Counters, Layout, Source, tools};
 use crate::control::{self, Channel, Command};
 use crate::driver::{Driver, Happening, Timer};
+use crate::hotplug::Watcher;
 use crate::target::{Target, process_of};
 use crate::workload::{self, Exit};
 use crate::{Notice, Notify, header};
 use oxperf_events::{Catalog, Tool};
 use oxperf_format::Result;
-use oxperf_format::stat::{Count, Place, Slot};
+use oxperf_format::stat::{Count, Slot};
 use std::net::TcpListener;
 use std::time::Duration;
 
@@ -39,7 +40,7 @@ pub struct Counting<'a> {
     enabled_at: Option<Duration>,
     /// What each tool event was at the last read.
     last_tool_times: [Duration; 3],
-    offline: Vec<u32>,
+    cpus: Option<Watcher>,
     /// How long the run took, once it is over.
     ended_at: Option<Duration>,
 }
@@ -56,12 +57,17 @@ impl<'a> Counting<'a> {
         workload::raise_descriptor_limit();
         control.map_or(Ok(()), |channel| driver.listen(channel))?;
         let workload = driver.workload.as_ref().map(|workload| workload.pid);
+        let mut cpus = None;
+        if let Target::Cpus(watched) = &config.target {
+            driver.watch_cpus()?;
+            cpus = Some(Watcher::new(&catalog.machine, watched, watched));
+        }
         let source: Box<dyn Source> = match config.cgroups.as_ref().filter(|_| config.shares_counters) {
             Some(selector) => Box::new(super::shared::SharedCounters::open(config, selector, catalog, notify)?),
             None => Box::new(Counters::open(config, catalog, workload, notify)?),
         };
         let watcher = source.watcher().map(|watcher| driver.watch(watcher)).transpose()?;
-        let (counted_time, last_tool_times, offline) = Default::default();
+        let (counted_time, last_tool_times) = Default::default();
         let (server, interval, timeout, liveness, enabled_at, ended_at) = Default::default();
         Ok(Self {
             config,
@@ -77,7 +83,7 @@ impl<'a> Counting<'a> {
             counted_time,
             enabled_at,
             last_tool_times,
-            offline,
+            cpus,
             ended_at,
         })
     }
@@ -151,6 +157,7 @@ impl<'a> Counting<'a> {
                     }
                 }
                 Happening::RepeatSwitches => self.source.repeat_switches(),
+                Happening::CpusMayHaveChanged => self.follow_cpus(notify),
                 Happening::Switch { on } => _ = self.switch(on, None, notify)?,
                 Happening::Command(Command::Switch { on, event }) => {
                     let exists = self.switch(on, event.as_deref(), notify)?;
@@ -173,6 +180,7 @@ impl<'a> Counting<'a> {
                 _ => {}
             }
         }
+        self.follow_cpus(notify);
         Ok(None)
     }
 
@@ -233,26 +241,13 @@ impl<'a> Counting<'a> {
                 Count { value: since[tool as usize - 1], enabled: since[0], running: since[0] },
             );
         }
-        self.source.read(each, notify)?;
-        if self.config.target.is_cpus() {
-            self.notice_offline_cpus(notify);
-        }
-        Ok(())
+        self.source.read(each, notify)
     }
 
-    fn notice_offline_cpus(&mut self, notify: Notify) {
-        let online = self.catalog.machine.online_cpus();
-        for place in &self.source.layout().places {
-            if let Place::Cpu(cpu) = place
-                && online.binary_search(cpu).is_err()
-                && !self.offline.contains(cpu)
-            {
-                self.offline.push(*cpu);
-                notify(Notice::Warning(format!(
-                    "CPU {cpu} went offline: what it had counted is kept, but it counts no more\nhelp: start again once it is back"
-                )));
-            }
-        }
+    fn follow_cpus(&mut self, notify: Notify) {
+        let Some(cpus) = &mut self.cpus else { return };
+        let mut open = |cpu| self.source.open_on_cpu(cpu, self.catalog);
+        cpus.follow("counted", &mut open, notify);
     }
 
     /// Stops the clock and the counters, and ends the workload if it still runs. The counters can still be read.

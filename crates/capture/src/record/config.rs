@@ -135,7 +135,8 @@ impl Config {
             | flag::KSYMBOL
             | maps_data
             | self.tracking_flags;
-        if groups.len() > 1 || groups[0].members.len() > 1 {
+        // Only its id tells that a sample has strayed.
+        if groups.len() > 1 || groups[0].members.len() > 1 || super::strays::can_stray(&groups[0].leader().attr) {
             groups
                 .iter_mut()
                 .flat_map(|group| &mut group.members)
@@ -171,7 +172,17 @@ impl Config {
             Some(Rate::Period(0) | Rate::Frequency(0)) => {
                 return Err(Error::new("the sampling rate is zero").help("give `-F` or `-c` a positive number"));
             }
-            Some(Rate::Period(period)) => attr.sample_period = period,
+            Some(Rate::Period(period)) => {
+                attr.sample_period = period;
+                // The kernel ignores a tracepoint's period if samples carry their own.
+                match &spec.tracepoint {
+                    Some(tracepoint) if period > 1 && tracepoint.weight_field().is_some() => notify(Notice::Note(
+                        format!("every record of `{}` is kept, since each has a weight of its own", spec.name),
+                    )),
+                    Some(_) if period > 1 => attr.sample_type &= !field::PERIOD | self.fields,
+                    _ => {}
+                }
+            }
             None if is_discrete => attr.sample_period = 1,
             asked => {
                 let wanted =

@@ -5,11 +5,12 @@ use std::os::fd::{AsFd, OwnedFd};
 use oxperf_bpf::filter::{self, Audience, Compiler, Filter, Installed, pinned};
 use oxperf_bpf::paths::PathCopier;
 use oxperf_events::{Catalog, EventGroup, EventSpec};
-use oxperf_format::attr::{Attr, flag, pmu_type, software};
+use oxperf_format::attr::{Attr, flag, pmu_type, sample_type, software};
+use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{HEADER_SIZE, Record};
 use oxperf_format::sample::Sample;
-use oxperf_format::tracepoint::Format;
 use oxperf_format::tracepoint::predicate::Predicate;
+use oxperf_format::tracepoint::{Field, Format};
 use oxperf_format::{Error, Result};
 
 use super::Config;
@@ -25,10 +26,11 @@ enum Gate {
 /// A tracepoint whose records come to us through a program, and so miss the kernel's own filter and period.
 struct Relayed {
     predicates: Vec<Predicate>,
-    period: u64,
+    /// The field that is a record's weight, where that is not 1.
+    weight: Option<Field>,
     matches: u64,
-    /// The event that the program hangs on. It is never enabled.
-    _anchor: OwnedFd,
+    /// The events that the programs hang on. They are never enabled.
+    _anchors: Vec<OwnedFd>,
 }
 
 struct Filtered {
@@ -43,7 +45,7 @@ pub struct Filters {
     compiler: Option<Compiler>,
     /// With the event that gets them.
     paths: Option<(usize, PathCopier)>,
-    _audience: Audience,
+    audience: Audience,
 }
 
 /// The filters of one event that are for BPF.
@@ -97,15 +99,19 @@ impl Wanted {
             })
         };
         let attr = Attr { flags: flag::DISABLED, ..Attr::new(pmu_type::TRACEPOINT, self.spec.attr.config) };
-        let anchor = sys::perf_event_open(&attr, Subject::Thread(0), None, None, None);
-        let anchor = anchor
-            .and_then(|anchor| sys::event_ioctl(anchor.as_fd(), Request::SetBpf(installed.program())).map(|()| anchor));
-        let anchor = anchor.map_err(|error| {
+        let refusal = |error| {
             Error::io(format_args!("cannot filter `{}`", self.spec.name), error)
                 .help("a probe takes only filters on its own fields")
-        })?;
+        };
+        let mut anchors = Vec::new();
+        for program in installed.prefetcher().into_iter().chain([installed.program()]) {
+            let anchor = sys::perf_event_open(&attr, Subject::Thread(0), None, None, None).map_err(refusal)?;
+            sys::event_ioctl(anchor.as_fd(), Request::SetBpf(program)).map_err(refusal)?;
+            anchors.push(anchor);
+        }
         let predicates = self.spec.filters.iter().map(predicate).collect::<Result<_>>()?;
-        Ok(Relayed { predicates, period: self.spec.attr.sample_period, matches: 0, _anchor: anchor })
+        let weight = self.spec.tracepoint.as_ref().and_then(|own| format.field(own.weight_field()?)).cloned();
+        Ok(Relayed { predicates, weight, matches: 0, _anchors: anchors })
     }
 }
 
@@ -153,6 +159,9 @@ impl Filters {
             .collect::<Result<Vec<_>>>()?;
         compiler.attach_hooks()?;
         compiler.tracker.describe().into_iter().for_each(|line| notify(Notice::Detail(line)));
+        for caveat in compiler.tracker.caveats() {
+            notify(Notice::Warning(caveat));
+        }
         let audience = has_tracepoints
             .then(|| bpf::audience(&compiler.kernel, &config.target, workload, config.inherits))
             .transpose()?
@@ -170,7 +179,7 @@ impl Filters {
             let relayed = own.format.as_ref().map(|format| own.relay(format, &installed)).transpose()?;
             events.push(Filtered { event: own.event, gate: Gate::Own(installed), relayed });
         }
-        Ok(Self { events, compiler: Some(compiler), paths: None, _audience: audience })
+        Ok(Self { events, compiler: Some(compiler), paths: None, audience })
     }
 
     fn for_paths(groups: &mut [EventGroup], config: &Config, catalog: &Catalog, workload: Option<u32>) -> Result<Self> {
@@ -185,12 +194,13 @@ impl Filters {
         let audience = bpf::audience(&kernel, &config.target, workload, config.inherits)?;
         Ok(Self {
             paths: Some((event, PathCopier::attach(&kernel, &config.copied_paths, &audience)?)),
-            _audience: audience,
+            audience,
             ..Self::default()
         })
     }
 
     fn from_pinned(wanted: &[Wanted], filters: &[Filter], catalog: &Catalog, refusal: Error) -> Result<Self> {
+        bpf::check_pinned_filters(&catalog.machine)?;
         let refusal = refusal.help("run as root, or have root run `oxperf record --setup-filter pin` once");
         let take = |(own, filter): (&Wanted, &Filter)| {
             let table = pinned::Table::take(filter, own.event, &catalog.machine.sys)?.ok_or_else(|| refusal.clone())?;
@@ -263,8 +273,10 @@ impl Filters {
         let mut sample = Sample::parse(attr, record.body())?;
         let is_match = relayed.predicates.iter().all(|predicate| predicate.matches(sample.raw, sample.origin.cpu));
         relayed.matches += u64::from(is_match);
-        sample.period = relayed.period;
-        (is_match && relayed.matches.is_multiple_of(relayed.period)).then(|| {
+        sample.period = relayed.weight.as_ref().map_or(1, |field| field.number(sample.raw));
+        // As in the kernel, samples that carry their weight are all kept.
+        let is_due = attr.samples(sample_type::PERIOD) || relayed.matches.is_multiple_of(attr.sample_period);
+        (is_match && is_due).then(|| {
             let mut bytes = record.bytes[..HEADER_SIZE].to_vec();
             sample.append_head(attr, &mut bytes);
             bytes.extend(&record.bytes[bytes.len()..]);
@@ -280,7 +292,27 @@ impl Filters {
         })
     }
 
-    pub fn warnings(&self) -> Vec<String> {
-        self.compiler.iter().flat_map(|compiler| compiler.tracker.warnings()).collect()
+    /// What may have gone missing other than by a full ring.
+    pub fn warnings(&self, metadata: &Metadata) -> Vec<String> {
+        let mut warnings = self.compiler.as_ref().map_or(Vec::new(), |compiler| compiler.tracker.warnings());
+        warnings.extend(self.audience.warning());
+        for filtered in &self.events {
+            if let Gate::Own(installed) = &filtered.gate
+                && let skipped @ 1.. = installed.skipped_runs()
+            {
+                warnings.push(format!(
+                    "the kernel did not run the filter on {skipped} records of `{}`, since a BPF program was running \
+                     already. They are missing here, and may be for other users of that tracepoint\n\
+                     help: a filter on the tracepoint's own fields needs no program",
+                    metadata.events()[filtered.event].name
+                ));
+            }
+        }
+        if let Some(skipped @ 1..) = self.paths.as_ref().map(|(_, paths)| paths.skipped_runs()) {
+            warnings.push(format!(
+                "the kernel skipped {skipped} runs of the programs that copy paths, so some may be missing"
+            ));
+        }
+        warnings
     }
 }

@@ -6,15 +6,17 @@ use oxperf_events::Catalog;
 use oxperf_format::Result;
 
 use super::{Config, Sampler};
-use crate::Notify;
 use crate::driver::{Driver, Happening, Timer};
 use crate::workload::{self, Exit};
+use crate::{Notice, Notify};
 
 pub struct Live {
     pub driver: Driver,
     pub sampler: Sampler,
     buffer: Vec<u8>,
     tick: Timer,
+    /// Kept for the end, since the screen is not ours meanwhile.
+    notices: Vec<Notice>,
 }
 
 pub enum Update<'a> {
@@ -37,7 +39,7 @@ impl Live {
         let mut sampler =
             Sampler::open(config, catalog, driver.workload.as_ref().map(|workload| workload.pid), notify)?;
         sampler.watch(&mut driver)?;
-        Ok(Self { tick: driver.every(tick)?, driver, sampler, buffer: Vec::new() })
+        Ok(Self { tick: driver.every(tick)?, driver, sampler, buffer: Vec::new(), notices: Vec::new() })
     }
 
     /// Gives the records of all that exists already.
@@ -68,6 +70,10 @@ impl Live {
                     self.sampler.repeat_switches();
                     continue;
                 }
+                Some(Happening::CpusMayHaveChanged) => {
+                    self.sampler.follow_cpus(&mut self.driver, &mut |notice| self.notices.push(notice))?;
+                    continue;
+                }
                 Some(Happening::Timer(timer)) if timer != self.tick => Update::Other(Happening::Timer(timer)),
                 Some(Happening::Ring { .. } | Happening::Timer(_)) => Update::Round(self.drain()),
                 Some(other) => Update::Other(other),
@@ -80,7 +86,11 @@ impl Live {
         self.sampler.stop();
         self.drain();
         self.sampler.account_for_losses(&mut self.buffer);
-        self.sampler.account_for_filters(&mut self.buffer, notify);
+        self.sampler.account_for_filters(&mut self.buffer);
+        for notice in self.notices.drain(..) {
+            notify(notice);
+        }
+        self.sampler.warn(notify);
         (&self.buffer, self.driver.finish())
     }
 }

@@ -5,8 +5,11 @@ mod filters;
 mod live;
 mod opening;
 mod output;
+mod renaming;
+mod rings;
 mod run;
 mod sampler;
+mod strays;
 mod synthesize;
 
 pub use config::Config;

@@ -5,7 +5,7 @@ use super::filters::Filters;
 use crate::cgroup::Hierarchy;
 use crate::diagnosis;
 use crate::open::{is_unsupported, negotiate, open, set_ftrace_filter};
-use crate::sys::Subject;
+use crate::sys::{self, Subject};
 use crate::target::{Target, threads_of};
 use crate::{Notice, Notify, attach};
 use foldhash::HashMap;
@@ -22,13 +22,94 @@ pub struct Descriptor {
     pub event: usize,
     pub cpu: u32,
     pub is_leader: bool,
+    /// The kernel's.
+    pub id: u64,
+    /// Whether it is for a whole CPU rather than for a task, and so ends when that goes offline.
+    pub is_of_cpu: bool,
+    /// The event of a relayed tracepoint never hangs up, so watching it would keep the run alive.
+    pub keeps_run_alive: bool,
+}
+
+/// What it takes to open a run's events, at its start or later.
+pub struct Sites {
+    target: Target,
+    cgroups: HashMap<String, OwnedFd>,
+}
+
+/// Words the kernel's refusal of an event.
+pub type Explain<'a> = &'a dyn Fn(&EventSpec, Errno, Subject) -> Error;
+
+impl Sites {
+    /// Processes are tracked on every CPU, since one may map its code on one CPU and be sampled on another.
+    fn is_wanted_on(&self, group: &EventGroup, cpu: u32) -> bool {
+        let is_chosen = match &self.target {
+            Target::Cpus(cpus) => is_tracker(group.leader()) || cpus.binary_search(&cpu).is_ok(),
+            _ => true,
+        };
+        is_chosen && group.members.iter().all(|member| member.counts_on(cpu))
+    }
+
+    fn subject(&self, spec: &EventSpec, tid: Option<u32>) -> Subject<'_> {
+        match (spec.cgroup.as_ref().and_then(|name| self.cgroups.get(name)), tid) {
+            (Some(folder), _) => Subject::Cgroup(folder.as_fd()),
+            (None, Some(tid)) => Subject::Thread(tid),
+            (None, None) => Subject::Everyone,
+        }
+    }
+
+    /// Whether an event is opened for whole CPUs. Relayed tracepoints are, whatever the target.
+    pub fn is_of_cpus(&self, event: usize, filters: &Filters) -> bool {
+        self.target.is_cpus() || filters.is_written_by_program(event)
+    }
+
+    /// Opens on some CPUs the events of a thread, or without one those of whole CPUs. `None` if the thread has exited.
+    pub fn open(
+        &self,
+        groups: &[EventGroup],
+        filters: &Filters,
+        tid: Option<u32>,
+        cpus: &[u32],
+        explain: Explain,
+    ) -> Result<Option<Vec<Descriptor>>> {
+        let (mut descriptors, mut first_event) = (Vec::<Descriptor>::new(), 0);
+        for group in groups {
+            let (is_relayed, is_of_cpu) =
+                (filters.is_written_by_program(first_event), self.is_of_cpus(first_event, filters));
+            for cpu in cpus.iter().copied().filter(|cpu| is_of_cpu == tid.is_none() && self.is_wanted_on(group, *cpu)) {
+                let leader = descriptors.len();
+                for (index, spec) in group.members.iter().enumerate() {
+                    let output = is_relayed.then(|| Filters::relay_output(spec));
+                    let (spec, subject) = (output.as_ref().unwrap_or(spec), self.subject(spec, tid));
+                    let handle =
+                        match open(spec, subject, Some(cpu), descriptors.get(leader).map(|own| own.handle.as_fd())) {
+                            Ok(handle) => handle,
+                            Err(Errno::SRCH) => return Ok(None),
+                            Err(error) => return Err(explain(spec, error, subject)),
+                        };
+                    set_ftrace_filter(spec, &handle)?;
+                    filters.apply(first_event + index, cpu, &handle)?;
+                    descriptors.push(Descriptor {
+                        id: sys::event_id(handle.as_fd()).map_err(|error| explain(spec, error, subject))?,
+                        handle: Arc::new(handle),
+                        event: first_event + index,
+                        cpu,
+                        is_leader: index == 0,
+                        is_of_cpu,
+                        keeps_run_alive: !is_relayed,
+                    });
+                }
+            }
+            first_event += group.members.len();
+        }
+        Ok(Some(descriptors))
+    }
 }
 
 pub struct Opener<'a> {
     catalog: &'a Catalog,
     config: &'a Config,
-    online: Vec<u32>,
-    cgroups: HashMap<String, OwnedFd>,
+    pub online: Vec<u32>,
+    pub sites: Sites,
     /// The descriptors from negotiating. Opening the first event of a machine takes milliseconds, and so would
     /// opening the next if these were closed.
     trials: Vec<OwnedFd>,
@@ -50,24 +131,12 @@ impl<'a> Opener<'a> {
                     .map_err(|error| Error::io(format_args!("cannot open the cgroup {name}"), error))?,
             );
         }
-        Ok(Self { catalog, config, online: catalog.machine.online_cpus(), cgroups, trials: Vec::new() })
+        let sites = Sites { target: config.target.clone(), cgroups };
+        Ok(Self { catalog, config, online: catalog.machine.online_cpus(), sites, trials: Vec::new() })
     }
 
-    /// Processes are tracked on every CPU, since one may map its code on one CPU and be sampled on another.
     fn cpus_of(&self, group: &EventGroup) -> Vec<u32> {
-        let all = match &self.config.target {
-            Target::Cpus(cpus) if !is_tracker(group.leader()) => cpus,
-            _ => &self.online,
-        };
-        all.iter().copied().filter(|cpu| group.members.iter().all(|member| member.counts_on(*cpu))).collect()
-    }
-
-    fn subject(&self, spec: &EventSpec, tid: Option<u32>) -> Subject<'_> {
-        match (spec.cgroup.as_ref().and_then(|name| self.cgroups.get(name)), tid) {
-            (Some(folder), _) => Subject::Cgroup(folder.as_fd()),
-            (None, Some(tid)) => Subject::Thread(tid),
-            (None, None) => Subject::Everyone,
-        }
+        self.online.iter().copied().filter(|cpu| self.sites.is_wanted_on(group, *cpu)).collect()
     }
 
     /// Settles each event's attribute by trying it: on ourselves where the target is tasks, since those may exit.
@@ -83,7 +152,7 @@ impl<'a> Opener<'a> {
             let mut opened: Vec<OwnedFd> = Vec::new();
             for index in 0..group.members.len() {
                 let (spec, leader) = (&mut group.members[index], opened.first().map(AsFd::as_fd));
-                let (subject, inherited) = (self.subject(spec, tid), spec.attr.has(flag::INHERIT));
+                let (subject, inherited) = (self.sites.subject(spec, tid), spec.attr.has(flag::INHERIT));
                 let mut outcome = negotiate(spec, subject, Some(cpu), leader);
                 if outcome.as_ref().is_err_and(|error| is_unsupported(*error)) && is_plain_cycles(spec) && index == 0 {
                     let why = if self.catalog.has_hardware_counters() {
@@ -131,42 +200,6 @@ impl<'a> Opener<'a> {
         Ok(settled)
     }
 
-    /// `None` if the thread has exited. Relayed tracepoints are opened for whole CPUs whatever the target.
-    fn open_on(&self, groups: &[EventGroup], filters: &Filters, tid: Option<u32>) -> Result<Option<Vec<Descriptor>>> {
-        let (mut descriptors, mut first_event) = (Vec::<Descriptor>::new(), 0);
-        for group in groups {
-            let is_relayed = filters.is_written_by_program(first_event);
-            let is_due = if tid.is_some() { !is_relayed } else { is_relayed || self.config.target.is_cpus() };
-            for cpu in self.cpus_of(group).into_iter().filter(|_| is_due) {
-                let leader = descriptors.len();
-                for (index, spec) in group.members.iter().enumerate() {
-                    let output = is_relayed.then(|| Filters::relay_output(spec));
-                    let (spec, subject) = (output.as_ref().unwrap_or(spec), self.subject(spec, tid));
-                    let handle = match open(
-                        spec,
-                        subject,
-                        Some(cpu),
-                        descriptors.get(leader).map(|leader| leader.handle.as_fd()),
-                    ) {
-                        Ok(handle) => handle,
-                        Err(Errno::SRCH) => return Ok(None),
-                        Err(error) => return Err(diagnosis::refusal("sample", spec, error, subject, self.catalog)),
-                    };
-                    set_ftrace_filter(spec, &handle)?;
-                    filters.apply(first_event + index, cpu, &handle)?;
-                    descriptors.push(Descriptor {
-                        handle: Arc::new(handle),
-                        event: first_event + index,
-                        cpu,
-                        is_leader: index == 0,
-                    });
-                }
-            }
-            first_event += group.members.len();
-        }
-        Ok(Some(descriptors))
-    }
-
     pub fn open_all(&self, groups: &[EventGroup], filters: &Filters, workload: Option<u32>) -> Result<Vec<Descriptor>> {
         let each_thread: usize = groups.iter().map(|group| group.members.len() * self.cpus_of(group).len()).sum();
         let tids: Vec<Option<u32>> = match &self.config.target {
@@ -176,28 +209,48 @@ impl<'a> Opener<'a> {
             Target::Processes(pids) => pids.iter().flat_map(|pid| threads_of(*pid)).map(Some).collect(),
         };
         diagnosis::check_descriptors(each_thread * tids.len().max(1), "")?;
-        let mut opened: Vec<Descriptor> = match &self.config.target {
-            Target::Processes(pids) if self.config.inherits => {
-                attach::to_processes(pids, &self.online, |tid| self.open_on(groups, filters, Some(tid)))?
-                    .into_iter()
-                    .flat_map(|(_, descriptors)| descriptors)
-                    .collect()
-            }
-            _ => tids
-                .into_iter()
-                .map(|tid| self.open_on(groups, filters, tid))
-                .collect::<Result<Vec<_>>>()?
-                .into_iter()
-                .flatten()
-                .flatten()
-                .collect(),
+        // A task's events reach its children only if they are there before, so they are also opened for the CPUs that
+        // may come online, as far as there are descriptors to spare.
+        let mut offline = self.catalog.machine.present_cpus();
+        offline.retain(|cpu| self.online.binary_search(cpu).is_err());
+        let events: usize = groups.iter().map(|group| group.members.len()).sum();
+        if diagnosis::check_descriptors((each_thread + events * offline.len()) * tids.len(), "").is_err() {
+            offline.clear();
+        }
+        let explain = |spec: &EventSpec, error, subject: Subject| {
+            diagnosis::refusal("sample", spec, error, subject, self.catalog)
         };
+        let open_on = |tid: Option<u32>| {
+            let Some(mut descriptors) = self.sites.open(groups, filters, tid, &self.online, &explain)? else {
+                return Ok(None);
+            };
+            for cpu in offline.iter().filter(|_| tid.is_some()) {
+                // Not every PMU takes an event for a CPU that is offline.
+                descriptors.extend(
+                    self.sites.open(groups, filters, tid, &[*cpu], &explain).ok().flatten().into_iter().flatten(),
+                );
+            }
+            Ok(Some(descriptors))
+        };
+        let mut opened = Vec::new();
+        match &self.config.target {
+            Target::Processes(pids) if self.config.inherits => {
+                for (_, descriptors) in attach::to_processes(pids, &self.online, |tid| open_on(Some(tid)))? {
+                    opened.extend(descriptors);
+                }
+            }
+            _ => {
+                for tid in tids {
+                    opened.extend(open_on(tid)?.unwrap_or_default());
+                }
+            }
+        }
         if opened.is_empty() && !self.config.target.is_cpus() {
             return Err(
                 Error::new("the process exited before it could be sampled").help("start it under oxperf instead")
             );
         }
-        opened.extend(self.open_on(groups, filters, None)?.unwrap_or_default());
+        opened.extend(open_on(None)?.unwrap_or_default());
         Ok(opened)
     }
 }

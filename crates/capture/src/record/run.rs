@@ -120,6 +120,7 @@ impl Run<'_> {
                 Happening::UserSignal => self.drain(config.overwrites)?,
                 Happening::Switch { on } => _ = self.switch(on, None, notify)?,
                 Happening::RepeatSwitches => self.sampler.repeat_switches(),
+                Happening::CpusMayHaveChanged => self.sampler.follow_cpus(&mut self.driver, notify)?,
                 Happening::Command(command) => {
                     let is_handled = self.obey(command, notify)?;
                     self.driver.answer(is_handled);
@@ -199,7 +200,8 @@ impl Run<'_> {
         self.drain(true)?;
         self.buffer.clear();
         let lost = self.sampler.account_for_losses(&mut self.buffer);
-        let dropped = self.sampler.account_for_filters(&mut self.buffer, notify);
+        let dropped = self.sampler.account_for_filters(&mut self.buffer);
+        self.sampler.warn(notify);
         self.sink.write(&self.buffer)?;
         // The file is made safe first, since the workload may be slow to end.
         let stored = self.sink.finish()?;

@@ -2,36 +2,37 @@
 
 use super::Config;
 use super::filters::Filters;
-use super::opening::{Descriptor, Opener, is_tracker};
+use super::opening::{Descriptor, Opener, Sites, is_tracker};
+use super::renaming::Alias;
+use super::rings::Rings;
 use super::synthesize::Synthesizer;
 use crate::driver::Driver;
-use crate::ring::Ring;
-use crate::sys::{self, Request};
+use crate::hotplug::Watcher;
+use crate::sys::{self, Request, Subject};
 use crate::target::{Target, all_processes, process_of};
-use crate::{Notice, Notify, header};
+use crate::{Notice, Notify, diagnosis, header};
 use foldhash::{HashMap, HashSet};
 use oxperf_events::{Catalog, EventGroup, EventSpec, Machine};
-use oxperf_format::attr::pmu_type;
 use oxperf_format::attr::{flag, read_format, sample_type};
 use oxperf_format::bytes::{Cursor, Put};
 use oxperf_format::features::feature;
-use oxperf_format::metadata::{Event, Metadata, SnapshotLimit};
-use oxperf_format::record::HEADER_SIZE;
+use oxperf_format::metadata::{Metadata, SnapshotLimit};
 use oxperf_format::record::{Record, kind, misc};
-use oxperf_format::sample::{Origin, Reading};
+use oxperf_format::sample::{Origin, ReadValue, Reading};
 use oxperf_format::sideband::Sideband;
 use oxperf_format::{Error, Result};
-use rustix::io::Errno;
-use std::os::fd::{AsFd, OwnedFd};
-use std::sync::Arc;
+use std::os::fd::AsFd;
 
-struct SharedRing {
-    ring: Ring,
-    /// The events that write to it and have not been watched yet. The kernel wakes all of them for each wake-up of
-    /// the ring, so we watch one at a time, and the next when that one hangs up.
-    unwatched: Vec<Arc<OwnedFd>>,
-    /// The id that all its samples must have.
-    sole_id: Option<u64>,
+/// The ids for CPUs that are not online yet are made up, far above the kernel's.
+const FIRST_SPARE_ID: u64 = 1 << 52;
+
+/// An event of a whole CPU as the header knows it, through all the times that the CPU comes online.
+#[derive(Default)]
+struct Lineage {
+    id: u64,
+    /// By the descriptors that have been closed.
+    counted: u64,
+    lost: u64,
 }
 
 pub struct Sampler {
@@ -40,9 +41,14 @@ pub struct Sampler {
     descriptors: Vec<Descriptor>,
     /// What each event was last told, if anything.
     switches: Vec<Option<bool>>,
-    rings: Vec<SharedRing>,
+    rings: Rings,
     /// After the events, so that those are closed first.
     filters: Filters,
+    sites: Sites,
+    /// By event and CPU.
+    lineages: HashMap<(usize, u32), Lineage>,
+    /// There while any event is for whole CPUs.
+    cpus: Option<Watcher>,
     machine: Machine,
     target: Target,
     /// The observed processes that are alive. Not kept for whole CPUs.
@@ -64,14 +70,34 @@ impl Sampler {
                 .map(|(name, value)| format!("\n  {name:<32} {value}"));
             notify(Notice::Detail(format!("perf_event_attr of {}:{}", spec.name, fields.collect::<String>())));
         }
+        let (machine, all_cpus) = (catalog.machine.clone(), catalog.machine.all_cpus());
+        // From before the events are opened, so that no change falls between.
+        let watch = |chosen: &[u32]| Watcher::new(&machine, &all_cpus, chosen);
+        let mut cpus = if let Target::Cpus(chosen) = &config.target { Some(watch(chosen)) } else { None };
         let mut opener = Opener::new(catalog, config)?;
         groups = opener.negotiate(groups, notify)?;
         let filters = Filters::install(&mut groups, config, catalog, workload, notify)?;
-        let descriptors = opener.open_all(&groups, &filters, workload)?;
         let mut ids = vec![Vec::new(); groups.iter().map(|group| group.members.len()).sum()];
-        descriptors
-            .iter()
-            .for_each(|descriptor| ids[descriptor.event].extend(sys::event_id(descriptor.handle.as_fd())));
+        let of_cpus: Vec<usize> = (0..ids.len()).filter(|event| opener.sites.is_of_cpus(*event, &filters)).collect();
+        if cpus.is_none() && !of_cpus.is_empty() {
+            cpus = Some(watch(&all_cpus));
+        }
+        let mut descriptors = opener.open_all(&groups, &filters, workload)?;
+        let mut lineages = HashMap::default();
+        for descriptor in &descriptors {
+            ids[descriptor.event].push(descriptor.id);
+            if descriptor.is_of_cpu {
+                lineages
+                    .insert((descriptor.event, descriptor.cpu), Lineage { id: descriptor.id, ..Lineage::default() });
+            }
+        }
+        for cpu in all_cpus.iter().filter(|cpu| opener.online.binary_search(cpu).is_err()) {
+            for event in &of_cpus {
+                let id = FIRST_SPARE_ID + lineages.len() as u64;
+                ids[*event].push(id);
+                lineages.insert((*event, *cpu), Lineage { id, ..Lineage::default() });
+            }
+        }
         let mut metadata = header::describe(catalog, &groups, |event| std::mem::take(&mut ids[event]))?;
         if config.branch_filter != 0 {
             metadata.features.replace(feature::BRANCH_STACK);
@@ -83,23 +109,31 @@ impl Sampler {
             Target::Workload | Target::Cpus(_) => HashSet::default(),
         };
         let has_snapshots = metadata.events().iter().any(|event| event.attr.samples(sample_type::STACK_USER));
-        let (machine, target) = (catalog.machine.clone(), config.target.clone());
-        let mut sampler = Self {
-            switches: vec![None; groups.iter().map(|group| group.members.len()).sum()],
+        let is_offline = |descriptor: &mut Descriptor| opener.online.binary_search(&descriptor.cpu).is_err();
+        let mut for_later: Vec<Descriptor> = descriptors.extract_if(.., is_offline).collect();
+        let pages = config.ring_pages.unwrap_or_else(|| config.default_ring_pages(opener.online.len()));
+        let mut rings = Rings::map(&descriptors, &metadata, pages, config.ring_pages.is_some())?;
+        notify(Notice::Detail(rings.describe()));
+        // They get what memory is left. If that is none and their CPU does come, the end of the run says so.
+        _ = rings.add(&for_later, &metadata);
+        descriptors.append(&mut for_later);
+        Ok(Self {
+            switches: vec![None; metadata.events().len()],
             metadata,
             groups,
             descriptors,
-            rings: Vec::new(),
+            rings,
             filters,
+            sites: opener.sites,
+            lineages,
+            cpus,
             machine,
-            target,
+            target: config.target.clone(),
             processes,
             has_snapshots,
             lost: 0,
             last_time: 0,
-        };
-        sampler.map_rings(config, notify)?;
-        Ok(sampler)
+        })
     }
 
     pub fn specs(&self) -> impl Iterator<Item = &EventSpec> {
@@ -111,80 +145,49 @@ impl Sampler {
         self.specs().any(crate::open::lost_kernel)
     }
 
-    fn map_rings(&mut self, config: &Config, notify: Notify) -> Result<()> {
-        let wanted = config.ring_pages.unwrap_or_else(|| config.default_ring_pages(self.machine.online_cpus().len()));
-        let size = |pages: usize| format!("{}K", pages * rustix::param::page_size() / 1024);
-        let cure = "or raise `ulimit -l` or kernel.perf_event_mlock_kb";
-        for pages in (0..=wanted.ilog2()).rev().map(|power| 1 << power) {
-            match self.try_rings(pages) {
-                Ok(_) if pages < wanted && config.ring_pages.is_some() => {
-                    return Err(Error::new(format!(
-                        "rings of {} exceed the memory that this user may lock",
-                        size(wanted)
-                    ))
-                    .help(format!("the largest that fits is `-m {}`; use that, {cure}", size(pages))));
-                }
-                Ok(rings) => {
-                    notify(Notice::Detail(format!("{} rings of {}", rings.len(), size(pages))));
-                    self.rings = rings;
-                    return Ok(());
-                }
-                Err(Errno::PERM | Errno::NOMEM) => {}
-                Err(error) => {
-                    return Err(
-                        Error::io("cannot map the rings for samples", error).help(crate::diagnosis::cure_for(error))
-                    );
-                }
-            }
-        }
-        Err(Error::new("this user may lock no more memory, which rings need")
-            .help(format!("stop other recordings, {cure}")))
-    }
-
-    fn try_rings(&self, pages: usize) -> Result<Vec<SharedRing>, Errno> {
-        let (mut rings, mut indices, mut sharers) = (Vec::new(), HashMap::default(), Vec::new());
-        let sole_ids = ids_of_twins(&self.metadata);
-        for Descriptor { handle, event, cpu, .. } in &self.descriptors {
-            let overwrites = self.metadata.events()[*event].attr.has(flag::WRITE_BACKWARD);
-            // The event of a relayed tracepoint never hangs up, so watching it would keep the run alive.
-            let watched = (!self.filters.is_written_by_program(*event)).then(|| handle.clone());
-            let sole_id = sole_ids[*event];
-            if let Some(index) = indices.get(&(*cpu, overwrites, sole_id)) {
-                sharers.push((*index, handle, watched));
-                continue;
-            }
-            match Ring::map(handle.clone(), pages, overwrites) {
-                Ok(ring) => rings.push(SharedRing { ring, unwatched: Vec::from_iter(watched), sole_id }),
-                // Its thread has exited.
-                Err(Errno::NODEV) => continue,
-                Err(error) => return Err(error),
-            }
-            indices.insert((*cpu, overwrites, sole_id), rings.len() - 1);
-        }
-        for (index, handle, watched) in sharers {
-            let shared: &mut SharedRing = &mut rings[index];
-            shared
-                .ring
-                .share(handle)
-                .map(|()| shared.unwatched.extend(watched))
-                .or_else(|error| if error == Errno::NODEV { Ok(()) } else { Err(error) })?;
-        }
-        Ok(rings)
-    }
-
-    /// Makes the driver wake for each ring, until all events of all rings have hung up.
+    /// Makes the driver wake for the rings, and for CPUs that come and go.
     pub fn watch(&mut self, driver: &mut Driver) -> Result<()> {
-        (0..self.rings.len()).try_for_each(|ring| self.watch_next(ring, driver))
+        if self.cpus.is_some() {
+            driver.watch_cpus()?;
+        }
+        self.rings.watch(driver)
     }
 
     /// To be called when the watched event of a ring has hung up.
     pub fn watch_next(&mut self, ring: usize, driver: &mut Driver) -> Result<()> {
-        let shared = &mut self.rings[ring];
-        shared
-            .unwatched
-            .pop()
-            .filter(|_| !shared.ring.overwrites())
-            .map_or(Ok(()), |handle| driver.watch_ring(handle, ring))
+        self.rings.watch_next(ring, driver)
+    }
+
+    /// Opens the events of each CPU that has come online.
+    pub fn follow_cpus(&mut self, driver: &mut Driver, notify: Notify) -> Result<()> {
+        let Some(mut cpus) = self.cpus.take() else { return Ok(()) };
+        cpus.follow("sampled", &mut |cpu| self.open_on_cpu(cpu), notify);
+        self.cpus = Some(cpus);
+        self.rings.watch(driver)
+    }
+
+    fn open_on_cpu(&mut self, cpu: u32) -> Result<()> {
+        let explain = |spec: &EventSpec, error, _: Subject| {
+            Error::io(format_args!("cannot open `{}`", spec.name), error).help(diagnosis::cure_for(error))
+        };
+        let mut new = self.sites.open(&self.groups, &self.filters, None, &[cpu], &explain)?.unwrap_or_default();
+        for old in self.descriptors.extract_if(.., |old| old.is_of_cpu && old.cpu == cpu) {
+            if let Some((lineage, last)) = self.lineages.get_mut(&(old.event, cpu)).zip(read(&old, &self.metadata)) {
+                lineage.counted += last.value;
+                lineage.lost += last.lost;
+            }
+        }
+        for descriptor in &new {
+            if let Some(Lineage { id, counted, .. }) = self.lineages.get(&(descriptor.event, cpu)) {
+                self.rings.aliases.add(descriptor.id, Alias { event: descriptor.event, id: *id, counted: *counted });
+            }
+        }
+        self.rings.add(&new, &self.metadata)?;
+        for leader in new.iter().filter(|new| new.is_leader && self.switches[new.event] == Some(true)) {
+            _ = sys::event_ioctl(leader.handle.as_fd(), Request::Enable);
+        }
+        self.descriptors.append(&mut new);
+        Ok(())
     }
 
     fn switch_where(&mut self, on: bool, is_chosen: impl Fn(&EventSpec) -> bool) -> bool {
@@ -258,54 +261,64 @@ impl Sampler {
     }
 
     pub(super) fn drain_trimmed(&mut self, dumps: bool, limit: SnapshotLimit, out: &mut Vec<u8>) {
-        let mut rings = std::mem::take(&mut self.rings);
-        for shared in rings.iter_mut().filter(|shared| dumps || !shared.ring.overwrites()) {
-            let (mut last_start, sole_id) = (None, shared.sole_id);
-            shared.ring.drain(|record| {
-                let start = *last_start.insert(out.len());
-                self.take(record, limit, out);
-                if let Some(id) = sole_id.filter(|_| record.kind == kind::SAMPLE) {
-                    out[start + HEADER_SIZE..][..8].copy_from_slice(&id.to_ne_bytes());
+        let Self { rings, metadata, filters, .. } = self;
+        let has_relays = filters.has_relays();
+        for ring in 0..rings.count() {
+            let mut last_start = None;
+            rings.drain(ring, dumps, metadata, |record| {
+                last_start = Some(out.len());
+                if record.kind == kind::SAMPLE {
+                    let event = has_relays.then(|| metadata.identify(record)).flatten().map(|(event, _)| event);
+                    match event.filter(|event| filters.is_relayed(*event)) {
+                        Some(event) => {
+                            let restored = filters.restore(event, &metadata.events()[event].attr, record);
+                            if let Some(record) = restored.as_deref().and_then(Record::first) {
+                                metadata.append_trimmed(record, limit, out);
+                            }
+                        }
+                        None if self.has_snapshots => metadata.append_trimmed(record, limit, out),
+                        None => _ = out.put(record.bytes),
+                    }
+                    return;
                 }
+                match Sideband::parse(record) {
+                    Some(Sideband::Lost { count, .. }) => self.lost += count,
+                    Some(Sideband::Fork(child)) if !self.target.is_cpus() && child.pid == child.tid => {
+                        self.processes.insert(child.pid);
+                    }
+                    Some(Sideband::Exit(task)) if task.pid == task.tid => _ = self.processes.remove(&task.pid),
+                    _ => {}
+                }
+                out.put(record.bytes);
             });
-            let last = last_start.and_then(|start| self.metadata.identify(Record::first(&out[start..])?));
+            let last = last_start.and_then(|start| metadata.identify(Record::first(&out[start..])?));
             self.last_time = self.last_time.max(last.map_or(0, |(_, origin)| origin.time));
         }
-        self.rings = rings;
     }
 
-    #[inline]
-    fn take(&mut self, record: Record, limit: SnapshotLimit, out: &mut Vec<u8>) {
-        if record.kind == kind::SAMPLE {
-            let event =
-                self.filters.has_relays().then(|| self.metadata.identify(record)).flatten().map(|(event, _)| event);
-            return match event.filter(|event| self.filters.is_relayed(*event)) {
-                Some(event) => {
-                    let restored = self.filters.restore(event, &self.metadata.events()[event].attr, record);
-                    restored
-                        .as_deref()
-                        .and_then(Record::first)
-                        .into_iter()
-                        .for_each(|record| self.metadata.append_trimmed(record, limit, out));
-                }
-                None if self.has_snapshots => self.metadata.append_trimmed(record, limit, out),
-                None => _ = out.put(record.bytes),
-            };
+    /// Says what has made the recording less than it should be, other than lost samples.
+    pub fn warn(&self, notify: Notify) {
+        for warning in self.filters.warnings(&self.metadata) {
+            notify(Notice::Warning(warning));
         }
-        match Sideband::parse(record) {
-            Some(Sideband::Lost { count, .. }) => self.lost += count,
-            Some(Sideband::Fork(child)) if !self.target.is_cpus() && child.pid == child.tid => {
-                _ = self.processes.insert(child.pid)
-            }
-            Some(Sideband::Exit(task)) if task.pid == task.tid => _ = self.processes.remove(&task.pid),
-            _ => {}
+        let is_missed = |cpu: &u32| !self.rings.covers(*cpu) && self.specs().any(|spec| spec.counts_on(*cpu));
+        for cpu in self.machine.online_cpus().into_iter().filter(|cpu| !self.target.is_cpus() && is_missed(cpu)) {
+            notify(Notice::Warning(format!(
+                "CPU {cpu} came online, but its events could not be opened beforehand, so it was not sampled\n\
+                 help: record again, or with `-a`"
+            )));
         }
-        out.put(record.bytes);
+        if self.rings.doubtful_samples > 0 {
+            notify(Notice::Note(format!(
+                "the kernel filled in {} samples for another recording of the same software event. They have our event \
+                 and our clock again, but that one's limits on stacks, and the thread ids of its pid namespace",
+                self.rings.doubtful_samples
+            )));
+        }
     }
 
     /// Appends the counts of the samples that filters have dropped, and gives their total.
-    pub fn account_for_filters(&self, out: &mut Vec<u8>, notify: Notify) -> u64 {
-        self.filters.warnings().into_iter().for_each(|warning| notify(Notice::Warning(warning)));
+    pub fn account_for_filters(&self, out: &mut Vec<u8>) -> u64 {
         let mut total = 0;
         for (event, count) in self.filters.dropped().filter(|(_, count)| *count > 0) {
             let event = &self.metadata.events()[event];
@@ -319,43 +332,40 @@ impl Sampler {
 
     /// Whether most of these losses are the rings'. Recent kernels also count the ticks that a timer was too late for.
     pub fn blames_rings_for(&self, lost: u64) -> bool {
-        self.lost > lost / 2 || self.rings.iter().any(|shared| shared.ring.was_left_full)
+        self.lost > lost / 2 || self.rings.were_left_full()
     }
 
     /// Appends the kernel's final counts of lost samples, and gives their total.
     pub fn account_for_losses(&self, out: &mut Vec<u8>) -> u64 {
-        let (mut total, mut buffer) = (0, [0; 16 << 10]);
-        for Descriptor { handle, event, cpu, .. } in &self.descriptors {
-            let attr = &self.metadata.events()[*event].attr;
-            let length = if attr.read_format & read_format::LOST != 0 {
-                rustix::io::read(handle, &mut buffer).unwrap_or(0)
-            } else {
-                0
-            };
-            let values = Reading::parse(attr.read_format, &mut Cursor::new(&buffer[..length]))
-                .into_iter()
-                .flat_map(|reading| reading.values());
-            for value in values.filter(|value| value.lost > 0 && Ok(value.id) == sys::event_id(handle.as_fd())) {
-                let origin = Origin { pid: 0, tid: 0, time: self.last_time, id: value.id, cpu: *cpu };
-                Sideband::LostSamples { count: value.lost, filtered: false }.append(misc::USER, attr, origin, out);
-                total += value.lost;
+        let mut total = 0;
+        let mut append = |event: usize, id, cpu, count| {
+            if count > 0 {
+                let origin = Origin { pid: 0, tid: 0, time: self.last_time, id, cpu };
+                let attr = &self.metadata.events()[event].attr;
+                Sideband::LostSamples { count, filtered: false }.append(misc::USER, attr, origin, out);
+                total += count;
+            }
+        };
+        for descriptor in &self.descriptors {
+            let Descriptor { event, cpu, .. } = *descriptor;
+            let lineage = self.lineages.get(&(event, cpu)).filter(|_| descriptor.is_of_cpu);
+            let counts_losses = self.metadata.events()[event].attr.read_format & read_format::LOST != 0;
+            let lost = counts_losses.then(|| read(descriptor, &self.metadata)).flatten().map_or(0, |value| value.lost);
+            match lineage {
+                Some(lineage) => append(event, lineage.id, cpu, lineage.lost + lost),
+                None => append(event, descriptor.id, cpu, lost),
             }
         }
         total.max(self.lost)
     }
 }
 
-/// Since Linux 6.3, all software events that one occurrence overflows write the id of the first of them. So an event
-/// that is there twice gets rings of its own, and its samples get one of its ids.
-fn ids_of_twins(metadata: &Metadata) -> Vec<Option<u64>> {
-    let counts_occurrences = |event: &&Event| {
-        event.attr.pmu_type == pmu_type::SOFTWARE && event.attr.sample_period != 0 && !event.attr.is_clock()
-    };
-    let software = || metadata.events().iter().filter(counts_occurrences);
-    let has_twin = |event: &Event| {
-        counts_occurrences(&event) && software().filter(|other| other.attr.config == event.attr.config).count() > 1
-    };
-    metadata.events().iter().map(|event| event.ids.first().copied().filter(|_| has_twin(event))).collect()
+/// What an event has counted and lost.
+fn read(descriptor: &Descriptor, metadata: &Metadata) -> Option<ReadValue> {
+    let mut buffer = [std::mem::MaybeUninit::uninit(); 16 << 10];
+    let (bytes, _) = rustix::io::read(&descriptor.handle, &mut buffer).ok()?;
+    let reading = Reading::parse(metadata.events()[descriptor.event].attr.read_format, &mut Cursor::new(bytes))?;
+    reading.values().find(|value| value.id == descriptor.id)
 }
 
 /// Ties the recording's clock to the time of day.

@@ -11,6 +11,7 @@ mod doctor;
 mod evlist;
 mod export;
 mod flame;
+mod ftrace;
 mod help;
 mod inject;
 mod kvm;
@@ -90,6 +91,8 @@ pub const COMMANDS: &[Entry] = &[
     Entry::new::<sched::HistoryFlags>("sched timehist"),
     Entry::new::<lock::RecordFlags>("lock record"),
     Entry::new::<lock::ContentionFlags>("lock contention"),
+    Entry::new::<lock::HoldFlags>("lock hold"),
+    Entry::new::<ftrace::LatencyFlags>("ftrace latency"),
     Entry::new::<kvm::RecordFlags>("kvm stat record"),
     Entry::new::<kvm::ReportFlags>("kvm stat report"),
     Entry::new::<kvm::LiveFlags>("kvm stat live"),
@@ -109,7 +112,7 @@ pub const COMMANDS: &[Entry] = &[
 
 /// perf's commands that we do not have.
 pub const MISSING: &[&str] =
-    &["bench", "c2c", "check", "daemon", "ftrace", "iostat", "kallsyms", "kmem", "kwork", "mem", "test", "timechart"];
+    &["bench", "c2c", "check", "daemon", "iostat", "kallsyms", "kmem", "kwork", "mem", "test", "timechart"];
 
 /// The command that some words start with. As in perf, three letters are enough for a subcommand.
 pub fn find(words: &[OsString]) -> Result<&'static Entry> {

@@ -108,7 +108,7 @@ impl EventFlags {
 }
 
 /// Finds where in its file a uprobe's function is.
-fn locate_probe(spec: &mut EventSpec) -> Result<()> {
+pub fn locate_probe(spec: &mut EventSpec) -> Result<()> {
     let Some(probe) = &mut spec.probe else { return Ok(()) };
     if let Some((function, offset)) = probe
         .function

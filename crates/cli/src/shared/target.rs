@@ -36,7 +36,7 @@ impl TargetFlags {
             Some(list) => Target::Cpus(machine.select_cpus(list)?),
             None if !self.pid.is_empty() => Target::Processes(distinct(&self.pid)),
             None if !self.tid.is_empty() => Target::Threads(distinct(&self.tid)),
-            None if self.all_cpus || self.command.is_empty() => Target::Cpus(machine.online_cpus()),
+            None if self.all_cpus || self.command.is_empty() => Target::Cpus(machine.all_cpus()),
             None => Target::Workload,
         })
     }

@@ -61,3 +61,9 @@ pub fn percent(text: &str) -> std::result::Result<f64, &'static str> {
         .filter(|percent| (0.0..1e9).contains(percent))
         .ok_or("give a percentage, such as 2.5")
 }
+
+/// What the kernel has summed, as the tables take it.
+pub fn durations(lengths: &oxperf_bpf::totals::Lengths) -> oxperf_analysis::tracing::Durations {
+    let oxperf_bpf::totals::Lengths { count, total, shortest, longest, .. } = *lengths;
+    oxperf_analysis::tracing::Durations { count, total, shortest, longest, sum_of_squares: 0.0 }
+}

@@ -1,85 +1,231 @@
-//! `lock contention`
+//! `lock contention` and `lock hold`
 
 use std::io::{self, Write};
 
+use oxperf_analysis::tracing::Durations;
 use oxperf_analysis::tracing::locks::{By, Row};
+use oxperf_format::histogram::Buckets;
+
+use super::latency::bar;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Subject {
+    Waits,
+    Holds,
+}
+
+/// A figure of a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Column {
+    Count,
+    Total,
+    Longest,
+    Shortest,
+    Mean,
+}
+
+impl Column {
+    pub const USUAL: [Self; 4] = [Self::Count, Self::Total, Self::Longest, Self::Mean];
+    /// perf's name for each, and another that suits holds.
+    pub const NAMES: [([&str; 2], Self); 5] = [
+        (["contended", "held"], Self::Count),
+        (["wait_total", "hold_total"], Self::Total),
+        (["wait_max", "hold_max"], Self::Longest),
+        (["wait_min", "hold_min"], Self::Shortest),
+        (["avg_wait", "avg_hold"], Self::Mean),
+    ];
+
+    pub fn of(self, durations: &Durations) -> u64 {
+        match self {
+            Self::Count => durations.count,
+            Self::Total => durations.total,
+            Self::Longest => durations.longest,
+            Self::Shortest => durations.shortest,
+            Self::Mean => durations.mean() as u64,
+        }
+    }
+
+    fn heading(self, subject: Subject) -> String {
+        let (count, noun) = if subject == Subject::Waits { ("contended", "wait") } else { ("held", "hold") };
+        match self {
+            Self::Count => count.to_owned(),
+            Self::Total => format!("total {noun}"),
+            Self::Longest => format!("max {noun}"),
+            Self::Shortest => format!("min {noun}"),
+            Self::Mean => format!("avg {noun}"),
+        }
+    }
+}
 
 pub struct Table<'a> {
+    pub subject: Subject,
     pub by: By,
+    pub columns: &'a [Column],
     pub is_owner: bool,
     pub separator: Option<&'a str>,
     pub is_quiet: bool,
     /// How many frames to show under each row.
     pub frames: usize,
+    /// With these, each row's histogram is shown under it.
+    pub buckets: Option<Buckets>,
     pub type_name: fn(u64) -> &'static str,
 }
 
-fn duration(nanoseconds: f64) -> String {
+fn duration(nanoseconds: u64) -> String {
     let units = [(3600e9, "h "), (60e9, "m "), (1e9, "s "), (1e6, "ms"), (1e3, "us")];
     units
         .iter()
-        .find(|(size, _)| nanoseconds >= *size)
-        .map_or(format!("{nanoseconds:.0} ns"), |(size, unit)| format!("{:.2} {unit}", nanoseconds / size))
+        .find(|(size, _)| nanoseconds as f64 >= *size)
+        .map_or(format!("{nanoseconds} ns"), |(size, unit)| format!("{:.2} {unit}", nanoseconds as f64 / size))
 }
 
 impl Table<'_> {
-    fn print_line(&self, cells: &[String], out: &mut dyn Write) -> io::Result<()> {
-        let [count, total, longest, mean, first, second] = [0, 1, 2, 3, 4, 5].map(|index| &cells[index]);
-        match self.separator {
-            Some(separator) => writeln!(
-                out,
-                "{}",
-                cells
-                    .iter()
-                    .map(|cell| cell.replace(separator, "."))
-                    .collect::<Vec<_>>()
-                    .join(&format!("{separator} "))
-            ),
-            None => writeln!(
-                out,
-                "{count:>10} {total:>12} {longest:>12} {mean:>12}   {first:>0$}   {second}",
-                if self.by == By::Lock { 16 } else { 10 }
-            ),
+    /// `figures` has a cell for each column, and `names` says what the row is of.
+    fn print_line(&self, figures: &[String], names: &[String], out: &mut dyn Write) -> io::Result<()> {
+        if let Some(separator) = self.separator {
+            let cells: Vec<String> = figures.iter().chain(names).map(|cell| cell.replace(separator, ".")).collect();
+            return writeln!(out, "{}", cells.join(&format!("{separator} ")));
+        }
+        for (column, cell) in self.columns.iter().zip(figures) {
+            write!(out, "{cell:>0$} ", if *column == Column::Count { 10 } else { 12 })?;
+        }
+        match names {
+            [first, second] => writeln!(out, "  {first:>0$}   {second}", if self.by == By::Lock { 16 } else { 10 }),
+            _ => writeln!(out, "  {}", names.concat()),
         }
     }
 
-    pub fn print(&self, rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
-        let subject = match self.by {
-            By::Caller => ["type", "caller"],
-            By::Thread => ["pid", if self.is_owner { "owner" } else { "comm" }],
-            By::Lock => ["address", "symbol"],
+    fn print_heading(&self, out: &mut dyn Write) -> io::Result<()> {
+        let names: &[&str] = match self.by {
+            By::Caller => &["type", "caller"],
+            By::Thread => &["pid", if self.is_owner { "owner" } else { "comm" }],
+            By::Lock if self.separator.is_some() => &["address", "symbol", "type"],
+            By::Lock => &["address", "symbol"],
+            By::Cgroup => &["cgroup"],
         };
-        if !self.is_quiet {
-            let mut headings: Vec<String> = ["contended", "total wait", "max wait", "avg wait"]
-                .into_iter()
-                .chain(subject)
-                .map(str::to_owned)
-                .collect();
-            headings.extend((self.by == By::Lock && self.separator.is_some()).then(|| "type".to_owned()));
-            write!(out, "{}", if self.separator.is_some() { "# output: " } else { "" })?;
-            self.print_line(&headings, out)?;
-            write!(out, "{}", if self.separator.is_some() { "" } else { "\n" })?;
-        }
-        for Row { name, number, flags, durations, stack } in rows {
-            let times = [durations.total as f64, durations.longest as f64, durations.mean()];
-            let times =
-                times.map(|time| if self.separator.is_some() { format!("{}", time as u64) } else { duration(time) });
-            let kind = (self.type_name)(*flags);
-            let subject = match (self.by, self.separator) {
-                (By::Caller, _) => vec![kind.to_owned(), name.clone()],
-                (By::Thread, _) => vec![number.map_or(-1, |tid| tid as i64).to_string(), name.clone()],
-                (By::Lock, Some(_)) => vec![format!("{:x}", number.unwrap_or(0)), name.clone(), kind.to_owned()],
-                (By::Lock, None) => vec![
+        let figures: Vec<String> = self.columns.iter().map(|column| column.heading(self.subject)).collect();
+        write!(out, "{}", if self.separator.is_some() { "# output: " } else { "" })?;
+        self.print_line(&figures, &names.iter().copied().map(str::to_owned).collect::<Vec<_>>(), out)?;
+        write!(out, "{}", if self.separator.is_some() { "" } else { "\n" })
+    }
+
+    fn names_of(&self, Row { name, number, flags, .. }: &Row) -> Vec<String> {
+        let kind = (self.type_name)(*flags);
+        match (self.by, self.separator) {
+            (By::Caller, _) => vec![kind.to_owned(), name.clone()],
+            (By::Thread, _) => vec![number.map_or(-1, |tid| tid as i64).to_string(), name.clone()],
+            (By::Lock, Some(_)) => vec![format!("{:x}", number.unwrap_or(0)), name.clone(), kind.to_owned()],
+            (By::Lock, None) => {
+                vec![
                     format!("{:016x}", number.unwrap_or(0)),
                     format!("{name} ({})", kind.split(':').next().unwrap_or(kind)),
-                ],
+                ]
+            }
+            (By::Cgroup, _) => vec![name.clone()],
+        }
+    }
+
+    /// From the first bucket that has any to the last. Beside rows for programs, its lines are comments.
+    fn print_histogram(&self, row: &Row, buckets: &Buckets, out: &mut dyn Write) -> io::Result<()> {
+        let Some((first, last)) = row.histogram.keys().min().zip(row.histogram.keys().max()) else { return Ok(()) };
+        for index in *first..=*last {
+            let ((start, end), count) = (buckets.range(index), row.histogram.get(&index).copied().unwrap_or(0));
+            let (start, end) = (start * buckets.unit, end.map(|end| end * buckets.unit));
+            if let Some(separator) = self.separator {
+                let end = end.map_or(String::new(), |end| end.to_string());
+                writeln!(out, "# bucket: {start}{separator} {end}{separator} {count}")?;
+            } else {
+                let (start, end) = (duration(start), end.map_or("...   ".to_owned(), duration));
+                writeln!(out, "{start:>23} - {end:>10} | {count:>10} | {} |", bar(count, row.durations.count))?;
+            }
+        }
+        write!(out, "{}", if self.separator.is_some() { "" } else { "\n" })
+    }
+
+    pub fn print(&self, rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
+        if !self.is_quiet {
+            self.print_heading(out)?;
+        }
+        for row in rows {
+            let cell = |column: &Column| match column.of(&row.durations) {
+                time if self.separator.is_none() && *column != Column::Count => duration(time),
+                figure => figure.to_string(),
             };
-            self.print_line(&[&[durations.count.to_string()], &times[..], &subject].concat(), out)?;
-            stack
-                .iter()
-                .take(self.frames)
-                .try_for_each(|(address, name)| writeln!(out, "\t\t\t{address:#x}  {name}"))?;
+            self.print_line(&self.columns.iter().map(cell).collect::<Vec<_>>(), &self.names_of(row), out)?;
+            for (address, name) in row.stack.iter().take(self.frames) {
+                writeln!(out, "\t\t\t{address:#x}  {name}")?;
+            }
+            if let Some(buckets) = &self.buckets {
+                self.print_histogram(row, buckets, out)?;
+            }
         }
         Ok(())
+    }
+}
+
+/// What is missing from a table.
+#[derive(Clone, Copy, Default)]
+pub struct Gaps {
+    pub missing: u64,
+    /// Of those, how many for want of room.
+    pub overflows: u64,
+    /// Runs of the programs that the kernel skipped, whatever the lock.
+    pub skipped: u64,
+}
+
+impl Gaps {
+    pub fn print(&self, subject: Subject, out: &mut dyn Write) -> io::Result<()> {
+        match subject {
+            Subject::Waits => super::print_losses(self.missing, out)?,
+            Subject::Holds if self.missing > 0 => {
+                writeln!(out, "# {} holds could not be timed, and are not in these totals.", self.missing)?;
+            }
+            Subject::Holds => {}
+        }
+        if self.overflows > 0 {
+            writeln!(out, "# {} of them found no room among the sums, which `-M` enlarges.", self.overflows)?;
+        }
+        if self.skipped > 0 {
+            let count = self.skipped;
+            writeln!(
+                out,
+                "# The kernel skipped up to {count} runs of the hooks, on any lock, so some may be missing."
+            )?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use oxperf_format::histogram::Scale;
+
+    use super::*;
+
+    #[test]
+    fn columns_are_chosen_and_a_histogram_follows_its_row() {
+        let mut row = Row { name: "/a,b".to_owned(), histogram: [(10, 1), (12, 1)].into(), ..Row::default() };
+        row.durations.add(600);
+        row.durations.add(3000);
+        let print = |separator| {
+            let table = Table {
+                subject: Subject::Holds,
+                by: By::Cgroup,
+                columns: &[Column::Shortest, Column::Count],
+                is_owner: false,
+                separator,
+                is_quiet: false,
+                frames: 0,
+                buckets: Some(Buckets { unit: 1, scale: Scale::Doubling, count: 40 }),
+                type_name: |_| "",
+            };
+            let mut out = Vec::new();
+            table.print(std::slice::from_ref(&row), &mut out).unwrap();
+            String::from_utf8(out).unwrap()
+        };
+        let buckets = "# bucket: 512, 1024, 1\n# bucket: 1024, 2048, 0\n# bucket: 2048, 4096, 1\n";
+        assert_eq!(print(Some(",")), format!("# output: min hold, held, cgroup\n600, 2, /a.b\n{buckets}"));
+        let start = "    min hold       held   cgroup\n\n      600 ns          2   /a,b\n                 512 ns -    1.02 us |          1 | ###";
+        assert!(print(None).starts_with(start), "{}", print(None));
     }
 }

@@ -1,7 +1,8 @@
-//! The tables of `sched`, `lock`, `trace` and `kvm`, laid out as perf's.
+//! The tables of `sched`, `lock`, `ftrace`, `trace` and `kvm`, laid out as perf's.
 
 mod arguments;
 pub mod kvm;
+pub mod latency;
 pub mod locks;
 pub mod sched;
 pub mod syscalls;

@@ -90,24 +90,27 @@ impl SamplingFlags {
         })
     }
 
+    /// The filter that `-u` stands for.
+    pub fn user_filter(&self) -> Result<Option<String>> {
+        let Some(user) = &self.uid else { return Ok(None) };
+        let uid = oxperf_capture::user_id(user)
+            .ok_or_else(|| Error::new(format!("there is no user `{user}`")).help("give a login name or a number"))?;
+        Ok(Some(format!("task_uid == {uid}")))
+    }
+
     pub fn config(&self, defaults: &Defaults, catalog: &Catalog, invocation: &Invocation) -> Result<Config> {
         let mut target = self.target.target(&catalog.machine)?;
         if self.uid.is_some() && !target.is_cpus() {
-            target = Target::Cpus(catalog.machine.online_cpus());
+            target = Target::Cpus(catalog.machine.all_cpus());
         }
         let mut config = Config::new(self.events.groups(invocation, catalog, &target, Some(defaults.event))?, target);
         if defaults.keeps_event && !self.events.event.is_empty() {
             config.groups.splice(..0, catalog.parse(defaults.event)?);
         }
-        if let Some(user) = &self.uid {
-            let uid = oxperf_capture::user_id(user).ok_or_else(|| {
-                Error::new(format!("there is no user `{user}`")).help("give a login name or a number")
-            })?;
-            config
-                .groups
-                .iter_mut()
-                .flat_map(|group| &mut group.members)
-                .for_each(|spec| spec.filters.push(format!("task_uid == {uid}")));
+        if let Some(filter) = self.user_filter()? {
+            for spec in config.groups.iter_mut().flat_map(|group| &mut group.members) {
+                spec.filters.push(filter.clone());
+            }
         }
         config.call_graph = self.call_graph(defaults.call_graph)?;
         let frequency = |text: &str| {

@@ -89,11 +89,15 @@ impl Session {
             if is_wall_clock { Defaults { event, call_graph: CallGraph::AUTO, ..defaults } } else { defaults };
         let mut config = sampling.config(&defaults, &catalog, invocation)?;
         if is_wall_clock {
-            config.groups.extend(if is_off_cpu && sampling.events.event.is_empty() {
-                Vec::new()
-            } else {
-                catalog.parse(&switches)?
-            });
+            if !is_off_cpu || !sampling.events.event.is_empty() {
+                // What chooses among the samples of running chooses among the waits too.
+                let mut waits = catalog.parse(&switches)?;
+                let (running, waiting) = (config.groups[0].leader(), &mut waits[0].members[0]);
+                waiting.cgroup.clone_from(&running.cgroup);
+                waiting.filters =
+                    if is_off_cpu { Vec::from_iter(sampling.user_filter()?) } else { running.filters.clone() };
+                config.groups.append(&mut waits);
+            }
             (config.tracking_flags, config.fields) =
                 (config.tracking_flags | flag::CONTEXT_SWITCH, config.fields | sample_type::IDENTIFIER);
         }
@@ -128,6 +132,14 @@ impl Session {
         })
     }
 
+    fn selects_waits(&self) -> bool {
+        let mut specs = self.config.groups.iter().flat_map(|group| &group.members);
+        let has_some_cpus =
+            matches!(&self.config.target, Target::Cpus(cpus) if *cpus != self.catalog.machine.all_cpus());
+        has_some_cpus
+            || specs.any(|spec| spec.name == BLOCKED_EVENT && (spec.cgroup.is_some() || !spec.filters.is_empty()))
+    }
+
     fn open_sink(&self, destination: oxperf_format::write::Destination, metadata: &Metadata) -> Result<Box<dyn Sink>> {
         let unwinds = self.config.unwinds_while_recording();
         if !unwinds && !self.is_wall_clock {
@@ -135,6 +147,7 @@ impl Session {
         }
         let clock = WallClock {
             start: matches!(self.config.target, Target::Processes(_)).then(monotonic_time),
+            is_selective: self.selects_waits(),
             ..WallClock::default()
         };
         let end = clock.end.clone();
@@ -165,6 +178,12 @@ impl Session {
                 return Err(Error::new("waiting is measured for a whole run")
                     .help("leave out `-D` and `--control`, and choose a part later with `--time`"));
             }
+        }
+        if self.is_wall_clock && self.selects_waits() {
+            diagnosis::require_kernel_activity(
+                &self.catalog.machine,
+                "a filter chooses waits by their samples, which are taken in the kernel",
+            )?;
         }
         let (voice, control) = (self.voice, self.control.take());
         let open_sink = |destination, metadata: &Metadata| self.open_sink(destination, metadata);

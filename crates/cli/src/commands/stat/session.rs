@@ -148,6 +148,9 @@ impl Session<'_> {
     }
 
     fn read(&self, counting: &mut Counting, tables: &mut Tables) -> Result<()> {
+        for table in [&mut tables.interval, &mut tables.total].into_iter().flatten() {
+            table.add_new_places(&counting.layout().places, |cpu| self.catalog.machine.place_of(cpu));
+        }
         let mut add = |slot, count| {
             [&mut tables.interval, &mut tables.total].into_iter().flatten().for_each(|table| table.add(slot, count));
             tables.writer.iter_mut().for_each(|writer| writer.add(slot, count));
@@ -194,6 +197,7 @@ impl Session<'_> {
             &mut remark,
         )?;
         let layout = counting.layout();
+        let first_places = layout.places.len();
         self.view = self.planned.view(flags, layout);
         let table = || {
             let aggregation = flags.form.aggregation().unwrap_or_default();
@@ -238,6 +242,12 @@ impl Session<'_> {
         let exit = counting.finish()?;
         if flags.interval_count != Some(self.intervals) {
             self.finish_interval(&mut counting, &mut tables)?;
+        }
+        if tables.writer.is_some() && counting.layout().places.len() > first_places {
+            notify(Notice::Warning(
+                "the recording lacks the counts of the CPUs that were offline when it began, since it lists its CPUs first"
+                    .to_owned(),
+            ));
         }
         tables.writer.map_or(Ok(()), StatWriter::finish)?;
         let cpu = exit
@@ -300,6 +310,7 @@ pub fn run(flags: &Flags, recording: Option<&Path>, invocation: &Invocation) -> 
         }
     }
     let Some(layout) = session.layout.take() else { return Ok(code) };
+    Table::align(&mut tables);
     if flags.interval_print.is_none() || flags.summary {
         session.view.print_title(&flags.target.describe(), times.len(), &mut session.out)?;
         let moment = if flags.interval_print.is_some() { Moment::Summary } else { Moment::Whole };

@@ -1,0 +1,141 @@
+//! Mends the samples that the kernel has filled in for another event.
+//!
+//! Newer kernels prepare one sample for all software events that an occurrence overflows, from the first of them. So
+//! ours can have that one's id, the time on its clock, and the thread as its pid namespace numbers it. Each such event
+//! of ours therefore writes to rings that have no other of its kind.
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use oxperf_format::attr::{Attr, flag, pmu_type, sample_type as field, software};
+use oxperf_format::record::{HEADER_SIZE, Record};
+use oxperf_format::sample::Origin;
+use rustix::time::{ClockId, DynamicClockId, clock_gettime_dynamic};
+
+use crate::ring::Ring;
+use crate::sys::{self, Subject};
+
+/// Whether the kernel may share an event's samples with other events.
+pub fn can_stray(attr: &Attr) -> bool {
+    let is_occurrence =
+        !attr.is_clock() && !attr.is_software(software::DUMMY) && !attr.is_software(software::BPF_OUTPUT);
+    attr.pmu_type == pmu_type::SOFTWARE && attr.sample_period != 0 && is_occurrence
+}
+
+/// Where these are in a sample of ours, which starts with its id and its address.
+const ID: usize = HEADER_SIZE;
+const TASK: usize = HEADER_SIZE + 16;
+const TIME: usize = HEADER_SIZE + 24;
+
+pub fn set_id(sample: &mut [u8], id: u64) {
+    sample[ID..][..8].copy_from_slice(&id.to_ne_bytes());
+}
+
+/// A switch's sample is followed by the record of that switch, which is all our own.
+pub fn take_origin_of_switch(sample: &mut [u8], switch: Origin) {
+    sample[TASK..][..4].copy_from_slice(&switch.pid.to_ne_bytes());
+    sample[TASK + 4..][..4].copy_from_slice(&switch.tid.to_ne_bytes());
+    sample[TIME..][..8].copy_from_slice(&switch.time.saturating_sub(1).to_ne_bytes());
+}
+
+/// The clocks that an event can have, after the kernel's own for perf.
+const NAMED_CLOCKS: [(i32, DynamicClockId); 5] = [
+    (libc::CLOCK_MONOTONIC, DynamicClockId::Known(ClockId::Monotonic)),
+    (libc::CLOCK_REALTIME, DynamicClockId::Known(ClockId::Realtime)),
+    (libc::CLOCK_MONOTONIC_RAW, RAW_CLOCK),
+    (libc::CLOCK_BOOTTIME, DynamicClockId::Boottime),
+    (libc::CLOCK_TAI, DynamicClockId::Tai),
+];
+const RAW_CLOCK: DynamicClockId = DynamicClockId::Known(ClockId::MonotonicRaw);
+const CLOCKS: usize = 1 + NAMED_CLOCKS.len();
+
+fn read_clock(id: DynamicClockId) -> u64 {
+    clock_gettime_dynamic(id).map_or(0, |time| time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+}
+
+/// How far perf's own clock is ahead of the raw one. Only a record tells its time, and giving our thread its name
+/// again makes one.
+fn measure_perf_lead() -> Option<u64> {
+    let attr = Attr {
+        flags: flag::COMM | flag::SAMPLE_ID_ALL | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV,
+        sample_type: field::TIME,
+        ..Attr::new(pmu_type::SOFTWARE, software::DUMMY)
+    };
+    let event = sys::perf_event_open(&attr, Subject::Thread(0), None, None, None).ok()?;
+    let (mut ring, mut time) = (Ring::map(Arc::new(event), 1, false).ok()?, None);
+    rustix::thread::set_name(&rustix::thread::name().ok()?).ok()?;
+    let raw = read_clock(RAW_CLOCK);
+    ring.drain(|record: Record| time = Origin::from_trailer(&attr, record.body()).map(|origin| origin.time));
+    Some(time?.wrapping_sub(raw))
+}
+
+/// Moves times from other recordings' clocks to ours. A sample was taken since its ring was last drained, which tells
+/// whose clock it has, unless two differ by less than that.
+pub struct Clocks {
+    own: usize,
+    /// How far perf's clock is ahead of the raw one, and when that was measured.
+    perf_lead: Option<(u64, u64)>,
+    /// Every clock at one moment of this drain.
+    now: OnceCell<[u64; CLOCKS]>,
+    /// By the other event's id: the clock that has fitted so far.
+    guesses: HashMap<u64, usize>,
+}
+
+impl Clocks {
+    pub fn new(own: Option<i32>) -> Self {
+        let own = NAMED_CLOCKS.iter().position(|(id, _)| Some(*id) == own).map_or(0, |index| index + 1);
+        Self { own, perf_lead: None, now: OnceCell::new(), guesses: HashMap::default() }
+    }
+
+    /// To be called before a ring is drained. Gives the moment, for its next drain.
+    pub fn begin_drain(&mut self) -> u64 {
+        self.now.take();
+        read_clock(RAW_CLOCK)
+    }
+
+    fn read_all(perf_lead: &mut Option<(u64, u64)>) -> [u64; CLOCKS] {
+        const BETWEEN_MEASUREMENTS: u64 = 10_000_000_000;
+        let raw = read_clock(RAW_CLOCK);
+        if perf_lead.is_none_or(|(_, measured)| raw - measured > BETWEEN_MEASUREMENTS) {
+            *perf_lead = Some((measure_perf_lead().unwrap_or(0), raw));
+        }
+        let perf = read_clock(RAW_CLOCK).wrapping_add(perf_lead.map_or(0, |(lead, _)| lead));
+        std::array::from_fn(|index| index.checked_sub(1).map_or(perf, |index| read_clock(NAMED_CLOCKS[index].1)))
+    }
+
+    /// `last_drain` is what [`Self::begin_drain`] gave for the drain of this ring before this one.
+    pub fn mend(&mut self, sample: &mut [u8], other_id: u64, last_drain: u64) {
+        const RAW: usize = 3;
+        let now = *self.now.get_or_init(|| Self::read_all(&mut self.perf_lead));
+        let time = oxperf_format::bytes::u64_at(sample, TIME).unwrap_or(0);
+        let guess = self.guesses.entry(other_id).or_insert(self.own);
+        *guess = clock_of(time, &now, now[RAW].saturating_sub(last_drain), *guess);
+        let mended = time.wrapping_sub(now[*guess]).wrapping_add(now[self.own]);
+        sample[TIME..][..8].copy_from_slice(&mended.to_ne_bytes());
+    }
+}
+
+/// The clock on which `time` was at most `oldest` ago: `guess` if that will do or no other does, else the nearest to now.
+fn clock_of(time: u64, now: &[u64; CLOCKS], oldest: u64, guess: usize) -> usize {
+    /// A sample has its time a little before it is in the ring.
+    const SLACK: u64 = 2_000_000;
+    let age = |clock: usize| now[clock].wrapping_add(SLACK).wrapping_sub(time);
+    let fits = |clock: &usize| age(*clock) <= oldest + 2 * SLACK;
+    if fits(&guess) { guess } else { (0..CLOCKS).filter(fits).min_by_key(|clock| age(*clock)).unwrap_or(guess) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_is_taken_for_the_clock_on_which_it_is_recent() {
+        const MS: u64 = 1_000_000;
+        let now = [5300, 5000, 1_700_000_000_000, 5001, 9000, 1_700_000_037_000].map(|time| time * MS);
+        let clock = |time, guess| clock_of(time * MS, &now, 25 * MS, guess);
+        assert_eq!([clock(5290, 0), clock(5290, 1), clock(4990, 0), clock(1_699_999_999_990, 0)], [0, 0, 1, 2]);
+        // Of two that fit, the earlier guess stands; and so it does when none fits.
+        assert_eq!([clock(4990, 3), clock(77, 1)], [3, 1]);
+    }
+}

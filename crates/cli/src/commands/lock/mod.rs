@@ -1,0 +1,33 @@
+//! `lock record`, `lock contention` and `lock hold`
+
+mod contention;
+mod hold;
+mod live;
+mod table;
+
+use clap::Parser;
+pub use contention::ContentionFlags;
+pub use hold::HoldFlags;
+use oxperf_events::{Catalog, Machine};
+use oxperf_format::Result;
+
+use super::record::{self, Defaults};
+use super::{Invocation, Run};
+
+/// Record the waits for the kernel's locks
+#[derive(Parser)]
+pub struct RecordFlags {
+    #[command(flatten)]
+    flags: record::Flags,
+}
+
+impl Run for RecordFlags {
+    const REFUSED: &'static str = record::Flags::REFUSED;
+
+    fn run(self, invocation: &Invocation) -> Result<u8> {
+        oxperf_capture::locks::check_tracepoints(&Catalog::new(Machine::running()))?;
+        // perf looks for the caller at both ends of a wait.
+        let event = "lock:contention_begin/call-graph=fp/,lock:contention_end/call-graph=fp/";
+        self.flags.record(Defaults { event, keeps_event: true, ..Defaults::default() }, invocation)
+    }
+}

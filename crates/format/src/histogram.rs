@@ -1,0 +1,54 @@
+//! The buckets of a histogram of times.
+
+/// How the buckets' bounds grow, in units.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scale {
+    /// 0, 1, 2, 4 and so on.
+    Doubling,
+    /// What is below `start` has one bucket.
+    Even { start: u64, width: u64 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Buckets {
+    /// In nanoseconds.
+    pub unit: u64,
+    pub scale: Scale,
+    /// The last has no upper bound.
+    pub count: usize,
+}
+
+impl Buckets {
+    /// The least time in a bucket, in units.
+    fn start_of(&self, index: usize) -> u64 {
+        match self.scale {
+            _ if index == 0 => 0,
+            Scale::Doubling => 1 << (index - 1),
+            Scale::Even { start, width } => start + width * (index as u64 - u64::from(start > 0)),
+        }
+    }
+
+    /// From where a bucket goes, in units, and up to but not including where.
+    pub fn range(&self, index: usize) -> (u64, Option<u64>) {
+        (self.start_of(index), (index + 1 < self.count).then(|| self.start_of(index + 1)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn buckets_leave_no_gaps() {
+        let ranges = |scale| [0, 1, 2, 3].map(|index| Buckets { unit: 1, scale, count: 4 }.range(index));
+        assert_eq!(ranges(Scale::Doubling), [(0, Some(1)), (1, Some(2)), (2, Some(4)), (4, None)]);
+        assert_eq!(
+            ranges(Scale::Even { start: 0, width: 5 }),
+            [(0, Some(5)), (5, Some(10)), (10, Some(15)), (15, None)]
+        );
+        assert_eq!(
+            ranges(Scale::Even { start: 7, width: 5 }),
+            [(0, Some(7)), (7, Some(12)), (12, Some(17)), (17, None)]
+        );
+    }
+}

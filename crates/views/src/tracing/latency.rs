@@ -1,0 +1,174 @@
+//! `ftrace latency`
+
+use std::io::{self, Write};
+
+use oxperf_analysis::tracing::latency::{Group, Histogram, Latencies};
+use oxperf_format::histogram::{Buckets, Scale};
+use serde_json::{Value, json};
+
+const BAR_WIDTH: usize = 46;
+
+/// A bucket's share of a histogram.
+pub(super) fn bar(count: u64, total: u64) -> String {
+    let length = u128::from(count) * BAR_WIDTH as u128 / u128::from(total.max(1));
+    format!("{:BAR_WIDTH$}", "#".repeat(length as usize))
+}
+
+/// As in perf, doubling buckets step up to the next unit at 1,024.
+fn label(buckets: &Buckets, index: usize) -> String {
+    let units: &[&str] = if buckets.unit == 1 { &["ns", "us", "ms"] } else { &["us", "ms", "s "] };
+    let (start, end) = buckets.range(index);
+    let (magnitude, show): (usize, Box<dyn Fn(u64) -> String>) = match buckets.scale {
+        Scale::Doubling => {
+            let magnitude = (start.max(1).ilog2() / 10).min(2);
+            (magnitude as usize, Box::new(move |bound| (bound >> (10 * magnitude)).to_string()))
+        }
+        Scale::Even { .. } if start < 1000 => (0, Box::new(|bound| bound.to_string())),
+        Scale::Even { start, width } => {
+            let decimals = if start % 10 == 0 && width % 10 == 0 { 2 } else { 3 };
+            (1, Box::new(move |bound| format!("{:.decimals$}", bound as f64 / 1000.0)))
+        }
+    };
+    format!("{:>4} - {:>4} {}", show(start), end.map_or("... ".to_owned(), &show), units[magnitude])
+}
+
+fn print_histogram(histogram: &Histogram, buckets: &Buckets, hides_empty: bool, out: &mut dyn Write) -> io::Result<()> {
+    let durations = &histogram.durations;
+    writeln!(out, "#   DURATION     |      COUNT | {:BAR_WIDTH$} |", "GRAPH")?;
+    for index in 0..buckets.count {
+        let count = histogram.counts.get(&index).copied().unwrap_or(0);
+        if count > 0 || !hides_empty {
+            writeln!(out, "  {} | {count:>10} | {} |", label(buckets, index), bar(count, durations.count))?;
+        }
+    }
+    writeln!(out, "\n# statistics  (in {})", if buckets.unit == 1 { "nsec" } else { "usec" })?;
+    let mean = (durations.mean() / buckets.unit as f64).round() as u64;
+    for (name, figure) in [
+        ("total time", durations.total / buckets.unit),
+        ("avg time", mean),
+        ("max time", durations.longest / buckets.unit),
+        ("min time", durations.shortest / buckets.unit),
+        ("count", durations.count),
+    ] {
+        writeln!(out, "{name:>12}: {figure:>20}")?;
+    }
+    Ok(())
+}
+
+pub fn print(latencies: &Latencies, hides_empty: bool, out: &mut dyn Write) -> io::Result<()> {
+    let (parts, omissions) = (latencies.parts(), latencies.omissions);
+    if latencies.whole.durations.count == 0 {
+        writeln!(out, "No data found")?;
+    } else if parts.is_empty() {
+        print_histogram(&latencies.whole, &latencies.buckets, hides_empty, out)?;
+    }
+    for (index, (group, part)) in parts.into_iter().enumerate() {
+        let title = match group {
+            Group::Cgroup(path) => format!("cgroup: {path}"),
+            Group::Comm(name) => format!("comm: {name}"),
+            Group::Process(pid) => format!("pid: {pid} ({})", part.comm),
+        };
+        writeln!(out, "{}# {title}", if index == 0 { "" } else { "\n" })?;
+        print_histogram(&part.histogram, &latencies.buckets, hides_empty, out)?;
+    }
+    let remarks = [
+        (omissions.unpaired_beginnings, "unpaired beginnings, whose end was not seen"),
+        (omissions.unpaired_ends, "unpaired ends, whose beginning was not seen"),
+        (omissions.overflows, "pairs are left out, since there were too many groups"),
+        (omissions.skipped, "events were skipped, since a BPF program was running already"),
+    ];
+    for (index, (count, remark)) in remarks.into_iter().filter(|(count, _)| *count > 0).enumerate() {
+        writeln!(out, "{}# {count} {remark}", if index == 0 { "\n" } else { "" })?;
+    }
+    Ok(())
+}
+
+fn describe(histogram: &Histogram, buckets: &Buckets, hides_empty: bool) -> Value {
+    let mut listed = Vec::new();
+    for index in 0..buckets.count {
+        let ((start, end), count) = (buckets.range(index), histogram.counts.get(&index).copied().unwrap_or(0));
+        if count > 0 || !hides_empty {
+            listed.push(json!({"from": start * buckets.unit, "to": end.map(|end| end * buckets.unit), "count": count}));
+        }
+    }
+    let durations = &histogram.durations;
+    let if_any = |time| (durations.count > 0).then_some(time);
+    json!({
+        "count": durations.count,
+        "sum": durations.total,
+        "min": if_any(durations.shortest),
+        "max": if_any(durations.longest),
+        "buckets": listed,
+    })
+}
+
+/// One object, with all times in nanoseconds.
+pub fn print_json(latencies: &Latencies, hides_empty: bool, out: &mut dyn Write) -> io::Result<()> {
+    let mut groups = Vec::new();
+    for (group, part) in latencies.parts() {
+        let mut described = describe(&part.histogram, &latencies.buckets, hides_empty);
+        match group {
+            Group::Cgroup(path) => described["cgroup"] = json!(path),
+            Group::Comm(name) => described["comm"] = json!(name),
+            Group::Process(pid) => (described["pid"], described["comm"]) = (json!(pid), json!(part.comm)),
+        }
+        groups.push(described);
+    }
+    let (mut whole, omissions) = (describe(&latencies.whole, &latencies.buckets, hides_empty), latencies.omissions);
+    whole["unpaired"] = json!({"begin": omissions.unpaired_beginnings, "end": omissions.unpaired_ends});
+    whole["lost"] = json!(omissions.overflows + omissions.skipped);
+    whole["groups"] = json!(groups);
+    writeln!(out, "{whole}")
+}
+
+#[cfg(test)]
+mod tests {
+    use oxperf_analysis::tracing::Durations;
+    use oxperf_analysis::tracing::latency::Omissions;
+
+    use super::*;
+
+    #[test]
+    fn labels_are_perfs() {
+        let doubling = |unit| Buckets { unit, scale: Scale::Doubling, count: 22 };
+        let even = |start, width| Buckets { unit: 1000, scale: Scale::Even { start, width }, count: 22 };
+        for (buckets, index, expected) in [
+            (doubling(1000), 0, "   0 -    1 us"),
+            (doubling(1000), 10, " 512 - 1024 us"),
+            (doubling(1000), 11, "   1 -    2 ms"),
+            (doubling(1000), 21, "   1 - ...  s "),
+            (doubling(1), 21, "   1 - ...  ms"),
+            (even(0, 100), 9, " 900 - 1000 us"),
+            (even(0, 100), 21, "2.10 - ...  ms"),
+            (even(1500, 300), 0, "   0 - 1500 us"),
+            (even(1500, 300), 1, "1.50 - 1.80 ms"),
+            (even(1000, 5), 1, "1.000 - 1.005 ms"),
+        ] {
+            assert_eq!(label(&buckets, index), expected);
+        }
+    }
+
+    #[test]
+    fn groups_add_up_to_the_whole() {
+        let omissions = Omissions { unpaired_ends: 2, ..Omissions::default() };
+        let mut latencies = Latencies::new(Buckets { unit: 1000, scale: Scale::Doubling, count: 22 }, omissions);
+        for (name, bucket, length) in [("a", 2, 2500), ("b\"", 4, 9000), ("a", 2, 3500)] {
+            let mut durations = Durations::default();
+            durations.add(length);
+            latencies.add(Some(Group::Comm(name.to_owned())), String::new(), bucket, &durations);
+        }
+        let (mut text, mut object) = (Vec::new(), Vec::new());
+        print(&latencies, true, &mut text).unwrap();
+        print_json(&latencies, true, &mut object).unwrap();
+        let (text, object): (_, Value) = (String::from_utf8(text).unwrap(), serde_json::from_slice(&object).unwrap());
+        assert!(
+            text.starts_with("# comm: b\"\n#   DURATION")
+                && text.ends_with("# 2 unpaired ends, whose beginning was not seen\n")
+        );
+        assert!(text.contains(&format!("     2 -    4 us |          2 | {} |\n", "#".repeat(46))), "{text}");
+        assert!(text.contains("    avg time:                    3\n"), "{text}");
+        assert_eq!([&object["count"], &object["sum"], &object["min"], &object["max"]], [3, 15000, 2500, 9000]);
+        assert_eq!(object["buckets"][0], json!({"from": 2000, "to": 4000, "count": 2}));
+        assert_eq!((&object["groups"][1]["comm"], &object["groups"][1]["sum"]), (&json!("a"), &json!(6000)));
+    }
+}
