@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 pub mod annotate;
+pub mod bench;
 pub mod browser;
 pub mod diff;
 pub mod export;

@@ -150,7 +150,7 @@ pub struct Row {
 }
 
 /// The functions between a lock's slow path and its tracepoint's program, and the slow paths that have no section.
-const PLUMBING: [&str; 17] = [
+const PLUMBING: [&str; 20] = [
     "perf_trace_",
     "do_perf_trace_",
     "__traceiter_",
@@ -166,6 +166,9 @@ const PLUMBING: [&str; 17] = [
     "queued_read_lock_slowpath",
     "queued_write_lock_slowpath",
     "rwsem_down_",
+    "__rt_mutex_slowlock",
+    "rt_mutex_slowlock",
+    "rtlock_slowlock",
     "percpu_down_write",
     "__percpu_down_read",
 ];

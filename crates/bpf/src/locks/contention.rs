@@ -65,8 +65,11 @@ struct Waiting<'a> {
     /// By task and address, since a task waits for mutexes inside its wait for a grace period.
     sleeping: Map,
     zeros: Map,
-    missed: Map,
+    tallies: Map,
 }
+
+const MISSED: u64 = 0;
+const SKIPPED: u64 = 1;
 
 impl<'a> Contention<'a> {
     pub fn attach(kernel: &'a Kernel, plan: &Plan, keys: Keys, audience: &'a Audience) -> Result<Self> {
@@ -75,7 +78,7 @@ impl<'a> Contention<'a> {
             spinning: Map::per_cpu(span::WORDS, 1)?,
             sleeping: Map::hash(2, span::WORDS, keys.most_sums)?,
             zeros: Map::array(span::WORDS, 1)?,
-            missed: Map::per_cpu(1, 1)?,
+            tallies: Map::per_cpu(1, 2)?,
         };
         let mut hooks = Hooks::default();
         let begin = |code: &mut Builder, wait| waiting.write_begin(code, wait);
@@ -90,16 +93,16 @@ impl<'a> Contention<'a> {
     pub fn finish(self) -> Summed {
         let Self { hooks, waiting } = self;
         waiting.sums.switch.set(false);
-        let skipped = hooks.skipped_runs();
+        let skipped = hooks.skipped_runs() + waiting.tallies.total(SKIPPED);
         drop(hooks);
         let (sums, overflows) = waiting.sums.read();
-        Summed { sums, missing: overflows + waiting.missed.total(0), overflows, skipped }
+        Summed { sums, missing: overflows + waiting.tallies.total(MISSED), overflows, skipped }
     }
 }
 
 impl Waiting<'_> {
     fn write_miss(&self, code: &mut Builder) {
-        code.count(&self.missed, 0);
+        code.count(&self.tallies, MISSED);
     }
 
     /// A wait whose end was not seen is replaced by the next, and counted. It never takes the end of a later one.
@@ -110,8 +113,9 @@ impl Waiting<'_> {
         let span = code.variable(0);
         code.block(|code, found| {
             wait.when_spinning(code, |code| {
+                // Most such waits are our own, for the lock of a map.
                 self.sums.busy.when_busy(code, |code| {
-                    self.write_miss(code);
+                    code.count(&self.tallies, SKIPPED);
                     code.exit(0);
                 });
                 let own = code.lookup(&self.spinning, &[0.into()]);
@@ -122,8 +126,9 @@ impl Waiting<'_> {
                 code.set(span, own);
                 code.jump(found);
             });
-            let task = code.call(Helper::Task, &[]);
-            let own = code.lookup_or_add(&self.sleeping, &[task, wait.address], &self.zeros);
+            let key = [code.call(Helper::Task, &[]), wait.address];
+            self.sums.busy.around(code, |code| _ = code.lookup_or_add(&self.sleeping, &key, &self.zeros));
+            let own = code.lookup(&self.sleeping, &key);
             code.when(own.is(0), |code| {
                 self.write_miss(code);
                 code.exit(0);
@@ -155,7 +160,7 @@ impl Waiting<'_> {
         let span = code.lookup(&self.sleeping, &key);
         code.when(span.is_not(0), |code| {
             self.sums.write_end(code, span);
-            code.delete(&self.sleeping, &key);
+            self.sums.busy.around(code, |code| code.delete(&self.sleeping, &key));
         });
     }
 }

@@ -70,7 +70,7 @@ pub struct Summed {
     pub missing: u64,
     /// Of those, how many are missing because the table of sums was full.
     pub overflows: u64,
-    /// How often the kernel did not run one of our programs, whatever the lock.
+    /// How often a program did not do its work because one was running already, whatever the lock.
     pub skipped: u64,
 }
 

@@ -99,7 +99,7 @@ impl Run for Flags {
             } else if self.command.is_empty() {
                 writeln!(out, "{ABOUT}\n\nUsage: oxperf [--buildid-dir DIR] COMMAND [FLAGS]\n")?;
                 COMMANDS.iter().try_for_each(|entry| {
-                    writeln!(out, "  {:<17} {}", entry.name, entry.command().get_about().unwrap_or_default())
+                    writeln!(out, "  {:<21} {}", entry.name, entry.command().get_about().unwrap_or_default())
                 })?;
                 writeln!(
                     out,

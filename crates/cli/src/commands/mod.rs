@@ -2,6 +2,7 @@
 
 mod annotate;
 mod archive;
+mod bench;
 mod buildid_cache;
 mod buildid_list;
 mod config;
@@ -97,6 +98,15 @@ pub const COMMANDS: &[Entry] = &[
     Entry::new::<kvm::ReportFlags>("kvm stat report"),
     Entry::new::<kvm::LiveFlags>("kvm stat live"),
     Entry::new::<probe::Flags>("probe"),
+    Entry::new::<bench::Flags>("bench"),
+    Entry::new::<bench::PipeFlags>("bench sched pipe"),
+    Entry::new::<bench::MessagingFlags>("bench sched messaging"),
+    Entry::new::<bench::SyscallFlags>("bench syscall basic"),
+    Entry::new::<bench::CopyFlags>("bench mem memcpy"),
+    Entry::new::<bench::FillFlags>("bench mem memset"),
+    Entry::new::<bench::MapFlags>("bench mem mmap"),
+    Entry::new::<bench::HashFlags>("bench futex hash"),
+    Entry::new::<bench::WakeFlags>("bench futex wake"),
     Entry::new::<list::Flags>("list"),
     Entry::new::<evlist::Flags>("evlist"),
     Entry::new::<archive::Flags>("archive"),
@@ -112,7 +122,7 @@ pub const COMMANDS: &[Entry] = &[
 
 /// perf's commands that we do not have.
 pub const MISSING: &[&str] =
-    &["bench", "c2c", "check", "daemon", "iostat", "kallsyms", "kmem", "kwork", "mem", "test", "timechart"];
+    &["c2c", "check", "daemon", "iostat", "kallsyms", "kmem", "kwork", "mem", "test", "timechart"];
 
 /// The command that some words start with. As in perf, three letters are enough for a subcommand.
 pub fn find(words: &[OsString]) -> Result<&'static Entry> {
@@ -151,10 +161,11 @@ fn cache_in(directory: Option<OsString>) -> Result<Option<Cache>> {
 }
 
 /// perf takes the flags that these commands share before the subcommand.
-fn move_flags_after_subcommand(words: &mut [OsString]) {
+fn move_flags_after_subcommand(words: &mut Vec<OsString>) {
     let depth = match words[0].to_str() {
         Some("sched" | "lock") => 1,
         Some("kvm") => 2,
+        Some("bench") => return bench::move_common_flags(words),
         _ => return,
     };
     let mut place = 1;

@@ -3,7 +3,8 @@
 use oxperf_format::{Error, Result};
 use std::time::Duration;
 
-fn with_unit(text: &str, units: &[(&str, u64)]) -> Option<u64> {
+/// A whole number and one of some units, each with what it stands for.
+pub fn with_unit(text: &str, units: &[(&str, u64)]) -> Option<u64> {
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     digits.parse::<u64>().ok()?.checked_mul(units.iter().find(|(own, _)| *own == unit)?.1)
 }

@@ -169,7 +169,7 @@ pub struct Gaps {
     pub missing: u64,
     /// Of those, how many for want of room.
     pub overflows: u64,
-    /// Runs of the programs that the kernel skipped, whatever the lock.
+    /// Runs of the programs that were skipped, whatever the lock.
     pub skipped: u64,
 }
 
@@ -189,7 +189,7 @@ impl Gaps {
             let count = self.skipped;
             writeln!(
                 out,
-                "# The kernel skipped up to {count} runs of the hooks, on any lock, so some may be missing."
+                "# Up to {count} runs of the hooks, on any lock, were skipped since one was running already."
             )?;
         }
         Ok(())

@@ -1,0 +1,84 @@
+//! Threads or processes that do a benchmark's work.
+
+use std::io;
+use std::sync::mpsc;
+
+use oxperf_format::{Error, Result};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait, waitpid};
+
+use crate::sys;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Worker {
+    Thread,
+    Process,
+}
+
+pub(crate) fn cannot_start(error: impl Into<io::Error>) -> Error {
+    Error::io("cannot start another of the benchmark's tasks", error).help("ask for fewer, or raise `ulimit -u`")
+}
+
+/// A thread that needs little stack, of which there may be thousands.
+pub(crate) fn small_thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(128 << 10)
+}
+
+/// Processes that are still there when it is dropped are killed. Threads end with the program.
+pub(crate) struct Crew {
+    worker: Worker,
+    processes: Vec<Pid>,
+    threads: usize,
+    outcomes: (mpsc::Sender<io::Result<()>>, mpsc::Receiver<io::Result<()>>),
+}
+
+impl Crew {
+    pub fn new(worker: Worker) -> Self {
+        Self { worker, processes: Vec::new(), threads: 0, outcomes: mpsc::channel() }
+    }
+
+    pub fn add(&mut self, work: impl FnOnce() -> io::Result<()> + Send + 'static) -> Result<()> {
+        if self.worker == Worker::Process {
+            let status = || work().map_or_else(|error| error.raw_os_error().unwrap_or(libc::EPIPE), |()| 0);
+            self.processes.push(sys::fork(status).map_err(cannot_start)?);
+        } else {
+            let outcomes = self.outcomes.0.clone();
+            small_thread().spawn(move || outcomes.send(work())).map_err(cannot_start)?;
+            self.threads += 1;
+        }
+        Ok(())
+    }
+
+    /// Waits until all are done, or until one has failed, for whom the others might wait for ever.
+    pub fn wait(&mut self) -> Result<()> {
+        let failed = |error: io::Error| Error::io("one of the benchmark's tasks has failed", error);
+        for outcome in self.outcomes.1.iter().take(std::mem::take(&mut self.threads)) {
+            outcome.map_err(failed)?;
+        }
+        while !self.processes.is_empty() {
+            let Some((pid, status)) = wait(WaitOptions::empty()).map_err(|error| failed(error.into()))? else {
+                continue;
+            };
+            // A child that we have from before `exec` is none of ours.
+            let Some(index) = self.processes.iter().position(|own| *own == pid) else { continue };
+            self.processes.swap_remove(index);
+            match (status.exit_status(), status.terminating_signal()) {
+                (Some(0), _) => {}
+                (Some(errno), _) => return Err(failed(io::Error::from_raw_os_error(errno))),
+                (_, signal) => {
+                    let signal = signal.unwrap_or(0);
+                    return Err(Error::new(format!("one of the benchmark's processes was ended by signal {signal}")));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Crew {
+    fn drop(&mut self) {
+        for process in &self.processes {
+            _ = kill_process(*process, Signal::KILL);
+            _ = waitpid(Some(*process), WaitOptions::empty());
+        }
+    }
+}
