@@ -111,6 +111,7 @@ pub(crate) fn refusal(verb: &str, spec: &EventSpec, error: Errno, subject: Subje
         }
         Errno::NOENT | Errno::INVAL if spec.probe.is_some() => pair("the kernel cannot put a probe there", "check the name; inlined and `notrace` functions cannot be probed"),
         Errno::NOENT | Errno::NXIO | Errno::NODEV => pair("this machine does not have that event", "`oxperf list` shows those that it has"),
+        Errno::INVAL if lacks_page_sizes(attr) => pair("this kernel cannot put page sizes into samples", "that came with Linux 5.11; leave out `--code-page-size` and `--data-page-size`"),
         Errno::OPNOTSUPP | Errno::INVAL if attr.samples(sample_type::BRANCH_STACK) => {
             pair("it cannot record branches here", "that takes a hardware event on a processor with a branch record, such as Intel's LBR; `--call-graph auto` works anywhere")
         }
@@ -124,6 +125,14 @@ pub(crate) fn refusal(verb: &str, spec: &EventSpec, error: Errno, subject: Subje
         _ => (std::io::Error::from(error).to_string(), cure_for(error).to_owned()),
     });
     Error::new(format!("cannot {verb} `{}`: {cause}", spec.name)).help(cure).with_errno(error.raw_os_error())
+}
+
+/// Whether the kernel refuses the page sizes that an event asks for, even on the plainest of events.
+fn lacks_page_sizes(attr: &Attr) -> bool {
+    let sizes = attr.sample_type & (sample_type::CODE_PAGE_SIZE | sample_type::DATA_PAGE_SIZE);
+    let plain =
+        Attr { flags: flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) };
+    sizes != 0 && try_event(Attr { sample_type: sizes, ..plain }) == Err(Errno::INVAL)
 }
 
 fn denial(spec: &EventSpec, subject: Subject, machine: &Machine) -> (String, String) {

@@ -70,6 +70,9 @@ fn concede(spec: &mut EventSpec, error: Errno) -> bool {
         Errno::INVAL if attr.has(flag::INHERIT) && attr.samples(sample_type::READ) => attr.set(flag::INHERIT, false),
         Errno::INVAL if attr.read_format & read_format::LOST != 0 => attr.read_format &= !read_format::LOST,
         Errno::INVAL if attr.has(flag::BUILD_ID) => attr.set(flag::BUILD_ID, false),
+        Errno::INVAL if attr.samples(sample_type::WEIGHT_STRUCT) => {
+            attr.sample_type ^= sample_type::WEIGHT_STRUCT | sample_type::WEIGHT
+        }
         _ => return false,
     }
     true

@@ -25,7 +25,7 @@ enum Part {
     Stacks,
     /// Large recordings, many forks and many threads
     Scale,
-    /// In a guest with 64 CPUs
+    /// Counting by cgroup, in a guest with 254 CPUs
     Cgroups,
     /// Instructions for each lock operation, in a guest
     Locks,
@@ -57,7 +57,7 @@ pub fn run(flags: &Flags) -> Result<()> {
             Part::Recorder => recorder::costs(&rig),
             Part::Stacks => recorder::stacks(&rig),
             Part::Scale => recorder::scale(&rig),
-            Part::Cgroups => in_guest(&rig, "cgroups", Guest { cpus: 64, ..usual() }, include_str!("cgroups.sh")),
+            Part::Cgroups => in_guest(&rig, "cgroups", Guest { cpus: 254, ..usual() }, include_str!("cgroups.sh")),
             Part::Locks => in_guest(
                 &rig,
                 "locks",

@@ -20,6 +20,8 @@ use crate::cargo;
 use crate::process::{Run, command, folder};
 
 pub const PACKAGES: &str = "binutils busybox-static cpio linux-perf qemu-system-x86";
+/// Each guest has 2 GB.
+const MOST_SHARDS: usize = 4;
 
 #[derive(clap::Args, Default)]
 pub struct Flags {
@@ -53,8 +55,11 @@ pub fn run(flags: &Flags) -> Result<()> {
     let [binary, tests] = cargo::executables(build, ["oxperf", "guest"])?;
     files.add_program(&binary, "oxperf")?;
     files.add_program(&tests, "guest-tests")?;
+    // The kernel hands the settings on its command line to the first process as variables.
     let tests = format!(
-        "uname -r; RUSTC_BOOTSTRAP=1 guest-tests -Z unstable-options --report-time --test-threads 1 {}",
+        "names=$(guest-tests --list {} | sed -n 's/: test$//p' | awk \"NR % $oxperf_shards == $oxperf_shard\")
+         uname -r
+         [ -z \"$names\" ] || RUSTC_BOOTSTRAP=1 guest-tests -Z unstable-options --report-time --test-threads 1 --exact $names",
         flags.filters.join(" ")
     );
     let usual = if flags.arch == Arch::Arm64 { &[Series::Trixie][..] } else { Series::value_variants() };
@@ -64,27 +69,37 @@ pub fn run(flags: &Flags) -> Result<()> {
     }
     files.add_kernel_modules()?;
     let initrd = files.pack(flags.run.as_ref().unwrap_or(&tests))?;
-    let failed = boot_each(flags.arch, kernels, &initrd);
+    // With fewer kernels than cores, each kernel's tests are dealt out over several guests.
+    let shards = if flags.run.is_some() { 1 } else { (cores() / kernels.len()).clamp(1, MOST_SHARDS) };
+    let mut guests = Vec::new();
+    for series in kernels {
+        guests.extend((0..shards).map(|shard| Guest { shard, shards, ..Guest::new(flags.arch, *series) }));
+    }
+    let failed = boot_each(&guests, &initrd);
     anyhow::ensure!(failed.is_empty(), "these guests failed: {}", failed.join(", "));
     Ok(())
 }
 
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// Runs as many guests at once as there are cores, and prints each one's output. Gives the names of those that failed.
-fn boot_each(arch: Arch, kernels: &[Series], initrd: &Path) -> Vec<String> {
+fn boot_each(guests: &[Guest], initrd: &Path) -> Vec<String> {
     let (next, failed) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
     let work = || {
-        while let Some(series) = kernels.get(next.fetch_add(1, Ordering::Relaxed)) {
-            match Guest::new(arch, *series).boot(initrd) {
+        while let Some(guest) = guests.get(next.fetch_add(1, Ordering::Relaxed)) {
+            match guest.boot(initrd) {
                 Ok(printed) => println!("{printed}"),
                 Err(error) => {
                     println!("{error}");
-                    failed.lock().unwrap_or_else(PoisonError::into_inner).push(series.name());
+                    failed.lock().unwrap_or_else(PoisonError::into_inner).push(guest.kernel.name());
                 }
             }
         }
     };
     std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+        for _ in 0..cores() {
             scope.spawn(work);
         }
     });

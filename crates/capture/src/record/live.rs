@@ -71,8 +71,9 @@ impl Live {
                     continue;
                 }
                 Some(Happening::CpusMayHaveChanged) => {
+                    self.drain();
                     self.sampler.follow_cpus(&mut self.driver, &mut |notice| self.notices.push(notice))?;
-                    continue;
+                    Update::Round(&mut self.buffer)
                 }
                 Some(Happening::Timer(timer)) if timer != self.tick => Update::Other(Happening::Timer(timer)),
                 Some(Happening::Ring { .. } | Happening::Timer(_)) => Update::Round(self.drain()),

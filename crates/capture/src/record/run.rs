@@ -120,7 +120,10 @@ impl Run<'_> {
                 Happening::UserSignal => self.drain(config.overwrites)?,
                 Happening::Switch { on } => _ = self.switch(on, None, notify)?,
                 Happening::RepeatSwitches => self.sampler.repeat_switches(),
-                Happening::CpusMayHaveChanged => self.sampler.follow_cpus(&mut self.driver, notify)?,
+                Happening::CpusMayHaveChanged => {
+                    self.drain(false)?;
+                    self.sampler.follow_cpus(&mut self.driver, notify)?;
+                }
                 Happening::Command(command) => {
                     let is_handled = self.obey(command, notify)?;
                     self.driver.answer(is_handled);

@@ -18,7 +18,7 @@ use oxperf_format::bytes::{Cursor, Put};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::{Metadata, SnapshotLimit};
 use oxperf_format::record::{Record, kind, misc};
-use oxperf_format::sample::{Origin, ReadValue, Reading};
+use oxperf_format::sample::{Origin, ReadValue, Reading, Sample};
 use oxperf_format::sideband::Sideband;
 use oxperf_format::{Error, Result};
 use std::os::fd::AsFd;
@@ -47,6 +47,8 @@ pub struct Sampler {
     sites: Sites,
     /// By event and CPU.
     lineages: HashMap<(usize, u32), Lineage>,
+    /// By id: the last value that a group's sample has read. Kept only if there are such samples on whole CPUs.
+    last_readings: Option<HashMap<u64, u64>>,
     /// There while any event is for whole CPUs.
     cpus: Option<Watcher>,
     machine: Machine,
@@ -117,7 +119,9 @@ impl Sampler {
         // They get what memory is left. If that is none and their CPU does come, the end of the run says so.
         _ = rings.add(&for_later, &metadata);
         descriptors.append(&mut for_later);
+        let reads_groups = |event: &usize| metadata.events()[*event].attr.read_format & read_format::GROUP != 0;
         Ok(Self {
+            last_readings: of_cpus.iter().any(reads_groups).then(HashMap::default),
             switches: vec![None; metadata.events().len()],
             metadata,
             groups,
@@ -158,7 +162,7 @@ impl Sampler {
         self.rings.watch_next(ring, driver)
     }
 
-    /// Opens the events of each CPU that has come online.
+    /// Opens the events of each CPU that has come online. The rings should just have been drained.
     pub fn follow_cpus(&mut self, driver: &mut Driver, notify: Notify) -> Result<()> {
         let Some(mut cpus) = self.cpus.take() else { return Ok(()) };
         cpus.follow("sampled", &mut |cpu| self.open_on_cpu(cpu), notify);
@@ -172,9 +176,16 @@ impl Sampler {
         };
         let mut new = self.sites.open(&self.groups, &self.filters, None, &[cpu], &explain)?.unwrap_or_default();
         for old in self.descriptors.extract_if(.., |old| old.is_of_cpu && old.cpu == cpu) {
-            if let Some((lineage, last)) = self.lineages.get_mut(&(old.event, cpu)).zip(read(&old, &self.metadata)) {
-                lineage.counted += last.value;
-                lineage.lost += last.lost;
+            let Some(lineage) = self.lineages.get_mut(&(old.event, cpu)) else { continue };
+            match read(&old, &self.metadata) {
+                Some(last) => {
+                    (lineage.counted, lineage.lost) = (lineage.counted + last.value, lineage.lost + last.lost)
+                }
+                // Some kernels answer for a member of a dissolved group with its former leader's values.
+                None => {
+                    let last = self.last_readings.as_ref().and_then(|readings| readings.get(&lineage.id));
+                    lineage.counted = last.copied().unwrap_or(lineage.counted);
+                }
             }
         }
         for descriptor in &new {
@@ -268,6 +279,9 @@ impl Sampler {
             rings.drain(ring, dumps, metadata, |record| {
                 last_start = Some(out.len());
                 if record.kind == kind::SAMPLE {
+                    if let Some(readings) = &mut self.last_readings {
+                        note_readings(record, metadata, readings);
+                    }
                     let event = has_relays.then(|| metadata.identify(record)).flatten().map(|(event, _)| event);
                     match event.filter(|event| filters.is_relayed(*event)) {
                         Some(event) => {
@@ -357,6 +371,15 @@ impl Sampler {
             }
         }
         total.max(self.lost)
+    }
+}
+
+fn note_readings(record: Record, metadata: &Metadata, readings: &mut HashMap<u64, u64>) {
+    let attr = metadata.identify(record).map(|(event, _)| &metadata.events()[event].attr);
+    if let Some(sample) =
+        attr.filter(|attr| attr.samples(sample_type::READ)).and_then(|attr| Sample::parse(attr, record.body()))
+    {
+        readings.extend(sample.reading.values().map(|value| (value.id, value.value)));
     }
 }
 

@@ -1,12 +1,12 @@
 //! Counting by cgroup, in both ways.
 
 use crate::lab;
-use crate::support::{assert_near, line, number, numbers};
+use crate::support::{assert_near, number, numbers};
 
-const WAYS: [&str; 2] = ["", "--bpf-counters"];
+pub const WAYS: [&str; 2] = ["", "--bpf-counters"];
 
 fn count(rows: &str, cgroup: &str) -> f64 {
-    line(rows, &format!(",page-faults,{cgroup},")).split(',').next().unwrap().parse().unwrap_or(0.0)
+    crate::count(rows, &format!("page-faults,{cgroup}"))
 }
 
 #[test]
@@ -70,15 +70,44 @@ fn single_events_take_a_cgroup_and_mistakes_are_explained() {
 }
 
 #[test]
-fn a_cpu_that_goes_offline_keeps_its_counts() {
-    for way in WAYS {
-        let said = lab().err(&format!(
-            "mkdir -p /sys/fs/cgroup/own; online=/sys/devices/system/cpu/cpu1/online; trap \"echo 1 >$online\" EXIT
-             oxperf stat -a -e page-faults --for-each-cgroup own {way} sh -c \"taskset 2 workload tour 1000 /sys/fs/cgroup/own; echo 0 >$online\""
-        ));
-        assert!(said.contains("CPU 1 went offline"), "{said}");
-        assert_near(number(&said, "  page-faults"), 1000.0, 0.02);
+fn levels_are_counted_from_the_true_root() {
+    let (lab, branch) = (lab(), format!("/sys/fs/cgroup/box{}", "/d".repeat(11)));
+    let stat = "oxperf stat -a -x, -e page-faults --for-each-cgroup /,a,a/b --bpf-counters workload tour 1000 /sys/fs/cgroup/a/b /sys/fs/cgroup/a";
+    lab.succeed(&format!("mkdir -p {branch}/a/b"));
+    let rows = lab.err(&format!("unshare -m sh -c 'mount --bind {branch} /sys/fs/cgroup; {stat}'"));
+    for (cgroup, faults) in [("/", 2000.0), ("a", 2000.0), ("a/b", 1000.0)] {
+        assert_near(count(&rows, cgroup), faults, 0.01);
     }
+}
+
+#[test]
+fn time_passes_for_a_cgroup_only_while_its_events_are_on() {
+    let lab = lab();
+    lab.write(
+        "job",
+        "tell() { echo $1 >control; read -r _ <answers; }
+         tour() { workload tour $1 /sys/fs/cgroup/own; }
+         tour 3000; tell enable; tour 1000; tell disable; tour 3000",
+    );
+    for way in WAYS {
+        let rows = lab.err(&format!(
+            "mkdir -p /sys/fs/cgroup/own; rm -f control answers; mkfifo control answers
+             oxperf stat -a -x, -D -1 --control fifo:control,answers -e page-faults,cpu-clock --for-each-cgroup own {way} sh job"
+        ));
+        assert_near(count(&rows, "own"), 1000.0, 0.01);
+        // The clock's count in milliseconds, and its running time in nanoseconds.
+        let clock = numbers(crate::support::line(&rows, "cpu-clock"));
+        assert_near(clock[1] / 1e6, clock[0], 0.05);
+    }
+}
+
+#[test]
+fn bench_puts_its_two_tasks_into_their_cgroups() {
+    let rows = lab().err(
+        "mkdir -p /sys/fs/cgroup/one /sys/fs/cgroup/two
+         oxperf stat -a -x, -e syscalls:sys_enter_write --for-each-cgroup one,two oxperf bench sched pipe -l 300 -G one,two",
+    );
+    assert_eq!(["one", "two"].map(|name| crate::count(&rows, &format!("syscalls:sys_enter_write,{name}"))), [300.0; 2]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The filter language in the kernel.
 
-use crate::lab;
 use crate::support::{Random, assert_near, number};
+use crate::{lab, supports};
 
 type Test = Box<dyn Fn([u64; 3]) -> bool>;
 
@@ -36,9 +36,12 @@ fn random_filter(random: &mut Random, depth: usize) -> (String, Test) {
 #[test]
 fn random_filters_agree_with_a_plain_evaluator() {
     let (lab, mut random) = (lab(), Random(4));
-    lab.refuse("su user -c 'oxperf record --filter \"period > 1\" true'", "--setup-filter pin");
+    let users = if supports("pinned filters") { &["root", "user"][..] } else { &["root"] };
+    if supports("pinned filters") {
+        lab.refuse("su user -c 'oxperf record --filter \"period > 1\" true'", "--setup-filter pin");
+    }
     lab.succeed("oxperf record --setup-filter pin");
-    for user in ["root", "user"] {
+    for user in users {
         let filters: Vec<(String, Test)> = (0..12).map(|_| random_filter(&mut random, 3)).collect();
         let options: String = (0..)
             .zip(&filters)

@@ -2,7 +2,7 @@
 //! event is opened several times, with a filter for each.
 
 use crate::support::{Lab, line};
-use crate::{is_kernel_at_least, lab};
+use crate::{is_real_time, lab, supports};
 
 fn address(lab: &Lab, symbol: &str) -> String {
     format!(
@@ -67,14 +67,16 @@ fn owner_fields_need_no_hooks() {
 #[test]
 fn spinlocks_are_exact() {
     let lab = lab();
-    let cases = [
+    let mut cases = vec![
         // For SIGCHLD the lock is the parent's.
         ("signal:signal_generate --filter sig==10", "lock_held(siglock)"),
-        ("signal:signal_generate", "lock_held(spinlock)"),
         ("context-switches", "lock_held(rq_lock)"),
         ("sched:sched_switch", "lock_held_write(rq_lock)"),
         ("kmem:mm_page_pcpu_drain", "lock_held(zone_lock)"),
     ];
+    if supports("lock_held(spinlock)") {
+        cases.push(("signal:signal_generate", "lock_held(spinlock)"));
+    }
     let said =
         assert_held(&lab, &cases, "workload sleep 200; taskset 1 workload touch 20000; taskset 2 workload touch 20000");
     assert!(!line(&said, "hooked:").contains("mutex"));
@@ -93,26 +95,41 @@ fn a_timer_never_finds_the_run_queue_locked() {
 #[test]
 fn sleeping_locks_and_readers_are_followed() {
     let lab = lab();
-    let (reader, waiter) = (breakpoint(&lab, "mincore_pte_range"), breakpoint(&lab, "wait_consider_task"));
-    let by_address = format!("lock_held({}:R)", address(&lab, "tasklist_lock"));
     let cases = [
-        (&*reader, "lock_held(mmap_sem:R)"),
+        (&*breakpoint(&lab, "mincore_pte_range"), "lock_held(mmap_sem:R)"),
         ("cgroup:cgroup_mkdir", "lock_held(mutex)"),
         ("cgroup:cgroup_mkdir", "lock_held_exclusive(rwsem)"),
         ("cgroup:cgroup_attach_task", "lock_held(percpu-rwsem)"),
-        (&*waiter, &*by_address),
     ];
     let moves = "for turn in 1 2 3 4 5 6 7 8 9 10; do echo $$ >/sys/fs/cgroup/cgroup.procs; done";
-    assert_held(
-        &lab,
-        &cases,
-        &format!("workload mincore 200; workload cgroups 20 /sys/fs/cgroup/brief; {moves}; workload forks 20 0"),
-    );
+    assert_held(&lab, &cases, &format!("workload mincore 200; workload cgroups 20 /sys/fs/cgroup/brief; {moves}"));
+}
+
+#[test]
+fn a_lock_of_unknown_type_is_followed_or_refused() {
+    let lab = lab();
+    let (reaper, waiter) = (breakpoint(&lab, "detach_pid"), breakpoint(&lab, "wait_consider_task"));
+    let by_address = format!("lock_held({}:R)", address(&lab, "tasklist_lock"));
+    let mut cases = vec![(&*reaper, "lock_held(tasklist_lock:W)")];
+    if supports("lock_held(rwlock)") {
+        cases.push((&*waiter, &*by_address));
+    } else {
+        lab.refuse("oxperf record --filter 'lock_held(tasklist_lock)' true", "`tasklist_lock:W` can be followed");
+    }
+    assert_held(&lab, &cases, "workload forks 20 0");
 }
 
 #[test]
 fn rcu_readers_and_grace_periods_are_seen() {
     let lab = lab();
+    if !supports("lock_held(rcu:R)") {
+        let (counts, _) = survivors(
+            &lab,
+            &[("context-switches", "lock_held(rcu:W)".to_owned())],
+            "workload grace 10; workload sleep 100",
+        );
+        return assert!((10..60).contains(&counts[0]), "{counts:?}");
+    }
     let cases = [("signal:signal_generate", "lock_held(rcu_read_lock)"), ("context-switches", "lock_held(rcu:W)")];
     let events: Vec<_> = cases
         .iter()
@@ -134,7 +151,10 @@ fn rcu_readers_and_grace_periods_are_seen() {
 #[test]
 fn srcu_sections_are_followed() {
     let lab = lab();
-    assert_held(&lab, &[(&breakpoint(&lab, "inotify_handle_inode_event"), "lock_held(srcu:R)")], "workload notify 20");
+    let handler = breakpoint(&lab, "inotify_handle_inode_event");
+    let events = [&*handler, "syscalls:sys_enter_kill"].map(|event| (event, "lock_held(srcu:R)".to_owned()));
+    // Some kernels call it once more, outside any section, when the watch is removed.
+    assert_eq!(survivors(&lab, &events, "workload kill 200; workload notify 20").0, [20, 0]);
 }
 
 #[test]
@@ -146,26 +166,72 @@ fn a_waiter_is_told_from_a_sleeper() {
     ];
     assert_eq!(survivors(&lab, &events, "workload sleep 100; workload kill 100").0, [0, 0]);
     lab.succeed("oxperf record -N -g -c 1 -e context-switches --filter 'lock_waiting(mmap_lock)' workload contend 150");
-    assert!(lab.share("rwsem_down_") > 0.99);
+    assert!(lab.share(if is_real_time() { "rwbase_" } else { "rwsem_down_" }) > 0.99);
+}
+
+#[test]
+fn waiters_are_told_apart_by_the_type_of_their_lock() {
+    let lab = lab();
+    let switches =
+        ["mutex", "rwsem", "pcpu-sem:W"].map(|family| ("context-switches", format!("lock_waiting({family})")));
+    let readers = "workload console 500 & sleep 0.2; workload console 100; wait";
+    let [mutex, _, percpu] = survivors(&lab, &switches, readers).0[..] else { unreachable!() };
+    assert!(mutex >= 1 && percpu == 0, "{mutex} {percpu}");
+    let [mutex, rwsem, percpu] = survivors(&lab, &switches, "workload contend 150").0[..] else { unreachable!() };
+    assert!(mutex == 0 && rwsem >= 1 && percpu == 0, "{mutex} {rwsem} {percpu}");
+    // This writer is alone, and waits only for a grace period, which the tracepoints do not tell of.
+    let hotplug = "cd /sys/devices/system/cpu/cpu1; sleep 0.5; echo 0 >online; echo 1 >online";
+    assert!(survivors(&lab, &switches[2..], hotplug).0[0] >= 1);
+}
+
+/// The samples of an event that a predicate keeps and drops, from as many runs as it takes to get some.
+fn kept_and_dropped(lab: &Lab, events: &[&str], predicate: &str, workload: &str) -> [u64; 2] {
+    let both = |event| [(event, predicate.to_owned()), (event, format!("!{predicate}"))];
+    let events: Vec<(&str, String)> = events.iter().copied().flat_map(both).collect();
+    let tries = (0..8).map(|_| survivors(lab, &events, workload).0);
+    let sums = |counts: Vec<u64>| [0, 1].map(|first| counts.iter().skip(first).step_by(2).sum::<u64>());
+    tries.map(sums).find(|sums| *sums != [0, 0]).expect("the lock was never found taken")
+}
+
+#[test]
+fn a_waiter_waits_from_its_first_spin() {
+    let lab = lab();
+    if !is_real_time() {
+        let spinning = breakpoint(&lab, "rwsem_spin_on_owner");
+        assert_eq!(kept_and_dropped(&lab, &[&spinning], "lock_waiting(rwsem)", "workload contend 300")[1], 0);
+    }
+    // The slow path's own first instruction follows the call of its hooks, and perhaps an `endbr64` before that.
+    let start = u64::from_str_radix(&address(&lab, "native_queued_spin_lock_slowpath")[2..], 16).unwrap();
+    let inside = [5, 9].map(|offset| format!("mem:{:#x}:x", start + offset));
+    let pipes = "oxperf bench sched messaging -p -g 1 -l 10";
+    assert_eq!(kept_and_dropped(&lab, &[&inside[0], &inside[1]], "lock_waiting(spinlock)", pipes)[1], 0);
+}
+
+#[test]
+fn the_command_of_the_kernel_patches_finds_samples() {
+    let lab = lab();
+    lab.succeed(
+        "mkdir bin; ln -s /usr/bin/oxperf bin/perf; PATH=$PWD/bin:$PATH
+         perf record -a -g -e cycles --filter 'lock_held(mmap_lock)' -- perf bench mem mmap -t 2 -l 100",
+    );
+    assert!(lab.samples("perf.data") > 50 && lab.share("__mm_populate") > 0.05);
 }
 
 #[test]
 fn locks_in_a_slab_cache_are_found_where_the_kernel_can() {
-    let lab = lab();
-    if is_kernel_at_least(6, 13) {
-        assert_held(&lab, &[("signal:signal_generate", "lock_held(&sighand_cache:W)")], "true");
-    } else {
-        lab.refuse("oxperf record --filter 'lock_held(&dentry)' true", "6.13");
+    if supports("lock_held(&CACHE)") {
+        assert_held(&lab(), &[("signal:signal_generate", "lock_held(&sighand_cache:W)")], "true");
     }
 }
 
 #[test]
 fn semaphores_and_rwlocks_are_followed_by_type() {
     let lab = lab();
-    let cases = [
-        (&*breakpoint(&lab, "uart_console_device"), "lock_held(semaphore)"),
-        (&*breakpoint(&lab, "wait_consider_task"), "lock_held_read(rwlock)"),
-    ];
+    let (lister, waiter) = (breakpoint(&lab, "uart_console_device"), breakpoint(&lab, "wait_consider_task"));
+    let mut cases = vec![(&*lister, "lock_held(semaphore)")];
+    if supports("lock_held(rwlock)") {
+        cases.push((&*waiter, "lock_held_read(rwlock)"));
+    }
     assert_held(&lab, &cases, "workload forks 20 0; cat $(yes /proc/consoles | head -20) >/dev/null");
     // The hooks were loaded before the recording began.
     assert!(lab.out("oxperf script --show-bpf-events -F comm").contains("_oxperf"));

@@ -27,7 +27,7 @@ fn counts_are_summed_by_place() {
 #[test]
 fn the_kernel_has_perfs_names() {
     let lab = lab();
-    lab.succeed("oxperf record -a -g -e cpu-clock -F 499 workload map 1500; cp /proc/kallsyms symbols");
+    lab.succeed("oxperf record -a -g -e cpu-clock -F 499 sh -c 'workload map 1000; workload map-only 3000'; cp /proc/kallsyms symbols");
     let stacks = |command: &str| -> Vec<Vec<String>> {
         let samples =
             lab.out(&format!("{command} -F comm,tid,ip,sym --no-inline | grep -E '^[^\t]|ffff[0-9a-f]{{12}} '"));

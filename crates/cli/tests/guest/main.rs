@@ -2,15 +2,21 @@
 
 mod cgroups;
 mod filters;
+mod holds;
+mod hotplug;
+mod kernels;
+mod latency;
 #[cfg(target_arch = "x86_64")]
 mod locks;
 mod machine;
 #[cfg(target_arch = "aarch64")]
 mod pmu;
+mod recording;
 #[path = "../support/mod.rs"]
 mod support;
 mod tracing;
 
+use kernels::supports;
 use support::Lab;
 
 fn lab() -> Lab {
@@ -21,9 +27,12 @@ fn lab() -> Lab {
     Lab::with_programs("/usr/bin")
 }
 
-#[cfg(target_arch = "x86_64")]
-fn is_kernel_at_least(major: u32, minor: u32) -> bool {
-    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
-    let mut numbers = release.split('.').map(|part| part.parse().unwrap_or(0));
-    (numbers.next().unwrap(), numbers.next().unwrap()) >= (major, minor)
+fn is_real_time() -> bool {
+    std::fs::read_to_string("/proc/version").unwrap().contains("PREEMPT_RT")
+}
+
+/// The first figure of the row that `stat -x,` prints for an event, or 0 for one that was not counted.
+#[track_caller]
+fn count(rows: &str, event: &str) -> f64 {
+    support::line(rows, &format!(",{event},")).split(',').next().unwrap().parse().unwrap_or(0.0)
 }

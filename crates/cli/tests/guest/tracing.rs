@@ -1,7 +1,7 @@
 //! Tracepoints, `sched`, `lock`, `probe` and `trace`, beside perf on the same recordings.
 
-use crate::lab;
 use crate::support::{assert_near, line, number, numbers, squeezed};
+use crate::{is_real_time, lab, supports};
 
 #[test]
 fn tracepoints_print_as_perf_prints_them() {
@@ -48,6 +48,9 @@ fn scheduling_totals_are_perfs() {
 #[test]
 fn lock_totals_are_perfs() {
     let lab = lab();
+    if !supports("lock record") {
+        return;
+    }
     lab.succeed("oxperf lock record -N workload contend 150");
     let rows = |tool| {
         let mut rows =
@@ -56,11 +59,18 @@ fn lock_totals_are_perfs() {
         rows
     };
     assert!(!rows("oxperf").is_empty());
-    assert_eq!(rows("oxperf"), rows("perf"));
+    // With PREEMPT_RT a reader's wait has one for an rt-mutex inside it, which perf counts as well.
+    if !is_real_time() {
+        assert_eq!(rows("oxperf"), rows("perf"));
+        let chosen = |tool| {
+            squeezed(&lab.out(&format!("{tool} lock contention -t -E 1 -F contended,wait_min 2>&1 | cut -c1-36")))
+        };
+        assert_eq!(chosen("oxperf"), chosen("perf"));
+    }
     let by_caller = lab.err("oxperf lock contention -q -Y rwsem -S munmap,mmap");
     assert!(
         by_caller.lines().all(|row| row.contains("rwsem:"))
-            && !by_caller.contains("rwsem_down")
+            && !["rwsem_down", "rwbase", "rt_mutex"].iter().any(|inner| by_caller.contains(inner))
             && by_caller.contains("map"),
         "{by_caller}"
     );
@@ -128,7 +138,8 @@ fn virtual_machines_leave_their_guests() {
     let lab = lab();
     lab.refuse("oxperf kvm stat live", "kvm module");
     // Later kernels have their modules in another package.
-    if crate::is_kernel_at_least(6, 13) {
+    // With PREEMPT_RT, KVM wants a constant TSC, which the emulator lacks.
+    if is_real_time() || lab.run("test -d /modules/$(uname -r)").code != 0 {
         return;
     }
     lab.succeed("cd /modules/$(uname -r); for name in irqbypass ccp kvm kvm-amd; do for file in $name.ko*; do [ ! -e $file ] || insmod $file; done; done");

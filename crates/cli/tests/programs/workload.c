@@ -17,6 +17,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -147,6 +148,33 @@ static void ping_pong(long count, const char *one, const char *other) {
     wait(0);
 }
 
+// Another process takes each of `count` signals, and says so before the next is sent.
+static void signal_child(long count) {
+    int answers[2];
+    char token = 0;
+    sigset_t one, none;
+    sigemptyset(&none);
+    sigemptyset(&one);
+    sigaddset(&one, SIGUSR2);
+    signal(SIGUSR2, on_told);
+    if (sigprocmask(SIG_BLOCK, &one, 0) || pipe(answers)) exit(1);
+    int child = fork();
+    TIMES(count) {
+        if (child == 0) sink += sigsuspend(&none), sink += write(answers[1], &token, 1);
+        else sink += kill(child, SIGUSR2), sink += read(answers[0], &token, 1);
+    }
+    if (child) wait(0);
+}
+
+// A terminal's reader holds its mutex while it waits for input, here for `length` milliseconds.
+static void read_console(long length) {
+    char byte;
+    int console = open("/dev/console", O_RDONLY | O_NOCTTY);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_told}, 0);
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {length / 1000, length % 1000 * 1000}}, 0);
+    sink += read(console, &byte, 1);
+}
+
 // Runs a command as a container's seccomp profile would.
 static void deny_perf_events(char **command) {
     struct sock_filter steps[] = {
@@ -211,12 +239,16 @@ int main(int count, char **words) {
     else if (IS("sleep")) TIMES(first) usleep(1000);
     else if (IS("yield")) FOR_CPU_TIME(first) TIMES(100) sched_yield();
     else if (IS("map")) TIMES(first) touch(1);
+    else if (IS("map-only")) TIMES(first) munmap(mmap(0, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+    else if (IS("signal-child")) signal_child(first);
+    else if (IS("console")) read_console(first);
     else if (IS("contend")) run_threads(4, mapping_thread, first);
     else if (IS("mincore")) TIMES(first) sink += mincore((void *)((long)&byte & -4096), 1, (unsigned char *)&byte);
     else if (IS("uname")) TIMES(first) uname(&names);
     else if (IS("children")) TIMES(first) sink += waitpid(-1, 0, WNOHANG);
     else if (IS("grace")) TIMES(first) syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
     else if (IS("cgroups")) TIMES(first) { mkdir(words[3], 0755); rmdir(words[3]); }
+    else if (IS("xattr")) TIMES(first) sink += syscall(463, -1, "/no/path", 0, "user.name", 0, 0x66); // setxattrat
     else if (IS("missing")) TIMES(first) sink += open("/no/such\tfile", O_RDONLY | O_CLOEXEC);
     // Touches pages in each of the cgroups in turn, without giving up its CPU.
     else if (IS("tour")) for (int next = 3; next < count; next++) { join_cgroup(words[next]); touch(first); }

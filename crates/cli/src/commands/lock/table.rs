@@ -128,10 +128,15 @@ impl TableFlags {
         let mut rows = locks::summarize(found.waits, &found.names, query);
         rows.sort_by_key(|row| std::cmp::Reverse(self.key.of(&row.durations)));
         rows.truncate(self.entries.unwrap_or(usize::MAX));
+        let mut columns = if self.field.is_empty() { Column::USUAL.to_vec() } else { self.field.clone() };
+        // As in perf, what the rows are ordered by is shown. Programs can count on the usual columns, though.
+        if !columns.contains(&self.key) && !(self.field.is_empty() && self.field_separator.is_some()) {
+            columns.push(self.key);
+        }
         let table = Table {
             subject: look.subject,
             by: query.by,
-            columns: if self.field.is_empty() { &Column::USUAL } else { &self.field },
+            columns: &columns,
             is_owner: look.is_owner,
             separator: self.field_separator.as_deref(),
             is_quiet: self.quiet,

@@ -1,0 +1,135 @@
+//! Samples whose event, weight or contents the kernel does not hand over as they are.
+
+use crate::support::{Lab, assert_near, line, numbers, weight};
+use crate::{count, lab, supports};
+
+/// The sum of the periods of the samples whose line has some text.
+fn periods(printed: &str, text: &str) -> f64 {
+    printed.lines().filter(|row| row.contains(text)).map(|row| numbers(row)[0]).sum()
+}
+
+#[test]
+fn a_group_is_read_over_its_children() {
+    let (lab, children) = (lab(), "sh -c 'workload kill 100 & workload kill 200 & workload forks 10 300; wait'");
+    let rows =
+        lab.err(&format!("oxperf stat -x, -e '{{syscalls:sys_enter_madvise,syscalls:sys_enter_kill}}' {children}"));
+    assert_eq!(
+        ["syscalls:sys_enter_madvise", "syscalls:sys_enter_kill"].map(|event| count(&rows, event)),
+        [10.0, 300.0]
+    );
+    let said =
+        lab.err(&format!("oxperf record -N -e '{{syscalls:sys_exit_kill,syscalls:sys_enter_kill}}:S' {children}"));
+    assert_eq!(said.contains("children are not sampled"), !supports(":S in children"), "{said}");
+    if supports(":S in children") {
+        assert_eq!(periods(&lab.out("oxperf script -F period,event"), "sys_enter_kill"), 300.0);
+    }
+}
+
+#[test]
+fn a_tracepoint_in_a_clocks_group_keeps_its_own_counts() {
+    let lab = lab();
+    // The spinning brings a last sample after all the calls.
+    lab.succeed("oxperf record -N -a -F 500 -e '{cpu-clock,syscalls:sys_enter_mincore}:S' taskset 1 sh -c 'workload mincore 2000; workload spin 50'");
+    let printed = lab.out("oxperf script -F period,event,trace");
+    assert_eq!(periods(&printed, "sys_enter_mincore"), 2000.0);
+    assert!(line(&printed, "sys_enter_mincore").trim_end().ends_with("mincore:"), "it has no record of its own");
+}
+
+/// How many waits of `perf.data` have a stack with some text.
+fn waits_under(lab: &Lab, file: &str, text: &str) -> usize {
+    lab.out(&format!("oxperf script -i {file} -F comm,ip,sym"))
+        .split("\n\n")
+        .filter(|sample| sample.contains(text))
+        .count()
+}
+
+#[test]
+fn two_recordings_of_switches_both_keep_their_stacks() {
+    let lab = lab();
+    lab.succeed("oxperf record -N -o outer --off-cpu -- oxperf record -N -o inner --off-cpu workload sleep 50");
+    for file in ["outer", "inner"] {
+        assert!(waits_under(&lab, file, "usleep") >= 50, "{file}");
+    }
+    // This one has another clock, and in its namespace the workload has another id.
+    lab.succeed("oxperf record -N -o outer --off-cpu -- unshare -p -f oxperf record -N -o inner -k realtime -g -c 1 -e cs workload sleep 50");
+    let slept = weight(&lab.out("oxperf export -i outer --format folded"), "usleep");
+    assert!(waits_under(&lab, "outer", "usleep") >= 50 && (40e6..2e9).contains(&slept), "{slept}");
+}
+
+#[test]
+fn two_recordings_of_faults_keep_their_own_clocks() {
+    let lab = lab();
+    lab.succeed(
+        "cut -d' ' -f1 /proc/uptime >start; date +%s >>start
+         oxperf record -N -o outer -c 1 -e page-faults -- oxperf record -N -o inner -k realtime -c 1 -e page-faults workload touch 500",
+    );
+    for (file, start) in ["outer", "inner"].into_iter().zip(numbers(&lab.out("cat start"))) {
+        let times = numbers(&lab.out(&format!("oxperf script -i {file} --symbols touch -F time")));
+        assert_eq!(times.len(), 500);
+        assert!(times.iter().all(|time| (start - 5.0..start + 60.0).contains(time)), "{file} from {start}: {times:?}");
+    }
+}
+
+#[test]
+fn only_the_chosen_waits_are_kept() {
+    let lab = lab();
+    lab.succeed("mkdir -p /sys/fs/cgroup/own; cp /usr/bin/workload chosen");
+    lab.write("job", "taskset 1 workload sleep 30; echo $$ >/sys/fs/cgroup/own/cgroup.procs; exec taskset 2 su user -c 'exec ./chosen sleep 30'");
+    for choice in [
+        "--off-cpu --filter 'uid == 1000'",
+        "--off-cpu -u user",
+        "--off-cpu -a -G own",
+        "--off-cpu -C 1",
+        "--wall -u user",
+    ] {
+        lab.succeed(&format!("oxperf record -N {choice} sh job"));
+        let folded = lab.out("oxperf export --format folded");
+        let sleeps = |name: &str| {
+            folded
+                .lines()
+                .filter(|row| row.starts_with(name) && row.contains("[blocked]"))
+                .map(|row| weight(row, ""))
+                .sum::<f64>()
+        };
+        assert!(sleeps("chosen") > 20e6 && sleeps("workload") == 0.0, "{choice}:\n{folded}");
+    }
+}
+
+#[test]
+fn a_filter_changes_no_weight() {
+    let lab = lab();
+    let twice = |event: &str| format!("-e {event}name=plain/ -e {event}name=filtered/ --filter 'uid == 0'");
+    lab.succeed(&format!("oxperf record -N {} taskset 1 workload spin 200", twice("sched:sched_stat_runtime/")));
+    let printed = lab.out("oxperf script -F period,event,trace | grep comm=workload");
+    // Starting the program takes some time besides its spinning.
+    assert!((190e6..400e6).contains(&periods(&printed, "plain")), "{printed}");
+    assert_near(periods(&printed, "filtered"), periods(&printed, "plain"), 0.05);
+
+    lab.succeed(&format!("taskset 1 oxperf record -N -c 100 {} workload kill 1000", twice("syscalls:sys_enter_kill/")));
+    let printed = lab.out("oxperf script -F period,event");
+    assert_eq!(
+        (periods(&printed, "plain"), periods(&printed, "filtered"), printed.lines().count()),
+        (1000.0, 1000.0, 20)
+    );
+}
+
+#[test]
+fn a_filter_changes_no_record_of_a_system_call() {
+    let lab = lab();
+    let has_six = lab.run("test -e /sys/kernel/tracing/events/syscalls/sys_enter_setxattrat").code == 0;
+    for call in ["openat", "write", "mmap"].into_iter().chain(has_six.then_some("setxattrat")) {
+        let event = format!("syscalls:sys_enter_{call}");
+        lab.succeed(&format!(
+            "oxperf record -N -e {event}/name=plain/ -e {event}/name=filtered/ --filter 'uid == 0' sh -c 'echo hello; workload xattr 1'"
+        ));
+        let [plain, filtered] = ["plain", "filtered"]
+            .map(|name| lab.out(&format!("oxperf script -F event,trace | sed -n 's/^ *{name}://p'")));
+        assert!(!plain.is_empty());
+        // The kernel cuts a long path short.
+        let pairs = || plain.lines().zip(filtered.lines()).filter(|(plain, _)| !plain.contains("..."));
+        assert_eq!(
+            (pairs().find(|(plain, filtered)| plain != filtered), plain.lines().count()),
+            (None, filtered.lines().count())
+        );
+    }
+}
