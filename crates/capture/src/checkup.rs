@@ -87,11 +87,15 @@ fn features_of_bpf(catalog: &Catalog) -> Vec<features::Finding> {
         )];
     }
     let open = || crate::bpf::kernel(machine);
-    if let (Ok(for_cgroups), Ok(kernel)) = (open(), open()) {
-        let timing = features::of_timing(&kernel, catalog.pmu_types().iter().any(|(_, name)| *name == "kprobe"));
-        findings.extend(features::of_cgroups(for_cgroups));
-        findings.extend(features::of_filters(kernel));
-        findings.extend(timing);
+    match (open(), open()) {
+        (Ok(for_cgroups), Ok(kernel)) => {
+            let timing = features::of_timing(&kernel, catalog.pmu_types().iter().any(|(_, name)| *name == "kprobe"));
+            findings.extend(features::of_cgroups(for_cgroups));
+            findings.extend(features::of_filters(kernel));
+            findings.extend(timing);
+        }
+        // Every feature starts with this step.
+        (Err(error), _) | (_, Err(error)) => findings.push(("all that uses BPF", Err(error))),
     }
     findings
 }

@@ -95,7 +95,9 @@ impl Workload {
             redirects_output: command.redirects_output,
         };
         let pid = sys::fork_workload(&launch).map_err(failed)?;
-        let handle = process_handle(pid).map_err(|error| failed(error).help("oxperf needs Linux 5.3 or later"))?;
+        let handle = process_handle(pid).map_err(|error| {
+            failed(error).help("oxperf needs `pidfd_open`, which a seccomp filter may deny, and Linux 5.10")
+        })?;
         Ok(Self { pid, handle: Arc::new(handle), program, gate: Some(gate), failure, exit: None })
     }
 

@@ -41,8 +41,8 @@ measure() {
     }'
 }
 
-# The kernel parses its BTF once, for the first program that needs it.
-oxperf stat -a -o /dev/null -e cs --for-each-cgroup g1 --bpf-counters true
+# The kernel parses its BTF once, for the first program that needs it, and each CPU's caches fill when it is first used.
+measure oxperf 3 --bpf-counters >/dev/null
 echo '| Tool, cgroups | Descriptors | Kernel memory | Peak memory | Of it, heap | Set-up | Interval | Switch | Faults |'
 echo '|---|---|---|---|---|---|---|---|---|'
 echo "| Not counting | | | | | | | $(($(workload ping-pong 10000 $root/g1 $root/g2) / 1000)) us | |"

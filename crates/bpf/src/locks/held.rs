@@ -47,6 +47,15 @@ impl Holder {
     }
 }
 
+/// Where to go for an entry that its lock does not bear out.
+#[derive(Clone, Copy)]
+pub struct Doubts {
+    /// The entry is dropped.
+    pub stale: Label,
+    /// It is kept, but answers nothing this time.
+    pub not_now: Label,
+}
+
 pub struct Lists {
     of_cpus: Map,
     /// By the task's address, which unlike its id tells the idle tasks apart.
@@ -129,14 +138,14 @@ impl Lists {
     }
 
     /// Adds to `answers` those of each entry that its lock bears out. The others are left over from a release that the
-    /// kernel did not tell us of, and are dropped. For those, `confirm` jumps to the label that it is given.
+    /// kernel did not tell us of, and are dropped. `confirm` leaves by one of the [`Doubts`] unless all is well.
     pub fn gather(
         &self,
         code: &mut Builder,
         holder: Holder,
         kinds: &[Kind],
         answers: Value,
-        confirm: impl Fn(&mut Builder, Kind, Value, Label),
+        confirm: impl Fn(&mut Builder, Kind, Value, Doubts),
     ) {
         code.block(|code, done| {
             let list = self.find(code, holder, false);
@@ -148,7 +157,9 @@ impl Lists {
                     code.block(|code, stale| {
                         let kind = code.compute(tag, Operation::ShiftRight, KIND_SHIFT);
                         for own in kinds {
-                            code.when(kind.is(own.number()), |code| confirm(code, *own, lock, stale));
+                            code.when(kind.is(own.number()), |code| {
+                                confirm(code, *own, lock, Doubts { stale, not_now: next })
+                            });
                         }
                         code.change(answers, Operation::Or, tag);
                         code.jump(next);

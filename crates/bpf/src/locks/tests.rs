@@ -3,7 +3,8 @@
 use oxperf_format::bytes::Put;
 
 use super::family::Hold;
-use super::tracker::Plan;
+use super::plan::Plan;
+use super::waits::Route;
 use super::*;
 use crate::Kernel;
 use crate::btf::{Btf, kind};
@@ -50,6 +51,7 @@ impl Memory for Words {
         let start = match start {
             Start::Address(address) => address,
             Start::TaskOn(cpu) => 0x100 * (u64::from(cpu) + 1),
+            Start::Caller => 0x100,
         };
         offsets.iter().try_fold(start, |pointer, offset| {
             Some(self.0.iter().find(|(address, _)| *address == pointer + u64::from(*offset))?.1)
@@ -143,15 +145,58 @@ fn the_method_follows_the_kernel() {
     let by_owner = plan(&kernel, "a_mutex", Mode::Either).unwrap();
     assert_eq!((by_owner.by_owner, by_owner.by_hooks), (Some(mutex), Vec::new()));
     assert_eq!(plan(&kernel, "mutex", Mode::Either).unwrap().by_hooks, [mutex]);
-    assert_eq!(plan(&kernel, "0xf00", Mode::Either).unwrap().by_hooks, [mutex]);
+    let sleeping = Hold::exclusive(Family::RtSpinlock);
+    assert_eq!(plan(&kernel, "siglock", Mode::Either).unwrap().by_owner, Some(sleeping));
     for (name, mode, cause) in [
         ("a_mutex", Mode::Shared, "no shared mode"),
         ("percpu-rwsem", Mode::Shared, "cannot be seen"),
         ("spinlock", Mode::Either, "inlined `_raw_spin_unlock`"),
-        ("siglock", Mode::Either, "PREEMPT_RT"),
+        ("rwlock", Mode::Either, "inlined `rt_write_unlock`"),
         ("rcu", Mode::Shared, "CONFIG_PREEMPT_RCU"),
         ("rcu_read_lock", Mode::Exclusive, "only ever held for reading"),
     ] {
         assert!(plan(&kernel, name, mode).unwrap_err().contains(cause), "{name}");
     }
+}
+
+#[test]
+fn with_preempt_rt_a_spinlock_is_either_kind() {
+    let types = [("base", &[("owner", 24, "")][..]), ("spinlock", &[("lock", 0, "base")])];
+    let functions = "rt_spin_lock rt_spin_unlock _raw_spin_lock _raw_spin_unlock _raw_spin_unlock_irq _raw_spin_unlock_irqrestore _raw_spin_unlock_bh";
+    let kernel = Kernel::described(btf(&types, functions), "", Words(&[]));
+    let both = [Family::Spinlock, Family::RtSpinlock].map(Hold::exclusive);
+    assert_eq!(plan(&kernel, "spinlock", Mode::Either).unwrap().by_hooks, both);
+}
+
+#[test]
+fn a_lock_of_unknown_type_is_never_silently_unheld() {
+    let types = [("mutex", &[("wait_list", 16, "")][..]), ("rw_semaphore", &[("wait_list", 24, "")])];
+    // The second lock has an empty list of waiters where a mutex has.
+    let memory = Words(&[(0x2010, 0x2010), (0x2018, 0x2010)]);
+    let functions = "mutex_lock mutex_unlock _raw_spin_lock _raw_write_lock";
+    let kernel = Kernel::described(btf(&types, functions), "1000 d first_lock\n2000 d second_lock", memory);
+    let refusal = plan(&kernel, "first_lock", Mode::Either).unwrap_err();
+    assert!(
+        refusal.contains("is not known, and a rwlock cannot be followed") && refusal.contains("`_raw_read_unlock`"),
+        "{refusal}"
+    );
+    let doubted = plan(&kernel, "second_lock", Mode::Either).unwrap();
+    assert_eq!(doubted.by_hooks, [Hold::exclusive(Family::Mutex)]);
+    assert_eq!(doubted.by_takers, [Family::Spinlock, Family::Rwlock].map(Hold::exclusive));
+    assert!(doubted.caveats[0].contains("cannot follow it as a rwlock:R"), "{:?}", doubted.caveats);
+}
+
+#[test]
+fn a_wait_is_seen_from_as_early_as_the_kernel_allows() {
+    let routes = |types: &[Structure], functions| {
+        let question = Question { name: "rwsem".to_owned(), mode: Mode::Either, is_about_waiting: true };
+        let plan = Plan::new(question, &Kernel::described(btf(types, functions), "", Words(&[])));
+        plan.map(|plan| (plan.waits.iter().map(|(_, route)| *route).collect::<Vec<_>>(), plan.caveats.len()))
+    };
+    let (tracepoints, slow_paths) =
+        ([("trace_event_raw_contention_begin", &[][..])], "rwsem_down_read_slowpath rwsem_down_write_slowpath");
+    assert_eq!(routes(&tracepoints, slow_paths).unwrap(), (vec![Route::SlowPaths, Route::Tracepoints], 0));
+    assert_eq!(routes(&tracepoints, "").unwrap(), (vec![Route::LateTracepoints, Route::Tracepoints], 1));
+    assert_eq!(routes(&[], slow_paths).unwrap(), (vec![Route::SlowPaths; 2], 0));
+    assert!(routes(&[], "").unwrap_err().to_string().contains("neither `lock:contention_begin` nor"));
 }

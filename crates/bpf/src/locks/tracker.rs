@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use oxperf_format::{Error, Result};
 
 use super::family::{Effect, Family, Hold};
-use super::held::{Holder, KIND_SHIFT, Kind, Lists, MOST_HELD};
+use super::held::{Doubts, Holder, KIND_SHIFT, Kind, Lists, MOST_HELD};
 use super::hooks::{Hooks, write_lock, write_success_check};
 use super::kinds::KINDS;
 use super::naming::Place;
@@ -187,17 +187,17 @@ impl Notes {
         if kinds.is_empty() {
             return;
         }
-        self.lists.gather(code, holder, &kinds, answers, |code, kind, lock, stale| match kind {
+        self.lists.gather(code, holder, &kinds, answers, |code, kind, lock, Doubts { stale, not_now }| match kind {
             Kind::Holding(hold) => {
                 state::confirm(code, btf, hold, lock, stale);
                 if let Some(takers) = self.takers.as_ref().filter(|_| self.unreleased.contains(&hold)) {
                     takers.write_confirm(code, lock, stale);
                 }
             }
-            // Nobody spins on a lock that is free.
+            // Nobody spins on a lock that is free, so a missed end does not last. But another CPU may take it first.
             Kind::Waiting if holder == Holder::Cpu => {
                 let word = code.read(lock, 0, 4);
-                code.jump_if(word.is(0), stale);
+                code.jump_if(word.is(0), not_now);
             }
             Kind::Waiting => {}
         });

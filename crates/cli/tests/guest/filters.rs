@@ -111,3 +111,18 @@ fn users_and_cgroups_select_their_samples() {
     lab.refuse("oxperf record --filter 'lock_held(mutex:R)' touch started", "no shared mode");
     assert!(!lab.path("started").exists());
 }
+
+/// A timer's interrupt that comes while the program for a fault runs gets no program, and so no record.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn records_that_the_kernel_skips_are_reported() {
+    if ["5.10", "6.1"].contains(&&*std::env::var("oxperf_guest").unwrap()) {
+        // These do not count them.
+        return;
+    }
+    let said = lab().err(
+        "oxperf record -N -a -e exceptions:page_fault_user --filter 'lock_held(mmap_lock:W)' -e irq_vectors:local_timer_entry --filter 'uid == 0' \
+             -e cpu-clock/freq=2000/ workload touch 50000",
+    );
+    assert!(number(&said, "records of `irq_vectors:local_timer_entry`") >= 1.0, "{said}");
+}

@@ -53,7 +53,7 @@ fn the_holder_of_a_mutex_is_the_cause_and_its_waiter_the_symptom() {
     assert!(count == 1.0 && (0.85e9..1.2e9).contains(&total), "{holds}");
 
     let waits = lab
-        .err("oxperf lock contention -b -x, -Y mutex -S n_tty_read --lock-cgroup -G own -F wait_min,contended sh job");
+        .err("oxperf lock contention -b -x, -Y mutex -S n_tty_read --lock-cgroup -G own -k wait_min -F wait_min,contended sh job");
     assert!(waits.starts_with("# output: min wait, contended, cgroup\n"), "{waits}");
     let [shortest, count] = sums(&waits, ", /own/inner");
     assert!(count == 1.0 && (0.25e9..0.6e9).contains(&shortest), "{waits}");

@@ -184,13 +184,20 @@ fn waiters_are_told_apart_by_the_type_of_their_lock() {
     assert!(survivors(&lab, &switches[2..], hotplug).0[0] >= 1);
 }
 
-/// The samples of an event that a predicate keeps and drops, from as many runs as it takes to get some.
+/// The samples of some events that a predicate keeps and drops, from as many runs as it takes to get twenty.
 fn kept_and_dropped(lab: &Lab, events: &[&str], predicate: &str, workload: &str) -> [u64; 2] {
     let both = |event| [(event, predicate.to_owned()), (event, format!("!{predicate}"))];
     let events: Vec<(&str, String)> = events.iter().copied().flat_map(both).collect();
-    let tries = (0..8).map(|_| survivors(lab, &events, workload).0);
-    let sums = |counts: Vec<u64>| [0, 1].map(|first| counts.iter().skip(first).step_by(2).sum::<u64>());
-    tries.map(sums).find(|sums| *sums != [0, 0]).expect("the lock was never found taken")
+    let mut sums = [0; 2];
+    for _ in 0..12 {
+        for (index, count) in survivors(lab, &events, workload).0.into_iter().enumerate() {
+            sums[index % 2] += count;
+        }
+        if sums[0] + sums[1] >= 20 {
+            return sums;
+        }
+    }
+    panic!("the lock was hardly ever found taken: {sums:?}");
 }
 
 #[test]
@@ -203,8 +210,10 @@ fn a_waiter_waits_from_its_first_spin() {
     // The slow path's own first instruction follows the call of its hooks, and perhaps an `endbr64` before that.
     let start = u64::from_str_radix(&address(&lab, "native_queued_spin_lock_slowpath")[2..], 16).unwrap();
     let inside = [5, 9].map(|offset| format!("mem:{:#x}:x", start + offset));
-    let pipes = "oxperf bench sched messaging -p -g 1 -l 10";
-    assert_eq!(kept_and_dropped(&lab, &[&inside[0], &inside[1]], "lock_waiting(spinlock)", pipes)[1], 0);
+    let pipes = "oxperf bench sched messaging -p -g 1 -l 30";
+    let [kept, dropped] = kept_and_dropped(&lab, &[&inside[0], &inside[1]], "lock_waiting(spinlock)", pipes);
+    // The lock may have come free by now. The tracepoint, which comes later, would keep none.
+    assert!(kept > dropped, "{kept} {dropped}");
 }
 
 #[test]

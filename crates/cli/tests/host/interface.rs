@@ -30,6 +30,16 @@ fn each_of_perfs_flags_works_or_is_refused_by_name() {
         "list",
         "probe",
         "trace",
+        "lock contention",
+        "ftrace latency",
+        "bench sched pipe",
+        "bench sched messaging",
+        "bench syscall basic",
+        "bench mem memcpy",
+        "bench mem memset",
+        "bench mem mmap",
+        "bench futex hash",
+        "bench futex wake",
     ] {
         let known = lists.split("\n### ").find(|section| section.starts_with(&format!("{command}\n"))).unwrap();
         let usage = lab.run(&format!("recent-perf {command} -h 2>&1")).out;
@@ -58,7 +68,9 @@ fn every_command_describes_itself() {
         assert!(lab.out(&format!("oxperf {command} -h")).contains(&format!("Usage: oxperf {command}")));
     }
     assert!(lab.out("oxperf help --completions bash | tee script; bash -n script; oxperf help --man-pages .; test -s oxperf-record.1").contains("--call-graph"));
-    assert!(lab.out("oxperf doctor").starts_with("ok"));
+    // With privilege it would try programs in the kernel, which is for the guests.
+    let without_privilege = "[ $(id -u) != 0 ] || lower='setpriv --bounding-set -all --inh-caps -all'; $lower";
+    assert!(lab.out(&format!("{without_privilege} oxperf doctor")).starts_with("ok"));
 }
 
 #[test]

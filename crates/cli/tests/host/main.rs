@@ -1,5 +1,6 @@
 //! Tests of the `oxperf` program that observe only processes of their own.
 
+mod bench;
 mod built;
 mod control;
 mod corpus;

@@ -130,7 +130,8 @@ impl TableFlags {
         rows.truncate(self.entries.unwrap_or(usize::MAX));
         let mut columns = if self.field.is_empty() { Column::USUAL.to_vec() } else { self.field.clone() };
         // As in perf, what the rows are ordered by is shown. Programs can count on the usual columns, though.
-        if !columns.contains(&self.key) && !(self.field.is_empty() && self.field_separator.is_some()) {
+        let are_columns_fixed = self.field.is_empty() && self.field_separator.is_some();
+        if !are_columns_fixed && !columns.contains(&self.key) {
             columns.push(self.key);
         }
         let table = Table {
