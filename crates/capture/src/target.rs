@@ -75,6 +75,14 @@ pub(crate) fn has_run(tid: u32) -> bool {
     })
 }
 
+/// The CPU on which a process's first thread last ran.
+pub(crate) fn last_cpu(pid: u32) -> Option<u32> {
+    /// Among the fields after the name, which may itself have blanks and parentheses.
+    const POSITION: usize = 36;
+    let status = String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/stat")).ok()?).into_owned();
+    status.rsplit_once(')')?.1.split_whitespace().nth(POSITION)?.parse().ok()
+}
+
 /// A thread that has exited but has not been waited for is not alive.
 pub(crate) fn is_alive(tid: u32) -> bool {
     status_field(tid, "State").is_some_and(|state| !state.starts_with(['Z', 'X']))

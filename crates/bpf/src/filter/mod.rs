@@ -20,7 +20,7 @@ pub use compile::{Compiler, Installed};
 use oxperf_format::attr::Attr;
 use oxperf_format::tracepoint::Format;
 use oxperf_format::{Error, Result};
-pub use route::is_for_bpf;
+pub use route::{is_about_task, is_for_bpf};
 
 use crate::builder::Relation;
 use crate::locks::Question;

@@ -4,6 +4,7 @@ use oxperf_format::tracepoint::Format;
 use oxperf_format::{Error, Result};
 
 use super::parse::PREDICATES;
+use super::terms::Term;
 
 /// The words outside quotes, with their positions.
 fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
@@ -20,15 +21,23 @@ fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
         .map(|word| (word.as_ptr() as usize - text.as_ptr() as usize, word))
 }
 
+/// Those words that may be terms. What follows a comparison is a value, whatever it is called.
+fn terms(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    words(text).filter(|(start, _)| !text[..*start].trim_end().ends_with(['=', '~', '/', '-', '.']))
+}
+
+/// Whether a filter asks only about the running task and its locks, and so means the same for any event.
+pub fn is_about_task(text: &str) -> bool {
+    terms(text).filter_map(|(_, word)| Term::named(word)).all(|term| term.source.is_of_task())
+}
+
 pub fn is_for_bpf(text: &str, format: &Format) -> Result<bool> {
-    // What follows a comparison is a value, whatever it is called.
-    let terms = || words(text).filter(|(start, _)| !text[..*start].trim_end().ends_with(['=', '~', '/', '-', '.']));
     let is_shared = |word: &str| ["uid", "task_uid", "gid", "tid", "pid", "time", "cgroup"].contains(&word);
     let is_ours = |word: &str| {
         (is_shared(word) || PREDICATES.iter().any(|(name, _)| *name == word)) && format.field(word).is_none()
     };
-    let Some((_, ours)) = terms().find(|(_, word)| is_ours(word)) else { return Ok(false) };
-    match terms().find(|(_, word)| (is_shared(word) || *word == "cpu") && format.field(word).is_some()) {
+    let Some((_, ours)) = terms(text).find(|(_, word)| is_ours(word)) else { return Ok(false) };
+    match terms(text).find(|(_, word)| (is_shared(word) || *word == "cpu") && format.field(word).is_some()) {
         Some((start, field)) => {
             let cause = format!(
                 "`{field}` is a field of {}:{}, but `{ours}` is about the running task",

@@ -74,3 +74,9 @@ fn a_tracepoint_keeps_its_own_fields() {
     assert!(is_for_bpf("pid == 1, uid == 0", &format).unwrap_err().to_string().contains("of its own"));
     assert!(parse_for("uid == 0, period > 1", 0, Some(&format)).unwrap_err().to_string().contains("no such term"));
 }
+
+#[test]
+fn a_filter_on_the_task_is_told_from_one_on_the_sample() {
+    let texts = ["uid == 0 || lock_held(mutex)", "cgroup == /ip", "period > 1", "pid == 1, ip < 5"];
+    assert_eq!(texts.map(is_about_task), [true, true, false, false]);
+}

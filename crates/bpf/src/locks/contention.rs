@@ -105,7 +105,7 @@ impl Waiting<'_> {
         code.count(&self.tallies, MISSED);
     }
 
-    /// A wait whose end was not seen is replaced by the next, and counted. It never takes the end of a later one.
+    /// A wait whose end was not seen is replaced by the next, and counted.
     fn write_begin(&self, code: &mut Builder, wait: Wait) {
         /// An rwlock's waiters queue on the spinlock that follows its word.
         const QUEUE: u64 = 4;

@@ -58,6 +58,12 @@ impl Family {
         }
     }
 
+    /// Its name with the indefinite article.
+    pub fn one(self) -> String {
+        let article = if self.name().starts_with('r') || self == Self::Srcu { "an" } else { "a" };
+        format!("{article} {}", self.name())
+    }
+
     /// What a lock that the source calls by this name may be in a kernel.
     pub fn in_kernel(self, kernel: &Kernel) -> Vec<Self> {
         match self {
@@ -139,13 +145,18 @@ impl Hold {
                 (AcquiresUnlessZero, "| rt_write_trylock"),
             ],
             (Family::Mutex, _) => &[
-                (Releases, "mutex_unlock"),
-                (Acquires, "| mutex_lock mutex_lock_nested mutex_lock_io mutex_lock_io_nested _mutex_lock_nest_lock"),
+                // Those that end the lists are of PREEMPT_RT before Linux 5.15.
+                (Releases, "| mutex_unlock _mutex_unlock"),
+                (
+                    Acquires,
+                    "| mutex_lock mutex_lock_nested mutex_lock_io mutex_lock_io_nested _mutex_lock_nest_lock _mutex_lock",
+                ),
                 (
                     AcquiresIfZero,
-                    "| mutex_lock_interruptible mutex_lock_interruptible_nested mutex_lock_killable _mutex_lock_killable",
+                    "| mutex_lock_interruptible mutex_lock_interruptible_nested mutex_lock_killable _mutex_lock_killable \
+                    _mutex_lock_interruptible",
                 ),
-                (AcquiresUnlessZero, "| mutex_trylock _mutex_trylock_nest_lock"),
+                (AcquiresUnlessZero, "| mutex_trylock _mutex_trylock_nest_lock _mutex_trylock"),
             ],
             (Family::RtMutex, _) => &[
                 (Releases, "rt_mutex_unlock"),
@@ -206,7 +217,7 @@ impl Hold {
             functions.extend(
                 needed.split_whitespace().chain(optional.split_whitespace()).filter(exists).map(|name| (*effect, name)),
             );
-            if *effect == Effect::Acquires && functions.len() == start {
+            if matches!(effect, Effect::Acquires | Effect::Releases) && functions.len() == start {
                 return Err(optional.split_whitespace().next().unwrap_or_default());
             }
         }

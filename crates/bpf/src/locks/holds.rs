@@ -13,7 +13,7 @@ use super::naming::{OneLock, Place};
 use super::selector::Selector;
 use super::sums::{Keys, Summed, Sums, span};
 use crate::Kernel;
-use crate::builder::{Builder, Helper, Label, Value};
+use crate::builder::{Builder, Helper, Label, Operation, Value};
 use crate::filter::Audience;
 use crate::object::{Copies, Hook, Map};
 
@@ -121,9 +121,12 @@ struct Lists<'a> {
     of_cpus: Map,
     of_tasks: Map,
     zeros: Map,
-    /// Counts every hold that is chosen, whether or not it is then timed.
-    begun: Map,
+    tallies: Map,
 }
+
+/// Every hold that is chosen, whether or not it is then timed.
+const BEGUN: u64 = 0;
+const SKIPPED: u64 = 1;
 
 impl<'a> Holds<'a> {
     pub fn attach(kernel: &'a Kernel, plan: &Plan, keys: Keys, audience: &'a Audience) -> Result<Self> {
@@ -133,7 +136,7 @@ impl<'a> Holds<'a> {
             of_cpus: Map::per_cpu(LIST_WORDS, 1)?,
             of_tasks: Map::hash(1, LIST_WORDS, if has_tasks { keys.most_sums } else { 1 })?,
             zeros: Map::array(LIST_WORDS, 1)?,
-            begun: Map::per_cpu(1, 1)?,
+            tallies: Map::per_cpu(1, 2)?,
         };
         let (mut hooks, btf) = (Hooks::default(), &kernel.btf);
         let on_free = Copies::one(Hook::Tracepoint(c"sched_process_free"), |code| {
@@ -178,12 +181,12 @@ impl<'a> Holds<'a> {
     pub fn finish(self) -> Summed {
         let Self { hooks, lists } = self;
         lists.sums.switch.set(false);
-        let skipped = hooks.skipped_runs();
+        let skipped = hooks.skipped_runs() + lists.tallies.total(SKIPPED);
         // Meanwhile the holds that are going on can end.
         drop(hooks);
         let (sums, overflows) = lists.sums.read();
         let timed: u64 = sums.iter().map(|sum| sum.lengths.count).sum();
-        Summed { sums, missing: lists.begun.total(0).saturating_sub(timed), overflows, skipped }
+        Summed { sums, missing: lists.tallies.total(BEGUN).saturating_sub(timed), overflows, skipped }
     }
 }
 
@@ -205,24 +208,36 @@ fn write_search(code: &mut Builder, list: Value, address: Value, flags: Option<u
 }
 
 impl Lists<'_> {
-    /// The running holder's list. Leaves the program if it has none.
+    /// The running holder's list, or 0.
     fn write_list(&self, code: &mut Builder, hold: Hold) -> Value {
-        let list = match Holder::of(hold) {
+        match Holder::of(hold) {
             Holder::Cpu => code.lookup(&self.of_cpus, &[0.into()]),
             Holder::Task => {
                 let task = code.call(Helper::Task, &[]);
                 code.lookup(&self.of_tasks, &[task])
             }
-        };
-        code.exit_if(list.is(0), 0);
-        list
+        }
     }
 
     fn write_take(&self, code: &mut Builder, hold: Hold, lock: Value) {
+        // An earlier hold of this lock has ended unseen, or lies around this one. It stays untimed either way, and must
+        // not take this one's release, even if this one is not timed.
+        code.block(|code, done| {
+            let (list, earlier) = (self.write_list(code, hold), code.variable(0));
+            code.jump_if(list.is(0), done);
+            code.block(|code, found| {
+                write_search(code, list, lock, Some(hold.flags()), earlier, found);
+                code.jump(done);
+            });
+            code.store(earlier, span::ADDRESS, 0);
+        });
         self.sums.write_check(code);
-        code.count(&self.begun, 0);
         match Holder::of(hold) {
-            Holder::Cpu => self.sums.busy.when_busy(code, |code| code.exit(0)),
+            // Most such holds are our own, of the lock of a map.
+            Holder::Cpu => self.sums.busy.when_busy(code, |code| {
+                code.count(&self.tallies, SKIPPED);
+                code.exit(0);
+            }),
             Holder::Task => code.scope(|code| {
                 let task = code.call(Helper::Task, &[]);
                 let list = code.lookup(&self.of_tasks, &[task]);
@@ -231,12 +246,17 @@ impl Lists<'_> {
                 });
             }),
         }
+        code.count(&self.tallies, BEGUN);
         let (list, span) = (self.write_list(code, hold), code.variable(0));
+        code.exit_if(list.is(0), 0);
         code.block(|code, found| {
-            // An earlier hold of this lock has ended unseen, or lies around this one. It stays untimed either way.
-            write_search(code, list, lock, Some(hold.flags()), span, found);
             write_search(code, list, 0.into(), None, span, found);
-            code.exit(0);
+            // The list is most likely full of holds that others have released, so any one makes room.
+            let victim = code.call(Helper::MonotonicTime, &[]);
+            code.change(victim, Operation::ShiftRight, 8);
+            code.change(victim, Operation::And, MOST_HELD as u64 - 1);
+            let entry = code.element(list, victim, span::WORDS);
+            code.set(span, entry);
         });
         // First, so that an interrupt takes another entry.
         code.store(span, span::ADDRESS, lock);
@@ -245,6 +265,7 @@ impl Lists<'_> {
 
     fn write_release(&self, code: &mut Builder, hold: Hold) {
         let list = self.write_list(code, hold);
+        code.exit_if(list.is(0), 0);
         let (lock, span) = (write_lock(code, hold), code.variable(0));
         code.block(|code, found| {
             write_search(code, list, lock, Some(hold.flags()), span, found);

@@ -60,6 +60,8 @@ pub fn write_success_check(code: &mut Builder, btf: &Btf, effect: Effect, functi
 
 /// The refusal for a family that lacks one of its functions.
 pub fn inlined(hold: Hold, function: &str) -> Error {
-    let cause = format!("a {} cannot be followed in this kernel, which has inlined `{function}`", hold.family.name());
-    Error::new(cause).help("use a kernel that keeps it, as those with CONFIG_PREEMPTION or CONFIG_DEBUG_SPINLOCK do")
+    let cause = format!("{} cannot be followed in this kernel, which has inlined `{function}`", hold.family.one());
+    Error::new(cause).help(
+        "use a kernel that keeps it, as those with CONFIG_UNINLINE_SPIN_UNLOCK do, which CONFIG_PREEMPT_DYNAMIC brings",
+    )
 }

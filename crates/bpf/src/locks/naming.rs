@@ -134,7 +134,7 @@ impl Lock {
                 let error = error.prefixed(format_args!("{doubt}, and"));
                 Err(if is_only_readers { error.help(format!("`{name}:W` can be followed")) } else { error })
             }
-            _ => Ok(Some(format!("{doubt}, and this kernel cannot follow it as a {}", unseen.join(" or ")))),
+            _ => Ok(Some(format!("{doubt}, and this kernel cannot follow it as {}", unseen.join(" or ")))),
         }
     }
 }
@@ -169,7 +169,7 @@ impl OneLock {
             return Err(located(Error::new("this is not one lock").help("types are chosen with `-Y`")));
         }
         if lock.holds(self.mode).is_empty() {
-            let error = Error::new(format!("a {} has no shared mode", lock.families[0].name()));
+            let error = Error::new(format!("{} has no shared mode", lock.families[0].one()));
             return Err(located(error.help("leave out the mode")));
         }
         Ok(lock)

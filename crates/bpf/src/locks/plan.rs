@@ -132,7 +132,7 @@ impl Plan {
             Family::PercpuRwsem => {
                 Error::new("the readers of a percpu-rwsem are inlined, and cannot be seen").help("ask for `:W`")
             }
-            family => Error::new(format!("a {} has no shared mode", family.name())).help("leave out the mode"),
+            family => Error::new(format!("{} has no shared mode", family.one())).help("leave out the mode"),
         }
     }
 

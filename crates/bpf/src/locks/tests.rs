@@ -177,13 +177,13 @@ fn a_lock_of_unknown_type_is_never_silently_unheld() {
     let kernel = Kernel::described(btf(&types, functions), "1000 d first_lock\n2000 d second_lock", memory);
     let refusal = plan(&kernel, "first_lock", Mode::Either).unwrap_err();
     assert!(
-        refusal.contains("is not known, and a rwlock cannot be followed") && refusal.contains("`_raw_read_unlock`"),
+        refusal.contains("is not known, and an rwlock cannot be followed") && refusal.contains("`_raw_read_unlock`"),
         "{refusal}"
     );
     let doubted = plan(&kernel, "second_lock", Mode::Either).unwrap();
     assert_eq!(doubted.by_hooks, [Hold::exclusive(Family::Mutex)]);
     assert_eq!(doubted.by_takers, [Family::Spinlock, Family::Rwlock].map(Hold::exclusive));
-    assert!(doubted.caveats[0].contains("cannot follow it as a rwlock:R"), "{:?}", doubted.caveats);
+    assert!(doubted.caveats[0].contains("cannot follow it as rwlock:R"), "{:?}", doubted.caveats);
 }
 
 #[test]

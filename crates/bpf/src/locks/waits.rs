@@ -42,8 +42,8 @@ impl Route {
         }
         let hooking = if hold.slow_paths(&kernel.btf).is_empty() {
             let cause = format!(
-                "the waits for a {} cannot be seen: this kernel has neither `lock:contention_begin` nor a slow path to hook",
-                hold.family.name()
+                "the waits for {} cannot be seen: this kernel has neither `lock:contention_begin` nor a slow path to hook",
+                hold.family.one()
             );
             Err(Error::new(cause).help("that tracepoint came with Linux 5.19"))
         } else {

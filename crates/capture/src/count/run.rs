@@ -40,6 +40,7 @@ pub struct Counting<'a> {
     enabled_at: Option<Duration>,
     /// What each tool event was at the last read.
     last_tool_times: [Duration; 3],
+    cpu_times: tools::CpuTimes,
     cpus: Option<Watcher>,
     /// How long the run took, once it is over.
     ended_at: Option<Duration>,
@@ -83,6 +84,7 @@ impl<'a> Counting<'a> {
             counted_time,
             enabled_at,
             last_tool_times,
+            cpu_times: Default::default(),
             cpus,
             ended_at,
         })
@@ -115,7 +117,7 @@ impl<'a> Counting<'a> {
             _ => {}
         }
         if self.has_tool(|tool| tool != Tool::Duration) {
-            self.last_tool_times[1..].copy_from_slice(&tools::cpu_times(&self.config.target, None));
+            self.last_tool_times[1..].copy_from_slice(&self.cpu_times.so_far(&self.config.target, None));
         }
         if self.config.schedule.starts_disabled {
             notify(control::announce_switch(false, None));
@@ -226,7 +228,7 @@ impl<'a> Counting<'a> {
         let [user, system] = match workload.and_then(|workload| workload.exit()) {
             Some(exit) => [exit.user_time, exit.system_time],
             None if self.has_tool(|tool| tool != Tool::Duration) => {
-                tools::cpu_times(&self.config.target, workload.map(|workload| workload.pid))
+                self.cpu_times.so_far(&self.config.target, workload.map(|workload| workload.pid))
             }
             None => Default::default(),
         };
@@ -245,6 +247,10 @@ impl<'a> Counting<'a> {
     }
 
     fn follow_cpus(&mut self, notify: Notify) {
+        if self.cpus.is_some() && self.has_tool(|tool| tool != Tool::Duration) {
+            // A CPU's times are listed only while it is online.
+            self.cpu_times.so_far(&self.config.target, None);
+        }
         let Some(cpus) = &mut self.cpus else { return };
         let mut open = |cpu| self.source.open_on_cpu(cpu, self.catalog);
         cpus.follow("counted", &mut open, notify);

@@ -72,7 +72,8 @@ impl Live {
                 }
                 Some(Happening::CpusMayHaveChanged) => {
                     self.drain();
-                    self.sampler.follow_cpus(&mut self.driver, &mut |notice| self.notices.push(notice))?;
+                    self.sampler
+                        .follow_cpus(&mut self.driver, &mut self.buffer, &mut |notice| self.notices.push(notice))?;
                     Update::Round(&mut self.buffer)
                 }
                 Some(Happening::Timer(timer)) if timer != self.tick => Update::Other(Happening::Timer(timer)),

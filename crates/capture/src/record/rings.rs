@@ -8,7 +8,6 @@ use oxperf_format::attr::{flag, software};
 use oxperf_format::bytes::u64_at;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{Record, kind};
-use oxperf_format::sideband::Sideband;
 use oxperf_format::{Error, Result};
 use rustix::io::Errno;
 
@@ -49,8 +48,6 @@ pub struct Rings {
     lodger: Option<usize>,
     pub aliases: Aliases,
     clocks: Clocks,
-    /// The samples that were filled in for another recording, and of whose thread nothing else has told.
-    pub doubtful_samples: u64,
 }
 
 fn size(pages: usize) -> String {
@@ -72,7 +69,6 @@ impl Rings {
             lodger,
             aliases: Aliases::default(),
             clocks: Clocks::new(attr.has(flag::USE_CLOCKID).then_some(attr.clockid)),
-            doubtful_samples: 0,
         }
     }
 
@@ -102,7 +98,7 @@ impl Rings {
     }
 
     fn attach(&mut self, descriptors: &[Descriptor], metadata: &Metadata, may_shrink: bool) -> Result<(), Errno> {
-        let mut sharers = Vec::new();
+        let (mut sharers, mut outcome) = (Vec::new(), Ok(()));
         for descriptor in descriptors {
             let attr = &metadata.events()[descriptor.event].attr;
             let own =
@@ -115,7 +111,12 @@ impl Rings {
             let ring = match self.map_one(descriptor, key, may_shrink) {
                 // Its thread has exited.
                 Err(Errno::NODEV) => continue,
-                outcome => outcome?,
+                // The rings that there are must still get all their events.
+                Err(error) if may_shrink => {
+                    outcome = Err(error);
+                    continue;
+                }
+                mapped => mapped?,
             };
             let last_drain = self.clocks.begin_drain();
             self.indices.insert(key, self.rings.len());
@@ -131,10 +132,10 @@ impl Rings {
         for (index, descriptor) in sharers {
             match self.rings[index].ring.share(&descriptor.handle) {
                 Err(Errno::NODEV) => {}
-                outcome => outcome.map(|()| self.enrol(index, descriptor, metadata))?,
+                shared => shared.map(|()| self.enrol(index, descriptor, metadata))?,
             }
         }
-        Ok(())
+        outcome
     }
 
     fn map_one(&self, descriptor: &Descriptor, key: Key, may_shrink: bool) -> Result<Ring, Errno> {
@@ -194,56 +195,43 @@ impl Rings {
         self.rings.len()
     }
 
-    /// Passes on what one ring holds. An overwriting ring is read only if `dumps`.
+    /// Passes on what one ring holds, and with each record whether it is a sample that was filled in for another
+    /// recording. An overwriting ring is read only if `dumps`.
     #[inline]
-    pub fn drain(&mut self, index: usize, dumps: bool, metadata: &Metadata, mut each: impl FnMut(Record)) {
+    pub fn drain(&mut self, index: usize, dumps: bool, metadata: &Metadata, mut each: impl FnMut(Record, bool)) {
         let shared = &mut self.rings[index];
         if shared.ring.overwrites() && !dumps {
             return;
         }
         if shared.id_of_strays.is_none() && self.aliases.is_empty() {
-            return shared.ring.drain(each);
+            return shared.ring.drain(|record| each(record, false));
         }
         let last_drain = std::mem::replace(&mut shared.last_drain, self.clocks.begin_drain());
-        let (mut renamed, mut stray) = (Vec::new(), Vec::new());
-        // A stray sample is held until the next record, which may tell more about it.
-        let mut release = |stray: &mut Vec<u8>, next: Option<Record>, each: &mut dyn FnMut(Record)| {
-            let is_switch =
-                |record: &Record| matches!(Sideband::parse(*record), Some(Sideband::Switch { is_out: true, .. }));
-            let of_switch =
-                |(event, _): (usize, _)| metadata.events()[event].attr.is_software(software::CONTEXT_SWITCHES);
-            let Some(sample) = Record::first(stray) else { return };
-            let switch = next.filter(is_switch).filter(|_| metadata.identify(sample).is_some_and(of_switch));
-            match switch.and_then(|record| metadata.identify(record)) {
-                Some((_, origin)) => strays::take_origin_of_switch(stray, origin),
-                None => self.doubtful_samples += 1,
-            }
-            if let Some(sample) = Record::first(stray) {
-                each(sample);
-            }
-            stray.clear();
-        };
+        let (mut renamed, mut mended) = (Vec::new(), Vec::new());
         shared.ring.drain(|record| {
             if !self.aliases.is_empty() {
-                renamed.clear();
-                renamed.extend(record.bytes);
+                record.bytes.clone_into(&mut renamed);
                 self.aliases.apply(record.kind, &mut renamed, metadata);
             }
             let record = Record::first(&renamed).unwrap_or(record);
-            release(&mut stray, Some(record), &mut each);
-            let other_id =
-                u64_at(record.body(), 0).filter(|id| record.kind == kind::SAMPLE && !shared.ids.contains(id));
-            let Some((other_id, own_id)) = other_id.zip(shared.id_of_strays) else { return each(record) };
-            stray.extend(record.bytes);
-            strays::set_id(&mut stray, own_id);
-            if metadata.event_by_id(other_id).is_none() {
-                self.clocks.mend(&mut stray, other_id, last_drain);
-            } else if let Some(sample) = Record::first(&std::mem::take(&mut stray)) {
-                // It was filled in for a twin in this recording, which has our clock and our namespace.
-                each(sample);
+            let id = u64_at(record.body(), 0).filter(|_| record.kind == kind::SAMPLE);
+            let Some((id, own_id)) = id.zip(shared.id_of_strays) else { return each(record, false) };
+            let is_of_ring = shared.ids.contains(&id);
+            let event = metadata.event_by_id(id).map(|event| &metadata.events()[event]);
+            if is_of_ring && event.is_some_and(|event| !strays::can_stray(&event.attr)) {
+                return each(record, false);
             }
+            // An id that the header knows, though not for this ring, is that of a twin in this recording.
+            let (time, other_id) = (strays::time_of(record.bytes), event.is_none().then_some(id));
+            let own_time = self.clocks.own_time(time, other_id, last_drain);
+            if is_of_ring && own_time == time {
+                return each(record, false);
+            }
+            record.bytes.clone_into(&mut mended);
+            strays::set_id(&mut mended, if is_of_ring { id } else { own_id });
+            strays::set_time(&mut mended, own_time);
+            each(Record::first(&mended).unwrap_or(record), other_id.is_some() || own_time != time);
         });
-        release(&mut stray, None, &mut each);
     }
 }
 

@@ -120,10 +120,7 @@ impl Run<'_> {
                 Happening::UserSignal => self.drain(config.overwrites)?,
                 Happening::Switch { on } => _ = self.switch(on, None, notify)?,
                 Happening::RepeatSwitches => self.sampler.repeat_switches(),
-                Happening::CpusMayHaveChanged => {
-                    self.drain(false)?;
-                    self.sampler.follow_cpus(&mut self.driver, notify)?;
-                }
+                Happening::CpusMayHaveChanged => self.follow_cpus(notify)?,
                 Happening::Command(command) => {
                     let is_handled = self.obey(command, notify)?;
                     self.driver.answer(is_handled);
@@ -140,6 +137,17 @@ impl Run<'_> {
                 )));
                 self.driver.stop();
             }
+        }
+        Ok(())
+    }
+
+    fn follow_cpus(&mut self, notify: Notify) -> Result<()> {
+        self.buffer.clear();
+        self.sampler.follow_cpus(&mut self.driver, &mut self.buffer, notify)?;
+        if !self.buffer.is_empty() {
+            // They are part of the next round.
+            self.was_idle = false;
+            self.sink.write(&self.buffer)?;
         }
         Ok(())
     }

@@ -5,15 +5,16 @@ use super::filters::Filters;
 use super::opening::{Descriptor, Opener, Sites, is_tracker};
 use super::renaming::Alias;
 use super::rings::Rings;
+use super::strays;
 use super::synthesize::Synthesizer;
 use crate::driver::Driver;
 use crate::hotplug::Watcher;
 use crate::sys::{self, Request, Subject};
-use crate::target::{Target, all_processes, process_of};
+use crate::target::{Target, all_processes, last_cpu, process_of};
 use crate::{Notice, Notify, diagnosis, header};
 use foldhash::{HashMap, HashSet};
 use oxperf_events::{Catalog, EventGroup, EventSpec, Machine};
-use oxperf_format::attr::{flag, read_format, sample_type};
+use oxperf_format::attr::{flag, read_format, sample_type, software};
 use oxperf_format::bytes::{Cursor, Put};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::{Metadata, SnapshotLimit};
@@ -56,6 +57,8 @@ pub struct Sampler {
     /// The observed processes that are alive. Not kept for whole CPUs.
     processes: HashSet<u32>,
     has_snapshots: bool,
+    /// The samples that were filled in for another recording, and of whose thread nothing else has told.
+    doubtful_samples: u64,
     /// As the kernel has reported them in the rings.
     lost: u64,
     last_time: u64,
@@ -135,6 +138,7 @@ impl Sampler {
             target: config.target.clone(),
             processes,
             has_snapshots,
+            doubtful_samples: 0,
             lost: 0,
             last_time: 0,
         })
@@ -162,11 +166,27 @@ impl Sampler {
         self.rings.watch_next(ring, driver)
     }
 
-    /// Opens the events of each CPU that has come online. The rings should just have been drained.
-    pub fn follow_cpus(&mut self, driver: &mut Driver, notify: Notify) -> Result<()> {
+    /// Opens the events of each CPU that has come online, and appends the records that this takes.
+    pub fn follow_cpus(&mut self, driver: &mut Driver, out: &mut Vec<u8>, notify: Notify) -> Result<()> {
         let Some(mut cpus) = self.cpus.take() else { return Ok(()) };
-        cpus.follow("sampled", &mut |cpu| self.open_on_cpu(cpu), notify);
+        let mut opened = Vec::new();
+        let mut open = |cpu| {
+            // The last samples of its old events say what they had counted.
+            self.drain(false, out);
+            self.open_on_cpu(cpu).map(|()| opened.push(cpu))
+        };
+        cpus.follow("sampled", &mut open, notify);
         self.cpus = Some(cpus);
+        if self.target.is_cpus() && !opened.is_empty() {
+            // The scheduler starts programs on an idle CPU at once, and nothing was there to tell of those. They are
+            // described as of after their fork, which another CPU may have told of.
+            self.drain(false, out);
+            let mut synthesizer = Synthesizer { time: self.last_time + 1, ..self.synthesizer(out) };
+            for pid in all_processes().into_iter().filter(|pid| last_cpu(*pid).is_some_and(|cpu| opened.contains(&cpu)))
+            {
+                synthesizer.process(pid);
+            }
+        }
         self.rings.watch(driver)
     }
 
@@ -176,6 +196,8 @@ impl Sampler {
         };
         let mut new = self.sites.open(&self.groups, &self.filters, None, &[cpu], &explain)?.unwrap_or_default();
         for old in self.descriptors.extract_if(.., |old| old.is_of_cpu && old.cpu == cpu) {
+            // Its ring may keep it open, and it is still alive if the CPU came back before it was opened.
+            _ = sys::event_ioctl(old.handle.as_fd(), Request::Disable);
             let Some(lineage) = self.lineages.get_mut(&(old.event, cpu)) else { continue };
             match read(&old, &self.metadata) {
                 Some(last) => {
@@ -251,14 +273,18 @@ impl Sampler {
         self.switch_where(false, |_| true);
     }
 
-    pub(super) fn describe_existing(&self, held_workload: Option<u32>, out: &mut Vec<u8>) {
+    fn synthesizer<'a>(&'a self, out: &'a mut Vec<u8>) -> Synthesizer<'a> {
         let tracking_flags =
             self.specs().map(|spec| spec.attr.flags).find(|flags| flags & flag::MMAP != 0).unwrap_or(0);
-        let mut synthesizer = Synthesizer { out, attr: &self.metadata.events()[0].attr, tracking_flags };
+        Synthesizer { out, attr: &self.metadata.events()[0].attr, tracking_flags, time: 0 }
+    }
+
+    pub(super) fn describe_existing(&self, held_workload: Option<u32>, out: &mut Vec<u8>) {
+        let mut synthesizer = self.synthesizer(out);
         if self.specs().any(|spec| !spec.attr.has(flag::EXCLUDE_KERNEL)) {
             synthesizer.kernel(&self.machine);
         }
-        if tracking_flags & flag::CGROUP != 0 {
+        if synthesizer.tracking_flags & flag::CGROUP != 0 {
             synthesizer.cgroups(&self.machine);
         }
         held_workload.inspect(|pid| synthesizer.held_workload(*pid));
@@ -274,11 +300,18 @@ impl Sampler {
     pub(super) fn drain_trimmed(&mut self, dumps: bool, limit: SnapshotLimit, out: &mut Vec<u8>) {
         let Self { rings, metadata, filters, .. } = self;
         let has_relays = filters.has_relays();
+        let is_switch_sample = |bytes: &[u8]| {
+            let sample = Record::first(bytes).filter(|record| record.kind == kind::SAMPLE);
+            let event = sample.and_then(|sample| metadata.identify(sample));
+            event.is_some_and(|(event, _)| metadata.events()[event].attr.is_software(software::CONTEXT_SWITCHES))
+        };
         for ring in 0..rings.count() {
-            let mut last_start = None;
-            rings.drain(ring, dumps, metadata, |record| {
-                last_start = Some(out.len());
+            let (mut last_start, mut was_stray) = (None, false);
+            rings.drain(ring, dumps, metadata, |record, is_stray| {
+                let (previous, follows_stray) =
+                    (last_start.replace(out.len()), std::mem::replace(&mut was_stray, is_stray));
                 if record.kind == kind::SAMPLE {
+                    self.doubtful_samples += u64::from(is_stray);
                     if let Some(readings) = &mut self.last_readings {
                         note_readings(record, metadata, readings);
                     }
@@ -299,6 +332,14 @@ impl Sampler {
                     Some(Sideband::Lost { count, .. }) => self.lost += count,
                     Some(Sideband::Fork(child)) if !self.target.is_cpus() && child.pid == child.tid => {
                         self.processes.insert(child.pid);
+                    }
+                    Some(Sideband::Switch { is_out: true, .. }) => {
+                        if let Some(start) = previous.filter(|start| is_switch_sample(&out[*start..]))
+                            && let Some((_, switch)) = metadata.identify(record)
+                        {
+                            strays::align_with_switch(&mut out[start..], switch);
+                            self.doubtful_samples -= u64::from(follows_stray);
+                        }
                     }
                     Some(Sideband::Exit(task)) if task.pid == task.tid => _ = self.processes.remove(&task.pid),
                     _ => {}
@@ -322,11 +363,11 @@ impl Sampler {
                  help: record again, or with `-a`"
             )));
         }
-        if self.rings.doubtful_samples > 0 {
+        if self.doubtful_samples > 0 {
             notify(Notice::Note(format!(
                 "the kernel filled in {} samples for another recording of the same software event. They have our event \
                  and our clock again, but that one's limits on stacks, and the thread ids of its pid namespace",
-                self.rings.doubtful_samples
+                self.doubtful_samples
             )));
         }
     }

@@ -1,14 +1,15 @@
 //! Mends the samples that the kernel has filled in for another event.
 //!
 //! Newer kernels prepare one sample for all software events that an occurrence overflows, from the first of them. So
-//! ours can have that one's id, the time on its clock, and the thread as its pid namespace numbers it. Each such event
-//! of ours therefore writes to rings that have no other of its kind.
+//! ours can have that one's id, the time on its clock, and the thread as its pid namespace numbers it, as far as that one
+//! asks for each. Every such event of ours therefore writes to rings that have no other of its kind.
 
 use std::cell::OnceCell;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use oxperf_format::attr::{Attr, flag, pmu_type, sample_type as field, software};
+use oxperf_format::bytes::u64_at;
 use oxperf_format::record::{HEADER_SIZE, Record};
 use oxperf_format::sample::Origin;
 use rustix::time::{ClockId, DynamicClockId, clock_gettime_dynamic};
@@ -32,11 +33,24 @@ pub fn set_id(sample: &mut [u8], id: u64) {
     sample[ID..][..8].copy_from_slice(&id.to_ne_bytes());
 }
 
-/// A switch's sample is followed by the record of that switch, which is all our own.
-pub fn take_origin_of_switch(sample: &mut [u8], switch: Origin) {
+pub fn set_time(sample: &mut [u8], time: u64) {
+    sample[TIME..][..8].copy_from_slice(&time.to_ne_bytes());
+}
+
+pub fn time_of(sample: &[u8]) -> u64 {
+    u64_at(sample, TIME).unwrap_or(0)
+}
+
+/// A switch's sample is followed by the record of that switch, which is all our own. Where the two disagree, the
+/// record is right.
+pub fn align_with_switch(sample: &mut [u8], switch: Origin) {
+    /// Far more than it takes to write a sample.
+    const LONGEST_GAP: u64 = 1_000_000;
     sample[TASK..][..4].copy_from_slice(&switch.pid.to_ne_bytes());
     sample[TASK + 4..][..4].copy_from_slice(&switch.tid.to_ne_bytes());
-    sample[TIME..][..8].copy_from_slice(&switch.time.saturating_sub(1).to_ne_bytes());
+    if switch.time.wrapping_sub(time_of(sample)) > LONGEST_GAP {
+        set_time(sample, switch.time.saturating_sub(1));
+    }
 }
 
 /// The clocks that an event can have, after the kernel's own for perf.
@@ -63,11 +77,16 @@ fn measure_perf_lead() -> Option<u64> {
         ..Attr::new(pmu_type::SOFTWARE, software::DUMMY)
     };
     let event = sys::perf_event_open(&attr, Subject::Thread(0), None, None, None).ok()?;
-    let (mut ring, mut time) = (Ring::map(Arc::new(event), 1, false).ok()?, None);
-    rustix::thread::set_name(&rustix::thread::name().ok()?).ok()?;
-    let raw = read_clock(RAW_CLOCK);
-    ring.drain(|record: Record| time = Origin::from_trailer(&attr, record.body()).map(|origin| origin.time));
-    Some(time?.wrapping_sub(raw))
+    let (mut ring, name) = (Ring::map(Arc::new(event), 1, false).ok()?, rustix::thread::name().ok()?);
+    let mut measure = || {
+        let (before, mut time) = (read_clock(RAW_CLOCK), None);
+        rustix::thread::set_name(&name).ok()?;
+        let doubt = read_clock(RAW_CLOCK) - before;
+        ring.drain(|record: Record| time = Origin::from_trailer(&attr, record.body()).map(|origin| origin.time));
+        Some((doubt, time?.wrapping_sub(before)))
+    };
+    // We may be preempted during one attempt.
+    [measure()?, measure()?].into_iter().min().map(|(_, lead)| lead)
 }
 
 /// Moves times from other recordings' clocks to ours. A sample was taken since its ring was last drained, which tells
@@ -94,25 +113,36 @@ impl Clocks {
         read_clock(RAW_CLOCK)
     }
 
+    /// Perf's own clock reads as 0 if it cannot be measured.
     fn read_all(perf_lead: &mut Option<(u64, u64)>) -> [u64; CLOCKS] {
         const BETWEEN_MEASUREMENTS: u64 = 10_000_000_000;
         let raw = read_clock(RAW_CLOCK);
         if perf_lead.is_none_or(|(_, measured)| raw - measured > BETWEEN_MEASUREMENTS) {
-            *perf_lead = Some((measure_perf_lead().unwrap_or(0), raw));
+            *perf_lead = measure_perf_lead().map(|lead| (lead, raw));
         }
-        let perf = read_clock(RAW_CLOCK).wrapping_add(perf_lead.map_or(0, |(lead, _)| lead));
+        let perf = perf_lead.map_or(0, |(lead, _)| read_clock(RAW_CLOCK).wrapping_add(lead));
         std::array::from_fn(|index| index.checked_sub(1).map_or(perf, |index| read_clock(NAMED_CLOCKS[index].1)))
     }
 
-    /// `last_drain` is what [`Self::begin_drain`] gave for the drain of this ring before this one.
-    pub fn mend(&mut self, sample: &mut [u8], other_id: u64, last_drain: u64) {
+    /// The time on our clock for a sample's time. `other_id` is the id that it has, if that is none of ours. `last_drain`
+    /// is what [`Self::begin_drain`] gave for the drain of this ring before this one.
+    pub fn own_time(&mut self, time: u64, other_id: Option<u64>, last_drain: u64) -> u64 {
         const RAW: usize = 3;
-        let now = *self.now.get_or_init(|| Self::read_all(&mut self.perf_lead));
-        let time = oxperf_format::bytes::u64_at(sample, TIME).unwrap_or(0);
-        let guess = self.guesses.entry(other_id).or_insert(self.own);
-        *guess = clock_of(time, &now, now[RAW].saturating_sub(last_drain), *guess);
-        let mended = time.wrapping_sub(now[*guess]).wrapping_add(now[self.own]);
-        sample[TIME..][..8].copy_from_slice(&mended.to_ne_bytes());
+        /// A sample with our id is most likely all ours, so it takes more to think otherwise.
+        const TRUST: u64 = 20_000_000;
+        let now = self.now.get_or_init(|| Self::read_all(&mut self.perf_lead));
+        let oldest = now[RAW].saturating_sub(last_drain);
+        let clock = match other_id {
+            _ if now[self.own] == 0 => self.own,
+            Some(id) => {
+                let guess = self.guesses.entry(id).or_insert(self.own);
+                *guess = clock_of(time, now, oldest, *guess);
+                *guess
+            }
+            None if (now[self.own] + TRUST).wrapping_sub(time) <= oldest + 2 * TRUST => self.own,
+            None => clock_of(time, now, oldest, self.own),
+        };
+        time.wrapping_sub(now[clock]).wrapping_add(now[self.own])
     }
 }
 

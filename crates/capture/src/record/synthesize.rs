@@ -15,6 +15,8 @@ pub struct Synthesizer<'a> {
     pub attr: &'a Attr,
     /// The flags of the event that tracks processes.
     pub tracking_flags: u64,
+    /// 0 for what was there before the recording.
+    pub time: u64,
 }
 
 fn hex(text: &str) -> Option<u64> {
@@ -23,7 +25,7 @@ fn hex(text: &str) -> Option<u64> {
 
 impl Synthesizer<'_> {
     pub fn add(&mut self, sideband: Sideband, misc: u16) {
-        sideband.append(misc, self.attr, Origin { pid: 0, tid: 0, time: 0, id: 0, cpu: 0 }, self.out);
+        sideband.append(misc, self.attr, Origin { pid: 0, tid: 0, time: self.time, id: 0, cpu: 0 }, self.out);
     }
 
     fn add_kernel_code(&mut self, start: u64, end: u64, offset: u64, path: &str) {

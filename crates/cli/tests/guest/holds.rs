@@ -66,11 +66,13 @@ fn frames_are_skipped_on_the_way_to_the_caller() {
     let lab = lab();
     write_two_readers(&lab);
     let stack = |skipped| {
-        let printed =
-            lab.err(&format!("oxperf lock contention -bqv -Y mutex -S n_tty_read --stack-skip {skipped} sh job"));
+        let printed = lab.err(&format!(
+            "oxperf lock contention -bqv -Y mutex -S n_tty_read --max-stack 30 --stack-skip {skipped} sh job"
+        ));
         printed.lines().filter_map(|row| Some(row.strip_prefix("\t\t\t")?.to_owned())).collect::<Vec<_>>()
     };
-    let (whole, rest) = (stack(0), stack(if is_real_time() { 9 } else { 7 }));
+    let past_the_caller = if cfg!(target_arch = "aarch64") || is_real_time() { 10 } else { 7 };
+    let (whole, rest) = (stack(0), stack(past_the_caller));
     assert!(
         whole[0].contains("n_tty_read+") && rest.len() < whole.len() && whole.ends_with(&rest),
         "{whole:?} {rest:?}"

@@ -35,38 +35,58 @@ fn a_tracepoint_in_a_clocks_group_keeps_its_own_counts() {
     assert!(line(&printed, "sys_enter_mincore").trim_end().ends_with("mincore:"), "it has no record of its own");
 }
 
-/// How many waits of `perf.data` have a stack with some text.
-fn waits_under(lab: &Lab, file: &str, text: &str) -> usize {
-    lab.out(&format!("oxperf script -i {file} -F comm,ip,sym"))
-        .split("\n\n")
-        .filter(|sample| sample.contains(text))
-        .count()
+/// Checks that the workload's 50 sleeps are there, each with its stack and its length.
+#[track_caller]
+fn assert_sleeps(lab: &Lab, file: &str) {
+    let printed = lab.out(&format!("oxperf script -i {file} --comms workload -F comm,period,ip,sym"));
+    let waits: Vec<&str> = printed.split_terminator("\n\n").collect();
+    let sleeps: Vec<f64> = waits.iter().filter(|wait| wait.contains("usleep")).map(|wait| numbers(wait)[0]).collect();
+    assert!(waits.iter().all(|wait| wait.contains("\tffff")), "{file}: {printed}");
+    // Emulated CPUs take turns, so now and then a sleep is over before its task has left the CPU.
+    assert!(sleeps.len() >= 40 && sleeps.iter().all(|length| *length < 200e6), "{file}: {sleeps:?}");
 }
 
 #[test]
 fn two_recordings_of_switches_both_keep_their_stacks() {
     let lab = lab();
     lab.succeed("oxperf record -N -o outer --off-cpu -- oxperf record -N -o inner --off-cpu workload sleep 50");
-    for file in ["outer", "inner"] {
-        assert!(waits_under(&lab, file, "usleep") >= 50, "{file}");
+    assert_sleeps(&lab, "outer");
+    assert_sleeps(&lab, "inner");
+    // These have another clock, and in their namespace the workload has another id. perf's samples have no id.
+    for other in
+        ["oxperf record -N -o inner -k realtime -g -c 1 -e cs", "perf record -N -B -o inner -k realtime -c 1 -e cs"]
+    {
+        lab.succeed(&format!(
+            "oxperf record -N -o outer --off-cpu -- unshare -m -p -f --mount-proc {other} workload sleep 50"
+        ));
+        assert_sleeps(&lab, "outer");
+        lab.succeed(&format!("{other} -- oxperf record -N -o outer --off-cpu workload sleep 50"));
+        assert_sleeps(&lab, "outer");
     }
-    // This one has another clock, and in its namespace the workload has another id.
-    lab.succeed("oxperf record -N -o outer --off-cpu -- unshare -p -f oxperf record -N -o inner -k realtime -g -c 1 -e cs workload sleep 50");
-    let slept = weight(&lab.out("oxperf export -i outer --format folded"), "usleep");
-    assert!(waits_under(&lab, "outer", "usleep") >= 50 && (40e6..2e9).contains(&slept), "{slept}");
 }
 
 #[test]
 fn two_recordings_of_faults_keep_their_own_clocks() {
     let lab = lab();
-    lab.succeed(
-        "cut -d' ' -f1 /proc/uptime >start; date +%s >>start
-         oxperf record -N -o outer -c 1 -e page-faults -- oxperf record -N -o inner -k realtime -c 1 -e page-faults workload touch 500",
-    );
-    for (file, start) in ["outer", "inner"].into_iter().zip(numbers(&lab.out("cat start"))) {
+    let assert_near_start = |file: &str, start: f64| {
         let times = numbers(&lab.out(&format!("oxperf script -i {file} --symbols touch -F time")));
         assert_eq!(times.len(), 500);
         assert!(times.iter().all(|time| (start - 5.0..start + 60.0).contains(time)), "{file} from {start}: {times:?}");
+    };
+    let [uptime, date] = numbers(&lab.out("cut -d' ' -f1 /proc/uptime; date +%s"))[..] else { unreachable!() };
+    let record = |tool, file| format!("{tool} record -N -B -o {file} -c 1 -e page-faults");
+    lab.succeed(&format!(
+        "{} -- {} -k realtime workload touch 500",
+        record("oxperf", "outer"),
+        record("oxperf", "inner")
+    ));
+    assert_near_start("outer", uptime);
+    assert_near_start("inner", date);
+    // Whichever comes first, one of these is after perf, whose samples have no id.
+    let (ours, theirs) = (record("oxperf", "ours"), record("perf", "theirs") + " -k realtime");
+    for (outer, inner) in [(&ours, &theirs), (&theirs, &ours)] {
+        lab.succeed(&format!("{outer} -- {inner} workload touch 500"));
+        assert_near_start("ours", uptime);
     }
 }
 
@@ -107,9 +127,11 @@ fn a_filter_changes_no_weight() {
 
     lab.succeed(&format!("taskset 1 oxperf record -N -c 100 {} workload kill 1000", twice("syscalls:sys_enter_kill/")));
     let printed = lab.out("oxperf script -F period,event");
-    assert_eq!(
-        (periods(&printed, "plain"), periods(&printed, "filtered"), printed.lines().count()),
-        (1000.0, 1000.0, 20)
+    let samples = |name| printed.lines().filter(|row| row.contains(name) && numbers(row) == [100.0]).count();
+    // Older kernels start a tracepoint's period as if two were over.
+    assert!(
+        samples("filtered") == 10 && [10, 12].contains(&samples("plain")) && printed.lines().count() <= 22,
+        "{printed}"
     );
 }
 

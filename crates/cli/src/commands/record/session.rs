@@ -96,6 +96,7 @@ impl Session {
                 waiting.cgroup.clone_from(&running.cgroup);
                 waiting.filters =
                     if is_off_cpu { Vec::from_iter(sampling.user_filter()?) } else { running.filters.clone() };
+                waiting.filters.retain(|text| oxperf_bpf::filter::is_about_task(text));
                 config.groups.append(&mut waits);
             }
             (config.tracking_flags, config.fields) =
