@@ -9,8 +9,9 @@ use oxperf_format::{Error, Result};
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Operation, Value};
 use crate::cgroups::CgroupLayout;
+use crate::coordination::{Busy, Switch};
 use crate::filter::Audience;
-use crate::object::{Busy, Hook, Map, Program, Switch};
+use crate::object::{Hook, Map, Program};
 use crate::totals::{Lengths, Totals, name_in};
 
 /// Beginnings whose end has not come. Past this many, the oldest are forgotten, and count as unpaired.

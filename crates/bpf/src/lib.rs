@@ -6,6 +6,7 @@ pub mod btf;
 mod builder;
 pub mod cgroup_counters;
 mod cgroups;
+mod coordination;
 pub mod features;
 pub mod filter;
 mod kernel;

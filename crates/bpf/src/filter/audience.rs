@@ -5,7 +5,8 @@ use oxperf_format::{Error, Result};
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Operation, Value};
 use crate::cgroups::{CgroupLayout, CgroupPlace};
-use crate::object::{Copies, Hook, Map};
+use crate::coordination::Copies;
+use crate::object::{Hook, Map};
 
 const MOST_THREADS: usize = 1 << 16;
 const MOST_CGROUPS: usize = 256;

@@ -9,7 +9,8 @@ use oxperf_format::tracepoint::{Field, Format, Storage};
 use super::Audience;
 use super::sources::bits;
 use crate::builder::{Builder, Helper, Operation, Value};
-use crate::object::{Hook, Map, Program, Switch};
+use crate::coordination::Switch;
+use crate::object::{Hook, Map, Program};
 
 /// The kernel's own limit.
 const LONGEST_RECORD: u64 = 8192;

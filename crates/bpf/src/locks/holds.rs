@@ -14,8 +14,9 @@ use super::selector::Selector;
 use super::sums::{Keys, Summed, Sums, span};
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Label, Operation, Value};
+use crate::coordination::Copies;
 use crate::filter::Audience;
-use crate::object::{Copies, Hook, Map};
+use crate::object::{Hook, Map};
 
 const LIST_WORDS: usize = MOST_HELD * span::WORDS;
 

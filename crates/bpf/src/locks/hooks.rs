@@ -5,7 +5,7 @@ use oxperf_format::{Error, Result};
 use super::family::{Effect, Family, Hold};
 use crate::btf::Btf;
 use crate::builder::{Builder, Operation, Value};
-use crate::object::Copies;
+use crate::coordination::Copies;
 
 /// Stands for RCU, which has no address. No lock is at an odd one.
 pub const RCU_ADDRESS: u64 = 1;

@@ -10,8 +10,9 @@ use super::state;
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Operation, Value};
 use crate::cgroups::CgroupLayout;
+use crate::coordination::{Busy, Switch};
 use crate::filter::Audience;
-use crate::object::{Busy, Map, Switch};
+use crate::object::Map;
 use crate::totals::{Lengths, Totals};
 
 /// The locks that each task has of its own, which only the task itself can recognise.

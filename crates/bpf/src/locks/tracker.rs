@@ -16,7 +16,8 @@ use super::{state, waits};
 use crate::Kernel;
 use crate::btf::Btf;
 use crate::builder::{Builder, Helper, Label, Operation, Value};
-use crate::object::{Copies, Hook};
+use crate::coordination::Copies;
+use crate::object::Hook;
 
 /// These are called so often, also by interrupts and by tasks that preempt their hooks, that the hooks have twins.
 const BUSIEST_FUNCTIONS: [&str; 4] = ["_raw_spin_lock", "_raw_spin_unlock", "rt_spin_lock", "rt_spin_unlock"];

@@ -8,7 +8,8 @@ use super::kinds::flag;
 use super::real_time::Interpreter;
 use crate::Kernel;
 use crate::builder::{Builder, Operation, Value};
-use crate::object::{Copies, Hook};
+use crate::coordination::Copies;
+use crate::object::Hook;
 
 /// Where a wait begins.
 #[derive(Clone, Copy, PartialEq)]

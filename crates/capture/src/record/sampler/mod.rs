@@ -1,40 +1,30 @@
 //! Open sampling events with their rings.
 
+mod cpus;
+
 use super::Config;
 use super::filters::Filters;
 use super::opening::{Descriptor, Opener, Sites, is_tracker};
-use super::renaming::Alias;
 use super::rings::Rings;
 use super::strays;
 use super::synthesize::Synthesizer;
 use crate::driver::Driver;
 use crate::hotplug::Watcher;
-use crate::sys::{self, Request, Subject};
-use crate::target::{Target, all_processes, last_cpu, process_of};
-use crate::{Notice, Notify, diagnosis, header};
+use crate::sys::{self, Request};
+use crate::target::{Target, all_processes, process_of};
+use crate::{Notice, Notify, header};
+use cpus::{Lineage, found_lineages, note_readings};
 use foldhash::{HashMap, HashSet};
 use oxperf_events::{Catalog, EventGroup, EventSpec, Machine};
+use oxperf_format::Result;
 use oxperf_format::attr::{flag, read_format, sample_type, software};
 use oxperf_format::bytes::{Cursor, Put};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::{Metadata, SnapshotLimit};
 use oxperf_format::record::{Record, kind, misc};
-use oxperf_format::sample::{Origin, ReadValue, Reading, Sample};
+use oxperf_format::sample::{Origin, ReadValue, Reading};
 use oxperf_format::sideband::Sideband;
-use oxperf_format::{Error, Result};
 use std::os::fd::AsFd;
-
-/// The ids for CPUs that are not online yet are made up, far above the kernel's.
-const FIRST_SPARE_ID: u64 = 1 << 52;
-
-/// An event of a whole CPU as the header knows it, through all the times that the CPU comes online.
-#[derive(Default)]
-struct Lineage {
-    id: u64,
-    /// By the descriptors that have been closed.
-    counted: u64,
-    lost: u64,
-}
 
 pub struct Sampler {
     pub metadata: Metadata,
@@ -88,21 +78,12 @@ impl Sampler {
             cpus = Some(watch(&all_cpus));
         }
         let mut descriptors = opener.open_all(&groups, &filters, workload)?;
-        let mut lineages = HashMap::default();
         for descriptor in &descriptors {
             ids[descriptor.event].push(descriptor.id);
-            if descriptor.is_of_cpu {
-                lineages
-                    .insert((descriptor.event, descriptor.cpu), Lineage { id: descriptor.id, ..Lineage::default() });
-            }
         }
-        for cpu in all_cpus.iter().filter(|cpu| opener.online.binary_search(cpu).is_err()) {
-            for event in &of_cpus {
-                let id = FIRST_SPARE_ID + lineages.len() as u64;
-                ids[*event].push(id);
-                lineages.insert((*event, *cpu), Lineage { id, ..Lineage::default() });
-            }
-        }
+        let offline: Vec<u32> =
+            all_cpus.iter().copied().filter(|cpu| opener.online.binary_search(cpu).is_err()).collect();
+        let lineages = found_lineages(&descriptors, &of_cpus, &offline, &mut ids);
         let mut metadata = header::describe(catalog, &groups, |event| std::mem::take(&mut ids[event]))?;
         if config.branch_filter != 0 {
             metadata.features.replace(feature::BRANCH_STACK);
@@ -114,7 +95,7 @@ impl Sampler {
             Target::Workload | Target::Cpus(_) => HashSet::default(),
         };
         let has_snapshots = metadata.events().iter().any(|event| event.attr.samples(sample_type::STACK_USER));
-        let is_offline = |descriptor: &mut Descriptor| opener.online.binary_search(&descriptor.cpu).is_err();
+        let is_offline = |descriptor: &mut Descriptor| offline.binary_search(&descriptor.cpu).is_ok();
         let mut for_later: Vec<Descriptor> = descriptors.extract_if(.., is_offline).collect();
         let pages = config.ring_pages.unwrap_or_else(|| config.default_ring_pages(opener.online.len()));
         let mut rings = Rings::map(&descriptors, &metadata, pages, config.ring_pages.is_some())?;
@@ -164,63 +145,6 @@ impl Sampler {
     /// To be called when the watched event of a ring has hung up.
     pub fn watch_next(&mut self, ring: usize, driver: &mut Driver) -> Result<()> {
         self.rings.watch_next(ring, driver)
-    }
-
-    /// Opens the events of each CPU that has come online, and appends the records that this takes.
-    pub fn follow_cpus(&mut self, driver: &mut Driver, out: &mut Vec<u8>, notify: Notify) -> Result<()> {
-        let Some(mut cpus) = self.cpus.take() else { return Ok(()) };
-        let mut opened = Vec::new();
-        let mut open = |cpu| {
-            // The last samples of its old events say what they had counted.
-            self.drain(false, out);
-            self.open_on_cpu(cpu).map(|()| opened.push(cpu))
-        };
-        cpus.follow("sampled", &mut open, notify);
-        self.cpus = Some(cpus);
-        if self.target.is_cpus() && !opened.is_empty() {
-            // The scheduler starts programs on an idle CPU at once, and nothing was there to tell of those. They are
-            // described as of after their fork, which another CPU may have told of.
-            self.drain(false, out);
-            let mut synthesizer = Synthesizer { time: self.last_time + 1, ..self.synthesizer(out) };
-            for pid in all_processes().into_iter().filter(|pid| last_cpu(*pid).is_some_and(|cpu| opened.contains(&cpu)))
-            {
-                synthesizer.process(pid);
-            }
-        }
-        self.rings.watch(driver)
-    }
-
-    fn open_on_cpu(&mut self, cpu: u32) -> Result<()> {
-        let explain = |spec: &EventSpec, error, _: Subject| {
-            Error::io(format_args!("cannot open `{}`", spec.name), error).help(diagnosis::cure_for(error))
-        };
-        let mut new = self.sites.open(&self.groups, &self.filters, None, &[cpu], &explain)?.unwrap_or_default();
-        for old in self.descriptors.extract_if(.., |old| old.is_of_cpu && old.cpu == cpu) {
-            // Its ring may keep it open, and it is still alive if the CPU came back before it was opened.
-            _ = sys::event_ioctl(old.handle.as_fd(), Request::Disable);
-            let Some(lineage) = self.lineages.get_mut(&(old.event, cpu)) else { continue };
-            match read(&old, &self.metadata) {
-                Some(last) => {
-                    (lineage.counted, lineage.lost) = (lineage.counted + last.value, lineage.lost + last.lost)
-                }
-                // Some kernels answer for a member of a dissolved group with its former leader's values.
-                None => {
-                    let last = self.last_readings.as_ref().and_then(|readings| readings.get(&lineage.id));
-                    lineage.counted = last.copied().unwrap_or(lineage.counted);
-                }
-            }
-        }
-        for descriptor in &new {
-            if let Some(Lineage { id, counted, .. }) = self.lineages.get(&(descriptor.event, cpu)) {
-                self.rings.aliases.add(descriptor.id, Alias { event: descriptor.event, id: *id, counted: *counted });
-            }
-        }
-        self.rings.add(&new, &self.metadata)?;
-        for leader in new.iter().filter(|new| new.is_leader && self.switches[new.event] == Some(true)) {
-            _ = sys::event_ioctl(leader.handle.as_fd(), Request::Enable);
-        }
-        self.descriptors.append(&mut new);
-        Ok(())
     }
 
     fn switch_where(&mut self, on: bool, is_chosen: impl Fn(&EventSpec) -> bool) -> bool {
@@ -412,15 +336,6 @@ impl Sampler {
             }
         }
         total.max(self.lost)
-    }
-}
-
-fn note_readings(record: Record, metadata: &Metadata, readings: &mut HashMap<u64, u64>) {
-    let attr = metadata.identify(record).map(|(event, _)| &metadata.events()[event].attr);
-    if let Some(sample) =
-        attr.filter(|attr| attr.samples(sample_type::READ)).and_then(|attr| Sample::parse(attr, record.body()))
-    {
-        readings.extend(sample.reading.values().map(|value| (value.id, value.value)));
     }
 }
 

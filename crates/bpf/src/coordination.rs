@@ -1,0 +1,75 @@
+//! How programs are kept from missing a run, from working too early, and from getting in each other's way.
+
+use oxperf_format::Result;
+
+use crate::builder::Builder;
+use crate::object::{Hook, Map, Program};
+
+/// Copies of one program on one hook.
+///
+/// The kernel skips a program that is running already on the same CPU, as one is when it has been interrupted or
+/// preempted. Its twin is not running then. Twins suit a program whose second run finds nothing left to do.
+pub struct Copies(Vec<Program>);
+
+impl Copies {
+    pub fn one(hook: Hook, write: impl FnOnce(&mut Builder)) -> Result<Self> {
+        Ok(Self(vec![Program::load(hook, write)?]))
+    }
+
+    pub fn twins(hook: Hook, write: impl Fn(&mut Builder)) -> Result<Self> {
+        Ok(Self(vec![Program::load(hook, &write)?, Program::load(hook, &write)?]))
+    }
+
+    /// At most this often, the kernel ran none of them.
+    pub fn skipped_runs(&self) -> u64 {
+        self.0.iter().map(Program::skipped_runs).min().unwrap_or(0)
+    }
+}
+
+/// Tells programs that stay attached whether to do their work. It starts off.
+pub struct Switch(Map);
+
+impl Switch {
+    pub fn new() -> Result<Self> {
+        Map::array(1, 1).map(Self)
+    }
+
+    pub fn set(&self, on: bool) {
+        // An array's entry is always there to be written.
+        _ = self.0.set(&[0], &[on.into()]);
+    }
+
+    /// Leaves the program with `result` while it is off.
+    pub fn write_check(&self, code: &mut Builder, result: u64) {
+        code.with_entry(&self.0, 0.into(), |code, switch| {
+            let is_on = code.load(switch, 0);
+            code.exit_if(is_on.is(0), result);
+        });
+    }
+}
+
+/// Marks the CPUs on which one of our programs is changing a map. That takes a spinlock, and a program that was set off
+/// by this very lock must not take it again.
+pub struct Busy(Map);
+
+impl Busy {
+    pub fn new() -> Result<Self> {
+        Map::per_cpu(1, 1).map(Self)
+    }
+
+    /// `body` must not leave the program.
+    pub fn around(&self, code: &mut Builder, body: impl FnOnce(&mut Builder)) {
+        code.with_entry(&self.0, 0.into(), |code, depth| {
+            code.add_atomically(depth, 0, 1);
+            code.scope(body);
+            code.add_atomically(depth, 0, u64::MAX);
+        });
+    }
+
+    pub fn when_busy(&self, code: &mut Builder, body: impl FnOnce(&mut Builder)) {
+        code.with_entry(&self.0, 0.into(), |code, depth| {
+            let depth = code.load(depth, 0);
+            code.when(depth.is_not(0), body);
+        });
+    }
+}
