@@ -20,7 +20,7 @@ use crate::cargo;
 use crate::process::{Run, command, folder};
 
 pub const PACKAGES: &str = "binutils busybox-static cpio linux-perf qemu-system-x86";
-/// Each guest has 2 GB.
+/// More would spend their time booting.
 const MOST_SHARDS: usize = 4;
 
 #[derive(clap::Args, Default)]
@@ -69,8 +69,8 @@ pub fn run(flags: &Flags) -> Result<()> {
     }
     files.add_kernel_modules()?;
     let initrd = files.pack(flags.run.as_ref().unwrap_or(&tests))?;
-    // With fewer kernels than cores, each kernel's tests are dealt out over several guests.
-    let shards = if flags.run.is_some() { 1 } else { (cores() / kernels.len()).clamp(1, MOST_SHARDS) };
+    // Each kernel's tests are dealt out over several guests, so that no core waits for the slowest kernel.
+    let shards = if flags.run.is_some() { 1 } else { cores().min(MOST_SHARDS) };
     let mut guests = Vec::new();
     for series in kernels {
         guests.extend((0..shards).map(|shard| Guest { shard, shards, ..Guest::new(flags.arch, *series) }));

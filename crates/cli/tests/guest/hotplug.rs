@@ -12,7 +12,7 @@ fn around_hotplug(lab: &Lab, arguments: &str, starts_online: bool, job: &str) ->
         "job",
         format!(
             "down() {{ echo 0 >{ONLINE}; }}
-             up() {{ seen=$(grep -c 'came online' said); echo 1 >{ONLINE}; until [ $(grep -c 'came online' said) -gt $seen ]; do sleep 0.1; done; }}
+             up() {{ seen=$(grep -c 'came online' said); echo 1 >{ONLINE}; for _ in $(seq 100); do [ $(grep -c 'came online' said) = $seen ] || break; sleep 0.1; done; }}
              work() {{ taskset 2 workload tour $1 /sys/fs/cgroup/own; taskset 2 workload mincore $1; taskset 2 workload kill $1; }}
              {job}"
         ),
