@@ -72,11 +72,13 @@ pub struct Table<'a> {
 }
 
 fn duration(nanoseconds: u64) -> String {
+    // Single precision rounds a last digit of 5 the way that perf prints it.
+    let length = nanoseconds as f32;
     let units = [(3600e9, "h "), (60e9, "m "), (1e9, "s "), (1e6, "ms"), (1e3, "us")];
     units
         .iter()
-        .find(|(size, _)| nanoseconds as f64 >= *size)
-        .map_or(format!("{nanoseconds} ns"), |(size, unit)| format!("{:.2} {unit}", nanoseconds as f64 / size))
+        .find(|(size, _)| length >= *size)
+        .map_or(format!("{nanoseconds} ns"), |(size, unit)| format!("{:.2} {unit}", length / size))
 }
 
 impl Table<'_> {
@@ -227,5 +229,10 @@ mod tests {
         assert_eq!(print(Some(",")), format!("# output: min hold, held, cgroup\n600, 2, /a.b\n{buckets}"));
         let start = "    min hold       held   cgroup\n\n      600 ns          2   /a,b\n                 512 ns -    1.02 us |          1 | ###";
         assert!(print(None).starts_with(start), "{}", print(None));
+    }
+
+    #[test]
+    fn durations_are_rounded_as_perf_prints_them() {
+        assert_eq!([999, 233_225, 1_500_000].map(duration), ["999 ns", "233.23 us", "1.50 ms"]);
     }
 }
