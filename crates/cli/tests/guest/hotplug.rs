@@ -79,14 +79,14 @@ fn a_command_is_sampled_on_a_cpu_that_comes_after_it_has_started() {
 fn a_program_that_starts_on_a_new_cpu_before_its_events_has_its_names() {
     let lab = lab();
     // The recorder is held up, as it would be on a busy machine.
-    let job = "kill -STOP $PPID; echo 1 >/sys/devices/system/cpu/cpu1/online; taskset 2 workload spin 800 &
-               until grep -q workload /proc/$!/comm; do :; done; sleep 0.1; kill -CONT $PPID; wait";
+    let job = "kill -STOP $PPID; echo 1 >/sys/devices/system/cpu/cpu1/online; taskset 2 workload spin 100000 &
+               until grep -q workload /proc/$!/comm; do :; done; sleep 0.1; kill -CONT $PPID
+               for _ in $(seq 100); do grep -q 'came online' said && break; sleep 0.1; done; sleep 1; kill $!";
     around_hotplug(&lab, "record -N -a -e cpu-clock -F 500", false, job);
     for tool in ["oxperf", "perf"] {
-        let printed = lab.out(&format!("{tool} script -F comm,cpu,ip,sym"));
-        assert!(
-            printed.lines().filter(|row| row.contains("workload [001]") && row.contains("_leaf")).count() > 50,
-            "{tool}"
-        );
+        let counts = lab.out(&format!("{tool} script -C 1 -F comm,ip,sym | awk '{{ print $1, $3 }}' | sort | uniq -c"));
+        assert!(numbers(line(&counts, "workload hot_leaf"))[0] > 20.0, "{tool}: {counts}");
+        // The name that it had when another CPU last told of it.
+        assert!(!counts.contains("taskset"), "{tool}: {counts}");
     }
 }

@@ -14,7 +14,6 @@ use super::{Sampler, read};
 use crate::driver::Driver;
 use crate::record::opening::Descriptor;
 use crate::record::renaming::Alias;
-use crate::record::synthesize::Synthesizer;
 use crate::sys::{self, Request, Subject};
 use crate::target::{all_processes, last_cpu};
 use crate::{Notify, diagnosis};
@@ -67,22 +66,27 @@ impl Sampler {
     /// Opens the events of each CPU that has come online, and appends the records that this takes.
     pub fn follow_cpus(&mut self, driver: &mut Driver, out: &mut Vec<u8>, notify: Notify) -> Result<()> {
         let Some(mut cpus) = self.cpus.take() else { return Ok(()) };
-        let mut opened = Vec::new();
+        let mut start_times = HashMap::default();
         let mut open = |cpu| {
             // The last samples of its old events say what they had counted.
             self.drain(false, out);
-            self.open_on_cpu(cpu).map(|()| opened.push(cpu))
+            self.open_on_cpu(cpu)?;
+            // After every fork that another CPU has told of, and before the first sample of this one.
+            self.drain(false, out);
+            start_times.insert(cpu, self.last_time + 1);
+            self.start_on_cpu(cpu);
+            Ok(())
         };
         cpus.follow("sampled", &mut open, notify);
         self.cpus = Some(cpus);
-        if self.target.is_cpus() && !opened.is_empty() {
-            // The scheduler starts programs on an idle CPU at once, and nothing was there to tell of those. They are
-            // described as of after their fork, which another CPU may have told of.
-            self.drain(false, out);
-            let mut synthesizer = Synthesizer { time: self.last_time + 1, ..self.synthesizer(out) };
-            for pid in all_processes().into_iter().filter(|pid| last_cpu(*pid).is_some_and(|cpu| opened.contains(&cpu)))
-            {
-                synthesizer.process(pid);
+        if self.target.is_cpus() && !start_times.is_empty() {
+            // The scheduler starts programs on an idle CPU at once, and nothing was there to tell of those.
+            let mut synthesizer = self.synthesizer(out);
+            for pid in all_processes() {
+                if let Some(time) = last_cpu(pid).and_then(|cpu| start_times.get(&cpu)) {
+                    synthesizer.time = *time;
+                    synthesizer.process(pid);
+                }
             }
         }
         self.rings.watch(driver)
@@ -114,10 +118,14 @@ impl Sampler {
             }
         }
         self.rings.add(&new, &self.metadata)?;
-        for leader in new.iter().filter(|new| new.is_leader && self.switches[new.event] == Some(true)) {
-            _ = sys::event_ioctl(leader.handle.as_fd(), Request::Enable);
-        }
         self.descriptors.append(&mut new);
         Ok(())
+    }
+
+    fn start_on_cpu(&self, cpu: u32) {
+        let on_cpu = self.descriptors.iter().filter(|descriptor| descriptor.is_of_cpu && descriptor.cpu == cpu);
+        for leader in on_cpu.filter(|new| new.is_leader && self.switches[new.event] == Some(true)) {
+            _ = sys::event_ioctl(leader.handle.as_fd(), Request::Enable);
+        }
     }
 }
