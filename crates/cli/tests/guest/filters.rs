@@ -112,7 +112,7 @@ fn users_and_cgroups_select_their_samples() {
     assert!(!lab.path("started").exists());
 }
 
-/// A timer's interrupt that comes while the program for a fault runs gets no program, and so no record.
+/// A timer's interrupt that comes while the program for an allocation runs gets no program, and so no record.
 #[cfg(target_arch = "x86_64")]
 #[test]
 fn records_that_the_kernel_skips_are_reported() {
@@ -121,8 +121,8 @@ fn records_that_the_kernel_skips_are_reported() {
         return;
     }
     let said = lab().err(
-        "oxperf record -N -a -e exceptions:page_fault_user --filter 'lock_held(mmap_lock:W)' -e irq_vectors:local_timer_entry --filter 'uid == 0' \
-             -e cpu-clock/freq=2000/ workload touch 50000",
+        "oxperf record -N -a -e kmem:mm_page_alloc --filter 'lock_held(mmap_lock:W)' -e irq_vectors:local_timer_entry --filter 'uid == 0' \
+             -e cpu-clock/freq=2000/ workload touch 30000",
     );
     assert!(number(&said, "records of `irq_vectors:local_timer_entry`") >= 1.0, "{said}");
 }
