@@ -136,12 +136,11 @@ impl Kernel {
 
     /// Refuses a name that is none of its functions'.
     pub fn check_function(&self, name: &str) -> Result<()> {
-        let functions = || self.symbols().filter(|line| b"tTwW".contains(&line.kind));
-        if self.btf.function(name).is_some() || functions().any(|line| line.name == name.as_bytes()) {
+        if self.btf.function(name).is_some() || self.functions().any(|line| line.name == name.as_bytes()) {
             return Ok(());
         }
         let error = Error::new(format!("this kernel has no function `{}`", oxperf_format::text::printable(name)));
-        let names = functions().filter_map(|line| str::from_utf8(line.name).ok());
+        let names = self.functions().filter_map(|line| str::from_utf8(line.name).ok());
         Err(error.suggest(name, names, "/proc/kallsyms lists them; one that was inlined is not there"))
     }
 
@@ -156,6 +155,10 @@ impl Kernel {
 
     pub(crate) fn symbols(&self) -> impl Iterator<Item = Line<'_>> {
         self.kallsyms().split(|byte| *byte == b'\n').filter_map(Line::parse)
+    }
+
+    pub(crate) fn functions(&self) -> impl Iterator<Item = Line<'_>> {
+        self.symbols().filter(|line| b"tTwW".contains(&line.kind))
     }
 
     fn kallsyms(&self) -> &[u8] {

@@ -84,7 +84,7 @@ pub(super) struct Interpreter {
 
 impl Interpreter {
     pub fn new(kernel: &Kernel) -> Result<Self> {
-        let code: Vec<_> = kernel.symbols().filter(|line| b"tTwW".contains(&line.kind)).collect();
+        let code: Vec<_> = kernel.functions().collect();
         let mut functions = Vec::new();
         for (start, taker) in TAKERS {
             for line in code.iter().filter(|line| line.address != 0 && line.name.starts_with(start.as_bytes())) {
