@@ -75,12 +75,16 @@ pub(crate) fn has_run(tid: u32) -> bool {
     })
 }
 
+/// A task's `stat` file from after its name, which may itself have blanks and parentheses.
+pub(crate) fn stat_after_name(path: &str) -> Option<String> {
+    let bytes = std::fs::read(path).ok()?;
+    Some(String::from_utf8_lossy(&bytes).rsplit_once(')')?.1.to_owned())
+}
+
 /// The CPU on which a process's first thread last ran.
 pub(crate) fn last_cpu(pid: u32) -> Option<u32> {
-    /// Among the fields after the name, which may itself have blanks and parentheses.
     const POSITION: usize = 36;
-    let status = String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/stat")).ok()?).into_owned();
-    status.rsplit_once(')')?.1.split_whitespace().nth(POSITION)?.parse().ok()
+    stat_after_name(&format!("/proc/{pid}/stat"))?.split_whitespace().nth(POSITION)?.parse().ok()
 }
 
 /// A thread that has exited but has not been waited for is not alive.

@@ -1,6 +1,6 @@
 //! The times that we measure ourselves: `duration_time`, `user_time` and `system_time`.
 
-use crate::target::Target;
+use crate::target::{Target, stat_after_name};
 use oxperf_events::machine::read_text;
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -18,9 +18,9 @@ pub struct CpuTimes {
 }
 
 fn of_task(path: String) -> [Duration; 2] {
-    let status = read_text(path).unwrap_or_default();
-    // The fields after the name: the task's own times, then those of the children that it has waited for.
-    let fields: Vec<&str> = status.rsplit(')').next().unwrap_or_default().split_whitespace().collect();
+    let status = stat_after_name(&path).unwrap_or_default();
+    // The task's own times, then those of the children that it has waited for.
+    let fields: Vec<&str> = status.split_whitespace().collect();
     [from_ticks(&fields, &[11, 13]), from_ticks(&fields, &[12, 14])]
 }
 
@@ -57,6 +57,13 @@ impl CpuTimes {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_task_has_its_times_whatever_its_name() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, b"7 (a) \xff) S 1 1 1 0 0 0 0 0 0 0 10 20 1 2\n").unwrap();
+        assert_eq!(of_task(file.path().display().to_string()), ["11", "22"].map(|ticks| from_ticks(&[ticks], &[0])));
+    }
 
     #[test]
     fn a_cpu_brings_no_time_with_it_and_takes_none_away() {
