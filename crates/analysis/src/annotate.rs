@@ -1,17 +1,15 @@
 //! One function's samples, by instruction and by source line.
 
+use crate::module::{Kind, Module};
+use crate::profile::{Profile, Weight};
+use oxperf_base::text::{decode_text, printable};
+use oxperf_base::{Error, Result};
+use oxperf_symbols::disassemble::{Target, disassemble};
+use oxperf_symbols::{Binary, SourceLine, Symbol};
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
-
-use oxperf_format::text::{decode_text, printable};
-use oxperf_format::{Error, Result};
-use oxperf_symbols::disassemble::{Target, disassemble};
-use oxperf_symbols::{Binary, SourceLine, Symbol};
-
-use crate::module::{Kind, Module};
-use crate::profile::{Profile, Weight};
 
 const LONGEST_FUNCTION: u64 = 16 << 20;
 const LONGEST_SOURCE: u64 = 64 << 20;

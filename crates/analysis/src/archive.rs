@@ -27,7 +27,7 @@ pub(crate) struct ArchivedNames {
 
 fn key(module: &Module) -> Vec<u8> {
     let wanted = &module.wanted;
-    let id = wanted.build_id.as_deref().or(wanted.fingerprint.as_deref()).map(oxperf_format::text::hex);
+    let id = wanted.build_id.as_deref().or(wanted.fingerprint.as_deref()).map(hex::encode);
     format!("{}\0{}", module.path, id.or(wanted.inode.map(|inode| inode.to_string())).unwrap_or_default()).into_bytes()
 }
 
@@ -75,8 +75,8 @@ fn decode(input: &mut Cursor) -> Option<HashMap<u64, Naming>> {
 
 /// Adds the names of all that `analysis` has sampled to the finished file that it read. It must have named them with
 /// [`FULL_DETAIL`]. Modules that could not be found are left out.
-pub fn add_names(analysis: &Analysis, path: &Path) -> oxperf_format::Result<()> {
-    let failed = |error| oxperf_format::Error::io(format_args!("cannot add the names to {}", path.display()), error);
+pub fn add_names(analysis: &Analysis, path: &Path) -> oxperf_base::Result<()> {
+    let failed = |error| oxperf_base::Error::io(format_args!("cannot add the names to {}", path.display()), error);
     let Some((start, Some(size))) = analysis.layout().map(|layout| (layout.data_offset, layout.data_size)) else {
         return Err(failed(std::io::Error::other("it is not a finished file")));
     };

@@ -1,7 +1,7 @@
 //! Counts, summed over the places that the user does not want told apart.
 
+use oxperf_base::machine::CpuPlace;
 use oxperf_format::stat::{Aggregation, Count, Place, Slot};
-use oxperf_format::topology::CpuPlace;
 
 /// Places that are shown as one.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use crate::sources::Sources;
 use crate::stack::Resolver;
 use crate::timeline::Timeline;
 use crate::unwinder::Unwinder;
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::read::Reader;

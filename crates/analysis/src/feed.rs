@@ -4,7 +4,7 @@
 use crate::order::{Entry, Orderer, Scanned};
 use crate::timeline::{Task, Timeline};
 use foldhash::{HashMap, HashSet};
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::attr::{flag, sample_type};
 use oxperf_format::bytes::Cursor;
 use oxperf_format::metadata::{Event, Metadata};

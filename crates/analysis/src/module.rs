@@ -1,7 +1,7 @@
 //! Something that holds code: a file, the kernel, or a JIT compiler's memory. It gives names to its offsets.
 
 use crate::sources::Sources;
-use oxperf_format::text::{decode_text, printable};
+use oxperf_base::text::printable;
 use oxperf_symbols::jit::JitCode;
 use oxperf_symbols::mapped::open_regular;
 use oxperf_symbols::unwind::Rule;
@@ -228,7 +228,7 @@ impl Module {
             return Ok(Code::Jit { code, clock_offset: clock_offset.unwrap_or(0) });
         }
         let bytes = read(format!("{pid}.map"), &self.wanted.path).ok_or(Missing::Absent)?;
-        Ok(Code::Jit { code: JitCode::from_map(&decode_text(&bytes)), clock_offset: 0 })
+        Ok(Code::Jit { code: JitCode::from_map(&String::from_utf8_lossy(&bytes)), clock_offset: 0 })
     }
 
     /// Turns an address in JIT code into an offset that means the same function at any time.

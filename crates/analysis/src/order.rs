@@ -1,7 +1,7 @@
 //! Puts records into time order. They arrive as long ordered runs, one for each drain of a ring, so the runs are
 //! merged rather than the records sorted.
 
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::attr::{flag, sample_type};
 use oxperf_format::read::{Chunk, Reader};
 use oxperf_format::record::kind;

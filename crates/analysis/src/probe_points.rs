@@ -1,8 +1,8 @@
 //! Finds the places in a program or a kernel image where a probe can go.
 
+use oxperf_base::text::printable_bytes;
+use oxperf_base::{Error, Result};
 use oxperf_format::bytes::Cursor;
-use oxperf_format::text::printable_bytes;
-use oxperf_format::{Error, Result};
 use oxperf_symbols::elf::Elf;
 use oxperf_symbols::{Binary, Finder};
 use std::path::Path;

@@ -1,12 +1,10 @@
 //! What a user writes to ask for a probe, and the places that it comes to.
 
-use std::path::Path;
-
-use oxperf_format::text::parse_number;
-use oxperf_format::{Error, Result};
-use oxperf_symbols::SymbolTable;
-
 use crate::probe_points::{Point, Program};
+use oxperf_base::text::parse_number;
+use oxperf_base::{Error, Result};
+use oxperf_symbols::SymbolTable;
+use std::path::Path;
 
 /// `[[GROUP:]EVENT=]PLACE[%return] [ARGUMENT...]`
 pub struct Request<'a> {

@@ -1,8 +1,8 @@
 //! Which samples a user asks to see.
 
 use crate::feed::Observation;
+use oxperf_base::{Error, Result};
 use oxperf_format::sample::Origin;
-use oxperf_format::{Error, Result};
 use std::ops::RangeInclusive;
 
 /// Every list that is empty selects all.
@@ -54,7 +54,7 @@ impl Selection {
 /// `span` gives the times of the first and the last sample, and is called only for shares.
 pub fn parse_times(text: &str, span: impl FnOnce() -> Result<(u64, u64)>) -> Result<Vec<RangeInclusive<u64>>> {
     let invalid = || {
-        Error::new(format!("invalid time range `{}`", oxperf_format::text::printable(text)))
+        Error::new(format!("invalid time range `{}`", oxperf_base::text::printable(text)))
             .help("write START,END in seconds as `script` prints them (either may be left out), or shares such as `10%/2` or `0%-10%`")
     };
     let ranges: Option<Vec<_>> = if text.contains('%') {

@@ -3,7 +3,7 @@
 use crate::Analysis;
 use crate::store::Store;
 use foldhash::HashMap;
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::sample::UNKNOWN;
 use oxperf_format::stat::{Aggregation, Count, Place, Slot, StatRecord};
 use std::time::Duration;

@@ -1,12 +1,10 @@
 //! Threads or processes that do a benchmark's work.
 
+use crate::sys;
+use oxperf_base::{Error, Result};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait, waitpid};
 use std::io;
 use std::sync::mpsc;
-
-use oxperf_format::{Error, Result};
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait, waitpid};
-
-use crate::sys;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Worker {

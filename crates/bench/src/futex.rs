@@ -1,18 +1,16 @@
 //! The kernel's futexes.
 
-use std::ops::RangeInclusive;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
-
-use oxperf_format::{Error, Result};
+use crate::crew::{Crew, Worker, cannot_start, small_thread};
+use crate::sys;
+use oxperf_base::{Error, Result};
 use rustix::io::Errno;
 use rustix::mm::{MlockAllFlags, mlockall};
 use rustix::thread::futex::{self, Flags};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
-
-use crate::crew::{Crew, Worker, cannot_start, small_thread};
-use crate::sys;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 pub struct Settings {
     pub threads: usize,

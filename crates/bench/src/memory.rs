@@ -1,14 +1,12 @@
 //! Copying, filling and mapping memory.
 
-use std::hint::black_box;
-
-use oxperf_events::Machine;
-use oxperf_format::{Error, Result};
-use rustix::mm::MapFlags;
-
 use crate::crew::{cannot_start, small_thread};
 use crate::meter::Meter;
 use crate::sys::Mapping;
+use oxperf_base::{Error, Machine, Result};
+use rustix::mm::MapFlags;
+use std::hint::black_box;
+
 #[cfg(target_arch = "x86_64")]
 use crate::sys::x86;
 

@@ -1,12 +1,11 @@
 //! What the memory benchmarks measure with.
 
-use std::time::Instant;
-
+use oxperf_base::{Error, Machine, Result};
 use oxperf_capture::Notice;
 use oxperf_capture::count::{Config, Counters, Source};
 use oxperf_capture::target::Target;
-use oxperf_events::{Catalog, Machine};
-use oxperf_format::{Error, Result};
+use oxperf_events::Catalog;
+use std::time::Instant;
 
 /// Measures the calling thread.
 pub enum Meter {

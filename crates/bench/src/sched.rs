@@ -1,20 +1,17 @@
 //! Tasks that wake each other.
 
+use crate::crew::{Crew, Worker};
+use oxperf_base::text::printable;
+use oxperf_base::{Error, Machine, Result};
+use oxperf_capture::cgroup::Hierarchy;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::pipe::{PipeFlags, pipe_with};
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-
-use oxperf_capture::cgroup::Hierarchy;
-use oxperf_events::Machine;
-use oxperf_format::text::printable;
-use oxperf_format::{Error, Result};
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::pipe::{PipeFlags, pipe_with};
-
-use crate::crew::{Crew, Worker};
 
 /// The senders in a group, and as many receivers.
 pub const GROUP_SIZE: usize = 20;

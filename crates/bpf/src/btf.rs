@@ -1,8 +1,8 @@
 //! The kernel's description of its own types.
 
 use foldhash::HashMap;
+use oxperf_base::{Error, Result};
 use oxperf_format::bytes::{Cursor, until_nul};
-use oxperf_format::{Error, Result};
 use std::path::Path;
 
 pub mod kind {

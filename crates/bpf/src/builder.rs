@@ -3,12 +3,10 @@
 //! Every value lives in a slot of the stack, which is free again when the block that made it ends. Registers hold
 //! nothing from one operation to the next, so there is nothing to allocate or to save around calls.
 
-use std::os::fd::{AsRawFd, RawFd};
-
-use oxperf_format::{Error, Result};
-
 use crate::btf::Member;
 use crate::object::Map;
+use oxperf_base::{Error, Result};
+use std::os::fd::{AsRawFd, RawFd};
 
 const STACK_SIZE: i16 = 512;
 const FRAME: u8 = 10;

@@ -4,15 +4,13 @@
 //! innermost monitored cgroup around the old one. The reader adds it to the monitored cgroups further out, so a switch
 //! costs the same at any depth.
 
-use std::os::fd::BorrowedFd;
-
-use oxperf_format::stat::Count;
-use oxperf_format::{Error, Result};
-
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Operation, Value};
 use crate::cgroups::{CgroupLayout, CgroupPlace};
 use crate::object::{Hook, Map, Program};
+use oxperf_base::{Error, Result};
+use oxperf_format::stat::Count;
+use std::os::fd::BorrowedFd;
 
 const MOST_EVENTS: usize = 256;
 const MOST_CGROUPS: usize = 1 << 16;

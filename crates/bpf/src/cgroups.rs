@@ -1,12 +1,10 @@
 //! How a program finds a task's cgroup, and those around it.
 
-use std::os::fd::{AsRawFd, BorrowedFd};
-
-use oxperf_format::{Error, Result};
-
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Label, Value};
 use crate::kernel::Start;
+use oxperf_base::{Error, Result};
+use std::os::fd::{AsRawFd, BorrowedFd};
 
 /// A cgroup as the kernel knows it.
 #[derive(Clone, Copy, Debug)]

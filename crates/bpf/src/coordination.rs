@@ -1,9 +1,8 @@
 //! How programs are kept from missing a run, from working too early, and from getting in each other's way.
 
-use oxperf_format::Result;
-
 use crate::builder::Builder;
 use crate::object::{Hook, Map, Program};
+use oxperf_base::Result;
 
 /// Copies of one program on one hook.
 ///

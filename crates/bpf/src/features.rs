@@ -1,17 +1,16 @@
 //! What this kernel lets programs do. Each answer comes from the planning and the programs of the feature itself, of
 //! which none is attached.
 
-use oxperf_format::attr::{Attr, pmu_type, sample_type, software};
-use oxperf_format::histogram::{Buckets, Scale};
-use oxperf_format::tracepoint::Format;
-use oxperf_format::{Error, Result};
-
 use crate::Kernel;
 use crate::cgroup_counters::{Divider, Reading};
 use crate::filter::{Audience, Compiler, Filter, Subject};
 use crate::latency::{Edge, Latency, Trigger};
 use crate::locks::kinds::Types;
 use crate::locks::{contention, holds};
+use oxperf_base::{Error, Result};
+use oxperf_format::attr::{Attr, pmu_type, sample_type, software};
+use oxperf_format::histogram::{Buckets, Scale};
+use oxperf_format::tracepoint::Format;
 
 /// A feature, and how it works here or why it does not.
 pub type Finding = (&'static str, Result<String>);

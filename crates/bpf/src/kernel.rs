@@ -1,14 +1,12 @@
 //! What programs are specialised for: a kernel's types, its symbols and its memory.
 
-use std::cell::OnceCell;
-use std::path::{Path, PathBuf};
-
-use oxperf_format::{Error, Result};
-use oxperf_symbols::kernel::Line;
-
 use crate::btf::Btf;
 use crate::builder::Helper;
 use crate::object::{Hook, Map, Program};
+use oxperf_base::{Error, Result};
+use oxperf_symbols::kernel::Line;
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
 
 /// Where a chain of pointers starts.
 #[derive(Clone, Copy)]
@@ -139,7 +137,7 @@ impl Kernel {
         if self.btf.function(name).is_some() || self.functions().any(|line| line.name == name.as_bytes()) {
             return Ok(());
         }
-        let error = Error::new(format!("this kernel has no function `{}`", oxperf_format::text::printable(name)));
+        let error = Error::new(format!("this kernel has no function `{}`", oxperf_base::text::printable(name)));
         let names = self.functions().filter_map(|line| str::from_utf8(line.name).ok());
         Err(error.suggest(name, names, "/proc/kallsyms lists them; one that was inlined is not there"))
     }

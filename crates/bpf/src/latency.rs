@@ -1,11 +1,5 @@
 //! Times what lies between two events, or between a function's entry and its return, and sums that in the kernel.
 
-use std::os::fd::{AsFd, BorrowedFd};
-
-use oxperf_format::histogram::Buckets;
-use oxperf_format::tracepoint::Field;
-use oxperf_format::{Error, Result};
-
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Operation, Value};
 use crate::cgroups::CgroupLayout;
@@ -13,6 +7,10 @@ use crate::coordination::{Busy, Switch};
 use crate::filter::Audience;
 use crate::object::{Hook, Map, Program};
 use crate::totals::{Lengths, Totals, name_in};
+use oxperf_base::{Error, Result};
+use oxperf_format::histogram::Buckets;
+use oxperf_format::tracepoint::Field;
+use std::os::fd::{AsFd, BorrowedFd};
 
 /// Beginnings whose end has not come. Past this many, the oldest are forgotten, and count as unpaired.
 const MOST_OPEN: usize = 1 << 16;

@@ -1,17 +1,15 @@
 //! Maps and programs. Each lives only as long as its descriptor, so nothing stays behind however we exit.
 
-use std::ffi::CStr;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-
-use oxperf_format::bytes::until_nul;
-use oxperf_format::{Error, Result};
-use rustix::io::Errno;
-use rustix::process::{Resource, getrlimit};
-use rustix::thread::{CapabilitySet, capabilities};
-
 use crate::btf::Btf;
 use crate::builder::Builder;
 use crate::sys::{self, Purpose, RawMap};
+use oxperf_base::{Error, Result};
+use oxperf_format::bytes::until_nul;
+use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
+use rustix::thread::{CapabilitySet, capabilities};
+use std::ffi::CStr;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 /// Why the kernel says EPERM, as far as that can be told.
 fn denial(doing: impl std::fmt::Display) -> Error {
@@ -73,7 +71,7 @@ pub fn loaded_programs() -> Vec<(u64, u32, String)> {
         .filter_map(|program| sys::machine_code(program.as_fd()).ok())
         .filter(|(address, ..)| *address != 0);
     let name = |tag: [u8; 8], name: [u8; 16]| {
-        format!("bpf_prog_{}_{}", oxperf_format::text::hex(&tag), String::from_utf8_lossy(until_nul(&name)))
+        format!("bpf_prog_{}_{}", hex::encode(&tag), String::from_utf8_lossy(until_nul(&name)))
             .trim_end_matches('_')
             .to_owned()
     };

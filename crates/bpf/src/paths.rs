@@ -1,13 +1,11 @@
 //! Copies the paths that system calls are given, which their tracepoints record only as pointers.
 
-use std::os::fd::BorrowedFd;
-
-use oxperf_format::Result;
-
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Operation, Value};
 use crate::filter::Audience;
 use crate::object::{Hook, Map, Program};
+use oxperf_base::Result;
+use std::os::fd::BorrowedFd;
 
 const LONGEST_PATH: u64 = 4096;
 const MOST_CALLS: usize = 1024;

@@ -1,12 +1,11 @@
 //! Lengths of time, summed in the kernel by a key.
 
-use oxperf_format::Result;
-use oxperf_format::bytes::until_nul;
-use oxperf_format::histogram::{Buckets, Scale};
-use oxperf_format::text::printable_bytes;
-
 use crate::builder::{Builder, Operation, Value};
 use crate::object::Map;
+use oxperf_base::Result;
+use oxperf_base::text::printable_bytes;
+use oxperf_format::bytes::until_nul;
+use oxperf_format::histogram::{Buckets, Scale};
 
 /// The words of a sum.
 mod sum {

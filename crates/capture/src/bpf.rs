@@ -1,14 +1,11 @@
 //! What BPF programs need to know about this machine and about a run's target.
 
-use std::os::fd::AsFd;
-
-use oxperf_bpf::filter::{Audience, pinned};
-use oxperf_bpf::{CgroupPlace, Cpus, Kernel};
-use oxperf_events::Machine;
-use oxperf_format::{Error, Result};
-
 use crate::cgroup::{Cgroup, Hierarchy};
 use crate::target::{Target, threads_of};
+use oxperf_base::{Error, Machine, Result};
+use oxperf_bpf::filter::{Audience, pinned};
+use oxperf_bpf::{CgroupPlace, Cpus, Kernel};
+use std::os::fd::AsFd;
 
 pub fn kernel(machine: &Machine) -> Result<Kernel> {
     Kernel::running(&machine.sys, &machine.proc, Cpus { online: machine.online_cpus(), possible: machine.all_cpus() })

@@ -1,15 +1,12 @@
 //! Finds cgroups by name and by pattern, in the hierarchy that has the perf_event controller.
 
-use oxperf_events::Machine;
-use oxperf_format::attr::{Attr, flag, pmu_type, software};
-use oxperf_format::text::printable;
-use oxperf_format::{Error, Result};
-use regex_lite::Regex;
-use std::os::fd::AsFd;
-
 use crate::sys::{self, Subject};
+use oxperf_base::text::printable;
+use oxperf_base::{Error, Machine, Result};
+use oxperf_format::attr::{Attr, flag, pmu_type, software};
+use regex_lite::Regex;
 use std::fs::File;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::PathBuf;
 

@@ -3,10 +3,10 @@
 use crate::diagnosis::{self, CAP_BPF, CAP_PERFMON, has_capability, try_event};
 use crate::record::{Config, Sampler};
 use crate::target::Target;
+use oxperf_base::Result;
 use oxperf_bpf::btf::Btf;
 use oxperf_bpf::features;
 use oxperf_events::{CallGraph, Catalog};
-use oxperf_format::Result;
 use oxperf_format::attr::{Attr, flag, pmu_type, sample_type, software};
 use rustix::process::{Resource, getrlimit};
 use std::io::BufRead;
@@ -153,7 +153,7 @@ pub fn examine(catalog: &Catalog) -> Vec<Finding> {
             from_result(catalog.tracefs().map(|tracefs| {
                 format!(
                     "tracefs lists {} systems",
-                    oxperf_events::machine::list_folder(tracefs.root.join("events")).len()
+                    oxperf_base::machine::list_folder(tracefs.root.join("events")).len()
                 )
             })),
         ),

@@ -1,9 +1,9 @@
 //! The control channel, through which another program enables, disables and stops a run.
 
 use crate::{Notice, sys};
+use oxperf_base::text::printable_bytes;
+use oxperf_base::{Error, Result};
 use oxperf_format::naming::Listing;
-use oxperf_format::text::printable_bytes;
-use oxperf_format::{Error, Result};
 use rustix::fs::{FileType, Mode, OFlags};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;

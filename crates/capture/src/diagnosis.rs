@@ -2,8 +2,8 @@
 
 use crate::sys::{self, Subject};
 use crate::target::status_field;
-use oxperf_events::{Catalog, EventSpec, Machine};
-use oxperf_format::Error;
+use oxperf_base::{Error, Machine};
+use oxperf_events::{Catalog, EventSpec};
 use oxperf_format::attr::{Attr, flag, pmu_type, sample_type, software};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};

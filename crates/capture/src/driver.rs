@@ -8,7 +8,7 @@ use crate::event_loop::{EventLoop, Ready, Role};
 use crate::hotplug;
 use crate::sys::BlockedSignals;
 use crate::workload::{self, Exit, Workload};
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use rustix::process::Signal;
 use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create, timerfd_settime,

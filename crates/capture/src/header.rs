@@ -1,7 +1,7 @@
 //! Describes this machine and a run's events in a recording's header.
 
+use oxperf_base::Result;
 use oxperf_events::{Catalog, EventGroup};
-use oxperf_format::Result;
 use oxperf_format::bytes::Put;
 use oxperf_format::features::feature;
 use oxperf_format::metadata::{Event, Group, Metadata};

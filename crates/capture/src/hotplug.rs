@@ -3,16 +3,13 @@
 //! The kernel ends a CPU's events for good when it goes offline, so one that has been away needs new ones, however
 //! briefly it was. Its `topology` folder in sysfs is made anew each time that it comes up, and so tells.
 
+use crate::{Notice, Notify};
+use oxperf_base::{Machine, Result};
+use rustix::net::netlink::{KOBJECT_UEVENT, SocketAddrNetlink};
+use rustix::net::{AddressFamily, SocketFlags, SocketType};
 use std::collections::BTreeMap;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
-
-use oxperf_events::Machine;
-use oxperf_format::Result;
-use rustix::net::netlink::{KOBJECT_UEVENT, SocketAddrNetlink};
-use rustix::net::{AddressFamily, SocketFlags, SocketType};
-
-use crate::{Notice, Notify};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Change {
@@ -131,7 +128,7 @@ mod tests {
         let (mut attempts, mut said) = (0, Vec::new());
         let mut open = |_| {
             attempts += 1;
-            if attempts == 1 { Err(oxperf_format::Error::io("not yet", rustix::io::Errno::NODEV)) } else { Ok(()) }
+            if attempts == 1 { Err(oxperf_base::Error::io("not yet", rustix::io::Errno::NODEV)) } else { Ok(()) }
         };
         for _ in 0..3 {
             watcher.follow("counted", &mut open, &mut |notice| said.push(notice));

@@ -1,19 +1,17 @@
 //! A run of `ftrace latency`.
 
-use std::os::fd::{AsFd, OwnedFd};
-
+use crate::summing::{Attached, Outcome, Run, Scope};
+use crate::sys::{self, Request, Subject};
+use crate::{Notice, Notify, bpf, diagnosis, open};
+use oxperf_base::text::printable;
+use oxperf_base::{Error, Result};
 use oxperf_bpf::latency::{Edge, Latency, MOST_KEY_FIELDS, Measured, Split, Trigger};
 use oxperf_events::{Catalog, EventSpec};
 use oxperf_format::attr::flag;
 use oxperf_format::histogram::Buckets;
-use oxperf_format::text::printable;
 use oxperf_format::tracepoint::{Field, Format, Storage};
-use oxperf_format::{Error, Result};
 use rustix::io::Errno;
-
-use crate::summing::{Attached, Outcome, Run, Scope};
-use crate::sys::{self, Request, Subject};
-use crate::{Notice, Notify, bpf, diagnosis, open};
+use std::os::fd::{AsFd, OwnedFd};
 
 /// What is timed.
 pub enum Span {

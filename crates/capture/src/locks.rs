@@ -1,14 +1,13 @@
 //! The runs of `lock contention -b` and `lock hold`.
 
+use crate::Notify;
+use crate::summing::{Attached, Outcome, Run, Scope};
+use oxperf_base::{Error, Machine, Result};
 use oxperf_bpf::Kernel;
 use oxperf_bpf::locks::contention::{self, Contention};
 use oxperf_bpf::locks::holds::{self, Holds};
 use oxperf_bpf::locks::sums::{Keys, Summed};
-use oxperf_events::{Catalog, Machine};
-use oxperf_format::{Error, Result};
-
-use crate::Notify;
-use crate::summing::{Attached, Outcome, Run, Scope};
+use oxperf_events::Catalog;
 
 /// Refuses a kernel whose waits cannot be recorded.
 pub fn check_tracepoints(catalog: &Catalog) -> Result<()> {

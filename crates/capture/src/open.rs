@@ -1,9 +1,9 @@
 //! Opens one event, giving up what this kernel or this user cannot have.
 
 use crate::sys::{self, Request, Subject};
+use oxperf_base::{Error, Result};
 use oxperf_events::EventSpec;
 use oxperf_format::attr::{Attr, flag, pmu_type, read_format, sample_type};
-use oxperf_format::{Error, Result};
 use rustix::io::Errno;
 use std::ffi::CString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -100,7 +100,7 @@ pub fn set_ftrace_filter(spec: &EventSpec, event: &OwnedFd) -> Result<()> {
     outcome.map_err(|error| {
         Error::new(format!(
             "the kernel refuses the filter {} on `{}`: {error}",
-            oxperf_format::text::printable(&text),
+            oxperf_base::text::printable(&text),
             spec.name
         ))
         .help("a tracepoint's filter compares its fields, as in `prev_pid == 1 && next_comm ~ \"sh*\"`")

@@ -1,15 +1,14 @@
 //! The probes that are defined in tracefs.
 
+use oxperf_base::{Error, Pattern, Result};
+use oxperf_events::tracefs::Tracefs;
+use oxperf_events::{Catalog, EventSpec, Tracepoint};
+use oxperf_format::attr::pmu_type;
+use rustix::io::Errno;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-
-use oxperf_events::tracefs::Tracefs;
-use oxperf_events::{Catalog, EventSpec, Tracepoint, glob_matches};
-use oxperf_format::attr::pmu_type;
-use oxperf_format::{Error, Result};
-use rustix::io::Errno;
 
 #[derive(Clone)]
 pub struct Probe {
@@ -131,10 +130,10 @@ impl Probe {
     }
 
     /// By the event's name, with or without its group.
-    pub fn matching(tracefs: &Tracefs, pattern: &str) -> Vec<Self> {
+    pub fn matching(tracefs: &Tracefs, pattern: &Pattern) -> Vec<Self> {
         Self::all(tracefs)
             .into_iter()
-            .filter(|probe| glob_matches(pattern, &probe.name()) || glob_matches(pattern, &probe.event))
+            .filter(|probe| pattern.matches(probe.name()) || pattern.matches(&probe.event))
             .collect()
     }
 

@@ -1,17 +1,15 @@
 //! A run in which programs in the kernel do the summing, and we only wait for its end.
 
-use foldhash::HashMap;
-use oxperf_bpf::Kernel;
-use oxperf_bpf::filter::Audience;
-use oxperf_events::Machine;
-use oxperf_format::Result;
-use oxperf_format::text::printable;
-
 use crate::cgroup::Hierarchy;
 use crate::driver::Driver;
 use crate::target::{Target, is_alive, process_of};
 use crate::workload::{self, Exit};
 use crate::{Notice, Notify, bpf};
+use foldhash::HashMap;
+use oxperf_base::text::printable;
+use oxperf_base::{Machine, Result};
+use oxperf_bpf::Kernel;
+use oxperf_bpf::filter::Audience;
 
 /// What such a run observes.
 pub struct Scope {

@@ -1,8 +1,8 @@
 //! What a run observes.
 
-use oxperf_events::machine::{list_folder, read_text};
-use oxperf_format::text::printable_bytes;
-use oxperf_format::{Error, Result};
+use oxperf_base::machine::{list_folder, read_text};
+use oxperf_base::text::printable_bytes;
+use oxperf_base::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Target {
@@ -51,7 +51,7 @@ fn numbered_entries(folder: String) -> Vec<u32> {
 }
 
 pub fn status_field(id: u32, name: &str) -> Option<String> {
-    oxperf_events::Machine::running().proc_field(&format!("{id}/status"), name)
+    oxperf_base::Machine::running().proc_field(&format!("{id}/status"), name)
 }
 
 pub fn process_of(tid: u32) -> Option<u32> {

@@ -1,8 +1,8 @@
 //! The command that is measured. It is forked early and held, so that its events can be opened before it starts.
 
 use crate::sys;
-use oxperf_format::text::printable;
-use oxperf_format::{Error, Result};
+use oxperf_base::text::printable;
+use oxperf_base::{Error, Result};
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, Signal, getrlimit, pidfd_open, pidfd_send_signal, setrlimit};

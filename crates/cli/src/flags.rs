@@ -2,7 +2,7 @@
 //! that are attached or start with a dash. It also refuses by name the flags of perf that we do not have.
 
 use clap::{Arg, ArgAction, Command};
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 

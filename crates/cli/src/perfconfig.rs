@@ -1,7 +1,7 @@
 //! `~/.perfconfig`. Each setting that we support stands for flags that go before the user's own.
 
-use oxperf_format::text::decode_text;
-use oxperf_format::{Error, Result};
+use oxperf_base::text::decode_text;
+use oxperf_base::{Error, Result};
 use std::ffi::OsString;
 use std::path::PathBuf;
 

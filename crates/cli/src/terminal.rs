@@ -1,8 +1,8 @@
 //! Messages, progress and output.
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use oxperf_base::{Error, Result};
 use oxperf_capture::Notice;
-use oxperf_format::{Error, Result};
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
@@ -19,7 +19,7 @@ pub fn status(line: &str) {
 pub fn say(level: &str, message: &str) {
     status(&format!(
         "{level}: {}",
-        message.split('\n').map(oxperf_format::text::printable).collect::<Vec<_>>().join("\n")
+        message.split('\n').map(oxperf_base::text::printable).collect::<Vec<_>>().join("\n")
     ));
 }
 

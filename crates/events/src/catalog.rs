@@ -7,9 +7,9 @@ use crate::pmu::Pmu;
 use crate::spec::{EventGroup, EventSpec, Probe};
 use crate::tracefs::Tracefs;
 use crate::vendor::Definitions;
-use crate::{Machine, generic, modifiers, terms};
+use crate::{generic, modifiers, terms};
+use oxperf_base::{Error, Machine, Pattern, Result};
 use oxperf_format::attr::{Attr, flag, pmu_type};
-use oxperf_format::{Error, Result};
 use std::cell::OnceCell;
 use std::path::PathBuf;
 
@@ -50,11 +50,10 @@ impl Catalog {
         self.pmus.get_or_init(|| {
             let mut pmus = Pmu::all(&self.machine);
             for pmu in &mut pmus {
-                let own = self
-                    .vendor
-                    .events
-                    .iter()
-                    .filter(|(unit, _)| unit.as_ref().map_or(pmu.is_core, |unit| pmu.is_instance_of(unit)));
+                let own = self.vendor.events.iter().filter(|(unit, _)| {
+                    unit.as_ref()
+                        .map_or(pmu.is_core, |unit| pmu.family_names().any(|name| name.eq_ignore_ascii_case(unit)))
+                });
                 pmu.vendor_aliases = own.map(|(_, alias)| alias.clone()).collect();
             }
             pmus
@@ -173,7 +172,9 @@ impl Catalog {
         match self.pmus().iter().find(|pmu| pmu.name == name) {
             Some(exact) => vec![exact],
             None => {
-                self.pmus().iter().filter(|pmu| pmu.is_instance_of(name) || (name == "cpu" && pmu.is_core)).collect()
+                let Ok(pattern) = Pattern::ignoring_case(name) else { return Vec::new() };
+                let is_matched = |pmu: &Pmu| pmu.family_names().any(|name| pattern.matches(name));
+                self.pmus().iter().filter(|pmu| is_matched(pmu) || (name == "cpu" && pmu.is_core)).collect()
             }
         }
     }

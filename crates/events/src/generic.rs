@@ -2,10 +2,10 @@
 
 use crate::grammar::Word;
 use crate::spec::Tool;
-use oxperf_format::Result;
+use oxperf_base::Result;
+use oxperf_base::text::parse_number;
 use oxperf_format::attr::{Attr, pmu_type};
 use oxperf_format::naming::{CACHE_OPERATIONS, CACHES, HARDWARE_EVENTS, SOFTWARE_EVENTS};
-use oxperf_format::text::parse_number;
 
 const ACCESS: [&str; 4] = ["refs", "Reference", "ops", "access"];
 const MISS: [&str; 2] = ["misses", "miss"];

@@ -9,7 +9,7 @@
 //!
 //! Colons are left inside the name: only the catalog can tell `sched:sched_switch` from `cycles:u`.
 
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 
 /// A hundred times the longest real command line of events.
 const LONGEST: usize = 1 << 20;

@@ -73,7 +73,7 @@ pub fn named_events(catalog: &Catalog) -> Vec<Entry> {
     entries
 }
 
-pub fn tracepoints(catalog: &Catalog) -> oxperf_format::Result<Vec<Entry>> {
+pub fn tracepoints(catalog: &Catalog) -> oxperf_base::Result<Vec<Entry>> {
     let all = catalog.tracefs()?.matching("*", "*");
     Ok(all
         .iter()

@@ -2,7 +2,7 @@
 
 use crate::grammar::Word;
 use crate::spec::EventSpec;
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::attr::flag;
 
 const LETTERS: &str = "ukhIGHpPSDWebRX";

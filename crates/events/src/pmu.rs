@@ -1,7 +1,7 @@
 //! A PMU as sysfs describes it: its type, the bit fields of its configs, and its named events.
 
-use crate::Machine;
-use crate::machine::{list_folder, parse_list, read_text};
+use oxperf_base::Machine;
+use oxperf_base::machine::{list_folder, parse_list, read_text};
 use oxperf_format::attr::Attr;
 use std::path::PathBuf;
 
@@ -54,11 +54,9 @@ impl Pmu {
     }
 
     /// `imc` and `uncore_imc` both mean `uncore_imc_0`, `uncore_imc_1` and so on.
-    pub fn is_instance_of(&self, pattern: &str) -> bool {
+    pub fn family_names(&self) -> impl Iterator<Item = &str> {
         let stem = self.name.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('_');
-        let names =
-            [&self.name, stem].into_iter().flat_map(|name| [name, name.strip_prefix("uncore_").unwrap_or(name)]);
-        names.into_iter().any(|name| crate::glob_matches(pattern, name))
+        [&self.name, stem].into_iter().flat_map(|name| [name, name.strip_prefix("uncore_").unwrap_or(name)])
     }
 
     pub fn field_names(&self) -> Vec<String> {

@@ -1,7 +1,7 @@
 //! An event as the user asked for it, before a command decides how to open it.
 
+use oxperf_base::{Error, Result};
 use oxperf_format::attr::{Attr, pmu_type};
-use oxperf_format::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rate {

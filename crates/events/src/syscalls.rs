@@ -1,9 +1,8 @@
 //! The system calls of this architecture, and their parameters as tracefs describes them.
 
+use crate::{Catalog, Tracepoint};
+use oxperf_base::{Error, Pattern, Result};
 use oxperf_format::tracepoint::{Field, Format};
-use oxperf_format::{Error, Result};
-
-use crate::{Catalog, Tracepoint, glob_matches};
 
 pub struct Syscall {
     pub number: u64,
@@ -15,26 +14,32 @@ pub struct Syscall {
 /// `list` has names and patterns. Those from the first `!` on are left out.
 pub fn select(list: &str) -> Result<Vec<syscalls::Sysno>> {
     let (chosen, excluded) = list.split_once('!').unwrap_or((list, ""));
-    let [chosen, excluded] = [chosen, excluded]
-        .map(|part| part.split([',', '!', ' ']).filter(|pattern| !pattern.is_empty()).collect::<Vec<_>>());
-    if let Some(unknown) = chosen
-        .iter()
-        .chain(&excluded)
-        .find(|pattern| !syscalls::Sysno::iter().any(|call| glob_matches(pattern, call.name())))
-    {
-        let (start, names) =
-            (unknown.as_ptr() as usize - list.as_ptr() as usize, syscalls::Sysno::iter().map(|call| call.name()));
-        return Err(Error::at("unknown system call", list, start..start + unknown.len()).suggest(
-            unknown,
-            names,
-            "give names or patterns, such as `open*,close`",
-        ));
-    }
+    let chosen = patterns_in(list, chosen)?;
+    let excluded = patterns_in(list, excluded)?;
     let is_in =
-        |patterns: &[&str], call: &syscalls::Sysno| patterns.iter().any(|pattern| glob_matches(pattern, call.name()));
+        |patterns: &[Pattern], call: &syscalls::Sysno| patterns.iter().any(|pattern| pattern.matches(call.name()));
     Ok(syscalls::Sysno::iter()
         .filter(|call| (chosen.is_empty() || is_in(&chosen, call)) && !is_in(&excluded, call))
         .collect())
+}
+
+/// The patterns in `part`, which is a slice of `list`. Each must match a system call.
+fn patterns_in(list: &str, part: &str) -> Result<Vec<Pattern>> {
+    let mut patterns = Vec::new();
+    for word in part.split([',', '!', ' ']).filter(|word| !word.is_empty()) {
+        let pattern = Pattern::ignoring_case(word)?;
+        if !syscalls::Sysno::iter().any(|call| pattern.matches(call.name())) {
+            let start = word.as_ptr() as usize - list.as_ptr() as usize;
+            let names = syscalls::Sysno::iter().map(|call| call.name());
+            return Err(Error::at("unknown system call", list, start..start + word.len()).suggest(
+                word,
+                names,
+                "give names or patterns, such as `open*,close`",
+            ));
+        }
+        patterns.push(pattern);
+    }
+    Ok(patterns)
 }
 
 /// An ftrace filter for these calls, which are in order.

@@ -4,9 +4,9 @@ use crate::generic;
 use crate::grammar::{self, Term};
 use crate::pmu::{Alias, FieldError, Pmu, config_word};
 use crate::spec::{CallGraph, EventSpec, Rate};
+use oxperf_base::text::parse_number;
+use oxperf_base::{Error, Result};
 use oxperf_format::attr::pmu_type;
-use oxperf_format::text::parse_number;
-use oxperf_format::{Error, Result};
 
 const COMMON: [&str; 14] = [
     "config",
@@ -120,7 +120,7 @@ fn apply_setting(term: &Term, pmu: Option<&Pmu>, event: &mut EventSpec) -> Resul
         return Ok(());
     }
     match name {
-        "name" => event.name = oxperf_format::text::printable(text()?).into_owned(),
+        "name" => event.name = oxperf_base::text::printable(text()?).into_owned(),
         "period" => event.rate = Some(Rate::Period(number(term)?)),
         "freq" => event.rate = Some(Rate::Frequency(number(term)?)),
         "call-graph" => event.call_graph = Some(CallGraph::parse(text()?)?),
@@ -129,7 +129,7 @@ fn apply_setting(term: &Term, pmu: Option<&Pmu>, event: &mut EventSpec) -> Resul
         "inherit" | "no-inherit" => event.inherits = Some((number(term)? != 0) == (name == "inherit")),
         "cpu" => {
             event.cpus = Some(
-                crate::machine::parse_list(text()?)
+                oxperf_base::machine::parse_list(text()?)
                     .ok_or_else(|| term.name.error("invalid list of CPUs").help("write `cpu=2` or `cpu=0-3`"))?,
             )
         }

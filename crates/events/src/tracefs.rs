@@ -1,8 +1,8 @@
 //! The kernel's tracing file system: tracepoints, their formats, and probes.
 
-use crate::machine::{list_folder, read_text};
-use crate::{Machine, Tracepoint, glob_matches};
-use oxperf_format::{Error, Result};
+use crate::Tracepoint;
+use oxperf_base::machine::{list_folder, read_text};
+use oxperf_base::{Error, Machine, Pattern, Result};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::PathBuf;
@@ -60,19 +60,40 @@ impl Tracefs {
         std::fs::read(&path).map_err(|error| Error::io(format_args!("cannot read {}", path.display()), error))
     }
 
+    /// The tracepoints whose system and name match two patterns. An invalid pattern matches none.
     pub fn matching(&self, system: &str, name: &str) -> Vec<Tracepoint> {
-        let expand = |folder: PathBuf, pattern: &str| {
-            let mut names =
-                if pattern.contains(['*', '?', '[']) { list_folder(&folder) } else { vec![pattern.to_owned()] };
-            names.retain(|name| {
-                glob_matches(pattern, name) && !name.starts_with('.') && !name.is_empty() && folder.join(name).is_dir()
-            });
-            names
+        let events = self.root.join("events");
+        let names = FolderNames::new(name);
+        let mut found = Vec::new();
+        for system in FolderNames::new(system).within(&events) {
+            for name in names.within(&events.join(&system)) {
+                found.push(Tracepoint { system: system.clone(), name });
+            }
+        }
+        found
+    }
+}
+
+/// One name, or a pattern of names. Listing a folder of tracefs is slow, so only a pattern does that.
+enum FolderNames<'a> {
+    One(&'a str),
+    Matching(Option<Pattern>),
+}
+
+impl<'a> FolderNames<'a> {
+    fn new(text: &'a str) -> Self {
+        if text.contains(['*', '?', '[']) { Self::Matching(Pattern::ignoring_case(text).ok()) } else { Self::One(text) }
+    }
+
+    fn within(&self, parent: &std::path::Path) -> Vec<String> {
+        let mut names = match self {
+            Self::One(name) => vec![(*name).to_owned()],
+            Self::Matching(Some(pattern)) => {
+                list_folder(parent).into_iter().filter(|name| pattern.matches(name)).collect()
+            }
+            Self::Matching(None) => Vec::new(),
         };
-        let in_system = |system: String| {
-            let names = expand(self.root.join("events").join(&system), name);
-            names.into_iter().map(move |name| Tracepoint { system: system.clone(), name })
-        };
-        expand(self.root.join("events"), system).into_iter().flat_map(in_system).collect()
+        names.retain(|name| !name.starts_with('.') && !name.is_empty() && parent.join(name).is_dir());
+        names
     }
 }

@@ -2,8 +2,8 @@
 
 use crate::metric::Metric;
 use crate::pmu::Alias;
-use oxperf_format::text::{decode_text, parse_number, printable};
-use oxperf_format::{Error, Result};
+use oxperf_base::text::{decode_text, parse_number, printable};
+use oxperf_base::{Error, Result};
 use serde_json::{Map, Value};
 use std::path::Path;
 
@@ -117,7 +117,7 @@ impl Definitions {
         if !path.is_dir() {
             return self.read_file(path);
         }
-        let names = crate::machine::list_folder(path)
+        let names = oxperf_base::machine::list_folder(path)
             .into_iter()
             .filter(|name| name.ends_with(".json") && name != "metricgroups.json" && name != "counter.json");
         names.map(|name| path.join(name)).try_for_each(|path| self.read_file(&path))

@@ -1,6 +1,7 @@
 //! Events on a machine with two kinds of core and two memory controllers, as its sysfs would describe it.
 
-use oxperf_events::{Catalog, EventSpec, Machine};
+use oxperf_base::Machine;
+use oxperf_events::{Catalog, EventSpec};
 use oxperf_format::attr::{flag, pmu_type};
 
 const FILES: &str = "

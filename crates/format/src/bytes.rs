@@ -75,7 +75,7 @@ impl<'a> Cursor<'a> {
 
     /// A string as header features store it: a blob that is padded with NULs.
     pub fn string(&mut self) -> Option<String> {
-        Some(crate::text::printable_bytes(until_nul(self.blob()?)))
+        Some(oxperf_base::text::printable_bytes(until_nul(self.blob()?)))
     }
 
     /// A 32-bit count, then that many items. The count allocates nothing: the bytes run out first.

@@ -6,7 +6,6 @@
 pub mod attr;
 pub mod branch;
 pub mod bytes;
-mod error;
 pub mod extension;
 pub mod features;
 pub mod histogram;
@@ -18,9 +17,6 @@ pub mod record;
 pub mod sample;
 pub mod sideband;
 pub mod stat;
-pub mod text;
 pub mod topology;
 pub mod tracepoint;
 pub mod write;
-
-pub use error::{Error, Result};

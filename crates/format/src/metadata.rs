@@ -6,8 +6,8 @@ use crate::features::{Features, feature};
 use crate::naming::name_from_attr;
 use crate::record::{self, Record, kind};
 use crate::sample::{Origin, Sample};
-use crate::text::printable_bytes;
 use foldhash::HashMap;
+use oxperf_base::text::printable_bytes;
 
 /// Far above the few thousand tracepoints of a kernel.
 pub const MAX_EVENTS: usize = 65_535;

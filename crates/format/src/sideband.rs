@@ -44,7 +44,7 @@ impl Mmap<'_> {
     pub fn file_key(&self) -> Vec<u8> {
         let inode = match self.identity {
             FileIdentity::Inode { major, minor, inode, generation } => format!("{major}:{minor} {inode} {generation}"),
-            FileIdentity::BuildId(id) => crate::text::hex(id),
+            FileIdentity::BuildId(id) => hex::encode(id),
             FileIdentity::None => String::new(),
         };
         [self.path, b"\0", inode.as_bytes()].concat()

@@ -2,7 +2,7 @@
 
 use crate::bytes::{Cursor, Put, until_nul};
 use crate::record::{self, Record, kind};
-use crate::text::printable_bytes;
+use oxperf_base::text::printable_bytes;
 
 /// A counter's reading, or the difference between two.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -2,14 +2,7 @@
 
 use crate::bytes::{Cursor, Put};
 use crate::features::{Features, feature};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct CpuPlace {
-    pub socket: u32,
-    pub die: u32,
-    pub core: u32,
-    pub node: u32,
-}
+use oxperf_base::machine::CpuPlace;
 
 /// The CPUs that agree in `key`, as lists like `0,2`.
 fn sibling_lists<K: Ord>(places: &[CpuPlace], key: impl Fn(&CpuPlace) -> K) -> Vec<(K, String)> {

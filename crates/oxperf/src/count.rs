@@ -1,11 +1,10 @@
-use std::time::Duration;
-
+use crate::{Error, Result};
+use oxperf_base::Machine;
 use oxperf_capture::count::{self, Source};
 use oxperf_capture::target::Target;
-use oxperf_events::{Catalog, Machine};
+use oxperf_events::Catalog;
 use oxperf_format::stat;
-
-use crate::{Error, Result};
+use std::time::Duration;
 
 /// Open counters, which count only while they are enabled. Threads and processes that start later are counted too.
 pub struct Counters {
@@ -53,20 +52,20 @@ impl Counters {
         Self::open(events, Target::Processes(vec![pid])).map_err(Error)
     }
 
-    fn open(events: &str, target: Target) -> oxperf_format::Result<Self> {
+    fn open(events: &str, target: Target) -> oxperf_base::Result<Self> {
         let catalog = Catalog::new(Machine::running());
         let mut config = count::Config::new(catalog.parse(events)?, target);
         config.schedule.starts_disabled = true;
         let specs = || config.groups.iter().flat_map(|group| &group.members);
         if let Some(spec) = specs().find(|spec| spec.tool().is_some() || spec.probe.is_some()) {
-            return Err(oxperf_format::Error::new(format!("the library cannot count `{}`", spec.name))
-                .help("`oxperf stat` can"));
+            return Err(
+                oxperf_base::Error::new(format!("the library cannot count `{}`", spec.name)).help("`oxperf stat` can")
+            );
         }
         let mut refusal = None;
         let counters = count::Counters::open(&config, &catalog, None, &mut |notice| {
             if let oxperf_capture::Notice::Unsupported(reason) = notice {
-                refusal =
-                    Some(oxperf_format::Error::new(reason).help("`oxperf list` shows the events of this machine"));
+                refusal = Some(oxperf_base::Error::new(reason).help("`oxperf list` shows the events of this machine"));
             }
         })?;
         refusal.map_or(Ok(Self { counters, names: specs().map(|spec| spec.name.clone()).collect() }), Err)
@@ -93,7 +92,7 @@ impl Counters {
         let mut failure = None;
         let mut notify = |notice| {
             if let oxperf_capture::Notice::Warning(text) = notice {
-                failure = Some(Error(oxperf_format::Error::new(text)));
+                failure = Some(Error(oxperf_base::Error::new(text)));
             }
         };
         self.counters.read(&mut add, &mut notify).map_err(Error)?;

@@ -52,7 +52,7 @@ pub use sample::{Recorder, Sampling};
 
 /// What went wrong. Its text gives the cause and, on a further line, the cure.
 #[derive(Debug)]
-pub struct Error(oxperf_format::Error);
+pub struct Error(oxperf_base::Error);
 
 impl Error {
     /// The error number, if a system call failed.

@@ -1,18 +1,17 @@
-use std::path::Path;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::thread::JoinHandle;
-
+use crate::{Error, Result};
 use oxperf_analysis::Options;
 use oxperf_analysis::rewrite::Rewrite;
 use oxperf_analysis::rewrite::live::RewritingSink;
 use oxperf_analysis::store::Settings;
+use oxperf_base::Machine;
 use oxperf_capture::Notice;
 use oxperf_capture::record::{Config, OutputFile, Sampler, TICK};
 use oxperf_capture::target::Target;
-use oxperf_events::{CallGraph, Catalog, Machine, Rate};
+use oxperf_events::{CallGraph, Catalog, Rate};
 use oxperf_format::write::Sink;
-
-use crate::{Error, Result};
+use std::path::Path;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::thread::JoinHandle;
 
 /// How to sample a process.
 #[derive(Clone, Debug)]
@@ -25,7 +24,7 @@ pub struct Sampling {
 /// A recording that is being made, on a thread of its own. Dropping it finishes the file too.
 pub struct Recorder {
     notes: Vec<String>,
-    running: Option<(Sender<()>, JoinHandle<oxperf_format::Result<u64>>)>,
+    running: Option<(Sender<()>, JoinHandle<oxperf_base::Result<u64>>)>,
 }
 
 impl Sampling {
@@ -58,7 +57,7 @@ impl Sampling {
             notes: Vec::new(),
             running: Some((
                 stop,
-                thread.map_err(|error| Error(oxperf_format::Error::io("cannot start a thread", error)))?,
+                thread.map_err(|error| Error(oxperf_base::Error::io("cannot start a thread", error)))?,
             )),
         };
         match started.recv() {
@@ -74,7 +73,7 @@ impl Sampling {
         path: &Path,
         start: &Sender<Vec<String>>,
         stopped: &Receiver<()>,
-    ) -> oxperf_format::Result<u64> {
+    ) -> oxperf_base::Result<u64> {
         let catalog = Catalog::new(Machine::running());
         let call_graph = if self.has_stacks { CallGraph::AUTO } else { CallGraph::None };
         let config = Config {
@@ -83,7 +82,7 @@ impl Sampling {
             ..Config::new(catalog.parse(&self.events)?, Target::Processes(vec![pid]))
         };
         if config.groups.iter().flat_map(|group| &group.members).any(|spec| spec.probe.is_some()) {
-            return Err(oxperf_format::Error::new("the library cannot sample a bare probe")
+            return Err(oxperf_base::Error::new("the library cannot sample a bare probe")
                 .help("define it with `oxperf probe`, and name that event"));
         }
         let mut notes = Vec::new();

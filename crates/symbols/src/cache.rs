@@ -2,7 +2,6 @@
 //!
 //! The layout is perf's: `DIR/<path>/<id>/elf`, and a link `DIR/.build-id/<id's first byte>/<the rest>` to that folder.
 
-use crate::hex;
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, symlink};
@@ -44,7 +43,7 @@ impl Cache {
 
     pub(crate) fn link(directory: &Path, id: &[u8]) -> PathBuf {
         let (first, rest) = id.split_at(id.len().min(1));
-        directory.join(".build-id").join(hex(first)).join(hex(&rest[..rest.len().min(19)]))
+        directory.join(".build-id").join(hex::encode(first)).join(hex::encode(&rest[..rest.len().min(19)]))
     }
 
     /// The path of a copy, if there is one. Counts as using it.
@@ -83,7 +82,7 @@ impl Cache {
             // The path comes from a recording, and must not lead out of the cache.
             let mut relative: PathBuf =
                 original.components().filter(|part| matches!(part, Component::Normal(_))).collect();
-            relative.push(hex(id));
+            relative.push(hex::encode(id));
             create(&self.directory.join(&relative))?;
             link.parent().map_or(Ok(()), create)?;
             _ = fs::remove_file(&link);

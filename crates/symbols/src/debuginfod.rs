@@ -63,7 +63,7 @@ impl Debuginfod {
             if is_debug_file { ("debuginfo", "the debug file of") } else { ("executable", "the recorded build of") };
         self.servers.iter().filter(|(_, has_failed)| !has_failed.load(Ordering::Relaxed)).find_map(|(server, has_failed)| {
             (self.tell)("note", &format!("asking {server} for {what} {}", original.display()));
-            let outcome = self.download(&format!("{server}/buildid/{}/{kind}", crate::hex(id)), original);
+            let outcome = self.download(&format!("{server}/buildid/{}/{kind}", hex::encode(id)), original);
             if let Err(error) = &outcome && !has_failed.swap(true, Ordering::Relaxed) {
                 (self.tell)("warning", &format!("going on without {server}: {error}\nhelp: DEBUGINFOD_TIMEOUT sets the seconds to wait for it"));
             }

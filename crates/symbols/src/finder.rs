@@ -3,7 +3,7 @@
 use crate::cache::{self, Cache};
 use crate::debuginfod::Debuginfod;
 use crate::elf::Elf;
-use crate::{hex, kernel};
+use crate::kernel;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -153,7 +153,7 @@ impl Finder {
 
     fn by_build_id(&self, id: &[u8]) -> Option<Elf> {
         let (first, rest) = id.split_first()?;
-        let installed = PathBuf::from(format!("{DEBUG_DIRECTORY}/.build-id/{first:02x}/{}.debug", hex(rest)));
+        let installed = PathBuf::from(format!("{DEBUG_DIRECTORY}/.build-id/{first:02x}/{}.debug", hex::encode(rest)));
         first_with_id([self.rooted(&installed), installed].into_iter().chain(self.cached(id, cache::DEBUG)), id)
     }
 

@@ -21,7 +21,3 @@ pub use binary::Binary;
 pub use dwarf::{Inline, SourceLine};
 pub use finder::{Finder, Missing, Wanted};
 pub use table::{Symbol, SymbolTable};
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}

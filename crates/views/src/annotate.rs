@@ -1,11 +1,10 @@
 //! An annotated function as lines of text, for printing and for the browser.
 
-use std::io::{self, Write};
-
 use oxperf_analysis::annotate::Annotation;
 use oxperf_analysis::profile::Weight;
-use oxperf_format::text::printable;
+use oxperf_base::text::printable;
 use oxperf_symbols::SourceLine;
+use std::io::{self, Write};
 
 /// Lines without code are shown where at most this many lie between two that have some.
 const LONGEST_GAP: u32 = 6;

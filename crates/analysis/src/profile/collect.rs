@@ -10,7 +10,7 @@ use crate::selection::Selection;
 use crate::stack::{Mode, Resolver};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::tracepoint::Format;
 use std::hash::BuildHasher;
 

@@ -1,12 +1,11 @@
 //! Names the sites of collected sums, and turns their stacks into frames.
 
 use super::{Collector, Frame, Function, Profile, Request, Value, Weight};
-use crate::Analysis;
 use crate::module::Detail;
-use crate::parallel;
 use crate::site::{self, Site};
+use crate::{Analysis, parallel};
 use foldhash::HashMap;
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use std::ops::Range;
 use std::sync::Arc;
 

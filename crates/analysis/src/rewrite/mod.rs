@@ -14,7 +14,7 @@ use crate::feed::{Batch, Item};
 use crate::store::Store;
 use chains::Chains;
 use off_cpu::OffCpu;
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::attr::{flag, sample_type};
 use oxperf_format::bytes::Put;
 use oxperf_format::features::BuildIdEntry;

@@ -5,13 +5,13 @@ mod keeper;
 
 use jit_files::JitFiles;
 use keeper::Keeper;
+use oxperf_base::{Error, Result};
 use oxperf_format::bytes::Put;
 use oxperf_format::features::{BuildIdEntry, Features, feature};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{Record, kind, misc};
 use oxperf_format::sideband::{PROT_EXEC, Sideband};
 use oxperf_format::write::{Destination, Sink, Stored, Writer};
-use oxperf_format::{Error, Result};
 use oxperf_symbols::cache::Cache;
 
 #[derive(Clone, Debug, Default)]

@@ -10,11 +10,11 @@ use crate::module::Module;
 use crate::sources::Sources;
 use foldhash::HashMap;
 use modules::Modules;
+use oxperf_base::text::printable_bytes;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{Record, misc};
 use oxperf_format::sample::UNKNOWN;
 use oxperf_format::sideband::{KERNEL_NAME, Lineage, Mmap, PROT_EXEC, Sideband};
-use oxperf_format::text::printable_bytes;
 use std::collections::VecDeque;
 use std::sync::Arc;
 

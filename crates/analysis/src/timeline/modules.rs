@@ -3,12 +3,12 @@
 use crate::module::{Kind, Module};
 use crate::sources::Sources;
 use foldhash::HashMap;
+use oxperf_base::text::printable_bytes;
 use oxperf_format::bytes::Put;
 use oxperf_format::extension::{NOTED_BUILD_ID, NOTED_FINGERPRINT};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::sideband::{FileIdentity, KERNEL_NAME, Mmap};
-use oxperf_format::text::printable_bytes;
 use oxperf_symbols::Wanted;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

@@ -1,15 +1,13 @@
 //! The exits of virtual machines: from leaving the guest to entering it again, by reason.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use foldhash::HashMap;
-use oxperf_format::Result;
-use oxperf_format::tracepoint::{Field, Format};
-
 use super::{Durations, Tracepoints};
 use crate::Analysis;
 use crate::feed::Batch;
+use foldhash::HashMap;
+use oxperf_base::Result;
+use oxperf_format::tracepoint::{Field, Format};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub struct Exits {
     exit: (u16, Format),
@@ -61,10 +59,8 @@ impl Exits {
 
     pub fn select(&mut self, pids: Vec<u32>, vcpu: Option<u64>) -> Result<()> {
         if vcpu.is_some() && self.entry.1.is_none() {
-            return Err(oxperf_format::Error::new(
-                "this kernel's `kvm_entry` does not say which virtual CPU it is for",
-            )
-            .help("leave out `--vcpu`"));
+            return Err(oxperf_base::Error::new("this kernel's `kvm_entry` does not say which virtual CPU it is for")
+                .help("leave out `--vcpu`"));
         }
         (self.pids, self.vcpu) = (pids, vcpu);
         Ok(())

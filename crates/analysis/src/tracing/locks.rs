@@ -1,15 +1,13 @@
 //! Waits for the kernel's locks, from a recording or as BPF has summed them, and the holds that BPF has summed.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-use std::sync::Arc;
-
-use foldhash::HashMap;
-use oxperf_format::Result;
-
 use super::{Durations, Tracepoints};
 use crate::Analysis;
 use crate::module::{Detail, Kind, Module};
+use foldhash::HashMap;
+use oxperf_base::Result;
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
 
 /// Waits, or holds, that agree in everything.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -7,10 +7,9 @@ pub mod sched;
 mod sched_events;
 pub mod syscalls;
 
-use oxperf_format::tracepoint::{Field, Format};
-use oxperf_format::{Error, Result};
-
 use crate::Analysis;
+use oxperf_base::{Error, Result};
+use oxperf_format::tracepoint::{Field, Format};
 
 /// Lengths of time, in nanoseconds.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,16 +1,14 @@
 //! When each task ran, slept and waited for a CPU.
 
-use std::sync::Arc;
-
-use foldhash::HashMap;
-use oxperf_format::Result;
-use oxperf_format::text::printable_bytes;
-
 use super::Durations;
 use super::sched_events::{Change, Decoder, Event, Named};
 use crate::Analysis;
 use crate::feed::Batch;
 use crate::selection::Selection;
+use foldhash::HashMap;
+use oxperf_base::Result;
+use oxperf_base::text::printable_bytes;
+use std::sync::Arc;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {

@@ -1,12 +1,11 @@
 //! The scheduler's tracepoints, decoded. Workers do this side by side, and only following them goes in order.
 
-use oxperf_format::Result;
-use oxperf_format::sideband::{Lineage, Sideband};
-use oxperf_format::tracepoint::Field;
-
 use super::Tracepoints;
 use crate::Analysis;
 use crate::feed::{Batch, Item};
+use oxperf_base::Result;
+use oxperf_format::sideband::{Lineage, Sideband};
+use oxperf_format::tracepoint::Field;
 
 /// A task as a tracepoint names it.
 #[derive(Clone, Copy)]

@@ -1,17 +1,15 @@
 //! Pairs the entries and exits of system calls.
 
-use std::sync::Arc;
-
+use super::Tracepoints;
+use crate::Analysis;
+use crate::feed::Batch;
 use foldhash::HashMap;
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::attr::software;
 use oxperf_format::bytes::{u64_at, until_nul};
 use oxperf_format::record::kind;
 use oxperf_format::tracepoint::Field;
-
-use super::Tracepoints;
-use crate::Analysis;
-use crate::feed::Batch;
+use std::sync::Arc;
 
 #[derive(Clone, Default)]
 pub struct Call {

@@ -1,12 +1,11 @@
 //! Confines programs that see the whole machine to the threads that a run observes.
 
-use oxperf_format::{Error, Result};
-
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Operation, Value};
 use crate::cgroups::{CgroupLayout, CgroupPlace};
 use crate::coordination::Copies;
 use crate::object::{Hook, Map};
+use oxperf_base::{Error, Result};
 
 const MOST_THREADS: usize = 1 << 16;
 const MOST_CGROUPS: usize = 256;

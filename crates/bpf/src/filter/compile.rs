@@ -1,10 +1,5 @@
 //! Turns the filters of a run into straight-line programs, which share one set of lock hooks.
 
-use std::os::fd::{AsFd, BorrowedFd};
-
-use oxperf_format::Result;
-use oxperf_format::attr::pmu_type;
-
 use super::relay::Relay;
 use super::sources::{Reader, bits};
 use super::{Audience, Filter, Next, Subject, Test, satisfy};
@@ -12,6 +7,9 @@ use crate::Kernel;
 use crate::builder::{Builder, Condition, Label};
 use crate::locks::Tracker;
 use crate::object::{Hook, Map, Program};
+use oxperf_base::Result;
+use oxperf_format::attr::pmu_type;
+use std::os::fd::{AsFd, BorrowedFd};
 
 pub struct Compiler {
     pub kernel: Kernel,

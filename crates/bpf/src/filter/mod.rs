@@ -12,18 +12,17 @@ mod terms;
 #[cfg(test)]
 mod tests;
 
+use crate::builder::Relation;
+use crate::locks::Question;
+use oxperf_base::{Error, Result};
+use oxperf_format::attr::Attr;
+use oxperf_format::tracepoint::Format;
 use std::ops::Range;
 use std::sync::Arc;
 
 pub use audience::Audience;
 pub use compile::{Compiler, Installed};
-use oxperf_format::attr::Attr;
-use oxperf_format::tracepoint::Format;
-use oxperf_format::{Error, Result};
 pub use route::{is_about_task, is_for_bpf};
-
-use crate::builder::Relation;
-use crate::locks::Question;
 
 /// The event that a filter is for.
 #[derive(Clone, Copy)]

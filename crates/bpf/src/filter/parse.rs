@@ -1,15 +1,13 @@
 //! Reads filters. From the loosest to the tightest, the operators are `,`, `||`, `&&` and `!`.
 
-use std::ops::Range;
-use std::sync::Arc;
-
-use oxperf_format::text::parse_number;
-use oxperf_format::{Error, Result};
-
 use super::terms::{Source, TERMS, Term};
 use super::{Filter, Next, Step, Subject, Test};
 use crate::builder::Relation;
 use crate::locks::{Mode, Question};
+use oxperf_base::text::parse_number;
+use oxperf_base::{Error, Result};
+use std::ops::Range;
+use std::sync::Arc;
 
 const MOST_TESTS: usize = 256;
 const DEEPEST: usize = 64;

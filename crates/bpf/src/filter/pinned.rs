@@ -3,14 +3,6 @@
 //! Anyone can write to the tables, so the program only ever compares what it finds there, and never takes it for an
 //! address.
 
-use std::ffi::CString;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-
-use oxperf_format::attr::Attr;
-use oxperf_format::{Error, Result};
-
 use super::sources::Reader;
 use super::terms::{Source, TERMS};
 use super::{Filter, Next, Test};
@@ -18,6 +10,12 @@ use crate::Kernel;
 use crate::builder::{Builder, Operation, Relation, Value};
 use crate::object::{Hook, Map, Program};
 use crate::sys::{self, RawMap};
+use oxperf_base::{Error, Result};
+use oxperf_format::attr::Attr;
+use std::ffi::CString;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 const MOST_FILTERS: usize = 64;
 const MOST_TESTS: usize = 64;

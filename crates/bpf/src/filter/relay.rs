@@ -3,14 +3,13 @@
 //! A program on a tracepoint decides for every user of that tracepoint, so ours always lets the record through, and we
 //! do not listen there. The records that pass the filter are copied to a `bpf-output` event on the same CPU.
 
-use oxperf_format::Result;
-use oxperf_format::tracepoint::{Field, Format, Storage};
-
 use super::Audience;
 use super::sources::bits;
 use crate::builder::{Builder, Helper, Operation, Value};
 use crate::coordination::Switch;
 use crate::object::{Hook, Map, Program};
+use oxperf_base::Result;
+use oxperf_format::tracepoint::{Field, Format, Storage};
 
 /// The kernel's own limit.
 const LONGEST_RECORD: u64 = 8192;

@@ -1,10 +1,9 @@
 //! Decides whether a filter on a tracepoint is in ftrace's language or in ours.
 
-use oxperf_format::tracepoint::Format;
-use oxperf_format::{Error, Result};
-
 use super::parse::PREDICATES;
 use super::terms::Term;
+use oxperf_base::{Error, Result};
+use oxperf_format::tracepoint::Format;
 
 /// The words outside quotes, with their positions.
 fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {

@@ -1,12 +1,11 @@
 //! Where a program finds each term's value in this kernel.
 
-use oxperf_format::attr::{Attr, flag, sample_type};
-use oxperf_format::{Error, Result};
-
 use super::terms::Source;
 use crate::Kernel;
 use crate::btf::Member;
 use crate::builder::{Builder, Helper, Operation, Value};
+use oxperf_base::{Error, Result};
+use oxperf_format::attr::{Attr, flag, sample_type};
 
 /// The kernel's own context of a sample's program is three pointers.
 const REGISTERS: u32 = 0;

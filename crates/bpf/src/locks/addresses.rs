@@ -1,9 +1,8 @@
 //! Finds locks that have no symbol of their own. Pointers from a running task come first, since they are there in
 //! kernels whose kallsyms lists no data.
 
-use oxperf_format::{Error, Result};
-
 use crate::kernel::{Kernel, Start};
+use oxperf_base::{Error, Result};
 
 const MOST_NODES: u32 = 1024;
 const NEEDS_SYMBOLS: &str =
@@ -74,7 +73,7 @@ pub fn slab_caches(kernel: &Kernel) -> Result<Vec<(String, u64)>> {
     let named = |cache: u64| {
         let text = word(cache, offsets[1])?;
         let bytes = (0..LONGEST_NAME_IN_WORDS).map_while(|index| word(text, 8 * index)).flat_map(u64::to_ne_bytes);
-        Some((oxperf_format::text::printable_bytes(&bytes.take_while(|byte| *byte != 0).collect::<Vec<u8>>()), cache))
+        Some((oxperf_base::text::printable_bytes(&bytes.take_while(|byte| *byte != 0).collect::<Vec<u8>>()), cache))
     };
     Ok(links.filter_map(|link| named(link.wrapping_sub(offsets[0].into()))).collect())
 }

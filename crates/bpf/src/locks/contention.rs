@@ -1,7 +1,5 @@
 //! Sums the waits for locks in the kernel, for `lock contention -b`.
 
-use oxperf_format::Result;
-
 use super::family::{Family, Hold};
 use super::hooks::Hooks;
 use super::kinds::{Types, all_holds, flag};
@@ -11,6 +9,7 @@ use crate::Kernel;
 use crate::builder::{Builder, Helper, Operation, Value};
 use crate::filter::Audience;
 use crate::object::Map;
+use oxperf_base::Result;
 
 /// The waits that a run sums, and how it sees them.
 pub struct Plan {

@@ -4,11 +4,10 @@
 //! question that it answers with yes. An interrupt may come at any point, but it leaves a list as it found it, so it is
 //! enough to claim an entry by its address first and to give it up by its address last.
 
-use oxperf_format::Result;
-
 use super::family::{Family, Hold};
 use crate::builder::{Builder, Helper, Label, Operation, Value};
 use crate::object::{Hook, Map, Program};
+use oxperf_base::Result;
 
 /// Only the locks that were asked about take room.
 pub const MOST_HELD: usize = 16;

@@ -3,8 +3,6 @@
 //! A hold lasts from the return of the function that takes the lock to the entry of the one that releases it. Each CPU
 //! and each task has a short list of its holds, so that neither of the two takes a lock of its own.
 
-use oxperf_format::{Error, Result};
-
 use super::family::{Effect, Family, Hold};
 use super::held::{Holder, MOST_HELD};
 use super::hooks::{Hooks, inlined, write_lock, write_success_check};
@@ -17,6 +15,7 @@ use crate::builder::{Builder, Helper, Label, Operation, Value};
 use crate::coordination::Copies;
 use crate::filter::Audience;
 use crate::object::{Hook, Map};
+use oxperf_base::{Error, Result};
 
 const LIST_WORDS: usize = MOST_HELD * span::WORDS;
 

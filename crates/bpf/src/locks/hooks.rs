@@ -1,11 +1,10 @@
 //! What the programs on lock functions have in common.
 
-use oxperf_format::{Error, Result};
-
 use super::family::{Effect, Family, Hold};
 use crate::btf::Btf;
 use crate::builder::{Builder, Operation, Value};
 use crate::coordination::Copies;
+use oxperf_base::{Error, Result};
 
 /// Stands for RCU, which has no address. No lock is at an odd one.
 pub const RCU_ADDRESS: u64 = 1;

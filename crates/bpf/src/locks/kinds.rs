@@ -1,8 +1,7 @@
 //! The kinds of wait and of hold, by the flags of `lock:contention_begin` and by perf's names.
 
-use oxperf_format::{Error, Result};
-
 use super::family::{Family, Hold};
+use oxperf_base::{Error, Result};
 
 /// The kernel's flags, with two of our own.
 pub mod flag {

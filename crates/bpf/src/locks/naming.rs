@@ -1,12 +1,11 @@
 //! From the name of a lock to where and what it is, and back. Filters and `lock contention` both go by this.
 
-use oxperf_format::{Error, Result};
-
 use super::family::{Family, Hold};
 use super::hooks::RCU_ADDRESS;
 use super::{addresses, state};
 use crate::Kernel;
 use crate::btf::kind;
+use oxperf_base::{Error, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
@@ -258,7 +257,7 @@ impl Names {
     pub fn new(kernel: &Kernel) -> Self {
         let data = kernel.symbols().filter(|line| b"bdBD".contains(&line.kind) && !line.name.starts_with(b"__"));
         let mut names: foldhash::HashMap<u64, String> =
-            data.map(|line| (line.address, oxperf_format::text::printable_bytes(line.name))).collect();
+            data.map(|line| (line.address, oxperf_base::text::printable_bytes(line.name))).collect();
         names.insert(RCU_ADDRESS, "rcu".to_owned());
         for name in ["rq_lock", "zone_lock"] {
             if let Ok(Lock { place: Place::Among(addresses), .. }) = Lock::named(name, kernel) {

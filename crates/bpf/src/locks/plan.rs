@@ -1,7 +1,5 @@
 //! Chooses how a question about a lock is answered in this kernel.
 
-use oxperf_format::{Error, Result};
-
 use super::family::{Family, Hold};
 use super::hooks::inlined;
 use super::naming::{Lock, Mode, Place};
@@ -9,6 +7,7 @@ use super::state;
 use super::waits::{Onset, Route};
 use crate::Kernel;
 use crate::btf::Member;
+use oxperf_base::{Error, Result};
 
 /// Past this many locks, hooks cost a sample less than reading each owner field.
 const MOST_OWNER_FIELDS: usize = 64;

@@ -3,13 +3,11 @@
 //! There a mutex and a spinlock are rt-mutexes, and an rwsem and an rwlock are the same structure around one. The flags
 //! tell only of those two structures, so the type is read from the functions on the stack.
 
-use std::ops::Range;
-
-use oxperf_format::{Error, Result};
-
 use super::kinds::flag;
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Operation, Value};
+use oxperf_base::{Error, Result};
+use std::ops::Range;
 
 /// A symbol that only these kernels have.
 pub const TELLTALE: &str = "rt_spin_lock";

@@ -1,11 +1,10 @@
 //! Tells in a program whether a lock is one that was asked about.
 
-use oxperf_format::Result;
-
 use super::naming::Place;
 use crate::btf::Btf;
 use crate::builder::{Builder, Helper, Label, Value};
 use crate::object::Map;
+use oxperf_base::Result;
 
 /// Up to this many addresses are compared one by one, rather than looked up.
 const FEW_ADDRESSES: usize = 8;

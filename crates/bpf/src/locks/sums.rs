@@ -1,8 +1,5 @@
 //! What `lock contention -b` and `lock hold` share: spans of time with a lock, summed in the kernel.
 
-use oxperf_format::Result;
-use oxperf_format::histogram::{Buckets, Scale};
-
 use super::kinds::KINDS;
 use super::naming::{Lock, Place};
 use super::selector::lock_of_task;
@@ -14,6 +11,8 @@ use crate::coordination::{Busy, Switch};
 use crate::filter::Audience;
 use crate::object::Map;
 use crate::totals::{Lengths, Totals};
+use oxperf_base::Result;
+use oxperf_format::histogram::{Buckets, Scale};
 
 /// The locks that each task has of its own, which only the task itself can recognise.
 const OWN_LOCKS: [&str; 2] = ["mmap_lock", "siglock"];

@@ -4,10 +4,9 @@
 //! taken, unless someone has since found it free in that turn. Each taker looks before it takes, so what is left in
 //! doubt is the moment from a waiter's getting the lock until its function returns.
 
-use oxperf_format::Result;
-
 use crate::builder::{Builder, Helper, Label, Operation, Value};
 use crate::object::Map;
+use oxperf_base::Result;
 
 /// The words of a lock's entry.
 mod entry {

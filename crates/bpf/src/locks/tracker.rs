@@ -1,9 +1,5 @@
 //! Answers questions about locks at each sample: from a lock's own fields where they are proof, else by hooks.
 
-use std::collections::BTreeSet;
-
-use oxperf_format::{Error, Result};
-
 use super::family::{Effect, Family, Hold};
 use super::held::{Doubts, Holder, KIND_SHIFT, Kind, Lists, MOST_HELD};
 use super::hooks::{Hooks, write_lock, write_success_check};
@@ -18,6 +14,8 @@ use crate::btf::Btf;
 use crate::builder::{Builder, Helper, Label, Operation, Value};
 use crate::coordination::Copies;
 use crate::object::Hook;
+use oxperf_base::{Error, Result};
+use std::collections::BTreeSet;
 
 /// These are called so often, also by interrupts and by tasks that preempt their hooks, that the hooks have twins.
 const BUSIEST_FUNCTIONS: [&str; 4] = ["_raw_spin_lock", "_raw_spin_unlock", "rt_spin_lock", "rt_spin_unlock"];

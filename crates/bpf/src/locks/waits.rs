@@ -1,7 +1,5 @@
 //! How the beginning and the end of a wait are seen: by the contention tracepoints, or by hooks on the slow paths.
 
-use oxperf_format::{Error, Result};
-
 use super::family::{Family, Hold};
 use super::hooks::{Hooks, write_lock};
 use super::kinds::flag;
@@ -10,6 +8,7 @@ use crate::Kernel;
 use crate::builder::{Builder, Operation, Value};
 use crate::coordination::Copies;
 use crate::object::Hook;
+use oxperf_base::{Error, Result};
 
 /// Where a wait begins.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,9 +1,9 @@
 //! What a counting run would cost the kernel, worked out without opening anything.
 
 use super::{Config, Layout};
+use oxperf_base::Result;
 use oxperf_bpf::btf::Btf;
 use oxperf_events::Catalog;
-use oxperf_format::Result;
 use std::fmt;
 
 pub struct Cost {

@@ -8,12 +8,12 @@ use crate::open::{open, set_ftrace_filter};
 use crate::sys::{self, Request, Subject};
 use crate::target::Target;
 use crate::{Notice, Notify, attach, diagnosis};
+use oxperf_base::{Error, Result};
 use oxperf_events::{Catalog, EventSpec};
 use oxperf_format::attr::{flag, read_format};
 use oxperf_format::bytes::Cursor;
 use oxperf_format::sample::Reading;
 use oxperf_format::stat::{Count, Place, Slot};
-use oxperf_format::{Error, Result};
 use rustix::io::Errno;
 use std::os::fd::{AsFd, OwnedFd};
 

@@ -19,8 +19,8 @@ use crate::Notify;
 use crate::cgroup::Selector;
 use crate::control::Schedule;
 use crate::target::Target;
+use oxperf_base::Result;
 use oxperf_events::EventGroup;
-use oxperf_format::Result;
 use oxperf_format::stat::{Count, Slot};
 
 #[derive(Clone, Debug)]

@@ -2,7 +2,7 @@
 
 use crate::driver::{Driver, Key};
 use foldhash::HashMap;
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use rustix::io::Errno;
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::OwnedFd;

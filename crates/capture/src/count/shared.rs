@@ -1,19 +1,17 @@
 //! `--bpf-counters`: one set of events on each CPU, whose counts a program divides among the cgroups.
 
-use std::os::fd::{AsFd, OwnedFd};
-use std::sync::Arc;
-
+use super::{Config, Counters, Layout, Source};
+use crate::cgroup::{Cgroup, Hierarchy, Selector};
+use crate::{Notice, Notify, bpf};
 use foldhash::HashMap;
+use oxperf_base::{Error, Result};
 use oxperf_bpf::CgroupPlace;
 use oxperf_bpf::cgroup_counters::{Divider, Reading};
 use oxperf_events::Catalog;
 use oxperf_format::stat::{Count, Place, Slot};
-use oxperf_format::{Error, Result};
 use rustix::fs::inotify;
-
-use super::{Config, Counters, Layout, Source};
-use crate::cgroup::{Cgroup, Hierarchy, Selector};
-use crate::{Notice, Notify, bpf};
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
 
 pub struct SharedCounters {
     layout: Layout,

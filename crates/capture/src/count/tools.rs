@@ -1,7 +1,7 @@
 //! The times that we measure ourselves: `duration_time`, `user_time` and `system_time`.
 
 use crate::target::{Target, stat_after_name};
-use oxperf_events::machine::read_text;
+use oxperf_base::machine::read_text;
 use std::collections::BTreeMap;
 use std::time::Duration;
 

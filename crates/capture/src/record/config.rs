@@ -3,9 +3,9 @@
 use crate::control::Schedule;
 use crate::target::Target;
 use crate::{Notice, Notify};
-use oxperf_events::{CallGraph, EventGroup, EventSpec, Machine, Rate};
+use oxperf_base::{Error, Machine, Result};
+use oxperf_events::{CallGraph, EventGroup, EventSpec, Rate};
 use oxperf_format::attr::{Attr, branch_type, flag, pmu_type, read_format, sample_type as field, software};
-use oxperf_format::{Error, Result};
 
 /// The general registers, by the kernel's numbering, without the segment registers that it refuses to sample.
 const USER_REGISTERS: u64 = if cfg!(target_arch = "aarch64") { (1 << 33) - 1 } else { 0xff_0fff };

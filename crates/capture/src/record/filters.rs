@@ -1,7 +1,10 @@
 //! Puts the filters that are not ftrace's into the kernel, and accounts for what they drop.
 
-use std::os::fd::{AsFd, OwnedFd};
-
+use super::Config;
+use crate::cgroup::Hierarchy;
+use crate::sys::{self, Request, Subject};
+use crate::{Notice, Notify, bpf};
+use oxperf_base::{Error, Result};
 use oxperf_bpf::filter::{self, Audience, Compiler, Filter, Installed, pinned};
 use oxperf_bpf::paths::PathCopier;
 use oxperf_events::{Catalog, EventGroup, EventSpec};
@@ -11,12 +14,7 @@ use oxperf_format::record::{HEADER_SIZE, Record};
 use oxperf_format::sample::Sample;
 use oxperf_format::tracepoint::predicate::Predicate;
 use oxperf_format::tracepoint::{Field, Format};
-use oxperf_format::{Error, Result};
-
-use super::Config;
-use crate::cgroup::Hierarchy;
-use crate::sys::{self, Request, Subject};
-use crate::{Notice, Notify, bpf};
+use std::os::fd::{AsFd, OwnedFd};
 
 enum Gate {
     Own(Installed),

@@ -1,14 +1,12 @@
 //! A run whose records are looked at as they come, rather than stored.
 
-use std::time::Duration;
-
-use oxperf_events::Catalog;
-use oxperf_format::Result;
-
 use super::{Config, Sampler};
 use crate::driver::{Driver, Happening, Timer};
 use crate::workload::{self, Exit};
 use crate::{Notice, Notify};
+use oxperf_base::Result;
+use oxperf_events::Catalog;
+use std::time::Duration;
 
 pub struct Live {
     pub driver: Driver,

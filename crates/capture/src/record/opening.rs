@@ -3,15 +3,14 @@
 use super::Config;
 use super::filters::Filters;
 use crate::cgroup::Hierarchy;
-use crate::diagnosis;
 use crate::open::{is_unsupported, negotiate, open, set_ftrace_filter};
 use crate::sys::{self, Subject};
 use crate::target::{Target, threads_of};
-use crate::{Notice, Notify, attach};
+use crate::{Notice, Notify, attach, diagnosis};
 use foldhash::HashMap;
+use oxperf_base::{Error, Result};
 use oxperf_events::{Catalog, EventGroup, EventSpec};
 use oxperf_format::attr::{flag, pmu_type, sample_type, software};
-use oxperf_format::{Error, Result};
 use rustix::io::Errno;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;

@@ -1,8 +1,8 @@
 //! The file that a recording goes to. An older recording is set aside only once the new one has started.
 
-use oxperf_format::text::printable;
+use oxperf_base::text::printable;
+use oxperf_base::{Error, Result};
 use oxperf_format::write::Destination;
-use oxperf_format::{Error, Result};
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};

@@ -1,21 +1,19 @@
 //! The rings of a run: which events share one, and the records in them as the recording's header describes them.
 
-use std::os::fd::OwnedFd;
-use std::sync::Arc;
-
-use foldhash::{HashMap, HashSet};
-use oxperf_format::attr::{flag, software};
-use oxperf_format::bytes::u64_at;
-use oxperf_format::metadata::Metadata;
-use oxperf_format::record::{Record, kind};
-use oxperf_format::{Error, Result};
-use rustix::io::Errno;
-
 use super::opening::Descriptor;
 use super::renaming::Aliases;
 use super::strays::{self, Clocks};
 use crate::driver::Driver;
 use crate::ring::Ring;
+use foldhash::{HashMap, HashSet};
+use oxperf_base::{Error, Result};
+use oxperf_format::attr::{flag, software};
+use oxperf_format::bytes::u64_at;
+use oxperf_format::metadata::Metadata;
+use oxperf_format::record::{Record, kind};
+use rustix::io::Errno;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
 
 /// Events with the same key share a ring.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

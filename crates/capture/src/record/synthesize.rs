@@ -2,7 +2,7 @@
 
 use crate::cgroup::Hierarchy;
 use crate::target::{raw_comm, status_field, threads_of};
-use oxperf_events::Machine;
+use oxperf_base::Machine;
 use oxperf_format::attr::{Attr, flag};
 use oxperf_format::record::misc;
 use oxperf_format::sample::{Origin, UNKNOWN};

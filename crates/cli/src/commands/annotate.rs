@@ -1,19 +1,18 @@
 //! `annotate`
 
+use super::{Invocation, Run};
+use crate::shared::input::{InputFlags, choose_measure};
+use crate::shared::screen;
+use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::annotate::{self, Annotation};
 use oxperf_analysis::histogram::{CodeKey, Grouping, Key};
 use oxperf_analysis::profile::{Profile, Request};
 use oxperf_analysis::selection::Selection;
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use oxperf_views::annotate::{Content, Figure};
 use oxperf_views::browser::Browser;
 use oxperf_views::report::Report;
-
-use super::{Invocation, Run};
-use crate::shared::input::{InputFlags, choose_measure};
-use crate::shared::screen;
-use crate::terminal;
 
 /// Show a function's samples by instruction and by source line
 #[derive(Parser)]

@@ -7,7 +7,7 @@ use clap::Parser;
 use oxperf_analysis::archive;
 use oxperf_analysis::profile::Request;
 use oxperf_analysis::rewrite::Rewrite;
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use std::path::PathBuf;
 
 /// Make a recording that carries its own names, inlined functions and lines

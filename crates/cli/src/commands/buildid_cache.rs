@@ -3,8 +3,8 @@
 use super::{Invocation, Run};
 use crate::terminal;
 use clap::Parser;
-use oxperf_format::text::{hex, printable};
-use oxperf_format::{Error, Result};
+use oxperf_base::text::printable;
+use oxperf_base::{Error, Result};
 use oxperf_symbols::cache::{self, Cache};
 use oxperf_symbols::elf::Elf;
 use std::io::Write;
@@ -59,7 +59,7 @@ impl Run for Flags {
                 .add(&id, &elf.path, if elf.has_code() { cache::ELF } else { cache::DEBUG }, &mut elf.contents())
                 .map_err(failed)?;
         }
-        let removed = self.remove.iter().map(|path| Ok(hex(&identify(path)?.1))).collect::<Result<Vec<_>>>()?;
+        let removed = self.remove.iter().map(|path| Ok(hex::encode(&identify(path)?.1))).collect::<Result<Vec<_>>>()?;
         let purged: Vec<PathBuf> = self
             .purge
             .iter()

@@ -5,8 +5,8 @@ use crate::shared::input::{InputFlags, ReadingFlags};
 use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::profile::{Profile, Request};
-use oxperf_format::text::{hex, printable_bytes};
-use oxperf_format::{Error, Result};
+use oxperf_base::text::printable_bytes;
+use oxperf_base::{Error, Result};
 use oxperf_symbols::elf::Elf;
 use std::io::Write;
 use std::path::PathBuf;
@@ -32,7 +32,7 @@ impl Flags {
     fn lines(self, invocation: &Invocation) -> Result<Vec<String>> {
         if self.kernel {
             let id = oxperf_symbols::kernel::build_id_in_notes("/sys/kernel/notes".as_ref());
-            return Ok(vec![hex(&id.ok_or_else(|| {
+            return Ok(vec![hex::encode(&id.ok_or_else(|| {
                 Error::new("the running kernel shows no build id").help("it is read from /sys/kernel/notes")
             })?)]);
         }
@@ -40,7 +40,7 @@ impl Flags {
         reading.force = self.force;
         let input = InputFlags { input: self.input, reading };
         if let Ok(elf) = Elf::open(input.path()) {
-            return Ok(vec![hex(elf.build_id().ok_or_else(|| {
+            return Ok(vec![hex::encode(elf.build_id().ok_or_else(|| {
                 Error::new(format!("{} has no build id", elf.path.display())).help("link it with `-Wl,--build-id`")
             })?)]);
         }
@@ -59,7 +59,7 @@ impl Flags {
         let lines = listed
             .chain(mapped)
             .filter(|(_, path)| is_wanted(path))
-            .map(|(id, path)| format!("{:<40} {path}", hex(&id)));
+            .map(|(id, path)| format!("{:<40} {path}", hex::encode(&id)));
         Ok(lines.filter(|line| seen.insert(line.clone())).collect())
     }
 }

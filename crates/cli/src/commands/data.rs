@@ -4,7 +4,7 @@ use super::{Invocation, Run};
 use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use std::path::PathBuf;
 
 /// Convert a recording to perf's JSON

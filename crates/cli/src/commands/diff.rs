@@ -1,21 +1,19 @@
 //! `diff`
 
-use std::io::Write;
-use std::path::PathBuf;
-
+use super::{Invocation, Run};
+use crate::shared::input::ReadingFlags;
+use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::diff::{Comparison, counterparts};
 use oxperf_analysis::histogram::{Grouping, Key};
 use oxperf_analysis::module::Detail;
 use oxperf_analysis::profile::{Measure, Profile, Request};
 use oxperf_analysis::selection::Selection;
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use oxperf_views::diff::{Compute, Diff};
 use oxperf_views::report::Column;
-
-use super::{Invocation, Run};
-use crate::shared::input::ReadingFlags;
-use crate::terminal;
+use std::io::Write;
+use std::path::PathBuf;
 
 /// Compare recordings
 #[derive(Parser)]

@@ -3,8 +3,8 @@
 use super::{Invocation, Run};
 use crate::terminal;
 use clap::Parser;
-use oxperf_events::{Catalog, Machine};
-use oxperf_format::Result;
+use oxperf_base::{Machine, Result};
+use oxperf_events::Catalog;
 use std::io::Write;
 
 /// Try what works on this machine for this user, and give the smallest fix for what does not

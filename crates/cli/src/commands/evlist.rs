@@ -4,7 +4,7 @@ use super::{Invocation, Run};
 use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::naming::{Listing, list_events};
 use std::io::Write;
 

@@ -6,7 +6,7 @@ use crate::shared::input::choose_measure;
 use crate::terminal;
 use clap::{Parser, ValueEnum};
 use oxperf_analysis::profile::Dimension;
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use oxperf_views::export::{firefox, folded, jsonl, pprof};
 use std::io::IsTerminal;
 use std::path::PathBuf;

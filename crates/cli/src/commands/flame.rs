@@ -7,7 +7,7 @@ use crate::terminal;
 use clap::{Args, Parser};
 use oxperf_analysis::module::Detail;
 use oxperf_analysis::profile::{self, Dimension, Profile, Request};
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use oxperf_views::flame::Flame;
 use std::path::{Path, PathBuf};
 
@@ -112,7 +112,7 @@ impl Run for Flags {
             .and_then(|words| Some(words[words.iter().position(|word| word == "--")? + 1..].join(" ")));
         let title = self
             .title
-            .map(|title| oxperf_format::text::printable(&title).into_owned())
+            .map(|title| oxperf_base::text::printable(&title).into_owned())
             .or(command)
             .unwrap_or_else(|| opened.analysis.name());
         let flame = Flame {

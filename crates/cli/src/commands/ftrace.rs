@@ -1,21 +1,20 @@
 //! `ftrace latency`
 
-use clap::Parser;
-use oxperf_analysis::tracing::latency::{Group, Latencies, Omissions};
-use oxperf_bpf::latency::{self, Measured, Split};
-use oxperf_capture::latency::{Config, Span};
-use oxperf_capture::summing::{CgroupNames, Scope};
-use oxperf_events::{Catalog, Machine};
-use oxperf_format::histogram::{Buckets, Scale};
-use oxperf_format::{Error, Result};
-use oxperf_views::tracing::latency as view;
-
 use super::{Invocation, Run};
 use crate::flags::usage;
 use crate::shared::events::locate_probe;
 use crate::shared::target::TargetFlags;
 use crate::shared::values::durations;
 use crate::terminal::{self, Voice};
+use clap::Parser;
+use oxperf_analysis::tracing::latency::{Group, Latencies, Omissions};
+use oxperf_base::{Error, Machine, Result};
+use oxperf_bpf::latency::{self, Measured, Split};
+use oxperf_capture::latency::{Config, Span};
+use oxperf_capture::summing::{CgroupNames, Scope};
+use oxperf_events::Catalog;
+use oxperf_format::histogram::{Buckets, Scale};
+use oxperf_views::tracing::latency as view;
 
 const USUAL_BUCKETS: usize = 22;
 const MOST_BUCKETS: u64 = 10_000;

@@ -4,7 +4,7 @@ use super::{COMMANDS, Entry, Invocation, MISSING, Run};
 use crate::flags::names;
 use crate::terminal;
 use clap::Parser;
-use oxperf_format::Result;
+use oxperf_base::Result;
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::PathBuf;

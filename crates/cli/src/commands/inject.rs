@@ -5,8 +5,8 @@ use crate::shared::input::{InputFlags, Opened};
 use clap::Parser;
 use oxperf_analysis::rewrite::Rewrite;
 use oxperf_analysis::store::{Settings, Store};
+use oxperf_base::{Error, Result};
 use oxperf_capture::record::OutputFile;
-use oxperf_format::{Error, Result};
 use std::path::{Path, PathBuf};
 
 /// Copy a recording, in time order and in a form that perf 6.1 reads

@@ -1,19 +1,5 @@
 //! `kvm stat record`, `kvm stat report` and `kvm stat live`
 
-use std::io::{IsTerminal, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
-
-use clap::{Args, Parser};
-use oxperf_analysis::Analysis;
-use oxperf_analysis::tracing::kvm::Exits;
-use oxperf_capture::driver::Happening;
-use oxperf_capture::record::{Config, Live};
-use oxperf_events::{Catalog, Machine};
-use oxperf_format::Result;
-use oxperf_views::tracing::{kvm, print_losses};
-
 use super::record::{self, Defaults};
 use super::{Invocation, Run};
 use crate::shared::input::InputFlags;
@@ -21,6 +7,18 @@ use crate::shared::live::Analysed;
 use crate::shared::target::TargetFlags;
 use crate::shared::values;
 use crate::terminal::{self, Voice};
+use clap::{Args, Parser};
+use oxperf_analysis::Analysis;
+use oxperf_analysis::tracing::kvm::Exits;
+use oxperf_base::{Machine, Result};
+use oxperf_capture::driver::Happening;
+use oxperf_capture::record::{Config, Live};
+use oxperf_events::Catalog;
+use oxperf_views::tracing::{kvm, print_losses};
+use std::io::{IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 const EVENTS: &str = "kvm:kvm_entry,kvm:kvm_exit";
 /// perf's name for it.

@@ -4,11 +4,11 @@ use super::{Invocation, Run};
 use crate::shared::events::CatalogFlags;
 use crate::terminal;
 use clap::Parser;
+use oxperf_base::{Error, Pattern, Result};
 use oxperf_capture::diagnosis;
+use oxperf_events::Catalog;
 use oxperf_events::list::{self, Class, Entry};
-use oxperf_events::{Catalog, glob_matches};
 use oxperf_format::attr::{Attr, flag};
-use oxperf_format::{Error, Result};
 use std::path::PathBuf;
 
 /// List the events and metrics of this machine
@@ -52,12 +52,28 @@ fn classes(filter: &str) -> Option<&'static [Class]> {
     })
 }
 
-fn is_selected(entry: &Entry, filter: &str) -> bool {
-    let pattern = if filter.contains(['*', '?', '[']) { filter.to_owned() } else { format!("*{filter}*") };
-    classes(filter).map_or_else(
-        || entry.spellings().any(|name| glob_matches(&pattern, name)),
-        |classes| classes.contains(&entry.class),
-    )
+/// A word of the command line: a class of events, or a pattern or a part of their names.
+enum Filter {
+    Classes(&'static [Class]),
+    Names(Pattern),
+}
+
+impl Filter {
+    fn parse(word: &str) -> Result<Self> {
+        if let Some(classes) = classes(word) {
+            return Ok(Self::Classes(classes));
+        }
+        let pattern =
+            if word.contains(['*', '?', '[']) { word.to_owned() } else { format!("*{}*", Pattern::escape(word)) };
+        Pattern::ignoring_case(&pattern).map(Self::Names)
+    }
+
+    fn selects(&self, entry: &Entry) -> bool {
+        match self {
+            Self::Classes(classes) => classes.contains(&entry.class),
+            Self::Names(pattern) => entry.spellings().any(|name| pattern.matches(name)),
+        }
+    }
 }
 
 /// The generic hardware events are listed only if the kernel takes them.
@@ -87,11 +103,11 @@ impl Run for Flags {
             }
         }
         entries.extend(list::metrics(&catalog));
-        let is_in_unit =
-            |entry: &Entry| self.unit.as_ref().is_none_or(|unit| glob_matches(&format!("{unit}*"), &entry.unit));
+        let unit = self.unit.as_ref().map(|unit| Pattern::ignoring_case(&format!("{unit}*"))).transpose()?;
+        let filters = self.filters.iter().map(|word| Filter::parse(word)).collect::<Result<Vec<_>>>()?;
         entries.retain(|entry| {
-            is_in_unit(entry)
-                && (self.filters.is_empty() || self.filters.iter().any(|filter| is_selected(entry, filter)))
+            unit.as_ref().is_none_or(|unit| unit.matches(&entry.unit))
+                && (filters.is_empty() || filters.iter().any(|filter| filter.selects(entry)))
                 && can_count(entry, &catalog)
         });
         if entries.is_empty() && self.filters.iter().any(|filter| classes(filter).is_none()) {

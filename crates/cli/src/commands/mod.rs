@@ -31,7 +31,7 @@ mod trace;
 use crate::flags::{self, Line};
 use crate::perfconfig::{self, Config};
 use clap::{ArgMatches, Parser};
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use oxperf_symbols::cache::Cache;
 use std::ffi::OsString;
 

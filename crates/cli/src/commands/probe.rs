@@ -1,20 +1,17 @@
 //! `probe`
 
-use std::io::Write;
-use std::path::PathBuf;
-
+use super::{Invocation, Run};
+use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::probe_points::Program;
 use oxperf_analysis::probe_request::{Located, Request};
+use oxperf_base::text::printable;
+use oxperf_base::{Error, Machine, Pattern, Result};
 use oxperf_capture::probes::Probe;
 use oxperf_events::tracefs::Tracefs;
-use oxperf_events::{Machine, glob_matches};
-use oxperf_format::text::printable;
-use oxperf_format::{Error, Result};
 use oxperf_symbols::kernel::Kallsyms;
-
-use super::{Invocation, Run};
-use crate::terminal;
+use std::io::Write;
+use std::path::PathBuf;
 
 /// Add, list and delete probes in the kernel and in programs
 #[derive(Parser)]
@@ -127,7 +124,7 @@ impl Flags {
     }
 
     fn delete(&self, pattern: &str, tracefs: &Tracefs) -> Result<()> {
-        let mut probes = Probe::matching(tracefs, pattern);
+        let mut probes = Probe::matching(tracefs, &Pattern::ignoring_case(pattern)?);
         probes.dedup_by_key(|probe| probe.name());
         if probes.is_empty() {
             return Err(Error::new(format!("no probe matches `{pattern}`")).help("`oxperf probe -l` lists them"));
@@ -147,7 +144,8 @@ impl Run for Flags {
             terminal::print(|out| Ok(lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?))
         };
         if let Some(pattern) = &self.funcs {
-            return print(self.functions()?.into_iter().filter(|name| glob_matches(pattern, name)).collect());
+            let pattern = Pattern::ignoring_case(pattern)?;
+            return print(self.functions()?.into_iter().filter(|name| pattern.matches(name)).collect());
         }
         let texts = self.add.iter().cloned().chain((!self.words.is_empty()).then(|| self.words.join(" ")));
         let added = texts.map(|text| self.resolve(&text)).collect::<Result<Vec<_>>>()?;
@@ -163,12 +161,7 @@ impl Run for Flags {
         let tracefs = Tracefs::open(&Machine::running())?;
         self.del.iter().try_for_each(|pattern| self.delete(pattern, &tracefs))?;
         added.into_iter().try_for_each(|probes| self.add(probes, &tracefs))?;
-        print(
-            self.list
-                .iter()
-                .flat_map(|pattern| Probe::matching(&tracefs, pattern))
-                .map(|probe| describe(&probe))
-                .collect(),
-        )
+        let Some(pattern) = &self.list else { return Ok(0) };
+        print(Probe::matching(&tracefs, &Pattern::ignoring_case(pattern)?).iter().map(describe).collect())
     }
 }

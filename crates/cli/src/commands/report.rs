@@ -11,10 +11,10 @@ use oxperf_analysis::histogram::{CodeKey, Grouping, Key};
 use oxperf_analysis::module::Detail;
 use oxperf_analysis::profile::{self, Dimension, Request, Weighting};
 use oxperf_analysis::selection::Selection;
+use oxperf_base::{Error, Result};
 use oxperf_format::attr::{flag, pmu_type, sample_type, software};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
-use oxperf_format::{Error, Result};
 use oxperf_views::report::{Column, Figure, Form, GraphStyle, Report};
 use std::io::Write;
 

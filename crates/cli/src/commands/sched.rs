@@ -1,19 +1,17 @@
 //! `sched record`, `sched latency` and `sched timehist`
 
-use std::io::Write;
-
-use clap::Parser;
-use oxperf_analysis::selection::{Selection, parse_times};
-use oxperf_analysis::tracing::sched::Schedule;
-use oxperf_format::Result;
-use oxperf_views::tracing::print_losses;
-use oxperf_views::tracing::sched::{self, History, Order};
-
 use super::record::{self, Defaults};
 use super::{Invocation, Run};
 use crate::shared::input::InputFlags;
 use crate::shared::values;
 use crate::terminal;
+use clap::Parser;
+use oxperf_analysis::selection::{Selection, parse_times};
+use oxperf_analysis::tracing::sched::Schedule;
+use oxperf_base::Result;
+use oxperf_views::tracing::print_losses;
+use oxperf_views::tracing::sched::{self, History, Order};
+use std::io::Write;
 
 /// Record the scheduler's events, on every CPU
 #[derive(Parser)]
@@ -30,7 +28,7 @@ impl Run for RecordFlags {
         // A task is woken and switched to by others, so its own events do not tell its story.
         let target = &mut self.flags.sampling.target;
         if !target.pid.is_empty() || !target.tid.is_empty() {
-            return Err(oxperf_format::Error::new("`sched record` watches whole CPUs")
+            return Err(oxperf_base::Error::new("`sched record` watches whole CPUs")
                 .help("choose tasks later, with `sched timehist -p PID`"));
         }
         target.all_cpus = true;

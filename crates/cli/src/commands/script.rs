@@ -5,7 +5,7 @@ use crate::shared::input::InputFlags;
 use crate::shared::selection::SelectionFlags;
 use crate::terminal;
 use clap::Parser;
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::features::feature;
 use oxperf_format::record::kind;
 use oxperf_views::script::{self, Script, TimeBase};

@@ -1,28 +1,26 @@
 //! `top`
 
-use std::io::{IsTerminal, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Sender, channel};
-use std::time::Duration;
-
+use super::record::{Defaults, SamplingFlags};
+use super::{Invocation, Run};
+use crate::shared::live::Analysed;
+use crate::shared::{screen, values};
+use crate::terminal::{self, Voice};
 use clap::Parser;
 use oxperf_analysis::Analysis;
 use oxperf_analysis::histogram::{Grouper, Grouping, Key};
 use oxperf_analysis::module::Detail;
 use oxperf_analysis::profile::{self, Collector, Profile, Request};
 use oxperf_analysis::selection::Selection;
+use oxperf_base::Result;
 use oxperf_capture::driver::Happening;
 use oxperf_capture::record::Live;
-use oxperf_format::Result;
 use oxperf_views::browser::{self, Browser};
 use oxperf_views::report::{Column, Figure, Report, abbreviate};
-
-use super::record::{Defaults, SamplingFlags};
-use super::{Invocation, Run};
-use crate::shared::live::Analysed;
-use crate::shared::{screen, values};
-use crate::terminal::{self, Voice};
+use std::io::{IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Sender, channel};
+use std::time::Duration;
 
 /// Show where samples fall, live
 #[derive(Parser)]

@@ -1,25 +1,22 @@
 //! `trace`
 
-use std::io::Write;
-
-use std::path::PathBuf;
-use std::time::Duration;
-
-use clap::Parser;
-use oxperf_analysis::Analysis;
-use oxperf_analysis::tracing::syscalls::Calls;
-use oxperf_capture::record::{Config, Live};
-use oxperf_events::syscalls::{self, Syscall};
-use oxperf_events::{Catalog, Machine, Rate};
-use oxperf_format::Result;
-use oxperf_format::attr::sample_type;
-use oxperf_views::tracing::syscalls::Trace;
-
 use super::record::SamplingFlags;
 use super::{Invocation, Run};
 use crate::shared::live::Analysed;
 use crate::shared::target::TargetFlags;
 use crate::terminal::{self, Output, Voice};
+use clap::Parser;
+use oxperf_analysis::Analysis;
+use oxperf_analysis::tracing::syscalls::Calls;
+use oxperf_base::{Machine, Result};
+use oxperf_capture::record::{Config, Live};
+use oxperf_events::syscalls::{self, Syscall};
+use oxperf_events::{Catalog, Rate};
+use oxperf_format::attr::sample_type;
+use oxperf_views::tracing::syscalls::Trace;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
 
 /// Show system calls as they happen
 #[derive(Parser)]

@@ -2,9 +2,9 @@
 
 use crate::commands::Invocation;
 use clap::Args;
+use oxperf_base::{Error, Machine, Result};
 use oxperf_capture::target::Target;
-use oxperf_events::{Catalog, EventGroup, EventSpec, Machine};
-use oxperf_format::{Error, Result};
+use oxperf_events::{Catalog, EventGroup, EventSpec};
 use std::path::PathBuf;
 
 #[derive(Args, Clone, Debug, Default)]
@@ -113,7 +113,7 @@ pub fn locate_probe(spec: &mut EventSpec) -> Result<()> {
     if let Some((function, offset)) = probe
         .function
         .split_once('+')
-        .and_then(|(function, offset)| Some((function, oxperf_format::text::parse_number(offset)?)))
+        .and_then(|(function, offset)| Some((function, oxperf_base::text::parse_number(offset)?)))
     {
         (probe.function, probe.offset) = (function.to_owned(), offset);
     }

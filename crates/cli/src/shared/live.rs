@@ -1,15 +1,13 @@
 //! Analyses a run while it goes on, for `top`, `trace` and `kvm stat live`.
 
-use std::thread::JoinHandle;
-
-use oxperf_analysis::Analysis;
-use oxperf_analysis::rewrite::live::Tap;
-use oxperf_capture::driver::Happening;
-use oxperf_capture::record::{Live, Update};
-use oxperf_format::{Error, Result};
-
 use crate::commands::Invocation;
 use crate::shared::input::ReadingFlags;
+use oxperf_analysis::Analysis;
+use oxperf_analysis::rewrite::live::Tap;
+use oxperf_base::{Error, Result};
+use oxperf_capture::driver::Happening;
+use oxperf_capture::record::{Live, Update};
+use std::thread::JoinHandle;
 
 pub struct Analysed<T> {
     pub live: Live,

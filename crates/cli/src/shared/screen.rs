@@ -1,11 +1,10 @@
 //! Runs the browser from the event loop.
 
+use oxperf_base::{Error, Result};
+use oxperf_capture::driver::{Driver, Happening};
+use oxperf_views::browser::{Browser, Terminal};
 use std::fs::File;
 use std::sync::Arc;
-
-use oxperf_capture::driver::{Driver, Happening};
-use oxperf_format::{Error, Result};
-use oxperf_views::browser::{Browser, Terminal};
 
 /// `None` where text is to be printed.
 pub fn keyboard(wants_text: bool, wants_screen: bool) -> Result<Option<File>> {

@@ -5,8 +5,8 @@ use super::values::numbers;
 use crate::commands::Invocation;
 use clap::Args;
 use oxperf_analysis::selection::{Selection, parse_times};
+use oxperf_base::{Error, Result};
 use oxperf_format::attr::sample_type;
-use oxperf_format::{Error, Result};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct SelectionFlags {
@@ -51,7 +51,7 @@ fn names(lists: &[String]) -> Result<Vec<String>> {
                 Error::io(format_args!("cannot read {path}"), error).help("it should list one name on each line")
             })?;
             names.extend(
-                oxperf_format::text::decode_text(&bytes)
+                oxperf_base::text::decode_text(&bytes)
                     .split(['\n', '\r'])
                     .map(str::trim)
                     .filter(|name| !name.is_empty())

@@ -1,11 +1,10 @@
 //! What to observe.
 
 use clap::Args;
+use oxperf_base::{Error, Machine, Result};
 use oxperf_capture::control::{Channel, Schedule};
 use oxperf_capture::target::Target;
 use oxperf_capture::workload::Command;
-use oxperf_events::Machine;
-use oxperf_format::{Error, Result};
 use std::ffi::OsString;
 
 #[derive(Args, Clone, Debug, Default)]

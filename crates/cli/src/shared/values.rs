@@ -1,6 +1,6 @@
 //! Values with units.
 
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use std::time::Duration;
 
 /// A whole number and one of some units, each with what it stands for.
@@ -27,7 +27,7 @@ pub fn duration(text: &str) -> Option<Duration> {
 /// Such as `0,2-5`.
 pub fn numbers(text: Option<&str>) -> Result<Vec<u32>> {
     let text = text.unwrap_or_default();
-    oxperf_events::machine::parse_list(text)
+    oxperf_base::machine::parse_list(text)
         .ok_or_else(|| Error::at("invalid list", text, 0..text.len()).help("write numbers and ranges, such as `0,2-5`"))
 }
 

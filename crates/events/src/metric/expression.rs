@@ -1,6 +1,6 @@
 //! The expressions of metrics, in the syntax of perf's JSON files.
 
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 
 /// Real metrics nest about twenty deep and have a few hundred operators.
 const DEEPEST: usize = 200;
@@ -235,7 +235,7 @@ impl<'a> Parser<'a> {
     fn number(&mut self) -> Option<f64> {
         const LONGEST: usize = 64;
         let rest = Some(self.rest()).filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit() || c == '.'))?;
-        let parse = |text: &str| text.parse().ok().or_else(|| Some(oxperf_format::text::parse_number(text)? as f64));
+        let parse = |text: &str| text.parse().ok().or_else(|| Some(oxperf_base::text::parse_number(text)? as f64));
         let (length, number) =
             (1..=rest.len().min(LONGEST)).rev().find_map(|length| Some((length, parse(rest.get(..length)?)?)))?;
         // An event's name may start with a digit.

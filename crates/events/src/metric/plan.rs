@@ -2,7 +2,7 @@
 
 use super::{Expression, Metric};
 use crate::Catalog;
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use std::collections::BTreeSet;
 
 const DEEPEST_REFERENCE: usize = 32;
@@ -135,7 +135,7 @@ impl<'a> Plan<'a> {
 
     fn literal(&self, name: &str) -> Result<f64> {
         let machine = &self.catalog.machine;
-        let distinct = |key: fn(oxperf_format::topology::CpuPlace) -> [u32; 3]| {
+        let distinct = |key: fn(oxperf_base::machine::CpuPlace) -> [u32; 3]| {
             machine.online_cpus().into_iter().map(|cpu| key(machine.place_of(cpu))).collect::<BTreeSet<_>>().len()
         };
         let cores = || distinct(|place| [place.socket, place.die, place.core]);

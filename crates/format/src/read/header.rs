@@ -6,7 +6,7 @@ use crate::bytes::{Cursor, Put};
 use crate::features::Features;
 use crate::metadata::{MAX_EVENTS, Metadata};
 use crate::write::{HEADER_SIZE, MAGIC, PREAMBLE_MAGIC};
-use crate::{Error, Result};
+use oxperf_base::{Error, Result};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::FileExt;

@@ -47,7 +47,7 @@ impl Expression {
         match self {
             Self::Text(text) => _ = out.put(text),
             Self::Field(field) if fields[*field].storage != Storage::Scalar => {
-                crate::text::append_printable(out, fields[*field].text(raw));
+                oxperf_base::text::append_printable(out, fields[*field].text(raw));
             }
             Self::Cast(_, _, operand) => operand.text(fields, raw, out),
             Self::Choice(parts) => parts[if number(&parts[0]) != 0 { 1 } else { 2 }].text(fields, raw, out),

@@ -153,7 +153,7 @@ impl<'a> Parser<'a> {
             number if number.starts_with(|c: char| c.is_ascii_digit()) => {
                 let digits = number.trim_end_matches(['u', 'U', 'l', 'L']);
                 let octal = digits.strip_prefix('0').and_then(|digits| u64::from_str_radix(digits, 8).ok());
-                octal.or_else(|| crate::text::parse_number(digits)).map(Expression::Number)
+                octal.or_else(|| oxperf_base::text::parse_number(digits)).map(Expression::Number)
             }
             function => self.eat("(").and_then(|()| self.call(function)),
         }

@@ -120,7 +120,7 @@ impl Field {
     /// The value as text, for a field on its own.
     pub fn display(&self, raw: &[u8]) -> String {
         match self.storage {
-            _ if self.is_text() => crate::text::printable_bytes(self.text(raw)),
+            _ if self.is_text() => oxperf_base::text::printable_bytes(self.text(raw)),
             Storage::Scalar if self.type_name.ends_with('*') || self.type_name == "unsigned long" => {
                 format!("{:#x}", self.number(raw))
             }
@@ -157,9 +157,9 @@ impl Format {
         let value = |key: &str| head.lines().find_map(|line| line.strip_prefix(key)).map(str::trim);
         let fields: Vec<Field> = head
             .lines()
-            .filter_map(|line| Field::parse(&crate::text::printable(&line.replace('\t', " ")), swapped))
+            .filter_map(|line| Field::parse(&oxperf_base::text::printable(&line.replace('\t', " ")), swapped))
             .collect();
-        let name = crate::text::printable(value("name:")?).into_owned();
+        let name = oxperf_base::text::printable(value("name:")?).into_owned();
         Some(Self {
             system: system.to_owned(),
             name,

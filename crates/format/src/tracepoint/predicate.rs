@@ -1,7 +1,8 @@
 //! ftrace's filter language, for records that reach us by a way that the kernel's own filter does not cover.
 
 use super::{Field, Format};
-use crate::text::{glob_matches, parse_number};
+use oxperf_base::Pattern;
+use oxperf_base::text::parse_number;
 
 const DEEPEST: usize = 64;
 
@@ -12,8 +13,8 @@ pub enum Predicate {
     Not(Box<Predicate>),
     /// Without a field, the CPU is compared.
     Number(Option<Field>, &'static str, u64),
-    /// A pattern, or the exact text.
-    Text(Field, bool, String),
+    Text(Field, String),
+    Pattern(Field, Pattern),
 }
 
 struct Parser<'a> {
@@ -33,8 +34,8 @@ impl Predicate {
             Self::Any(parts) => parts.iter().any(|part| part.matches(raw, cpu)),
             Self::All(parts) => parts.iter().all(|part| part.matches(raw, cpu)),
             Self::Not(part) => !part.matches(raw, cpu),
-            Self::Text(field, true, pattern) => glob_matches(pattern.as_bytes(), field.text(raw)),
-            Self::Text(field, false, text) => field.text(raw) == text.as_bytes(),
+            Self::Pattern(field, pattern) => pattern.matches(field.text(raw)),
+            Self::Text(field, text) => field.text(raw) == text.as_bytes(),
             Self::Number(field, operator, constant) => {
                 let value = field.as_ref().map_or(cpu.into(), |field| field.number(raw));
                 let order = if field.as_ref().is_some_and(|field| field.is_signed) {
@@ -102,7 +103,11 @@ impl<'a> Parser<'a> {
                     .strip_prefix('!')
                     .filter(|_| operator == "~")
                     .map_or((operator == "!=", value), |rest| (true, rest));
-                let test = Predicate::Text(field, operator == "~", text.to_owned());
+                let test = if operator == "~" {
+                    Predicate::Pattern(field, Pattern::new(text).ok()?)
+                } else {
+                    Predicate::Text(field, text.to_owned())
+                };
                 Some(if is_negated { Predicate::Not(Box::new(test)) } else { test })
             }
             None if !matches!(name, "cpu" | "CPU" | "common_cpu") => None,

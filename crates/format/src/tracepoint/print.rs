@@ -43,7 +43,7 @@ fn take<'a>(text: &mut &'a str, is_wanted: impl Fn(char) -> bool) -> &'a str {
 impl PrintFormat {
     pub fn parse(text: &str, fields: &[Field]) -> Option<Self> {
         let mut parser = Parser::new(text, fields);
-        let template = crate::text::printable_bytes(&parser.string()?);
+        let template = oxperf_base::text::printable_bytes(&parser.string()?);
         let mut argument = || parser.eat(",").and_then(|()| parser.expression());
         let (mut rest, mut conversions, mut literal) = (template.trim_end(), Vec::new(), String::new());
         loop {
@@ -107,7 +107,9 @@ impl Conversion {
                 out.truncate(precision.map_or(usize::MAX, |most| start + most));
             }
             'p' => self.print_pointer(fields, raw, symbols, out),
-            'c' => _ = out.put(crate::text::printable_bytes(&[self.argument.number(fields, raw) as u8]).as_bytes()),
+            'c' => {
+                _ = out.put(oxperf_base::text::printable_bytes(&[self.argument.number(fields, raw) as u8]).as_bytes())
+            }
             _ => {
                 self.print_integer(
                     self.argument.number(fields, raw),
@@ -139,7 +141,12 @@ impl Conversion {
             'x' => write!(out, "{magnitude:0digits$x}"),
             'X' => write!(out, "{magnitude:0digits$X}"),
             'o' => write!(out, "{magnitude:0digits$o}"),
-            _ => return crate::text::append_decimal(out, magnitude, digits, b'0'),
+            _ => {
+                let mut buffer = itoa::Buffer::new();
+                let text = buffer.format(magnitude);
+                out.extend(std::iter::repeat_n(b'0', digits.saturating_sub(text.len())));
+                return out.extend_from_slice(text.as_bytes());
+            }
         };
     }
 
@@ -156,7 +163,7 @@ impl Conversion {
             ("M", _) if data.len() >= 6 => {
                 write!(out, "{}", data[..6].iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":"))
             }
-            _ if data.len() > 8 => write!(out, "{}", crate::text::hex(data)),
+            _ if data.len() > 8 => write!(out, "{}", hex::encode(data)),
             _ if address == 0 => write!(out, "(nil)"),
             _ => write!(out, "{address:#x}"),
         };

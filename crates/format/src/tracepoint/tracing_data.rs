@@ -2,7 +2,7 @@
 
 use super::Format;
 use crate::bytes::{Cursor, Put};
-use crate::text::printable_bytes;
+use oxperf_base::text::printable_bytes;
 
 const MAGIC: &[u8] = b"\x17\x08\x44tracing";
 

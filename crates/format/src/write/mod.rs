@@ -37,16 +37,16 @@ impl Destination {
 /// Takes the records of a running recording.
 pub trait Sink {
     /// `records` are whole, and all from the kernel or made to look so.
-    fn write(&mut self, records: &[u8]) -> crate::Result<()>;
+    fn write(&mut self, records: &[u8]) -> oxperf_base::Result<()>;
     /// The same, when every ring has been drained once. It may leave another buffer in the place of `records`.
-    fn write_round(&mut self, records: &mut Vec<u8>) -> crate::Result<()>;
+    fn write_round(&mut self, records: &mut Vec<u8>) -> oxperf_base::Result<()>;
     /// How many bytes of a sample's stack snapshot are worth passing on.
     fn useful_snapshot(&self, _sample: &crate::sample::Sample) -> usize {
         usize::MAX
     }
     /// The bytes stored so far.
     fn size(&self) -> u64;
-    fn finish(self: Box<Self>) -> crate::Result<Stored>;
+    fn finish(self: Box<Self>) -> oxperf_base::Result<Stored>;
 }
 
 /// What a finished recording holds.

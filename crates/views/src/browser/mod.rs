@@ -308,7 +308,7 @@ impl Browser {
         match (&self.prompt, self.screens.last()) {
             (Some((Prompt::Search, text)), _) => format!("Search: {text}_"),
             (Some((Prompt::PercentLimit, text)), _) => format!("Hide rows under this percentage: {text}_"),
-            _ if !self.message.is_empty() => oxperf_format::text::printable(&self.message).into_owned(),
+            _ if !self.message.is_empty() => oxperf_base::text::printable(&self.message).into_owned(),
             (_, Some(Screen::Flame(flame))) => {
                 format!("{}   Enter zoom  Home reset  a annotate  q back", flame.describe_selection())
             }

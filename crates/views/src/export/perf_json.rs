@@ -4,7 +4,7 @@ use oxperf_analysis::Analysis;
 use oxperf_analysis::feed::Batch;
 use oxperf_analysis::module::Detail;
 use oxperf_analysis::stack::Resolver;
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::features::feature;
 use oxperf_format::sample::UNKNOWN;
 use serde_json::{Value, json};

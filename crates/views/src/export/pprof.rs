@@ -58,7 +58,7 @@ fn add_code(profile: &Profile, strings: &mut Labels, document: &mut Document) ->
         let mapping = *mappings.entry(site.module.id).or_insert_with(|| {
             let (id, build_id) = (
                 document.mappings.len() as u32 + 1,
-                oxperf_format::text::hex(site.module.wanted.build_id.as_deref().unwrap_or_default()),
+                hex::encode(site.module.wanted.build_id.as_deref().unwrap_or_default()),
             );
             document.mappings.push(Mapping {
                 id,

@@ -2,9 +2,9 @@
 
 use oxperf_analysis::histogram::{CodeKey, Key, Measures};
 use oxperf_analysis::profile::Dimension;
+use oxperf_base::{Error, Result};
 use oxperf_format::memory::Aspect;
 use oxperf_format::tracepoint::Format;
-use oxperf_format::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Figure {

@@ -2,7 +2,7 @@
 
 use oxperf_analysis::callgraph::{Node, Order, Threshold};
 use oxperf_analysis::profile::{Profile, Weight};
-use oxperf_format::{Error, Result};
+use oxperf_base::{Error, Result};
 use std::fmt::Write;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

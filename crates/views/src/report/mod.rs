@@ -193,7 +193,7 @@ impl Report {
             for (name, list) in [("comm", &selection.comms), ("dso", &selection.dsos), ("symbol", &selection.symbols)] {
                 list.iter()
                     .filter(|_| list.len() == 1)
-                    .try_for_each(|only| writeln!(out, "# {name}: {}", oxperf_format::text::printable(only)))?;
+                    .try_for_each(|only| writeln!(out, "# {name}: {}", oxperf_base::text::printable(only)))?;
             }
             writeln!(out, "#\n# Total Lost Samples: {}", profile.lost)?;
             if profile.dropped > 0 {

@@ -1,7 +1,5 @@
 //! Numbers as text, without the formatting machinery, which would take most of `script`'s time.
 
-use oxperf_format::text::append_decimal;
-
 #[inline]
 pub fn pad(out: &mut Vec<u8>, count: usize) {
     const USUAL: usize = 32;
@@ -69,8 +67,59 @@ pub fn time(out: &mut Vec<u8>, nanoseconds: u64, is_precise: bool) {
     if is_precise { zero_filled(out, fraction, 9) } else { zero_filled(out, fraction / 1000, 6) }
 }
 
+/// The eight digits of a number below 10^8, the first in the lowest byte, worked out side by side in one word.
+#[inline]
+fn eight_digits(value: u64) -> u64 {
+    let halves = (value / 10_000) | ((value % 10_000) << 32);
+    let hundreds = (halves * 10_486) >> 20 & 0x0000_007f_0000_007f;
+    let pairs = hundreds | (halves - hundreds * 100) << 16;
+    let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
+    tens | (pairs - tens * 10) << 8
+}
+
+/// Appends a number, filled on the left to a width. It mostly calls nothing, since a line of `script` has a dozen of them.
+#[inline(always)]
+fn append_decimal(out: &mut Vec<u8>, value: u64, width: usize, fill: u8) {
+    if value >= 100_000_000 || width > 8 {
+        return append_long_decimal(out, value, width, fill);
+    }
+    let digits = eight_digits(value);
+    let leading = (digits | 1 << 56).trailing_zeros() / 8;
+    let text =
+        digits ^ u64::from_ne_bytes([b'0'; 8]) ^ u64::from_ne_bytes([fill ^ b'0'; 8]) & !(u64::MAX << (8 * leading));
+    let unused = (leading as usize).min(8 - width);
+    let end = out.len() + 8 - unused;
+    out.extend_from_slice(&(text >> (8 * unused)).to_le_bytes());
+    out.truncate(end);
+}
+
+fn append_long_decimal(out: &mut Vec<u8>, value: u64, width: usize, fill: u8) {
+    let (high, low) = (value / 100_000_000, value % 100_000_000);
+    if high == 0 {
+        out.extend(std::iter::repeat_n(fill, width - 8));
+    } else {
+        append_decimal(out, high, width.saturating_sub(8), fill);
+    }
+    append_decimal(out, low, 8, if high == 0 { fill } else { b'0' });
+}
+
 #[cfg(test)]
 mod tests {
+    use super::append_decimal;
+
+    #[test]
+    fn decimals_read_as_the_formatter_writes_them() {
+        let powers = (0..20).map(|power| 10u64.pow(power)).flat_map(|power| [power - 1, power, power / 7]);
+        for value in powers.chain((0..10_000).map(|small| small * 10_001)).chain([u64::MAX]) {
+            for width in [0, 1, 5, 8, 9, 16, 24] {
+                let mut out = Vec::new();
+                append_decimal(&mut out, value, width, b' ');
+                append_decimal(&mut out, value, width, b'0');
+                assert_eq!(String::from_utf8(out).unwrap(), format!("{value:width$}{value:0width$}"));
+            }
+        }
+    }
+
     #[test]
     fn addresses_read_as_the_formatter_writes_them() {
         for value in (0..64).map(|shift| 0xfedc_ba98_7654_3210 >> shift).chain([0, u64::MAX]) {

@@ -1,8 +1,8 @@
 //! Which fields `script` prints for each event.
 
+use oxperf_base::{Error, Result};
 use oxperf_format::attr::{Attr, pmu_type, sample_type as has};
 use oxperf_format::metadata::Event;
-use oxperf_format::{Error, Result};
 
 macro_rules! fields {
     ($($constant:ident $name:literal $needs:expr;)*) => {

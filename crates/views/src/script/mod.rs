@@ -12,7 +12,7 @@ use oxperf_analysis::feed::Batch;
 use oxperf_analysis::module::Detail;
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::stack::Resolver;
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::stat::{Count, Place};
 use sample::Printer;
 use std::io::Write;

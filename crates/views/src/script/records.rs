@@ -1,10 +1,10 @@
 //! Records other than samples as text, for `--show-*-events` and `-D`.
 
 use oxperf_analysis::feed::{Batch, Item};
+use oxperf_base::text::printable_bytes;
 use oxperf_format::bytes::Cursor;
 use oxperf_format::record::{Record, kind};
 use oxperf_format::sideband::{self, FileIdentity, Lineage, Mmap, Sideband};
-use oxperf_format::text::{hex, printable_bytes};
 use std::io::Write;
 
 /// Like `%#lx`, which writes zero without a prefix.
@@ -29,7 +29,7 @@ fn describe_mmap(mmap: &Mmap) -> String {
         FileIdentity::Inode { major, minor, inode, generation } => {
             (format!(" {major:02x}:{minor:02x} {inode} {generation}"), access)
         }
-        FileIdentity::BuildId(id) => (format!(" <{}>", hex(id)), access),
+        FileIdentity::BuildId(id) => (format!(" <{}>", hex::encode(id)), access),
     };
     let place = format!("{}({}) @ {}", c_hex(mmap.start), c_hex(mmap.length), c_hex(mmap.offset));
     format!(" {}/{}: [{place}{identity}]: {access} {}", mmap.pid as i32, mmap.tid as i32, printable_bytes(mmap.path))

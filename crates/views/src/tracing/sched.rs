@@ -1,15 +1,13 @@
 //! `sched latency` and `sched timehist`
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
-
+use crate::script::digits;
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::tracing::Durations;
 use oxperf_analysis::tracing::sched::{Cpu, Happening, Identity, Schedule, Task};
+use oxperf_base::text::printable_bytes;
 use oxperf_format::bytes::Put;
-use oxperf_format::text::printable_bytes;
-
-use crate::script::digits;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
 
 #[derive(Clone, Copy)]
 pub enum Order {

@@ -1,16 +1,14 @@
 //! `trace`
 
-use std::collections::BTreeMap;
-use std::io::{self, Write};
-use std::sync::Arc;
-
+use super::arguments;
 use foldhash::HashMap;
 use oxperf_analysis::tracing::Durations;
 use oxperf_analysis::tracing::syscalls::Call;
+use oxperf_base::text::printable_bytes;
 use oxperf_events::syscalls::Syscall;
-use oxperf_format::text::printable_bytes;
-
-use super::arguments;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::Arc;
 
 #[derive(Default)]
 pub struct Thread {

@@ -1,15 +1,5 @@
 //! Gives a CPU that has come online its events, under the ids that the header already has for it.
 
-use std::os::fd::AsFd;
-
-use foldhash::HashMap;
-use oxperf_events::EventSpec;
-use oxperf_format::attr::sample_type;
-use oxperf_format::metadata::Metadata;
-use oxperf_format::record::Record;
-use oxperf_format::sample::Sample;
-use oxperf_format::{Error, Result};
-
 use super::{Sampler, read};
 use crate::driver::Driver;
 use crate::record::opening::Descriptor;
@@ -17,6 +7,14 @@ use crate::record::renaming::Alias;
 use crate::sys::{self, Request, Subject};
 use crate::target::{all_processes, last_cpu};
 use crate::{Notify, diagnosis};
+use foldhash::HashMap;
+use oxperf_base::{Error, Result};
+use oxperf_events::EventSpec;
+use oxperf_format::attr::sample_type;
+use oxperf_format::metadata::Metadata;
+use oxperf_format::record::Record;
+use oxperf_format::sample::Sample;
+use std::os::fd::AsFd;
 
 /// The ids for CPUs that are not online yet are made up, far above the kernel's.
 const FIRST_SPARE_ID: u64 = 1 << 52;

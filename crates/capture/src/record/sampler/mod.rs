@@ -2,12 +2,11 @@
 
 mod cpus;
 
-use super::Config;
 use super::filters::Filters;
 use super::opening::{Descriptor, Opener, Sites, is_tracker};
 use super::rings::Rings;
-use super::strays;
 use super::synthesize::Synthesizer;
+use super::{Config, strays};
 use crate::driver::Driver;
 use crate::hotplug::Watcher;
 use crate::sys::{self, Request};
@@ -15,8 +14,8 @@ use crate::target::{Target, all_processes, process_of};
 use crate::{Notice, Notify, header};
 use cpus::{Lineage, found_lineages, note_readings};
 use foldhash::{HashMap, HashSet};
-use oxperf_events::{Catalog, EventGroup, EventSpec, Machine};
-use oxperf_format::Result;
+use oxperf_base::{Machine, Result};
+use oxperf_events::{Catalog, EventGroup, EventSpec};
 use oxperf_format::attr::{flag, read_format, sample_type, software};
 use oxperf_format::bytes::{Cursor, Put};
 use oxperf_format::features::feature;

@@ -1,18 +1,16 @@
 //! `bench futex`
 
+use super::CommonFlags;
+use crate::commands::{Invocation, Run};
+use crate::terminal::Output;
+use clap::{Args, Parser};
+use oxperf_base::Result;
+use oxperf_bench::futex::{self, Settings};
+use oxperf_views::bench::{mean_and_spread, print_futex_table};
 use std::io::Write;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::time::{Duration, Instant};
-
-use clap::{Args, Parser};
-use oxperf_bench::futex::{self, Settings};
-use oxperf_format::Result;
-use oxperf_views::bench::{mean_and_spread, print_futex_table};
-
-use super::CommonFlags;
-use crate::commands::{Invocation, Run};
-use crate::terminal::Output;
 
 #[derive(Args)]
 struct FutexFlags {

@@ -1,16 +1,14 @@
 //! `bench mem`
 
-use std::io::Write;
-
-use clap::{Args, Parser};
-use oxperf_bench::memory::{COPIES, FILLS, Function, MAPPINGS, Pages, Settings};
-use oxperf_format::{Error, Result};
-use oxperf_views::bench::Throughput;
-
 use super::CommonFlags;
 use crate::commands::{Invocation, Run};
 use crate::flags::usage;
 use crate::shared::values::with_unit;
+use clap::{Args, Parser};
+use oxperf_base::{Error, Result};
+use oxperf_bench::memory::{COPIES, FILLS, Function, MAPPINGS, Pages, Settings};
+use oxperf_views::bench::Throughput;
+use std::io::Write;
 
 /// Such as `1MB` or `4k`.
 fn size(text: &str) -> Result<usize> {

@@ -4,19 +4,18 @@ mod futex;
 mod memory;
 mod sched;
 
-use std::ffi::OsString;
-use std::io::Write;
-
-use clap::{Args, Parser};
-pub use futex::{HashFlags, WakeFlags};
-pub use memory::{CopyFlags, FillFlags, MapFlags};
-use oxperf_format::{Error, Result};
-use oxperf_views::bench as view;
-pub use sched::{MessagingFlags, PipeFlags};
-
 use super::{COMMANDS, Entry, Invocation, Run};
 use crate::flags::usage;
 use crate::terminal::{self, Output};
+use clap::{Args, Parser};
+use oxperf_base::{Error, Result};
+use oxperf_views::bench as view;
+use std::ffi::OsString;
+use std::io::Write;
+
+pub use futex::{HashFlags, WakeFlags};
+pub use memory::{CopyFlags, FillFlags, MapFlags};
+pub use sched::{MessagingFlags, PipeFlags};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Style {

@@ -1,16 +1,14 @@
 //! `bench sched`
 
-use std::io::Write;
-
-use clap::Parser;
-use oxperf_bench::Worker;
-use oxperf_bench::sched::{GROUP_SIZE, Messaging, PingPong};
-use oxperf_format::{Error, Result};
-use oxperf_views::bench as view;
-
 use super::CommonFlags;
 use crate::commands::{Invocation, Run};
 use crate::flags::usage;
+use clap::Parser;
+use oxperf_base::{Error, Result};
+use oxperf_bench::Worker;
+use oxperf_bench::sched::{GROUP_SIZE, Messaging, PingPong};
+use oxperf_views::bench as view;
+use std::io::Write;
 
 /// The kind of task, and its plural.
 fn worker(is_threaded: bool) -> (Worker, &'static str) {

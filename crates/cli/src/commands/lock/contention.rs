@@ -1,20 +1,18 @@
 //! `lock contention`
 
-use clap::Parser;
-use oxperf_analysis::tracing::locks::{self, By, KernelNames, Query};
-use oxperf_bpf::locks::{Names, contention, real_time};
-use oxperf_capture::Notice;
-use oxperf_capture::locks::Plan;
-use oxperf_events::Machine;
-use oxperf_format::{Error, Result};
-use oxperf_views::tracing::locks::{Gaps, Subject};
-
 use super::live::LiveRun;
 use super::table::{Found, Look, TableFlags, USUAL_FRAMES};
 use crate::commands::{Invocation, Run};
 use crate::shared::input::InputFlags;
 use crate::shared::target::TargetFlags;
 use crate::terminal;
+use clap::Parser;
+use oxperf_analysis::tracing::locks::{self, By, KernelNames, Query};
+use oxperf_base::{Error, Machine, Result};
+use oxperf_bpf::locks::{Names, contention, real_time};
+use oxperf_capture::Notice;
+use oxperf_capture::locks::Plan;
+use oxperf_views::tracing::locks::{Gaps, Subject};
 
 /// Show the waits for the kernel's locks, from a recording or with BPF
 #[derive(Parser)]

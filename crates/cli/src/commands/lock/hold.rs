@@ -1,18 +1,16 @@
 //! `lock hold`
 
-use clap::Parser;
-use oxperf_bpf::locks::{holds, sums};
-use oxperf_capture::Notice;
-use oxperf_capture::locks::Plan;
-use oxperf_events::Machine;
-use oxperf_format::Result;
-use oxperf_views::tracing::locks::Subject;
-
 use super::live::LiveRun;
 use super::table::{Look, TableFlags, USUAL_FRAMES};
 use crate::commands::{Invocation, Run};
 use crate::shared::target::TargetFlags;
 use crate::terminal;
+use clap::Parser;
+use oxperf_base::{Machine, Result};
+use oxperf_bpf::locks::{holds, sums};
+use oxperf_capture::Notice;
+use oxperf_capture::locks::Plan;
+use oxperf_views::tracing::locks::Subject;
 
 /// Show how long the kernel's locks are held, and by whom
 #[derive(Parser)]

@@ -1,20 +1,18 @@
 //! The run that `lock contention -b` and `lock hold` share.
 
+use super::table::{Found, Look, TableFlags};
+use crate::shared::target::TargetFlags;
+use crate::shared::values::durations;
+use crate::terminal::Voice;
 use oxperf_analysis::tracing::locks::{By, KernelNames, Query, Wait};
+use oxperf_base::{Machine, Result};
 use oxperf_bpf::Kernel;
 use oxperf_bpf::locks::Names;
 use oxperf_bpf::locks::sums::Keys;
 use oxperf_capture::locks::Plan;
 use oxperf_capture::summing::Scope;
-use oxperf_events::Machine;
-use oxperf_format::Result;
 use oxperf_symbols::kernel::Kallsyms;
 use oxperf_views::tracing::locks::Gaps;
-
-use super::table::{Found, Look, TableFlags};
-use crate::shared::target::TargetFlags;
-use crate::shared::values::durations;
-use crate::terminal::Voice;
 
 pub struct LiveRun<'a> {
     pub table: &'a TableFlags,

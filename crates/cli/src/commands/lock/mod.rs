@@ -5,14 +5,13 @@ mod hold;
 mod live;
 mod table;
 
+use super::record::{self, Defaults};
+use super::{Invocation, Run};
 use clap::Parser;
 pub use contention::ContentionFlags;
 pub use hold::HoldFlags;
-use oxperf_events::{Catalog, Machine};
-use oxperf_format::Result;
-
-use super::record::{self, Defaults};
-use super::{Invocation, Run};
+use oxperf_base::{Machine, Result};
+use oxperf_events::Catalog;
 
 /// Record the waits for the kernel's locks
 #[derive(Parser)]

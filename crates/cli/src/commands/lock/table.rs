@@ -1,18 +1,16 @@
 //! The flags that choose and lay out the rows of `lock contention` and `lock hold`.
 
-use std::io::Write;
-use std::path::PathBuf;
-
+use crate::terminal::Output;
 use clap::Args;
 use oxperf_analysis::tracing::Durations;
 use oxperf_analysis::tracing::locks::{self, By, ChosenLock, KernelNames, Query, Wait};
+use oxperf_base::Result;
 use oxperf_bpf::locks::kinds::{Types, type_name};
 use oxperf_bpf::locks::{Mode, OneLock};
-use oxperf_format::Result;
 use oxperf_format::histogram::Buckets;
 use oxperf_views::tracing::locks::{Column, Gaps, Subject, Table};
-
-use crate::terminal::Output;
+use std::io::Write;
+use std::path::PathBuf;
 
 /// How many frames of a stack are shown, unless `--max-stack` says otherwise.
 pub const USUAL_FRAMES: usize = 8;

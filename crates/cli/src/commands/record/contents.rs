@@ -2,8 +2,8 @@
 
 use crate::shared::values::named_bits;
 use clap::Args;
+use oxperf_base::Result;
 use oxperf_capture::record::Config;
-use oxperf_format::Result;
 use oxperf_format::attr::{branch_type, flag, sample_type as field};
 
 #[derive(Args, Clone, Debug, Default)]

@@ -11,8 +11,8 @@ use super::{Invocation, Run};
 use crate::shared::target::ControlFlags;
 use crate::shared::values;
 use clap::Parser;
+use oxperf_base::{Error, Result};
 use oxperf_capture::record::Rotation;
-use oxperf_format::{Error, Result};
 
 /// Sample a command, a process or the machine into perf.data
 #[derive(Parser, Debug)]
@@ -94,7 +94,7 @@ impl Run for Flags {
 impl Flags {
     pub fn record(self, defaults: Defaults, invocation: &Invocation) -> Result<u8> {
         if let Some(action) = &self.setup_filter {
-            return oxperf_capture::bpf::share_filters(&oxperf_events::Machine::running(), action == "pin").map(|()| 0);
+            return oxperf_capture::bpf::share_filters(&oxperf_base::Machine::running(), action == "pin").map(|()| 0);
         }
         let mut session = Session::new(&self.sampling, &self.storage, defaults, self.off_cpu, invocation)?;
         self.contents.apply(&mut session.config)?;

@@ -5,11 +5,11 @@ use crate::shared::events::EventFlags;
 use crate::shared::target::TargetFlags;
 use crate::shared::values;
 use clap::Args;
+use oxperf_base::{Error, Result};
 use oxperf_capture::record::Config;
 use oxperf_capture::target::Target;
 use oxperf_events::{CallGraph, Catalog, Rate};
 use oxperf_format::attr::flag;
-use oxperf_format::{Error, Result};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct SamplingFlags {

@@ -9,6 +9,7 @@ use oxperf_analysis::profile::BLOCKED_EVENT;
 use oxperf_analysis::rewrite::live::RewritingSink;
 use oxperf_analysis::rewrite::{Rewrite, WallClock};
 use oxperf_analysis::store::{PlainSink, Settings};
+use oxperf_base::{Error, Result};
 use oxperf_capture::control::Channel;
 use oxperf_capture::record::{Config, Outcome, Recording, Rotation};
 use oxperf_capture::target::Target;
@@ -18,7 +19,6 @@ use oxperf_events::{CallGraph, Catalog};
 use oxperf_format::attr::{flag, sample_type};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::write::Sink;
-use oxperf_format::{Error, Result};
 use std::path::{Path, PathBuf};
 
 #[derive(Args, Clone, Debug)]
@@ -238,7 +238,7 @@ impl Session {
             )
         });
         let (size, name) =
-            (megabytes(stored.bytes), oxperf_format::text::printable(&outcome.path.to_string_lossy()).into_owned());
+            (megabytes(stored.bytes), oxperf_base::text::printable(&outcome.path.to_string_lossy()).into_owned());
         notices.push(Notice::Status(format!("[ perf record: Woken up {} times to write data ]", outcome.wakeups)));
         notices.push(Notice::Status(format!(
             "[ perf record: Captured and wrote {size:.3} MB {name} ({} samples{dropped}){} ]",

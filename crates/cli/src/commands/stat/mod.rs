@@ -10,7 +10,7 @@ use super::{Invocation, Run};
 use crate::shared::events::EventFlags;
 use crate::shared::target::{ControlFlags, TargetFlags};
 use clap::{Args, Parser};
-use oxperf_format::Result;
+use oxperf_base::Result;
 use oxperf_format::stat::Aggregation;
 use oxperf_views::stat::{Stat, Style};
 use std::path::PathBuf;

@@ -3,6 +3,7 @@
 use super::Flags;
 use crate::commands::Invocation;
 use crate::shared::events::require_cpus;
+use oxperf_base::{Error, Result};
 use oxperf_capture::cgroup::Selector;
 use oxperf_capture::count::{Config, Layout};
 use oxperf_capture::diagnosis;
@@ -10,7 +11,6 @@ use oxperf_events::metric::{Plan, PlannedMetric};
 use oxperf_events::{Catalog, EventGroup, EventSpec};
 use oxperf_format::attr::{Attr, flag, pmu_type};
 use oxperf_format::stat::Aggregation;
-use oxperf_format::{Error, Result};
 use oxperf_views::stat::{Entry, Stat};
 
 pub struct Planned {

@@ -7,6 +7,7 @@ use crate::terminal::{self, Output, Voice};
 use oxperf_analysis::counts::Table;
 use oxperf_analysis::stat_file::{self, Setup, StatWriter};
 use oxperf_analysis::store::{Settings, Store};
+use oxperf_base::{Error, Result};
 use oxperf_capture::count::{self, Counting, Layout, Step};
 use oxperf_capture::record::OutputFile;
 use oxperf_capture::workload::{Command, Exit};
@@ -15,7 +16,6 @@ use oxperf_events::Catalog;
 use oxperf_format::attr::sample_type;
 use oxperf_format::features::feature;
 use oxperf_format::stat::Place;
-use oxperf_format::{Error, Result};
 use oxperf_views::stat::{Counts, Moment, Stat, Style, Times, prometheus, tree};
 use std::io::Write;
 use std::os::fd::AsFd;
@@ -101,7 +101,7 @@ impl Session<'_> {
         print: impl FnOnce(&Stat, &Counts) -> std::io::Result<()>,
     ) -> Result<()> {
         let cgroups: Vec<String> =
-            layout.cgroups.iter().map(|cgroup| oxperf_format::text::printable(&cgroup.name).into_owned()).collect();
+            layout.cgroups.iter().map(|cgroup| oxperf_base::text::printable(&cgroup.name).into_owned()).collect();
         let applies = |event, place: usize| layout.places.get(place).is_some_and(|place| layout.applies(event, place));
         Ok(print(view, &Counts { runs, cgroups: &cgroups, applies: &applies, moment })?)
     }

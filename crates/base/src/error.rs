@@ -2,19 +2,57 @@
 
 use std::{fmt, io};
 
+/// The result of anything that can fail with a message for the user.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Something to tell the user: what happened and why, and what to try.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    /// What happened, and why where that is known.
+    pub cause: String,
+    /// What to try.
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    /// One with a cure.
+    pub fn new(cause: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { cause: cause.into(), help: Some(help.into()) }
+    }
+
+    /// One for which there is nothing to try.
+    pub fn without_help(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), help: None }
+    }
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.help {
+            Some(help) => write!(f, "{}\nhelp: {help}", self.cause),
+            None => f.write_str(&self.cause),
+        }
+    }
+}
+
+/// A [`Diagnostic`] that ends what was being done.
 #[derive(Clone, Debug)]
 pub struct Error {
-    cause: String,
-    help: Option<String>,
+    diagnostic: Diagnostic,
     errno: Option<i32>,
     exit_code: u8,
 }
 
+impl From<Diagnostic> for Error {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self { diagnostic, errno: None, exit_code: 1 }
+    }
+}
+
 impl Error {
+    /// An error with no cure yet: see [`Self::help`].
     pub fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), help: None, errno: None, exit_code: 1 }
+        Diagnostic::without_help(cause).into()
     }
 
     /// A failed system call. `doing` reads like "cannot open perf.data".
@@ -40,21 +78,23 @@ impl Error {
         let before = &before[before.ceil_char_boundary(before.len().saturating_sub(AROUND))..];
         let [inside, after] = [inside, after].map(|part| &part[..part.floor_char_boundary(AROUND)]);
         let [before, inside, after] = [before, inside, after].map(crate::text::printable);
-        let (indent, carets) = (" ".repeat(before.chars().count()), "^".repeat(inside.chars().count().max(1)));
-        self.cause += &format!("\n    {before}{inside}{after}\n    {indent}{carets}");
+        let indent = " ".repeat(before.chars().count());
+        let carets = "^".repeat(inside.chars().count().max(1));
+        self.diagnostic.cause += &format!("\n    {before}{inside}{after}\n    {indent}{carets}");
         self
     }
 
     /// Puts some words before the cause.
     #[must_use]
     pub fn prefixed(mut self, words: impl fmt::Display) -> Self {
-        self.cause = format!("{words} {}", self.cause);
+        self.diagnostic.cause = format!("{words} {}", self.diagnostic.cause);
         self
     }
 
+    /// Says what to try.
     #[must_use]
     pub fn help(mut self, cure: impl Into<String>) -> Self {
-        self.help = Some(cure.into());
+        self.diagnostic.help = Some(cure.into());
         self
     }
 
@@ -67,26 +107,36 @@ impl Error {
         }
     }
 
+    /// For an error that should end the program with another status than 1.
     #[must_use]
     pub fn with_exit_code(mut self, code: u8) -> Self {
         self.exit_code = code;
         self
     }
 
+    /// Keeps the kernel's answer, for callers that try another way after some answers.
     #[must_use]
     pub fn with_errno(mut self, errno: i32) -> Self {
         self.errno = Some(errno);
         self
     }
 
+    /// The cause and the cure.
+    pub fn diagnostic(&self) -> &Diagnostic {
+        &self.diagnostic
+    }
+
+    /// The status that the program ends with.
     pub fn exit_code(&self) -> u8 {
         self.exit_code
     }
 
+    /// The kernel's answer, if a system call failed.
     pub fn errno(&self) -> Option<i32> {
         self.errno
     }
 
+    /// Whether whoever reads the output has gone away.
     pub fn is_broken_pipe(&self) -> bool {
         self.errno.is_some_and(|errno| io::Error::from_raw_os_error(errno).kind() == io::ErrorKind::BrokenPipe)
     }
@@ -94,8 +144,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)?;
-        self.help.iter().try_for_each(|help| write!(f, "\nhelp: {help}"))
+        self.diagnostic.fmt(f)
     }
 }
 

@@ -1,15 +1,30 @@
 //! The machine as `/sys` and `/proc` describe it. The roots are values, so that tests can describe another.
 
-use oxperf_format::topology::CpuPlace;
-use oxperf_format::{Error, Result};
+use crate::{Error, Result};
 use std::path::{Path, PathBuf};
 
 /// The kernel's own limit is 8,192.
 const MOST_CPUS: u32 = 65_536;
 
+/// Where a CPU sits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CpuPlace {
+    /// Its package.
+    pub socket: u32,
+    /// Its die, within the package.
+    pub die: u32,
+    /// Its core, within the package.
+    pub core: u32,
+    /// The NUMA node that is nearest.
+    pub node: u32,
+}
+
+/// The roots that everything about a machine is read through.
 #[derive(Clone, Debug)]
 pub struct Machine {
+    /// Usually `/sys`.
     pub sys: PathBuf,
+    /// Usually `/proc`.
     pub proc: PathBuf,
 }
 
@@ -52,6 +67,7 @@ impl Machine {
         })
     }
 
+    /// Those that run tasks now.
     pub fn online_cpus(&self) -> Vec<u32> {
         self.cpu_list("online")
     }
@@ -84,6 +100,7 @@ impl Machine {
         }
     }
 
+    /// Zeros where sysfs does not say.
     pub fn place_of(&self, cpu: u32) -> CpuPlace {
         let folder = self.sys.join(format!("devices/system/cpu/cpu{cpu}"));
         let id = |name| read_text(folder.join("topology").join(name)).and_then(|text| text.parse().ok()).unwrap_or(0);

@@ -1,0 +1,17 @@
+//! What every other crate shares: the error type, ids and times, text that is safe to print, and `/proc` and `/sys`.
+//!
+//! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod error;
+pub mod machine;
+mod numbers;
+mod pattern;
+pub mod proc;
+pub mod text;
+
+pub use error::{Diagnostic, Error, Result};
+pub use machine::Machine;
+pub use numbers::{Address, Cpu, FileOffset, Nanos, Pid, Tid};
+pub use pattern::Pattern;
