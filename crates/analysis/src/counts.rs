@@ -2,6 +2,7 @@
 
 use oxperf_base::machine::CpuPlace;
 use oxperf_format::stat::{Aggregation, Count, Place, Slot};
+use oxperf_base::Tid;
 
 /// Places that are shown as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,7 +20,7 @@ impl Aggregate {
     fn around(place: &Place, aggregation: Aggregation, place_of: impl Fn(u32) -> CpuPlace) -> Self {
         let (key, label) = match (place, aggregation) {
             (_, Aggregation::Global) => ([0; 3], String::new()),
-            (Place::Thread { tid, name }, _) => ([0, 0, *tid], format!("{name}-{tid}")),
+            (Place::Thread { tid: Tid(tid), name }, _) => ([0, 0, *tid], format!("{name}-{tid}")),
             (Place::Cpu(cpu), Aggregation::Cpu | Aggregation::Thread) => ([1, 0, *cpu], format!("CPU{cpu}")),
             (Place::Cpu(cpu), _) => match (place_of(*cpu), aggregation) {
                 (CpuPlace { node, .. }, Aggregation::Node) => ([node, 0, 0], format!("N{node}")),

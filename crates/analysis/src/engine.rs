@@ -227,7 +227,7 @@ impl Analysis {
                 .items
                 .iter()
                 .filter_map(|item| batch.observe(item))
-                .map(|observation| observation.sample.origin.time);
+                .map(|observation| observation.sample.origin.time.0);
             span = times.fold(span, |(first, last), time| (first.min(time), last.max(time)));
             Ok(())
         })?;

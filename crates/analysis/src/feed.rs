@@ -4,8 +4,8 @@
 use crate::order::{Entry, Orderer, Scanned};
 use crate::timeline::{Task, Timeline};
 use foldhash::{HashMap, HashSet};
-use oxperf_base::Result;
-use oxperf_format::attr::{flag, sample_type};
+use oxperf_base::{Result, Tid};
+use oxperf_format::attr::{AttrFlags, SampleType};
 use oxperf_format::bytes::Cursor;
 use oxperf_format::metadata::{Event, Metadata};
 use oxperf_format::record::{Record, kind};
@@ -231,7 +231,7 @@ impl Feed {
         self.tally.samples[usize::from(entry.event)] += 1;
         let item = self.item(entry, chunk, batch);
         let attr = &batch.metadata.events()[usize::from(entry.event)].attr;
-        if !self.is_verbatim && (attr.samples(sample_type::READ) || attr.has(flag::DEFER_CALLCHAIN)) {
+        if !self.is_verbatim && (attr.samples(SampleType::READ) || attr.has(AttrFlags::DEFER_CALLCHAIN)) {
             self.amend(item, batch);
         } else {
             batch.items.push(item);
@@ -254,15 +254,15 @@ impl Feed {
                 cookie,
             });
         }
-        if !attr.samples(sample_type::READ) {
+        if !attr.samples(SampleType::READ) {
             return batch.items.push(item);
         }
         // Each member's period is what it has counted since the last sample.
-        let thread = if attr.has(flag::INHERIT) { sample.origin.tid } else { 0 };
+        let thread = if attr.has(AttrFlags::INHERIT) { sample.origin.tid.0 } else { 0 };
         for value in sample.reading.values() {
             let period = value.value.saturating_sub(self.readings.insert((value.id, thread), value.value).unwrap_or(0));
             if period > 0 {
-                let member = metadata.event_by_id(value.id).map_or(item.event, |member| member as u16);
+                let member = metadata.event_by_id(value.id).map_or(item.event, |member| member.0);
                 let writer = Some(item.event).filter(|writer| *writer != member);
                 let amendment = Amendment { period: Some(period), writer, ..Amendment::default() };
                 batch.push_amended(Item { event: member, ..item }, amendment);
@@ -282,11 +282,11 @@ impl Feed {
                     *total = total.saturating_add(count);
                 }
                 Sideband::Switch { is_out: true, .. } => _ = self.running.remove(&entry.tid),
-                Sideband::Exit(lineage) => _ = self.running.remove(&lineage.tid),
+                Sideband::Exit(lineage) => _ = self.running.remove(&lineage.tid.0),
                 Sideband::Switch { .. } if entry.tid != 0 => _ = self.running.insert(entry.tid),
                 // A workload is already running when its events start.
-                Sideband::Comm { tid, is_exec: true, .. }
-                    if batch.metadata.events().iter().any(|event| event.attr.has(flag::CONTEXT_SWITCH)) =>
+                Sideband::Comm { tid: Tid(tid), is_exec: true, .. }
+                    if batch.metadata.events().iter().any(|event| event.attr.has(AttrFlags::CONTEXT_SWITCH)) =>
                 {
                     self.running.insert(tid);
                 }

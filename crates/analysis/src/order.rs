@@ -2,7 +2,7 @@
 //! merged rather than the records sorted.
 
 use oxperf_base::Result;
-use oxperf_format::attr::{flag, sample_type};
+use oxperf_format::attr::{AttrFlags, SampleType};
 use oxperf_format::read::{Chunk, Reader};
 use oxperf_format::record::kind;
 use std::cmp::Reverse;
@@ -112,7 +112,7 @@ impl Orderer {
     fn scan(&mut self, chunk: Chunk, mut latest: u64) -> u64 {
         let metadata = self.reader.metadata();
         let is_timed =
-            |attr: &oxperf_format::attr::Attr| attr.samples(sample_type::TIME) && attr.has(flag::SAMPLE_ID_ALL);
+            |attr: &oxperf_format::attr::Attr| attr.samples(SampleType::TIME) && attr.has(AttrFlags::SAMPLE_ID_ALL);
         let is_ordered = !self.is_unordered && metadata.events().first().is_some_and(|event| is_timed(&event.attr));
         let mut entries = Vec::with_capacity(chunk.records().size_hint().0);
         for (position, record) in chunk.records() {
@@ -123,14 +123,14 @@ impl Orderer {
                 continue;
             }
             let (event, origin) = identity.unwrap_or_default();
-            let mut time = if is_ordered && origin.time != u64::MAX { origin.time } else { 0 };
+            let mut time = if is_ordered && origin.time.0 != u64::MAX { origin.time.0 } else { 0 };
             latest = latest.max(time);
             if record.kind == kind::FINISHED_ROUND && self.latest.len() == 1 {
                 // Every ring has been drained since the last round, so nothing older than that round is left.
                 self.settled = std::mem::replace(&mut self.latest_at_last_round, latest);
                 time = self.settled;
             }
-            entries.push(Entry { time, position, pid: origin.pid, tid: origin.tid, event: event as u16, is_sample });
+            entries.push(Entry { time, position, pid: origin.pid.0, tid: origin.tid.0, event: event.0, is_sample });
         }
         self.held_bytes += if entries.is_empty() { 0 } else { chunk.size() };
         let scanned = Arc::new(Scanned { chunk, entries });

@@ -31,8 +31,8 @@ impl Selection {
 
     #[inline]
     pub fn covers(&self, origin: &Origin) -> bool {
-        selects(&self.cpus, &origin.cpu)
-            && (self.times.is_empty() || self.times.iter().any(|range| range.contains(&origin.time)))
+        selects(&self.cpus, &origin.cpu.0)
+            && (self.times.is_empty() || self.times.iter().any(|range| range.contains(&origin.time.0)))
     }
 
     #[inline]

@@ -39,7 +39,7 @@ impl Sources {
             .events()
             .first()
             .map(|event| event.attr)
-            .filter(|attr| attr.has(oxperf_format::attr::flag::USE_CLOCKID));
+            .filter(|attr| attr.has(oxperf_format::attr::AttrFlags::USE_CLOCKID));
         Self {
             fingerprints: pairs(feature::FINGERPRINTS, "the identities of files").into_iter().collect(),
             jit_files: pairs(feature::JIT_FILES, "the names of JIT code").into_iter().collect(),

@@ -1,14 +1,13 @@
 //! Turns a sample's addresses into sites, whichever way its stack was recorded.
 
 use crate::feed::{Batch, Observation};
-use crate::module::Detail;
-use crate::module::{Kind, Module};
+use crate::module::{Detail, Kind, Module};
 use crate::site::{SiteKey, Sites};
 use crate::site_cache::SiteCache;
 use crate::timeline::Task;
 use crate::unwinder::Unwinder;
 use foldhash::HashMap;
-use oxperf_format::attr::{branch_type, sample_type};
+use oxperf_format::attr::{BranchType, SampleType};
 use oxperf_format::extension::StackCounts;
 use oxperf_format::record::misc;
 use oxperf_format::sample::context;
@@ -141,12 +140,12 @@ impl Resolver {
     #[inline]
     pub fn leaf(&mut self, observation: &Observation) -> Frame {
         let Observation { sample, task, misc, .. } = observation;
-        Frame { address: sample.ip, site: self.site(task, Mode::of(*misc), sample.ip, false, sample.origin.time) }
+        Frame { address: sample.ip.0, site: self.site(task, Mode::of(*misc), sample.ip.0, false, sample.origin.time.0) }
     }
 
     #[inline(always)]
     fn push(&mut self, observation: &Observation, mode: Mode, address: u64, is_return: bool) {
-        let site = self.site(observation.task, mode, address, is_return, observation.sample.origin.time);
+        let site = self.site(observation.task, mode, address, is_return, observation.sample.origin.time.0);
         self.frames.push(Frame { address, site });
     }
 
@@ -155,8 +154,8 @@ impl Resolver {
         self.frames.clear();
         let Observation { sample, event, task, .. } = observation;
         let has_branch_stack =
-            event.attr.branch_sample_type & branch_type::CALL_STACK != 0 && !sample.branches.is_empty();
-        let has_snapshot = event.attr.samples(sample_type::STACK_USER) && !sample.user_stack.is_empty();
+            event.attr.branch_sample_type.contains(BranchType::CALL_STACK) && !sample.branches.is_empty();
+        let has_snapshot = event.attr.samples(SampleType::STACK_USER) && !sample.user_stack.is_empty();
         let user_start = self.follow_callchain(observation, has_snapshot || has_branch_stack);
         if has_snapshot {
             match self.unwinder.unwind(sample, &task.user) {

@@ -3,7 +3,7 @@
 use crate::Analysis;
 use crate::store::Store;
 use foldhash::HashMap;
-use oxperf_base::Result;
+use oxperf_base::{Result, Tid};
 use oxperf_format::sample::UNKNOWN;
 use oxperf_format::stat::{Aggregation, Count, Place, Slot, StatRecord};
 use std::time::Duration;
@@ -40,7 +40,7 @@ impl StatWriter {
         for place in &setup.places {
             match place {
                 Place::Cpu(cpu) => cpus.push(*cpu),
-                Place::Thread { tid, name } => threads.push((*tid, name.clone())),
+                Place::Thread { tid: Tid(tid), name } => threads.push((*tid, name.clone())),
             }
         }
         let is_by_cpu = threads.is_empty();
@@ -98,13 +98,13 @@ pub fn replay(analysis: &Analysis, mut each: impl FnMut(&Setup, &Round) -> Resul
                 batch
                     .metadata
                     .event_by_id(id)
-                    .inspect(|event| change(setup.units.entry(*event).or_insert((String::new(), 1.0))));
+                    .inspect(|event| change(setup.units.entry(event.index()).or_insert((String::new(), 1.0))));
             };
             match record {
                 StatRecord::Unit { id, unit } => unit_of(id, &|known| known.0 = unit.clone()),
                 StatRecord::Scale { id, scale } => unit_of(id, &|known| known.1 = scale),
                 StatRecord::Threads(threads) if !is_by_cpu => {
-                    setup.places = threads.into_iter().map(|(tid, name)| Place::Thread { tid, name }).collect()
+                    setup.places = threads.into_iter().map(|(tid, name)| Place::Thread { tid: Tid(tid), name }).collect()
                 }
                 StatRecord::Cpus(cpus) if !cpus.is_empty() => {
                     (setup.places, is_by_cpu) = (cpus.into_iter().map(Place::Cpu).collect(), true)
@@ -120,7 +120,7 @@ pub fn replay(analysis: &Analysis, mut each: impl FnMut(&Setup, &Round) -> Resul
                     let place = by_number
                         .or(Some(if is_by_cpu { cpu } else { thread } as usize)
                             .filter(|place| *place < setup.places.len()));
-                    if let Some((place, event)) = place.zip(batch.metadata.event_by_id(id)) {
+                    if let Some((place, event)) = place.zip(batch.metadata.event_by_id(id).map(|event| event.index())) {
                         let earlier = last.insert((cpu, thread, event), count).unwrap_or_default();
                         counts.push((Slot { place, cgroup: 0, event }, count, count.since(earlier)));
                     }

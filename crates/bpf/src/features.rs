@@ -8,7 +8,7 @@ use crate::latency::{Edge, Latency, Trigger};
 use crate::locks::kinds::Types;
 use crate::locks::{contention, holds};
 use oxperf_base::{Error, Result};
-use oxperf_format::attr::{Attr, pmu_type, sample_type, software};
+use oxperf_format::attr::{Attr, pmu_type, SampleType, software};
 use oxperf_format::histogram::{Buckets, Scale};
 use oxperf_format::tracepoint::Format;
 
@@ -33,7 +33,7 @@ const LOCK_FILTERS: [(&str, &str); 12] = [
 
 /// Loads a filter, and gives how its locks would be followed.
 fn try_filter(compiler: &mut Compiler, text: &str, format: Option<&Format>) -> Result<String> {
-    let attr = Attr { sample_type: sample_type::CODE_PAGE_SIZE, ..Attr::new(pmu_type::SOFTWARE, software::CPU_CLOCK) };
+    let attr = Attr { sample_type: SampleType::CODE_PAGE_SIZE, ..Attr::new(pmu_type::SOFTWARE, software::CPU_CLOCK) };
     let subject = Subject { attr: &attr, format, cgroup_id: &|_| Ok(1) };
     let filter = Filter::parse(&[text.to_owned()], subject)?;
     compiler.tracker = Default::default();

@@ -10,7 +10,7 @@ use crate::sys::{self, Subject};
 use crate::target::{has_run, threads_of};
 use foldhash::{HashMap, HashSet};
 use oxperf_base::{Error, Result};
-use oxperf_format::attr::{Attr, flag, pmu_type, sample_type, software};
+use oxperf_format::attr::{Attr, AttrFlags, pmu_type, SampleType, software};
 use oxperf_format::record::kind;
 use oxperf_format::sample::Origin;
 use rustix::io::Errno;
@@ -108,10 +108,10 @@ struct Markers {
 impl Markers {
     fn attr() -> Attr {
         let flags =
-            flag::INHERIT | flag::CONTEXT_SWITCH | flag::SAMPLE_ID_ALL | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV;
+            AttrFlags::INHERIT | AttrFlags::CONTEXT_SWITCH | AttrFlags::SAMPLE_ID_ALL | AttrFlags::USER_ONLY;
         Attr {
             flags,
-            sample_type: sample_type::TID | sample_type::IDENTIFIER,
+            sample_type: SampleType::TID | SampleType::IDENTIFIER,
             ..Attr::new(pmu_type::SOFTWARE, software::DUMMY)
         }
     }
@@ -144,7 +144,7 @@ impl Markers {
                 if let Some(origin) = Origin::from_trailer(&Self::attr(), record.body())
                     && let Some((marker, _)) = self.events.get(&origin.id)
                 {
-                    let passed = self.passed.entry(origin.tid).or_insert(*marker);
+                    let passed = self.passed.entry(origin.tid.0).or_insert(*marker);
                     *passed = (*passed).max(*marker);
                 }
             });

@@ -3,7 +3,7 @@
 use crate::sys::{self, Subject};
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Machine, Result};
-use oxperf_format::attr::{Attr, flag, pmu_type, software};
+use oxperf_format::attr::{Attr, AttrFlags, pmu_type, software};
 use regex_lite::Regex;
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
@@ -96,7 +96,7 @@ impl Hierarchy {
     pub(crate) fn check_controller(&self, cpu: u32) -> Result<()> {
         let entries = std::fs::read_dir(&self.mount).into_iter().flatten().flatten();
         let Some(child) = entries.into_iter().find(|entry| entry.path().is_dir()) else { return Ok(()) };
-        let attr = Attr { flags: flag::DISABLED, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) };
+        let attr = Attr { flags: AttrFlags::DISABLED, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) };
         let open =
             |folder: File| sys::perf_event_open(&attr, Subject::Cgroup(folder.as_fd()), Some(cpu), None, None).err();
         if File::open(child.path()).ok().and_then(open) == Some(rustix::io::Errno::NOENT) && child.path().exists() {

@@ -7,7 +7,7 @@ use oxperf_base::Result;
 use oxperf_bpf::btf::Btf;
 use oxperf_bpf::features;
 use oxperf_events::{CallGraph, Catalog};
-use oxperf_format::attr::{Attr, flag, pmu_type, sample_type, software};
+use oxperf_format::attr::{Attr, AttrFlags, pmu_type, SampleType, software};
 use rustix::process::{Resource, getrlimit};
 use std::io::BufRead;
 
@@ -66,8 +66,8 @@ fn kernel_symbols(catalog: &Catalog) -> Verdict {
 
 fn group_samples_of_children() -> Verdict {
     let attr = Attr {
-        flags: flag::INHERIT | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV,
-        sample_type: sample_type::READ | sample_type::TID,
+        flags: AttrFlags::INHERIT | AttrFlags::USER_ONLY,
+        sample_type: SampleType::READ | SampleType::TID,
         ..Attr::new(pmu_type::SOFTWARE, software::DUMMY)
     };
     match try_event(attr) {
@@ -108,7 +108,7 @@ pub fn examine(catalog: &Catalog) -> Vec<Finding> {
     let capabilities = [("CAP_PERFMON", CAP_PERFMON), ("CAP_BPF", CAP_BPF)]
         .map(|(name, number)| format!("{} {name}", if has_capability(number) { "with" } else { "without" }));
     let basics = format!("perf_event_paranoid is {level}; {}; seccomp lets the call through", capabilities.join(", "));
-    let cycles = Attr { flags: flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, ..Attr::new(pmu_type::HARDWARE, 0) };
+    let cycles = Attr { flags: AttrFlags::USER_ONLY, ..Attr::new(pmu_type::HARDWARE, 0) };
     let no_counters = |_| {
         (
             diagnosis::no_counters(machine),

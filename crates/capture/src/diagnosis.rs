@@ -4,7 +4,7 @@ use crate::sys::{self, Subject};
 use crate::target::status_field;
 use oxperf_base::{Error, Machine};
 use oxperf_events::{Catalog, EventSpec};
-use oxperf_format::attr::{Attr, flag, pmu_type, sample_type, software};
+use oxperf_format::attr::{Attr, AttrFlags, pmu_type, SampleType, software};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 
@@ -19,18 +19,18 @@ pub fn has_capability(number: u32) -> bool {
 
 /// Tries an event on the calling thread.
 pub fn try_event(attr: Attr) -> Result<(), Errno> {
-    sys::perf_event_open(&Attr { flags: attr.flags | flag::DISABLED, ..attr }, Subject::Thread(0), None, None, None)
+    sys::perf_event_open(&Attr { flags: attr.flags | AttrFlags::DISABLED, ..attr }, Subject::Thread(0), None, None, None)
         .map(drop)
 }
 
 /// Tries the least that any user may be allowed.
 pub fn try_anything() -> Result<(), Errno> {
-    try_event(Attr { flags: flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) })
+    try_event(Attr { flags: AttrFlags::USER_ONLY, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) })
 }
 
 /// Tries an event for a whole CPU. It is a disabled dummy, which observes nothing.
 pub fn try_whole_cpu(cpu: u32) -> Result<(), Errno> {
-    let attr = Attr { flags: flag::DISABLED, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) };
+    let attr = Attr { flags: AttrFlags::DISABLED, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) };
     sys::perf_event_open(&attr, Subject::Everyone, Some(cpu), None, None).map(drop)
 }
 
@@ -112,7 +112,7 @@ pub(crate) fn refusal(verb: &str, spec: &EventSpec, error: Errno, subject: Subje
         Errno::NOENT | Errno::INVAL if spec.probe.is_some() => pair("the kernel cannot put a probe there", "check the name; inlined and `notrace` functions cannot be probed"),
         Errno::NOENT | Errno::NXIO | Errno::NODEV => pair("this machine does not have that event", "`oxperf list` shows those that it has"),
         Errno::INVAL if lacks_page_sizes(attr) => pair("this kernel cannot put page sizes into samples", "that came with Linux 5.11; leave out `--code-page-size` and `--data-page-size`"),
-        Errno::OPNOTSUPP | Errno::INVAL if attr.samples(sample_type::BRANCH_STACK) => {
+        Errno::OPNOTSUPP | Errno::INVAL if attr.samples(SampleType::BRANCH_STACK) => {
             pair("it cannot record branches here", "that takes a hardware event on a processor with a branch record, such as Intel's LBR; `--call-graph auto` works anywhere")
         }
         Errno::OPNOTSUPP | Errno::INVAL if attr.precise_ip() > 0 => pair("its PMU is not that precise", "use `:P` for as much as it offers"),
@@ -129,10 +129,10 @@ pub(crate) fn refusal(verb: &str, spec: &EventSpec, error: Errno, subject: Subje
 
 /// Whether the kernel refuses the page sizes that an event asks for, even on the plainest of events.
 fn lacks_page_sizes(attr: &Attr) -> bool {
-    let sizes = attr.sample_type & (sample_type::CODE_PAGE_SIZE | sample_type::DATA_PAGE_SIZE);
+    let sizes = attr.sample_type & (SampleType::CODE_PAGE_SIZE | SampleType::DATA_PAGE_SIZE);
     let plain =
-        Attr { flags: flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) };
-    sizes != 0 && try_event(Attr { sample_type: sizes, ..plain }) == Err(Errno::INVAL)
+        Attr { flags: AttrFlags::USER_ONLY, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) };
+    !sizes.is_empty() && try_event(Attr { sample_type: sizes, ..plain }) == Err(Errno::INVAL)
 }
 
 fn denial(spec: &EventSpec, subject: Subject, machine: &Machine) -> (String, String) {
@@ -150,10 +150,10 @@ fn denial(spec: &EventSpec, subject: Subject, machine: &Machine) -> (String, Str
             "run as that user, as root or with CAP_PERFMON".to_owned(),
         ),
         Subject::Everyone | Subject::Cgroup(_) if level > 0 => paranoid(level, 0, "the watching of whole CPUs"),
-        _ if spec.tracepoint.is_some() && spec.attr.samples(sample_type::RAW) => {
+        _ if spec.tracepoint.is_some() && spec.attr.samples(SampleType::RAW) => {
             paranoid(level, -1, "the data of tracepoints")
         }
-        _ if !spec.attr.has(flag::EXCLUDE_KERNEL) && level > 1 => paranoid(level, 1, "all that happens in the kernel"),
+        _ if !spec.attr.has(AttrFlags::EXCLUDE_KERNEL) && level > 1 => paranoid(level, 1, "all that happens in the kernel"),
         _ => as_root("the process is not one that you may trace".to_owned()),
     }
 }

@@ -7,7 +7,7 @@ use oxperf_base::text::printable;
 use oxperf_base::{Error, Result};
 use oxperf_bpf::latency::{Edge, Latency, MOST_KEY_FIELDS, Measured, Split, Trigger};
 use oxperf_events::{Catalog, EventSpec};
-use oxperf_format::attr::flag;
+use oxperf_format::attr::AttrFlags;
 use oxperf_format::histogram::Buckets;
 use oxperf_format::tracepoint::{Field, Format, Storage};
 use rustix::io::Errno;
@@ -49,7 +49,7 @@ impl Attached for Programs<'_> {
 impl Programs<'_> {
     fn put_on(&mut self, spec: &EventSpec, edge: Edge, key: &[Field], catalog: &Catalog) -> Result<()> {
         let mut spec = spec.clone();
-        spec.attr.set(flag::DISABLED, true);
+        spec.attr.set(AttrFlags::DISABLED, true);
         let anchor = open::open(&spec, Subject::Everyone, Some(catalog.machine.online_cpus()[0]), None)
             .map_err(|error| diagnosis::refusal("time", &spec, error, Subject::Everyone, catalog))?;
         // What `probe` has defined is listed as a tracepoint, but takes a probe's program.

@@ -3,7 +3,7 @@
 use crate::sys::{self, Request, Subject};
 use oxperf_base::{Error, Result};
 use oxperf_events::EventSpec;
-use oxperf_format::attr::{Attr, flag, pmu_type, read_format, sample_type};
+use oxperf_format::attr::{Attr, AttrFlags, pmu_type, ReadFormat, SampleType};
 use rustix::io::Errno;
 use std::ffi::CString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -51,27 +51,27 @@ pub fn negotiate(
 fn concede(spec: &mut EventSpec, error: Errno) -> bool {
     let attr = &mut spec.attr;
     // These happen only in the kernel, so without it they would count nothing, and say nothing about why.
-    let needs_kernel = attr.pmu_type == pmu_type::TRACEPOINT && attr.samples(sample_type::RAW);
+    let needs_kernel = attr.pmu_type == pmu_type::TRACEPOINT && attr.samples(SampleType::RAW);
     match error {
         Errno::ACCESS
-            if attr.has(flag::EXCLUDE_KERNEL)
-                && attr.samples(sample_type::CALLCHAIN)
-                && !attr.has(flag::EXCLUDE_CALLCHAIN_KERNEL) =>
+            if attr.has(AttrFlags::EXCLUDE_KERNEL)
+                && attr.samples(SampleType::CALLCHAIN)
+                && !attr.has(AttrFlags::EXCLUDE_CALLCHAIN_KERNEL) =>
         {
-            attr.set(flag::EXCLUDE_CALLCHAIN_KERNEL, true);
+            attr.set(AttrFlags::EXCLUDE_CALLCHAIN_KERNEL, true);
         }
-        Errno::ACCESS if !spec.has_levels && !attr.has(flag::EXCLUDE_KERNEL) && !needs_kernel => {
-            attr.set(flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, true);
+        Errno::ACCESS if !spec.has_levels && !attr.has(AttrFlags::EXCLUDE_KERNEL) && !needs_kernel => {
+            attr.set(AttrFlags::USER_ONLY, true);
             spec.add_to_name("u");
         }
         Errno::INVAL | Errno::OPNOTSUPP if spec.wants_precision && attr.precise_ip() > 0 => {
             attr.set_precise_ip(attr.precise_ip() - 1)
         }
-        Errno::INVAL if attr.has(flag::INHERIT) && attr.samples(sample_type::READ) => attr.set(flag::INHERIT, false),
-        Errno::INVAL if attr.read_format & read_format::LOST != 0 => attr.read_format &= !read_format::LOST,
-        Errno::INVAL if attr.has(flag::BUILD_ID) => attr.set(flag::BUILD_ID, false),
-        Errno::INVAL if attr.samples(sample_type::WEIGHT_STRUCT) => {
-            attr.sample_type ^= sample_type::WEIGHT_STRUCT | sample_type::WEIGHT
+        Errno::INVAL if attr.has(AttrFlags::INHERIT) && attr.samples(SampleType::READ) => attr.set(AttrFlags::INHERIT, false),
+        Errno::INVAL if attr.read_format.contains(ReadFormat::LOST) => attr.read_format &= !ReadFormat::LOST,
+        Errno::INVAL if attr.has(AttrFlags::BUILD_ID) => attr.set(AttrFlags::BUILD_ID, false),
+        Errno::INVAL if attr.samples(SampleType::WEIGHT_STRUCT) => {
+            attr.sample_type ^= SampleType::WEIGHT_STRUCT | SampleType::WEIGHT
         }
         _ => return false,
     }
@@ -80,7 +80,7 @@ fn concede(spec: &mut EventSpec, error: Errno) -> bool {
 
 /// Whether the kernel was left out although the user had not asked for that.
 pub fn lost_kernel(spec: &EventSpec) -> bool {
-    !spec.has_levels && spec.attr.has(flag::EXCLUDE_KERNEL)
+    !spec.has_levels && spec.attr.has(AttrFlags::EXCLUDE_KERNEL)
 }
 
 /// Whether an error means that the machine cannot count the event at all.

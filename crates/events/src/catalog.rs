@@ -9,7 +9,7 @@ use crate::tracefs::Tracefs;
 use crate::vendor::Definitions;
 use crate::{generic, modifiers, terms};
 use oxperf_base::{Error, Machine, Pattern, Result};
-use oxperf_format::attr::{Attr, flag, pmu_type};
+use oxperf_format::attr::{Attr, AttrFlags, pmu_type};
 use std::cell::OnceCell;
 use std::path::PathBuf;
 
@@ -276,7 +276,7 @@ impl Catalog {
         .or_else(|| Some((pfm.encode(name)?, event.name.until(0))))?;
         let mut attr =
             Attr { config1: encoded.config1, config2: encoded.config2, ..Attr::new(encoded.pmu_type, encoded.config) };
-        attr.flags = encoded.flags & (flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL);
+        attr.flags = encoded.flags & (AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL);
         let pmu = self.pmus().iter().find(|pmu| pmu.pmu_type == attr.pmu_type);
         let spec = pmu.map_or_else(
             || EventSpec::new(event.whole.text(), attr),

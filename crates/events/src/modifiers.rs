@@ -3,7 +3,7 @@
 use crate::grammar::Word;
 use crate::spec::EventSpec;
 use oxperf_base::Result;
-use oxperf_format::attr::flag;
+use oxperf_format::attr::AttrFlags;
 
 const LETTERS: &str = "ukhIGHpPSDWebRX";
 
@@ -13,25 +13,25 @@ pub fn is_modifier(letter: char) -> bool {
 
 /// Those of a group add to its members' own.
 pub fn apply(modifiers: Word, event: &mut EventSpec, is_leader: bool) -> Result<()> {
-    const LEVELS: u64 = flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV;
-    const MACHINES: u64 = flag::EXCLUDE_GUEST | flag::EXCLUDE_HOST;
+    const LEVELS: AttrFlags = AttrFlags::EXCLUDE_USER.union(AttrFlags::USER_ONLY);
+    const MACHINES: AttrFlags = AttrFlags::EXCLUDE_GUEST.union(AttrFlags::EXCLUDE_HOST);
     let mut has_machine = event.attr.has(MACHINES);
     for (offset, letter) in modifiers.text().char_indices() {
         let (attr, place) = (&mut event.attr, modifiers.from(offset).until(letter.len_utf8()));
         // Naming one of a set excludes the others.
-        let mut include = |set: u64, is_chosen: &mut bool, member: u64| {
+        let mut include = |set: AttrFlags, is_chosen: &mut bool, member: AttrFlags| {
             if !std::mem::replace(is_chosen, true) {
                 attr.set(set, true);
             }
             attr.set(member, false);
         };
         match letter {
-            'u' => include(LEVELS, &mut event.has_levels, flag::EXCLUDE_USER),
-            'k' => include(LEVELS, &mut event.has_levels, flag::EXCLUDE_KERNEL),
-            'h' => include(LEVELS, &mut event.has_levels, flag::EXCLUDE_HV),
-            'G' => include(MACHINES, &mut has_machine, flag::EXCLUDE_GUEST),
-            'H' => include(MACHINES, &mut has_machine, flag::EXCLUDE_HOST),
-            'I' => attr.set(flag::EXCLUDE_IDLE, true),
+            'u' => include(LEVELS, &mut event.has_levels, AttrFlags::EXCLUDE_USER),
+            'k' => include(LEVELS, &mut event.has_levels, AttrFlags::EXCLUDE_KERNEL),
+            'h' => include(LEVELS, &mut event.has_levels, AttrFlags::EXCLUDE_HV),
+            'G' => include(MACHINES, &mut has_machine, AttrFlags::EXCLUDE_GUEST),
+            'H' => include(MACHINES, &mut has_machine, AttrFlags::EXCLUDE_HOST),
+            'I' => attr.set(AttrFlags::EXCLUDE_IDLE, true),
             'p' if attr.precise_ip() == 3 => {
                 return Err(place
                     .error("an event cannot be more precise than `ppp`")
@@ -41,8 +41,8 @@ pub fn apply(modifiers: Word, event: &mut EventSpec, is_leader: bool) -> Result<
             'P' => event.wants_precision = true,
             'S' => event.samples_group = true,
             'W' => event.is_weak = true,
-            'D' => attr.set(flag::PINNED, is_leader),
-            'e' => attr.set(flag::EXCLUSIVE, is_leader),
+            'D' => attr.set(AttrFlags::PINNED, is_leader),
+            'e' => attr.set(AttrFlags::EXCLUSIVE, is_leader),
             // We never regroup events, so there is nothing to turn off.
             'X' => {}
             'b' => {

@@ -2,7 +2,7 @@
 
 use oxperf_base::Machine;
 use oxperf_events::{Catalog, EventSpec};
-use oxperf_format::attr::{flag, pmu_type};
+use oxperf_format::attr::{AttrFlags, pmu_type};
 
 const FILES: &str = "
     cpu_core/type=4 cpu_core/cpus=0-3 cpu_core/format/event=config:0-7,32-35 cpu_core/format/umask=config:8-15 cpu_core/format/ldlat=config1:0-15
@@ -37,7 +37,7 @@ fn a_generic_group_becomes_one_for_each_kind_of_core() {
     described.sort();
     assert_eq!(described, [(4 << 32 | 1, vec![0, 1, 2, 3], 2), (8 << 32 | 1, vec![4, 5, 6, 7], 2)]);
     assert!(
-        groups.iter().flatten().all(|spec| spec.attr.has(flag::EXCLUDE_KERNEL) && !spec.attr.has(flag::EXCLUDE_USER))
+        groups.iter().flatten().all(|spec| spec.attr.has(AttrFlags::EXCLUDE_KERNEL) && !spec.attr.has(AttrFlags::EXCLUDE_USER))
     );
 }
 

@@ -1,11 +1,12 @@
 //! The entries of a branch stack.
 
 use crate::sample::Sample;
+use oxperf_base::Address;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Branch {
-    pub from: u64,
-    pub to: u64,
+    pub from: Address,
+    pub to: Address,
     pub flags: u64,
 }
 
@@ -13,7 +14,7 @@ impl Sample<'_> {
     /// The latest first.
     pub fn branch_stack(&self) -> impl Iterator<Item = Branch> {
         let mut words = self.branches.iter();
-        std::iter::from_fn(move || Some(Branch { from: words.next()?, to: words.next()?, flags: words.next()? }))
+        std::iter::from_fn(move || Some(Branch { from: Address( words.next()?), to: Address( words.next()?), flags: words.next()? }))
     }
 }
 

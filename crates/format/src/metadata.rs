@@ -1,6 +1,6 @@
 //! What a recording says about itself: its events and its header features.
 
-use crate::attr::{Attr, FILE_ATTR_SIZE, FIRST_ATTR_SIZE, sample_type as field};
+use crate::attr::{Attr, FILE_ATTR_SIZE, FIRST_ATTR_SIZE, SampleType};
 use crate::bytes::{Cursor, Put, u64_at, until_nul};
 use crate::features::{Features, feature};
 use crate::naming::name_from_attr;
@@ -22,6 +22,27 @@ pub mod update {
     pub const NAME: u64 = 2;
 }
 
+/// An event's place in a recording's header. The kernel knows it by other numbers, its ids.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct EventIndex(pub u16);
+
+impl EventIndex {
+    /// The event that readers assume for a record without an id.
+    pub const FIRST: Self = Self(0);
+
+    /// For a place in a table by event. There are at most [`MAX_EVENTS`].
+    #[inline]
+    pub fn at(index: usize) -> Self {
+        Self(index as u16)
+    }
+
+    /// Its place in a table by event.
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Event {
     pub name: String,
@@ -40,13 +61,24 @@ pub struct Group {
 #[derive(Clone, Debug, Default)]
 pub struct Metadata {
     events: Vec<Event>,
-    by_id: HashMap<u64, usize>,
+    by_id: HashMap<u64, EventIndex>,
     pub features: Features,
 }
 
 impl Metadata {
     pub fn events(&self) -> &[Event] {
         &self.events
+    }
+
+    /// The event at an index that this header has given.
+    #[inline]
+    pub fn event(&self, event: EventIndex) -> &Event {
+        &self.events[event.index()]
+    }
+
+    /// Every event, with its index.
+    pub fn indexed_events(&self) -> impl Iterator<Item = (EventIndex, &Event)> {
+        self.events.iter().enumerate().map(|(index, event)| (EventIndex::at(index), event))
     }
 
     /// Their ids must stay as they are.
@@ -56,7 +88,7 @@ impl Metadata {
 
     pub fn add_event(&mut self, event: Event) {
         if self.events.len() < MAX_EVENTS {
-            self.by_id.extend(event.ids.iter().map(|id| (*id, self.events.len())));
+            self.by_id.extend(event.ids.iter().map(|id| (*id, EventIndex::at(self.events.len()))));
             self.events.push(event);
         }
     }
@@ -66,7 +98,7 @@ impl Metadata {
         self.add_event(Event { name: name_from_attr(&attr), attr, ids });
     }
 
-    pub fn event_by_id(&self, id: u64) -> Option<usize> {
+    pub fn event_by_id(&self, id: u64) -> Option<EventIndex> {
         self.by_id.get(&id).copied()
     }
 
@@ -74,29 +106,29 @@ impl Metadata {
     #[inline]
     pub(crate) fn id_offset(&self, kind: u32, body_size: usize) -> Option<usize> {
         let attr = &self.events.first()?.attr;
-        let words = |fields: u64| 8 * (attr.sample_type & fields).count_ones() as usize;
-        let is_fixed = attr.samples(field::IDENTIFIER);
-        if self.events.len() == 1 || !attr.samples(field::IDENTIFIER | field::ID) {
+        let words = |fields: SampleType| 8 * attr.sample_type.count_of(fields);
+        let is_fixed = attr.samples(SampleType::IDENTIFIER);
+        if self.events.len() == 1 || !attr.samples(SampleType::IDENTIFIER | SampleType::ID) {
             None
         } else if kind == kind::SAMPLE {
-            Some(if is_fixed { 0 } else { words(field::IP | field::TID | field::TIME | field::ADDR) })
+            Some(if is_fixed { 0 } else { words(SampleType::IP | SampleType::TID | SampleType::TIME | SampleType::ADDR) })
         } else if Origin::trailer_size(attr) == 0 {
             None
         } else {
-            body_size.checked_sub(8 + if is_fixed { 0 } else { words(field::STREAM_ID | field::CPU) })
+            body_size.checked_sub(8 + if is_fixed { 0 } else { words(SampleType::STREAM_ID | SampleType::CPU) })
         }
     }
 
     /// The event that a kernel record belongs to, and its origin. A sample's origin has only its task and time.
     #[inline]
-    pub fn identify(&self, record: Record) -> Option<(usize, Origin)> {
+    pub fn identify(&self, record: Record) -> Option<(EventIndex, Origin)> {
         let body = record.body();
         let event = match self.id_offset(record.kind, body.len()).map(|offset| u64_at(body, offset)) {
             // Records that the recorder made up have no id.
-            None | Some(Some(0)) => 0,
-            Some(id) => self.event_by_id(id?).or((record.kind != kind::SAMPLE).then_some(0))?,
+            None | Some(Some(0)) => EventIndex::FIRST,
+            Some(id) => self.event_by_id(id?).or((record.kind != kind::SAMPLE).then_some(EventIndex::FIRST))?,
         };
-        let attr = &self.events.get(event)?.attr;
+        let attr = &self.events.get(event.index())?.attr;
         let origin = if record.kind == kind::SAMPLE {
             Origin::from_sample(attr, body)
         } else {
@@ -108,7 +140,7 @@ impl Metadata {
     /// Appends a record, with a shorter stack snapshot if it is a sample.
     pub fn append_trimmed(&self, record: Record, most: SnapshotLimit, out: &mut Vec<u8>) {
         let event = (record.kind == kind::SAMPLE).then(|| self.identify(record)).flatten();
-        match event.and_then(|(event, _)| Sample::parse(&self.events[event].attr, record.body())) {
+        match event.and_then(|(event, _)| Sample::parse(&self.events[event.index()].attr, record.body())) {
             Some(sample) => record::append(out, record.kind, record.misc, |out| {
                 sample.append_trimmed(record.body(), most(&sample), out)
             }),
@@ -153,7 +185,7 @@ impl Metadata {
             input.take(attr_size.into())?;
             let (id_count, name) = (input.u32()?, input.string()?);
             let first_id = input.section(u64::from(id_count) * 8)?.u64();
-            let event = first_id.and_then(|id| self.event_by_id(id)).unwrap_or(position);
+            let event = first_id.and_then(|id| self.event_by_id(id)).map_or(position, EventIndex::index);
             if !name.is_empty() {
                 self.events.get_mut(event)?.name = name;
             }
@@ -206,7 +238,7 @@ impl Metadata {
             }
             kind::EVENT_UPDATE if input.u64()? == update::NAME => {
                 let event = self.event_by_id(input.u64()?)?;
-                self.events[event].name = printable_bytes(until_nul(input.rest()));
+                self.events[event.index()].name = printable_bytes(until_nul(input.rest()));
             }
             kind::BUILD_ID => _ = self.features.sections.entry(feature::BUILD_ID).or_default().put(bytes),
             _ => {}

@@ -1,6 +1,6 @@
 //! The names of the kernel's generic events, and attributes as text.
 
-use crate::attr::{Attr, branch_type, flag, pmu_type, read_format, sample_type};
+use crate::attr::{Attr, AttrFlags, pmu_type};
 use crate::metadata::{Event, Metadata};
 
 /// By config: the kernel's constant, then the spellings, of which the first is the usual one.
@@ -77,8 +77,8 @@ pub fn name_from_attr(attr: &Attr) -> String {
     };
     let base = base.unwrap_or_else(|| format!("type {} config {:#x}", attr.pmu_type, attr.config));
     let mut modifiers = String::new();
-    if attr.has(flag::EXCLUDE_KERNEL | flag::EXCLUDE_USER | flag::EXCLUDE_HV) {
-        let levels = [(flag::EXCLUDE_KERNEL, 'k'), (flag::EXCLUDE_USER, 'u'), (flag::EXCLUDE_HV, 'h')];
+    if attr.has(AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_HV) {
+        let levels = [(AttrFlags::EXCLUDE_KERNEL, 'k'), (AttrFlags::EXCLUDE_USER, 'u'), (AttrFlags::EXCLUDE_HV, 'h')];
         modifiers.extend(levels.iter().filter(|(excluded, _)| !attr.has(*excluded)).map(|(_, letter)| letter));
     }
     modifiers.push_str(&"p".repeat(attr.precise_ip().into()));
@@ -95,9 +95,8 @@ pub fn without_core_pmu(name: &str) -> String {
     }
 }
 
-fn bit_names(bits: u64, names: &[&str]) -> String {
-    let set = names.iter().enumerate().filter(|(position, _)| bits >> position & 1 == 1);
-    set.map(|(_, name)| *name).collect::<Vec<_>>().join("|")
+fn bit_names(bits: impl bitflags::Flags) -> String {
+    bits.iter_names().map(|(name, _)| name).collect::<Vec<_>>().join("|")
 }
 
 /// The fields that are set, named and ordered as `perf evlist -v` shows them.
@@ -118,20 +117,20 @@ pub fn describe(attr: &Attr) -> Vec<(String, String)> {
     add("size", attr.size.to_string());
     add("config", hex(attr.config) + &config_name.unwrap_or_default());
     add("{ sample_period, sample_freq }", attr.sample_period.to_string());
-    add("sample_type", bit_names(attr.sample_type, sample_type::NAMES));
-    add("read_format", bit_names(attr.read_format, read_format::NAMES));
-    for (position, name) in flag::NAMES.iter().enumerate() {
-        match 1 << position {
-            flag::PRECISE_IP => add(name, attr.precise_ip().to_string()),
-            flag::PRECISE_IP_HIGH => {}
-            bit => add(name, u8::from(attr.has(bit)).to_string()),
+    add("sample_type", bit_names(attr.sample_type));
+    add("read_format", bit_names(attr.read_format));
+    for (name, bit) in AttrFlags::all().iter_names() {
+        match bit {
+            AttrFlags::PRECISE_IP => add(name, attr.precise_ip().to_string()),
+            AttrFlags::PRECISE_IP_HIGH => {}
+            _ => add(name, u8::from(attr.has(bit)).to_string()),
         }
     }
     add("{ wakeup_events, wakeup_watermark }", attr.wakeup.to_string());
     add("bp_type", attr.bp_type.to_string());
     add("{ bp_addr, config1 }", hex(attr.config1));
     add("{ bp_len, config2 }", hex(attr.config2));
-    add("branch_sample_type", bit_names(attr.branch_sample_type, branch_type::NAMES));
+    add("branch_sample_type", bit_names(attr.branch_sample_type));
     add("sample_regs_user", hex(attr.sample_regs_user));
     add("sample_stack_user", attr.sample_stack_user.to_string());
     add("clockid", attr.clockid.to_string());
@@ -162,7 +161,7 @@ pub fn list_events(metadata: &Metadata, listing: Listing) -> String {
         }
         Listing::Frequencies => Some(format!(
             "{name}: sample_{}={}",
-            if attr.has(flag::FREQ) { "freq" } else { "period" },
+            if attr.has(AttrFlags::FREQ) { "freq" } else { "period" },
             attr.sample_period
         )),
         Listing::Groups => match groups.iter().find(|group| group.members.contains(&index)) {

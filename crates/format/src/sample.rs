@@ -1,7 +1,8 @@
 //! Sample records, and the identity that trails every other kernel record.
 
-use crate::attr::{Attr, branch_type, flag, read_format, sample_type as field};
+use crate::attr::{Attr, BranchType, AttrFlags, ReadFormat, SampleType};
 use crate::bytes::{Cursor, Put, Words};
+use oxperf_base::{Nanos, Cpu, Tid, Pid, Address};
 
 /// Markers inside a callchain that say whose addresses follow.
 pub mod context {
@@ -22,47 +23,47 @@ pub const UNKNOWN: u32 = u32::MAX;
 /// Who, when and where: the part that all kernel records share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Origin {
-    pub pid: u32,
-    pub tid: u32,
-    pub time: u64,
+    pub pid: Pid,
+    pub tid: Tid,
+    pub time: Nanos,
     pub id: u64,
-    pub cpu: u32,
+    pub cpu: Cpu,
 }
 
 impl Default for Origin {
     fn default() -> Self {
-        Self { pid: UNKNOWN, tid: UNKNOWN, time: 0, id: 0, cpu: UNKNOWN }
+        Self { pid: Pid( UNKNOWN), tid: Tid( UNKNOWN), time: Nanos( 0), id: 0, cpu: Cpu( UNKNOWN) }
     }
 }
 
 #[inline]
-fn word_if(attr: &Attr, wanted: u64, input: &mut Cursor) -> Option<u64> {
+fn word_if(attr: &Attr, wanted: SampleType, input: &mut Cursor) -> Option<u64> {
     if attr.samples(wanted) { input.u64() } else { Some(0) }
 }
 
 impl Origin {
     pub fn trailer_size(attr: &Attr) -> usize {
-        let fields = field::TID | field::TIME | field::ID | field::STREAM_ID | field::CPU | field::IDENTIFIER;
-        if attr.has(flag::SAMPLE_ID_ALL) { 8 * (attr.sample_type & fields).count_ones() as usize } else { 0 }
+        let fields = SampleType::TID | SampleType::TIME | SampleType::ID | SampleType::STREAM_ID | SampleType::CPU | SampleType::IDENTIFIER;
+        if attr.has(AttrFlags::SAMPLE_ID_ALL) { 8 * attr.sample_type.count_of(fields) } else { 0 }
     }
 
     /// Reads the trailer of a kernel record other than a sample.
     pub fn from_trailer(attr: &Attr, body: &[u8]) -> Option<Self> {
         let mut origin = Self::default();
-        if attr.has(flag::SAMPLE_ID_ALL) {
+        if attr.has(AttrFlags::SAMPLE_ID_ALL) {
             let input = &mut Cursor::new(body.get(body.len().checked_sub(Self::trailer_size(attr))?..)?);
             origin.read_task_and_time(attr, input)?;
             origin.read_id_and_cpu(attr, input)?;
-            origin.id = origin.id.max(word_if(attr, field::IDENTIFIER, input)?);
+            origin.id = origin.id.max(word_if(attr, SampleType::IDENTIFIER, input)?);
         }
         Some(origin)
     }
 
     pub fn append_trailer(&self, attr: &Attr, out: &mut Vec<u8>) {
-        if attr.has(flag::SAMPLE_ID_ALL) {
+        if attr.has(AttrFlags::SAMPLE_ID_ALL) {
             self.append_task_and_time(attr, out);
             self.append_id_and_cpu(attr, out);
-            if attr.samples(field::IDENTIFIER) {
+            if attr.samples(SampleType::IDENTIFIER) {
                 out.put_u64(self.id);
             }
         }
@@ -70,38 +71,38 @@ impl Origin {
 
     #[inline]
     fn read_task_and_time(&mut self, attr: &Attr, input: &mut Cursor) -> Option<()> {
-        if attr.samples(field::TID) {
-            (self.pid, self.tid) = (input.u32()?, input.u32()?);
+        if attr.samples(SampleType::TID) {
+            (self.pid.0, self.tid.0) = (input.u32()?, input.u32()?);
         }
-        self.time = word_if(attr, field::TIME, input)?;
+        self.time.0 = word_if(attr, SampleType::TIME, input)?;
         Some(())
     }
 
     #[inline]
     fn read_id_and_cpu(&mut self, attr: &Attr, input: &mut Cursor) -> Option<()> {
-        self.id = self.id.max(word_if(attr, field::ID, input)?);
-        word_if(attr, field::STREAM_ID, input)?;
-        if attr.samples(field::CPU) {
-            self.cpu = input.section(8)?.u32()?;
+        self.id = self.id.max(word_if(attr, SampleType::ID, input)?);
+        word_if(attr, SampleType::STREAM_ID, input)?;
+        if attr.samples(SampleType::CPU) {
+            self.cpu.0 = input.section(8)?.u32()?;
         }
         Some(())
     }
 
     fn append_task_and_time(&self, attr: &Attr, out: &mut Vec<u8>) {
-        if attr.samples(field::TID) {
-            out.put_u32(self.pid).put_u32(self.tid);
+        if attr.samples(SampleType::TID) {
+            out.put_u32(self.pid.0).put_u32(self.tid.0);
         }
-        if attr.samples(field::TIME) {
-            out.put_u64(self.time);
+        if attr.samples(SampleType::TIME) {
+            out.put_u64(self.time.0);
         }
     }
 
     fn append_id_and_cpu(&self, attr: &Attr, out: &mut Vec<u8>) {
-        for _ in 0..(attr.sample_type & (field::ID | field::STREAM_ID)).count_ones() {
+        for _ in 0..attr.sample_type.count_of(SampleType::ID | SampleType::STREAM_ID) {
             out.put_u64(self.id);
         }
-        if attr.samples(field::CPU) {
-            out.put_u32(self.cpu).put_u32(0);
+        if attr.samples(SampleType::CPU) {
+            out.put_u32(self.cpu.0).put_u32(0);
         }
     }
 
@@ -109,7 +110,7 @@ impl Origin {
     #[inline]
     pub fn from_sample(attr: &Attr, body: &[u8]) -> Option<Self> {
         let input = &mut Cursor::new(body);
-        input.words((attr.sample_type & (field::IDENTIFIER | field::IP)).count_ones().into())?;
+        input.words(attr.sample_type.count_of(SampleType::IDENTIFIER | SampleType::IP) as u64)?;
         let mut origin = Self::default();
         origin.read_task_and_time(attr, input)?;
         Some(origin)
@@ -121,7 +122,7 @@ impl Origin {
 pub struct Reading<'a> {
     pub enabled: u64,
     pub running: u64,
-    format: u64,
+    format: ReadFormat,
     words: Words<'a>,
 }
 
@@ -133,13 +134,13 @@ pub struct ReadValue {
 }
 
 impl<'a> Reading<'a> {
-    pub fn parse(format: u64, input: &mut Cursor<'a>) -> Option<Self> {
+    pub fn parse(format: ReadFormat, input: &mut Cursor<'a>) -> Option<Self> {
         let mut start = *input;
         let first = input.u64()?;
-        let mut time = |bit| if format & bit != 0 { input.u64() } else { Some(0) };
-        let (enabled, running) = (time(read_format::TOTAL_TIME_ENABLED)?, time(read_format::TOTAL_TIME_RUNNING)?);
-        let extras = u64::from((format & (read_format::ID | read_format::LOST)).count_ones());
-        let words = if format & read_format::GROUP != 0 {
+        let mut time = |bit| if format.contains(bit) { input.u64() } else { Some(0) };
+        let (enabled, running) = (time(ReadFormat::TOTAL_TIME_ENABLED)?, time(ReadFormat::TOTAL_TIME_RUNNING)?);
+        let extras = format.count_of(ReadFormat::ID | ReadFormat::LOST) as u64;
+        let words = if format.contains(ReadFormat::GROUP) {
             input.words(first.checked_mul(1 + extras)?)?
         } else {
             input.words(extras)?;
@@ -151,10 +152,10 @@ impl<'a> Reading<'a> {
     /// One value per member of the group, the leader's first.
     pub fn values(&self) -> impl Iterator<Item = ReadValue> + use<'a> {
         let Self { format, words, .. } = *self;
-        let (has_id, has_lost) = (format & read_format::ID != 0, format & read_format::LOST != 0);
+        let (has_id, has_lost) = (format.contains(ReadFormat::ID), format.contains(ReadFormat::LOST));
         let extras = usize::from(has_id) + usize::from(has_lost);
         // Without a group the times sit between the value and its id, so count from the end of each entry.
-        let stride = if format & read_format::GROUP != 0 { 1 + extras } else { words.len().max(1) };
+        let stride = if format.contains(ReadFormat::GROUP) { 1 + extras } else { words.len().max(1) };
         let word = move |present: bool, index: usize| words.get(index).filter(|_| present).unwrap_or(0);
         (0..words.len()).step_by(stride).map(move |start| ReadValue {
             value: word(true, start),
@@ -197,8 +198,8 @@ impl<'a> Registers<'a> {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sample<'a> {
     pub origin: Origin,
-    pub ip: u64,
-    pub addr: u64,
+    pub ip: Address,
+    pub addr: Address,
     pub period: u64,
     pub reading: Reading<'a>,
     pub callchain: Words<'a>,
@@ -234,27 +235,27 @@ impl<'a> Sample<'a> {
     pub fn parse(attr: &Attr, body: &'a [u8]) -> Option<Self> {
         let input = &mut Cursor::new(body);
         let mut sample = Self::default();
-        sample.origin.id = word_if(attr, field::IDENTIFIER, input)?;
-        sample.ip = word_if(attr, field::IP, input)?;
+        sample.origin.id = word_if(attr, SampleType::IDENTIFIER, input)?;
+        sample.ip.0 = word_if(attr, SampleType::IP, input)?;
         sample.origin.read_task_and_time(attr, input)?;
-        sample.addr = word_if(attr, field::ADDR, input)?;
+        sample.addr.0 = word_if(attr, SampleType::ADDR, input)?;
         sample.origin.read_id_and_cpu(attr, input)?;
-        sample.period = if attr.samples(field::PERIOD) { input.u64()? } else { attr.sample_period.max(1) };
-        if attr.samples(field::READ) {
+        sample.period = if attr.samples(SampleType::PERIOD) { input.u64()? } else { attr.sample_period.max(1) };
+        if attr.samples(SampleType::READ) {
             sample.reading = Reading::parse(attr.read_format, input)?;
         }
         sample.marks.callchain = input.rest().len() as u16;
-        if attr.samples(field::CALLCHAIN) {
+        if attr.samples(SampleType::CALLCHAIN) {
             let count = input.u64()?;
             sample.callchain = input.words(count)?;
         }
         sample.marks.after_callchain = input.rest().len() as u16;
-        if attr.samples(field::RAW) {
+        if attr.samples(SampleType::RAW) {
             sample.raw = input.blob()?;
         }
         let left = input.rest().len() as u16;
         sample.marks = Marks { user_registers: left, snapshot: left, after_snapshot: left, ..sample.marks };
-        if attr.sample_type & !field::IDENTIFIER >= field::BRANCH_STACK {
+        if attr.sample_type.difference(SampleType::IDENTIFIER).bits() >= SampleType::BRANCH_STACK.bits() {
             // By value, so that the usual sample can stay in registers.
             return sample.with_tail(attr, Cursor::new(input.rest()));
         }
@@ -264,33 +265,33 @@ impl<'a> Sample<'a> {
     #[inline(never)]
     fn with_tail(mut self, attr: &Attr, mut rest: Cursor<'a>) -> Option<Self> {
         let input = &mut rest;
-        if attr.samples(field::BRANCH_STACK) {
+        if attr.samples(SampleType::BRANCH_STACK) {
             let count = input.u64()?;
-            input.words(u64::from(attr.branch_sample_type & branch_type::HW_INDEX != 0))?;
+            input.words(u64::from(attr.branch_sample_type.contains(BranchType::HW_INDEX)))?;
             self.branches = input.words(count.checked_mul(3)?)?;
-            input.words(if attr.branch_sample_type & branch_type::COUNTERS != 0 { count } else { 0 })?;
+            input.words(if attr.branch_sample_type.contains(BranchType::COUNTERS) { count } else { 0 })?;
         }
         self.marks.user_registers = input.rest().len() as u16;
-        if attr.samples(field::REGS_USER) {
+        if attr.samples(SampleType::REGS_USER) {
             self.user_registers = Registers::parse(attr.sample_regs_user, input)?;
         }
         self.marks.snapshot = input.rest().len() as u16;
-        let snapshot_size = word_if(attr, field::STACK_USER, input)?;
+        let snapshot_size = word_if(attr, SampleType::STACK_USER, input)?;
         if snapshot_size != 0 {
             let snapshot = input.take(snapshot_size)?;
             self.user_stack = snapshot.get(..usize::try_from(input.u64()?).ok()?)?;
         }
         self.marks.after_snapshot = input.rest().len() as u16;
-        self.weight = word_if(attr, field::WEIGHT | field::WEIGHT_STRUCT, input)?;
-        self.data_src = word_if(attr, field::DATA_SRC, input)?;
-        self.transaction = word_if(attr, field::TRANSACTION, input)?;
-        if attr.samples(field::REGS_INTR) {
+        self.weight = word_if(attr, SampleType::WEIGHT | SampleType::WEIGHT_STRUCT, input)?;
+        self.data_src = word_if(attr, SampleType::DATA_SRC, input)?;
+        self.transaction = word_if(attr, SampleType::TRANSACTION, input)?;
+        if attr.samples(SampleType::REGS_INTR) {
             self.interrupt_registers = Registers::parse(attr.sample_regs_intr, input)?;
         }
-        self.phys_addr = word_if(attr, field::PHYS_ADDR, input)?;
-        self.cgroup = word_if(attr, field::CGROUP, input)?;
-        self.data_page_size = word_if(attr, field::DATA_PAGE_SIZE, input)?;
-        self.code_page_size = word_if(attr, field::CODE_PAGE_SIZE, input)?;
+        self.phys_addr = word_if(attr, SampleType::PHYS_ADDR, input)?;
+        self.cgroup = word_if(attr, SampleType::CGROUP, input)?;
+        self.data_page_size = word_if(attr, SampleType::DATA_PAGE_SIZE, input)?;
+        self.code_page_size = word_if(attr, SampleType::CODE_PAGE_SIZE, input)?;
         Some(self)
     }
 
@@ -319,11 +320,11 @@ impl<'a> Sample<'a> {
     /// Appends the fields up to and including the period, as `attr` lays them out.
     pub fn append_head(&self, attr: &Attr, out: &mut Vec<u8>) {
         let put_if = |out: &mut Vec<u8>, wanted, value| _ = attr.samples(wanted).then(|| out.put_u64(value));
-        put_if(out, field::IDENTIFIER, self.origin.id);
-        put_if(out, field::IP, self.ip);
+        put_if(out, SampleType::IDENTIFIER, self.origin.id);
+        put_if(out, SampleType::IP, self.ip.0);
         self.origin.append_task_and_time(attr, out);
-        put_if(out, field::ADDR, self.addr);
+        put_if(out, SampleType::ADDR, self.addr.0);
         self.origin.append_id_and_cpu(attr, out);
-        put_if(out, field::PERIOD, self.period);
+        put_if(out, SampleType::PERIOD, self.period);
     }
 }

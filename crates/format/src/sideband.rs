@@ -7,6 +7,7 @@ use crate::sample::Origin;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
+use oxperf_base::{Address, FileOffset, Tid, Pid};
 
 pub const PROT_READ: u32 = 1;
 pub const PROT_WRITE: u32 = 2;
@@ -28,11 +29,11 @@ pub enum FileIdentity<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mmap<'a> {
-    pub pid: u32,
-    pub tid: u32,
-    pub start: u64,
+    pub pid: Pid,
+    pub tid: Tid,
+    pub start: Address,
     pub length: u64,
-    pub offset: u64,
+    pub offset: FileOffset,
     pub identity: FileIdentity<'a>,
     pub protection: u32,
     pub flags: u32,
@@ -52,7 +53,7 @@ impl Mmap<'_> {
 
     /// The ways to the file through its process, which also lead into containers and to deleted files.
     pub fn live_paths(&self) -> [PathBuf; 3] {
-        let Self { pid, start, .. } = self;
+        let Self { pid: Pid(pid), start: Address(start), .. } = self;
         let mut rooted = OsString::from(format!("/proc/{pid}/root"));
         rooted.push(OsStr::from_bytes(self.path));
         let mapped = format!("/proc/{pid}/map_files/{start:x}-{:x}", start.wrapping_add(self.length));
@@ -64,18 +65,18 @@ impl Mmap<'_> {
 /// The ids in a fork or an exit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lineage {
-    pub pid: u32,
-    pub parent_pid: u32,
-    pub tid: u32,
-    pub parent_tid: u32,
+    pub pid: Pid,
+    pub parent_pid: Pid,
+    pub tid: Tid,
+    pub parent_tid: Tid,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sideband<'a> {
     Mmap(Mmap<'a>),
     Comm {
-        pid: u32,
-        tid: u32,
+        pid: Pid,
+        tid: Tid,
         name: &'a [u8],
         is_exec: bool,
     },
@@ -94,11 +95,11 @@ pub enum Sideband<'a> {
     Switch {
         is_out: bool,
         preempted: bool,
-        other: Option<(u32, u32)>,
+        other: Option<(Pid, Tid)>,
     },
     /// Kernel code that is made at run time, such as a BPF program.
     Ksymbol {
-        address: u64,
+        address: Address,
         length: u32,
         removed: bool,
         name: &'a [u8],
@@ -118,11 +119,11 @@ impl<'a> Sideband<'a> {
             kind::MMAP | kind::MMAP2 => Self::Mmap(parse_mmap(record, input)?),
             kind::COMM => {
                 let (pid, tid) = (input.u32()?, input.u32()?);
-                Self::Comm { pid, tid, name: until_nul(input.rest()), is_exec: has(misc::COMM_EXEC) }
+                Self::Comm { pid: Pid(pid), tid: Tid(tid), name: until_nul(input.rest()), is_exec: has(misc::COMM_EXEC) }
             }
             kind::FORK | kind::EXIT => {
                 let (pid, parent_pid, tid, parent_tid) = (input.u32()?, input.u32()?, input.u32()?, input.u32()?);
-                let lineage = Lineage { pid, parent_pid, tid, parent_tid };
+                let lineage = Lineage { pid: Pid(pid), parent_pid: Pid(parent_pid), tid: Tid(tid), parent_tid: Tid(parent_tid) };
                 if record.kind == kind::FORK { Self::Fork(lineage) } else { Self::Exit(lineage) }
             }
             kind::LOST => Self::Lost { id: input.u64()?, count: input.u64()? },
@@ -130,11 +131,11 @@ impl<'a> Sideband<'a> {
             kind::SWITCH | kind::SWITCH_CPU_WIDE => Self::Switch {
                 is_out: has(misc::SWITCH_OUT),
                 preempted: has(misc::SWITCH_OUT_PREEMPT),
-                other: if record.kind == kind::SWITCH { None } else { Some((input.u32()?, input.u32()?)) },
+                other: if record.kind == kind::SWITCH { None } else { Some((Pid(input.u32()?), Tid(input.u32()?))) },
             },
             kind::KSYMBOL => {
                 let (address, length, _type, flags) = (input.u64()?, input.u32()?, input.u16()?, input.u16()?);
-                Self::Ksymbol { address, length, removed: flags & 1 != 0, name: until_nul(input.rest()) }
+                Self::Ksymbol { address: Address(address), length, removed: flags & 1 != 0, name: until_nul(input.rest()) }
             }
             kind::CGROUP => Self::Cgroup { id: input.u64()?, path: until_nul(input.rest()) },
             _ => return None,
@@ -147,13 +148,13 @@ impl<'a> Sideband<'a> {
         let mut body = Vec::new();
         let (kind, more_misc) = match *self {
             Self::Mmap(ref mmap) => append_mmap(mmap, &mut body),
-            Self::Comm { pid, tid, name, is_exec } => {
+            Self::Comm { pid: Pid(pid), tid: Tid(tid), name, is_exec } => {
                 body.put_u32(pid).put_u32(tid).put_c_string(name);
                 (kind::COMM, bit(is_exec, misc::COMM_EXEC))
             }
             Self::Fork(ids) | Self::Exit(ids) => {
-                body.put_u32(ids.pid).put_u32(ids.parent_pid).put_u32(ids.tid).put_u32(ids.parent_tid);
-                body.put_u64(origin.time);
+                body.put_u32(ids.pid.0).put_u32(ids.parent_pid.0).put_u32(ids.tid.0).put_u32(ids.parent_tid.0);
+                body.put_u64(origin.time.0);
                 (if matches!(self, Self::Fork(_)) { kind::FORK } else { kind::EXIT }, 0)
             }
             Self::Lost { id, count } => {
@@ -165,11 +166,11 @@ impl<'a> Sideband<'a> {
                 (kind::LOST_SAMPLES, bit(filtered, misc::LOST_SAMPLES_FILTERED))
             }
             Self::Switch { is_out, preempted, other } => {
-                other.inspect(|(pid, tid)| _ = body.put_u32(*pid).put_u32(*tid));
+                if let Some((pid, tid)) = other { body.put_u32(pid.0).put_u32(tid.0); }
                 let kind = if other.is_some() { kind::SWITCH_CPU_WIDE } else { kind::SWITCH };
                 (kind, bit(is_out, misc::SWITCH_OUT) | bit(preempted, misc::SWITCH_OUT_PREEMPT))
             }
-            Self::Ksymbol { address, length, removed, name } => {
+            Self::Ksymbol { address: Address(address), length, removed, name } => {
                 const BPF: u16 = 1;
                 body.put_u64(address).put_u32(length).put_u16(BPF).put_u16(removed.into()).put_c_string(name);
                 (kind::KSYMBOL, 0)
@@ -195,11 +196,11 @@ fn parse_mmap<'a>(record: Record, input: &mut Cursor<'a>) -> Option<Mmap<'a>> {
         let (major, minor, inode, generation) = (input.u32()?, input.u32()?, input.u64()?, input.u64()?);
         (FileIdentity::Inode { major, minor, inode, generation }, input.u32()?, input.u32()?)
     };
-    Some(Mmap { pid, tid, start, length, offset, identity, protection, flags, path: until_nul(input.rest()) })
+    Some(Mmap { pid: Pid(pid), tid: Tid(tid), start: Address(start), length, offset: FileOffset(offset), identity, protection, flags, path: until_nul(input.rest()) })
 }
 
 fn append_mmap(mmap: &Mmap, body: &mut Vec<u8>) -> (u32, u16) {
-    body.put_u32(mmap.pid).put_u32(mmap.tid).put_words(&[mmap.start, mmap.length, mmap.offset]);
+    body.put_u32(mmap.pid.0).put_u32(mmap.tid.0).put_words(&[mmap.start.0, mmap.length, mmap.offset.0]);
     let mut misc = if mmap.protection & PROT_EXEC == 0 { misc::MMAP_DATA } else { 0 };
     match mmap.identity {
         FileIdentity::None => {

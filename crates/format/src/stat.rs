@@ -3,6 +3,7 @@
 use crate::bytes::{Cursor, Put, until_nul};
 use crate::record::{self, Record, kind};
 use oxperf_base::text::printable_bytes;
+use oxperf_base::{Tid, Cpu};
 
 /// A counter's reading, or the difference between two.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,8 +46,8 @@ impl Count {
 /// Where a counter counts: on a CPU, or on a thread wherever it runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Place {
-    Cpu(u32),
-    Thread { tid: u32, name: String },
+    Cpu(Cpu),
+    Thread { tid: Tid, name: String },
 }
 
 /// Which counter a count is from, as indices.

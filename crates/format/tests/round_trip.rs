@@ -1,8 +1,7 @@
 //! What is written is read back, in every form of file; and a cut one gives a beginning of it.
 
 use std::io::{Read, Seek, Write};
-
-use oxperf_format::attr::{Attr, sample_type};
+use oxperf_format::attr::{Attr, SampleType};
 use oxperf_format::bytes::Put;
 use oxperf_format::metadata::{Event, Metadata};
 use oxperf_format::read::Reader;
@@ -10,11 +9,12 @@ use oxperf_format::record::{self, kind};
 use oxperf_format::write::{Destination, Writer};
 use proptest::prelude::*;
 
+
 fn written(records: &[Vec<u8>], is_pipe: bool, compression: Option<i32>, is_finished: bool) -> Vec<u8> {
     let (mut file, mut metadata, mut bytes) = (tempfile::tempfile().unwrap(), Metadata::default(), Vec::new());
     metadata.add_event(Event {
         name: "mine".to_owned(),
-        attr: Attr { sample_type: sample_type::CALLCHAIN, ..Attr::default() },
+        attr: Attr { sample_type: SampleType::CALLCHAIN, ..Attr::default() },
         ids: vec![1],
     });
     let copy = file.try_clone().unwrap();

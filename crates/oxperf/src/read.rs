@@ -115,22 +115,22 @@ impl Sample {
 
     /// Its process, if that was recorded.
     pub fn pid(&self) -> Option<u32> {
-        known(self.origin.pid)
+        known(self.origin.pid.0)
     }
 
     /// Its thread, if that was recorded.
     pub fn tid(&self) -> Option<u32> {
-        known(self.origin.tid)
+        known(self.origin.tid.0)
     }
 
     /// Its CPU, if that was recorded.
     pub fn cpu(&self) -> Option<u32> {
-        known(self.origin.cpu)
+        known(self.origin.cpu.0)
     }
 
     /// On the recording's clock; zero if that was not recorded.
     pub fn time(&self) -> Duration {
-        Duration::from_nanos(self.origin.time)
+        Duration::from_nanos(self.origin.time.0)
     }
 
     /// How many events it stands for. Clocks count nanoseconds.

@@ -112,7 +112,7 @@ impl Collector {
             };
             let (sample, mode) = (&observation.sample, Mode::of(observation.misc));
             let pending =
-                |sum| Pending { sum, task: item.task, mode, address: sample.ip, time: sample.origin.time, hash: 0 };
+                |sum| Pending { sum, task: item.task, mode, address: sample.ip.0, time: sample.origin.time.0, hash: 0 };
             if request.weighting == Weighting::Branches {
                 for branch in observation.sample.branch_stack() {
                     subject.branch = Some(branch);

@@ -3,7 +3,7 @@
 use crate::feed::{Batch, Observation};
 use crate::module::Detail;
 use crate::stack::{Mode, Resolver};
-use oxperf_format::attr::sample_type;
+use oxperf_format::attr::SampleType;
 use oxperf_format::branch::Branch;
 use oxperf_format::memory::Aspect;
 use oxperf_format::tracepoint::Format;
@@ -48,7 +48,7 @@ pub(super) struct Subject<'a> {
 impl Observation<'_> {
     /// The cost of a memory access. The upper half of a structured weight holds other latencies.
     pub fn weight(&self) -> u64 {
-        if self.event.attr.samples(sample_type::WEIGHT_STRUCT) {
+        if self.event.attr.samples(SampleType::WEIGHT_STRUCT) {
             self.sample.weight & 0xffff_ffff
         } else {
             self.sample.weight
@@ -56,7 +56,7 @@ impl Observation<'_> {
     }
 
     pub fn instruction_latency(&self) -> u64 {
-        if self.event.attr.samples(sample_type::WEIGHT_STRUCT) { self.sample.weight >> 32 & 0xffff } else { 0 }
+        if self.event.attr.samples(SampleType::WEIGHT_STRUCT) { self.sample.weight >> 32 & 0xffff } else { 0 }
     }
 
     /// Appends a tracepoint's data as the kernel would print it.
@@ -81,12 +81,12 @@ impl Dimension {
         let Subject { observation, batch, branch, format } = *subject;
         let (sample, task) = (&observation.sample, observation.task);
         let mut code = |address| {
-            Value::Code(resolver.site(task, Mode::of_address(address, task), address, false, sample.origin.time))
+            Value::Code(resolver.site(task, Mode::of_address(address, task), address, false, sample.origin.time.0))
         };
         let text = |text: &str| Value::Text(text.into());
         match (self, branch, format) {
-            (Self::Cpu, ..) => Value::Number(sample.origin.cpu.into()),
-            (Self::Time, ..) => Value::Number(sample.origin.time),
+            (Self::Cpu, ..) => Value::Number(sample.origin.cpu.0.into()),
+            (Self::Time, ..) => Value::Number(sample.origin.time.0),
             (Self::Cgroup, ..) if sample.cgroup != 0 => {
                 batch.cgroups.get(&sample.cgroup).cloned().map_or_else(|| text("unknown"), Value::Text)
             }
@@ -99,8 +99,8 @@ impl Dimension {
             (Self::Field(name), _, Some(format)) => {
                 format.field(name).map_or_else(|| text("N/A"), |field| text(&field.display(sample.raw)))
             }
-            (Self::BranchSource, Some(branch), _) => code(branch.from),
-            (Self::BranchTarget, Some(branch), _) => code(branch.to),
+            (Self::BranchSource, Some(branch), _) => code(branch.from.0),
+            (Self::BranchTarget, Some(branch), _) => code(branch.to.0),
             (Self::BranchCycles, Some(branch), _) => {
                 if branch.cycles() == 0 {
                     text("-")
@@ -113,7 +113,7 @@ impl Dimension {
             }
             (Self::Weight, ..) => Value::Number(observation.weight()),
             (Self::InstructionLatency, ..) => Value::Number(observation.instruction_latency()),
-            (Self::DataAddress, ..) => code(sample.addr),
+            (Self::DataAddress, ..) => code(sample.addr.0),
             (Self::Memory(aspect), ..) => text(&aspect.describe(sample.data_src)),
             _ => text("N/A"),
         }

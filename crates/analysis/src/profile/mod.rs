@@ -10,7 +10,7 @@ pub use dimension::{Dimension, Value};
 
 use crate::module::Detail;
 use crate::site::Site;
-use oxperf_format::attr::{sample_type, software};
+use oxperf_format::attr::{SampleType, software};
 use oxperf_format::metadata::Metadata;
 use oxperf_symbols::SourceLine;
 use std::borrow::Cow;
@@ -263,5 +263,5 @@ pub fn records_stacks(metadata: &Metadata) -> bool {
     metadata
         .events()
         .iter()
-        .any(|event| event.attr.samples(sample_type::CALLCHAIN) && !event.attr.is_software(software::DUMMY))
+        .any(|event| event.attr.samples(SampleType::CALLCHAIN) && !event.attr.is_software(software::DUMMY))
 }

@@ -14,6 +14,7 @@ use oxperf_format::record::Record;
 use oxperf_format::sample::context;
 use oxperf_format::sideband::Sideband;
 use oxperf_symbols::unwind::End;
+use oxperf_base::Tid;
 
 /// The C library's functions that call a thread's first function. They keep no frame pointer, so a chain ends there.
 const THREAD_STARTS: [&str; 8] = [
@@ -53,8 +54,8 @@ impl Chains {
     /// A thread that exits or starts another program has no earlier stacks any more.
     pub fn notice(&mut self, record: Record) {
         let tid = match Sideband::parse(record) {
-            Some(Sideband::Exit(task) | Sideband::Fork(task)) => task.tid,
-            Some(Sideband::Comm { tid, is_exec: true, .. }) => tid,
+            Some(Sideband::Exit(task) | Sideband::Fork(task)) => task.tid.0,
+            Some(Sideband::Comm { tid: Tid(tid), is_exec: true, .. }) => tid,
             _ => return,
         };
         self.roots.forget(tid);
@@ -79,7 +80,7 @@ impl Chains {
             }
             // The process is between two programs, and has no stack.
             _ if task.user.find(self.unwinder.frames[0].address).is_none()
-                && observation.sample.ip != self.unwinder.frames[0].address =>
+                && observation.sample.ip.0 != self.unwinder.frames[0].address =>
             {
                 &mut self.counts.whole
             }

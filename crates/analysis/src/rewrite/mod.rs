@@ -15,7 +15,7 @@ use crate::store::Store;
 use chains::Chains;
 use off_cpu::OffCpu;
 use oxperf_base::Result;
-use oxperf_format::attr::{flag, sample_type};
+use oxperf_format::attr::{AttrFlags, SampleType};
 use oxperf_format::bytes::Put;
 use oxperf_format::features::BuildIdEntry;
 use oxperf_format::metadata::Metadata;
@@ -41,12 +41,12 @@ impl Rewrite {
             .events_mut()
             .iter_mut()
             .map(|event| &mut event.attr)
-            .filter(|attr| self.unwinds && attr.samples(sample_type::STACK_USER))
+            .filter(|attr| self.unwinds && attr.samples(SampleType::STACK_USER))
         {
             attr.sample_type =
-                attr.sample_type & !(sample_type::REGS_USER | sample_type::STACK_USER) | sample_type::CALLCHAIN;
+                attr.sample_type & !(SampleType::REGS_USER | SampleType::STACK_USER) | SampleType::CALLCHAIN;
             (attr.sample_regs_user, attr.sample_stack_user) = (0, 0);
-            attr.set(flag::EXCLUDE_CALLCHAIN_USER, false);
+            attr.set(AttrFlags::EXCLUDE_CALLCHAIN_USER, false);
         }
         if self.wall_clock.is_some() {
             off_cpu::describe(&mut metadata);
@@ -117,9 +117,9 @@ impl Rewriter {
         let record = batch.record(item);
         if let Some(observation) = batch.observe(item) {
             let (sample, unwinds) =
-                (&observation.sample, self.unwinds && observation.event.attr.samples(sample_type::STACK_USER));
+                (&observation.sample, self.unwinds && observation.event.attr.samples(SampleType::STACK_USER));
             let unwound = unwinds.then(|| self.chains.build(&observation));
-            self.off_cpu.iter_mut().for_each(|off_cpu| off_cpu.run(sample.origin.tid));
+            self.off_cpu.iter_mut().for_each(|off_cpu| off_cpu.run(sample.origin.tid.0));
             match (&mut self.off_cpu, unwound) {
                 (Some(off_cpu), _) if off_cpu.is_switch(item.event) => {
                     off_cpu.leave(
@@ -143,7 +143,7 @@ impl Rewriter {
                     && listed.insert(mmap.path.to_vec())
                     && let Some(id) = batch.tasks[item.task as usize]
                         .user
-                        .find(mmap.start)
+                        .find(mmap.start.0)
                         .and_then(|mapping| mapping.module.build_id())
                 {
                     store.add_build_id(&BuildIdEntry {

@@ -1,7 +1,7 @@
 //! Turns context switches into samples whose period is the time that a thread was off its CPU.
 
 use crate::profile::{BLOCKED_EVENT, PREEMPTED_EVENT};
-use oxperf_format::attr::{Attr, sample_type, software};
+use oxperf_format::attr::{Attr, SampleType, software};
 use oxperf_format::bytes::Put;
 use oxperf_format::metadata::{Event, Metadata};
 use oxperf_format::record::{self, Record, kind, misc};
@@ -10,6 +10,7 @@ use oxperf_format::sideband::Sideband;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use oxperf_base::{Nanos, Tid, Pid};
 
 /// When a recording began and ended, on its own clock. A wait that spans either is counted up to there.
 #[derive(Clone, Default)]
@@ -35,13 +36,13 @@ pub fn describe(metadata: &mut Metadata) {
     let unused_id = metadata.events().iter().flat_map(|event| &event.ids).max().map_or(1, |last| last + 1);
     let event = &mut metadata.events_mut()[index];
     event.name = BLOCKED_EVENT.to_owned();
-    event.attr.sample_type &= sample_type::IDENTIFIER
-        | sample_type::IP
-        | sample_type::TID
-        | sample_type::TIME
-        | sample_type::CPU
-        | sample_type::CALLCHAIN;
-    event.attr.sample_type |= sample_type::PERIOD;
+    event.attr.sample_type &= SampleType::IDENTIFIER
+        | SampleType::IP
+        | SampleType::TID
+        | SampleType::TIME
+        | SampleType::CPU
+        | SampleType::CALLCHAIN;
+    event.attr.sample_type |= SampleType::PERIOD;
     let attr = event.attr;
     metadata.add_event(Event { name: PREEMPTED_EVENT.to_owned(), attr, ids: vec![unused_id] });
 }
@@ -89,7 +90,7 @@ impl OffCpu {
 
     pub fn leave(&mut self, sample: &Sample, misc: u16, callchain: Vec<u64>) {
         self.absences
-            .insert(sample.origin.tid, Absence { ip: sample.ip, misc, callchain, ..Absence::new(sample.origin) });
+            .insert(sample.origin.tid.0, Absence { ip: sample.ip.0, misc, callchain, ..Absence::new(sample.origin) });
     }
 
     pub fn notice(&mut self, record: Record, metadata: &Metadata, out: &mut Vec<u8>) {
@@ -97,23 +98,23 @@ impl OffCpu {
         match sideband {
             Sideband::Switch { is_out: true, preempted, .. } => {
                 // The sample with the stack comes just before, if there is one.
-                let sampled = self.absences.remove(&origin.tid).filter(|absence| absence.ip != 0);
+                let sampled = self.absences.remove(&origin.tid.0).filter(|absence| absence.ip != 0);
                 let unsampled = (!self.clock.is_selective).then(|| Absence::new(origin));
                 if let Some(absence) = sampled.or(unsampled) {
-                    self.absences.insert(origin.tid, Absence { is_preempted: preempted, ..absence });
+                    self.absences.insert(origin.tid.0, Absence { is_preempted: preempted, ..absence });
                 }
             }
             Sideband::Switch { .. } => self
                 .absences
-                .remove(&origin.tid)
+                .remove(&origin.tid.0)
                 .into_iter()
-                .for_each(|absence| self.append(&absence, origin.time, out)),
+                .for_each(|absence| self.append(&absence, origin.time.0, out)),
             // A thread that we attached to is waiting, unless it shows otherwise by leaving a CPU or by ending.
-            Sideband::Comm { pid, tid, .. } if origin.time == 0 && !self.clock.is_selective => {
+            Sideband::Comm { pid: Pid(pid), tid: Tid(tid), .. } if origin.time.0 == 0 && !self.clock.is_selective => {
                 self.absences
-                    .extend(self.clock.start.map(|time| (tid, Absence::new(Origin { pid, tid, time, ..origin }))));
+                    .extend(self.clock.start.map(|time| (tid, Absence::new(Origin { pid: Pid(pid), tid: Tid(tid), time: Nanos(time), ..origin }))));
             }
-            Sideband::Exit(task) => _ = self.absences.remove(&task.tid),
+            Sideband::Exit(task) => _ = self.absences.remove(&task.tid.0),
             _ => {}
         }
     }
@@ -125,13 +126,13 @@ impl OffCpu {
 
     fn append(&self, absence: &Absence, time: u64, out: &mut Vec<u8>) {
         let mut sample = Sample::default();
-        sample.origin = Origin { time, id: self.ids[usize::from(absence.is_preempted)], ..absence.origin };
-        (sample.ip, sample.period) = (absence.ip, time.saturating_sub(absence.origin.time));
+        sample.origin = Origin { time: Nanos(time), id: self.ids[usize::from(absence.is_preempted)], ..absence.origin };
+        (sample.ip.0, sample.period) = (absence.ip, time.saturating_sub(absence.origin.time.0));
         // The idle task waits for nothing.
-        if sample.period > 0 && !matches!(absence.origin.tid, 0 | oxperf_format::sample::UNKNOWN) {
+        if sample.period > 0 && !matches!(absence.origin.tid.0, 0 | oxperf_format::sample::UNKNOWN) {
             record::append(out, kind::SAMPLE, absence.misc, |out| {
                 sample.append_head(&self.attr, out);
-                if self.attr.samples(sample_type::CALLCHAIN) {
+                if self.attr.samples(SampleType::CALLCHAIN) {
                     let callchain = &absence.callchain[..absence.callchain.len().min(record::MAX_SIZE / 8 - 16)];
                     out.put_u64(callchain.len() as u64).put_words(callchain);
                 }

@@ -37,7 +37,7 @@ impl Roots {
 
     /// How many bytes of a sample's snapshot can hold frames.
     pub(super) fn useful_bytes(&self, sample: &Sample) -> usize {
-        let root = self.slot(sample.origin.tid).load(Ordering::Relaxed);
+        let root = self.slot(sample.origin.tid.0).load(Ordering::Relaxed);
         let depth = sample.user_registers.get(STACK_POINTER).and_then(|leaf| root.checked_sub(leaf));
         depth.filter(|_| root != 0).map_or(usize::MAX, |depth| depth.saturating_add(MARGIN) as usize)
     }

@@ -49,11 +49,11 @@ pub struct JitFiles(BTreeMap<u32, Runtime>);
 impl JitFiles {
     pub fn add(&mut self, mmap: &Mmap) {
         if !(is_anonymous(mmap.path) || is_jitdump(mmap.path))
-            || (self.0.len() >= MOST_PROCESSES && !self.0.contains_key(&mmap.pid))
+            || (self.0.len() >= MOST_PROCESSES && !self.0.contains_key(&mmap.pid.0))
         {
             return;
         }
-        let runtime = self.0.entry(mmap.pid).or_insert_with(|| Runtime::new(mmap.pid));
+        let runtime = self.0.entry(mmap.pid.0).or_insert_with(|| Runtime::new(mmap.pid.0));
         if is_jitdump(mmap.path) {
             let paths = mmap.live_paths().into_iter().chain([Path::new(OsStr::from_bytes(mmap.path)).to_owned()]);
             runtime.dump = paths.into_iter().find_map(|path| open_regular(&path).ok());

@@ -82,7 +82,7 @@ impl Keeper {
             });
             self.files.len() - 1
         });
-        let (mapped, process) = (&mut self.files[index], self.processes.entry(mmap.pid).or_default());
+        let (mapped, process) = (&mut self.files[index], self.processes.entry(mmap.pid.0).or_default());
         if mapped.file.is_none() {
             mapped.file = open_mapped(mmap).map(|file| (last_change(&file), file)).map(|(time, file)| (file, time));
         }

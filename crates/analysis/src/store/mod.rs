@@ -53,10 +53,10 @@ impl Witness {
                     self.keeper.add(&mmap);
                     self.jit_files.add(&mmap);
                 }
-                Some(Sideband::Fork(child)) if child.pid == child.tid => self.keeper.fork(child.parent_pid, child.pid),
-                Some(Sideband::Exit(task)) if task.pid == task.tid => self.keeper.exit(task.pid),
+                Some(Sideband::Fork(child)) if child.pid.0 == child.tid.0 => self.keeper.fork(child.parent_pid.0, child.pid.0),
+                Some(Sideband::Exit(task)) if task.pid.0 == task.tid.0 => self.keeper.exit(task.pid.0),
                 None if record.kind == kind::SAMPLE => {
-                    _ = self.metadata.identify(record).map(|(_, origin)| self.keeper.sample(origin.pid))
+                    _ = self.metadata.identify(record).map(|(_, origin)| self.keeper.sample(origin.pid.0))
                 }
                 _ => {}
             }
@@ -98,7 +98,7 @@ impl Store {
 
     pub fn write(&mut self, records: &[u8]) -> Result<()> {
         for record in Record::split(records).filter(|record| record.kind == kind::SAMPLE) {
-            let time = self.metadata.identify(record).map_or(self.times.1, |(_, origin)| origin.time);
+            let time = self.metadata.identify(record).map_or(self.times.1, |(_, origin)| origin.time.0);
             (self.samples, self.times) = (self.samples + 1, (self.times.0.min(time), self.times.1.max(time)));
         }
         self.writer.write(records).map_err(|error| failed_write(&self.name, error))

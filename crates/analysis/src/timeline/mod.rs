@@ -17,6 +17,7 @@ use oxperf_format::sample::UNKNOWN;
 use oxperf_format::sideband::{KERNEL_NAME, Lineage, Mmap, PROT_EXEC, Sideband};
 use std::collections::VecDeque;
 use std::sync::Arc;
+use oxperf_base::{Tid, Pid, Address};
 
 /// A thread is still sampled for a moment after its exit record, so this many are remembered.
 const EXITED_THREADS_KEPT: usize = 1024;
@@ -120,7 +121,7 @@ impl Timeline {
             Sideband::Mmap(mmap) if record.mode() == misc::KERNEL => self.map_kernel(&mmap, metadata),
             Sideband::Mmap(_) if record.mode() == misc::GUEST_KERNEL => {}
             Sideband::Mmap(mmap) => self.map_user(&mmap, time, metadata),
-            Sideband::Comm { pid, tid, name, is_exec } => {
+            Sideband::Comm { pid: Pid(pid), tid: Tid(tid), name, is_exec } => {
                 self.rename(pid, tid, Some(printable_bytes(name).into()));
                 // The old maps stay: the kernel's callchains still end in the call of `execve`.
                 if is_exec {
@@ -128,8 +129,8 @@ impl Timeline {
                 }
             }
             Sideband::Fork(lineage) => self.fork(lineage, record.misc & misc::FORK_EXEC == 0),
-            Sideband::Exit(lineage) => self.exit(lineage.tid),
-            Sideband::Ksymbol { address, length, removed, name } => {
+            Sideband::Exit(lineage) => self.exit(lineage.tid.0),
+            Sideband::Ksymbol { address: Address(address), length, removed, name } => {
                 let end = address.saturating_add(length.into());
                 let module = (!removed).then(|| self.modules.kernel_function(name, length.into()));
                 let mapping = module.map(|module| Mapping { start: address, end, offset: 0, is_code: true, module });
@@ -143,7 +144,7 @@ impl Timeline {
         true
     }
 
-    fn fork(&mut self, Lineage { pid, parent_pid, tid, parent_tid }: Lineage, shares_maps: bool) {
+    fn fork(&mut self, Lineage { pid: Pid(pid), parent_pid: Pid(parent_pid), tid: Tid(tid), parent_tid: Tid(parent_tid) }: Lineage, shares_maps: bool) {
         let comm = self.threads.get(&parent_tid).and_then(|parent| parent.comm.clone());
         let parent = self.processes.get(&parent_pid).filter(|_| shares_maps);
         let inherited = parent.map(|parent| parent.space.clone()).unwrap_or_default();
@@ -168,30 +169,30 @@ impl Timeline {
     }
 
     fn map_user(&mut self, mmap: &Mmap, time: u64, metadata: &Metadata) {
-        self.thread(mmap.pid, mmap.tid);
-        let process = self.processes.entry(mmap.pid).or_default();
+        self.thread(mmap.pid.0, mmap.tid.0);
+        let process = self.processes.entry(mmap.pid.0).or_default();
         let is_code = mmap.protection & PROT_EXEC != 0;
         let (module, offset) = if is_code && modules::is_anonymous(mmap.path) {
-            (process.jit.get_or_insert_with(|| self.modules.jit(mmap.pid)).clone(), mmap.start)
+            (process.jit.get_or_insert_with(|| self.modules.jit(mmap.pid.0)).clone(), mmap.start.0)
         } else {
             if is_code && modules::is_jitdump(mmap.path) {
-                process.jit.get_or_insert_with(|| self.modules.jit(mmap.pid)).set_jitdump(mmap.path, time);
+                process.jit.get_or_insert_with(|| self.modules.jit(mmap.pid.0)).set_jitdump(mmap.path, time);
             }
             let offset = if mmap.path == b"[vdso]" {
                 0
             } else if modules::is_anonymous(mmap.path) {
-                mmap.start
+                mmap.start.0
             } else {
-                mmap.offset
+                mmap.offset.0
             };
             (self.modules.file(mmap, metadata), offset)
         };
-        let (start, end) = (mmap.start, mmap.start.saturating_add(mmap.length));
+        let (start, end) = (mmap.start.0, mmap.start.0.saturating_add(mmap.length));
         process.space.replace(start, end, Some(Mapping { start, end, offset, is_code, module }), self.version);
     }
 
     fn map_kernel(&mut self, mmap: &Mmap, metadata: &Metadata) {
-        let (start, mut end) = (mmap.start, mmap.start.saturating_add(mmap.length));
+        let (start, mut end) = (mmap.start.0, mmap.start.0.saturating_add(mmap.length));
         let is_image = mmap.path.starts_with(&KERNEL_NAME.as_bytes()[..KERNEL_NAME.len() - 1]);
         if is_image && end == 0 {
             end = u64::MAX;

@@ -96,7 +96,7 @@ impl Modules {
 
     pub fn file(&mut self, mmap: &Mmap, metadata: &Metadata) -> Arc<Module> {
         // A 32-bit process has a vdso of its own.
-        let is_vdso32 = mmap.path == b"[vdso]" && mmap.start < 1 << 32 && self.sources.is_64_bit;
+        let is_vdso32 = mmap.path == b"[vdso]" && mmap.start.0 < 1 << 32 && self.sources.is_64_bit;
         self.scratch.clear();
         let key = self.scratch.put_words(&[size_of_build_ids(metadata) as u64, is_vdso32.into()]).put(mmap.path);
         match mmap.identity {
@@ -165,7 +165,7 @@ impl Modules {
         let anchor = printable_bytes(mmap.path.get(KERNEL_NAME.len()..).unwrap_or_default());
         self.sources.set_kernel_build_id(build_id.as_deref());
         let wanted = Wanted { build_id, ..Wanted::default() };
-        let kind = Kind::Kernel { anchor, anchor_address: mmap.offset };
+        let kind = Kind::Kernel { anchor, anchor_address: mmap.offset.0 };
         self.shared(KERNEL_NAME.into(), |modules, _| {
             modules.create(KERNEL_NAME.to_owned(), KERNEL_NAME.to_owned(), kind, wanted)
         })
@@ -177,10 +177,10 @@ impl Modules {
         let name =
             base.split_once(".ko").map_or_else(|| base.clone(), |(stem, _)| format!("[{}]", stem.replace('-', "_")));
         let wanted = Wanted { build_id: self.build_id(mmap, mmap.path, metadata), ..Wanted::default() };
-        let kind = Kind::KernelModule { address: mmap.start };
+        let kind = Kind::KernelModule { address: mmap.start.0 };
         // As in perf, only a file whose build id is known goes by its path.
         let path = if wanted.build_id.is_some() { path } else { name.clone() };
-        self.shared([mmap.path, &mmap.start.to_ne_bytes()].concat(), |modules, _| {
+        self.shared([mmap.path, &mmap.start.0.to_ne_bytes()].concat(), |modules, _| {
             modules.create(path, name, kind, wanted)
         })
     }

@@ -69,16 +69,16 @@ impl Exits {
     pub fn add_batch(&mut self, batch: &Batch) {
         for observation in batch.items.iter().filter_map(|item| batch.observe(item)) {
             let (event, raw, origin) = (observation.item.event, observation.sample.raw, observation.sample.origin);
-            if event == self.exit.0 && (self.pids.is_empty() || self.pids.contains(&origin.pid)) {
+            if event == self.exit.0 && (self.pids.is_empty() || self.pids.contains(&origin.pid.0)) {
                 let numbers = self.reason_fields.iter().map(|field| field.number(raw)).collect();
                 let reason =
                     self.reasons.entry(numbers).or_insert_with_key(|numbers| reason(&self.exit.1, raw, numbers));
-                self.outside.insert(origin.tid, (origin.time, reason.clone()));
+                self.outside.insert(origin.tid.0, (origin.time.0, reason.clone()));
             } else if event == self.entry.0
-                && let Some((start, reason)) = self.outside.remove(&origin.tid)
+                && let Some((start, reason)) = self.outside.remove(&origin.tid.0)
                 && (self.vcpu.is_none() || self.vcpu == self.entry.1.as_ref().map(|field| field.number(raw)))
             {
-                self.by_reason.entry(reason).or_default().add(origin.time.saturating_sub(start));
+                self.by_reason.entry(reason).or_default().add(origin.time.0.saturating_sub(start));
             }
         }
     }

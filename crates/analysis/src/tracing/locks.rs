@@ -38,17 +38,17 @@ pub fn read(analysis: &Analysis) -> Result<Recorded> {
         for observation in batch.items.iter().filter_map(|item| batch.observe(item)) {
             let (sample, origin) = (&observation.sample, observation.sample.origin);
             // Every CPU has an idle task, and all of them are thread 0.
-            let waiter = (origin.tid, if origin.tid == 0 { origin.cpu } else { 0 });
+            let waiter = (origin.tid.0, if origin.tid.0 == 0 { origin.cpu.0 } else { 0 });
             if observation.item.event == begin {
                 let (lock, stack) = (
                     begin_lock.number(sample.raw),
                     sample.callchain.iter().filter(|address| observation.task.kernel.find(*address).is_some()),
                 );
-                let thread = Some((origin.tid, observation.task.comm.clone()));
+                let thread = Some((origin.tid.0, observation.task.comm.clone()));
                 // A mutex tells of its wait again when it stops spinning.
                 waiting.entry((waiter, lock)).or_insert_with(|| {
                     (
-                        origin.time,
+                        origin.time.0,
                         Wait {
                             lock,
                             flags: flags.number(sample.raw),
@@ -61,7 +61,7 @@ pub fn read(analysis: &Analysis) -> Result<Recorded> {
             } else if observation.item.event == end
                 && let Some((start, wait)) = waiting.remove(&(waiter, end_lock.number(sample.raw)))
             {
-                waits.entry(wait).or_default().add(origin.time.saturating_sub(start));
+                waits.entry(wait).or_default().add(origin.time.0.saturating_sub(start));
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use super::Tracepoints;
 use crate::Analysis;
 use crate::feed::{Batch, Item};
-use oxperf_base::Result;
+use oxperf_base::{Result, Tid};
 use oxperf_format::sideband::{Lineage, Sideband};
 use oxperf_format::tracepoint::Field;
 
@@ -88,7 +88,7 @@ impl Decoder {
     #[inline]
     pub fn decode(&self, batch: &Batch, item: &Item, selection: &crate::selection::Selection) -> Option<Event> {
         let Some(observation) = batch.observe(item) else {
-            let Sideband::Fork(Lineage { tid, parent_tid, .. }) = Sideband::parse(batch.record(item))? else {
+            let Sideband::Fork(Lineage { tid: Tid(tid), parent_tid: Tid(parent_tid), .. }) = Sideband::parse(batch.record(item))? else {
                 return None;
             };
             let (subject, change) = (Named { tid, name: [0; _] }, Change::Parent(parent_tid));
@@ -97,8 +97,8 @@ impl Decoder {
         let (origin, raw) = (observation.sample.origin, observation.sample.raw);
         let (subject, change) = self.change(item.event, raw)?;
         Some(Event {
-            time: origin.time,
-            cpu: origin.cpu,
+            time: origin.time.0,
+            cpu: origin.cpu.0,
             running: item.task,
             is_selected: selection.covers(&origin),
             subject,

@@ -60,7 +60,7 @@ impl Calls {
             };
             let (raw, time, is_32_bit) = (
                 observation.sample.raw,
-                observation.sample.origin.time,
+                observation.sample.origin.time.0,
                 observation.sample.user_registers.abi == ABI_32,
             );
             let call = |id: &Field| Call {

@@ -5,7 +5,7 @@ use crate::Kernel;
 use crate::btf::Member;
 use crate::builder::{Builder, Helper, Operation, Value};
 use oxperf_base::{Error, Result};
-use oxperf_format::attr::{Attr, flag, sample_type};
+use oxperf_format::attr::{Attr, AttrFlags, SampleType};
 
 /// The kernel's own context of a sample's program is three pointers.
 const REGISTERS: u32 = 0;
@@ -36,8 +36,8 @@ impl Reader {
         // Before 6.3 the program runs before the kernel has filled in most of the sample.
         let is_prepared = attr.is_some() && member("dyn_size").is_ok();
         let data = |name| Ok::<_, Error>(Self::Data(member(name)?, None));
-        let from_pmu = |name, bits| {
-            Ok::<_, Error>(Self::Data(member(name)?, member("sample_flags").ok().map(|flags| (flags, bits))))
+        let from_pmu = |name, fields: SampleType| {
+            Ok::<_, Error>(Self::Data(member(name)?, member("sample_flags").ok().map(|flags| (flags, fields.bits()))))
         };
         let too_early =
             |cure| Err(Error::new("this kernel runs filters before it has worked out that term").help(cure));
@@ -50,7 +50,7 @@ impl Reader {
             (Source::Pid, false) => Self::Helper(Helper::ProcessAndThread, 32, LOW_HALF),
             (Source::Time, true) => data("time")?,
             (Source::Time, false)
-                if attr.is_some_and(|attr| !attr.has(flag::USE_CLOCKID) || attr.clockid != MONOTONIC) =>
+                if attr.is_some_and(|attr| !attr.has(AttrFlags::USE_CLOCKID) || attr.clockid != MONOTONIC) =>
             {
                 return too_early("add `-k monotonic`");
             }
@@ -64,14 +64,14 @@ impl Reader {
                 id: kernel.btf.require(&["perf_event.id"])?.offset,
             },
             (Source::Period, _) => data("period")?,
-            (Source::Address, _) => from_pmu("addr", sample_type::ADDR)?,
-            (Source::Transaction, _) => from_pmu("txn", sample_type::TRANSACTION)?,
-            (Source::Weight, _) => from_pmu("weight", sample_type::WEIGHT | sample_type::WEIGHT_STRUCT)?,
-            (Source::Memory, _) => from_pmu("data_src", sample_type::DATA_SRC)?,
+            (Source::Address, _) => from_pmu("addr", SampleType::ADDR)?,
+            (Source::Transaction, _) => from_pmu("txn", SampleType::TRANSACTION)?,
+            (Source::Weight, _) => from_pmu("weight", SampleType::WEIGHT | SampleType::WEIGHT_STRUCT)?,
+            (Source::Memory, _) => from_pmu("data_src", SampleType::DATA_SRC)?,
             (Source::Snoop, _) => Self::Snoop(Box::new(Self::new(Source::Memory, attr, kernel)?)),
-            (Source::PhysicalAddress, true) => from_pmu("phys_addr", sample_type::PHYS_ADDR)?,
-            (Source::CodePageSize, true) => from_pmu("code_page_size", sample_type::CODE_PAGE_SIZE)?,
-            (Source::DataPageSize, true) => from_pmu("data_page_size", sample_type::DATA_PAGE_SIZE)?,
+            (Source::PhysicalAddress, true) => from_pmu("phys_addr", SampleType::PHYS_ADDR)?,
+            (Source::CodePageSize, true) => from_pmu("code_page_size", SampleType::CODE_PAGE_SIZE)?,
+            (Source::DataPageSize, true) => from_pmu("data_page_size", SampleType::DATA_PAGE_SIZE)?,
             (_, false) => return too_early("it takes Linux 6.3"),
         })
     }

@@ -1,6 +1,6 @@
 //! What a filter can compare.
 
-use oxperf_format::attr::sample_type as field;
+use oxperf_format::attr::SampleType;
 
 /// A word that a program gets from the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,18 +29,18 @@ pub enum Source {
 
 impl Source {
     /// The sample fields of which it needs one, and the flag that adds them.
-    pub fn needs(self) -> Option<(u64, &'static str)> {
+    pub fn needs(self) -> Option<(SampleType, &'static str)> {
         Some(match self {
-            Self::Id => (field::ID | field::IDENTIFIER, "--sample-identifier"),
-            Self::Cpu => (field::CPU, "--sample-cpu"),
-            Self::Address => (field::ADDR, "-d"),
-            Self::PhysicalAddress => (field::PHYS_ADDR, "--phys-data"),
-            Self::Transaction => (field::TRANSACTION, "--transaction"),
-            Self::Weight => (field::WEIGHT | field::WEIGHT_STRUCT, "-W"),
-            Self::CodePageSize => (field::CODE_PAGE_SIZE, "--code-page-size"),
-            Self::DataPageSize => (field::DATA_PAGE_SIZE, "--data-page-size"),
-            Self::Memory | Self::Snoop => (field::DATA_SRC, "-d"),
-            Self::Cgroup => (field::CGROUP, "--all-cgroups"),
+            Self::Id => (SampleType::ID | SampleType::IDENTIFIER, "--sample-identifier"),
+            Self::Cpu => (SampleType::CPU, "--sample-cpu"),
+            Self::Address => (SampleType::ADDR, "-d"),
+            Self::PhysicalAddress => (SampleType::PHYS_ADDR, "--phys-data"),
+            Self::Transaction => (SampleType::TRANSACTION, "--transaction"),
+            Self::Weight => (SampleType::WEIGHT | SampleType::WEIGHT_STRUCT, "-W"),
+            Self::CodePageSize => (SampleType::CODE_PAGE_SIZE, "--code-page-size"),
+            Self::DataPageSize => (SampleType::DATA_PAGE_SIZE, "--data-page-size"),
+            Self::Memory | Self::Snoop => (SampleType::DATA_SRC, "-d"),
+            Self::Cgroup => (SampleType::CGROUP, "--all-cgroups"),
             Self::Ip | Self::Tid | Self::Pid | Self::Period | Self::Time | Self::User | Self::Group => return None,
         })
     }

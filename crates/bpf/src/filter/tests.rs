@@ -1,8 +1,8 @@
-use oxperf_format::attr::{Attr, sample_type};
-
+use oxperf_format::attr::{Attr, SampleType};
 use super::*;
 
-fn parse_for(text: &str, sample_type: u64, format: Option<&Format>) -> Result<Filter> {
+
+fn parse_for(text: &str, sample_type: SampleType, format: Option<&Format>) -> Result<Filter> {
     let attr = Attr { sample_type, ..Attr::default() };
     let cgroup_id = |path: &str| if path == "/known" { Ok(7) } else { Err(Error::new("there is no such cgroup")) };
     Filter::parse(&[text.to_owned()], Subject { attr: &attr, format, cgroup_id: &cgroup_id })
@@ -10,7 +10,7 @@ fn parse_for(text: &str, sample_type: u64, format: Option<&Format>) -> Result<Fi
 
 /// The verdict where each lock is held if its name is among `held`.
 fn keeps(text: &str, held: &str) -> bool {
-    let (filter, mut next) = (parse_for(text, 0, None).unwrap(), Next::Step(0));
+    let (filter, mut next) = (parse_for(text, SampleType::empty(), None).unwrap(), Next::Step(0));
     while let Next::Step(index) = next {
         let step = &filter.steps[index];
         let Test::Lock(question) = &step.test else { panic!("only locks here") };
@@ -52,7 +52,7 @@ fn mistakes_are_pointed_at() {
         ("!lock_held(x) == 1", "0 or 1"),
         (&"(".repeat(100_000), "nested 64 deep"),
     ] {
-        let message = parse_for(text, sample_type::DATA_SRC | sample_type::CGROUP, None).unwrap_err().to_string();
+        let message = parse_for(text, SampleType::DATA_SRC | SampleType::CGROUP, None).unwrap_err().to_string();
         assert!(message.contains(cause) && message.contains('^'), "{text}: {message}");
     }
 }
@@ -72,7 +72,7 @@ fn a_tracepoint_keeps_its_own_fields() {
         assert_eq!(is_for_bpf(text, &format).unwrap(), is_ours, "{text}");
     }
     assert!(is_for_bpf("pid == 1, uid == 0", &format).unwrap_err().to_string().contains("of its own"));
-    assert!(parse_for("uid == 0, period > 1", 0, Some(&format)).unwrap_err().to_string().contains("no such term"));
+    assert!(parse_for("uid == 0, period > 1", SampleType::empty(), Some(&format)).unwrap_err().to_string().contains("no such term"));
 }
 
 #[test]

@@ -8,9 +8,9 @@ use crate::open::{open, set_ftrace_filter};
 use crate::sys::{self, Request, Subject};
 use crate::target::Target;
 use crate::{Notice, Notify, attach, diagnosis};
-use oxperf_base::{Error, Result};
+use oxperf_base::{Error, Result, Tid};
 use oxperf_events::{Catalog, EventSpec};
-use oxperf_format::attr::{flag, read_format};
+use oxperf_format::attr::{AttrFlags, ReadFormat};
 use oxperf_format::bytes::Cursor;
 use oxperf_format::sample::Reading;
 use oxperf_format::stat::{Count, Place, Slot};
@@ -91,7 +91,7 @@ impl<'a> Opener<'a> {
                         Place::Cpu(cpu) => {
                             (folder.map_or(Subject::Everyone, |folder| Subject::Cgroup(folder.as_fd())), Some(*cpu))
                         }
-                        Place::Thread { tid, .. } => (Subject::Thread(*tid), None),
+                        Place::Thread { tid: Tid(tid), .. } => (Subject::Thread(*tid), None),
                     };
                     let descriptor =
                         match open(&events[event], subject, cpu, row[group[0]].descriptor.as_ref().map(AsFd::as_fd)) {
@@ -102,7 +102,7 @@ impl<'a> Opener<'a> {
                             }
                         };
                     set_ftrace_filter(&events[event], &descriptor)?;
-                    let has_id = events[event].attr.read_format & read_format::ID != 0;
+                    let has_id = events[event].attr.read_format.contains(ReadFormat::ID);
                     row[event].id = if has_id { sys::event_id(descriptor.as_fd()).unwrap_or(0) } else { 0 };
                     row[event].descriptor = Some(descriptor);
                 }
@@ -257,7 +257,7 @@ fn read_patiently(mut read: impl FnMut() -> Result<usize, Errno>) -> Result<usiz
 /// Hands out a group's values by id, as differences from the last read. Gives how many there were.
 fn distribute(
     bytes: &[u8],
-    format: u64,
+    format: ReadFormat,
     group: &[usize],
     row: &mut [Counter],
     mut each: impl FnMut(usize, Count),
@@ -299,9 +299,9 @@ impl Source for Counters {
     }
 
     fn start(&mut self) -> Result<()> {
-        self.switch_where(true, |spec| !spec.attr.has(flag::ENABLE_ON_EXEC));
+        self.switch_where(true, |spec| !spec.attr.has(AttrFlags::ENABLE_ON_EXEC));
         let Layout { groups, events, .. } = &self.layout;
-        if groups.iter().any(|group| !events[group[0]].attr.has(flag::DISABLED)) {
+        if groups.iter().any(|group| !events[group[0]].attr.has(AttrFlags::DISABLED)) {
             // They have counted since they were opened, which is not part of the run.
             self.read(&mut |_, _| {}, &mut |_| {})?;
             self.has_warned = false;
@@ -310,7 +310,7 @@ impl Source for Counters {
     }
 
     fn repeat_switches(&mut self) {
-        self.send_switches(|spec| spec.attr.has(flag::INHERIT));
+        self.send_switches(|spec| spec.attr.has(AttrFlags::INHERIT));
     }
 
     fn switch(&mut self, on: bool, event: Option<&str>) -> Result<bool> {
@@ -360,7 +360,7 @@ mod tests {
     #[test]
     fn a_multiplexed_group_is_handed_out_by_id_and_scaled_by_interval() {
         let format =
-            read_format::GROUP | read_format::ID | read_format::TOTAL_TIME_ENABLED | read_format::TOTAL_TIME_RUNNING;
+            ReadFormat::GROUP | ReadFormat::ID | ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
         let mut row = [7, 9].map(|id| Counter { id, ..Counter::default() });
         let mut read = |words: &[u64]| {
             let mut scaled = [None; 2];

@@ -6,9 +6,9 @@ use crate::open::{is_unsupported, negotiate};
 use crate::sys::Subject;
 use crate::target::{Target, comm_of, threads_of};
 use crate::{Notice, Notify, diagnosis};
-use oxperf_base::Result;
+use oxperf_base::{Result, Tid};
 use oxperf_events::{Catalog, EventGroup, EventSpec};
-use oxperf_format::attr::{flag, pmu_type, read_format};
+use oxperf_format::attr::{AttrFlags, pmu_type, ReadFormat};
 use oxperf_format::stat::Place;
 use rustix::io::Errno;
 use std::os::fd::{AsFd, OwnedFd};
@@ -28,7 +28,7 @@ pub struct Layout {
 }
 
 pub(super) fn thread_place(tid: u32) -> Place {
-    Place::Thread { tid, name: comm_of(tid).unwrap_or_default() }
+    Place::Thread { tid: Tid(tid), name: comm_of(tid).unwrap_or_default() }
 }
 
 impl Layout {
@@ -113,7 +113,7 @@ impl Layout {
         const LARGEST: usize = 64;
         let is_plain = |spec: &EventSpec| {
             spec.attr.pmu_type == pmu_type::SOFTWARE
-                && !spec.attr.has(flag::PINNED | flag::EXCLUSIVE)
+                && !spec.attr.has(AttrFlags::PINNED | AttrFlags::EXCLUSIVE)
                 && spec.cpus.is_none()
                 && spec.cgroup.is_none()
         };
@@ -145,18 +145,18 @@ impl Layout {
                 let (spec, is_leader) = (&mut self.events[event], opened.is_empty());
                 // A member must be readable on its own: see `Counters::read`.
                 let grouping = match group.len() {
-                    1 => 0,
-                    _ if is_leader => read_format::ID | read_format::GROUP,
-                    _ => read_format::ID,
+                    1 => ReadFormat::empty(),
+                    _ if is_leader => ReadFormat::ID | ReadFormat::GROUP,
+                    _ => ReadFormat::ID,
                 };
-                spec.attr.read_format = read_format::TOTAL_TIME_ENABLED | read_format::TOTAL_TIME_RUNNING | grouping;
-                spec.attr.set(flag::INHERIT, spec.inherits.unwrap_or(config.inherits) && cpu.is_none());
+                spec.attr.read_format = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING | grouping;
+                spec.attr.set(AttrFlags::INHERIT, spec.inherits.unwrap_or(config.inherits) && cpu.is_none());
                 // Enabling later could miss a thread that is just being born.
                 let counts_at_once =
                     cpu.is_none() && config.target.is_running_tasks() && !config.schedule.starts_disabled;
-                spec.attr.set(flag::DISABLED, is_leader && !counts_at_once);
+                spec.attr.set(AttrFlags::DISABLED, is_leader && !counts_at_once);
                 spec.attr.set(
-                    flag::ENABLE_ON_EXEC,
+                    AttrFlags::ENABLE_ON_EXEC,
                     is_leader && cpu.is_none() && config.target == Target::Workload && !config.schedule.starts_disabled,
                 );
                 match negotiate(spec, subject, cpu, opened.first().map(AsFd::as_fd)) {

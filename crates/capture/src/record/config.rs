@@ -5,7 +5,7 @@ use crate::target::Target;
 use crate::{Notice, Notify};
 use oxperf_base::{Error, Machine, Result};
 use oxperf_events::{CallGraph, EventGroup, EventSpec, Rate};
-use oxperf_format::attr::{Attr, branch_type, flag, pmu_type, read_format, sample_type as field, software};
+use oxperf_format::attr::{Attr, BranchType, AttrFlags, pmu_type, ReadFormat, SampleType, software};
 
 /// The general registers, by the kernel's numbering, without the segment registers that it refuses to sample.
 const USER_REGISTERS: u64 = if cfg!(target_arch = "aarch64") { (1 << 33) - 1 } else { 0xff_0fff };
@@ -21,11 +21,11 @@ pub struct Config {
     pub is_rate_strict: bool,
     pub call_graph: CallGraph,
     /// Sample fields and attribute flags to add.
-    pub fields: u64,
-    pub flags: u64,
+    pub fields: SampleType,
+    pub flags: AttrFlags,
     /// Flags to add to the event that tracks processes.
-    pub tracking_flags: u64,
-    pub branch_filter: u64,
+    pub tracking_flags: AttrFlags,
+    pub branch_filter: BranchType,
     pub clock: Option<i32>,
     pub inherits: bool,
     /// `None` lets the rings be as large as is useful and allowed.
@@ -47,10 +47,10 @@ impl Config {
             default_frequency: 4000,
             is_rate_strict: false,
             call_graph: CallGraph::None,
-            fields: 0,
-            flags: 0,
-            tracking_flags: 0,
-            branch_filter: 0,
+            fields: SampleType::empty(),
+            flags: AttrFlags::empty(),
+            tracking_flags: AttrFlags::empty(),
+            branch_filter: BranchType::empty(),
             clock: None,
             inherits: true,
             ring_pages: None,
@@ -93,13 +93,13 @@ impl Config {
                 self.set_common(spec, index == 0);
                 self.set_sampling(spec, machine, notify)?;
                 if spec.samples_group || is_read_as_group {
-                    spec.attr.sample_type |= field::READ;
+                    spec.attr.sample_type |= SampleType::READ;
                 }
                 if is_read_as_group {
-                    spec.attr.read_format |= read_format::GROUP;
+                    spec.attr.read_format |= ReadFormat::GROUP;
                     // The leader samples for all.
                     spec.attr.sample_period *= u64::from(index == 0);
-                    spec.attr.set(flag::FREQ, index == 0 && spec.attr.has(flag::FREQ));
+                    spec.attr.set(AttrFlags::FREQ, index == 0 && spec.attr.has(AttrFlags::FREQ));
                 }
             }
         }
@@ -117,22 +117,22 @@ impl Config {
             };
             self.set_common(&mut tracker, true);
             tracker.attr.sample_period = 1;
-            tracker.attr.set(flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, true);
-            tracker.attr.set(flag::ENABLE_ON_EXEC, self.target == Target::Workload);
+            tracker.attr.set(AttrFlags::USER_ONLY, true);
+            tracker.attr.set(AttrFlags::ENABLE_ON_EXEC, self.target == Target::Workload);
             groups.push(EventGroup::alone(tracker));
         }
         let tracker = if first_tracks { 0 } else { groups.len() - 1 };
         // perf reads unwind tables through the mappings that hold them, which are not code.
         let stores_stacks =
             self.specs().any(|spec| matches!(spec.call_graph.unwrap_or(self.call_graph), CallGraph::Dwarf(_)));
-        let maps_data = if self.fields & field::ADDR != 0 || stores_stacks { flag::MMAP_DATA } else { 0 };
-        groups[tracker].members[0].attr.flags |= flag::MMAP
-            | flag::MMAP2
-            | flag::BUILD_ID
-            | flag::COMM
-            | flag::COMM_EXEC
-            | flag::TASK
-            | flag::KSYMBOL
+        let maps_data = if self.fields.contains(SampleType::ADDR) || stores_stacks { AttrFlags::MMAP_DATA } else { AttrFlags::empty() };
+        groups[tracker].members[0].attr.flags |= AttrFlags::MMAP
+            | AttrFlags::MMAP2
+            | AttrFlags::BUILD_ID
+            | AttrFlags::COMM
+            | AttrFlags::COMM_EXEC
+            | AttrFlags::TASK
+            | AttrFlags::KSYMBOL
             | maps_data
             | self.tracking_flags;
         // Only its id tells that a sample has strayed.
@@ -140,7 +140,7 @@ impl Config {
             groups
                 .iter_mut()
                 .flat_map(|group| &mut group.members)
-                .for_each(|spec| spec.attr.sample_type |= field::IDENTIFIER);
+                .for_each(|spec| spec.attr.sample_type |= SampleType::IDENTIFIER);
         }
         Ok(groups)
     }
@@ -148,13 +148,13 @@ impl Config {
     fn set_common(&self, spec: &mut EventSpec, is_leader: bool) {
         let (attr, is_cpus) = (&mut spec.attr, self.target.is_cpus());
         attr.sample_type |=
-            field::IP | field::TID | field::TIME | (self.fields & field::CPU) | if is_cpus { field::CPU } else { 0 };
-        attr.read_format = read_format::ID | read_format::LOST;
-        attr.set(flag::SAMPLE_ID_ALL, true);
-        attr.set(flag::INHERIT, spec.inherits.unwrap_or(self.inherits) && !is_cpus);
-        attr.set(flag::DISABLED, is_leader);
-        attr.set(flag::ENABLE_ON_EXEC, is_leader && self.target == Target::Workload && !self.schedule.starts_disabled);
-        attr.set(flag::USE_CLOCKID, self.clock.is_some());
+            SampleType::IP | SampleType::TID | SampleType::TIME | (self.fields & SampleType::CPU) | if is_cpus { SampleType::CPU } else { SampleType::empty() };
+        attr.read_format = ReadFormat::ID | ReadFormat::LOST;
+        attr.set(AttrFlags::SAMPLE_ID_ALL, true);
+        attr.set(AttrFlags::INHERIT, spec.inherits.unwrap_or(self.inherits) && !is_cpus);
+        attr.set(AttrFlags::DISABLED, is_leader);
+        attr.set(AttrFlags::ENABLE_ON_EXEC, is_leader && self.target == Target::Workload && !self.schedule.starts_disabled);
+        attr.set(AttrFlags::USE_CLOCKID, self.clock.is_some());
         attr.clockid = self.clock.unwrap_or(0);
     }
 
@@ -163,11 +163,11 @@ impl Config {
             spec.tracepoint.is_some() || spec.probe.is_some() || spec.attr.pmu_type == pmu_type::BREAKPOINT;
         let attr = &mut spec.attr;
         attr.sample_type |=
-            self.fields | if spec.tracepoint.is_some() { field::RAW | field::CPU | field::PERIOD } else { 0 };
+            self.fields | if spec.tracepoint.is_some() { SampleType::RAW | SampleType::CPU | SampleType::PERIOD } else { SampleType::empty() };
         attr.flags |=
-            if spec.has_levels { self.flags & !(flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL) } else { self.flags };
-        spec.has_levels |= self.flags & (flag::EXCLUDE_USER | flag::EXCLUDE_KERNEL) != 0;
-        attr.set(flag::WRITE_BACKWARD, self.overwrites);
+            if spec.has_levels { self.flags & !(AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL) } else { self.flags };
+        spec.has_levels |= self.flags.intersects(AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL);
+        attr.set(AttrFlags::WRITE_BACKWARD, self.overwrites);
         match spec.rate.or(self.rate) {
             Some(Rate::Period(0) | Rate::Frequency(0)) => {
                 return Err(Error::new("the sampling rate is zero").help("give `-F` or `-c` a positive number"));
@@ -179,7 +179,7 @@ impl Config {
                     Some(tracepoint) if period > 1 && tracepoint.weight_field().is_some() => notify(Notice::Note(
                         format!("every record of `{}` is kept, since each has a weight of its own", spec.name),
                     )),
-                    Some(_) if period > 1 => attr.sample_type &= !field::PERIOD | self.fields,
+                    Some(_) if period > 1 => attr.sample_type &= !SampleType::PERIOD | self.fields,
                     _ => {}
                 }
             }
@@ -197,36 +197,36 @@ impl Config {
                     notify(Notice::Note(format!("{cause}; sampling at that rate")));
                 }
                 attr.sample_period = wanted.min(highest);
-                attr.set(flag::FREQ, true);
-                attr.sample_type |= field::PERIOD;
+                attr.set(AttrFlags::FREQ, true);
+                attr.sample_type |= SampleType::PERIOD;
             }
         }
         attr.branch_sample_type = self.branch_filter;
         match spec.call_graph.unwrap_or(self.call_graph) {
             CallGraph::None => {}
             CallGraph::FramePointer(depth) => {
-                attr.sample_type |= field::CALLCHAIN;
+                attr.sample_type |= SampleType::CALLCHAIN;
                 attr.sample_max_stack = attr.sample_max_stack.max(depth);
             }
             method @ (CallGraph::Dwarf(size) | CallGraph::Auto(size)) => {
-                attr.sample_type |= field::CALLCHAIN | field::REGS_USER | field::STACK_USER;
+                attr.sample_type |= SampleType::CALLCHAIN | SampleType::REGS_USER | SampleType::STACK_USER;
                 (attr.sample_regs_user, attr.sample_stack_user) = (USER_REGISTERS, size);
                 // `auto` keeps the kernel's walk of frame pointers, to go on with where the snapshot ends.
                 if matches!(method, CallGraph::Dwarf(_)) {
-                    attr.set(flag::EXCLUDE_CALLCHAIN_USER, true);
+                    attr.set(AttrFlags::EXCLUDE_CALLCHAIN_USER, true);
                 }
             }
             CallGraph::Lbr => {
-                attr.sample_type |= field::CALLCHAIN;
-                attr.branch_sample_type = branch_type::USER
-                    | branch_type::CALL_STACK
-                    | branch_type::NO_FLAGS
-                    | branch_type::NO_CYCLES
-                    | branch_type::HW_INDEX;
+                attr.sample_type |= SampleType::CALLCHAIN;
+                attr.branch_sample_type = BranchType::USER
+                    | BranchType::CALL_STACK
+                    | BranchType::NO_FLAGS
+                    | BranchType::NO_CYCLES
+                    | BranchType::HW_INDEX;
             }
         }
-        if attr.branch_sample_type != 0 {
-            attr.sample_type |= field::BRANCH_STACK;
+        if !attr.branch_sample_type.is_empty() {
+            attr.sample_type |= SampleType::BRANCH_STACK;
         }
         Ok(())
     }

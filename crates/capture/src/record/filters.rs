@@ -8,7 +8,7 @@ use oxperf_base::{Error, Result};
 use oxperf_bpf::filter::{self, Audience, Compiler, Filter, Installed, pinned};
 use oxperf_bpf::paths::PathCopier;
 use oxperf_events::{Catalog, EventGroup, EventSpec};
-use oxperf_format::attr::{Attr, flag, pmu_type, sample_type, software};
+use oxperf_format::attr::{Attr, AttrFlags, pmu_type, SampleType, software};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{HEADER_SIZE, Record};
 use oxperf_format::sample::Sample;
@@ -74,7 +74,7 @@ impl Wanted {
         if texts.is_empty() {
             return Ok(None);
         }
-        if spec.probe.is_some() || (format.is_some() && (is_grouped || spec.attr.has(flag::FREQ))) {
+        if spec.probe.is_some() || (format.is_some() && (is_grouped || spec.attr.has(AttrFlags::FREQ))) {
             let cure =
                 "that works for an event that is no probe, and for a tracepoint that is in no group and has no `-F`";
             return Err(
@@ -83,7 +83,7 @@ impl Wanted {
         }
         let wanted = Self { event, spec: spec.clone(), format, texts };
         if wanted.format.is_some() {
-            spec.attr.set(flag::ENABLE_ON_EXEC, false);
+            spec.attr.set(AttrFlags::ENABLE_ON_EXEC, false);
             spec.filters.clear();
         }
         Ok(Some(wanted))
@@ -96,7 +96,7 @@ impl Wanted {
                 Error::at(format_args!("invalid filter on `{}`", self.spec.name), text, 0..text.len()).help(cure)
             })
         };
-        let attr = Attr { flags: flag::DISABLED, ..Attr::new(pmu_type::TRACEPOINT, self.spec.attr.config) };
+        let attr = Attr { flags: AttrFlags::DISABLED, ..Attr::new(pmu_type::TRACEPOINT, self.spec.attr.config) };
         let refusal = |error| {
             Error::io(format_args!("cannot filter `{}`", self.spec.name), error)
                 .help("a probe takes only filters on its own fields")
@@ -187,7 +187,7 @@ impl Filters {
         else {
             return Ok(Self::default());
         };
-        spec.attr.set(flag::ENABLE_ON_EXEC, false);
+        spec.attr.set(AttrFlags::ENABLE_ON_EXEC, false);
         let kernel = bpf::kernel(&catalog.machine)?;
         let audience = bpf::audience(&kernel, &config.target, workload, config.inherits)?;
         Ok(Self {
@@ -229,7 +229,7 @@ impl Filters {
         let attr = Attr {
             pmu_type: pmu_type::SOFTWARE,
             config: software::BPF_OUTPUT,
-            flags: tracepoint.attr.flags & !flag::INHERIT,
+            flags: tracepoint.attr.flags & !AttrFlags::INHERIT,
             ..tracepoint.attr
         };
         EventSpec { attr, ..tracepoint.clone() }
@@ -269,11 +269,11 @@ impl Filters {
     pub fn restore(&mut self, event: usize, attr: &Attr, record: Record) -> Option<Vec<u8>> {
         let relayed = self.events.iter_mut().find(|filtered| filtered.event == event)?.relayed.as_mut()?;
         let mut sample = Sample::parse(attr, record.body())?;
-        let is_match = relayed.predicates.iter().all(|predicate| predicate.matches(sample.raw, sample.origin.cpu));
+        let is_match = relayed.predicates.iter().all(|predicate| predicate.matches(sample.raw, sample.origin.cpu.0));
         relayed.matches += u64::from(is_match);
         sample.period = relayed.weight.as_ref().map_or(1, |field| field.number(sample.raw));
         // As in the kernel, samples that carry their weight are all kept.
-        let is_due = attr.samples(sample_type::PERIOD) || relayed.matches.is_multiple_of(attr.sample_period);
+        let is_due = attr.samples(SampleType::PERIOD) || relayed.matches.is_multiple_of(attr.sample_period);
         (is_match && is_due).then(|| {
             let mut bytes = record.bytes[..HEADER_SIZE].to_vec();
             sample.append_head(attr, &mut bytes);

@@ -10,7 +10,7 @@ use crate::{Notice, Notify, attach, diagnosis};
 use foldhash::HashMap;
 use oxperf_base::{Error, Result};
 use oxperf_events::{Catalog, EventGroup, EventSpec};
-use oxperf_format::attr::{flag, pmu_type, sample_type, software};
+use oxperf_format::attr::{AttrFlags, pmu_type, SampleType, software};
 use rustix::io::Errno;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
@@ -115,7 +115,7 @@ pub struct Opener<'a> {
 }
 
 pub fn is_tracker(spec: &EventSpec) -> bool {
-    spec.attr.is_software(software::DUMMY) && spec.attr.has(flag::MMAP)
+    spec.attr.is_software(software::DUMMY) && spec.attr.has(AttrFlags::MMAP)
 }
 
 impl<'a> Opener<'a> {
@@ -151,7 +151,7 @@ impl<'a> Opener<'a> {
             let mut opened: Vec<OwnedFd> = Vec::new();
             for index in 0..group.members.len() {
                 let (spec, leader) = (&mut group.members[index], opened.first().map(AsFd::as_fd));
-                let (subject, inherited) = (self.sites.subject(spec, tid), spec.attr.has(flag::INHERIT));
+                let (subject, inherited) = (self.sites.subject(spec, tid), spec.attr.has(AttrFlags::INHERIT));
                 let mut outcome = negotiate(spec, subject, Some(cpu), leader);
                 if outcome.as_ref().is_err_and(|error| is_unsupported(*error)) && is_plain_cycles(spec) && index == 0 {
                     let why = if self.catalog.has_hardware_counters() {
@@ -170,14 +170,14 @@ impl<'a> Opener<'a> {
                             "the group of `{}` does not fit, so its events are sampled apart",
                             group.leader().name
                         )));
-                        let flags = group.leader().attr.flags & (flag::DISABLED | flag::ENABLE_ON_EXEC);
+                        let flags = group.leader().attr.flags & (AttrFlags::DISABLED | AttrFlags::ENABLE_ON_EXEC);
                         group.members.iter_mut().for_each(|member| member.attr.flags |= flags);
                         pending.extend(group.members.into_iter().rev().map(EventGroup::alone));
                         continue 'groups;
                     }
                     Err(error) => return Err(diagnosis::refusal("sample", spec, error, subject, self.catalog)),
                 }
-                if inherited && !spec.attr.has(flag::INHERIT) && index == 0 {
+                if inherited && !spec.attr.has(AttrFlags::INHERIT) && index == 0 {
                     notify(Notice::Warning(
                         "children are not sampled: samples that read counters are inherited only from Linux 6.12"
                             .to_owned(),
@@ -258,7 +258,7 @@ impl<'a> Opener<'a> {
 fn is_plain_cycles(spec: &EventSpec) -> bool {
     spec.attr.pmu_type == pmu_type::HARDWARE
         && spec.attr.config as u32 == 0
-        && !spec.attr.samples(sample_type::BRANCH_STACK)
+        && !spec.attr.samples(SampleType::BRANCH_STACK)
 }
 
 fn become_cpu_clock(spec: &mut EventSpec) {

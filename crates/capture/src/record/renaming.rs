@@ -1,7 +1,7 @@
 //! Gives the events of a CPU that has come online the ids that the recording's header already lists.
 
 use foldhash::HashMap;
-use oxperf_format::attr::{Attr, read_format, sample_type as field};
+use oxperf_format::attr::{Attr, ReadFormat, SampleType};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{HEADER_SIZE, kind};
 
@@ -50,7 +50,7 @@ impl Aliases {
         Some(alias)
     }
 
-    /// Changes a record in place. One on whole CPUs always has [`field::IDENTIFIER`], since it has a tracking event.
+    /// Changes a record in place. One on whole CPUs always has [`SampleType::IDENTIFIER`], since it has a tracking event.
     pub fn apply(&self, record_kind: u32, record: &mut [u8], metadata: &Metadata) {
         let mut words = Words(record[HEADER_SIZE..].as_chunks_mut().0);
         if record_kind == kind::SAMPLE {
@@ -71,17 +71,16 @@ impl Aliases {
     }
 
     fn rename_readings(&self, words: &mut Words, attr: &Attr) {
-        const BEFORE: u64 =
-            field::IDENTIFIER | field::IP | field::TID | field::TIME | field::ADDR | field::CPU | field::PERIOD;
-        if !attr.samples(field::READ) {
+        const BEFORE: SampleType = SampleType::IDENTIFIER.union(SampleType::IP).union(SampleType::TID).union(SampleType::TIME).union(SampleType::ADDR).union(SampleType::CPU).union(SampleType::PERIOD);
+        if !attr.samples(SampleType::READ) {
             return;
         }
-        let start = (attr.sample_type & BEFORE).count_ones() as usize;
-        let (first, count) = match attr.read_format & read_format::GROUP {
-            0 => (start, 1),
+        let start = attr.sample_type.count_of(BEFORE);
+        let (first, count) = match attr.read_format.contains(ReadFormat::GROUP) {
+            false => (start, 1),
             _ => (start + 1, words.get(start).unwrap_or(0) as usize),
         };
-        let stride = if attr.read_format & read_format::LOST == 0 { 2 } else { 3 };
+        let stride = if !attr.read_format.contains(ReadFormat::LOST) { 2 } else { 3 };
         for value in (first..words.0.len()).step_by(stride).take(count) {
             if let (Some(alias), Some(counted)) = (self.rename(words, value + 1), words.get(value)) {
                 words.set(value, counted + alias.counted);
@@ -100,8 +99,8 @@ mod tests {
     #[test]
     fn ids_are_the_headers_and_counts_go_on() {
         let attr = Attr {
-            sample_type: field::IDENTIFIER | field::IP | field::READ,
-            read_format: read_format::GROUP | read_format::ID,
+            sample_type: SampleType::IDENTIFIER | SampleType::IP | SampleType::READ,
+            read_format: ReadFormat::GROUP | ReadFormat::ID,
             ..Attr::default()
         };
         let (mut metadata, mut aliases) = (Metadata::default(), Aliases::default());

@@ -7,7 +7,7 @@ use crate::driver::Driver;
 use crate::ring::Ring;
 use foldhash::{HashMap, HashSet};
 use oxperf_base::{Error, Result};
-use oxperf_format::attr::{flag, software};
+use oxperf_format::attr::{AttrFlags, software};
 use oxperf_format::bytes::u64_at;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{Record, kind};
@@ -66,7 +66,7 @@ impl Rings {
             pages,
             lodger,
             aliases: Aliases::default(),
-            clocks: Clocks::new(attr.has(flag::USE_CLOCKID).then_some(attr.clockid)),
+            clocks: Clocks::new(attr.has(AttrFlags::USE_CLOCKID).then_some(attr.clockid)),
         }
     }
 
@@ -101,7 +101,7 @@ impl Rings {
             let attr = &metadata.events()[descriptor.event].attr;
             let own =
                 Some(descriptor.event).filter(|_| strays::can_stray(attr) && self.lodger != Some(descriptor.event));
-            let key = Key { cpu: descriptor.cpu, overwrites: attr.has(flag::WRITE_BACKWARD), own };
+            let key = Key { cpu: descriptor.cpu, overwrites: attr.has(AttrFlags::WRITE_BACKWARD), own };
             if let Some(index) = self.indices.get(&key) {
                 sharers.push((*index, descriptor));
                 continue;
@@ -215,7 +215,7 @@ impl Rings {
             let id = u64_at(record.body(), 0).filter(|_| record.kind == kind::SAMPLE);
             let Some((id, own_id)) = id.zip(shared.id_of_strays) else { return each(record, false) };
             let is_of_ring = shared.ids.contains(&id);
-            let event = metadata.event_by_id(id).map(|event| &metadata.events()[event]);
+            let event = metadata.event_by_id(id).map(|event| metadata.event(event));
             if is_of_ring && event.is_some_and(|event| !strays::can_stray(&event.attr)) {
                 return each(record, false);
             }

@@ -6,16 +6,16 @@
 
 use std::cell::OnceCell;
 use std::sync::Arc;
-
 use foldhash::HashMap;
-use oxperf_format::attr::{Attr, flag, pmu_type, sample_type as field, software};
+use oxperf_format::attr::{Attr, AttrFlags, pmu_type, SampleType, software};
 use oxperf_format::bytes::u64_at;
 use oxperf_format::record::{HEADER_SIZE, Record};
 use oxperf_format::sample::Origin;
 use rustix::time::{ClockId, DynamicClockId, clock_gettime_dynamic};
-
 use crate::ring::Ring;
 use crate::sys::{self, Subject};
+
+
 
 /// Whether the kernel may share an event's samples with other events.
 pub fn can_stray(attr: &Attr) -> bool {
@@ -46,10 +46,10 @@ pub fn time_of(sample: &[u8]) -> u64 {
 pub fn align_with_switch(sample: &mut [u8], switch: Origin) {
     /// Far more than it takes to write a sample.
     const LONGEST_GAP: u64 = 1_000_000;
-    sample[TASK..][..4].copy_from_slice(&switch.pid.to_ne_bytes());
-    sample[TASK + 4..][..4].copy_from_slice(&switch.tid.to_ne_bytes());
-    if switch.time.wrapping_sub(time_of(sample)) > LONGEST_GAP {
-        set_time(sample, switch.time.saturating_sub(1));
+    sample[TASK..][..4].copy_from_slice(&switch.pid.0.to_ne_bytes());
+    sample[TASK + 4..][..4].copy_from_slice(&switch.tid.0.to_ne_bytes());
+    if switch.time.0.wrapping_sub(time_of(sample)) > LONGEST_GAP {
+        set_time(sample, switch.time.0.saturating_sub(1));
     }
 }
 
@@ -72,8 +72,8 @@ fn read_clock(id: DynamicClockId) -> u64 {
 /// again makes one.
 fn measure_perf_lead() -> Option<u64> {
     let attr = Attr {
-        flags: flag::COMM | flag::SAMPLE_ID_ALL | flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV,
-        sample_type: field::TIME,
+        flags: AttrFlags::COMM | AttrFlags::SAMPLE_ID_ALL | AttrFlags::USER_ONLY,
+        sample_type: SampleType::TIME,
         ..Attr::new(pmu_type::SOFTWARE, software::DUMMY)
     };
     let event = sys::perf_event_open(&attr, Subject::Thread(0), None, None, None).ok()?;
@@ -82,7 +82,7 @@ fn measure_perf_lead() -> Option<u64> {
         let (before, mut time) = (read_clock(RAW_CLOCK), None);
         rustix::thread::set_name(&name).ok()?;
         let doubt = read_clock(RAW_CLOCK) - before;
-        ring.drain(|record: Record| time = Origin::from_trailer(&attr, record.body()).map(|origin| origin.time));
+        ring.drain(|record: Record| time = Origin::from_trailer(&attr, record.body()).map(|origin| origin.time.0));
         Some((doubt, time?.wrapping_sub(before)))
     };
     // We may be preempted during one attempt.

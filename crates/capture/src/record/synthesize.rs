@@ -2,8 +2,8 @@
 
 use crate::cgroup::Hierarchy;
 use crate::target::{raw_comm, status_field, threads_of};
-use oxperf_base::Machine;
-use oxperf_format::attr::{Attr, flag};
+use oxperf_base::{Machine, FileOffset, Pid, Nanos, Tid, Cpu, Address};
+use oxperf_format::attr::{Attr, AttrFlags};
 use oxperf_format::record::misc;
 use oxperf_format::sample::{Origin, UNKNOWN};
 use oxperf_format::sideband::{self, FileIdentity, KERNEL_NAME, Lineage, Mmap, Sideband};
@@ -14,7 +14,7 @@ pub struct Synthesizer<'a> {
     /// That of the first event, which readers assume for records without an id.
     pub attr: &'a Attr,
     /// The flags of the event that tracks processes.
-    pub tracking_flags: u64,
+    pub tracking_flags: AttrFlags,
     /// 0 for what was there before the recording.
     pub time: u64,
 }
@@ -25,17 +25,17 @@ fn hex(text: &str) -> Option<u64> {
 
 impl Synthesizer<'_> {
     pub fn add(&mut self, sideband: Sideband, misc: u16) {
-        sideband.append(misc, self.attr, Origin { pid: 0, tid: 0, time: self.time, id: 0, cpu: 0 }, self.out);
+        sideband.append(misc, self.attr, Origin { pid: Pid( 0), tid: Tid( 0), time: Nanos( self.time), id: 0, cpu: Cpu( 0) }, self.out);
     }
 
     fn add_kernel_code(&mut self, start: u64, end: u64, offset: u64, path: &str) {
         let (protection, flags) = (sideband::PROT_READ | sideband::PROT_EXEC, 0);
         let mmap = Mmap {
-            pid: UNKNOWN,
-            tid: 0,
-            start,
+            pid: Pid( UNKNOWN),
+            tid: Tid( 0),
+            start: Address(start),
             length: end.saturating_sub(start),
-            offset,
+            offset: FileOffset(offset),
             identity: FileIdentity::None,
             protection,
             flags,
@@ -71,7 +71,7 @@ impl Synthesizer<'_> {
             self.add_kernel_code(*start, start.saturating_add(*size).min(next), 0, name);
         }
         for (address, length, name) in oxperf_bpf::loaded_programs() {
-            self.add(Sideband::Ksymbol { address, length, removed: false, name: name.as_bytes() }, 0);
+            self.add(Sideband::Ksymbol { address: Address(address), length, removed: false, name: name.as_bytes() }, 0);
         }
     }
 
@@ -89,7 +89,7 @@ impl Synthesizer<'_> {
 
     /// A workload that has not started yet has only a name, the one that perf gives it.
     pub fn held_workload(&mut self, pid: u32) {
-        self.add(Sideband::Comm { pid, tid: pid, name: b"perf-exec", is_exec: false }, 0);
+        self.add(Sideband::Comm { pid: Pid(pid), tid: Tid( pid), name: b"perf-exec", is_exec: false }, 0);
     }
 
     pub fn process(&mut self, pid: u32) {
@@ -98,15 +98,15 @@ impl Synthesizer<'_> {
         for tid in [pid].into_iter().chain(threads.iter().copied().filter(|tid| *tid != pid)) {
             let Some(name) = raw_comm(tid) else { continue };
             let parent = if tid == pid { parent } else { pid };
-            self.add(Sideband::Fork(Lineage { pid, parent_pid: parent, tid, parent_tid: parent }), misc::FORK_EXEC);
-            self.add(Sideband::Comm { pid, tid, name: &name, is_exec: false }, 0);
+            self.add(Sideband::Fork(Lineage { pid: Pid(pid), parent_pid: Pid( parent), tid: Tid(tid), parent_tid: Tid( parent) }), misc::FORK_EXEC);
+            self.add(Sideband::Comm { pid: Pid(pid), tid: Tid(tid), name: &name, is_exec: false }, 0);
         }
         // A main thread that has exited has no maps, though its process has.
         let mut maps =
             threads.iter().take(2).filter_map(|tid| std::fs::read(format!("/proc/{pid}/task/{tid}/maps")).ok());
         for line in maps.find(|maps| !maps.is_empty()).unwrap_or_default().split(|byte| *byte == b'\n') {
             let mmap = parse_mapping(pid, line).filter(|mmap| {
-                mmap.protection & sideband::PROT_EXEC != 0 || self.tracking_flags & flag::MMAP_DATA != 0
+                mmap.protection & sideband::PROT_EXEC != 0 || self.tracking_flags.contains(AttrFlags::MMAP_DATA)
             });
             mmap.into_iter().for_each(|mmap| self.add(Sideband::Mmap(mmap), misc::USER));
         }
@@ -121,11 +121,11 @@ fn parse_mapping(pid: u32, line: &[u8]) -> Option<Mmap<'_>> {
         (next()?.split_once('-')?, next()?, next()?, next()?.split_once(':')?, next()?);
     let bits = [('r', sideband::PROT_READ), ('w', sideband::PROT_WRITE), ('x', sideband::PROT_EXEC)];
     Some(Mmap {
-        pid,
-        tid: pid,
-        start: hex(start)?,
+        pid: Pid(pid),
+        tid: Tid( pid),
+        start: Address( hex(start)?),
         length: hex(end)?.checked_sub(hex(start)?)?,
-        offset: hex(offset)?,
+        offset: FileOffset( hex(offset)?),
         identity: FileIdentity::Inode {
             major: hex(major)? as u32,
             minor: hex(minor)? as u32,

@@ -8,7 +8,7 @@ use oxperf_base::{Error, Pattern, Result};
 use oxperf_capture::diagnosis;
 use oxperf_events::Catalog;
 use oxperf_events::list::{self, Class, Entry};
-use oxperf_format::attr::{Attr, flag};
+use oxperf_format::attr::{Attr, AttrFlags};
 use std::path::PathBuf;
 
 /// List the events and metrics of this machine
@@ -79,7 +79,7 @@ impl Filter {
 /// The generic hardware events are listed only if the kernel takes them.
 fn can_count(entry: &Entry, catalog: &Catalog) -> bool {
     let opens =
-        |attr: Attr| diagnosis::try_event(Attr { flags: flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, ..attr }).is_ok();
+        |attr: Attr| diagnosis::try_event(Attr { flags: AttrFlags::USER_ONLY, ..attr }).is_ok();
     !matches!(entry.class, Class::Hardware | Class::Cache)
         || catalog.parse(&entry.name).is_ok_and(|groups| groups.iter().any(|group| opens(group.leader().attr)))
 }

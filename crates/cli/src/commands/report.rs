@@ -12,7 +12,7 @@ use oxperf_analysis::module::Detail;
 use oxperf_analysis::profile::{self, Dimension, Request, Weighting};
 use oxperf_analysis::selection::Selection;
 use oxperf_base::{Error, Result};
-use oxperf_format::attr::{flag, pmu_type, sample_type, software};
+use oxperf_format::attr::{AttrFlags, pmu_type, SampleType, software};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
 use oxperf_views::report::{Column, Figure, Form, GraphStyle, Report};
@@ -143,13 +143,13 @@ impl Flags {
             })
         };
         if self.mem_mode {
-            require(sample_type::DATA_SRC, "data addresses", "-d -W").map(|()| Weighting::MemoryLatency)
+            require(SampleType::DATA_SRC, "data addresses", "-d -W").map(|()| Weighting::MemoryLatency)
         } else if self.branch_stack {
-            require(sample_type::BRANCH_STACK, "branches", "-b").map(|()| Weighting::Branches)
+            require(SampleType::BRANCH_STACK, "branches", "-b").map(|()| Weighting::Branches)
         } else {
             let is_default = !self.no_branch_stack
                 && metadata.features.has(feature::BRANCH_STACK)
-                && require(sample_type::BRANCH_STACK, "", "").is_ok();
+                && require(SampleType::BRANCH_STACK, "", "").is_ok();
             Ok(if is_default { Weighting::Branches } else { Weighting::Period })
         }
     }
@@ -310,16 +310,16 @@ fn check_dimensions(dimensions: &[Dimension], weighting: Weighting, metadata: &M
     for dimension in dimensions {
         let (is_there, what, cure) = match dimension {
             Dimension::Cgroup => {
-                (any(&|attr| attr.samples(sample_type::CGROUP)), "cgroups", "record with `--all-cgroups`")
+                (any(&|attr| attr.samples(SampleType::CGROUP)), "cgroups", "record with `--all-cgroups`")
             }
             Dimension::Parallelism => {
-                (any(&|attr| attr.has(flag::CONTEXT_SWITCH)), "context switches", "record with `--latency`")
+                (any(&|attr| attr.has(AttrFlags::CONTEXT_SWITCH)), "context switches", "record with `--latency`")
             }
             Dimension::BranchSource | Dimension::BranchTarget => {
                 (weighting == Weighting::Branches, "branches", "record and report with `-b`")
             }
             Dimension::DataAddress | Dimension::Memory(_) => {
-                (any(&|attr| attr.samples(sample_type::ADDR)), "data addresses", "record with `-d`")
+                (any(&|attr| attr.samples(SampleType::ADDR)), "data addresses", "record with `-d`")
             }
             _ => continue,
         };

@@ -12,7 +12,7 @@ use oxperf_base::{Machine, Result};
 use oxperf_capture::record::{Config, Live};
 use oxperf_events::syscalls::{self, Syscall};
 use oxperf_events::{Catalog, Rate};
-use oxperf_format::attr::sample_type;
+use oxperf_format::attr::SampleType;
 use oxperf_views::tracing::syscalls::Trace;
 use std::io::Write;
 use std::path::PathBuf;
@@ -86,7 +86,7 @@ impl Flags {
         for spec in config.groups.iter_mut().flat_map(|group| &mut group.members) {
             spec.filters.extend((!self.event.is_empty()).then(|| syscalls::filter_for(calls)));
             // Any register will do: with it comes the task's word size.
-            (spec.attr.sample_type, spec.attr.sample_regs_user) = (sample_type::REGS_USER, 1);
+            (spec.attr.sample_type, spec.attr.sample_regs_user) = (SampleType::REGS_USER, 1);
         }
         config.copied_paths = calls
             .iter()
@@ -97,7 +97,7 @@ impl Flags {
             config.groups.extend(catalog.parse("bpf-output")?);
         }
         (config.rate, config.fields, config.inherits) =
-            (Some(Rate::Period(1)), sample_type::RAW, !self.no_inherit && self.target.tid.is_empty());
+            (Some(Rate::Period(1)), SampleType::RAW, !self.no_inherit && self.target.tid.is_empty());
         config.ring_pages = self.mmap_pages.as_deref().map(SamplingFlags::ring_pages).transpose()?;
         Ok(config)
     }

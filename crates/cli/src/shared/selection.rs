@@ -6,7 +6,7 @@ use crate::commands::Invocation;
 use clap::Args;
 use oxperf_analysis::selection::{Selection, parse_times};
 use oxperf_base::{Error, Result};
-use oxperf_format::attr::sample_type;
+use oxperf_format::attr::SampleType;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct SelectionFlags {
@@ -69,7 +69,7 @@ impl SelectionFlags {
         metadata: &oxperf_format::metadata::Metadata,
         invocation: &Invocation,
     ) -> Result<Selection> {
-        if self.cpu.is_some() && !metadata.events().iter().any(|event| event.attr.samples(sample_type::CPU)) {
+        if self.cpu.is_some() && !metadata.events().iter().any(|event| event.attr.samples(SampleType::CPU)) {
             return Err(
                 Error::new("the samples do not say on which CPU they were taken").help("record with `--sample-cpu`")
             );

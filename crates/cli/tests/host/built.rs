@@ -1,6 +1,6 @@
 //! Recordings of what no machine at hand can do, built record by record.
 
-use oxperf_format::attr::{Attr, flag, pmu_type, sample_type};
+use oxperf_format::attr::{Attr, AttrFlags, SampleType, pmu_type};
 use oxperf_format::bytes::Put;
 use oxperf_format::features::feature;
 use oxperf_format::metadata::{Event, Metadata};
@@ -12,8 +12,7 @@ use oxperf_format::write::{Destination, Writer};
 use crate::support::{Lab, line, number, numbers};
 use crate::{lab, lab_with};
 
-const FIELDS: u64 =
-    sample_type::IDENTIFIER | sample_type::IP | sample_type::TID | sample_type::TIME | sample_type::PERIOD;
+const FIELDS: SampleType = SampleType::IDENTIFIER.union(SampleType::IP).union(SampleType::TID).union(SampleType::TIME).union(SampleType::PERIOD);
 
 fn events(events: &[(&str, Attr)]) -> Metadata {
     let mut metadata = Metadata::default();
@@ -38,7 +37,7 @@ fn write(lab: &Lab, name: &str, metadata: &Metadata, records: &[u8]) {
 
 #[test]
 fn exits_are_summed_by_reason() {
-    let tracepoint = |id| Attr { sample_type: FIELDS | sample_type::RAW, ..Attr::new(pmu_type::TRACEPOINT, id) };
+    let tracepoint = |id| Attr { sample_type: FIELDS | SampleType::RAW, ..Attr::new(pmu_type::TRACEPOINT, id) };
     let mut metadata = events(&[("kvm:kvm_exit", tracepoint(1)), ("kvm:kvm_entry", tracepoint(2))]);
     let format = |name, id, field, print| {
         format!(
@@ -70,10 +69,10 @@ fn exits_are_summed_by_reason() {
 
 #[test]
 fn deferred_frames_join_their_samples_and_unknown_records_are_skipped() {
-    let flags = flag::DEFER_CALLCHAIN | flag::SAMPLE_ID_ALL;
+    let flags = AttrFlags::DEFER_CALLCHAIN | AttrFlags::SAMPLE_ID_ALL;
     let metadata = events(&[(
         "cycles",
-        Attr { sample_type: FIELDS | sample_type::CALLCHAIN, flags, ..Attr::new(pmu_type::HARDWARE, 0) },
+        Attr { sample_type: FIELDS | SampleType::CALLCHAIN, flags, ..Attr::new(pmu_type::HARDWARE, 0) },
     )]);
     let mut records = Vec::new();
     [10, 20].into_iter().for_each(|time| {
@@ -105,7 +104,7 @@ fn both_halves_of_a_hybrid_event_are_kept() {
 fn the_other_byte_order_is_read() {
     let words = |words: &[u64]| words.iter().flat_map(|word| word.to_be_bytes()).collect::<Vec<u8>>();
     let header = words(&[u64::from_le_bytes(*b"PERFILE2"), 104, 80, 104, 80, 184, 40, 0, 0, 0, 0, 0, 0]);
-    let attr = words(&[1 << 32 | 64, 0, 1000, FIELDS & !sample_type::IDENTIFIER, 0, 0, 0, 0, 0, 0]);
+    let attr = words(&[1 << 32 | 64, 0, 1000, FIELDS & !SampleType::IDENTIFIER, 0, 0, 0, 0, 0, 0]);
     let sample = words(&[9 << 32 | 2 << 16 | 40, 0xabc, 5 << 32 | 6, 1_500_000_000, 77]);
     let lab = lab();
     lab.write("perf.data", [header, attr, sample].concat());

@@ -1,6 +1,6 @@
 //! Turns records from a machine of the other byte order into native ones, so that nothing else need care.
 
-use crate::attr::{Attr, branch_type, flag, read_format, sample_type as field};
+use crate::attr::{Attr, BranchType, AttrFlags, ReadFormat, SampleType};
 use crate::bytes::u64_at;
 use crate::metadata::Metadata;
 use crate::record::{HEADER_SIZE, Header, kind, misc};
@@ -31,10 +31,10 @@ impl Swapper<'_> {
     }
 
     /// Swaps those of `fields` that the event has. Each is one word, or two halves.
-    fn fields(&mut self, attr: &Attr, fields: &[u64]) -> Option<()> {
+    fn fields(&mut self, attr: &Attr, fields: &[SampleType]) -> Option<()> {
         let mut present = fields.iter().filter(|field| attr.samples(**field));
         present
-            .try_for_each(|field| self.integers(if matches!(*field, field::TID | field::CPU) { &[4, 4] } else { &[8] }))
+            .try_for_each(|field| self.integers(if matches!(*field, SampleType::TID | SampleType::CPU) { &[4, 4] } else { &[8] }))
     }
 
     fn registers(&mut self, mask: u64) -> Option<()> {
@@ -47,17 +47,17 @@ pub fn to_native(record: &mut [u8], header: Header, metadata: &Metadata) {
     let (head, body) = record.split_at_mut(HEADER_SIZE);
     Swapper(head).integers(&[4, 2, 2]);
     let id = metadata.id_offset(header.kind, body.len()).and_then(|offset| u64_at(body, offset));
-    let event = id.and_then(|id| metadata.event_by_id(id.swap_bytes())).unwrap_or(0);
-    let Some(attr) = metadata.events().get(event).map(|event| &event.attr) else { return };
+    let event = id.and_then(|id| metadata.event_by_id(id.swap_bytes())).unwrap_or_default();
+    let Some(attr) = metadata.events().get(event.index()).map(|event| &event.attr) else { return };
     if header.kind == kind::SAMPLE {
         swap_sample(&mut Swapper(body), attr);
         return;
     }
-    let has_trailer = header.kind < kind::ATTR && attr.has(flag::SAMPLE_ID_ALL);
+    let has_trailer = header.kind < kind::ATTR && attr.has(AttrFlags::SAMPLE_ID_ALL);
     let trailer_size = if has_trailer { Origin::trailer_size(attr) } else { 0 };
     let (body, trailer) = body.split_at_mut(body.len().saturating_sub(trailer_size));
     Swapper(trailer)
-        .fields(attr, &[field::TID, field::TIME, field::ID, field::STREAM_ID, field::CPU, field::IDENTIFIER]);
+        .fields(attr, &[SampleType::TID, SampleType::TIME, SampleType::ID, SampleType::STREAM_ID, SampleType::CPU, SampleType::IDENTIFIER]);
     swap_body(&mut Swapper(body), header);
 }
 
@@ -87,39 +87,39 @@ fn swap_body(body: &mut Swapper, header: Header) -> Option<()> {
 }
 
 fn swap_sample(body: &mut Swapper, attr: &Attr) -> Option<()> {
-    body.fields(attr, &[field::IDENTIFIER, field::IP, field::TID, field::TIME, field::ADDR])?;
-    body.fields(attr, &[field::ID, field::STREAM_ID, field::CPU, field::PERIOD])?;
-    if attr.samples(field::READ) {
-        let count = |bits: u64| u64::from((attr.read_format & bits).count_ones());
-        let (first, extras) = (body.word()?, count(read_format::ID | read_format::LOST));
-        body.words(count(read_format::TOTAL_TIME_ENABLED | read_format::TOTAL_TIME_RUNNING))?;
-        body.words(if count(read_format::GROUP) == 1 { first.checked_mul(1 + extras)? } else { extras })?;
+    body.fields(attr, &[SampleType::IDENTIFIER, SampleType::IP, SampleType::TID, SampleType::TIME, SampleType::ADDR])?;
+    body.fields(attr, &[SampleType::ID, SampleType::STREAM_ID, SampleType::CPU, SampleType::PERIOD])?;
+    if attr.samples(SampleType::READ) {
+        let count = |fields| attr.read_format.count_of(fields) as u64;
+        let (first, extras) = (body.word()?, count(ReadFormat::ID | ReadFormat::LOST));
+        body.words(count(ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING))?;
+        body.words(if count(ReadFormat::GROUP) == 1 { first.checked_mul(1 + extras)? } else { extras })?;
     }
-    if attr.samples(field::CALLCHAIN) {
+    if attr.samples(SampleType::CALLCHAIN) {
         let count = body.word()?;
         body.words(count)?;
     }
-    if attr.samples(field::RAW) {
+    if attr.samples(SampleType::RAW) {
         // The contents stay as they are: only the tracepoint's format knows their fields.
         let size = body.take(4)?;
         size.reverse();
         let size = u32::from_ne_bytes((*size).try_into().ok()?);
         body.take(size.into())?;
     }
-    if attr.samples(field::BRANCH_STACK) {
+    if attr.samples(SampleType::BRANCH_STACK) {
         let count = body.word()?;
-        body.words((attr.branch_sample_type & branch_type::HW_INDEX != 0).into())?;
+        body.words((attr.branch_sample_type.contains(BranchType::HW_INDEX)).into())?;
         for _ in 0..count {
             body.words(2)?;
             let flags = body.take(8)?;
             flags.copy_from_slice(&mirror_branch_flags(u64_at(flags, 0)?.swap_bytes()).to_ne_bytes());
         }
-        body.words(if attr.branch_sample_type & branch_type::COUNTERS != 0 { count } else { 0 })?;
+        body.words(if attr.branch_sample_type.contains(BranchType::COUNTERS) { count } else { 0 })?;
     }
-    if attr.samples(field::REGS_USER) {
+    if attr.samples(SampleType::REGS_USER) {
         body.registers(attr.sample_regs_user)?;
     }
-    if attr.samples(field::STACK_USER) {
+    if attr.samples(SampleType::STACK_USER) {
         let size = body.word()?;
         body.take(size)?;
         body.words((size != 0).into())?;

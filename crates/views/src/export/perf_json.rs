@@ -51,10 +51,10 @@ pub fn write(analysis: &Analysis, captured_on: Option<String>, out: &mut (dyn Wr
                 without_nulls(json!({"ip": format!("{:#x}", frame.address), "symbol": symbol, "dso": symbol.map(|_| &site.module.name)}))
             });
             let mut sample = without_nulls(json!({
-                "timestamp": origin.time,
-                "pid": origin.pid as i32,
-                "tid": origin.tid as i32,
-                "cpu": Some(origin.cpu).filter(|cpu| *cpu != UNKNOWN),
+                "timestamp": origin.time.0,
+                "pid": origin.pid.0 as i32,
+                "tid": origin.tid.0 as i32,
+                "cpu": Some(origin.cpu.0).filter(|cpu| *cpu != UNKNOWN),
                 "comm": &*observation.task.comm,
                 "callchain": callchain.collect::<Vec<_>>(),
             }));

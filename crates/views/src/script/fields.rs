@@ -1,7 +1,7 @@
 //! Which fields `script` prints for each event.
 
 use oxperf_base::{Error, Result};
-use oxperf_format::attr::{Attr, pmu_type, sample_type as has};
+use oxperf_format::attr::{Attr, pmu_type, SampleType};
 use oxperf_format::metadata::Event;
 
 macro_rules! fields {
@@ -10,18 +10,18 @@ macro_rules! fields {
         enum Position { $($constant),* }
         $(pub const $constant: u32 = 1 << Position::$constant as u32;)*
         /// Each field's bit and name, and the parts of a sample of which it needs one.
-        const FIELDS: &[(u32, &str, u64)] = &[$(($constant, $name, $needs)),*];
+        const FIELDS: &[(u32, &str, SampleType)] = &[$(($constant, $name, $needs)),*];
     };
 }
 
 fields! {
-    COMM "comm" 0; PID "pid" has::TID; TID "tid" has::TID; CPU "cpu" has::CPU; MISC "misc" 0; TIME "time" has::TIME;
-    PERIOD "period" 0; EVENT "event" 0; TRACE "trace" 0; ADDR "addr" has::ADDR; DATA_SRC "data_src" has::DATA_SRC;
-    WEIGHT "weight" has::WEIGHT | has::WEIGHT_STRUCT; INS_LAT "ins_lat" has::WEIGHT_STRUCT; RETIRE_LAT "retire_lat" has::WEIGHT_STRUCT;
-    CGROUP "cgroup" has::CGROUP; IP "ip" has::IP; SYM "sym" 0; SYMOFF "symoff" 0; DSO "dso" 0; DSOFF "dsoff" 0; SRCLINE "srcline" 0;
-    IREGS "iregs" has::REGS_INTR; UREGS "uregs" has::REGS_USER; BRSTACK "brstack" has::BRANCH_STACK;
-    BRSTACKSYM "brstacksym" has::BRANCH_STACK; PHYS_ADDR "phys_addr" has::PHYS_ADDR;
-    DATA_PAGE_SIZE "data_page_size" has::DATA_PAGE_SIZE; CODE_PAGE_SIZE "code_page_size" has::CODE_PAGE_SIZE;
+    COMM "comm" SampleType::empty(); PID "pid" SampleType::TID; TID "tid" SampleType::TID; CPU "cpu" SampleType::CPU; MISC "misc" SampleType::empty(); TIME "time" SampleType::TIME;
+    PERIOD "period" SampleType::empty(); EVENT "event" SampleType::empty(); TRACE "trace" SampleType::empty(); ADDR "addr" SampleType::ADDR; DATA_SRC "data_src" SampleType::DATA_SRC;
+    WEIGHT "weight" SampleType::WEIGHT.union(SampleType::WEIGHT_STRUCT); INS_LAT "ins_lat" SampleType::WEIGHT_STRUCT; RETIRE_LAT "retire_lat" SampleType::WEIGHT_STRUCT;
+    CGROUP "cgroup" SampleType::CGROUP; IP "ip" SampleType::IP; SYM "sym" SampleType::empty(); SYMOFF "symoff" SampleType::empty(); DSO "dso" SampleType::empty(); DSOFF "dsoff" SampleType::empty(); SRCLINE "srcline" SampleType::empty();
+    IREGS "iregs" SampleType::REGS_INTR; UREGS "uregs" SampleType::REGS_USER; BRSTACK "brstack" SampleType::BRANCH_STACK;
+    BRSTACKSYM "brstacksym" SampleType::BRANCH_STACK; PHYS_ADDR "phys_addr" SampleType::PHYS_ADDR;
+    DATA_PAGE_SIZE "data_page_size" SampleType::DATA_PAGE_SIZE; CODE_PAGE_SIZE "code_page_size" SampleType::CODE_PAGE_SIZE;
 }
 
 /// perf's other fields.
@@ -117,14 +117,14 @@ impl Fields {
         let chosen = changes
             .fold(usual, |fields, change| if change.replaces { 0 } else { fields } & !change.removed | change.added);
         let lacking: u32 =
-            FIELDS.iter().filter(|(_, _, needs)| *needs != 0 && !attr.samples(*needs)).map(|(bit, ..)| bit).sum();
+            FIELDS.iter().filter(|(_, _, needs)| !needs.is_empty() && !attr.samples(*needs)).map(|(bit, ..)| bit).sum();
         (chosen | if chosen & DSOFF != 0 { DSO } else { 0 }) & !lacking
     }
 
     /// Refuses a field that was asked for by name, and that no event's samples have.
     pub fn check(&self, events: &[Event]) -> Result<()> {
-        let is_lacking = |(bit, _, needs): &&(u32, &str, u64)| {
-            self.mention(*bit) && *needs != 0 && !events.iter().any(|event| event.attr.samples(*needs))
+        let is_lacking = |(bit, _, needs): &&(u32, &str, SampleType)| {
+            self.mention(*bit) && !needs.is_empty() && !events.iter().any(|event| event.attr.samples(*needs))
         };
         let Some((bit, name, _)) = FIELDS.iter().find(is_lacking) else { return Ok(()) };
         let option = match *bit {

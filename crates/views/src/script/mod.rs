@@ -12,7 +12,7 @@ use oxperf_analysis::feed::Batch;
 use oxperf_analysis::module::Detail;
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::stack::Resolver;
-use oxperf_base::Result;
+use oxperf_base::{Result, Tid};
 use oxperf_format::stat::{Count, Place};
 use sample::Printer;
 use std::io::Write;
@@ -88,7 +88,7 @@ pub fn print_counts(analysis: &Analysis, out: &mut dyn Write) -> Result<()> {
         for (slot, _, Count { value, enabled, running }) in &round.counts {
             let (cpu, thread) = match setup.places[slot.place] {
                 Place::Cpu(cpu) => (cpu as i32, -1),
-                Place::Thread { tid, .. } => (-1, tid as i32),
+                Place::Thread { tid: Tid(tid), .. } => (-1, tid as i32),
             };
             let name = metadata.events().get(slot.event).map_or("", |event| &event.name);
             writeln!(

@@ -6,6 +6,7 @@ use oxperf_format::bytes::Cursor;
 use oxperf_format::record::{Record, kind};
 use oxperf_format::sideband::{self, FileIdentity, Lineage, Mmap, Sideband};
 use std::io::Write;
+use oxperf_base::{Tid, Pid, Address};
 
 /// Like `%#lx`, which writes zero without a prefix.
 fn c_hex(value: u64) -> String {
@@ -31,8 +32,8 @@ fn describe_mmap(mmap: &Mmap) -> String {
         }
         FileIdentity::BuildId(id) => (format!(" <{}>", hex::encode(id)), access),
     };
-    let place = format!("{}({}) @ {}", c_hex(mmap.start), c_hex(mmap.length), c_hex(mmap.offset));
-    format!(" {}/{}: [{place}{identity}]: {access} {}", mmap.pid as i32, mmap.tid as i32, printable_bytes(mmap.path))
+    let place = format!("{}({}) @ {}", c_hex(mmap.start.0), c_hex(mmap.length), c_hex(mmap.offset.0));
+    format!(" {}/{}: [{place}{identity}]: {access} {}", mmap.pid.0 as i32, mmap.tid.0 as i32, printable_bytes(mmap.path))
 }
 
 fn describe_namespaces(input: &mut Cursor) -> Option<String> {
@@ -48,12 +49,12 @@ fn describe_namespaces(input: &mut Cursor) -> Option<String> {
 pub fn describe(record: Record) -> String {
     let details = match Sideband::parse(record) {
         Some(Sideband::Mmap(mmap)) => describe_mmap(&mmap),
-        Some(Sideband::Comm { pid, tid, name, is_exec }) => {
+        Some(Sideband::Comm { pid: Pid(pid), tid: Tid(tid), name, is_exec }) => {
             format!("{}: {}:{pid}/{tid}", if is_exec { " exec" } else { "" }, printable_bytes(name))
         }
         Some(
-            Sideband::Fork(Lineage { pid, tid, parent_pid, parent_tid })
-            | Sideband::Exit(Lineage { pid, tid, parent_pid, parent_tid }),
+            Sideband::Fork(Lineage { pid: Pid(pid), tid: Tid(tid), parent_pid: Pid(parent_pid), parent_tid: Tid(parent_tid) })
+            | Sideband::Exit(Lineage { pid: Pid(pid), tid: Tid(tid), parent_pid: Pid(parent_pid), parent_tid: Tid(parent_tid) }),
         ) => {
             format!("({}:{}):({}:{})", pid as i32, tid as i32, parent_pid as i32, parent_tid as i32)
         }
@@ -77,7 +78,7 @@ pub fn describe(record: Record) -> String {
                 other.unwrap_or_default()
             )
         }
-        Some(Sideband::Ksymbol { address, length, removed, name }) => {
+        Some(Sideband::Ksymbol { address: Address(address), length, removed, name }) => {
             format!(
                 " addr {address:x} len {length} type 1 flags {:#x} name {}",
                 u8::from(removed),
@@ -111,7 +112,7 @@ pub fn dump(batch: &Batch, item: &Item, out: &mut Vec<u8>) -> std::io::Result<()
     let time = (record.kind < kind::ATTR)
         .then(|| batch.metadata.identify(record))
         .flatten()
-        .map_or(0, |(_, origin)| origin.time);
+        .map_or(0, |(_, origin)| origin.time.0);
     write!(out, "\n{time} {} [{size:#x}]: ", c_hex(offset))?;
     let Some(observation) = batch.observe(item) else { return writeln!(out, "{}", describe(record)) };
     let (sample, origin) = (&observation.sample, observation.sample.origin);
@@ -119,11 +120,11 @@ pub fn dump(batch: &Batch, item: &Item, out: &mut Vec<u8>) -> std::io::Result<()
         out,
         "PERF_RECORD_SAMPLE(IP, {:#x}): {}/{}: {} period: {} addr: {}",
         record.misc,
-        origin.pid as i32,
-        origin.tid as i32,
-        c_hex(sample.ip),
+        origin.pid.0 as i32,
+        origin.tid.0 as i32,
+        c_hex(sample.ip.0),
         sample.period,
-        c_hex(sample.addr)
+        c_hex(sample.addr.0)
     )?;
     if !sample.callchain.is_empty() {
         writeln!(out, "... FP chain: nr:{}", sample.callchain.len())?;
@@ -136,7 +137,7 @@ pub fn dump(batch: &Batch, item: &Item, out: &mut Vec<u8>) -> std::io::Result<()
     if !sample.branches.is_empty() {
         writeln!(out, "... branch stack: nr:{}", sample.branches.len() / 3)?;
         for (index, branch) in sample.branch_stack().enumerate() {
-            writeln!(out, "..... {index:2}: {:016x} -> {:016x} {}", branch.from, branch.to, branch.describe_flags())?;
+            writeln!(out, "..... {index:2}: {:016x} -> {:016x} {}", branch.from.0, branch.to.0, branch.describe_flags())?;
         }
     }
     sample
@@ -149,5 +150,5 @@ pub fn dump(batch: &Batch, item: &Item, out: &mut Vec<u8>) -> std::io::Result<()
         .into_iter()
         .filter(|(_, value)| *value != 0)
         .try_for_each(|(name, value)| writeln!(out, "... {name} {value}"))?;
-    writeln!(out, " ... thread: {}:{}", observation.task.comm, origin.tid as i32)
+    writeln!(out, " ... thread: {}:{}", observation.task.comm, origin.tid.0 as i32)
 }

@@ -1,12 +1,11 @@
 //! Prints samples field by field, in perf's order and widths.
 
-use super::fields::{self as field};
+use super::{fields as field, Script, TimeBase, digits, records};
 use super::frames::FrameTexts;
-use super::{Script, TimeBase, digits, records};
 use oxperf_analysis::feed::{Batch, Item, Observation};
 use oxperf_analysis::stack::{Frame, Mode, Resolver};
 use oxperf_analysis::timeline::Task;
-use oxperf_format::attr::{Attr, branch_type, pmu_type, sample_type};
+use oxperf_format::attr::{Attr, BranchType, pmu_type, SampleType};
 use oxperf_format::bytes::Put;
 use oxperf_format::features::feature;
 use oxperf_format::memory::Aspect;
@@ -60,8 +59,8 @@ impl<'a> Printer<'a> {
     fn plan(&mut self, metadata: &Arc<Metadata>) {
         let width = metadata.events().iter().map(|event| event.name.len()).max().unwrap_or(0).min(1024);
         let plans = metadata.events().iter().zip(metadata.tracepoint_formats()).map(|(event, format)| {
-            let has_stack = event.attr.samples(sample_type::CALLCHAIN)
-                || event.attr.branch_sample_type & branch_type::CALL_STACK != 0;
+            let has_stack = event.attr.samples(SampleType::CALLCHAIN)
+                || event.attr.branch_sample_type.contains(BranchType::CALL_STACK);
             let fields = self.script.fields.of(&event.attr, has_stack && !self.script.hides_stacks);
             let shows_stack = has_stack && !self.script.hides_stacks && fields & field::IP != 0;
             let label = format!("{:>width$}: ", event.name);
@@ -136,14 +135,14 @@ impl<'a> Printer<'a> {
             out.push(b' ');
         }
         if has(field::PID | field::TID) {
-            _ = write!(out, "{:>7}/{:<7} ", origin.pid as i32, origin.tid as i32);
+            _ = write!(out, "{:>7}/{:<7} ", origin.pid.0 as i32, origin.tid.0 as i32);
         } else if has(field::PID) || has(field::TID) {
-            digits::id(out, if has(field::PID) { origin.pid } else { origin.tid }, 7);
+            digits::id(out, if has(field::PID) { origin.pid.0 } else { origin.tid.0 }, 7);
             out.push(b' ');
         }
         if has(field::CPU) {
             out.push(b'[');
-            digits::zero_filled(out, origin.cpu.into(), 3);
+            digits::zero_filled(out, origin.cpu.0.into(), 3);
             out.put(b"] ");
         }
         if has(field::MISC) {
@@ -153,11 +152,11 @@ impl<'a> Printer<'a> {
         if has(field::TIME) {
             let base = match self.script.time_base {
                 TimeBase::Clock => 0,
-                _ if origin.time == 0 => 0,
-                TimeBase::FirstSample => *self.time_base.get_or_insert(origin.time),
-                TimeBase::PreviousSample => self.time_base.replace(origin.time).unwrap_or(origin.time),
+                _ if origin.time.0 == 0 => 0,
+                TimeBase::FirstSample => *self.time_base.get_or_insert(origin.time.0),
+                TimeBase::PreviousSample => self.time_base.replace(origin.time.0).unwrap_or(origin.time.0),
             };
-            digits::time(out, origin.time.saturating_sub(base), self.script.nanoseconds);
+            digits::time(out, origin.time.0.saturating_sub(base), self.script.nanoseconds);
             out.put(b": ");
         }
     }
@@ -202,14 +201,14 @@ impl<'a> Printer<'a> {
     ) -> std::io::Result<()> {
         let (Observation { sample, task, .. }, has) = (observation, |fields: u32| plan.fields & fields != 0);
         if has(field::ADDR) && is_fault(&observation.event.attr) {
-            let site = resolver.site(task, Mode::of_address(sample.addr, task), sample.addr, false, sample.origin.time);
+            let site = resolver.site(task, Mode::of_address(sample.addr.0, task), sample.addr.0, false, sample.origin.time.0);
             self.texts[plan.address_texts].append(
-                Frame { address: sample.addr, site },
+                Frame { address: sample.addr.0, site },
                 resolver.sites(),
                 &mut self.out,
             );
         } else if has(field::ADDR) {
-            digits::address(&mut self.out, sample.addr);
+            digits::address(&mut self.out, sample.addr.0);
         }
         if has(field::DATA_SRC) {
             write!(self.out, "{:<86}", format!("{:16x} {}", sample.data_src, Aspect::describe_all(sample.data_src)))?;
@@ -241,7 +240,7 @@ impl<'a> Printer<'a> {
             print_registers(registers, &batch.metadata, &mut self.out)?;
         }
         let mut symbol = |address| {
-            let site = resolver.site(task, Mode::of_address(address, task), address, false, sample.origin.time);
+            let site = resolver.site(task, Mode::of_address(address, task), address, false, sample.origin.time.0);
             let site = resolver.sites().get(site);
             let symbol = site.naming(self.script.detail()).symbol.as_ref();
             symbol.map_or_else(
@@ -251,9 +250,9 @@ impl<'a> Printer<'a> {
         };
         for branch in sample.branch_stack() {
             if has(field::BRSTACK) {
-                write!(self.out, " {:#x}/{:#x}/{} ", branch.from, branch.to, branch.describe_flags())?;
+                write!(self.out, " {:#x}/{:#x}/{} ", branch.from.0, branch.to.0, branch.describe_flags())?;
             } else if has(field::BRSTACKSYM) {
-                write!(self.out, "{}/{}/{} ", symbol(branch.from), symbol(branch.to), branch.describe_flags())?;
+                write!(self.out, "{}/{}/{} ", symbol(branch.from.0), symbol(branch.to.0), branch.describe_flags())?;
             }
         }
         if has(field::PHYS_ADDR) {

@@ -10,7 +10,7 @@ use crate::{Notify, diagnosis};
 use foldhash::HashMap;
 use oxperf_base::{Error, Result};
 use oxperf_events::EventSpec;
-use oxperf_format::attr::sample_type;
+use oxperf_format::attr::SampleType;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::Record;
 use oxperf_format::sample::Sample;
@@ -52,9 +52,9 @@ pub(super) fn found_lineages(
 
 /// Keeps the last value of each id that a sample has read.
 pub(super) fn note_readings(record: Record, metadata: &Metadata, readings: &mut HashMap<u64, u64>) {
-    let attr = metadata.identify(record).map(|(event, _)| &metadata.events()[event].attr);
+    let attr = metadata.identify(record).map(|(event, _)| &metadata.event(event).attr);
     if let Some(sample) =
-        attr.filter(|attr| attr.samples(sample_type::READ)).and_then(|attr| Sample::parse(attr, record.body()))
+        attr.filter(|attr| attr.samples(SampleType::READ)).and_then(|attr| Sample::parse(attr, record.body()))
     {
         readings.extend(sample.reading.values().map(|value| (value.id, value.value)));
     }

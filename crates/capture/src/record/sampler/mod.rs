@@ -14,9 +14,9 @@ use crate::target::{Target, all_processes, process_of};
 use crate::{Notice, Notify, header};
 use cpus::{Lineage, found_lineages, note_readings};
 use foldhash::{HashMap, HashSet};
-use oxperf_base::{Machine, Result};
+use oxperf_base::{Machine, Result, Nanos, Tid, Cpu, Pid};
 use oxperf_events::{Catalog, EventGroup, EventSpec};
-use oxperf_format::attr::{flag, read_format, sample_type, software};
+use oxperf_format::attr::{AttrFlags, ReadFormat, SampleType, software};
 use oxperf_format::bytes::{Cursor, Put};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::{Metadata, SnapshotLimit};
@@ -84,7 +84,7 @@ impl Sampler {
             all_cpus.iter().copied().filter(|cpu| opener.online.binary_search(cpu).is_err()).collect();
         let lineages = found_lineages(&descriptors, &of_cpus, &offline, &mut ids);
         let mut metadata = header::describe(catalog, &groups, |event| std::mem::take(&mut ids[event]))?;
-        if config.branch_filter != 0 {
+        if !config.branch_filter.is_empty() {
             metadata.features.replace(feature::BRANCH_STACK);
         }
         config.clock.inspect(|clock| describe_clock(*clock, &mut metadata));
@@ -93,7 +93,7 @@ impl Sampler {
             Target::CallingThread => [std::process::id()].into_iter().collect(),
             Target::Workload | Target::Cpus(_) => HashSet::default(),
         };
-        let has_snapshots = metadata.events().iter().any(|event| event.attr.samples(sample_type::STACK_USER));
+        let has_snapshots = metadata.events().iter().any(|event| event.attr.samples(SampleType::STACK_USER));
         let is_offline = |descriptor: &mut Descriptor| offline.binary_search(&descriptor.cpu).is_ok();
         let mut for_later: Vec<Descriptor> = descriptors.extract_if(.., is_offline).collect();
         let pages = config.ring_pages.unwrap_or_else(|| config.default_ring_pages(opener.online.len()));
@@ -102,7 +102,7 @@ impl Sampler {
         // They get what memory is left. If that is none and their CPU does come, the end of the run says so.
         _ = rings.add(&for_later, &metadata);
         descriptors.append(&mut for_later);
-        let reads_groups = |event: &usize| metadata.events()[*event].attr.read_format & read_format::GROUP != 0;
+        let reads_groups = |event: &usize| metadata.events()[*event].attr.read_format.contains(ReadFormat::GROUP);
         Ok(Self {
             last_readings: of_cpus.iter().any(reads_groups).then(HashMap::default),
             switches: vec![None; metadata.events().len()],
@@ -166,7 +166,7 @@ impl Sampler {
 
     /// Tells inherited events again what they were last told.
     pub fn repeat_switches(&self) {
-        self.send_switches(&self.specs().map(|spec| spec.attr.has(flag::INHERIT)).collect::<Vec<_>>());
+        self.send_switches(&self.specs().map(|spec| spec.attr.has(AttrFlags::INHERIT)).collect::<Vec<_>>());
     }
 
     /// Whether tasks may have been born during [`Self::start`].
@@ -182,7 +182,7 @@ impl Sampler {
 
     /// Enables what the workload's start will not, and appends the records of all that exists already.
     pub fn start(&mut self, is_enabled: bool, workload: Option<u32>, out: &mut Vec<u8>) {
-        let starts_now = |spec: &EventSpec| !spec.attr.has(flag::ENABLE_ON_EXEC);
+        let starts_now = |spec: &EventSpec| !spec.attr.has(AttrFlags::ENABLE_ON_EXEC);
         let is_cpus = self.target.is_cpus();
         // Tracking starts before we look, so that nothing falls between. On whole CPUs sampling starts after, since
         // nothing drains the rings while we look.
@@ -198,16 +198,16 @@ impl Sampler {
 
     fn synthesizer<'a>(&'a self, out: &'a mut Vec<u8>) -> Synthesizer<'a> {
         let tracking_flags =
-            self.specs().map(|spec| spec.attr.flags).find(|flags| flags & flag::MMAP != 0).unwrap_or(0);
+            self.specs().map(|spec| spec.attr.flags).find(|flags| flags.contains(AttrFlags::MMAP)).unwrap_or_default();
         Synthesizer { out, attr: &self.metadata.events()[0].attr, tracking_flags, time: 0 }
     }
 
     pub(super) fn describe_existing(&self, held_workload: Option<u32>, out: &mut Vec<u8>) {
         let mut synthesizer = self.synthesizer(out);
-        if self.specs().any(|spec| !spec.attr.has(flag::EXCLUDE_KERNEL)) {
+        if self.specs().any(|spec| !spec.attr.has(AttrFlags::EXCLUDE_KERNEL)) {
             synthesizer.kernel(&self.machine);
         }
-        if synthesizer.tracking_flags & flag::CGROUP != 0 {
+        if synthesizer.tracking_flags.contains(AttrFlags::CGROUP) {
             synthesizer.cgroups(&self.machine);
         }
         held_workload.inspect(|pid| synthesizer.held_workload(*pid));
@@ -226,7 +226,7 @@ impl Sampler {
         let is_switch_sample = |bytes: &[u8]| {
             let sample = Record::first(bytes).filter(|record| record.kind == kind::SAMPLE);
             let event = sample.and_then(|sample| metadata.identify(sample));
-            event.is_some_and(|(event, _)| metadata.events()[event].attr.is_software(software::CONTEXT_SWITCHES))
+            event.is_some_and(|(event, _)| metadata.event(event).attr.is_software(software::CONTEXT_SWITCHES))
         };
         for ring in 0..rings.count() {
             let (mut last_start, mut was_stray) = (None, false);
@@ -238,7 +238,7 @@ impl Sampler {
                     if let Some(readings) = &mut self.last_readings {
                         note_readings(record, metadata, readings);
                     }
-                    let event = has_relays.then(|| metadata.identify(record)).flatten().map(|(event, _)| event);
+                    let event = has_relays.then(|| metadata.identify(record)).flatten().map(|(event, _)| event.index());
                     match event.filter(|event| filters.is_relayed(*event)) {
                         Some(event) => {
                             let restored = filters.restore(event, &metadata.events()[event].attr, record);
@@ -253,8 +253,8 @@ impl Sampler {
                 }
                 match Sideband::parse(record) {
                     Some(Sideband::Lost { count, .. }) => self.lost += count,
-                    Some(Sideband::Fork(child)) if !self.target.is_cpus() && child.pid == child.tid => {
-                        self.processes.insert(child.pid);
+                    Some(Sideband::Fork(child)) if !self.target.is_cpus() && child.pid.0 == child.tid.0 => {
+                        self.processes.insert(child.pid.0);
                     }
                     Some(Sideband::Switch { is_out: true, .. }) => {
                         if let Some(start) = previous.filter(|start| is_switch_sample(&out[*start..]))
@@ -264,13 +264,13 @@ impl Sampler {
                             self.doubtful_samples -= u64::from(follows_stray);
                         }
                     }
-                    Some(Sideband::Exit(task)) if task.pid == task.tid => _ = self.processes.remove(&task.pid),
+                    Some(Sideband::Exit(task)) if task.pid.0 == task.tid.0 => _ = self.processes.remove(&task.pid.0),
                     _ => {}
                 }
                 out.put(record.bytes);
             });
             let last = last_start.and_then(|start| metadata.identify(Record::first(&out[start..])?));
-            self.last_time = self.last_time.max(last.map_or(0, |(_, origin)| origin.time));
+            self.last_time = self.last_time.max(last.map_or(0, |(_, origin)| origin.time.0));
         }
     }
 
@@ -301,7 +301,7 @@ impl Sampler {
         for (event, count) in self.filters.dropped().filter(|(_, count)| *count > 0) {
             let event = &self.metadata.events()[event];
             let origin =
-                Origin { pid: 0, tid: 0, time: self.last_time, id: event.ids.first().copied().unwrap_or(0), cpu: 0 };
+                Origin { pid: Pid( 0), tid: Tid( 0), time: Nanos( self.last_time), id: event.ids.first().copied().unwrap_or(0), cpu: Cpu( 0) };
             Sideband::LostSamples { count, filtered: true }.append(misc::USER, &event.attr, origin, out);
             total += count;
         }
@@ -318,7 +318,7 @@ impl Sampler {
         let mut total = 0;
         let mut append = |event: usize, id, cpu, count| {
             if count > 0 {
-                let origin = Origin { pid: 0, tid: 0, time: self.last_time, id, cpu };
+                let origin = Origin { pid: Pid( 0), tid: Tid( 0), time: Nanos( self.last_time), id, cpu: Cpu(cpu) };
                 let attr = &self.metadata.events()[event].attr;
                 Sideband::LostSamples { count, filtered: false }.append(misc::USER, attr, origin, out);
                 total += count;
@@ -327,7 +327,7 @@ impl Sampler {
         for descriptor in &self.descriptors {
             let Descriptor { event, cpu, .. } = *descriptor;
             let lineage = self.lineages.get(&(event, cpu)).filter(|_| descriptor.is_of_cpu);
-            let counts_losses = self.metadata.events()[event].attr.read_format & read_format::LOST != 0;
+            let counts_losses = self.metadata.events()[event].attr.read_format.contains(ReadFormat::LOST);
             let lost = counts_losses.then(|| read(descriptor, &self.metadata)).flatten().map_or(0, |value| value.lost);
             match lineage {
                 Some(lineage) => append(event, lineage.id, cpu, lineage.lost + lost),

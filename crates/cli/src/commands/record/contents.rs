@@ -4,7 +4,7 @@ use crate::shared::values::named_bits;
 use clap::Args;
 use oxperf_base::Result;
 use oxperf_capture::record::Config;
-use oxperf_format::attr::{branch_type, flag, sample_type as field};
+use oxperf_format::attr::{BranchType, AttrFlags, SampleType};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct ContentFlags {
@@ -71,51 +71,53 @@ pub struct ContentFlags {
 }
 
 #[rustfmt::skip]
-const BRANCH_KINDS: &[(&str, u64)] = &[
-    ("any", branch_type::ANY), ("any_call", branch_type::ANY_CALL), ("any_ret", branch_type::ANY_RETURN), ("ind_call", branch_type::IND_CALL),
-    ("ind_jmp", branch_type::IND_JUMP), ("call", branch_type::CALL), ("cond", branch_type::COND), ("stack", branch_type::CALL_STACK),
-    ("u", branch_type::USER), ("k", branch_type::KERNEL), ("hv", branch_type::HV), ("in_tx", branch_type::IN_TX), ("no_tx", branch_type::NO_TX),
-    ("abort_tx", branch_type::ABORT_TX), ("no_flags", branch_type::NO_FLAGS), ("no_cycles", branch_type::NO_CYCLES),
-    ("save_type", branch_type::TYPE_SAVE), ("hw_index", branch_type::HW_INDEX), ("priv", branch_type::PRIV_SAVE), ("counter", branch_type::COUNTERS),
+const BRANCH_KINDS: &[(&str, BranchType)] = &[
+    ("any", BranchType::ANY), ("any_call", BranchType::ANY_CALL), ("any_ret", BranchType::ANY_RETURN), ("ind_call", BranchType::IND_CALL),
+    ("ind_jmp", BranchType::IND_JUMP), ("call", BranchType::CALL), ("cond", BranchType::COND), ("stack", BranchType::CALL_STACK),
+    ("u", BranchType::USER), ("k", BranchType::KERNEL), ("hv", BranchType::HV), ("in_tx", BranchType::IN_TX), ("no_tx", BranchType::NO_TX),
+    ("abort_tx", BranchType::ABORT_TX), ("no_flags", BranchType::NO_FLAGS), ("no_cycles", BranchType::NO_CYCLES),
+    ("save_type", BranchType::TYPE_SAVE), ("hw_index", BranchType::HW_INDEX), ("priv", BranchType::PRIV_SAVE), ("counter", BranchType::COUNTERS),
 ];
 
 #[rustfmt::skip]
 const CLOCKS: &[(&str, u64)] =
     &[("realtime", 0), ("real", 0), ("monotonic", 1), ("mono", 1), ("monotonic_raw", 4), ("raw", 4), ("boottime", 7), ("boot", 7), ("tai", 11)];
 
-fn chosen(choices: &[(bool, u64)]) -> u64 {
-    choices.iter().filter(|(is_chosen, _)| *is_chosen).fold(0, |all, (_, bits)| all | bits)
+fn chosen<T: Copy + FromIterator<T>>(choices: &[(bool, T)]) -> T {
+    choices.iter().filter(|(is_chosen, _)| *is_chosen).map(|(_, bits)| *bits).collect()
 }
 
 impl ContentFlags {
     pub fn apply(&self, config: &mut Config) -> Result<()> {
         config.fields |= chosen(&[
-            (self.data, field::ADDR | field::DATA_SRC),
-            (self.timestamp, field::TIME),
-            (self.period, field::PERIOD),
-            (self.raw_samples, field::RAW | field::CPU),
-            (self.weight, field::WEIGHT_STRUCT),
-            (self.sample_cpu, field::CPU),
-            (self.sample_identifier, field::IDENTIFIER),
-            (self.phys_data, field::PHYS_ADDR),
-            (self.transaction, field::TRANSACTION),
-            (self.code_page_size, field::CODE_PAGE_SIZE),
-            (self.data_page_size, field::DATA_PAGE_SIZE),
-            (self.all_cgroups, field::CGROUP),
+            (self.data, SampleType::ADDR | SampleType::DATA_SRC),
+            (self.timestamp, SampleType::TIME),
+            (self.period, SampleType::PERIOD),
+            (self.raw_samples, SampleType::RAW | SampleType::CPU),
+            (self.weight, SampleType::WEIGHT_STRUCT),
+            (self.sample_cpu, SampleType::CPU),
+            (self.sample_identifier, SampleType::IDENTIFIER),
+            (self.phys_data, SampleType::PHYS_ADDR),
+            (self.transaction, SampleType::TRANSACTION),
+            (self.code_page_size, SampleType::CODE_PAGE_SIZE),
+            (self.data_page_size, SampleType::DATA_PAGE_SIZE),
+            (self.all_cgroups, SampleType::CGROUP),
         ]);
         config.tracking_flags |= chosen(&[
-            (self.switch_events || self.latency, flag::CONTEXT_SWITCH),
-            (self.namespaces, flag::NAMESPACES),
-            (self.all_cgroups, flag::CGROUP),
+            (self.switch_events || self.latency, AttrFlags::CONTEXT_SWITCH),
+            (self.namespaces, AttrFlags::NAMESPACES),
+            (self.all_cgroups, AttrFlags::CGROUP),
         ]);
         config.flags |= chosen(&[
-            (self.user_callchains, flag::EXCLUDE_CALLCHAIN_KERNEL),
-            (self.kernel_callchains, flag::EXCLUDE_CALLCHAIN_USER),
+            (self.user_callchains, AttrFlags::EXCLUDE_CALLCHAIN_KERNEL),
+            (self.kernel_callchains, AttrFlags::EXCLUDE_CALLCHAIN_USER),
         ]);
         if let Some(kinds) = self.branch_filter.as_deref().or(self.branch_any.then_some("any")) {
             config.branch_filter = named_bits(kinds, "kind of branch", BRANCH_KINDS)?;
             // Levels alone mean every branch at those levels.
-            config.branch_filter |= if config.branch_filter < branch_type::ANY { branch_type::ANY } else { 0 };
+            if (BranchType::USER | BranchType::KERNEL | BranchType::HV).contains(config.branch_filter) {
+ config.branch_filter |= BranchType::ANY;
+}
         }
         let clock = |text: &String| {
             text.parse().or_else(|_| {

@@ -9,7 +9,7 @@ use oxperf_base::{Error, Result};
 use oxperf_capture::record::Config;
 use oxperf_capture::target::Target;
 use oxperf_events::{CallGraph, Catalog, Rate};
-use oxperf_format::attr::flag;
+use oxperf_format::attr::AttrFlags;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct SamplingFlags {
@@ -131,7 +131,7 @@ impl SamplingFlags {
         // As in perf, `-t` means those threads and no others.
         config.inherits = !self.no_inherit && self.target.tid.is_empty();
         config.flags |=
-            if self.all_user { flag::EXCLUDE_KERNEL } else { 0 } | if self.all_kernel { flag::EXCLUDE_USER } else { 0 };
+            if self.all_user { AttrFlags::EXCLUDE_KERNEL } else { AttrFlags::empty() } | if self.all_kernel { AttrFlags::EXCLUDE_USER } else { AttrFlags::empty() };
         Ok(config)
     }
 }

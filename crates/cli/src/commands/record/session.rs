@@ -16,7 +16,7 @@ use oxperf_capture::target::Target;
 use oxperf_capture::workload::Command;
 use oxperf_capture::{Notice, diagnosis, monotonic_time};
 use oxperf_events::{CallGraph, Catalog};
-use oxperf_format::attr::{flag, sample_type};
+use oxperf_format::attr::{AttrFlags, SampleType};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::write::Sink;
 use std::path::{Path, PathBuf};
@@ -100,7 +100,7 @@ impl Session {
                 config.groups.append(&mut waits);
             }
             (config.tracking_flags, config.fields) =
-                (config.tracking_flags | flag::CONTEXT_SWITCH, config.fields | sample_type::IDENTIFIER);
+                (config.tracking_flags | AttrFlags::CONTEXT_SWITCH, config.fields | SampleType::IDENTIFIER);
         }
         let settings = Settings {
             name: if storage.is_piped() { "standard output".to_owned() } else { storage.output.display().to_string() },

@@ -9,7 +9,7 @@ use oxperf_capture::count::{Config, Layout};
 use oxperf_capture::diagnosis;
 use oxperf_events::metric::{Plan, PlannedMetric};
 use oxperf_events::{Catalog, EventGroup, EventSpec};
-use oxperf_format::attr::{Attr, flag, pmu_type};
+use oxperf_format::attr::{Attr, AttrFlags, pmu_type};
 use oxperf_format::stat::Aggregation;
 use oxperf_views::stat::{Entry, Stat};
 
@@ -37,7 +37,7 @@ fn metric_plan<'a>(flags: &Flags, catalog: &'a Catalog, is_cpu_target: bool, is_
     let opens = |spec: &EventSpec| {
         spec.attr.pmu_type == pmu_type::SOFTWARE
             || spec.tool().is_some()
-            || diagnosis::try_event(Attr { flags: flag::EXCLUDE_KERNEL | flag::EXCLUDE_HV, ..spec.attr }).is_ok()
+            || diagnosis::try_event(Attr { flags: AttrFlags::USER_ONLY, ..spec.attr }).is_ok()
     };
     let is_countable: Vec<bool> = usual
         .events
@@ -114,7 +114,7 @@ impl Planned {
             .flat_map(|group| &mut group.members)
             .filter(|spec| !spec.has_levels && (flags.all_user || flags.all_kernel))
         {
-            spec.attr.set(if flags.all_user { flag::EXCLUDE_KERNEL } else { flag::EXCLUDE_USER }, true);
+            spec.attr.set(if flags.all_user { AttrFlags::EXCLUDE_KERNEL } else { AttrFlags::EXCLUDE_USER }, true);
             spec.has_levels = true;
         }
         let config = Config {

@@ -13,7 +13,7 @@ use oxperf_capture::record::OutputFile;
 use oxperf_capture::workload::{Command, Exit};
 use oxperf_capture::{Notice, diagnosis};
 use oxperf_events::Catalog;
-use oxperf_format::attr::sample_type;
+use oxperf_format::attr::SampleType;
 use oxperf_format::features::feature;
 use oxperf_format::stat::Place;
 use oxperf_views::stat::{Counts, Moment, Stat, Style, Times, prometheus, tree};
@@ -121,7 +121,7 @@ impl Session<'_> {
                 .help("leave out `-r` and `--for-each-cgroup`, and add `-a` for uncore events"));
         }
         let mut groups: Vec<_> = layout.events.iter().cloned().map(oxperf_events::EventGroup::alone).collect();
-        groups.iter_mut().for_each(|group| group.members[0].attr.sample_type = sample_type::IDENTIFIER);
+        groups.iter_mut().for_each(|group| group.members[0].attr.sample_type = SampleType::IDENTIFIER);
         let mut metadata =
             oxperf_capture::header::describe(self.catalog, &groups, |event| vec![stat_file::id_of(event)])?;
         metadata.features.replace(feature::STAT);

@@ -1,5 +1,9 @@
 //! `struct perf_event_attr`: what an event counts, and what its samples carry.
 
+mod bits;
+
+pub use bits::{AttrFlags, BranchType, ReadFormat, SampleType};
+
 use crate::bytes::{Cursor, Put};
 
 /// The longest attribute that perf 6.1 accepts in a file.
@@ -8,46 +12,6 @@ pub const FILE_ATTR_SIZE: usize = 128;
 pub const FULL_ATTR_SIZE: usize = 144;
 /// The first published attribute, and so the shortest.
 pub const FIRST_ATTR_SIZE: usize = 64;
-
-/// Defines a module of one-bit constants, numbered from 0, with their names.
-macro_rules! bits {
-    ($(#[$doc:meta])* $module:ident: $($name:ident)*) => {
-        $(#[$doc])*
-        pub mod $module {
-            #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-            enum Position { $($name),* }
-            $(pub const $name: u64 = 1 << Position::$name as u32;)*
-            /// By bit number.
-            pub const NAMES: &[&str] = &[$(stringify!($name)),*];
-        }
-    };
-}
-
-bits! {
-    /// The attribute's bit field.
-    flag: DISABLED INHERIT PINNED EXCLUSIVE EXCLUDE_USER EXCLUDE_KERNEL EXCLUDE_HV EXCLUDE_IDLE MMAP COMM FREQ
-    INHERIT_STAT ENABLE_ON_EXEC TASK WATERMARK PRECISE_IP PRECISE_IP_HIGH MMAP_DATA SAMPLE_ID_ALL EXCLUDE_HOST
-    EXCLUDE_GUEST EXCLUDE_CALLCHAIN_KERNEL EXCLUDE_CALLCHAIN_USER MMAP2 COMM_EXEC USE_CLOCKID CONTEXT_SWITCH
-    WRITE_BACKWARD NAMESPACES KSYMBOL BPF_EVENT AUX_OUTPUT CGROUP TEXT_POKE BUILD_ID INHERIT_THREAD REMOVE_ON_EXEC
-    SIGTRAP DEFER_CALLCHAIN DEFER_OUTPUT
-}
-
-bits! {
-    /// What a sample carries.
-    sample_type: IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW BRANCH_STACK REGS_USER STACK_USER WEIGHT
-    DATA_SRC IDENTIFIER TRANSACTION REGS_INTR PHYS_ADDR AUX CGROUP DATA_PAGE_SIZE CODE_PAGE_SIZE WEIGHT_STRUCT
-}
-
-bits! {
-    /// What a read returns.
-    read_format: TOTAL_TIME_ENABLED TOTAL_TIME_RUNNING ID GROUP LOST
-}
-
-bits! {
-    /// Which branches a branch stack holds.
-    branch_type: USER KERNEL HV ANY ANY_CALL ANY_RETURN IND_CALL ABORT_TX IN_TX NO_TX COND CALL_STACK IND_JUMP CALL
-    NO_FLAGS NO_CYCLES TYPE_SAVE HW_INDEX PRIV_SAVE COUNTERS
-}
 
 /// The PMU types whose numbers are fixed.
 pub mod pmu_type {
@@ -77,19 +41,19 @@ pub struct Attr {
     /// The size that the attribute had in the file that it came from.
     pub size: u32,
     pub config: u64,
-    /// The period, or with [`flag::FREQ`] the frequency.
+    /// The period, or with [`AttrFlags::FREQ`] the frequency.
     pub sample_period: u64,
-    pub sample_type: u64,
-    pub read_format: u64,
-    pub flags: u64,
-    /// Records between wake-ups, or with [`flag::WATERMARK`] bytes.
+    pub sample_type: SampleType,
+    pub read_format: ReadFormat,
+    pub flags: AttrFlags,
+    /// Records between wake-ups, or with [`AttrFlags::WATERMARK`] bytes.
     pub wakeup: u32,
     pub bp_type: u32,
     /// Also a breakpoint's address.
     pub config1: u64,
     /// Also a breakpoint's length.
     pub config2: u64,
-    pub branch_sample_type: u64,
+    pub branch_sample_type: BranchType,
     pub sample_regs_user: u64,
     pub sample_stack_user: u32,
     pub clockid: i32,
@@ -110,27 +74,27 @@ impl Attr {
 
     /// Whether any of `flags` is set.
     #[inline]
-    pub fn has(&self, flags: u64) -> bool {
-        self.flags & flags != 0
+    pub fn has(&self, flags: AttrFlags) -> bool {
+        self.flags.intersects(flags)
     }
 
-    pub fn set(&mut self, flags: u64, on: bool) {
-        self.flags = if on { self.flags | flags } else { self.flags & !flags };
+    pub fn set(&mut self, flags: AttrFlags, on: bool) {
+        self.flags.set(flags, on);
     }
 
     /// Whether samples carry any of `fields`.
     #[inline]
-    pub fn samples(&self, fields: u64) -> bool {
-        self.sample_type & fields != 0
+    pub fn samples(&self, fields: SampleType) -> bool {
+        self.sample_type.intersects(fields)
     }
 
     pub fn precise_ip(&self) -> u8 {
-        (self.flags / flag::PRECISE_IP % 4) as u8
+        u8::from(self.has(AttrFlags::PRECISE_IP)) + 2 * u8::from(self.has(AttrFlags::PRECISE_IP_HIGH))
     }
 
     pub fn set_precise_ip(&mut self, level: u8) {
-        self.set(flag::PRECISE_IP | flag::PRECISE_IP_HIGH, false);
-        self.flags |= u64::from(level & 3) * flag::PRECISE_IP;
+        self.set(AttrFlags::PRECISE_IP, level & 1 != 0);
+        self.set(AttrFlags::PRECISE_IP_HIGH, level & 2 != 0);
     }
 
     pub fn is_software(&self, config: u64) -> bool {
@@ -152,14 +116,14 @@ impl Attr {
             size: input.u32()?,
             config: input.u64()?,
             sample_period: input.u64()?,
-            sample_type: input.u64()?,
-            read_format: input.u64()?,
-            flags: input.u64()?,
+            sample_type: SampleType::from_bits_retain(input.u64()?),
+            read_format: ReadFormat::from_bits_retain(input.u64()?),
+            flags: AttrFlags::from_bits_retain(input.u64()?),
             wakeup: input.u32()?,
             bp_type: input.u32()?,
             config1: input.u64()?,
             config2: input.u64()?,
-            branch_sample_type: input.u64()?,
+            branch_sample_type: BranchType::from_bits_retain(input.u64()?),
             sample_regs_user: input.u64()?,
             sample_stack_user: input.u32()?,
             clockid: input.i32()?,
@@ -174,7 +138,7 @@ impl Attr {
         };
         if stored.is_swapped() {
             // Big-endian compilers fill a bit field from its top, but keep the bits of each member in order.
-            attr.flags = attr.flags.reverse_bits();
+            attr.flags = AttrFlags::from_bits_retain(attr.flags.bits().reverse_bits());
             attr.set_precise_ip(attr.precise_ip().reverse_bits() >> 6);
         }
         Some(attr)
@@ -183,9 +147,9 @@ impl Attr {
     pub fn to_bytes(&self, size: usize) -> Vec<u8> {
         let mut out = Vec::with_capacity(FULL_ATTR_SIZE);
         out.put_u32(self.pmu_type).put_u32(size as u32);
-        out.put_words(&[self.config, self.sample_period, self.sample_type, self.read_format, self.flags]);
+        out.put_words(&[self.config, self.sample_period, self.sample_type.bits(), self.read_format.bits(), self.flags.bits()]);
         out.put_u32(self.wakeup).put_u32(self.bp_type);
-        out.put_words(&[self.config1, self.config2, self.branch_sample_type, self.sample_regs_user]);
+        out.put_words(&[self.config1, self.config2, self.branch_sample_type.bits(), self.sample_regs_user]);
         out.put_u32(self.sample_stack_user).put_u32(self.clockid as u32).put_u64(self.sample_regs_intr);
         out.put_u32(self.aux_watermark).put_u16(self.sample_max_stack).put_u16(0);
         out.put_u32(self.aux_sample_size).put_u32(self.aux_action);
