@@ -5,6 +5,7 @@ use crate::elf::Elf;
 use crate::finder::Finder;
 use crate::table::{Symbol, SymbolTable};
 use crate::unwind::{CallFrames, Rule};
+use oxperf_base::Address;
 use std::sync::{Arc, OnceLock};
 
 /// All addresses are the linker's: see [`Elf::address_of`].
@@ -51,7 +52,7 @@ impl Binary {
         })
     }
 
-    pub fn symbol(&self, address: u64) -> Option<Symbol> {
+    pub fn symbol(&self, address: Address) -> Option<Symbol> {
         self.symbols().find(address)
     }
 
@@ -60,21 +61,23 @@ impl Binary {
     }
 
     /// The calls that were inlined at an address, the innermost first. Their sites are read only if `with_sites`.
-    pub fn inlines(&self, address: u64, with_sites: bool) -> Vec<Inline> {
+    pub fn inlines(&self, Address(address): Address, with_sites: bool) -> Vec<Inline> {
         self.debug_info().and_then(|info| info.inlines(address, with_sites)).unwrap_or_default()
     }
 
-    pub fn line(&self, address: u64) -> Option<SourceLine> {
+    pub fn line(&self, Address(address): Address) -> Option<SourceLine> {
         self.debug_info()?.line(address)
     }
 
     /// Where the statements of a source line start, one address for each stretch of code. `file` is a path's end.
-    pub fn addresses_of_line(&self, file: &str, line: u32) -> Vec<u64> {
-        self.debug_info().map(|info| info.addresses_of_line(file, line)).unwrap_or_default()
+    pub fn addresses_of_line(&self, file: &str, line: u32) -> Vec<Address> {
+        self.debug_info()
+            .map(|info| info.addresses_of_line(file, line).into_iter().map(Address).collect())
+            .unwrap_or_default()
     }
 
     /// How to get from the frame at an address to its caller's.
-    pub fn unwind_rule(&self, address: u64) -> Option<Rule> {
+    pub fn unwind_rule(&self, Address(address): Address) -> Option<Rule> {
         let from_eh_frame =
             || self.eh_frame.get_or_init(|| CallFrames::from_eh_frame(&self.elf)).as_ref()?.rule(address);
         let from_debug_frame = || {

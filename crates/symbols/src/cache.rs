@@ -10,10 +10,30 @@ use std::time::SystemTime;
 
 pub const DEFAULT_LIMIT: u64 = 2 << 30;
 
-/// The name of a binary's copy.
-pub const ELF: &str = "elf";
-/// The name of a separate debug file's copy.
-pub const DEBUG: &str = "debug";
+/// What a copy is of. One identity can have a copy of each kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    /// A program, a library or a kernel image.
+    Binary,
+    /// A separate debug file.
+    Debug,
+    /// The code that the kernel maps into every process.
+    Vdso,
+    /// A kernel's list of symbols, which only perf stores.
+    Kallsyms,
+}
+
+impl FileKind {
+    /// The name of the copy within its folder.
+    pub(crate) fn file_name(self) -> &'static str {
+        match self {
+            Self::Binary => "elf",
+            Self::Debug => "debug",
+            Self::Vdso => "vdso",
+            Self::Kallsyms => "kallsyms",
+        }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -47,18 +67,21 @@ impl Cache {
     }
 
     /// The path of a copy, if there is one. Counts as using it.
-    pub fn find(&self, id: &[u8], name: &str) -> Option<PathBuf> {
+    pub fn find(&self, id: &[u8], kind: FileKind) -> Option<PathBuf> {
         let folder = Self::link(&self.directory, id);
-        let path = Some(folder.join(name)).filter(|path| path.is_file())?;
+        let path = Some(folder.join(kind.file_name())).filter(|path| path.is_file())?;
         _ = File::open(folder).and_then(|folder| folder.set_modified(SystemTime::now()));
         Some(path)
     }
 
     /// Stores a copy under `name`. Call [`Self::prune`] when all are added.
-    pub fn add(&self, id: &[u8], original: &Path, name: &str, contents: &mut dyn io::Read) -> io::Result<PathBuf> {
+    pub fn add(&self, id: &[u8], original: &Path, kind: FileKind, contents: &mut dyn io::Read) -> io::Result<PathBuf> {
         let folder = self.make_folder(id, original)?;
         // Others may be reading the cache, so a copy gets its name only when it is whole.
-        let (partial, whole) = (folder.join(format!("{name}.{}.partial", std::process::id())), folder.join(name));
+        let (partial, whole) = (
+            folder.join(format!("{}.{}.partial", kind.file_name(), std::process::id())),
+            folder.join(kind.file_name()),
+        );
         let mut copy = File::options().write(true).create(true).truncate(true).mode(0o600).open(&partial)?;
         let copied =
             io::copy(contents, &mut copy).and_then(|_| copy.flush()).and_then(|()| fs::rename(&partial, &whole));
@@ -67,12 +90,12 @@ impl Cache {
 
     /// Stores a hard link in the place of a copy, if `file` is still at its path. That survives a rebuild, which makes a
     /// new file, but not a write to the old one.
-    pub fn add_link(&self, id: &[u8], original: &Path, name: &str, file: &File) -> io::Result<()> {
+    pub fn add_link(&self, id: &[u8], original: &Path, kind: FileKind, file: &File) -> io::Result<()> {
         let identity = |status: fs::Metadata| (status.dev(), status.ino());
         if identity(original.symlink_metadata()?) != identity(file.metadata()?) {
             return Err(io::ErrorKind::NotFound.into());
         }
-        fs::hard_link(original, self.make_folder(id, original)?.join(name))
+        fs::hard_link(original, self.make_folder(id, original)?.join(kind.file_name()))
     }
 
     fn make_folder(&self, id: &[u8], original: &Path) -> io::Result<PathBuf> {

@@ -12,8 +12,6 @@ pub struct Debuginfod {
     /// Each with whether it has failed, after which it is not asked again.
     servers: Vec<(String, AtomicBool)>,
     timeout: Duration,
-    /// Is given a level, such as "note", and a message.
-    pub tell: fn(&str, &str),
 }
 
 impl Debuginfod {
@@ -28,11 +26,7 @@ impl Debuginfod {
             .ok()
             .and_then(|text| text.parse().ok())
             .filter(|seconds| (1..=86_400).contains(seconds));
-        (!servers.is_empty()).then(|| Self {
-            servers,
-            timeout: Duration::from_secs(seconds.unwrap_or(5)),
-            tell: |_, _| {},
-        })
+        (!servers.is_empty()).then(|| Self { servers, timeout: Duration::from_secs(seconds.unwrap_or(5)) })
     }
 
     /// `None` if the server does not have it.
@@ -54,20 +48,26 @@ impl Debuginfod {
             return Ok(None);
         }
         let size = response.body().content_length().map(|size| format!(" ({:.1} MB)", size as f64 / 1e6));
-        (self.tell)("note", &format!("downloading it for {}{}", original.display(), size.unwrap_or_default()));
+        log::info!("downloading it for {}{}", original.display(), size.unwrap_or_default());
         response.body_mut().with_config().limit(LARGEST_FILE).read_to_vec().map(Some)
     }
 
     pub(crate) fn fetch(&self, id: &[u8], original: &Path, is_debug_file: bool) -> Option<Elf> {
         let (kind, what) =
             if is_debug_file { ("debuginfo", "the debug file of") } else { ("executable", "the recorded build of") };
-        self.servers.iter().filter(|(_, has_failed)| !has_failed.load(Ordering::Relaxed)).find_map(|(server, has_failed)| {
-            (self.tell)("note", &format!("asking {server} for {what} {}", original.display()));
-            let outcome = self.download(&format!("{server}/buildid/{}/{kind}", hex::encode(id)), original);
-            if let Err(error) = &outcome && !has_failed.swap(true, Ordering::Relaxed) {
-                (self.tell)("warning", &format!("going on without {server}: {error}\nhelp: DEBUGINFOD_TIMEOUT sets the seconds to wait for it"));
-            }
-            Elf::parse(outcome.ok()??.into(), original).ok().filter(|elf| elf.has_build_id(id))
-        })
+        self.servers.iter().filter(|(_, has_failed)| !has_failed.load(Ordering::Relaxed)).find_map(
+            |(server, has_failed)| {
+                log::info!("asking {server} for {what} {}", original.display());
+                let outcome = self.download(&format!("{server}/buildid/{}/{kind}", hex::encode(id)), original);
+                if let Err(error) = &outcome
+                    && !has_failed.swap(true, Ordering::Relaxed)
+                {
+                    log::warn!(
+                        "going on without {server}: {error}\nhelp: DEBUGINFOD_TIMEOUT sets the seconds to wait for it"
+                    );
+                }
+                Elf::parse(outcome.ok()??.into(), original).ok().filter(|elf| elf.has_build_id(id))
+            },
+        )
     }
 }

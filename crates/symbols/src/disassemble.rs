@@ -1,37 +1,43 @@
-//! Machine code as text.
+//! InstructionSet code as text.
 
 use yaxpeax_arch::{Decoder as _, U8Reader};
 use yaxpeax_arm::armv8::a64;
 
-use crate::elf::Machine;
+use crate::elf::InstructionSet;
+use oxperf_base::Address;
 
-pub struct Instruction {
-    pub address: u64,
+pub struct DecodedInstruction {
+    pub address: Address,
     pub text: String,
-    pub target: Option<Target>,
+    pub target: Option<Referent>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Target {
+pub enum Referent {
     /// Of a jump or a call.
-    Code(u64),
+    Code(Address),
     /// Of an operand that is relative to the instruction.
-    Data(u64),
+    Data(Address),
 }
 
 /// `None` for a machine that we cannot read.
-pub fn disassemble(machine: Machine, code: &[u8], address: u64, is_intel_syntax: bool) -> Option<Vec<Instruction>> {
+pub fn disassemble(
+    machine: InstructionSet,
+    code: &[u8],
+    Address(address): Address,
+    is_intel_syntax: bool,
+) -> Option<Vec<DecodedInstruction>> {
     match machine {
-        Machine::X86_64 => Some(x86(64, code, address, is_intel_syntax)),
-        Machine::X86 => Some(x86(32, code, address, is_intel_syntax)),
-        Machine::Arm64 => Some(
+        InstructionSet::X86_64 => Some(x86(64, code, address, is_intel_syntax)),
+        InstructionSet::X86 => Some(x86(32, code, address, is_intel_syntax)),
+        InstructionSet::Arm64 => Some(
             (0..).zip(code.as_chunks().0).map(|(index, word)| arm64(*word, address.wrapping_add(4 * index))).collect(),
         ),
-        Machine::Arm | Machine::Other => None,
+        InstructionSet::Arm | InstructionSet::Other => None,
     }
 }
 
-fn x86(bits: u32, code: &[u8], address: u64, is_intel_syntax: bool) -> Vec<Instruction> {
+fn x86(bits: u32, code: &[u8], address: u64, is_intel_syntax: bool) -> Vec<DecodedInstruction> {
     let (mut intel, mut gas) = (iced_x86::IntelFormatter::new(), iced_x86::GasFormatter::new());
     let formatter: &mut dyn iced_x86::Formatter = if is_intel_syntax { &mut intel } else { &mut gas };
     let options = formatter.options_mut();
@@ -45,16 +51,23 @@ fn x86(bits: u32, code: &[u8], address: u64, is_intel_syntax: bool) -> Vec<Instr
     let describe = |instruction: iced_x86::Instruction| {
         let mut text = String::new();
         formatter.format(&instruction, &mut text);
-        let code = Some(instruction.near_branch_target()).filter(|target| *target != 0).map(Target::Code);
-        let data = instruction.is_ip_rel_memory_operand().then(|| Target::Data(instruction.ip_rel_memory_address()));
-        Instruction { address: instruction.ip(), text, target: code.or(data) }
+        let code =
+            Some(instruction.near_branch_target()).filter(|target| *target != 0).map(Address).map(Referent::Code);
+        let data = instruction
+            .is_ip_rel_memory_operand()
+            .then(|| Referent::Data(Address(instruction.ip_rel_memory_address())));
+        DecodedInstruction { address: Address(instruction.ip()), text, target: code.or(data) }
     };
     iced_x86::Decoder::with_ip(bits, code, address, iced_x86::DecoderOptions::NONE).into_iter().map(describe).collect()
 }
 
-fn arm64(word: [u8; 4], address: u64) -> Instruction {
+fn arm64(word: [u8; 4], address: u64) -> DecodedInstruction {
     let Ok(decoded) = a64::InstDecoder::default().decode(&mut U8Reader::new(&word)) else {
-        return Instruction { address, text: format!(".inst  {:#010x}", u32::from_le_bytes(word)), target: None };
+        return DecodedInstruction {
+            address: Address(address),
+            text: format!(".inst  {:#010x}", u32::from_le_bytes(word)),
+            target: None,
+        };
     };
     let distance = decoded
         .operands
@@ -66,10 +79,10 @@ fn arm64(word: [u8; 4], address: u64) -> Instruction {
     let text =
         text.split_once('$').zip(target).map_or(text.clone(), |((start, _), target)| format!("{start}{target:#x}"));
     let is_branch = ["b", "cb", "tb"].iter().any(|prefix| text.starts_with(prefix));
-    Instruction {
-        address,
+    DecodedInstruction {
+        address: Address(address),
         text,
-        target: target.filter(|_| !is_page).map(if is_branch { Target::Code } else { Target::Data }),
+        target: target.filter(|_| !is_page).map(Address).map(if is_branch { Referent::Code } else { Referent::Data }),
     }
 }
 
@@ -80,15 +93,18 @@ mod tests {
     #[test]
     fn branches_have_their_targets_on_both_machines() {
         let texts = |machine, code: &[u8]| {
-            disassemble(machine, code, 0x1000, false)
+            disassemble(machine, code, Address(0x1000), false)
                 .unwrap()
                 .into_iter()
                 .map(|instruction| instruction.text)
                 .collect::<Vec<_>>()
         };
-        assert_eq!(texts(Machine::X86_64, &[0x48, 0x01, 0xd8, 0x75, 0xfb]), ["add    %rbx,%rax", "jne    0x1000"]);
         assert_eq!(
-            texts(Machine::Arm64, &[0x00, 0x04, 0x00, 0x91, 0xff, 0xff, 0xff, 0x97]),
+            texts(InstructionSet::X86_64, &[0x48, 0x01, 0xd8, 0x75, 0xfb]),
+            ["add    %rbx,%rax", "jne    0x1000"]
+        );
+        assert_eq!(
+            texts(InstructionSet::Arm64, &[0x00, 0x04, 0x00, 0x91, 0xff, 0xff, 0xff, 0x97]),
             ["add x0, x0, #0x1", "bl 0x1000"]
         );
     }

@@ -1,6 +1,6 @@
 //! Finds the file that a recording means, and its debug information. A file of another build is never used.
 
-use crate::cache::{self, Cache};
+use crate::cache::{self, Cache, FileKind};
 use crate::debuginfod::Debuginfod;
 use crate::elf::Elf;
 use crate::kernel;
@@ -68,6 +68,12 @@ impl Finder {
         }
     }
 
+    /// The same places, but never a server: for callers that cannot wait for one.
+    #[must_use]
+    pub fn offline(self) -> Self {
+        Self { debuginfod: None, ..self }
+    }
+
     /// A path of the recorded machine, on this one.
     pub fn rooted(&self, path: &Path) -> PathBuf {
         match &self.symfs {
@@ -77,9 +83,10 @@ impl Finder {
     }
 
     /// Copies in the caches. perf pads short ids in old recordings, but not in its cache.
-    pub fn cached(&self, id: &[u8], name: &str) -> impl Iterator<Item = PathBuf> {
-        let in_perf_cache = self.perf_cache.iter().map(move |directory| Cache::link(directory, id).join(name));
-        self.cache.iter().filter_map(move |cache| cache.find(id, name)).chain(in_perf_cache)
+    pub fn cached(&self, id: &[u8], kind: FileKind) -> impl Iterator<Item = PathBuf> {
+        let in_perf_cache =
+            self.perf_cache.iter().map(move |directory| Cache::link(directory, id).join(kind.file_name()));
+        self.cache.iter().filter_map(move |cache| cache.find(id, kind)).chain(in_perf_cache)
     }
 
     pub fn binary(&self, wanted: &Wanted) -> Result<Elf, Missing> {
@@ -100,8 +107,8 @@ impl Finder {
             _ => {
                 let flat = self.symfs.iter().filter_map(|root| Some(root.join(wanted.path.file_name()?)));
                 let elsewhere =
-                    id.and_then(|id| flat.chain(self.cached(id, cache::ELF)).find_map(|path| open(&path).ok()));
-                let fetched = || self.fetch(wanted.build_id.as_deref()?, &wanted.path, cache::ELF);
+                    id.and_then(|id| flat.chain(self.cached(id, FileKind::Binary)).find_map(|path| open(&path).ok()));
+                let fetched = || self.fetch(wanted.build_id.as_deref()?, &wanted.path, FileKind::Binary);
                 elsewhere.or_else(live).or_else(fetched).map_or(in_place, Ok)?
             }
         };
@@ -129,9 +136,9 @@ impl Finder {
 
     /// `is_same_kernel` vouches for our own vdso where the recording gives no build id.
     pub fn vdso(&self, build_id: Option<&[u8]>, is_same_kernel: bool) -> Result<Elf, Missing> {
-        let own = kernel::own_vdso().and_then(|image| Elf::parse(image.into(), Path::new("[vdso]")).ok());
+        let own = kernel::running_vdso();
         let own = own.filter(|own| build_id.map_or(is_same_kernel, |id| own.has_build_id(id)));
-        own.or_else(|| first_with_id(self.cached(build_id?, "vdso"), build_id?)).ok_or(Missing::Absent)
+        own.or_else(|| first_with_id(self.cached(build_id?, FileKind::Vdso), build_id?)).ok_or(Missing::Absent)
     }
 
     /// The uncompressed kernel, from `--vmlinux` or where distributions install it.
@@ -148,27 +155,27 @@ impl Finder {
             format!("/lib/modules/{release}/build/vmlinux"),
         ];
         let installed = installed.iter().map(|path| self.rooted(Path::new(path)));
-        first_with_id(installed.chain(self.cached(id, cache::ELF)), id).ok_or(Missing::Absent)
+        first_with_id(installed.chain(self.cached(id, FileKind::Binary)), id).ok_or(Missing::Absent)
     }
 
     fn by_build_id(&self, id: &[u8]) -> Option<Elf> {
         let (first, rest) = id.split_first()?;
         let installed = PathBuf::from(format!("{DEBUG_DIRECTORY}/.build-id/{first:02x}/{}.debug", hex::encode(rest)));
-        first_with_id([self.rooted(&installed), installed].into_iter().chain(self.cached(id, cache::DEBUG)), id)
+        first_with_id([self.rooted(&installed), installed].into_iter().chain(self.cached(id, FileKind::Debug)), id)
     }
 
     pub(crate) fn debug_file(&self, elf: &Elf) -> Option<Elf> {
         elf.build_id()
             .and_then(|id| self.by_build_id(id))
             .or_else(|| self.by_debug_link(elf))
-            .or_else(|| self.fetch(elf.build_id()?, &elf.path, cache::DEBUG))
+            .or_else(|| self.fetch(elf.build_id()?, &elf.path, FileKind::Debug))
     }
 
-    fn fetch(&self, id: &[u8], original: &Path, name: &str) -> Option<Elf> {
-        let elf = self.debuginfod.as_ref()?.fetch(id, original, name == cache::DEBUG)?;
+    fn fetch(&self, id: &[u8], original: &Path, kind: FileKind) -> Option<Elf> {
+        let elf = self.debuginfod.as_ref()?.fetch(id, original, kind == FileKind::Debug)?;
         if let Some(cache) = self.cache.as_ref().filter(|cache| elf.contents().len() as u64 <= cache.limit) {
             // Without a copy it is only fetched again.
-            _ = cache.add(id, original, name, &mut elf.contents()).and_then(|_| cache.prune());
+            _ = cache.add(id, original, kind, &mut elf.contents()).and_then(|_| cache.prune());
         }
         Some(elf)
     }
@@ -201,7 +208,7 @@ impl Finder {
         Some(
             first_with_id([&named].into_iter().cloned(), id)
                 .or_else(|| self.by_build_id(id))
-                .or_else(|| self.fetch(id, &named, cache::DEBUG)),
+                .or_else(|| self.fetch(id, &named, FileKind::Debug)),
         )
     }
 }

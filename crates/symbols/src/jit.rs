@@ -1,30 +1,38 @@
 //! The names of code that a JIT compiler made: perf map files and jitdump files.
 
 use crate::dwarf::SourceLine;
+use oxperf_base::{Address, Nanos};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Function {
+pub struct JitFunction {
     pub name: Arc<str>,
-    pub start: u64,
+    pub start: Address,
     pub size: u64,
     /// When it was put there, on the compiler's clock. A map file has no times, and gives 0.
-    pub time: u64,
+    pub time: Nanos,
     /// By offset.
-    pub lines: Vec<(u64, SourceLine)>,
+    lines: Vec<(u64, SourceLine)>,
+}
+
+impl JitFunction {
+    /// The source of the code that is `offset` bytes into the function.
+    pub fn line_at(&self, offset: u64) -> Option<&SourceLine> {
+        self.lines.iter().rfind(|(from, _)| *from <= offset).map(|(_, line)| line)
+    }
 }
 
 #[derive(Debug, Default)]
 pub struct JitCode {
     /// In the order in which they were made.
-    pub functions: Vec<Function>,
+    pub functions: Vec<JitFunction>,
     /// When a jitdump file was started.
-    pub start_time: Option<u64>,
+    pub start_time: Option<Nanos>,
     /// Whether some of the file could not be read.
     pub is_damaged: bool,
     /// Stretches of memory by their start, each with the functions that have covered it, oldest first.
-    stretches: BTreeMap<u64, Vec<u32>>,
+    stretches: BTreeMap<Address, Vec<u32>>,
 }
 
 impl JitCode {
@@ -34,11 +42,11 @@ impl JitCode {
             let hex = |word: &str| u64::from_str_radix(word.trim_start_matches("0x").trim_start_matches("0X"), 16).ok();
             let (start, rest) = line.split_once(char::is_whitespace)?;
             let (size, name) = rest.trim_start().split_once(char::is_whitespace)?;
-            Some(Function {
+            Some(JitFunction {
                 name: name.trim_start().into(),
-                start: hex(start)?,
+                start: Address(hex(start)?),
                 size: hex(size)?,
-                time: 0,
+                time: Nanos::ZERO,
                 lines: Vec::new(),
             })
         };
@@ -65,12 +73,12 @@ impl JitCode {
         const DEBUG_INFO: u32 = 2;
         let header = Fields(bytes);
         header.u32(0).filter(|magic| *magic == MAGIC)?;
-        self.start_time = Some(header.u64(24)?);
+        self.start_time = Some(Nanos(header.u64(24)?));
         let mut rest = bytes.get((header.u32(8)? as usize).max(40)..)?;
         let mut lines = Vec::new();
         while !rest.is_empty() {
             let (record, after) = rest.split_at_checked((Fields(rest).u32(4)? as usize).max(16))?;
-            let (record, time) = (Fields(record), Fields(record).u64(8)?);
+            let (record, time) = (Fields(record), Nanos(Fields(record).u64(8)?));
             rest = after;
             match record.u32(0)? {
                 LOAD => {
@@ -79,11 +87,17 @@ impl JitCode {
                     lines.retain_mut(|(address, _)| {
                         address.checked_sub(start).map(|offset| *address = offset).is_some()
                     });
-                    self.add(Function { name: String::from_utf8_lossy(name).into(), start, size, time, lines });
+                    self.add(JitFunction {
+                        name: String::from_utf8_lossy(name).into(),
+                        start: Address(start),
+                        size,
+                        time,
+                        lines,
+                    });
                 }
                 MOVE => {
-                    let Some(moved) = self.find(record.u64(32)?, time) else { continue };
-                    self.add(Function { start: record.u64(40)?, time, ..self.functions[moved].clone() });
+                    let Some(moved) = self.find(Address(record.u64(32)?), time) else { continue };
+                    self.add(JitFunction { start: Address(record.u64(40)?), time, ..self.functions[moved].clone() });
                 }
                 // The lines of the function that is loaded next.
                 DEBUG_INFO => lines = record.lines().unwrap_or_default(),
@@ -93,10 +107,10 @@ impl JitCode {
         Some(())
     }
 
-    fn add(&mut self, function: Function) {
+    fn add(&mut self, function: JitFunction) {
         /// Bounds the work for one function, and the history of one address, in a file made to be slow.
         const MOST_OVERLAPS: usize = 4096;
-        let (start, end) = (function.start, function.start.saturating_add(function.size));
+        let (start, end) = (function.start, function.start.end_of(function.size));
         for boundary in [start, end] {
             let covering = self.stretches.range(..=boundary).next_back().map(|(_, functions)| functions);
             let recent = covering.map(|functions| functions[functions.len().saturating_sub(MOST_OVERLAPS)..].to_vec());
@@ -109,7 +123,7 @@ impl JitCode {
     }
 
     /// The index of the function that was at an address at a time. Without times the last one written wins.
-    pub fn find(&self, address: u64, time: u64) -> Option<usize> {
+    pub fn find(&self, address: Address, time: Nanos) -> Option<usize> {
         let (_, functions) = self.stretches.range(..=address).next_back()?;
         let loaded = functions.partition_point(|index| self.functions[*index as usize].time <= time);
         // A compiler may run code just before it logs it.
@@ -150,7 +164,7 @@ mod tests {
     use super::*;
 
     fn name_at(code: &JitCode, address: u64, time: u64) -> Option<&str> {
-        code.find(address, time).map(|index| &*code.functions[index].name)
+        code.find(Address(address), Nanos(time)).map(|index| &*code.functions[index].name)
     }
 
     #[test]

@@ -1,32 +1,13 @@
 //! The kernel's symbols from kallsyms, and the identity of the running kernel.
 
+use crate::elf::Elf;
 use crate::table::{Binding, Entry, Symbol, SymbolTable};
+use oxperf_base::Address;
+use oxperf_base::proc::{KernelSymbol, Region};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
-
-/// One line of kallsyms.
-pub struct Line<'a> {
-    pub address: u64,
-    pub kind: u8,
-    pub name: &'a [u8],
-    pub module: Option<&'a [u8]>,
-}
-
-impl<'a> Line<'a> {
-    pub fn parse(line: &'a [u8]) -> Option<Self> {
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        let (mut rest, is_blank) = (line, |byte: &u8| *byte <= b' ');
-        let mut word = || {
-            rest = rest.trim_ascii_start();
-            rest.split_off(..rest.iter().position(is_blank).unwrap_or(rest.len())).filter(|word| !word.is_empty())
-        };
-        let digit = |address: u64, byte: &u8| Some(address << 4 | u64::from(char::from(*byte).to_digit(16)?));
-        let address = word().filter(|digits| digits.len() <= 16)?.iter().try_fold(0, digit)?;
-        Some(Self { address, kind: word()?[0], name: word()?, module: word() })
-    }
-}
 
 struct Progress {
     /// `None` once all is read.
@@ -49,7 +30,7 @@ impl Kallsyms {
         (!progress.entries.is_empty()).then(|| Self(Mutex::new(progress)))
     }
 
-    pub fn find(&self, address: u64) -> Option<Symbol> {
+    pub fn find(&self, Address(address): Address) -> Option<Symbol> {
         let mut progress = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         progress.read_until(|entries| entries.last().is_some_and(|last| last.start > address));
         let Progress { entries, names, .. } = &*progress;
@@ -58,17 +39,21 @@ impl Kallsyms {
         let entry = entries[..next].last()?;
         let end = entries.get(next).map_or(entry.end, |next| next.start.min(entry.end));
         let name = names[entry.name as usize..].split(|byte| *byte == 0).next()?;
-        (address < end).then(|| Symbol { name: crate::demangle::demangle(name), start: entry.start, end })
+        (address < end).then(|| Symbol {
+            name: crate::demangle::demangle(name),
+            start: Address(entry.start),
+            end: Address(end),
+        })
     }
 
-    pub fn address_of(&self, name: &str) -> Option<u64> {
+    pub fn address_of(&self, name: &str) -> Option<Address> {
         let mut progress = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let wanted = [name.as_bytes(), &[0]].concat();
         for index in 0.. {
             progress.read_until(|entries| entries.len() > index);
             let entry = progress.entries.get(index)?;
             if progress.names[entry.name as usize..].starts_with(&wanted) {
-                return Some(entry.start);
+                return Some(Address(entry.start));
             }
         }
         None
@@ -97,11 +82,12 @@ impl Progress {
                 self.entries.sort_by_key(|entry| entry.start);
                 return;
             }
-            let Some(line) = Line::parse(&text) else { continue };
-            zeros = if line.address == 0 { zeros + 1 } else { 0 };
-            if line.address != 0 && b"TWDB".contains(&line.kind.to_ascii_uppercase()) && !line.name.starts_with(b"$") {
+            let Some(line) = KernelSymbol::parse(&text) else { continue };
+            zeros = if line.address.0 == 0 { zeros + 1 } else { 0 };
+            if line.address.0 != 0 && b"TWDB".contains(&line.kind.to_ascii_uppercase()) && !line.name.starts_with(b"$")
+            {
                 is_ordered &= line.module.is_none();
-                let (start, name) = (line.address, self.names.len() as u32);
+                let (start, name) = (line.address.0, self.names.len() as u32);
                 let end = start.saturating_add(LONGEST);
                 self.entries.push(Entry { start, end, is_sized: false, binding: Binding::Global, strings: 0, name });
                 self.names.extend_from_slice(line.name);
@@ -127,32 +113,12 @@ pub fn build_id_in_notes(path: &Path) -> Option<Vec<u8>> {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LoadedModule {
-    pub name: String,
-    pub address: u64,
-    pub size: u64,
-}
-
-/// Reads `/proc/modules`, in address order.
-pub fn loaded_modules(path: &Path) -> Vec<LoadedModule> {
-    let parse = |line: &str| {
-        let words: Vec<&str> = line.split_whitespace().collect();
-        let address =
-            u64::from_str_radix(words.get(5)?.strip_prefix("0x")?, 16).ok().filter(|address| *address != 0)?;
-        Some(LoadedModule { name: words[0].to_owned(), address, size: words[1].parse().ok()? })
-    };
-    let mut modules: Vec<_> = std::fs::read_to_string(path).unwrap_or_default().lines().filter_map(parse).collect();
-    modules.sort_by_key(|module| module.address);
-    modules
-}
-
 /// The vdso that the running kernel maps into every process of our word size.
-pub fn own_vdso() -> Option<Vec<u8>> {
+pub fn running_vdso() -> Option<Elf> {
     use std::os::unix::fs::FileExt;
-    let maps = std::fs::read_to_string("/proc/self/maps").ok()?;
-    let (start, end) = maps.lines().find(|line| line.ends_with("[vdso]"))?.split(' ').next()?.split_once('-')?;
-    let (start, end) = (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
-    let mut image = vec![0; (end - start) as usize];
-    File::open("/proc/self/mem").ok()?.read_exact_at(&mut image, start).ok().map(|()| image)
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    let region = Region::parse_all(&maps).find(|region| region.path == b"[vdso]")?;
+    let mut image = vec![0; region.end.bytes_from(region.start) as usize];
+    File::open("/proc/self/mem").ok()?.read_exact_at(&mut image, region.start.0).ok()?;
+    Elf::parse(image.into(), Path::new("[vdso]")).ok()
 }

@@ -2,13 +2,14 @@
 
 use crate::demangle::demangle;
 use crate::mapped::Bytes;
+use oxperf_base::Address;
 use std::cmp::Reverse;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symbol {
     pub name: String,
-    pub start: u64,
-    pub end: u64,
+    pub start: Address,
+    pub end: Address,
 }
 
 /// In rising order of preference among aliases.
@@ -67,11 +68,11 @@ impl SymbolTable {
     }
 
     fn symbol(&self, entry: &Entry) -> Symbol {
-        Symbol { name: demangle(self.raw_name(entry)), start: entry.start, end: entry.end }
+        Symbol { name: demangle(self.raw_name(entry)), start: Address(entry.start), end: Address(entry.end) }
     }
 
     /// Among aliases, picks the name that perf picks.
-    pub fn find(&self, address: u64) -> Option<Symbol> {
+    pub fn find(&self, Address(address): Address) -> Option<Symbol> {
         // A function can have labels inside it, which end before it does.
         const MOST_ENCLOSED: usize = 16;
         let before = &self.entries[..self.entries.partition_point(|entry| entry.start <= address)];
@@ -88,7 +89,7 @@ impl SymbolTable {
     }
 
     /// Whether a bare label of assembly code starts at an address, and nothing else does.
-    pub fn is_label(&self, address: u64) -> bool {
+    pub fn is_label(&self, Address(address): Address) -> bool {
         let from_there = &self.entries[self.entries.partition_point(|entry| entry.start < address)..];
         from_there.iter().take_while(|entry| entry.start == address).map(|entry| entry.binding).max()
             == Some(Binding::Label)

@@ -6,6 +6,7 @@ mod symbols;
 use crate::mapped::{Bytes, open_regular};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
 use object::{Endianness, elf};
+use oxperf_base::{Address, FileOffset};
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
@@ -41,7 +42,7 @@ struct Segment {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Machine {
+pub enum InstructionSet {
     X86_64,
     X86,
     Arm64,
@@ -52,7 +53,7 @@ pub enum Machine {
 #[derive(Debug)]
 pub struct Elf {
     pub path: PathBuf,
-    pub machine: Machine,
+    pub instruction_set: InstructionSet,
     pub(crate) bytes: Bytes,
     pub(crate) is_64: bool,
     pub(crate) endian: Endianness,
@@ -122,15 +123,15 @@ impl Elf {
             });
         }
         let machine = match header.e_machine(endian) {
-            elf::EM_X86_64 => Machine::X86_64,
-            elf::EM_386 => Machine::X86,
-            elf::EM_AARCH64 => Machine::Arm64,
-            elf::EM_ARM => Machine::Arm,
-            _ => Machine::Other,
+            elf::EM_X86_64 => InstructionSet::X86_64,
+            elf::EM_386 => InstructionSet::X86,
+            elf::EM_AARCH64 => InstructionSet::Arm64,
+            elf::EM_ARM => InstructionSet::Arm,
+            _ => InstructionSet::Other,
         };
         Ok(Self {
             path: path.to_owned(),
-            machine,
+            instruction_set: machine,
             bytes: bytes.clone(),
             is_64: header.is_type_64(),
             endian,
@@ -163,13 +164,14 @@ impl Elf {
     }
 
     /// The address that the linker gave to a file offset.
-    pub fn address_of(&self, offset: u64) -> Option<u64> {
+    pub fn address_of(&self, FileOffset(offset): FileOffset) -> Option<Address> {
         let segment = self.segments.iter().find(|segment| offset.wrapping_sub(segment.offset) < segment.size)?;
-        Some(segment.address.wrapping_add(offset.wrapping_sub(segment.offset)))
+        Some(Address(segment.address.wrapping_add(offset.wrapping_sub(segment.offset))))
     }
 
-    pub fn offset_of(&self, address: u64) -> Option<u64> {
-        self.segment_at(address).map(|segment| segment.offset.wrapping_add(address.wrapping_sub(segment.address)))
+    pub fn offset_of(&self, Address(address): Address) -> Option<FileOffset> {
+        self.segment_at(address)
+            .map(|segment| FileOffset(segment.offset.wrapping_add(address.wrapping_sub(segment.address))))
     }
 
     fn segment_at(&self, address: u64) -> Option<&Segment> {
@@ -177,16 +179,16 @@ impl Elf {
     }
 
     /// The file's bytes from an address to the end of its segment.
-    pub fn bytes_from(&self, address: u64) -> Option<Bytes> {
+    pub fn bytes_from(&self, Address(address): Address) -> Option<Bytes> {
         let segment = self.segment_at(address)?;
-        self.bytes.slice(self.offset_of(address)?, segment.size - address.wrapping_sub(segment.address))
+        self.bytes.slice(self.offset_of(Address(address))?.0, segment.size - address.wrapping_sub(segment.address))
     }
 
     pub(crate) fn section(&self, name: &str) -> Option<&Section> {
         self.sections.iter().find(|section| section.name == name.as_bytes() && section.offset.is_some())
     }
 
-    pub fn is_code(&self, address: u64) -> bool {
+    pub fn is_code(&self, Address(address): Address) -> bool {
         self.sections.iter().any(|section| section.is_code && section.addresses().contains(&address))
     }
 

@@ -1,7 +1,7 @@
 //! Names the stubs of the procedure linkage table, which have no symbols, after what they jump to.
 
 use super::symbols::Import;
-use super::{Elf, Machine, Section};
+use super::{Elf, InstructionSet, Section};
 use crate::table::{Binding, Entry, SymbolTable};
 use foldhash::HashMap;
 
@@ -24,14 +24,14 @@ impl Elf {
             let is_short = section.entry_size == 8 || (section.name == b".plt.got" && !code.starts_with(&ENDBR64));
             let size = if is_short { 8 } else { 16 };
             for (start, stub) in section.addresses().step_by(size).zip(code.chunks_exact(size)) {
-                let slot = match self.machine {
-                    Machine::X86_64 => x86_slot(start, stub),
-                    Machine::Arm64 => arm64_slot(start, stub),
+                let slot = match self.instruction_set {
+                    InstructionSet::X86_64 => x86_slot(start, stub),
+                    InstructionSet::Arm64 => arm64_slot(start, stub),
                     _ => None,
                 };
                 let name = match slot.and_then(|slot| by_slot.get(&slot)) {
                     Some(import) if !import.name.is_empty() => [import.name, b"@plt"].concat(),
-                    Some(import) => match table.find(import.addend) {
+                    Some(import) => match table.find(oxperf_base::Address(import.addend)) {
                         Some(resolver) => format!("{}@plt", resolver.name).into_bytes(),
                         None => format!("offset_{start:#x}@plt").into_bytes(),
                     },

@@ -1,6 +1,6 @@
 //! Reads an ELF file's symbol tables and relocations.
 
-use super::{Elf, Machine};
+use super::{Elf, InstructionSet};
 use crate::table::{Binding, Entry, SymbolTable};
 use object::read::elf::{FileHeader, Rela, SectionHeader, Sym};
 use object::{Endianness, SymbolIndex, elf};
@@ -48,7 +48,7 @@ impl Elf {
                 (elf::STT_NOTYPE, _) if section.is_code && names.get(name as usize) != Some(&b'$') => Binding::Label,
                 _ => continue,
             };
-            let is_thumb = self.machine == Machine::Arm && symbol.st_type() == elf::STT_FUNC;
+            let is_thumb = self.instruction_set == InstructionSet::Arm && symbol.st_type() == elf::STT_FUNC;
             let start = symbol.st_value(endian).into() & !u64::from(is_thumb);
             let size: u64 = symbol.st_size(endian).into();
             let end = if size > 0 { start.saturating_add(size) } else { section.addresses().end };

@@ -1,7 +1,7 @@
 //! Finds an address's row in `.eh_frame` or `.debug_frame`, and compiles it to a [`Rule`].
 
 use super::{FrameAddress, REGISTER_COUNT, Row, Rule, Saved};
-use crate::elf::{Elf, Machine};
+use crate::elf::{Elf, InstructionSet};
 use crate::mapped::Bytes;
 use gimli::{BaseAddresses, CfaRule, RegisterRule, RunTimeEndian, UnwindSection};
 use std::sync::OnceLock;
@@ -28,7 +28,11 @@ impl CallFrames {
             is_eh_frame,
             endian: elf.gimli_endian(),
             address_size: if elf.is_64 { 8 } else { 4 },
-            vendor: if elf.machine == Machine::Arm64 { gimli::Vendor::AArch64 } else { gimli::Vendor::Default },
+            vendor: if elf.instruction_set == InstructionSet::Arm64 {
+                gimli::Vendor::AArch64
+            } else {
+                gimli::Vendor::Default
+            },
             bases: BaseAddresses::default(),
             linked_index: None,
             own_index: OnceLock::new(),
@@ -49,7 +53,7 @@ impl CallFrames {
             Some(section) => section.address,
             None => frames.parse_linked_index()?.eh_frame_ptr().direct().ok()?,
         };
-        frames.section = elf.section_bytes(".eh_frame").or_else(|| elf.bytes_from(address))?;
+        frames.section = elf.section_bytes(".eh_frame").or_else(|| elf.bytes_from(oxperf_base::Address(address)))?;
         frames.bases = frames.bases.set_eh_frame(address).set_text(elf.section(".text").map_or(0, |text| text.address));
         Some(frames)
     }

@@ -6,6 +6,7 @@ mod rule;
 
 pub(crate) use cfi::CallFrames;
 
+use oxperf_base::Address;
 pub use rule::Rule;
 use rule::{Form, FrameAddress, PlainRow, Row, Saved};
 
@@ -79,14 +80,14 @@ pub struct Walker<'a> {
     registers: [u64; REGISTER_COUNT],
     /// A bit for each register whose value is known.
     known: u32,
-    pub ip: u64,
+    pub ip: Address,
 }
 
 impl<'a> Walker<'a> {
     /// `register` gives a sampled register by the kernel's number for it.
     pub fn new(arch: &'static Arch, register: impl Fn(u8) -> Option<u64>, stack: &'a [u8]) -> Option<Self> {
         let mut walker =
-            Self { arch, stack, stack_start: 0, registers: [0; _], known: 0, ip: register(arch.kernel_ip)? };
+            Self { arch, stack, stack_start: 0, registers: [0; _], known: 0, ip: Address(register(arch.kernel_ip)?) };
         for (number, kernel_number) in (0..).zip(arch.kernel_numbers) {
             walker.set(number, register(*kernel_number));
         }
@@ -94,12 +95,12 @@ impl<'a> Walker<'a> {
         Some(walker)
     }
 
-    pub fn stack_pointer(&self) -> u64 {
-        self.registers[usize::from(self.arch.stack_pointer)]
+    pub fn stack_pointer(&self) -> Address {
+        Address(self.registers[usize::from(self.arch.stack_pointer)])
     }
 
-    pub fn frame_pointer(&self) -> Option<u64> {
-        self.get(self.arch.frame_pointer).ok()
+    pub fn frame_pointer(&self) -> Option<Address> {
+        self.get(self.arch.frame_pointer).ok().map(Address)
     }
 
     #[inline]
@@ -116,7 +117,7 @@ impl<'a> Walker<'a> {
 
     /// A word of the snapshot.
     #[inline]
-    pub fn read(&self, address: u64) -> Result<u64, End> {
+    fn read(&self, address: u64) -> Result<u64, End> {
         let offset = address.checked_sub(self.stack_start).ok_or(End::Broken)?;
         let rest = usize::try_from(offset).ok().and_then(|offset| self.stack.get(offset..)).ok_or(End::Cut)?;
         let word = match self.arch.word_size {
@@ -143,19 +144,19 @@ impl<'a> Walker<'a> {
             Form::Plain(row) => self.step_plainly(row, rule.is_signal_frame),
             Form::General(row) => self.step_generally(row, rule.is_signal_frame),
         }?;
-        if self.ip == 0 { Err(End::Root) } else { Ok(()) }
+        if self.ip.0 == 0 { Err(End::Root) } else { Ok(()) }
     }
 
     /// Moves the stack and instruction pointers to the caller's, if those are plausible.
     #[inline]
     fn enter_caller(&mut self, frame_address: u64, return_address: u64, is_signal_frame: bool) -> Result<(), End> {
-        let (ip, own) = (return_address & self.arch.address_mask, self.stack_pointer());
+        let (ip, own) = (return_address & self.arch.address_mask, self.stack_pointer().0);
         // A handler may run on a stack of its own; every other caller's frame lies further up.
-        if !is_signal_frame && (frame_address < own || (frame_address, ip) == (own, self.ip)) {
+        if !is_signal_frame && (frame_address < own || (frame_address, ip) == (own, self.ip.0)) {
             return Err(End::Broken);
         }
         self.set(self.arch.stack_pointer, Some(frame_address));
-        self.ip = ip;
+        self.ip.0 = ip;
         Ok(())
     }
 
@@ -208,24 +209,24 @@ impl<'a> Walker<'a> {
     pub fn step_by_frame_pointer(&mut self) -> Result<(), End> {
         const LARGEST_FRAME: u64 = 8 << 20;
         let (frame, word) = (self.get(self.arch.frame_pointer)?, self.arch.word_size);
-        if frame.wrapping_sub(self.stack_pointer()) > LARGEST_FRAME || !frame.is_multiple_of(word) {
+        if frame.wrapping_sub(self.stack_pointer().0) > LARGEST_FRAME || !frame.is_multiple_of(word) {
             return Err(End::Broken);
         }
         let (caller_frame, return_address) = (self.read(frame)?, self.read(frame.wrapping_add(word))?);
         self.known = 0;
         self.set(self.arch.frame_pointer, Some(caller_frame));
         self.set(self.arch.stack_pointer, Some(frame.wrapping_add(2 * word)));
-        self.ip = return_address & self.arch.address_mask;
-        if self.ip == 0 { Err(End::Broken) } else { Ok(()) }
+        self.ip.0 = return_address & self.arch.address_mask;
+        if self.ip.0 == 0 { Err(End::Broken) } else { Ok(()) }
     }
 
     /// For the first instructions of a function without call frame information, which has no frame yet.
     pub fn step_from_entry(&mut self) -> Result<(), End> {
         match self.arch.link_register {
-            Some(register) => self.ip = self.get(register)? & self.arch.address_mask,
+            Some(register) => self.ip.0 = self.get(register)? & self.arch.address_mask,
             None => {
-                self.ip = self.read(self.stack_pointer())?;
-                self.set(self.arch.stack_pointer, Some(self.stack_pointer().wrapping_add(self.arch.word_size)));
+                self.ip.0 = self.read(self.stack_pointer().0)?;
+                self.set(self.arch.stack_pointer, Some(self.stack_pointer().0.wrapping_add(self.arch.word_size)));
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
 //! What call frame information says about one address.
 
 use super::{ARM64, Arch, X86, X86_64};
-use crate::elf::{Elf, Machine};
+use crate::elf::{Elf, InstructionSet};
 
 /// Where a value is, relative to the canonical frame address: the stack pointer before the call.
 #[derive(Clone, Debug)]
@@ -96,10 +96,10 @@ impl Rule {
     /// Rules for the code that toolchains leave without call frame information.
     pub(crate) fn by_convention(elf: &Elf, address: u64) -> Option<Self> {
         const ENTRY_CODE_SIZE: u64 = 0x60;
-        let (arch, return_register) = match elf.machine {
-            Machine::X86_64 => (&X86_64, 16),
-            Machine::X86 => (&X86, 8),
-            Machine::Arm64 => (&ARM64, 30),
+        let (arch, return_register) = match elf.instruction_set {
+            InstructionSet::X86_64 => (&X86_64, 16),
+            InstructionSet::X86 => (&X86, 8),
+            InstructionSet::Arm64 => (&ARM64, 30),
             _ => return None,
         };
         let rule = |pushed, saved| {
