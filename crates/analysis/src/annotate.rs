@@ -3,8 +3,8 @@
 use crate::module::{Kind, Module};
 use crate::profile::{Profile, Weight};
 use oxperf_base::text::{decode_text, printable};
-use oxperf_base::{Error, Result};
-use oxperf_symbols::disassemble::{Target, disassemble};
+use oxperf_base::{Address, Error, Result};
+use oxperf_symbols::disassemble::{Referent, disassemble};
 use oxperf_symbols::{Binary, SourceLine, Symbol};
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -68,15 +68,15 @@ fn missing_code(name: &str, module: &Module) -> Error {
     Error::new(format!("the code of `{name}` is not at hand: {why}")).help(cure)
 }
 
-fn name_target(binary: &Binary, target: Target) -> Option<String> {
-    let (Target::Code(address) | Target::Data(address)) = target;
+fn name_target(binary: &Binary, target: Referent) -> Option<String> {
+    let (Referent::Code(address) | Referent::Data(address)) = target;
     let Symbol { name, start, .. } = binary.symbol(address)?;
     let place = if address == start {
         format!("<{}>", printable(&name))
     } else {
-        format!("<{}+{:#x}>", printable(&name), address - start)
+        format!("<{}+{:#x}>", printable(&name), address.bytes_from(start))
     };
-    Some(if matches!(target, Target::Code(_)) { format!(" {place}") } else { format!("  # {address:x} {place}") })
+    Some(if matches!(target, Referent::Code(_)) { format!(" {place}") } else { format!("  # {address:x} {place}") })
 }
 
 impl Annotation {
@@ -87,18 +87,19 @@ impl Annotation {
             || Error::new("this address is in no known function").help("install the debug symbols of its file");
         let (Symbol { name, start, end }, module) =
             (site.naming(profile.detail).symbol.clone().ok_or_else(nameless)?, site.module.clone());
-        let (binary, address) = module.binary_at(start).ok_or_else(|| missing_code(&name, &module))?;
-        let code = binary.elf.bytes_from(address).ok_or_else(|| missing_code(&name, &module))?;
-        let code = &code[..code.len().min(end.wrapping_sub(start).min(LONGEST_FUNCTION) as usize)];
+        let (binary, address) = module.binary_at(start.0).ok_or_else(|| missing_code(&name, &module))?;
+        let code = binary.elf.bytes_from(Address(address)).ok_or_else(|| missing_code(&name, &module))?;
+        let code = &code[..code.len().min(end.bytes_from(start).min(LONGEST_FUNCTION) as usize)];
         let foreign =
             || Error::new(format!("oxperf cannot disassemble {}", module.path)).help("it reads x86 and arm64");
-        let decoded = disassemble(binary.elf.machine, code, address, is_intel_syntax).ok_or_else(foreign)?;
-        let describe = |decoded: oxperf_symbols::disassemble::Instruction| Instruction {
-            address: decoded.address,
+        let decoded =
+            disassemble(binary.elf.instruction_set, code, Address(address), is_intel_syntax).ok_or_else(foreign)?;
+        let describe = |decoded: oxperf_symbols::disassemble::DecodedInstruction| Instruction {
+            address: decoded.address.0,
             text: decoded.text + &decoded.target.and_then(|target| name_target(binary, target)).unwrap_or_default(),
             jump: decoded
                 .target
-                .and_then(|target| if let Target::Code(to) = target { Some(to) } else { None })
+                .and_then(|target| if let Referent::Code(to) = target { Some(to.0) } else { None })
                 .filter(|to| to.wrapping_sub(address) < code.len() as u64),
             line: binary.line(decoded.address).filter(|line| line.line > 0),
             weight: Weight::default(),
@@ -107,9 +108,9 @@ impl Annotation {
             (decoded.into_iter().map(describe).collect(), Weight::default());
         for sum in profile.sums_of(events) {
             let leaf = &profile.frames[sum.leaf as usize].site;
-            if leaf.module.id == module.id && (start..end).contains(&leaf.offset) {
+            if leaf.module.id == module.id && (start.0..end.0).contains(&leaf.offset) {
                 let after = instructions
-                    .partition_point(|instruction| instruction.address.wrapping_sub(address) <= leaf.offset - start);
+                    .partition_point(|instruction| instruction.address.wrapping_sub(address) <= leaf.offset - start.0);
                 instructions[..after].last_mut().into_iter().for_each(|instruction| instruction.weight += sum.weight);
                 total += sum.weight;
             }

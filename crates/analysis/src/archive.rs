@@ -1,15 +1,13 @@
 //! The names of a recording's sampled addresses, kept in the recording so that it needs no other files.
 
-use crate::Analysis;
 use crate::module::{Detail, Kind, Module, Naming};
 use crate::site::Site;
 use foldhash::HashMap;
+use oxperf_base::Address;
 use oxperf_format::bytes::{Cursor, Put};
 use oxperf_format::extension::Pairs;
-use oxperf_format::features::feature;
 use oxperf_symbols::{Inline, SourceLine, Symbol};
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 /// All that an archive keeps about an address.
@@ -65,7 +63,7 @@ fn decode(input: &mut Cursor) -> Option<HashMap<u64, Naming>> {
     };
     let entries = input.list(|input| {
         let (offset, name, start, end) = (input.u64()?, string(input)?, input.u64()?, input.u64()?);
-        let symbol = name.map(|name| Symbol { name: name.to_string(), start, end });
+        let symbol = name.map(|name| Symbol { name: name.to_string(), start: Address(start), end: Address(end) });
         let own_line = line(input)?;
         let inlines = input.list(|input| Some(Inline { name: string(input)??, site: line(input)? }))?;
         Some((offset, Naming { symbol, inlines, line: own_line }))
@@ -73,24 +71,7 @@ fn decode(input: &mut Cursor) -> Option<HashMap<u64, Naming>> {
     Some(entries.into_iter().collect())
 }
 
-/// Adds the names of all that `analysis` has sampled to the finished file that it read. It must have named them with
-/// [`FULL_DETAIL`]. Modules that could not be found are left out.
-pub fn add_names(analysis: &Analysis, path: &Path) -> oxperf_base::Result<()> {
-    let failed = |error| oxperf_base::Error::io(format_args!("cannot add the names to {}", path.display()), error);
-    let Some((start, Some(size))) = analysis.layout().map(|layout| (layout.data_offset, layout.data_size)) else {
-        return Err(failed(std::io::Error::other("it is not a finished file")));
-    };
-    let mut features = analysis.metadata().features.clone();
-    features.set_pairs(feature::NAMES_OF_ADDRESSES, &encode(&analysis.sites.all())).map_err(failed)?;
-    let file = std::fs::File::options().write(true).open(path).map_err(failed)?;
-    // The time of its last change is what files without any identity are checked against.
-    let modified = file.metadata().and_then(|status| status.modified()).map_err(failed)?;
-    oxperf_format::write::write_features(&file, start + size, &features)
-        .and_then(|()| file.set_modified(modified))
-        .map_err(failed)
-}
-
-fn encode(sites: &[Arc<Site>]) -> Pairs {
+pub fn encode(sites: &[Arc<Site>]) -> Pairs {
     let mut by_module: BTreeMap<Vec<u8>, BTreeMap<u64, &Naming>> = BTreeMap::new();
     for site in sites {
         // JIT code is named from the compiler's own files, which the recording holds whole.
@@ -126,7 +107,7 @@ fn encode_table(namings: &BTreeMap<u64, &Naming>) -> Vec<u8> {
     let mut encoder = Encoder::default();
     for (offset, Naming { symbol, inlines, line }) in namings {
         encoder.entries.put_u64(*offset);
-        let bounds = symbol.as_ref().map_or([0; 2], |symbol| [symbol.start, symbol.end]);
+        let bounds = symbol.as_ref().map_or([0; 2], |symbol| [symbol.start.0, symbol.end.0]);
         encoder.string(symbol.as_ref().map(|symbol| &*symbol.name)).put_words(&bounds);
         encoder.line(line.as_ref()).put_u32(inlines.len() as u32);
         for Inline { name, site } in inlines {

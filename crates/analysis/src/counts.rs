@@ -1,8 +1,8 @@
 //! Counts, summed over the places that the user does not want told apart.
 
+use oxperf_base::Tid;
 use oxperf_base::machine::CpuPlace;
 use oxperf_format::stat::{Aggregation, Count, Place, Slot};
-use oxperf_base::Tid;
 
 /// Places that are shown as one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,8 +21,8 @@ impl Aggregate {
         let (key, label) = match (place, aggregation) {
             (_, Aggregation::Global) => ([0; 3], String::new()),
             (Place::Thread { tid: Tid(tid), name }, _) => ([0, 0, *tid], format!("{name}-{tid}")),
-            (Place::Cpu(cpu), Aggregation::Cpu | Aggregation::Thread) => ([1, 0, *cpu], format!("CPU{cpu}")),
-            (Place::Cpu(cpu), _) => match (place_of(*cpu), aggregation) {
+            (Place::Cpu(cpu), Aggregation::Cpu | Aggregation::Thread) => ([1, 0, cpu.0], format!("CPU{cpu}")),
+            (Place::Cpu(cpu), _) => match (place_of((*cpu).0), aggregation) {
                 (CpuPlace { node, .. }, Aggregation::Node) => ([node, 0, 0], format!("N{node}")),
                 (CpuPlace { socket, .. }, Aggregation::Socket) => ([socket, 0, 0], format!("S{socket}")),
                 (CpuPlace { socket, die, .. }, Aggregation::Die) => ([socket, die, 0], format!("S{socket}-D{die}")),
@@ -158,7 +158,7 @@ mod tests {
 
     #[test]
     fn each_cpu_is_scaled_before_sockets_are_summed() {
-        let places = [0, 1, 2].map(Place::Cpu);
+        let places = [0, 1, 2].map(|cpu| Place::Cpu(oxperf_base::Cpu(cpu)));
         let mut table = Table::new(&places, 1, Aggregation::Socket, true, |cpu| CpuPlace {
             socket: cpu % 2,
             ..CpuPlace::default()
@@ -177,7 +177,7 @@ mod tests {
             table.add(Slot { place, cgroup, event: 1 }, Count { value, enabled: 1, running: 1 })
         };
         let values = |table: &Table, cgroup| [0, 1, 2].map(|aggregate| table.get(aggregate, cgroup, 1).value);
-        let places = [0, 2, 1].map(Place::Cpu);
+        let places = [0, 2, 1].map(|cpu| Place::Cpu(oxperf_base::Cpu(cpu)));
         let mut table = new(&places[..2]);
         add(&mut table, 1, 0, 20);
         add(&mut table, 1, 1, 21);

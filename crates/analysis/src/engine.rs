@@ -121,12 +121,17 @@ impl Analysis {
         lock(&self.feed).tally.clone()
     }
 
+    /// All that was lost while the recording was made, and in reading it so far.
+    pub fn ledger(&self) -> oxperf_base::Ledger {
+        self.tally().ledger
+    }
+
     /// Every file that has been mapped so far.
     pub fn modules(&self) -> Vec<Arc<Module>> {
         lock(&self.feed).timeline.modules()
     }
 
-    pub(crate) fn unwinder(&self) -> Unwinder {
+    pub fn unwinder(&self) -> Unwinder {
         Unwinder::new(&self.arch)
     }
 

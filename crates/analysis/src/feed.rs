@@ -4,7 +4,7 @@
 use crate::order::{Entry, Orderer, Scanned};
 use crate::timeline::{Task, Timeline};
 use foldhash::{HashMap, HashSet};
-use oxperf_base::{Result, Tid};
+use oxperf_base::{Ledger, Result, Tid};
 use oxperf_format::attr::{AttrFlags, SampleType};
 use oxperf_format::bytes::Cursor;
 use oxperf_format::metadata::{Event, Metadata};
@@ -118,16 +118,12 @@ pub struct Tally {
     pub records: BTreeMap<u32, u64>,
     /// Sample records, by event.
     pub samples: Vec<u64>,
-    /// What the kernel reported as it went, and what the recorder read from it at the end: mostly the same losses.
-    lost_records: u64,
-    lost_samples: u64,
-    /// Rejected by a filter.
-    pub dropped: u64,
+    pub ledger: Ledger,
 }
 
 impl Tally {
     pub fn lost(&self) -> u64 {
-        self.lost_records.max(self.lost_samples)
+        self.ledger.lost()
     }
 }
 
@@ -275,12 +271,10 @@ impl Feed {
         let record = scanned.chunk.record(entry.position);
         *self.tally.records.entry(record.kind).or_default() += 1;
         if let Some(sideband) = Sideband::parse(record) {
+            if let Some((cause, count)) = batch.metadata.features.loss_in(&sideband) {
+                self.tally.ledger.enter(cause, count);
+            }
             match sideband {
-                Sideband::Lost { count, .. } => self.tally.lost_records = self.tally.lost_records.saturating_add(count),
-                Sideband::LostSamples { count, filtered } => {
-                    let total = if filtered { &mut self.tally.dropped } else { &mut self.tally.lost_samples };
-                    *total = total.saturating_add(count);
-                }
                 Sideband::Switch { is_out: true, .. } => _ = self.running.remove(&entry.tid),
                 Sideband::Exit(lineage) => _ = self.running.remove(&lineage.tid.0),
                 Sideband::Switch { .. } if entry.tid != 0 => _ = self.running.insert(entry.tid),

@@ -2,6 +2,7 @@
 
 use crate::sources::Sources;
 use oxperf_base::text::printable;
+use oxperf_base::{Address, FileOffset, Nanos};
 use oxperf_symbols::jit::JitCode;
 use oxperf_symbols::mapped::open_regular;
 use oxperf_symbols::unwind::Rule;
@@ -126,8 +127,10 @@ impl Module {
     /// For the kernel: where a symbol was while the recording was made.
     pub fn kernel_address_of(&self, name: &str) -> Option<u64> {
         match self.code() {
-            Code::Kallsyms { slide } => Some(self.sources.kallsyms().ok()?.address_of(name)?.wrapping_sub(*slide)),
-            Code::Binary { binary, slide } => Some(binary.symbols().named(name).next()?.start.wrapping_sub((*slide)?)),
+            Code::Kallsyms { slide } => Some(self.sources.kallsyms().ok()?.address_of(name)?.0.wrapping_sub(*slide)),
+            Code::Binary { binary, slide } => {
+                Some(binary.symbols().named(name).next()?.start.0.wrapping_sub((*slide)?))
+            }
             _ => None,
         }
     }
@@ -137,7 +140,7 @@ impl Module {
         let is_in_place = |anchor: &str, address| {
             self.sources.kallsyms().ok().and_then(|symbols| symbols.address_of(anchor)) == Some(address)
         };
-        matches!(&self.kind, Kind::Kernel { anchor, anchor_address } if self.sources.is_running_kernel() && is_in_place(anchor, *anchor_address))
+        matches!(&self.kind, Kind::Kernel { anchor, anchor_address } if self.sources.is_running_kernel() && is_in_place(anchor, Address(*anchor_address)))
     }
 
     pub(crate) fn set_jitdump(&self, path: &[u8], time: u64) {
@@ -159,8 +162,8 @@ impl Module {
             }
             Kind::Jit { pid } => self.load_jit(*pid)?,
             Kind::Kernel { anchor, anchor_address } => {
-                let slide = |now: Option<u64>| {
-                    now.filter(|_| *anchor_address != 0).map_or(0, |now| now.wrapping_sub(*anchor_address))
+                let slide = |now: Option<Address>| {
+                    now.filter(|_| *anchor_address != 0).map_or(0, |now| now.0.wrapping_sub(*anchor_address))
                 };
                 match finder.kernel_image(build_id, release) {
                     Ok(elf) if finder.kallsyms.is_none() => {
@@ -183,13 +186,15 @@ impl Module {
     /// Where this kernel module is now, which after a reboot is not where it was.
     fn loaded_address(&self) -> Result<u64, Missing> {
         let name = self.name.trim_matches(['[', ']']);
-        let loaded = kernel::loaded_modules(Path::new("/proc/modules")).into_iter().find(|module| module.name == name);
+        let loaded = oxperf_base::proc::LoadedModule::read_all(Path::new("/proc/modules"))
+            .into_iter()
+            .find(|module| module.name == name);
         let loaded =
             loaded.filter(|_| self.sources.is_running_kernel()).ok_or(Missing::Unreadable("not loaded".to_owned()))?;
         let notes = format!("/sys/module/{name}/notes/.note.gnu.build-id");
         match self.wanted.build_id.as_ref().zip(kernel::build_id_in_notes(Path::new(&notes))) {
             Some((recorded, loaded)) if !recorded.starts_with(&loaded) => Err(Missing::Changed),
-            _ => Ok(loaded.address),
+            _ => Ok(loaded.address.0),
         }
     }
 
@@ -211,13 +216,13 @@ impl Module {
         {
             let code = JitCode::from_dump(&bytes);
             // The file is mapped as it is started, which ties the compiler's clock to the recording's.
-            let offset = code.start_time.filter(|_| *mapped_at != 0).map(|start| start.wrapping_sub(*mapped_at));
-            let first_load = code.functions.first().map(|function| function.time.wrapping_sub(*mapped_at));
+            let offset = code.start_time.filter(|_| *mapped_at != 0).map(|start| start.0.wrapping_sub(*mapped_at));
+            let first_load = code.functions.first().map(|function| function.time.0.wrapping_sub(*mapped_at));
             // V8 puts the time of day into the header, but the monotonic clock into its records.
             let is_one_clock = code
                 .start_time
                 .zip(code.functions.first())
-                .is_some_and(|(start, first)| start <= first.time && first.time - start < 10_000_000_000);
+                .is_some_and(|(start, first)| start <= first.time && first.time - start < Nanos(10_000_000_000));
             let clock_offset = if self.sources.has_monotonic_clock || *mapped_at == 0 {
                 None
             } else if is_one_clock {
@@ -234,8 +239,8 @@ impl Module {
     /// Turns an address in JIT code into an offset that means the same function at any time.
     pub(crate) fn pin(&self, address: u64, is_return: bool, time: u64) -> u64 {
         let Code::Jit { code, clock_offset } = self.code() else { return address };
-        match code.find(address.wrapping_sub(is_return.into()), time.wrapping_add(*clock_offset)) {
-            Some(index) => PINNED | (index as u64) << 32 | (address - code.functions[index].start) & 0xffff_ffff,
+        match code.find(Address(address).minus(is_return.into()), Nanos(time.wrapping_add(*clock_offset))) {
+            Some(index) => PINNED | (index as u64) << 32 | (address - code.functions[index].start.0) & 0xffff_ffff,
             None => address,
         }
     }
@@ -243,12 +248,20 @@ impl Module {
     /// The binary, and the address that its linker gave to an offset.
     pub fn binary_at(&self, offset: u64) -> Option<(&Binary, u64)> {
         let Code::Binary { binary, slide } = self.code() else { return None };
-        Some((binary, slide.map_or_else(|| binary.elf.address_of(offset), |slide| Some(offset.wrapping_add(slide)))?))
+        Some((
+            binary,
+            slide
+                .map_or_else(
+                    || binary.elf.address_of(FileOffset(offset)),
+                    |slide| Some(Address(offset.wrapping_add(slide))),
+                )?
+                .0,
+        ))
     }
 
     pub(crate) fn unwind_rule(&self, offset: u64) -> Option<Rule> {
         let (binary, address) = matches!(self.kind, Kind::File | Kind::Vdso).then(|| self.binary_at(offset))??;
-        binary.unwind_rule(address)
+        binary.unwind_rule(Address(address))
     }
 
     /// The build id that the recording gives, or else that of the file that stands in for it.
@@ -278,23 +291,29 @@ impl Module {
 
     fn look_up(&self, offset: u64, detail: Detail) -> Naming {
         let unslide = |symbol: Symbol, slide: u64| Symbol {
-            start: symbol.start.wrapping_sub(slide),
-            end: symbol.end.wrapping_sub(slide),
+            start: symbol.start.minus(slide),
+            end: symbol.end.minus(slide),
             ..symbol
         };
         let plain = |symbol| Naming { symbol, ..Naming::default() };
         match (self.code(), &self.kind) {
-            (_, Kind::KernelFunction { size }) => plain(Some(Symbol { name: self.name.clone(), start: 0, end: *size })),
+            (_, Kind::KernelFunction { size }) => {
+                plain(Some(Symbol { name: self.name.clone(), start: Address(0), end: Address(*size) }))
+            }
             (Code::Binary { .. }, _) => {
                 let Some((binary, address)) = self.binary_at(offset) else { return Naming::default() };
-                let symbol = binary.symbol(address).map(|symbol| unslide(symbol, address.wrapping_sub(offset)));
+                let symbol =
+                    binary.symbol(Address(address)).map(|symbol| unslide(symbol, address.wrapping_sub(offset)));
                 let has_inlines = detail.inlines && symbol.is_some();
-                let inlines = if has_inlines { binary.inlines(address, detail.lines) } else { Vec::new() };
-                Naming { symbol, inlines, line: detail.lines.then(|| binary.line(address)).flatten() }
+                let inlines = if has_inlines { binary.inlines(Address(address), detail.lines) } else { Vec::new() };
+                Naming { symbol, inlines, line: detail.lines.then(|| binary.line(Address(address))).flatten() }
             }
             (Code::Kallsyms { slide }, _) => {
-                let symbol =
-                    self.sources.kallsyms().ok().and_then(|kallsyms| kallsyms.find(offset.wrapping_add(*slide)));
+                let symbol = self
+                    .sources
+                    .kallsyms()
+                    .ok()
+                    .and_then(|kallsyms| kallsyms.find(Address(offset.wrapping_add(*slide))));
                 plain(symbol.map(|symbol| unslide(symbol, *slide)))
             }
             (Code::Jit { code, .. }, _) if offset & PINNED != 0 => {
@@ -302,13 +321,12 @@ impl Module {
                     return Naming::default();
                 };
                 let start = offset & !0xffff_ffff;
-                let line = function
-                    .lines
-                    .iter()
-                    .rfind(|(from, _)| detail.lines && *from <= offset - start)
-                    .map(|(_, line)| line.clone());
-                let symbol =
-                    Symbol { name: function.name.to_string(), start, end: start.saturating_add(function.size) };
+                let line = function.line_at(offset - start).filter(|_| detail.lines).cloned();
+                let symbol = Symbol {
+                    name: function.name.to_string(),
+                    start: Address(start),
+                    end: Address(start.saturating_add(function.size)),
+                };
                 Naming { line, ..plain(Some(symbol)) }
             }
             _ => Naming::default(),

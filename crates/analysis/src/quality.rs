@@ -3,7 +3,7 @@
 use crate::feed::Tally;
 use crate::module::{Kind, Module};
 use crate::site::Site;
-use oxperf_format::extension::StackCounts;
+use oxperf_base::StackCounts;
 use oxperf_format::features::feature;
 use oxperf_format::read::Reader;
 use oxperf_format::record::kind;
@@ -48,7 +48,8 @@ impl Quality {
         if let Some(counts) = features.unwinding().filter(|_| self.chained.total() > 0) {
             (self.unwound, self.chained, self.is_unwound_by_recorder) = (counts, StackCounts::default(), true);
         }
-        (self.samples, self.lost, self.dropped) = (tally.samples.iter().sum(), tally.lost(), tally.dropped);
+        (self.samples, self.lost, self.dropped) =
+            (tally.samples.iter().sum(), tally.lost(), tally.ledger.count(oxperf_base::Loss::Filtered));
         self.damage = reader.damage.findings.iter().map(|finding| format!("{name}: {finding}")).collect();
         let more = reader.damage.count - reader.damage.findings.len() as u64;
         self.damage.extend((more > 0).then(|| format!("{name}: it is damaged in {more} more places")));
@@ -63,7 +64,7 @@ impl Quality {
                 Some(_) => {}
             }
         }
-        let is_ours = |number: u8| (feature::FINGERPRINTS..=feature::UNWINDING).contains(&number);
+        let is_ours = |number: u8| (feature::FINGERPRINTS..=feature::LOSSES).contains(&number);
         let unknown = features
             .sections
             .keys()

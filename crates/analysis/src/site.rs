@@ -3,6 +3,7 @@
 use crate::module::{Detail, Module, Naming};
 use crate::parallel::{self, lock};
 use foldhash::HashMap;
+use oxperf_base::Address;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub struct Site {
@@ -26,9 +27,12 @@ impl Site {
             let naming = self.module.name_offset(self.lookup_offset(), detail);
             // A label after a call, as in the dynamic linker, is where the caller goes on. In the kernel, the start of a
             // function is where an interrupt came.
-            let is_at_end = self.is_return && naming.symbol.as_ref().is_some_and(|symbol| symbol.end == self.offset);
+            let is_at_end =
+                self.is_return && naming.symbol.as_ref().is_some_and(|symbol| symbol.end == Address(self.offset));
             let is_label = || {
-                self.module.binary_at(self.offset).is_some_and(|(binary, address)| binary.symbols().is_label(address))
+                self.module
+                    .binary_at(self.offset)
+                    .is_some_and(|(binary, address)| binary.symbols().is_label(Address(address)))
             };
             if is_at_end && (self.module.is_kernel() || is_label()) {
                 self.module.name_offset(self.offset, detail)

@@ -80,7 +80,11 @@ impl Sources {
                     .ok_or_else(|| Missing::Unreadable(format!("{} lists no addresses", path.display())));
             }
             let id = self.kernel_build_id.get().and_then(Option::as_deref);
-            let cached = || self.finder.cached(id?, "kallsyms").find_map(|path| Kallsyms::open(&path));
+            let cached = || {
+                self.finder
+                    .cached(id?, oxperf_symbols::cache::FileKind::Kallsyms)
+                    .find_map(|path| Kallsyms::open(&path))
+            };
             if !self.is_running_kernel() {
                 return cached().ok_or(Missing::Unreadable("another kernel is running here".to_owned()));
             }

@@ -1,10 +1,8 @@
 //! Counts in a recording, as `stat record` writes them and `stat report` and `script` read them.
 
 use crate::Analysis;
-use crate::store::Store;
 use foldhash::HashMap;
-use oxperf_base::{Result, Tid};
-use oxperf_format::sample::UNKNOWN;
+use oxperf_base::{Cpu, Result, Tid};
 use oxperf_format::stat::{Aggregation, Count, Place, Slot, StatRecord};
 use std::time::Duration;
 
@@ -18,67 +16,6 @@ pub struct Setup {
     pub scales: bool,
     /// By event: its unit, and the factor that leads to it.
     pub units: HashMap<usize, (String, f64)>,
-}
-
-/// Each event has one id: its index plus one.
-pub fn id_of(event: usize) -> u64 {
-    event as u64 + 1
-}
-
-pub struct StatWriter {
-    store: Store,
-    /// Empty where threads are counted.
-    cpus: Vec<u32>,
-    events: usize,
-    /// Since the start, by place and event.
-    totals: Vec<Count>,
-}
-
-impl StatWriter {
-    pub fn new(mut store: Store, setup: &Setup, events: usize) -> Result<Self> {
-        let (mut cpus, mut threads) = (Vec::new(), Vec::new());
-        for place in &setup.places {
-            match place {
-                Place::Cpu(cpu) => cpus.push(*cpu),
-                Place::Thread { tid: Tid(tid), name } => threads.push((*tid, name.clone())),
-            }
-        }
-        let is_by_cpu = threads.is_empty();
-        let units = (0..events).filter_map(|event| Some((id_of(event), setup.units.get(&event)?.clone())));
-        let units =
-            units.flat_map(|(id, (unit, scale))| [StatRecord::Unit { id, unit }, StatRecord::Scale { id, scale }]);
-        let config = StatRecord::Config {
-            aggregation: setup.aggregation,
-            interval_ms: setup.interval.as_millis() as u64,
-            scales: setup.scales,
-        };
-        let threads = StatRecord::Threads(if is_by_cpu { vec![(UNKNOWN, String::new())] } else { threads });
-        let mut records = Vec::new();
-        units.chain([threads, StatRecord::Cpus(cpus.clone()), config]).for_each(|record| record.append(&mut records));
-        store.write_plain(&records)?;
-        Ok(Self { store, cpus, events, totals: vec![Count::default(); setup.places.len() * events] })
-    }
-
-    pub fn add(&mut self, slot: Slot, count: Count) {
-        if let Some(total) = self.totals.get_mut(slot.place * self.events + slot.event) {
-            *total = total.plus(count);
-        }
-    }
-
-    pub fn finish_round(&mut self, elapsed: Duration, is_final: bool) -> Result<()> {
-        let mut records = Vec::new();
-        for (index, count) in self.totals.iter().enumerate() {
-            let place = index / self.events;
-            let (cpu, thread) = self.cpus.get(place).map_or((UNKNOWN, place as u32), |cpu| (*cpu, 0));
-            StatRecord::Count { id: id_of(index % self.events), cpu, thread, count: *count }.append(&mut records);
-        }
-        StatRecord::Round { is_final, elapsed_ns: elapsed.as_nanos() as u64 }.append(&mut records);
-        self.store.write_plain(&records)
-    }
-
-    pub fn finish(self) -> Result<()> {
-        self.store.finish(None).map(drop)
-    }
 }
 
 pub struct Round {
@@ -104,10 +41,11 @@ pub fn replay(analysis: &Analysis, mut each: impl FnMut(&Setup, &Round) -> Resul
                 StatRecord::Unit { id, unit } => unit_of(id, &|known| known.0 = unit.clone()),
                 StatRecord::Scale { id, scale } => unit_of(id, &|known| known.1 = scale),
                 StatRecord::Threads(threads) if !is_by_cpu => {
-                    setup.places = threads.into_iter().map(|(tid, name)| Place::Thread { tid: Tid(tid), name }).collect()
+                    setup.places =
+                        threads.into_iter().map(|(tid, name)| Place::Thread { tid: Tid(tid), name }).collect()
                 }
                 StatRecord::Cpus(cpus) if !cpus.is_empty() => {
-                    (setup.places, is_by_cpu) = (cpus.into_iter().map(Place::Cpu).collect(), true)
+                    (setup.places, is_by_cpu) = (cpus.into_iter().map(|cpu| Place::Cpu(Cpu(cpu))).collect(), true)
                 }
                 StatRecord::Threads(_) | StatRecord::Cpus(_) => {}
                 StatRecord::Config { aggregation, interval_ms, scales } => {
@@ -116,7 +54,7 @@ pub fn replay(analysis: &Analysis, mut each: impl FnMut(&Setup, &Round) -> Resul
                 }
                 StatRecord::Count { id, cpu, thread, count } => {
                     // Older versions of perf give a CPU's index instead of its number.
-                    let by_number = setup.places.iter().position(|place| *place == Place::Cpu(cpu));
+                    let by_number = setup.places.iter().position(|place| *place == Place::Cpu(Cpu(cpu)));
                     let place = by_number
                         .or(Some(if is_by_cpu { cpu } else { thread } as usize)
                             .filter(|place| *place < setup.places.len()));

@@ -3,6 +3,7 @@
 use crate::module::Kind;
 use crate::timeline::{Mapping, Space};
 use foldhash::HashMap;
+use oxperf_base::Address;
 use oxperf_format::sample::Sample;
 use oxperf_symbols::unwind::{self, Arch, End, Rule, Walker};
 
@@ -24,7 +25,7 @@ pub struct Unwinder {
     rules: HashMap<(u32, u64), Option<Rule>>,
     pub frames: Vec<UnwoundFrame>,
     /// The frame pointer in the last frame.
-    last_frame_pointer: Option<u64>,
+    last_frame_pointer: Option<Address>,
 }
 
 impl Unwinder {
@@ -60,7 +61,7 @@ impl Unwinder {
         let (arch, mut walker) = self.start(sample)?;
         let mut position = 1;
         while walker.frame_pointer() != self.last_frame_pointer {
-            walker.step_by_frame_pointer().ok().filter(|()| chain.get(position) == Some(&walker.ip))?;
+            walker.step_by_frame_pointer().ok().filter(|()| chain.get(position) == Some(&walker.ip.0))?;
             position += 1;
         }
         let (mut callers, mut address) = (Vec::new(), self.frames.last()?.address);
@@ -81,14 +82,18 @@ impl Unwinder {
         let (_, mut walker) = self.start(sample)?;
         let code_at = |address| space.find(address).filter(|mapping| mapping.is_code);
         let mut address = walker.ip;
-        let mut mapping = code_at(address);
+        let mut mapping = code_at(address.0);
         loop {
-            self.frames.push(UnwoundFrame { address, stack_pointer: walker.stack_pointer(), function: address });
+            self.frames.push(UnwoundFrame {
+                address: address.0,
+                stack_pointer: walker.stack_pointer().0,
+                function: address.0,
+            });
             self.last_frame_pointer = walker.frame_pointer();
             let is_leaf = self.frames.len() == 1;
             let Some(current) = mapping else { return Some(End::Broken) };
             let (mut is_exact, mut function_offset) = (false, 0);
-            let outcome = match self.rule(current, address) {
+            let outcome = match self.rule(current, address.0) {
                 Some(rule) => {
                     (is_exact, function_offset) = (rule.is_signal_frame, rule.function_offset);
                     walker.step(rule)
@@ -100,12 +105,12 @@ impl Unwinder {
             self.frames
                 .last_mut()
                 .into_iter()
-                .for_each(|frame| frame.function = address.wrapping_sub(function_offset.into()));
+                .for_each(|frame| frame.function = address.minus(function_offset.into()).0);
             if let Err(end) = outcome {
                 return Some(end);
             }
-            address = walker.ip.wrapping_sub((!is_exact).into());
-            mapping = mapping.filter(|same| (same.start..same.end).contains(&address)).or_else(|| code_at(address));
+            address = walker.ip.minus((!is_exact).into());
+            mapping = mapping.filter(|same| (same.start..same.end).contains(&address.0)).or_else(|| code_at(address.0));
             if mapping.is_none() {
                 return Some(End::Broken);
             }
@@ -119,8 +124,8 @@ impl Unwinder {
 fn step_without_rule(walker: &mut Walker, may_lack_frame: bool, is_code: impl Fn(u64) -> bool) -> Result<(), End> {
     let mut frameless = walker.clone();
     let outcome = walker.step_by_frame_pointer();
-    let has_failed = outcome == Err(End::Broken) || (outcome.is_ok() && !is_code(walker.ip));
-    if has_failed && may_lack_frame && frameless.step_from_entry().is_ok() && is_code(frameless.ip) {
+    let has_failed = outcome == Err(End::Broken) || (outcome.is_ok() && !is_code(walker.ip.0));
+    if has_failed && may_lack_frame && frameless.step_from_entry().is_ok() && is_code(frameless.ip.0) {
         *walker = frameless;
         return Ok(());
     }

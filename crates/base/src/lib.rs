@@ -1,10 +1,11 @@
-//! What every other crate shares: the error type, ids and times, text that is safe to print, and `/proc` and `/sys`.
+//! What every other crate shares: the error type, ids and times, the ledger of losses, text that is safe to print, and `/proc` and `/sys`.
 //!
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
 mod error;
+mod ledger;
 pub mod machine;
 mod numbers;
 mod pattern;
@@ -12,6 +13,7 @@ pub mod proc;
 pub mod text;
 
 pub use error::{Diagnostic, Error, Result};
+pub use ledger::{Ledger, Loss, StackCounts};
 pub use machine::Machine;
 pub use numbers::{Address, Cpu, FileOffset, Nanos, Pid, Tid};
 pub use pattern::Pattern;

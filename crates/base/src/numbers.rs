@@ -75,7 +75,7 @@ impl Pid {
 
     /// The thread that the process began with, which has the same number.
     pub fn main_thread(self) -> Tid {
-        self
+        Tid(self.0)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::latency::{Edge, Latency, Trigger};
 use crate::locks::kinds::Types;
 use crate::locks::{contention, holds};
 use oxperf_base::{Error, Result};
-use oxperf_format::attr::{Attr, pmu_type, SampleType, software};
+use oxperf_format::attr::{Attr, SampleType, pmu_type, software};
 use oxperf_format::histogram::{Buckets, Scale};
 use oxperf_format::tracepoint::Format;
 

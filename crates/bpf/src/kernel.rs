@@ -3,8 +3,8 @@
 use crate::btf::Btf;
 use crate::builder::Helper;
 use crate::object::{Hook, Map, Program};
+use oxperf_base::proc::KernelSymbol;
 use oxperf_base::{Error, Result};
-use oxperf_symbols::kernel::Line;
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
@@ -151,11 +151,11 @@ impl Kernel {
         self.btf.member("spinlock.lock.owner").is_some()
     }
 
-    pub(crate) fn symbols(&self) -> impl Iterator<Item = Line<'_>> {
-        self.kallsyms().split(|byte| *byte == b'\n').filter_map(Line::parse)
+    pub(crate) fn symbols(&self) -> impl Iterator<Item = KernelSymbol<'_>> {
+        self.kallsyms().split(|byte| *byte == b'\n').filter_map(KernelSymbol::parse)
     }
 
-    pub(crate) fn functions(&self) -> impl Iterator<Item = Line<'_>> {
+    pub(crate) fn functions(&self) -> impl Iterator<Item = KernelSymbol<'_>> {
         self.symbols().filter(|line| b"tTwW".contains(&line.kind))
     }
 
@@ -164,12 +164,12 @@ impl Kernel {
     }
 
     /// The first of that name.
-    pub(crate) fn symbol(&self, name: &str) -> Option<Line<'_>> {
+    pub(crate) fn symbol(&self, name: &str) -> Option<KernelSymbol<'_>> {
         self.symbols().find(|line| line.name == name.as_bytes())
     }
 
     pub(crate) fn address_of(&self, name: &str) -> Option<u64> {
-        self.symbol(name).map(|line| line.address).filter(|address| *address != 0)
+        self.symbol(name).map(|line| line.address.0).filter(|address| *address != 0)
     }
 
     pub(crate) fn offset(&self, path: &str) -> Option<u32> {

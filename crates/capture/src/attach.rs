@@ -10,7 +10,7 @@ use crate::sys::{self, Subject};
 use crate::target::{has_run, threads_of};
 use foldhash::{HashMap, HashSet};
 use oxperf_base::{Error, Result};
-use oxperf_format::attr::{Attr, AttrFlags, pmu_type, SampleType, software};
+use oxperf_format::attr::{Attr, AttrFlags, SampleType, pmu_type, software};
 use oxperf_format::record::kind;
 use oxperf_format::sample::Origin;
 use rustix::io::Errno;
@@ -107,8 +107,7 @@ struct Markers {
 
 impl Markers {
     fn attr() -> Attr {
-        let flags =
-            AttrFlags::INHERIT | AttrFlags::CONTEXT_SWITCH | AttrFlags::SAMPLE_ID_ALL | AttrFlags::USER_ONLY;
+        let flags = AttrFlags::INHERIT | AttrFlags::CONTEXT_SWITCH | AttrFlags::SAMPLE_ID_ALL | AttrFlags::USER_ONLY;
         Attr {
             flags,
             sample_type: SampleType::TID | SampleType::IDENTIFIER,

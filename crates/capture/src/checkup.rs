@@ -7,7 +7,7 @@ use oxperf_base::Result;
 use oxperf_bpf::btf::Btf;
 use oxperf_bpf::features;
 use oxperf_events::{CallGraph, Catalog};
-use oxperf_format::attr::{Attr, AttrFlags, pmu_type, SampleType, software};
+use oxperf_format::attr::{Attr, AttrFlags, SampleType, pmu_type, software};
 use rustix::process::{Resource, getrlimit};
 use std::io::BufRead;
 

@@ -4,7 +4,7 @@ use crate::sys::{self, Subject};
 use crate::target::status_field;
 use oxperf_base::{Error, Machine};
 use oxperf_events::{Catalog, EventSpec};
-use oxperf_format::attr::{Attr, AttrFlags, pmu_type, SampleType, software};
+use oxperf_format::attr::{Attr, AttrFlags, SampleType, pmu_type, software};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 
@@ -19,8 +19,14 @@ pub fn has_capability(number: u32) -> bool {
 
 /// Tries an event on the calling thread.
 pub fn try_event(attr: Attr) -> Result<(), Errno> {
-    sys::perf_event_open(&Attr { flags: attr.flags | AttrFlags::DISABLED, ..attr }, Subject::Thread(0), None, None, None)
-        .map(drop)
+    sys::perf_event_open(
+        &Attr { flags: attr.flags | AttrFlags::DISABLED, ..attr },
+        Subject::Thread(0),
+        None,
+        None,
+        None,
+    )
+    .map(drop)
 }
 
 /// Tries the least that any user may be allowed.
@@ -130,8 +136,7 @@ pub(crate) fn refusal(verb: &str, spec: &EventSpec, error: Errno, subject: Subje
 /// Whether the kernel refuses the page sizes that an event asks for, even on the plainest of events.
 fn lacks_page_sizes(attr: &Attr) -> bool {
     let sizes = attr.sample_type & (SampleType::CODE_PAGE_SIZE | SampleType::DATA_PAGE_SIZE);
-    let plain =
-        Attr { flags: AttrFlags::USER_ONLY, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) };
+    let plain = Attr { flags: AttrFlags::USER_ONLY, ..Attr::new(pmu_type::SOFTWARE, software::DUMMY) };
     !sizes.is_empty() && try_event(Attr { sample_type: sizes, ..plain }) == Err(Errno::INVAL)
 }
 
@@ -153,7 +158,9 @@ fn denial(spec: &EventSpec, subject: Subject, machine: &Machine) -> (String, Str
         _ if spec.tracepoint.is_some() && spec.attr.samples(SampleType::RAW) => {
             paranoid(level, -1, "the data of tracepoints")
         }
-        _ if !spec.attr.has(AttrFlags::EXCLUDE_KERNEL) && level > 1 => paranoid(level, 1, "all that happens in the kernel"),
+        _ if !spec.attr.has(AttrFlags::EXCLUDE_KERNEL) && level > 1 => {
+            paranoid(level, 1, "all that happens in the kernel")
+        }
         _ => as_root("the process is not one that you may trace".to_owned()),
     }
 }

@@ -3,7 +3,7 @@
 use crate::sys::{self, Request, Subject};
 use oxperf_base::{Error, Result};
 use oxperf_events::EventSpec;
-use oxperf_format::attr::{Attr, AttrFlags, pmu_type, ReadFormat, SampleType};
+use oxperf_format::attr::{Attr, AttrFlags, ReadFormat, SampleType, pmu_type};
 use rustix::io::Errno;
 use std::ffi::CString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -67,7 +67,9 @@ fn concede(spec: &mut EventSpec, error: Errno) -> bool {
         Errno::INVAL | Errno::OPNOTSUPP if spec.wants_precision && attr.precise_ip() > 0 => {
             attr.set_precise_ip(attr.precise_ip() - 1)
         }
-        Errno::INVAL if attr.has(AttrFlags::INHERIT) && attr.samples(SampleType::READ) => attr.set(AttrFlags::INHERIT, false),
+        Errno::INVAL if attr.has(AttrFlags::INHERIT) && attr.samples(SampleType::READ) => {
+            attr.set(AttrFlags::INHERIT, false)
+        }
         Errno::INVAL if attr.read_format.contains(ReadFormat::LOST) => attr.read_format &= !ReadFormat::LOST,
         Errno::INVAL if attr.has(AttrFlags::BUILD_ID) => attr.set(AttrFlags::BUILD_ID, false),
         Errno::INVAL if attr.samples(SampleType::WEIGHT_STRUCT) => {

@@ -3,6 +3,8 @@
 
 mod commands;
 mod flags;
+mod invocation;
+mod logging;
 mod perfconfig;
 mod shared;
 mod terminal;

@@ -15,12 +15,14 @@ pub fn status(line: &str) {
     _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
+/// Keeps the breaks between lines, and escapes whatever else could move the cursor.
+pub fn printable_lines(text: &str) -> String {
+    text.split('\n').map(oxperf_base::text::printable).collect::<Vec<_>>().join("\n")
+}
+
 /// A message such as a warning. Whatever it quotes stays text.
 pub fn say(level: &str, message: &str) {
-    status(&format!(
-        "{level}: {}",
-        message.split('\n').map(oxperf_base::text::printable).collect::<Vec<_>>().join("\n")
-    ));
+    status(&format!("{level}: {}", printable_lines(message)));
 }
 
 /// How much of what happens during a run is said.

@@ -37,7 +37,10 @@ fn a_generic_group_becomes_one_for_each_kind_of_core() {
     described.sort();
     assert_eq!(described, [(4 << 32 | 1, vec![0, 1, 2, 3], 2), (8 << 32 | 1, vec![4, 5, 6, 7], 2)]);
     assert!(
-        groups.iter().flatten().all(|spec| spec.attr.has(AttrFlags::EXCLUDE_KERNEL) && !spec.attr.has(AttrFlags::EXCLUDE_USER))
+        groups
+            .iter()
+            .flatten()
+            .all(|spec| spec.attr.has(AttrFlags::EXCLUDE_KERNEL) && !spec.attr.has(AttrFlags::EXCLUDE_USER))
     );
 }
 

@@ -14,7 +14,9 @@ impl Sample<'_> {
     /// The latest first.
     pub fn branch_stack(&self) -> impl Iterator<Item = Branch> {
         let mut words = self.branches.iter();
-        std::iter::from_fn(move || Some(Branch { from: Address( words.next()?), to: Address( words.next()?), flags: words.next()? }))
+        std::iter::from_fn(move || {
+            Some(Branch { from: Address(words.next()?), to: Address(words.next()?), flags: words.next()? })
+        })
     }
 }
 

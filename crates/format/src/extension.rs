@@ -2,6 +2,7 @@
 
 use crate::bytes::{Cursor, Put};
 use crate::features::{Features, feature};
+use oxperf_base::StackCounts;
 use std::io::Read;
 
 /// The first byte of a file's noted identity says what follows.
@@ -65,29 +66,3 @@ impl Features {
 }
 
 pub type Pairs = Vec<(Vec<u8>, Vec<u8>)>;
-
-/// Samples with a user stack, by how far it could be followed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct StackCounts {
-    pub whole: u64,
-    /// Cut, and completed from an earlier stack of the same thread.
-    pub joined: u64,
-    pub cut: u64,
-    pub broken: u64,
-    /// Not unwound, because unwinding had fallen behind.
-    pub skipped: u64,
-}
-
-impl StackCounts {
-    pub fn total(&self) -> u64 {
-        [self.whole, self.joined, self.cut, self.broken, self.skipped].into_iter().fold(0, u64::saturating_add)
-    }
-
-    pub fn add(&mut self, other: Self) {
-        self.whole += other.whole;
-        self.joined += other.joined;
-        self.cut += other.cut;
-        self.broken += other.broken;
-        self.skipped += other.skipped;
-    }
-}

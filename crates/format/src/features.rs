@@ -36,6 +36,7 @@ pub mod feature {
     pub const JIT_FILES: u8 = 241;
     pub const NAMES_OF_ADDRESSES: u8 = 242;
     pub const UNWINDING: u8 = 243;
+    pub const LOSSES: u8 = 244;
 
     /// By number.
     #[rustfmt::skip]

@@ -9,6 +9,7 @@ pub mod bytes;
 pub mod extension;
 pub mod features;
 pub mod histogram;
+pub mod losses;
 pub mod memory;
 pub mod metadata;
 pub mod naming;

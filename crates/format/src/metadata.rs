@@ -111,7 +111,11 @@ impl Metadata {
         if self.events.len() == 1 || !attr.samples(SampleType::IDENTIFIER | SampleType::ID) {
             None
         } else if kind == kind::SAMPLE {
-            Some(if is_fixed { 0 } else { words(SampleType::IP | SampleType::TID | SampleType::TIME | SampleType::ADDR) })
+            Some(if is_fixed {
+                0
+            } else {
+                words(SampleType::IP | SampleType::TID | SampleType::TIME | SampleType::ADDR)
+            })
         } else if Origin::trailer_size(attr) == 0 {
             None
         } else {

@@ -1,8 +1,8 @@
 //! Sample records, and the identity that trails every other kernel record.
 
-use crate::attr::{Attr, BranchType, AttrFlags, ReadFormat, SampleType};
+use crate::attr::{Attr, AttrFlags, BranchType, ReadFormat, SampleType};
 use crate::bytes::{Cursor, Put, Words};
-use oxperf_base::{Nanos, Cpu, Tid, Pid, Address};
+use oxperf_base::{Address, Cpu, Nanos, Pid, Tid};
 
 /// Markers inside a callchain that say whose addresses follow.
 pub mod context {
@@ -32,7 +32,7 @@ pub struct Origin {
 
 impl Default for Origin {
     fn default() -> Self {
-        Self { pid: Pid( UNKNOWN), tid: Tid( UNKNOWN), time: Nanos( 0), id: 0, cpu: Cpu( UNKNOWN) }
+        Self { pid: Pid(UNKNOWN), tid: Tid(UNKNOWN), time: Nanos(0), id: 0, cpu: Cpu(UNKNOWN) }
     }
 }
 
@@ -43,7 +43,12 @@ fn word_if(attr: &Attr, wanted: SampleType, input: &mut Cursor) -> Option<u64> {
 
 impl Origin {
     pub fn trailer_size(attr: &Attr) -> usize {
-        let fields = SampleType::TID | SampleType::TIME | SampleType::ID | SampleType::STREAM_ID | SampleType::CPU | SampleType::IDENTIFIER;
+        let fields = SampleType::TID
+            | SampleType::TIME
+            | SampleType::ID
+            | SampleType::STREAM_ID
+            | SampleType::CPU
+            | SampleType::IDENTIFIER;
         if attr.has(AttrFlags::SAMPLE_ID_ALL) { 8 * attr.sample_type.count_of(fields) } else { 0 }
     }
 

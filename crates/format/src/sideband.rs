@@ -4,10 +4,10 @@ use crate::attr::Attr;
 use crate::bytes::{Cursor, Put, until_nul};
 use crate::record::{self, Record, kind, misc};
 use crate::sample::Origin;
+use oxperf_base::{Address, FileOffset, Pid, Tid};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use oxperf_base::{Address, FileOffset, Tid, Pid};
 
 pub const PROT_READ: u32 = 1;
 pub const PROT_WRITE: u32 = 2;
@@ -119,11 +119,17 @@ impl<'a> Sideband<'a> {
             kind::MMAP | kind::MMAP2 => Self::Mmap(parse_mmap(record, input)?),
             kind::COMM => {
                 let (pid, tid) = (input.u32()?, input.u32()?);
-                Self::Comm { pid: Pid(pid), tid: Tid(tid), name: until_nul(input.rest()), is_exec: has(misc::COMM_EXEC) }
+                Self::Comm {
+                    pid: Pid(pid),
+                    tid: Tid(tid),
+                    name: until_nul(input.rest()),
+                    is_exec: has(misc::COMM_EXEC),
+                }
             }
             kind::FORK | kind::EXIT => {
                 let (pid, parent_pid, tid, parent_tid) = (input.u32()?, input.u32()?, input.u32()?, input.u32()?);
-                let lineage = Lineage { pid: Pid(pid), parent_pid: Pid(parent_pid), tid: Tid(tid), parent_tid: Tid(parent_tid) };
+                let lineage =
+                    Lineage { pid: Pid(pid), parent_pid: Pid(parent_pid), tid: Tid(tid), parent_tid: Tid(parent_tid) };
                 if record.kind == kind::FORK { Self::Fork(lineage) } else { Self::Exit(lineage) }
             }
             kind::LOST => Self::Lost { id: input.u64()?, count: input.u64()? },
@@ -135,7 +141,12 @@ impl<'a> Sideband<'a> {
             },
             kind::KSYMBOL => {
                 let (address, length, _type, flags) = (input.u64()?, input.u32()?, input.u16()?, input.u16()?);
-                Self::Ksymbol { address: Address(address), length, removed: flags & 1 != 0, name: until_nul(input.rest()) }
+                Self::Ksymbol {
+                    address: Address(address),
+                    length,
+                    removed: flags & 1 != 0,
+                    name: until_nul(input.rest()),
+                }
             }
             kind::CGROUP => Self::Cgroup { id: input.u64()?, path: until_nul(input.rest()) },
             _ => return None,
@@ -166,7 +177,9 @@ impl<'a> Sideband<'a> {
                 (kind::LOST_SAMPLES, bit(filtered, misc::LOST_SAMPLES_FILTERED))
             }
             Self::Switch { is_out, preempted, other } => {
-                if let Some((pid, tid)) = other { body.put_u32(pid.0).put_u32(tid.0); }
+                if let Some((pid, tid)) = other {
+                    body.put_u32(pid.0).put_u32(tid.0);
+                }
                 let kind = if other.is_some() { kind::SWITCH_CPU_WIDE } else { kind::SWITCH };
                 (kind, bit(is_out, misc::SWITCH_OUT) | bit(preempted, misc::SWITCH_OUT_PREEMPT))
             }
@@ -196,7 +209,17 @@ fn parse_mmap<'a>(record: Record, input: &mut Cursor<'a>) -> Option<Mmap<'a>> {
         let (major, minor, inode, generation) = (input.u32()?, input.u32()?, input.u64()?, input.u64()?);
         (FileIdentity::Inode { major, minor, inode, generation }, input.u32()?, input.u32()?)
     };
-    Some(Mmap { pid: Pid(pid), tid: Tid(tid), start: Address(start), length, offset: FileOffset(offset), identity, protection, flags, path: until_nul(input.rest()) })
+    Some(Mmap {
+        pid: Pid(pid),
+        tid: Tid(tid),
+        start: Address(start),
+        length,
+        offset: FileOffset(offset),
+        identity,
+        protection,
+        flags,
+        path: until_nul(input.rest()),
+    })
 }
 
 fn append_mmap(mmap: &Mmap, body: &mut Vec<u8>) -> (u32, u16) {

@@ -3,7 +3,7 @@
 use crate::bytes::{Cursor, Put, until_nul};
 use crate::record::{self, Record, kind};
 use oxperf_base::text::printable_bytes;
-use oxperf_base::{Tid, Cpu};
+use oxperf_base::{Cpu, Tid};
 
 /// A counter's reading, or the difference between two.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -1,6 +1,5 @@
 //! What is written is read back, in every form of file; and a cut one gives a beginning of it.
 
-use std::io::{Read, Seek, Write};
 use oxperf_format::attr::{Attr, SampleType};
 use oxperf_format::bytes::Put;
 use oxperf_format::metadata::{Event, Metadata};
@@ -8,7 +7,7 @@ use oxperf_format::read::Reader;
 use oxperf_format::record::{self, kind};
 use oxperf_format::write::{Destination, Writer};
 use proptest::prelude::*;
-
+use std::io::{Read, Seek, Write};
 
 fn written(records: &[Vec<u8>], is_pipe: bool, compression: Option<i32>, is_finished: bool) -> Vec<u8> {
     let (mut file, mut metadata, mut bytes) = (tempfile::tempfile().unwrap(), Metadata::default(), Vec::new());

@@ -1,14 +1,14 @@
 use crate::{Error, Result};
 use oxperf_analysis::Options;
-use oxperf_analysis::rewrite::Rewrite;
-use oxperf_analysis::rewrite::live::RewritingSink;
-use oxperf_analysis::store::Settings;
 use oxperf_base::Machine;
 use oxperf_capture::Notice;
 use oxperf_capture::record::{Config, OutputFile, Sampler, TICK};
 use oxperf_capture::target::Target;
 use oxperf_events::{CallGraph, Catalog, Rate};
 use oxperf_format::write::Sink;
+use oxperf_rewrite::Rewrite;
+use oxperf_rewrite::live::RewritingSink;
+use oxperf_rewrite::store::Settings;
 use std::path::Path;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::thread::JoinHandle;

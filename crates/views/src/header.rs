@@ -122,9 +122,10 @@ pub fn print_statistics(metadata: &Metadata, tally: &Tally, out: &mut dyn Write)
     for (event, count) in metadata.events().iter().zip(&tally.samples).filter(|(_, count)| **count > 0) {
         writeln!(out, "{} stats:\n{:>20} events: {count:10}", event.name, "SAMPLE")?;
     }
-    for (name, count) in [("LOST_SAMPLES", tally.lost()), ("LOST_SAMPLES (BPF)", tally.dropped)]
-        .into_iter()
-        .filter(|(_, count)| *count > 0)
+    for (name, count) in
+        [("LOST_SAMPLES", tally.lost()), ("LOST_SAMPLES (BPF)", tally.ledger.count(oxperf_base::Loss::Filtered))]
+            .into_iter()
+            .filter(|(_, count)| *count > 0)
     {
         writeln!(out, "{name:>20} events: {count:10}")?;
     }

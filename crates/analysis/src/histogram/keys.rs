@@ -126,7 +126,7 @@ impl<'a> Cells<'a> {
             CodeKey::SourceFile => Cell::text(path.unwrap_or_default()),
             CodeKey::SourceLine => Cell::text(match (path.zip(line), &naming.symbol) {
                 (Some((path, line)), _) => format!("{path}:{}", line.line),
-                (None, Some(symbol)) => format!("{}+{}", symbol.name, site.offset.wrapping_sub(symbol.start)),
+                (None, Some(symbol)) => format!("{}+{}", symbol.name, site.offset.wrapping_sub(symbol.start.0)),
                 (None, None) => format!("{}[{:x}]", site.module.name, site.offset),
             }),
         }

@@ -67,7 +67,7 @@ impl Observation<'_> {
             site.naming(detail)
                 .symbol
                 .as_ref()
-                .map(|symbol| (symbol.name.clone(), site.offset.wrapping_sub(symbol.start)))
+                .map(|symbol| (symbol.name.clone(), site.offset.wrapping_sub(symbol.start.0)))
         };
         // A tracepoint that is only read with its group has no record.
         if !self.sample.raw.is_empty() {

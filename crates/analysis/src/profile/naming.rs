@@ -47,7 +47,7 @@ impl Frames {
             });
         }
         let key = match &naming.symbol {
-            Some(symbol) => FunctionKey::Symbol { module, start: symbol.start },
+            Some(symbol) => FunctionKey::Symbol { module, start: symbol.start.0 },
             None => FunctionKey::Unnamed { module, offset: site.offset },
         };
         let function = self.function(key, site, || naming.symbol.as_ref().map(|symbol| symbol.name.as_str().into()));
@@ -76,7 +76,7 @@ impl Profile {
             frames: frames.frames,
             sums: Vec::new(),
             lost: tally.lost(),
-            dropped: tally.dropped,
+            dropped: tally.ledger.count(oxperf_base::Loss::Filtered),
             stacks: Vec::new(),
             parts: collectors.len(),
         };

@@ -3,7 +3,7 @@
 mod modules;
 mod space;
 
-pub(crate) use modules::{is_anonymous, is_jitdump};
+pub use modules::{is_anonymous, is_jitdump};
 pub use space::{Mapping, Space};
 
 use crate::module::Module;
@@ -11,13 +11,13 @@ use crate::sources::Sources;
 use foldhash::HashMap;
 use modules::Modules;
 use oxperf_base::text::printable_bytes;
+use oxperf_base::{Address, Pid, Tid};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{Record, misc};
 use oxperf_format::sample::UNKNOWN;
 use oxperf_format::sideband::{KERNEL_NAME, Lineage, Mmap, PROT_EXEC, Sideband};
 use std::collections::VecDeque;
 use std::sync::Arc;
-use oxperf_base::{Tid, Pid, Address};
 
 /// A thread is still sampled for a moment after its exit record, so this many are remembered.
 const EXITED_THREADS_KEPT: usize = 1024;
@@ -144,7 +144,11 @@ impl Timeline {
         true
     }
 
-    fn fork(&mut self, Lineage { pid: Pid(pid), parent_pid: Pid(parent_pid), tid: Tid(tid), parent_tid: Tid(parent_tid) }: Lineage, shares_maps: bool) {
+    fn fork(
+        &mut self,
+        Lineage { pid: Pid(pid), parent_pid: Pid(parent_pid), tid: Tid(tid), parent_tid: Tid(parent_tid) }: Lineage,
+        shares_maps: bool,
+    ) {
         let comm = self.threads.get(&parent_tid).and_then(|parent| parent.comm.clone());
         let parent = self.processes.get(&parent_pid).filter(|_| shares_maps);
         let inherited = parent.map(|parent| parent.space.clone()).unwrap_or_default();

@@ -4,7 +4,7 @@ use super::{Durations, Tracepoints};
 use crate::Analysis;
 use crate::module::{Detail, Kind, Module};
 use foldhash::HashMap;
-use oxperf_base::Result;
+use oxperf_base::{Address, Result};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
@@ -84,16 +84,16 @@ impl KernelNames {
     pub fn find(&self, address: u64) -> Option<(String, u64)> {
         let symbol = match self {
             Self::Recorded(kernel) => kernel.name_offset(address, Detail::default()).symbol,
-            Self::Running(symbols) => symbols.find(address),
+            Self::Running(symbols) => symbols.find(Address(address)),
             Self::None => None,
         };
-        symbol.map(|symbol| (symbol.name, address.wrapping_sub(symbol.start)))
+        symbol.map(|symbol| (symbol.name, address.wrapping_sub(symbol.start.0)))
     }
 
     pub fn address_of(&self, name: &str) -> Option<u64> {
         match self {
             Self::Recorded(kernel) => kernel.kernel_address_of(name),
-            Self::Running(symbols) => symbols.address_of(name),
+            Self::Running(symbols) => symbols.address_of(name).map(|address| address.0),
             Self::None => None,
         }
     }

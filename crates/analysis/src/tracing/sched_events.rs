@@ -88,7 +88,9 @@ impl Decoder {
     #[inline]
     pub fn decode(&self, batch: &Batch, item: &Item, selection: &crate::selection::Selection) -> Option<Event> {
         let Some(observation) = batch.observe(item) else {
-            let Sideband::Fork(Lineage { tid: Tid(tid), parent_tid: Tid(parent_tid), .. }) = Sideband::parse(batch.record(item))? else {
+            let Sideband::Fork(Lineage { tid: Tid(tid), parent_tid: Tid(parent_tid), .. }) =
+                Sideband::parse(batch.record(item))?
+            else {
                 return None;
             };
             let (subject, change) = (Named { tid, name: [0; _] }, Change::Parent(parent_tid));

@@ -1,6 +1,5 @@
-use oxperf_format::attr::{Attr, SampleType};
 use super::*;
-
+use oxperf_format::attr::{Attr, SampleType};
 
 fn parse_for(text: &str, sample_type: SampleType, format: Option<&Format>) -> Result<Filter> {
     let attr = Attr { sample_type, ..Attr::default() };
@@ -72,7 +71,12 @@ fn a_tracepoint_keeps_its_own_fields() {
         assert_eq!(is_for_bpf(text, &format).unwrap(), is_ours, "{text}");
     }
     assert!(is_for_bpf("pid == 1, uid == 0", &format).unwrap_err().to_string().contains("of its own"));
-    assert!(parse_for("uid == 0, period > 1", SampleType::empty(), Some(&format)).unwrap_err().to_string().contains("no such term"));
+    assert!(
+        parse_for("uid == 0, period > 1", SampleType::empty(), Some(&format))
+            .unwrap_err()
+            .to_string()
+            .contains("no such term")
+    );
 }
 
 #[test]

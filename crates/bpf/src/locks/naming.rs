@@ -205,18 +205,20 @@ fn data_symbol(name: &str, kernel: &Kernel) -> Result<u64> {
         kernel
             .address_of(start)
             .zip(kernel.address_of(end))
-            .is_some_and(|(start, end)| (start..end).contains(&symbol.address))
+            .is_some_and(|(start, end)| (start..end).contains(&symbol.address.0))
     };
     match symbol.kind.to_ascii_lowercase() {
-        _ if symbol.address == 0 => Err(Error::new("/proc/kallsyms hides the lock's address")
+        _ if symbol.address.0 == 0 => Err(Error::new("/proc/kallsyms hides the lock's address")
             .help("`sudo sysctl kernel.kptr_restrict=1`, and run as root")),
-        b't' | b'w' if is_between("_sdata", "_edata") || is_between("__bss_start", "__bss_stop") => Ok(symbol.address),
+        b't' | b'w' if is_between("_sdata", "_edata") || is_between("__bss_start", "__bss_stop") => {
+            Ok(symbol.address.0)
+        }
         b't' | b'w' => {
             Err(Error::new("this is a function, not a lock")
                 .help("name the lock's variable, or its type, such as `mutex`"))
         }
         b'a' | b'u' => Err(Error::new("this symbol is not a variable").help("name the lock's variable")),
-        _ => Ok(symbol.address),
+        _ => Ok(symbol.address.0),
     }
 }
 
@@ -257,7 +259,7 @@ impl Names {
     pub fn new(kernel: &Kernel) -> Self {
         let data = kernel.symbols().filter(|line| b"bdBD".contains(&line.kind) && !line.name.starts_with(b"__"));
         let mut names: foldhash::HashMap<u64, String> =
-            data.map(|line| (line.address, oxperf_base::text::printable_bytes(line.name))).collect();
+            data.map(|line| (line.address.0, oxperf_base::text::printable_bytes(line.name))).collect();
         names.insert(RCU_ADDRESS, "rcu".to_owned());
         for name in ["rq_lock", "zone_lock"] {
             if let Ok(Lock { place: Place::Among(addresses), .. }) = Lock::named(name, kernel) {

@@ -6,7 +6,7 @@
 use super::kinds::flag;
 use crate::Kernel;
 use crate::builder::{Builder, Helper, Operation, Value};
-use oxperf_base::{Error, Result};
+use oxperf_base::{Address, Error, Result};
 use std::ops::Range;
 
 /// A symbol that only these kernels have.
@@ -85,9 +85,10 @@ impl Interpreter {
         let code: Vec<_> = kernel.functions().collect();
         let mut functions = Vec::new();
         for (start, taker) in TAKERS {
-            for line in code.iter().filter(|line| line.address != 0 && line.name.starts_with(start.as_bytes())) {
-                let end = code.iter().map(|other| other.address).filter(|address| *address > line.address).min();
-                functions.push((line.address..end.unwrap_or(line.address), taker));
+            for line in code.iter().filter(|line| line.address.0 != 0 && line.name.starts_with(start.as_bytes())) {
+                let end =
+                    code.iter().map(|other| other.address).filter(|address| *address > Address(line.address.0)).min();
+                functions.push((line.address.0..end.unwrap_or(Address(line.address.0)).0, taker));
             }
         }
         if functions.is_empty() {

@@ -8,7 +8,7 @@ use crate::open::{open, set_ftrace_filter};
 use crate::sys::{self, Request, Subject};
 use crate::target::Target;
 use crate::{Notice, Notify, attach, diagnosis};
-use oxperf_base::{Error, Result, Tid};
+use oxperf_base::{Cpu, Error, Result, Tid};
 use oxperf_events::{Catalog, EventSpec};
 use oxperf_format::attr::{AttrFlags, ReadFormat};
 use oxperf_format::bytes::Cursor;
@@ -89,7 +89,7 @@ impl<'a> Opener<'a> {
                     }
                     let (subject, cpu) = match place {
                         Place::Cpu(cpu) => {
-                            (folder.map_or(Subject::Everyone, |folder| Subject::Cgroup(folder.as_fd())), Some(*cpu))
+                            (folder.map_or(Subject::Everyone, |folder| Subject::Cgroup(folder.as_fd())), Some(cpu.0))
                         }
                         Place::Thread { tid: Tid(tid), .. } => (Subject::Thread(*tid), None),
                     };
@@ -151,7 +151,7 @@ impl Counters {
         let tour = Tour::new(row_length);
         for place in &places[done..] {
             if let Place::Cpu(cpu) = place {
-                tour.visit(*cpu);
+                tour.visit((*cpu).0);
             }
             opener.open_at(place, &mut counters)?;
         }
@@ -172,7 +172,7 @@ impl Counters {
         let mut rows = counters.chunks_mut(layout.events.len().max(1));
         for (place_index, place) in layout.places.iter().enumerate() {
             if let Place::Cpu(cpu) = place {
-                tour.visit(*cpu);
+                tour.visit((*cpu).0);
             }
             for (cgroup, row) in (0..layout.cgroup_count()).zip(&mut rows) {
                 for group in &layout.groups {
@@ -192,7 +192,7 @@ impl Counters {
 
     /// Gives a CPU new counters, which are off, and gives its place.
     pub(super) fn replace_on_cpu(&mut self, cpu: u32, catalog: &Catalog) -> Result<usize> {
-        let (place, mut new) = (Place::Cpu(cpu), Vec::new());
+        let (place, mut new) = (Place::Cpu(Cpu(cpu)), Vec::new());
         Opener::new(&self.layout, catalog)?.open_at(&place, &mut new)?;
         let Some(index) = self.layout.places.iter().position(|own| *own == place) else {
             self.layout.places.push(place);

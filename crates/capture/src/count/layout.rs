@@ -8,7 +8,7 @@ use crate::target::{Target, comm_of, threads_of};
 use crate::{Notice, Notify, diagnosis};
 use oxperf_base::{Result, Tid};
 use oxperf_events::{Catalog, EventGroup, EventSpec};
-use oxperf_format::attr::{AttrFlags, pmu_type, ReadFormat};
+use oxperf_format::attr::{AttrFlags, ReadFormat, pmu_type};
 use oxperf_format::stat::Place;
 use rustix::io::Errno;
 use std::os::fd::{AsFd, OwnedFd};
@@ -51,16 +51,26 @@ impl Layout {
             Target::Workload | Target::CallingThread => vec![thread_place(workload.unwrap_or(0))],
             Target::Processes(pids) => pids.iter().flat_map(|pid| threads_of(*pid)).map(thread_place).collect(),
             Target::Threads(tids) => tids.iter().copied().map(thread_place).collect(),
-            Target::Cpus(cpus) => {
-                catalog.machine.online_cpus().into_iter().filter(|cpu| cpus.contains(cpu)).map(Place::Cpu).collect()
-            }
+            Target::Cpus(cpus) => catalog
+                .machine
+                .online_cpus()
+                .into_iter()
+                .filter(|cpu| cpus.contains(cpu))
+                .map(|cpu| Place::Cpu(oxperf_base::Cpu(cpu)))
+                .collect(),
         };
         // What counts for a whole socket does so on one of its CPUs, whatever the target.
         let uncore_cpus = events
             .iter()
             .filter(|spec| spec.is_uncore && !config.target.is_cpus())
             .flat_map(|spec| spec.cpus.iter().flatten());
-        places.extend(uncore_cpus.copied().collect::<std::collections::BTreeSet<u32>>().into_iter().map(Place::Cpu));
+        places.extend(
+            uncore_cpus
+                .copied()
+                .collect::<std::collections::BTreeSet<u32>>()
+                .into_iter()
+                .map(|cpu| Place::Cpu(oxperf_base::Cpu(cpu))),
+        );
         let needs_hierarchy = config.cgroups.is_some() || events.iter().any(|spec| spec.cgroup.is_some());
         let hierarchy = needs_hierarchy.then(|| Hierarchy::find(&catalog.machine)).transpose()?;
         let cgroups = config
@@ -88,7 +98,7 @@ impl Layout {
     pub fn applies(&self, event: usize, place: &Place) -> bool {
         let spec = &self.events[event];
         match place {
-            Place::Cpu(cpu) => (self.is_cpu_target || spec.is_uncore) && spec.counts_on(*cpu),
+            Place::Cpu(cpu) => (self.is_cpu_target || spec.is_uncore) && spec.counts_on((*cpu).0),
             Place::Thread { .. } => !spec.is_uncore,
         }
     }
@@ -136,7 +146,7 @@ impl Layout {
         'groups: while let Some(group) = pending.pop() {
             let (subject, cpu) =
                 match self.places.iter().find(|place| group.iter().all(|event| self.applies(*event, place))) {
-                    Some(Place::Cpu(cpu)) => (Subject::Everyone, Some(*cpu)),
+                    Some(Place::Cpu(cpu)) => (Subject::Everyone, Some(cpu.0)),
                     Some(Place::Thread { .. }) => (Subject::Thread(0), None),
                     None => continue,
                 };

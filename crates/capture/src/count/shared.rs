@@ -99,7 +99,7 @@ impl SharedCounters {
         let Place::Cpu(cpu) = self.layout.places[place] else { return Ok(()) };
         for (event, counter) in self.counters.row_of(place).iter().enumerate() {
             if let Some(descriptor) = &counter.descriptor {
-                self.divider.add_event(cpu, event, descriptor.as_fd())?;
+                self.divider.add_event(cpu.0, event, descriptor.as_fd())?;
             }
         }
         Ok(())
@@ -120,7 +120,7 @@ impl SharedCounters {
         let mut places = HashMap::default();
         for (index, place) in self.layout.places.iter().enumerate() {
             if let Place::Cpu(cpu) = place {
-                places.insert(*cpu, index);
+                places.insert(cpu.0, index);
             }
         }
         let mut deliver = |cpu, number: usize, event, count| {

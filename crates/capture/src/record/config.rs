@@ -5,7 +5,7 @@ use crate::target::Target;
 use crate::{Notice, Notify};
 use oxperf_base::{Error, Machine, Result};
 use oxperf_events::{CallGraph, EventGroup, EventSpec, Rate};
-use oxperf_format::attr::{Attr, BranchType, AttrFlags, pmu_type, ReadFormat, SampleType, software};
+use oxperf_format::attr::{Attr, AttrFlags, BranchType, ReadFormat, SampleType, pmu_type, software};
 
 /// The general registers, by the kernel's numbering, without the segment registers that it refuses to sample.
 const USER_REGISTERS: u64 = if cfg!(target_arch = "aarch64") { (1 << 33) - 1 } else { 0xff_0fff };
@@ -125,7 +125,11 @@ impl Config {
         // perf reads unwind tables through the mappings that hold them, which are not code.
         let stores_stacks =
             self.specs().any(|spec| matches!(spec.call_graph.unwrap_or(self.call_graph), CallGraph::Dwarf(_)));
-        let maps_data = if self.fields.contains(SampleType::ADDR) || stores_stacks { AttrFlags::MMAP_DATA } else { AttrFlags::empty() };
+        let maps_data = if self.fields.contains(SampleType::ADDR) || stores_stacks {
+            AttrFlags::MMAP_DATA
+        } else {
+            AttrFlags::empty()
+        };
         groups[tracker].members[0].attr.flags |= AttrFlags::MMAP
             | AttrFlags::MMAP2
             | AttrFlags::BUILD_ID
@@ -147,13 +151,19 @@ impl Config {
 
     fn set_common(&self, spec: &mut EventSpec, is_leader: bool) {
         let (attr, is_cpus) = (&mut spec.attr, self.target.is_cpus());
-        attr.sample_type |=
-            SampleType::IP | SampleType::TID | SampleType::TIME | (self.fields & SampleType::CPU) | if is_cpus { SampleType::CPU } else { SampleType::empty() };
+        attr.sample_type |= SampleType::IP
+            | SampleType::TID
+            | SampleType::TIME
+            | (self.fields & SampleType::CPU)
+            | if is_cpus { SampleType::CPU } else { SampleType::empty() };
         attr.read_format = ReadFormat::ID | ReadFormat::LOST;
         attr.set(AttrFlags::SAMPLE_ID_ALL, true);
         attr.set(AttrFlags::INHERIT, spec.inherits.unwrap_or(self.inherits) && !is_cpus);
         attr.set(AttrFlags::DISABLED, is_leader);
-        attr.set(AttrFlags::ENABLE_ON_EXEC, is_leader && self.target == Target::Workload && !self.schedule.starts_disabled);
+        attr.set(
+            AttrFlags::ENABLE_ON_EXEC,
+            is_leader && self.target == Target::Workload && !self.schedule.starts_disabled,
+        );
         attr.set(AttrFlags::USE_CLOCKID, self.clock.is_some());
         attr.clockid = self.clock.unwrap_or(0);
     }
@@ -162,10 +172,17 @@ impl Config {
         let is_discrete =
             spec.tracepoint.is_some() || spec.probe.is_some() || spec.attr.pmu_type == pmu_type::BREAKPOINT;
         let attr = &mut spec.attr;
-        attr.sample_type |=
-            self.fields | if spec.tracepoint.is_some() { SampleType::RAW | SampleType::CPU | SampleType::PERIOD } else { SampleType::empty() };
-        attr.flags |=
-            if spec.has_levels { self.flags & !(AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL) } else { self.flags };
+        attr.sample_type |= self.fields
+            | if spec.tracepoint.is_some() {
+                SampleType::RAW | SampleType::CPU | SampleType::PERIOD
+            } else {
+                SampleType::empty()
+            };
+        attr.flags |= if spec.has_levels {
+            self.flags & !(AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL)
+        } else {
+            self.flags
+        };
         spec.has_levels |= self.flags.intersects(AttrFlags::EXCLUDE_USER | AttrFlags::EXCLUDE_KERNEL);
         attr.set(AttrFlags::WRITE_BACKWARD, self.overwrites);
         match spec.rate.or(self.rate) {

@@ -8,7 +8,7 @@ use oxperf_base::{Error, Result};
 use oxperf_bpf::filter::{self, Audience, Compiler, Filter, Installed, pinned};
 use oxperf_bpf::paths::PathCopier;
 use oxperf_events::{Catalog, EventGroup, EventSpec};
-use oxperf_format::attr::{Attr, AttrFlags, pmu_type, SampleType, software};
+use oxperf_format::attr::{Attr, AttrFlags, SampleType, pmu_type, software};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{HEADER_SIZE, Record};
 use oxperf_format::sample::Sample;

@@ -10,7 +10,7 @@ use crate::{Notice, Notify, attach, diagnosis};
 use foldhash::HashMap;
 use oxperf_base::{Error, Result};
 use oxperf_events::{Catalog, EventGroup, EventSpec};
-use oxperf_format::attr::{AttrFlags, pmu_type, SampleType, software};
+use oxperf_format::attr::{AttrFlags, SampleType, pmu_type, software};
 use rustix::io::Errno;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;

@@ -71,7 +71,13 @@ impl Aliases {
     }
 
     fn rename_readings(&self, words: &mut Words, attr: &Attr) {
-        const BEFORE: SampleType = SampleType::IDENTIFIER.union(SampleType::IP).union(SampleType::TID).union(SampleType::TIME).union(SampleType::ADDR).union(SampleType::CPU).union(SampleType::PERIOD);
+        const BEFORE: SampleType = SampleType::IDENTIFIER
+            .union(SampleType::IP)
+            .union(SampleType::TID)
+            .union(SampleType::TIME)
+            .union(SampleType::ADDR)
+            .union(SampleType::CPU)
+            .union(SampleType::PERIOD);
         if !attr.samples(SampleType::READ) {
             return;
         }

@@ -4,18 +4,16 @@
 //! ours can have that one's id, the time on its clock, and the thread as its pid namespace numbers it, as far as that one
 //! asks for each. Every such event of ours therefore writes to rings that have no other of its kind.
 
-use std::cell::OnceCell;
-use std::sync::Arc;
+use crate::ring::Ring;
+use crate::sys::{self, Subject};
 use foldhash::HashMap;
-use oxperf_format::attr::{Attr, AttrFlags, pmu_type, SampleType, software};
+use oxperf_format::attr::{Attr, AttrFlags, SampleType, pmu_type, software};
 use oxperf_format::bytes::u64_at;
 use oxperf_format::record::{HEADER_SIZE, Record};
 use oxperf_format::sample::Origin;
 use rustix::time::{ClockId, DynamicClockId, clock_gettime_dynamic};
-use crate::ring::Ring;
-use crate::sys::{self, Subject};
-
-
+use std::cell::OnceCell;
+use std::sync::Arc;
 
 /// Whether the kernel may share an event's samples with other events.
 pub fn can_stray(attr: &Attr) -> bool {

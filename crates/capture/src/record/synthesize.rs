@@ -2,7 +2,7 @@
 
 use crate::cgroup::Hierarchy;
 use crate::target::{raw_comm, status_field, threads_of};
-use oxperf_base::{Machine, FileOffset, Pid, Nanos, Tid, Cpu, Address};
+use oxperf_base::{Address, Cpu, FileOffset, Machine, Nanos, Pid, Tid};
 use oxperf_format::attr::{Attr, AttrFlags};
 use oxperf_format::record::misc;
 use oxperf_format::sample::{Origin, UNKNOWN};
@@ -25,14 +25,19 @@ fn hex(text: &str) -> Option<u64> {
 
 impl Synthesizer<'_> {
     pub fn add(&mut self, sideband: Sideband, misc: u16) {
-        sideband.append(misc, self.attr, Origin { pid: Pid( 0), tid: Tid( 0), time: Nanos( self.time), id: 0, cpu: Cpu( 0) }, self.out);
+        sideband.append(
+            misc,
+            self.attr,
+            Origin { pid: Pid(0), tid: Tid(0), time: Nanos(self.time), id: 0, cpu: Cpu(0) },
+            self.out,
+        );
     }
 
     fn add_kernel_code(&mut self, start: u64, end: u64, offset: u64, path: &str) {
         let (protection, flags) = (sideband::PROT_READ | sideband::PROT_EXEC, 0);
         let mmap = Mmap {
-            pid: Pid( UNKNOWN),
-            tid: Tid( 0),
+            pid: Pid(UNKNOWN),
+            tid: Tid(0),
             start: Address(start),
             length: end.saturating_sub(start),
             offset: FileOffset(offset),
@@ -89,7 +94,7 @@ impl Synthesizer<'_> {
 
     /// A workload that has not started yet has only a name, the one that perf gives it.
     pub fn held_workload(&mut self, pid: u32) {
-        self.add(Sideband::Comm { pid: Pid(pid), tid: Tid( pid), name: b"perf-exec", is_exec: false }, 0);
+        self.add(Sideband::Comm { pid: Pid(pid), tid: Tid(pid), name: b"perf-exec", is_exec: false }, 0);
     }
 
     pub fn process(&mut self, pid: u32) {
@@ -98,7 +103,15 @@ impl Synthesizer<'_> {
         for tid in [pid].into_iter().chain(threads.iter().copied().filter(|tid| *tid != pid)) {
             let Some(name) = raw_comm(tid) else { continue };
             let parent = if tid == pid { parent } else { pid };
-            self.add(Sideband::Fork(Lineage { pid: Pid(pid), parent_pid: Pid( parent), tid: Tid(tid), parent_tid: Tid( parent) }), misc::FORK_EXEC);
+            self.add(
+                Sideband::Fork(Lineage {
+                    pid: Pid(pid),
+                    parent_pid: Pid(parent),
+                    tid: Tid(tid),
+                    parent_tid: Tid(parent),
+                }),
+                misc::FORK_EXEC,
+            );
             self.add(Sideband::Comm { pid: Pid(pid), tid: Tid(tid), name: &name, is_exec: false }, 0);
         }
         // A main thread that has exited has no maps, though its process has.
@@ -122,10 +135,10 @@ fn parse_mapping(pid: u32, line: &[u8]) -> Option<Mmap<'_>> {
     let bits = [('r', sideband::PROT_READ), ('w', sideband::PROT_WRITE), ('x', sideband::PROT_EXEC)];
     Some(Mmap {
         pid: Pid(pid),
-        tid: Tid( pid),
-        start: Address( hex(start)?),
+        tid: Tid(pid),
+        start: Address(hex(start)?),
         length: hex(end)?.checked_sub(hex(start)?)?,
-        offset: FileOffset( hex(offset)?),
+        offset: FileOffset(hex(offset)?),
         identity: FileIdentity::Inode {
             major: hex(major)? as u32,
             minor: hex(minor)? as u32,

@@ -6,8 +6,8 @@ use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::archive;
 use oxperf_analysis::profile::Request;
-use oxperf_analysis::rewrite::Rewrite;
 use oxperf_base::{Error, Result};
+use oxperf_rewrite::Rewrite;
 use std::path::PathBuf;
 
 /// Make a recording that carries its own names, inlined functions and lines
@@ -44,7 +44,7 @@ impl Run for Flags {
         original.finish()?;
         let copy = self.reading.open(&draft, invocation, true)?;
         copy.profile(&Request { stacks: true, detail: archive::FULL_DETAIL, ..Request::default() })?;
-        archive::add_names(&copy.analysis, &draft)?;
+        oxperf_rewrite::names::add_names(&copy.analysis, &draft)?;
         file.publish()?;
         terminal::status(&format!(
             "Wrote {}, which `report`, `script` and `flame` read on any machine.",

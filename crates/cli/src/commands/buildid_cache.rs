@@ -56,7 +56,12 @@ impl Run for Flags {
         for path in self.add.iter().chain(&self.update) {
             let (elf, id) = identify(path)?;
             cache
-                .add(&id, &elf.path, if elf.has_code() { cache::ELF } else { cache::DEBUG }, &mut elf.contents())
+                .add(
+                    &id,
+                    &elf.path,
+                    if elf.has_code() { cache::FileKind::Binary } else { cache::FileKind::Debug },
+                    &mut elf.contents(),
+                )
                 .map_err(failed)?;
         }
         let removed = self.remove.iter().map(|path| Ok(hex::encode(&identify(path)?.1))).collect::<Result<Vec<_>>>()?;

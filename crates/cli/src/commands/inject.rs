@@ -3,10 +3,10 @@
 use super::{Invocation, Run};
 use crate::shared::input::{InputFlags, Opened};
 use clap::Parser;
-use oxperf_analysis::rewrite::Rewrite;
-use oxperf_analysis::store::{Settings, Store};
 use oxperf_base::{Error, Result};
 use oxperf_capture::record::OutputFile;
+use oxperf_rewrite::Rewrite;
+use oxperf_rewrite::store::{Settings, Store};
 use std::path::{Path, PathBuf};
 
 /// Copy a recording, in time order and in a form that perf 6.1 reads

@@ -78,8 +78,7 @@ impl Filter {
 
 /// The generic hardware events are listed only if the kernel takes them.
 fn can_count(entry: &Entry, catalog: &Catalog) -> bool {
-    let opens =
-        |attr: Attr| diagnosis::try_event(Attr { flags: AttrFlags::USER_ONLY, ..attr }).is_ok();
+    let opens = |attr: Attr| diagnosis::try_event(Attr { flags: AttrFlags::USER_ONLY, ..attr }).is_ok();
     !matches!(entry.class, Class::Hardware | Class::Cache)
         || catalog.parse(&entry.name).is_ok_and(|groups| groups.iter().any(|group| opens(group.leader().attr)))
 }

@@ -29,20 +29,12 @@ mod top;
 mod trace;
 
 use crate::flags::{self, Line};
+use crate::invocation::Invocation;
 use crate::perfconfig::{self, Config};
 use clap::{ArgMatches, Parser};
 use oxperf_base::{Error, Result};
 use oxperf_symbols::cache::Cache;
 use std::ffi::OsString;
-
-/// What a command gets besides its flags.
-pub struct Invocation {
-    /// For the flags whose order matters.
-    pub line: Line,
-    pub cache: Option<Cache>,
-    /// Those of the probes that last as long as the command.
-    pub janitors: std::cell::RefCell<Vec<oxperf_capture::probes::Janitor>>,
-}
 
 pub trait Run: Parser {
     /// perf's flags for this command that we do not have, like `a|all-cpus kcore`.
@@ -215,6 +207,7 @@ pub fn dispatch(words: Vec<OsString>) -> Result<u8> {
     )?;
     match line.matches(&mut command)? {
         Some(matches) => {
+            crate::logging::install(line.flags.iter().any(|(flag, _)| flag == "--verbose"));
             (entry.run)(&matches, &Invocation { line, cache: cache_in(cache_directory)?, janitors: Default::default() })
         }
         None => Ok(0),

@@ -3,12 +3,12 @@
 use super::{Invocation, Run};
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::probe_points::Program;
-use oxperf_analysis::probe_request::{Located, Request};
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Machine, Pattern, Result};
 use oxperf_capture::probes::Probe;
 use oxperf_events::tracefs::Tracefs;
+use oxperf_runner::probe_points::Program;
+use oxperf_runner::probe_request::{Located, Request};
 use oxperf_symbols::kernel::Kallsyms;
 use std::io::Write;
 use std::path::PathBuf;

@@ -60,7 +60,7 @@ impl Flags {
     fn show(&self, title: String, invocation: &Invocation) -> Result<()> {
         let opened = InputFlags::of(&self.storage.output).open(invocation)?;
         let profile = opened.profile(&Request { stacks: true, detail: archive::FULL_DETAIL, ..Request::default() })?;
-        archive::add_names(&opened.analysis, &self.storage.output)?;
+        oxperf_rewrite::names::add_names(&opened.analysis, &self.storage.output)?;
         let measure = choose_measure(&profile, None)?;
         flame::write(
             &Flame { title, profile: (&profile, &measure), base: None, threads: opened.threads() },

@@ -12,7 +12,7 @@ use oxperf_analysis::module::Detail;
 use oxperf_analysis::profile::{self, Dimension, Request, Weighting};
 use oxperf_analysis::selection::Selection;
 use oxperf_base::{Error, Result};
-use oxperf_format::attr::{AttrFlags, pmu_type, SampleType, software};
+use oxperf_format::attr::{AttrFlags, SampleType, pmu_type, software};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
 use oxperf_views::report::{Column, Figure, Form, GraphStyle, Report};

@@ -1,6 +1,6 @@
 //! `-e`, and the flags that apply to the events before them.
 
-use crate::commands::Invocation;
+use crate::invocation::Invocation;
 use clap::Args;
 use oxperf_base::{Error, Machine, Result};
 use oxperf_capture::target::Target;
@@ -118,7 +118,7 @@ pub fn locate_probe(spec: &mut EventSpec) -> Result<()> {
         (probe.function, probe.offset) = (function.to_owned(), offset);
     }
     if let Some(path) = &probe.path {
-        let points = oxperf_analysis::probe_points::Program::open(path.as_ref())?.function(&probe.function)?;
+        let points = oxperf_runner::probe_points::Program::open(path.as_ref())?.function(&probe.function)?;
         if points.len() > 1 {
             return Err(Error::new(format!("{path} has {} functions called `{}`", points.len(), probe.function))
                 .help("`oxperf probe -x` makes one event of them all"));

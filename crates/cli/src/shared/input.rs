@@ -1,6 +1,6 @@
 //! The recording to read, and where to find its names.
 
-use crate::commands::Invocation;
+use crate::invocation::Invocation;
 use crate::terminal::{self, Progress};
 use clap::Args;
 use oxperf_analysis::profile::{Measure, Profile, Request};
@@ -85,9 +85,7 @@ impl ReadingFlags {
             })?;
         }
         let (symfs, kallsyms, vmlinux) = (self.symfs.clone(), self.kallsyms.clone(), self.vmlinux.clone());
-        let mut finder =
-            Finder { symfs, kallsyms, vmlinux, cache: invocation.cache.clone(), ..Finder::from_environment() };
-        finder.debuginfod.iter_mut().for_each(|client| client.tell = terminal::say);
+        let finder = Finder { symfs, kallsyms, vmlinux, cache: invocation.cache.clone(), ..Finder::from_environment() };
         let defaults = Options::default();
         let threads = self
             .jobs

@@ -1,12 +1,12 @@
 //! Analyses a run while it goes on, for `top`, `trace` and `kvm stat live`.
 
-use crate::commands::Invocation;
+use crate::invocation::Invocation;
 use crate::shared::input::ReadingFlags;
 use oxperf_analysis::Analysis;
-use oxperf_analysis::rewrite::live::Tap;
 use oxperf_base::{Error, Result};
 use oxperf_capture::driver::Happening;
 use oxperf_capture::record::{Live, Update};
+use oxperf_rewrite::live::Tap;
 use std::thread::JoinHandle;
 
 pub struct Analysed<T> {

@@ -2,7 +2,7 @@
 
 use super::input::InputFlags;
 use super::values::numbers;
-use crate::commands::Invocation;
+use crate::invocation::Invocation;
 use clap::Args;
 use oxperf_analysis::selection::{Selection, parse_times};
 use oxperf_base::{Error, Result};

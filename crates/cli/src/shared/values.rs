@@ -32,7 +32,10 @@ pub fn numbers(text: Option<&str>) -> Result<Vec<u32>> {
 }
 
 /// The sum of the bits that a list of names stands for.
-pub fn named_bits<T>(text: &str, what: &str, known: &[(&str, T)]) -> Result<T> where T: Copy + Default + std::ops::BitOr<Output = T> {
+pub fn named_bits<T>(text: &str, what: &str, known: &[(&str, T)]) -> Result<T>
+where
+    T: Copy + Default + std::ops::BitOr<Output = T>,
+{
     text.split(',').try_fold(T::default(), |bits, word| {
         let (names, start) = (known.iter().map(|(name, _)| *name), word.as_ptr() as usize - text.as_ptr() as usize);
         let unknown = || {

@@ -12,7 +12,11 @@ use oxperf_format::write::{Destination, Writer};
 use crate::support::{Lab, line, number, numbers};
 use crate::{lab, lab_with};
 
-const FIELDS: SampleType = SampleType::IDENTIFIER.union(SampleType::IP).union(SampleType::TID).union(SampleType::TIME).union(SampleType::PERIOD);
+const FIELDS: SampleType = SampleType::IDENTIFIER
+    .union(SampleType::IP)
+    .union(SampleType::TID)
+    .union(SampleType::TIME)
+    .union(SampleType::PERIOD);
 
 fn events(events: &[(&str, Attr)]) -> Metadata {
     let mut metadata = Metadata::default();
@@ -104,7 +108,7 @@ fn both_halves_of_a_hybrid_event_are_kept() {
 fn the_other_byte_order_is_read() {
     let words = |words: &[u64]| words.iter().flat_map(|word| word.to_be_bytes()).collect::<Vec<u8>>();
     let header = words(&[u64::from_le_bytes(*b"PERFILE2"), 104, 80, 104, 80, 184, 40, 0, 0, 0, 0, 0, 0]);
-    let attr = words(&[1 << 32 | 64, 0, 1000, FIELDS & !SampleType::IDENTIFIER, 0, 0, 0, 0, 0, 0]);
+    let attr = words(&[1 << 32 | 64, 0, 1000, FIELDS.difference(SampleType::IDENTIFIER).bits(), 0, 0, 0, 0, 0, 0]);
     let sample = words(&[9 << 32 | 2 << 16 | 40, 0xabc, 5 << 32 | 6, 1_500_000_000, 77]);
     let lab = lab();
     lab.write("perf.data", [header, attr, sample].concat());

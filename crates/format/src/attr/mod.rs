@@ -147,7 +147,13 @@ impl Attr {
     pub fn to_bytes(&self, size: usize) -> Vec<u8> {
         let mut out = Vec::with_capacity(FULL_ATTR_SIZE);
         out.put_u32(self.pmu_type).put_u32(size as u32);
-        out.put_words(&[self.config, self.sample_period, self.sample_type.bits(), self.read_format.bits(), self.flags.bits()]);
+        out.put_words(&[
+            self.config,
+            self.sample_period,
+            self.sample_type.bits(),
+            self.read_format.bits(),
+            self.flags.bits(),
+        ]);
         out.put_u32(self.wakeup).put_u32(self.bp_type);
         out.put_words(&[self.config1, self.config2, self.branch_sample_type.bits(), self.sample_regs_user]);
         out.put_u32(self.sample_stack_user).put_u32(self.clockid as u32).put_u64(self.sample_regs_intr);

@@ -1,6 +1,6 @@
 //! Turns records from a machine of the other byte order into native ones, so that nothing else need care.
 
-use crate::attr::{Attr, BranchType, AttrFlags, ReadFormat, SampleType};
+use crate::attr::{Attr, AttrFlags, BranchType, ReadFormat, SampleType};
 use crate::bytes::u64_at;
 use crate::metadata::Metadata;
 use crate::record::{HEADER_SIZE, Header, kind, misc};
@@ -33,8 +33,9 @@ impl Swapper<'_> {
     /// Swaps those of `fields` that the event has. Each is one word, or two halves.
     fn fields(&mut self, attr: &Attr, fields: &[SampleType]) -> Option<()> {
         let mut present = fields.iter().filter(|field| attr.samples(**field));
-        present
-            .try_for_each(|field| self.integers(if matches!(*field, SampleType::TID | SampleType::CPU) { &[4, 4] } else { &[8] }))
+        present.try_for_each(|field| {
+            self.integers(if matches!(*field, SampleType::TID | SampleType::CPU) { &[4, 4] } else { &[8] })
+        })
     }
 
     fn registers(&mut self, mask: u64) -> Option<()> {
@@ -56,8 +57,17 @@ pub fn to_native(record: &mut [u8], header: Header, metadata: &Metadata) {
     let has_trailer = header.kind < kind::ATTR && attr.has(AttrFlags::SAMPLE_ID_ALL);
     let trailer_size = if has_trailer { Origin::trailer_size(attr) } else { 0 };
     let (body, trailer) = body.split_at_mut(body.len().saturating_sub(trailer_size));
-    Swapper(trailer)
-        .fields(attr, &[SampleType::TID, SampleType::TIME, SampleType::ID, SampleType::STREAM_ID, SampleType::CPU, SampleType::IDENTIFIER]);
+    Swapper(trailer).fields(
+        attr,
+        &[
+            SampleType::TID,
+            SampleType::TIME,
+            SampleType::ID,
+            SampleType::STREAM_ID,
+            SampleType::CPU,
+            SampleType::IDENTIFIER,
+        ],
+    );
     swap_body(&mut Swapper(body), header);
 }
 

@@ -1,7 +1,7 @@
 //! Which fields `script` prints for each event.
 
 use oxperf_base::{Error, Result};
-use oxperf_format::attr::{Attr, pmu_type, SampleType};
+use oxperf_format::attr::{Attr, SampleType, pmu_type};
 use oxperf_format::metadata::Event;
 
 macro_rules! fields {

@@ -81,7 +81,7 @@ impl FrameTexts {
         let naming = if fields & (SYM | SRCLINE) != 0 { site.naming(self.detail) } else { &nothing };
         let symbol = |name: &str| match &naming.symbol {
             _ if fields & SYM == 0 => String::new(),
-            Some(symbol) if fields & SYMOFF != 0 => format!(" {name}+{:#x}", site.offset.wrapping_sub(symbol.start)),
+            Some(symbol) if fields & SYMOFF != 0 => format!(" {name}+{:#x}", site.offset.wrapping_sub(symbol.start.0)),
             _ => format!(" {name}"),
         };
         let source = |line: Option<&SourceLine>| match line {

@@ -87,7 +87,7 @@ pub fn print_counts(analysis: &Analysis, out: &mut dyn Write) -> Result<()> {
     oxperf_analysis::stat_file::replay(analysis, |setup, round| {
         for (slot, _, Count { value, enabled, running }) in &round.counts {
             let (cpu, thread) = match setup.places[slot.place] {
-                Place::Cpu(cpu) => (cpu as i32, -1),
+                Place::Cpu(cpu) => (cpu.signed(), -1),
                 Place::Thread { tid: Tid(tid), .. } => (-1, tid as i32),
             };
             let name = metadata.events().get(slot.event).map_or("", |event| &event.name);

@@ -2,11 +2,11 @@
 
 use oxperf_analysis::feed::{Batch, Item};
 use oxperf_base::text::printable_bytes;
+use oxperf_base::{Address, Pid, Tid};
 use oxperf_format::bytes::Cursor;
 use oxperf_format::record::{Record, kind};
 use oxperf_format::sideband::{self, FileIdentity, Lineage, Mmap, Sideband};
 use std::io::Write;
-use oxperf_base::{Tid, Pid, Address};
 
 /// Like `%#lx`, which writes zero without a prefix.
 fn c_hex(value: u64) -> String {
@@ -33,7 +33,12 @@ fn describe_mmap(mmap: &Mmap) -> String {
         FileIdentity::BuildId(id) => (format!(" <{}>", hex::encode(id)), access),
     };
     let place = format!("{}({}) @ {}", c_hex(mmap.start.0), c_hex(mmap.length), c_hex(mmap.offset.0));
-    format!(" {}/{}: [{place}{identity}]: {access} {}", mmap.pid.0 as i32, mmap.tid.0 as i32, printable_bytes(mmap.path))
+    format!(
+        " {}/{}: [{place}{identity}]: {access} {}",
+        mmap.pid.0 as i32,
+        mmap.tid.0 as i32,
+        printable_bytes(mmap.path)
+    )
 }
 
 fn describe_namespaces(input: &mut Cursor) -> Option<String> {
@@ -53,8 +58,18 @@ pub fn describe(record: Record) -> String {
             format!("{}: {}:{pid}/{tid}", if is_exec { " exec" } else { "" }, printable_bytes(name))
         }
         Some(
-            Sideband::Fork(Lineage { pid: Pid(pid), tid: Tid(tid), parent_pid: Pid(parent_pid), parent_tid: Tid(parent_tid) })
-            | Sideband::Exit(Lineage { pid: Pid(pid), tid: Tid(tid), parent_pid: Pid(parent_pid), parent_tid: Tid(parent_tid) }),
+            Sideband::Fork(Lineage {
+                pid: Pid(pid),
+                tid: Tid(tid),
+                parent_pid: Pid(parent_pid),
+                parent_tid: Tid(parent_tid),
+            })
+            | Sideband::Exit(Lineage {
+                pid: Pid(pid),
+                tid: Tid(tid),
+                parent_pid: Pid(parent_pid),
+                parent_tid: Tid(parent_tid),
+            }),
         ) => {
             format!("({}:{}):({}:{})", pid as i32, tid as i32, parent_pid as i32, parent_tid as i32)
         }
@@ -64,7 +79,7 @@ pub fn describe(record: Record) -> String {
         }
         Some(Sideband::Switch { is_out, preempted, other }) => {
             let other = other.map(|(pid, tid)| {
-                format!("  {} pid/tid: {:>5}/{:<5}", if is_out { "next" } else { "prev" }, pid as i32, tid as i32)
+                format!("  {} pid/tid: {:>5}/{:<5}", if is_out { "next" } else { "prev" }, pid.signed(), tid.signed())
             });
             format!(
                 " {:<11}{}",
@@ -137,7 +152,13 @@ pub fn dump(batch: &Batch, item: &Item, out: &mut Vec<u8>) -> std::io::Result<()
     if !sample.branches.is_empty() {
         writeln!(out, "... branch stack: nr:{}", sample.branches.len() / 3)?;
         for (index, branch) in sample.branch_stack().enumerate() {
-            writeln!(out, "..... {index:2}: {:016x} -> {:016x} {}", branch.from.0, branch.to.0, branch.describe_flags())?;
+            writeln!(
+                out,
+                "..... {index:2}: {:016x} -> {:016x} {}",
+                branch.from.0,
+                branch.to.0,
+                branch.describe_flags()
+            )?;
         }
     }
     sample

@@ -1,11 +1,11 @@
 //! Prints samples field by field, in perf's order and widths.
 
-use super::{fields as field, Script, TimeBase, digits, records};
 use super::frames::FrameTexts;
+use super::{Script, TimeBase, digits, fields as field, records};
 use oxperf_analysis::feed::{Batch, Item, Observation};
 use oxperf_analysis::stack::{Frame, Mode, Resolver};
 use oxperf_analysis::timeline::Task;
-use oxperf_format::attr::{Attr, BranchType, pmu_type, SampleType};
+use oxperf_format::attr::{Attr, BranchType, SampleType, pmu_type};
 use oxperf_format::bytes::Put;
 use oxperf_format::features::feature;
 use oxperf_format::memory::Aspect;
@@ -201,7 +201,8 @@ impl<'a> Printer<'a> {
     ) -> std::io::Result<()> {
         let (Observation { sample, task, .. }, has) = (observation, |fields: u32| plan.fields & fields != 0);
         if has(field::ADDR) && is_fault(&observation.event.attr) {
-            let site = resolver.site(task, Mode::of_address(sample.addr.0, task), sample.addr.0, false, sample.origin.time.0);
+            let site =
+                resolver.site(task, Mode::of_address(sample.addr.0, task), sample.addr.0, false, sample.origin.time.0);
             self.texts[plan.address_texts].append(
                 Frame { address: sample.addr.0, site },
                 resolver.sites(),
@@ -245,7 +246,7 @@ impl<'a> Printer<'a> {
             let symbol = site.naming(self.script.detail()).symbol.as_ref();
             symbol.map_or_else(
                 || "[unknown]".to_owned(),
-                |symbol| format!("{}+{:#x}", symbol.name, site.offset.wrapping_sub(symbol.start)),
+                |symbol| format!("{}+{:#x}", symbol.name, site.offset.wrapping_sub(symbol.start.0)),
             )
         };
         for branch in sample.branch_stack() {

@@ -14,7 +14,7 @@ use crate::target::{Target, all_processes, process_of};
 use crate::{Notice, Notify, header};
 use cpus::{Lineage, found_lineages, note_readings};
 use foldhash::{HashMap, HashSet};
-use oxperf_base::{Machine, Result, Nanos, Tid, Cpu, Pid};
+use oxperf_base::{Cpu, Machine, Nanos, Pid, Result, Tid};
 use oxperf_events::{Catalog, EventGroup, EventSpec};
 use oxperf_format::attr::{AttrFlags, ReadFormat, SampleType, software};
 use oxperf_format::bytes::{Cursor, Put};
@@ -300,8 +300,13 @@ impl Sampler {
         let mut total = 0;
         for (event, count) in self.filters.dropped().filter(|(_, count)| *count > 0) {
             let event = &self.metadata.events()[event];
-            let origin =
-                Origin { pid: Pid( 0), tid: Tid( 0), time: Nanos( self.last_time), id: event.ids.first().copied().unwrap_or(0), cpu: Cpu( 0) };
+            let origin = Origin {
+                pid: Pid(0),
+                tid: Tid(0),
+                time: Nanos(self.last_time),
+                id: event.ids.first().copied().unwrap_or(0),
+                cpu: Cpu(0),
+            };
             Sideband::LostSamples { count, filtered: true }.append(misc::USER, &event.attr, origin, out);
             total += count;
         }
@@ -318,7 +323,7 @@ impl Sampler {
         let mut total = 0;
         let mut append = |event: usize, id, cpu, count| {
             if count > 0 {
-                let origin = Origin { pid: Pid( 0), tid: Tid( 0), time: Nanos( self.last_time), id, cpu: Cpu(cpu) };
+                let origin = Origin { pid: Pid(0), tid: Tid(0), time: Nanos(self.last_time), id, cpu: Cpu(cpu) };
                 let attr = &self.metadata.events()[event].attr;
                 Sideband::LostSamples { count, filtered: false }.append(misc::USER, attr, origin, out);
                 total += count;

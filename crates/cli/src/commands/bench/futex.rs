@@ -1,7 +1,8 @@
 //! `bench futex`
 
 use super::CommonFlags;
-use crate::commands::{Invocation, Run};
+use crate::commands::Run;
+use crate::invocation::Invocation;
 use crate::terminal::Output;
 use clap::{Args, Parser};
 use oxperf_base::Result;

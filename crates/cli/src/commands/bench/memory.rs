@@ -1,8 +1,9 @@
 //! `bench mem`
 
 use super::CommonFlags;
-use crate::commands::{Invocation, Run};
+use crate::commands::Run;
 use crate::flags::usage;
+use crate::invocation::Invocation;
 use crate::shared::values::with_unit;
 use clap::{Args, Parser};
 use oxperf_base::{Error, Result};

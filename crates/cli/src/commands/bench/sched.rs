@@ -1,8 +1,9 @@
 //! `bench sched`
 
 use super::CommonFlags;
-use crate::commands::{Invocation, Run};
+use crate::commands::Run;
 use crate::flags::usage;
+use crate::invocation::Invocation;
 use clap::Parser;
 use oxperf_base::{Error, Result};
 use oxperf_bench::Worker;

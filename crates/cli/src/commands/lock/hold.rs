@@ -2,7 +2,8 @@
 
 use super::live::LiveRun;
 use super::table::{Look, TableFlags, USUAL_FRAMES};
-use crate::commands::{Invocation, Run};
+use crate::commands::Run;
+use crate::invocation::Invocation;
 use crate::shared::target::TargetFlags;
 use crate::terminal;
 use clap::Parser;

@@ -4,7 +4,7 @@ use crate::shared::values::named_bits;
 use clap::Args;
 use oxperf_base::Result;
 use oxperf_capture::record::Config;
-use oxperf_format::attr::{BranchType, AttrFlags, SampleType};
+use oxperf_format::attr::{AttrFlags, BranchType, SampleType};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct ContentFlags {
@@ -116,8 +116,8 @@ impl ContentFlags {
             config.branch_filter = named_bits(kinds, "kind of branch", BRANCH_KINDS)?;
             // Levels alone mean every branch at those levels.
             if (BranchType::USER | BranchType::KERNEL | BranchType::HV).contains(config.branch_filter) {
- config.branch_filter |= BranchType::ANY;
-}
+                config.branch_filter |= BranchType::ANY;
+            }
         }
         let clock = |text: &String| {
             text.parse().or_else(|_| {

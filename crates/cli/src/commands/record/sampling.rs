@@ -1,6 +1,6 @@
 //! The flags that say how to sample, which `record`, `profile` and `top` share.
 
-use crate::commands::Invocation;
+use crate::invocation::Invocation;
 use crate::shared::events::EventFlags;
 use crate::shared::target::TargetFlags;
 use crate::shared::values;
@@ -130,8 +130,8 @@ impl SamplingFlags {
         config.ring_pages = self.mmap_pages.as_deref().map(Self::ring_pages).transpose()?;
         // As in perf, `-t` means those threads and no others.
         config.inherits = !self.no_inherit && self.target.tid.is_empty();
-        config.flags |=
-            if self.all_user { AttrFlags::EXCLUDE_KERNEL } else { AttrFlags::empty() } | if self.all_kernel { AttrFlags::EXCLUDE_USER } else { AttrFlags::empty() };
+        config.flags |= if self.all_user { AttrFlags::EXCLUDE_KERNEL } else { AttrFlags::empty() }
+            | if self.all_kernel { AttrFlags::EXCLUDE_USER } else { AttrFlags::empty() };
         Ok(config)
     }
 }

@@ -1,14 +1,11 @@
 //! Puts a recording together from its flags, runs it, and says how it went.
 
 use super::{Defaults, SamplingFlags};
-use crate::commands::Invocation;
+use crate::invocation::Invocation;
 use crate::terminal::Voice;
 use clap::Args;
 use oxperf_analysis::Options;
 use oxperf_analysis::profile::BLOCKED_EVENT;
-use oxperf_analysis::rewrite::live::RewritingSink;
-use oxperf_analysis::rewrite::{Rewrite, WallClock};
-use oxperf_analysis::store::{PlainSink, Settings};
 use oxperf_base::{Error, Result};
 use oxperf_capture::control::Channel;
 use oxperf_capture::record::{Config, Outcome, Recording, Rotation};
@@ -19,6 +16,9 @@ use oxperf_events::{CallGraph, Catalog};
 use oxperf_format::attr::{AttrFlags, SampleType};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::write::Sink;
+use oxperf_rewrite::live::RewritingSink;
+use oxperf_rewrite::store::{PlainSink, Settings};
+use oxperf_rewrite::{Rewrite, WallClock};
 use std::path::{Path, PathBuf};
 
 #[derive(Args, Clone, Debug)]

@@ -1,7 +1,7 @@
 //! Works out from the flags which events to count, and how they make up the lines and metrics that are shown.
 
 use super::Flags;
-use crate::commands::Invocation;
+use crate::invocation::Invocation;
 use crate::shared::events::require_cpus;
 use oxperf_base::{Error, Result};
 use oxperf_capture::cgroup::Selector;

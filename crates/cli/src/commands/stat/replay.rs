@@ -1,7 +1,8 @@
 //! `stat report`
 
 use super::FormFlags;
-use crate::commands::{Invocation, Run};
+use crate::commands::Run;
+use crate::invocation::Invocation;
 use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;

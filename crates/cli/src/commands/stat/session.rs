@@ -2,11 +2,10 @@
 
 use super::Flags;
 use super::plan::Planned;
-use crate::commands::Invocation;
+use crate::invocation::Invocation;
 use crate::terminal::{self, Output, Voice};
 use oxperf_analysis::counts::Table;
-use oxperf_analysis::stat_file::{self, Setup, StatWriter};
-use oxperf_analysis::store::{Settings, Store};
+use oxperf_analysis::stat_file::Setup;
 use oxperf_base::{Error, Result};
 use oxperf_capture::count::{self, Counting, Layout, Step};
 use oxperf_capture::record::OutputFile;
@@ -16,6 +15,8 @@ use oxperf_events::Catalog;
 use oxperf_format::attr::SampleType;
 use oxperf_format::features::feature;
 use oxperf_format::stat::Place;
+use oxperf_rewrite::counts::StatWriter;
+use oxperf_rewrite::store::{Settings, Store};
 use oxperf_views::stat::{Counts, Moment, Stat, Style, Times, prometheus, tree};
 use std::io::Write;
 use std::os::fd::AsFd;
@@ -122,8 +123,9 @@ impl Session<'_> {
         }
         let mut groups: Vec<_> = layout.events.iter().cloned().map(oxperf_events::EventGroup::alone).collect();
         groups.iter_mut().for_each(|group| group.members[0].attr.sample_type = SampleType::IDENTIFIER);
-        let mut metadata =
-            oxperf_capture::header::describe(self.catalog, &groups, |event| vec![stat_file::id_of(event)])?;
+        let mut metadata = oxperf_capture::header::describe(self.catalog, &groups, |event| {
+            vec![oxperf_rewrite::counts::id_of(event)]
+        })?;
         metadata.features.replace(feature::STAT);
         let setup = Setup {
             places: layout.places.clone(),

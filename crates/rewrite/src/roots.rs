@@ -27,16 +27,16 @@ impl Roots {
     }
 
     /// `stack_pointer` is that of the thread's first frame.
-    pub(super) fn note(&self, tid: u32, stack_pointer: u64) {
+    pub(crate) fn note(&self, tid: u32, stack_pointer: u64) {
         self.slot(tid).store(stack_pointer, Ordering::Relaxed);
     }
 
-    pub(super) fn forget(&self, tid: u32) {
+    pub(crate) fn forget(&self, tid: u32) {
         self.note(tid, 0);
     }
 
     /// How many bytes of a sample's snapshot can hold frames.
-    pub(super) fn useful_bytes(&self, sample: &Sample) -> usize {
+    pub(crate) fn useful_bytes(&self, sample: &Sample) -> usize {
         let root = self.slot(sample.origin.tid.0).load(Ordering::Relaxed);
         let depth = sample.user_registers.get(STACK_POINTER).and_then(|leaf| root.checked_sub(leaf));
         depth.filter(|_| root != 0).map_or(usize::MAX, |depth| depth.saturating_add(MARGIN) as usize)

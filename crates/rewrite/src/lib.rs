@@ -1,19 +1,22 @@
 //! Makes one recording from another: with snapshots turned into callchains, and switches into waiting time.
 
 mod chains;
+pub mod counts;
 mod join;
 pub mod live;
+pub mod names;
 mod off_cpu;
 mod peek;
 mod roots;
+pub mod store;
 
 pub use off_cpu::WallClock;
 
-use crate::Analysis;
-use crate::feed::{Batch, Item};
 use crate::store::Store;
 use chains::Chains;
 use off_cpu::OffCpu;
+use oxperf_analysis::Analysis;
+use oxperf_analysis::feed::{Batch, Item};
 use oxperf_base::Result;
 use oxperf_format::attr::{AttrFlags, SampleType};
 use oxperf_format::bytes::Put;

@@ -1,6 +1,6 @@
 //! Takes the files in which JIT compilers name their code into the recording, through each process's own view.
 
-use crate::timeline::{is_anonymous, is_jitdump};
+use oxperf_analysis::timeline::{is_anonymous, is_jitdump};
 use oxperf_format::extension::Pairs;
 use oxperf_format::features::{Features, feature};
 use oxperf_format::sideband::Mmap;

@@ -3,9 +3,9 @@
 //! The thread has moved on since its sample, so frames count only if two looks, some time apart, agree on them. They
 //! then serve as an earlier stack to join to.
 
-use crate::feed::Observation;
-use crate::unwinder::{Unwinder, UnwoundFrame};
 use foldhash::HashMap;
+use oxperf_analysis::feed::Observation;
+use oxperf_analysis::unwinder::{Unwinder, UnwoundFrame};
 use oxperf_symbols::unwind::End;
 use std::os::unix::fs::FileExt;
 

@@ -1,7 +1,7 @@
 //! Finds the places in a program or a kernel image where a probe can go.
 
 use oxperf_base::text::printable_bytes;
-use oxperf_base::{Error, Result};
+use oxperf_base::{Address, Error, FileOffset, Result};
 use oxperf_format::bytes::Cursor;
 use oxperf_symbols::elf::Elf;
 use oxperf_symbols::{Binary, Finder};
@@ -39,17 +39,17 @@ impl Program {
     }
 
     fn point(&self, address: u64) -> Option<Point> {
-        let symbol = self.0.symbol(address)?;
+        let symbol = self.0.symbol(Address(address))?;
         Some(Point {
-            offset: self.0.elf.offset_of(address)?,
-            function_offset: address - symbol.start,
+            offset: self.0.elf.offset_of(Address(address))?.0,
+            function_offset: address - symbol.start.0,
             function: symbol.name,
         })
     }
 
     /// What is at an offset in the file.
     pub fn point_at(&self, offset: u64) -> Option<Point> {
-        self.point(self.0.elf.address_of(offset)?)
+        self.point(self.0.elf.address_of(FileOffset(offset))?.0)
     }
 
     pub fn function_names(&self) -> Vec<String> {
@@ -69,7 +69,7 @@ impl Program {
     /// Each function of this name. Never empty.
     pub fn function(&self, name: &str) -> Result<Vec<Point>> {
         let mut points: Vec<Point> =
-            self.0.symbols().named(name).filter_map(|symbol| self.point(symbol.start)).collect();
+            self.0.symbols().named(name).filter_map(|symbol| self.point(symbol.start.0)).collect();
         points.dedup();
         if !points.is_empty() {
             return Ok(points);
@@ -86,7 +86,7 @@ impl Program {
     /// The first statement of a line in each function that has code of it. Never empty.
     pub fn line(&self, file: &str, line: u32) -> Result<Vec<Point>> {
         let mut points: Vec<Point> =
-            self.0.addresses_of_line(file, line).into_iter().filter_map(|address| self.point(address)).collect();
+            self.0.addresses_of_line(file, line).into_iter().filter_map(|address| self.point(address.0)).collect();
         points.sort_by_key(|point| point.offset);
         points.dedup_by_key(|point| point.offset - point.function_offset);
         if points.is_empty() {
@@ -104,9 +104,15 @@ impl Program {
             let mut note = input.take(name_size.next_multiple_of(4)).and(input.section(size.next_multiple_of(4)))?;
             let (address, _base, semaphore) = (note.u64()?, note.u64()?, note.u64()?);
             let [provider, name] = [note.c_string()?, note.c_string()?].map(printable_bytes);
-            let semaphore =
-                Some(semaphore).filter(|address| *address != 0).and_then(|address| self.0.elf.offset_of(address));
-            Some(Marker { provider, name, offset: self.0.elf.offset_of(address)?, semaphore })
+            let semaphore = Some(semaphore)
+                .filter(|address| *address != 0)
+                .and_then(|address| self.0.elf.offset_of(Address(address)));
+            Some(Marker {
+                provider,
+                name,
+                offset: self.0.elf.offset_of(Address(address))?.0,
+                semaphore: semaphore.map(|offset| offset.0),
+            })
         };
         std::iter::from_fn(&mut next).collect()
     }

@@ -1,8 +1,8 @@
 //! Holds on to each mapped file while its process can still show it to us, and at the end notes what it was.
 
 use super::Settings;
-use crate::timeline::{is_anonymous, is_jitdump};
 use foldhash::HashMap;
+use oxperf_analysis::timeline::{is_anonymous, is_jitdump};
 use oxperf_format::extension::{NOTED_BUILD_ID, NOTED_FINGERPRINT, Pairs};
 use oxperf_format::features::{BuildIdEntry, Features, feature};
 use oxperf_format::sideband::{FileIdentity, KERNEL_NAME, Mmap};
@@ -118,7 +118,7 @@ impl Keeper {
 
     pub fn store(self, features: &mut Features, settings: &Settings) -> std::io::Result<Vec<String>> {
         let (mut identities, mut entries, mut has_copied, mut failure) = (Pairs::new(), Vec::new(), false, None);
-        let mut copy = |id: &[u8], path: &Path, name: &str, mut contents: &[u8], file: Option<&File>| {
+        let mut copy = |id: &[u8], path: &Path, name: cache::FileKind, mut contents: &[u8], file: Option<&File>| {
             if let Some(cache) = settings
                 .cache
                 .as_ref()
@@ -136,7 +136,7 @@ impl Keeper {
             id,
             path: KERNEL_NAME.into(),
         }));
-        for module in kernel::loaded_modules(Path::new("/proc/modules")) {
+        for module in oxperf_base::proc::LoadedModule::read_all(Path::new("/proc/modules")) {
             let id =
                 kernel::build_id_in_notes(Path::new(&format!("/sys/module/{}/notes/.note.gnu.build-id", module.name)));
             entries.extend(id.map(|id| BuildIdEntry {
@@ -145,10 +145,10 @@ impl Keeper {
                 path: format!("[{}]", module.name).into(),
             }));
         }
-        if let Some(vdso) = kernel::own_vdso().and_then(|image| Elf::parse(image.into(), Path::new("[vdso]")).ok())
+        if let Some(vdso) = kernel::running_vdso()
             && let Some(id) = vdso.build_id()
         {
-            copy(id, &vdso.path, "vdso", vdso.contents(), None);
+            copy(id, &vdso.path, cache::FileKind::Vdso, vdso.contents(), None);
             entries.push(BuildIdEntry { is_kernel: false, id: id.to_vec(), path: b"[vdso]".into() });
         }
         for Mapped { key, path, mut build_id, file, .. } in
@@ -161,7 +161,7 @@ impl Keeper {
                 let (tag, id) = elf
                     .build_id()
                     .map_or_else(|| (NOTED_FINGERPRINT, elf.fingerprint()), |id| (NOTED_BUILD_ID, id.to_vec()));
-                copy(&id, &elf.path, cache::ELF, elf.contents(), Some(&file));
+                copy(&id, &elf.path, cache::FileKind::Binary, elf.contents(), Some(&file));
                 identities.extend(build_id.is_none().then(|| (key, [&[tag], &id[..]].concat())));
                 build_id = elf.build_id().map(<[u8]>::to_vec);
             } else if build_id.is_none() {

@@ -7,8 +7,8 @@
 //! A function with a huge frame hides its callers from nearly all that it calls, so there only the outermost frame can
 //! agree. That is enough if its function has always had the same callers when it was at that stack address.
 
-use crate::unwinder::UnwoundFrame;
 use foldhash::HashMap;
+use oxperf_analysis::unwinder::UnwoundFrame;
 
 /// How many frames must agree.
 const OVERLAP: usize = 3;

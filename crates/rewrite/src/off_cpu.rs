@@ -1,6 +1,7 @@
 //! Turns context switches into samples whose period is the time that a thread was off its CPU.
 
-use crate::profile::{BLOCKED_EVENT, PREEMPTED_EVENT};
+use oxperf_analysis::profile::{BLOCKED_EVENT, PREEMPTED_EVENT};
+use oxperf_base::{Nanos, Pid, Tid};
 use oxperf_format::attr::{Attr, SampleType, software};
 use oxperf_format::bytes::Put;
 use oxperf_format::metadata::{Event, Metadata};
@@ -10,7 +11,6 @@ use oxperf_format::sideband::Sideband;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use oxperf_base::{Nanos, Tid, Pid};
 
 /// When a recording began and ended, on its own clock. A wait that spans either is counted up to there.
 #[derive(Clone, Default)]
@@ -111,8 +111,9 @@ impl OffCpu {
                 .for_each(|absence| self.append(&absence, origin.time.0, out)),
             // A thread that we attached to is waiting, unless it shows otherwise by leaving a CPU or by ending.
             Sideband::Comm { pid: Pid(pid), tid: Tid(tid), .. } if origin.time.0 == 0 && !self.clock.is_selective => {
-                self.absences
-                    .extend(self.clock.start.map(|time| (tid, Absence::new(Origin { pid: Pid(pid), tid: Tid(tid), time: Nanos(time), ..origin }))));
+                self.absences.extend(self.clock.start.map(|time| {
+                    (tid, Absence::new(Origin { pid: Pid(pid), tid: Tid(tid), time: Nanos(time), ..origin }))
+                }));
             }
             Sideband::Exit(task) => _ = self.absences.remove(&task.tid.0),
             _ => {}

@@ -53,7 +53,9 @@ impl Witness {
                     self.keeper.add(&mmap);
                     self.jit_files.add(&mmap);
                 }
-                Some(Sideband::Fork(child)) if child.pid.0 == child.tid.0 => self.keeper.fork(child.parent_pid.0, child.pid.0),
+                Some(Sideband::Fork(child)) if child.pid.0 == child.tid.0 => {
+                    self.keeper.fork(child.parent_pid.0, child.pid.0)
+                }
                 Some(Sideband::Exit(task)) if task.pid.0 == task.tid.0 => self.keeper.exit(task.pid.0),
                 None if record.kind == kind::SAMPLE => {
                     _ = self.metadata.identify(record).map(|(_, origin)| self.keeper.sample(origin.pid.0))

@@ -3,18 +3,17 @@
 use super::join::Joiner;
 use super::peek::Peeker;
 use super::roots::Roots;
-use crate::Analysis;
-use crate::feed::Observation;
-use crate::module::Detail;
-use crate::timeline::Space;
-use crate::unwinder::{DEEPEST_STACK, Unwinder};
 use foldhash::HashMap;
-use oxperf_format::extension::StackCounts;
+use oxperf_analysis::Analysis;
+use oxperf_analysis::feed::Observation;
+use oxperf_analysis::module::Detail;
+use oxperf_analysis::timeline::Space;
+use oxperf_analysis::unwinder::{DEEPEST_STACK, Unwinder};
+use oxperf_base::{StackCounts, Tid};
 use oxperf_format::record::Record;
 use oxperf_format::sample::context;
 use oxperf_format::sideband::Sideband;
 use oxperf_symbols::unwind::End;
-use oxperf_base::Tid;
 
 /// The C library's functions that call a thread's first function. They keep no frame pointer, so a chain ends there.
 const THREAD_STARTS: [&str; 8] = [

@@ -3,7 +3,7 @@
 use super::Rewrite;
 use super::roots::Roots;
 use crate::store::{Settings, Store, Witness};
-use crate::{Analysis, Options};
+use oxperf_analysis::{Analysis, Options};
 use oxperf_base::{Error, Result};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::read::Reader;
