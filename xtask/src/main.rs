@@ -1,4 +1,4 @@
-//! Developer commands: `cargo xtask test`, `guest`, `bench` and `dist`.
+//! Developer commands: `cargo xtask test`, `check-fuzz`, `guest`, `bench` and `dist`.
 
 #![forbid(unsafe_code)]
 
@@ -17,6 +17,8 @@ use clap::Parser;
 enum Task {
     /// Install what the tests need, and run every lint and test, in the guests too
     Test(test::Flags),
+    /// Check that the fuzz targets compile
+    CheckFuzz,
     /// Run the machine-wide tests in QEMU guests
     Guest(guest::Flags),
     /// Measure oxperf beside perf
@@ -28,6 +30,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Test(flags) => test::run(&flags),
+        Task::CheckFuzz => test::check_fuzz_targets(),
         Task::Bench(flags) => bench::run(&flags),
         Task::Dist => dist::run(),
         Task::Guest(flags) => guest::run(&flags),

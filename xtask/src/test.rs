@@ -19,7 +19,9 @@ fn install_tools() -> Result<()> {
 }
 
 fn lint_scripts() -> Result<()> {
-    command("shellcheck .ci/run xtask/src/guest/init.sh xtask/src/bench/cgroups.sh xtask/src/bench/locks.sh").run()?;
+    command("shellcheck .ci/run xtask/src/guest/init.sh xtask/src/bench/cgroups.sh xtask/src/bench/locks.sh")
+        .arg("crates/cli/tests/recordings/record.sh")
+        .run()?;
     let home = folder("tools/lint")?;
     for file in [
         "xtask/lint/package.json",
@@ -31,6 +33,19 @@ fn lint_scripts() -> Result<()> {
     }
     command("npm install --silent --no-audit --no-fund").current_dir(&home).run()?;
     command("npm run --silent check").current_dir(&home).run()
+}
+
+/// They are a workspace of their own, so no other command notices when a change breaks them.
+pub fn check_fuzz_targets() -> Result<()> {
+    command("cargo check --manifest-path .fuzz/Cargo.toml --locked --target-dir").arg(folder("fuzz-check")?).run()
+}
+
+/// Runs the tests of the host, and gives a line for each that lacked something and skipped.
+fn run_host_tests() -> Result<String> {
+    let list = folder("tmp")?.join("skipped-tests");
+    std::fs::write(&list, "")?;
+    command("cargo test --workspace --locked").env("OXPERF_SKIPPED_TESTS", &list).run()?;
+    Ok(std::fs::read_to_string(list)?)
 }
 
 #[derive(clap::Args)]
@@ -49,11 +64,12 @@ pub fn run(flags: &Flags) -> Result<()> {
     command("cargo fmt --all --check").run()?;
     command("cargo clippy --workspace --all-targets --test guest --locked -- -D warnings").run()?;
     command("cargo doc --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings").run()?;
+    check_fuzz_targets()?;
     step("build");
     command("cargo test --workspace --locked --no-run").run()?;
     tools.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     step("tests");
-    command("cargo test --workspace --locked").run()?;
+    let skipped = run_host_tests()?;
     step("guests");
     if flags.all {
         guest::run(&guest::Flags::default())?;
@@ -61,6 +77,7 @@ pub fn run(flags: &Flags) -> Result<()> {
     } else {
         guest::run(&guest::Flags { kernel: vec![Series::USUAL], ..guest::Flags::default() })?;
     }
-    step("passed");
+    step(if skipped.is_empty() { "passed" } else { "passed, but not every test could run" });
+    eprint!("{skipped}");
     Ok(())
 }

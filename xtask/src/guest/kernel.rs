@@ -56,7 +56,7 @@ impl Series {
     pub fn image(self, arch: Arch) -> Result<PathBuf> {
         let Origin { suite, version, flavour } = self.origin();
         let image = folder("guest")?.join(format!("vmlinuz-{}-{}", self.name(), arch.debian_name()));
-        if !image.exists() {
+        if !image.exists() || lacks_kvm_modules(&image, arch)? {
             let archive = Archive::open(&[suite], arch.debian_name())?;
             let ending = format!("-{flavour}-{}", arch.debian_name());
             let is_image = |name: &str| name.contains("unsigned") && name.contains(&ending) && name.contains(version);
@@ -64,6 +64,10 @@ impl Series {
             eprintln!("Fetching {package}");
             let unpacked = empty_folder("guest/unpacked")?;
             archive.unpack(&package, false, &unpacked)?;
+            // Newer kernels have their modules in a package of their own.
+            if let Some(release) = package.strip_prefix("linux-binary-unsigned-") {
+                archive.unpack(&format!("linux-modules-{release}"), false, &unpacked)?;
+            }
             let found =
                 find(&unpacked, |path| path.rsplit('/').next().is_some_and(|name| name.starts_with("vmlinuz")))?;
             keep_kvm_modules(&unpacked, arch)?;
@@ -74,9 +78,27 @@ impl Series {
     }
 }
 
-/// Has a folder for each release whose package holds the modules of KVM.
+/// Has a folder with the modules of KVM for each release.
 pub fn modules(arch: Arch) -> Result<PathBuf> {
     folder(&format!("guest/modules-{}", arch.debian_name()))
+}
+
+/// Only the x86 guests run virtual machines.
+fn lacks_kvm_modules(image: &Path, arch: Arch) -> Result<bool> {
+    if arch != Arch::Amd64 {
+        return Ok(false);
+    }
+    let release = release_of(&std::fs::read(image)?).with_context(|| format!("{} is no bzImage", image.display()))?;
+    Ok(!modules(arch)?.join(release).exists())
+}
+
+/// What `uname -r` will say, from the header of the x86 boot protocol.
+fn release_of(image: &[u8]) -> Option<String> {
+    const SETUP_START: usize = 0x200;
+    const VERSION_POINTER: usize = 0x20e;
+    let pointer = u16::from_le_bytes(*image.get(VERSION_POINTER..)?.first_chunk()?);
+    let release = image.get(SETUP_START + usize::from(pointer)..)?.split(|byte| *byte == b' ').next()?;
+    String::from_utf8(release.to_vec()).ok()
 }
 
 fn keep_kvm_modules(unpacked: &Path, arch: Arch) -> Result<()> {

@@ -20,7 +20,7 @@ fn features() -> Vec<(&'static str, bool)> {
 
 #[track_caller]
 pub fn supports(feature: &str) -> bool {
-    features().into_iter().find(|(own, _)| *own == feature).unwrap().1
+    features().into_iter().find(|(name, _)| *name == feature).unwrap().1
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn locked_memory_is_raised_for_us_alone() {
     let limits = lab().out(
         "mkdir -p /sys/fs/cgroup/own; ulimit -l 64
          oxperf stat -a -e cs --for-each-cgroup own --bpf-counters -r 2 --pre 'ulimit -l' sh -c 'ulimit -l'
-         oxperf ftrace latency -T do_nanosleep sh -c 'ulimit -l; ulimit -Hl' | head -2",
+         oxperf ftrace latency -T do_nanosleep sh -c 'ulimit -l; ulimit -Hl' | sed -n 1,2p",
     );
     assert_eq!(limits, "64\n".repeat(6));
 }

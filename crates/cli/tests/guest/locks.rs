@@ -241,7 +241,7 @@ fn semaphores_and_rwlocks_are_followed_by_type() {
     if supports("lock_held(rwlock)") {
         cases.push((&*waiter, "lock_held_read(rwlock)"));
     }
-    assert_held(&lab, &cases, "workload forks 20 0; cat $(yes /proc/consoles | head -20) >/dev/null");
+    assert_held(&lab, &cases, "workload forks 20 0; cat $(seq 20 | sed s,.*,/proc/consoles,) >/dev/null");
     // The hooks were loaded before the recording began.
     assert!(lab.out("oxperf script --show-bpf-events -F comm").contains("_oxperf"));
 }

@@ -131,16 +131,36 @@ fn system_calls_read_as_in_strace() {
     lab.refuse("oxperf trace -e kil true", "did you mean `kill`");
 }
 
+#[test]
+fn the_layout_of_system_calls_and_their_summary_stays() {
+    // Figures differ from run to run, and with them the blanks that align them.
+    let printed = lab().out("oxperf trace -S -e kill workload kill 2 2>&1 | sed -E 's/ *[0-9]+/ N/g; s/ +=/ =/'");
+    expect_test::expect![[r#"
+         N. N ( N. N ms): workload/ N kill(pid: N, sig: SIGUSR N) = N
+         N. N ( N. N ms): workload/ N kill(pid: N, sig: SIGUSR N) = N
+
+         Summary of events:
+
+         workload ( N), N events, N. N%
+
+           syscall            calls  errors  total       min       avg       max       stddev
+                                             (msec)    (msec)    (msec)    (msec)        (%)
+           --------------- --------  ------ -------- --------- --------- ---------     ------
+           kill N N N. N N. N N. N N. N N. N%
+
+
+    "#]]
+    .assert_eq(&printed);
+}
+
 /// The emulated CPU has AMD's extensions for virtual machines.
 #[cfg(target_arch = "x86_64")]
 #[test]
 fn virtual_machines_leave_their_guests() {
     let lab = lab();
     lab.refuse("oxperf kvm stat live", "kvm module");
-    // Later kernels have their modules in another package.
-    // With PREEMPT_RT, KVM wants a constant TSC, which the emulator lacks.
-    if is_real_time() || lab.run("test -d /modules/$(uname -r)").code != 0 {
-        return;
+    if is_real_time() {
+        return crate::support::say_skipped("with PREEMPT_RT, KVM wants a constant TSC, which the emulator lacks");
     }
     lab.succeed("cd /modules/$(uname -r); for name in irqbypass ccp kvm kvm-amd; do for file in $name.ko*; do [ ! -e $file ] || insmod $file; done; done");
     let live = lab.out("oxperf kvm stat live -d 100 workload vm 50");

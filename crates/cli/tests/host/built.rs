@@ -122,8 +122,7 @@ fn the_other_byte_order_is_read() {
 fn a_directory_of_threads_is_one_recording() {
     let Some(lab) = lab_with("perf") else { return };
     lab.succeed("perf record -o perf.data --threads -e cpu-clock --no-bpf-event workload threads 2 150");
-    assert_eq!(
-        lab.out("oxperf script -F time --ns | tr -d ' '"),
-        lab.out("perf script -F time --ns | tr -d ' ' | sort -n")
-    );
+    let times = lab.out("oxperf script -F time --ns | tr -d ' '");
+    assert!(!times.is_empty());
+    assert_eq!(times, lab.out("perf script -F time --ns | tr -d ' ' | sort -n"));
 }

@@ -1,22 +1,29 @@
 //! The control channel and the delay.
 
 use crate::lab;
-use crate::support::{assert_near, number};
+use crate::support::{line, number, numbers};
 
 /// The workload is its own controller, so the window is exact whatever else the machine does.
-const WINDOW: &str = "--control fifo:ctl,ack -D -1 -- sh -c '
-    tell() { echo $1 >ctl; head -c 5 ack >/dev/null; }
-    workload named 1300 before; tell enable; workload named 400 inside; tell disable; workload named 1300 after'";
+const WINDOW: &str = "--control fifo:ctl,ack -D -1 -- workload window 200 1000";
 
 #[test]
-fn only_the_window_is_seen() {
-    let lab = lab();
-    let counted = number(&lab.err(&format!("mkfifo ctl ack; oxperf stat -e task-clock {WINDOW}")), "msec task-clock");
+fn only_the_window_is_counted() {
+    let ran = lab().succeed(&format!("mkfifo ctl ack; oxperf stat -e task-clock,page-faults {WINDOW}"));
+    assert_eq!(number(&ran.err, "page-faults"), 1000.0);
+    let [on_cpu, elapsed] = numbers(line(&ran.out, "window"))[..] else { panic!("{}", ran.out) };
     // The task clock also runs while a hypervisor withholds the CPU, which the workload's own clock does not.
-    assert!((390.0..800.0).contains(&counted), "{counted}");
-    lab.succeed(&format!("oxperf record {WINDOW}"));
-    assert!(lab.share("inside;") > 0.8 && lab.share("before") + lab.share("after") == 0.0);
-    assert_near(lab.samples("perf.data") as f64, 1600.0, 0.25);
+    // They are read at different moments of a context switch, which the hundredth is for.
+    let counted = 1e6 * number(&ran.err, "msec task-clock");
+    assert!((0.99 * on_cpu..=elapsed).contains(&counted), "{}{}", ran.out, ran.err);
+}
+
+#[test]
+fn only_the_window_is_sampled() {
+    let lab = lab();
+    lab.succeed(&format!("mkfifo ctl ack; oxperf record -e page-faults -c 1 {WINDOW}"));
+    assert_eq!((lab.samples("perf.data"), lab.share(";touch")), (1000, 1.0));
+    lab.succeed(&format!("oxperf record -e cpu-clock:u {WINDOW}"));
+    assert!(lab.share("hot_leaf") > 0.9 && lab.share("cool_leaf") == 0.0);
 }
 
 #[test]

@@ -32,15 +32,21 @@ fn a_group_counts_all_children() {
     assert!(faults("oxperf stat -i", 1000) < 5000.0);
 }
 
+/// Threads are born and end all through the attach. One that is missed or doubled hands that on to the last of its relay.
 #[test]
 fn attaching_misses_no_thread_and_counts_none_twice() {
+    const PAGES: f64 = 2000.0;
     let lab = lab();
-    for _ in 0..5 {
-        let counted = lab.err(
-            "rm -f ctl ack ready; mkfifo ctl ack; workload churn 20 5000 >ready & target=$!; await test -s ready
-             oxperf stat -x, -e page-faults --control fifo:ctl,ack -p $target & echo ping >ctl; head -c 5 ack; kill -USR1 $target; wait",
-        );
-        assert!((100_000.0..112_000.0).contains(&number(&counted, "page-faults")), "{counted}");
+    for _ in 0..20 {
+        let ran = lab.succeed(&format!(
+            "rm -f ctl ack said; mkfifo ctl ack; workload relays 4 {PAGES} >said & target=$!; await test -s said
+             oxperf stat -x, -e page-faults --control fifo:ctl,ack -p $target & counter=$!
+             (echo ping >ctl; head -c 5 ack >/dev/null; kill -USR1 $target) & helper=$!
+             wait $counter || {{ kill $target $helper; false; }}; wait $target; cat said"
+        ));
+        let [at_the_end, in_all] = numbers(line(&ran.out, "faults"))[..] else { panic!("{}", ran.out) };
+        assert!(in_all - at_the_end < PAGES, "one relay more or less would not show: {}", ran.out);
+        assert!((at_the_end..=in_all).contains(&number(&ran.err, "page-faults")), "{}{}", ran.out, ran.err);
     }
 }
 
@@ -91,7 +97,7 @@ fn the_status_is_the_workloads() {
     );
     assert_ne!(lab.run("oxperf stat -o /dev/full true").code, 0);
     lab.refuse(
-        "ulimit -n 30; oxperf stat -e $(yes page-faults | head -40 | paste -sd,) true",
+        "ulimit -n 30; oxperf stat -e $(printf page-faults,%.0s $(seq 39))page-faults true",
         "needs 64 file descriptors",
     );
     lab.succeed("oxperf stat -n -r 3 --pre 'echo a >>log' --post 'echo b >>log' true; test $(wc -l <log) = 6");

@@ -1,20 +1,45 @@
 //! Recordings that were cut short, damaged, or never finished.
 
-use crate::support::{Random, number};
+use crate::support::{Random, number, weight};
 use crate::{lab, lab_with};
 
+/// The workload takes its last faults, waits for the recorder's next turns, and kills it.
 #[test]
 fn a_killed_recorder_leaves_all_but_its_last_moment() {
-    let Some(lab) = lab_with("perf") else { return };
-    for (recorder, milliseconds, least) in [
-        ("oxperf record -z", 3000, 2700),
-        ("oxperf record --call-graph auto", 1000, 800),
-        ("perf record -e cpu-clock -m 1 --no-bpf-event", 1000, 800),
-    ] {
-        lab.run(&format!("{recorder} -o perf.data -F 999 -- sh -c 'workload spin {milliseconds}; kill -KILL $PPID'"));
-        assert!(lab.samples("perf.data") >= least, "{recorder}");
-        assert!(lab.out("oxperf evlist").starts_with("cpu-clock") && lab.share("hot_leaf") > 0.6, "{recorder}");
+    let lab = lab();
+    // To unwind, samples are put in order, which holds them back for one turn more.
+    for (options, turns) in [("", 1), ("-z", 1), ("--call-graph auto", 2)] {
+        let events = "-F 999 -e cpu-clock,page-faults/period=1/";
+        let ran = lab.run(&format!("oxperf record {options} {events} workload kill-parent 10 {turns} || exit"));
+        assert_eq!(ran.code, 128 + 9, "{}", ran.err);
+        let faults = lab.out("oxperf export -e page-faults/period=1/");
+        assert_eq!(weight(&faults, ";touch"), 10.0, "{options}: {faults}");
+        assert!(lab.share("hot_leaf") > 0.6, "{options}");
     }
+}
+
+/// Counts the whole samples from the start of the data to the end of the file, whatever size the header gives.
+fn whole_samples(file: &[u8]) -> u64 {
+    const DATA_OFFSET: usize = 40;
+    const SAMPLE: u32 = 9;
+    let start = u64::from_ne_bytes(file[DATA_OFFSET..][..8].try_into().unwrap());
+    let mut rest = &file[start as usize..];
+    let mut samples = 0;
+    while let Some(header) = rest.first_chunk::<8>() {
+        let size = u16::from_ne_bytes([header[6], header[7]]);
+        let Some(after) = rest.get(usize::from(size).max(header.len())..) else { break };
+        samples += u64::from(header.starts_with(&SAMPLE.to_ne_bytes()));
+        rest = after;
+    }
+    samples
+}
+
+#[test]
+fn all_that_a_killed_perf_wrote_is_read() {
+    let Some(lab) = lab_with("perf") else { return };
+    lab.run("perf record -o perf.data -e cpu-clock -m 1 --no-bpf-event -F 999 -- sh -c 'workload spin 1000; kill -KILL $PPID'");
+    assert_eq!(lab.samples("perf.data"), whole_samples(&std::fs::read(lab.path("perf.data")).unwrap()));
+    assert!(lab.out("oxperf evlist").starts_with("cpu-clock") && lab.share("hot_leaf") > 0.6);
 }
 
 #[test]
@@ -23,7 +48,7 @@ fn a_file_is_read_while_it_is_written_and_signals_finish_it() {
     for signal in ["INT", "TERM", "HUP"] {
         lab.succeed(&format!(
             "rm -f perf.data; env --default-signal oxperf record workload spin 60000 & await 'oxperf report 2>/dev/null | grep -q hot_leaf'
-             kill -{signal} $!; wait $! || true; oxperf report --strict; perf report --stdio | grep -q hot_leaf"
+             kill -{signal} $!; wait $! || true; oxperf report --strict; perf report --stdio | grep hot_leaf"
         ));
     }
 }

@@ -65,7 +65,8 @@ fn doubled_work_is_doubled_across_a_rename() {
 #[test]
 fn two_samplings_of_steady_work_do_not_differ() {
     let lab = lab();
-    let script = "oxperf record -q -F 999 workload spin 160; oxperf diff --absolute --fail-above 0 && ! oxperf diff | grep -v -e '^#' -e '~'";
+    let script = "oxperf record -q -F 999 workload spin 160; oxperf diff --absolute --fail-above 0
+                  oxperf diff >changes; grep -q hot_leaf changes; ! grep -v -e '^#' -e '~' changes";
     lab.run(script);
     assert!((0..20).filter(|_| lab.run(script).code == 0).count() >= 19);
 }
@@ -87,6 +88,7 @@ fn every_export_has_the_reports_totals() {
     // The shape of a Gecko profile: tables of rows, each with a schema, that point into each other.
     let firefox: Value = serde_json::from_str(&lab.out("oxperf export --format firefox")).unwrap();
     let mut seen = 0;
+    let mut milliseconds = 0.0;
     for thread in firefox["threads"].as_array().unwrap() {
         let column = |table: &str, name: &str| {
             let index = thread[table]["schema"][name].as_u64().unwrap() as usize;
@@ -102,13 +104,19 @@ fn every_export_has_the_reports_totals() {
             column("stackTable", "prefix")
                 .iter()
                 .zip(0..)
-                .all(|(prefix, own)| prefix.is_none_or(|prefix| prefix < own))
+                .all(|(prefix, row)| prefix.is_none_or(|prefix| prefix < row))
         );
         assert!(
             stacks.iter().all(|frame| frame.unwrap() < frames.len() as u64)
                 && frames.iter().all(|name| name.unwrap() < strings.len() as u64)
         );
         seen += column("samples", "stack").len() as u64;
+        assert_eq!(thread["samples"]["weightType"], "tracing-ms");
+        let weight_column = thread["samples"]["schema"]["weight"].as_u64().unwrap() as usize;
+        for sample in thread["samples"]["data"].as_array().unwrap() {
+            milliseconds += sample[weight_column].as_f64().unwrap();
+        }
     }
+    assert_near(1e6 * milliseconds, period, 1e-9);
     assert_eq!((seen, firefox["meta"]["version"].is_u64()), (samples, true));
 }

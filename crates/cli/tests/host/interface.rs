@@ -14,7 +14,8 @@ fn the_compatibility_page_is_true() {
 #[test]
 fn each_of_perfs_flags_works_or_is_refused_by_name() {
     let Some(lab) = lab_with("recent-perf") else { return };
-    let (lists, mut unknown) = (lab.out("oxperf help --compatibility"), Vec::new());
+    let lists = lab.out("oxperf help --compatibility");
+    let mut unknown = Vec::new();
     for command in [
         "record",
         "report",
@@ -43,19 +44,20 @@ fn each_of_perfs_flags_works_or_is_refused_by_name() {
     ] {
         let known = lists.split("\n### ").find(|section| section.starts_with(&format!("{command}\n"))).unwrap();
         let usage = lab.run(&format!("recent-perf {command} -h 2>&1")).out;
-        let flags = usage
+        let flags: Vec<&str> = usage
             .lines()
             .filter(|line| line.starts_with("    -") || line.starts_with("        --"))
-            .filter_map(|line| line.split([' ', '[']).find(|word| word.starts_with("--")));
-        for flag in flags.filter(|flag| !known.contains(&format!("{flag}`"))) {
-            unknown.extend(
-                lab.run(&format!("oxperf {command} {flag} --help --help"))
-                    .err
-                    .contains("unknown flag")
-                    .then(|| format!("{command} {flag}")),
-            );
+            .filter_map(|line| line.split([' ', '[']).find(|word| word.starts_with("--")))
+            .collect();
+        assert!(!flags.is_empty(), "no flags were found in the usage of `perf {command}`:\n{usage}");
+        for flag in flags.iter().filter(|flag| !known.contains(&format!("{flag}`"))) {
+            if lab.run(&format!("oxperf {command} {flag} --help --help")).err.contains("unknown flag") {
+                unknown.push(format!("{command} {flag}"));
+            }
         }
     }
+    // The search above depends on these words.
+    lab.refuse("oxperf record --not-a-flag --help --help", "unknown flag");
     assert_eq!(unknown, [""; 0]);
     assert_eq!(lab.refuse("oxperf record --kcore true", "does not support perf's `--kcore`"), 129);
     lab.refuse("oxperf c2c", "does not have perf's `c2c`");
@@ -64,7 +66,10 @@ fn each_of_perfs_flags_works_or_is_refused_by_name() {
 #[test]
 fn every_command_describes_itself() {
     let lab = lab();
-    for command in lab.out("oxperf help --compatibility").lines().filter_map(|line| line.strip_prefix("### ")) {
+    let lists = lab.out("oxperf help --compatibility");
+    let commands: Vec<&str> = lists.lines().filter_map(|line| line.strip_prefix("### ")).collect();
+    assert!(commands.contains(&"record"), "{lists}");
+    for command in commands {
         assert!(lab.out(&format!("oxperf {command} -h")).contains(&format!("Usage: oxperf {command}")));
     }
     assert!(lab.out("oxperf help --completions bash | tee script; bash -n script; oxperf help --man-pages .; test -s oxperf-record.1").contains("--call-graph"));

@@ -1,17 +1,20 @@
 //! Tests of the `oxperf` program that observe only processes of their own.
 
 mod bench;
+mod branches;
 mod built;
 mod control;
 mod corpus;
 mod counting;
 mod damage;
 mod exploring;
+mod first_release;
 mod interface;
 mod names;
 mod recording;
 mod runtimes;
 mod screens;
+mod snapshots;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -41,12 +44,10 @@ fn lab() -> Lab {
 
 /// Whether a test can run. In CI it must.
 fn is_there(what: &str, exists: bool) -> bool {
-    assert!(
-        exists || std::env::var("CI").as_deref() != Ok("true"),
-        "{what} is missing; `cargo xtask test` installs it"
-    );
     if !exists {
-        eprintln!("skipped: {what} is missing");
+        let is_ci = std::env::var("CI").as_deref() == Ok("true");
+        assert!(!is_ci, "{what} is missing, and with CI=true no test may skip; see docs/development.md");
+        support::say_skipped(&format!("{what} is missing"));
     }
     exists
 }

@@ -141,16 +141,27 @@ fn debuginfod_is_asked_and_a_silent_one_is_given_up() {
 fn a_damaged_file_costs_only_its_own_names() {
     let lab = lab();
     build(&lab, "");
-    lab.succeed("oxperf record -N --call-graph dwarf -F 499 ./spin spin 100");
-    let (whole, mut random) = (std::fs::read(lab.path("spin")).unwrap(), Random(1));
-    for _ in 0..40 {
+    lab.succeed("oxperf record -N --call-graph dwarf -F 499 sh -c './spin spin 100; workload spin 100'");
+    let names_of_the_other_program = || {
+        let script = lab.out("oxperf script -F +srcline");
+        let samples = script.split("\n\n").filter(|sample| sample.starts_with("workload "));
+        samples.collect::<Vec<_>>().join("\n\n")
+    };
+    let intact = names_of_the_other_program();
+    assert!(intact.contains("hot_leaf") && intact.contains("workload.c:"), "{intact}");
+    let whole = std::fs::read(lab.path("spin")).unwrap();
+    let mut random = Random(1);
+    for turn in 0..40 {
         let mut damaged = whole.clone();
-        (0..40).for_each(|_| damaged[1024 + random.below(whole.len() - 1024)] = random.below(256) as u8);
+        for _ in 0..40 {
+            damaged[1024 + random.below(whole.len() - 1024)] = random.below(256) as u8;
+        }
         lab.write("spin", damaged);
-        lab.succeed("oxperf script -F +srcline >/dev/null");
+        assert_eq!(names_of_the_other_program(), intact, "turn {turn}");
     }
     lab.write("spin", &whole[..whole.len() / 2]);
     assert!(lab.err("oxperf report").contains("damaged"));
+    assert_eq!(names_of_the_other_program(), intact);
     assert!(lab.err("rm spin; mkfifo spin; oxperf report").contains("not a regular file"));
 }
 

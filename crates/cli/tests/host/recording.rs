@@ -1,7 +1,7 @@
 //! Recording, and agreeing with perf about what a recording holds.
 
-use crate::support::{assert_near, line, number, squeezed, weight};
-use crate::{lab, lab_with};
+use crate::support::{Lab, assert_near, line, number, numbers, squeezed, weight};
+use crate::{is_there, lab, lab_with};
 
 #[test]
 fn profile_finds_the_hot_functions() {
@@ -89,20 +89,36 @@ fn the_layout_of_call_graphs_is_perfs() {
         let report = |tool| {
             squeezed(&lab.out(&format!("{tool} report --stdio --no-inline --percent-limit 5 {options} | grep -v '^#'")))
         };
-        assert_eq!(report("oxperf"), report("recent-perf"), "{options}");
+        let ours = report("oxperf");
+        assert!(!ours.is_empty(), "{options}");
+        assert_eq!(ours, report("recent-perf"), "{options}");
     }
 }
 
 #[test]
 fn the_output_does_not_depend_on_the_threads() {
     let lab = lab();
-    lab.succeed("oxperf record --call-graph dwarf -F 5000 workload threads 3 200");
-    for command in ["report", "script", "export --format folded", "flame -o -"] {
-        assert_eq!(
-            lab.out(&format!("oxperf {command} --jobs 1")),
-            lab.out(&format!("oxperf {command} --jobs 5")),
-            "{command}"
-        );
+    lab.succeed(
+        "oxperf record -o unwound --call-graph dwarf -F 5000 workload threads 3 200
+         oxperf record -o varied -g -e page-faults -c 1 workload-fp branches 14",
+    );
+    // Rows are summed side by side only in parts of at least 4,096 stacks.
+    assert!(lab.out("oxperf export -i varied").lines().count() > 2 * 4096);
+    for recording in ["unwound", "varied"] {
+        for view in [
+            "report",
+            "report --no-children -s sym,srcline -g fractal,0.5,callee",
+            "report --hierarchy --no-children",
+            "script",
+            "flame -o -",
+            "export --format folded",
+            "export --format jsonl",
+            "export --format firefox",
+            "export --format pprof -o -",
+        ] {
+            let command = format!("oxperf {view} -i {recording}");
+            lab.succeed(&format!("{command} --jobs 1 >one; {command} --jobs 5 >five; test -s one; cmp one five"));
+        }
     }
 }
 
@@ -112,7 +128,11 @@ fn selections_and_sort_keys_divide_the_samples() {
     lab.succeed("oxperf record --sample-cpu -- sh -c 'workload named 200 first; workload named 200 second'");
     assert_near(number(&lab.out("oxperf report -s comm"), "first"), 50.0, 0.1);
     assert_near(number(&lab.out("oxperf report -s comm --time 0%-20%"), "first"), 100.0, 0.2);
-    assert!(!lab.out("oxperf script --comms second --symbols cool_leaf").contains("hot_leaf"));
+    let all = squeezed(&lab.out("oxperf script -F comm,ip,sym"));
+    let wanted: Vec<_> =
+        all.into_iter().filter(|row| row.starts_with("second") && row.ends_with("cool_leaf")).collect();
+    assert!(!wanted.is_empty());
+    assert_eq!(squeezed(&lab.out("oxperf script -F comm,ip,sym --comms second --symbols cool_leaf")), wanted);
     assert_near(
         number(&lab.out("oxperf report -s srcline"), &format!("workload.c:{}", crate::exploring::hot_line())),
         75.0,
@@ -181,28 +201,53 @@ fn an_ordinary_user_gets_stacks_and_is_told_what_is_missing() {
     }
 }
 
+/// Whether this user may see the kernel's side of a context switch, and so the stack of a wait.
+fn may_observe_the_kernel(lab: &Lab) -> bool {
+    lab.out("id -u") == "0\n" || number(&lab.out("cat /proc/sys/kernel/perf_event_paranoid"), "") < 2.0
+}
+
+/// The workload measures each of its three functions itself.
 #[test]
 fn waiting_is_weighed_by_its_time() {
     let lab = lab();
-    let said = lab.err("oxperf record --wall workload wait");
-    let folded = lab.out("oxperf export --format folded");
-    let running: String =
-        folded.lines().filter(|line| !line.contains("[preempted]")).map(|line| format!("{line}\n")).collect();
-    // Time that a hypervisor withholds counts as running.
-    assert!((270e6..450e6).contains(&weight(&running, ";compute")), "{running}");
-    if !said.contains("has no stacks") {
-        assert_near(weight(&running, ";sleep_once;"), 600e6, 0.1);
-        // On a busy machine a sleeper waits for a CPU after each sleep.
-        assert!((300e6..900e6).contains(&weight(&running, ";sleep_often;")));
+    if !is_there("permission to observe the kernel", may_observe_the_kernel(&lab)) {
+        return;
     }
-    lab.succeed("sleep 30 & oxperf record --off-cpu -p $! sleep 0.5; kill $!");
-    assert_near(weight(&lab.out("oxperf export --format folded"), "[blocked]"), 520e6, 0.3);
+    let measured = lab.out("oxperf record --wall -F 1000 workload wait");
+    let folded = lab.out("oxperf export --format folded");
+    for (function, asleep) in [("compute", 0.0), ("sleep_once", 600e6), ("sleep_often", 300e6)] {
+        let [on_cpu, elapsed] = numbers(line(&measured, function))[..] else { panic!("{measured}") };
+        let stacks: String = folded.split_inclusive('\n').filter(|stack| stack.contains(function)).collect();
+        let waiting = weight(&stacks, "[blocked]") + weight(&stacks, "[preempted]");
+        let running = weight(&stacks, "") - waiting;
+        // Waits are timed, but running is sampled: each end of a function can gain or lose a period of 1 ms, and
+        // the clocks are read at different moments of each context switch.
+        let error = 2e6 + 0.01 * elapsed;
+        // Time that a hypervisor withholds has elapsed, but may be in no sample.
+        let is_right = running >= on_cpu - error && waiting >= asleep - error && running + waiting <= elapsed + error;
+        assert!(is_right, "{function}\n{measured}{stacks}");
+        if asleep > 0.0 {
+            assert!(running + waiting >= elapsed - on_cpu - error, "{function}\n{measured}{stacks}");
+        }
+    }
+}
+
+#[test]
+fn a_wait_that_began_before_the_recording_is_weighed_by_the_recordings_length() {
+    let lab = lab();
+    let clock = lab.out(
+        "sleep 100 & trap \"kill $!\" EXIT; await grep -q '\"(sleep) S\"' /proc/$!/stat
+         date +%s%N; oxperf record --off-cpu -p $! sleep 0.5; date +%s%N",
+    );
+    let [start, end] = numbers(&clock)[..] else { panic!("{clock}") };
+    let blocked = weight(&lab.out("oxperf export --format folded"), "[blocked]");
+    assert!((500e6..=end - start).contains(&blocked), "{blocked} of {}", end - start);
 }
 
 /// Two processes hand one CPU back and forth, so that their own events are enough.
 #[test]
 fn scheduling_totals_are_the_newest_perfs() {
-    let Some(lab) = lab_with("recent-perf").filter(|lab| crate::is_there("root", lab.out("id -u") == "0\n")) else {
+    let Some(lab) = lab_with("recent-perf").filter(|lab| is_there("root", lab.out("id -u") == "0\n")) else {
         return;
     };
     // Under its usual name, another test's workload would join the row by taking the CPU.
@@ -210,8 +255,8 @@ fn scheduling_totals_are_the_newest_perfs() {
         "ln -s $(command -v workload) player
          oxperf record -e sched:sched_switch,sched:sched_waking,sched:sched_stat_runtime ./player ping-pong 2000",
     );
-    let [ours, theirs] = ["oxperf", "recent-perf"]
-        .map(|tool| crate::support::numbers(line(&lab.out(&format!("{tool} sched latency")), "player:(2)")));
+    let [ours, theirs] =
+        ["oxperf", "recent-perf"].map(|tool| numbers(line(&lab.out(&format!("{tool} sched latency")), "player:(2)")));
     assert_eq!(ours, theirs);
     assert!(ours[2] > 1000.0);
 }

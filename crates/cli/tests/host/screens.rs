@@ -8,7 +8,7 @@ fn drive(lab: &Lab, command: &str, script: &str) -> String {
     lab.out(&format!(
         "tmux() {{ command tmux -S socket -f /dev/null \"$@\"; }}
          press() {{ tmux send-keys \"$@\"; }}
-         see() {{ wanted=$1; await 'tmux capture-pane -p | grep -q -e \"$wanted\"' || {{ echo \"no $1\"; tmux capture-pane -p; false; }}; }}
+         see() {{ wanted=$1; await 'tmux capture-pane -p | grep -e \"$wanted\" >/dev/null' || {{ echo \"no $1\"; tmux capture-pane -p; false; }}; }}
          tmux new-session -d -x 120 -y 40 sh -c '{command}; echo \"ended $?\"; stty -a; exec sleep 200'; trap 'tmux kill-server' EXIT
          {script}"
     ))

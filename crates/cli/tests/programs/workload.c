@@ -1,5 +1,6 @@
 // Workloads whose behaviour is known by construction. Usage: workload NAME [NUMBER...]
 #define _GNU_SOURCE
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/kvm.h>
@@ -7,6 +8,7 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +17,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -37,7 +40,6 @@ static long nanoseconds(clockid_t clock) {
 }
 
 static long milliseconds(clockid_t clock) { return nanoseconds(clock) / 1000000; }
-
 
 // CPU time, so that a busy machine does not change the answer.
 #define FOR_CPU_TIME(length) for (long end = milliseconds(CLOCK_THREAD_CPUTIME_ID) + (length); milliseconds(CLOCK_THREAD_CPUTIME_ID) < end;)
@@ -90,11 +92,31 @@ static void fork_storm(long children, long pages) {
 KEPT void compute(void) { FOR_CPU_TIME(300) TIMES(200000) sink += turn; }
 KEPT void sleep_once(void) { usleep(600000); sink++; }
 KEPT void sleep_often(void) { TIMES(60) usleep(5000); sink++; }
+
+// Prints the nanoseconds that a call took, on a CPU and in all.
+#define MEASURED(function)                                                                                             \
+    do {                                                                                                               \
+        long on_cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID), elapsed = nanoseconds(CLOCK_MONOTONIC);                    \
+        function();                                                                                                    \
+        elapsed = nanoseconds(CLOCK_MONOTONIC) - elapsed;                                                              \
+        printf(#function " %ld %ld\n", nanoseconds(CLOCK_THREAD_CPUTIME_ID) - on_cpu, elapsed);                        \
+    } while (0)
+
+// Takes one page fault under each of the 2^depth stacks that `left` and `right` can make.
+static void branch(long depth);
+KEPT void left(long depth) { branch(depth); sink++; }
+KEPT void right(long depth) { branch(depth); sink--; }
+static void branch(long depth) {
+    if (depth == 8) usleep(2000); // The recorder keeps up.
+    if (depth == 0) { touch(1); return; }
+    left(depth - 1);
+    right(depth - 1);
+}
+
 KEPT long probed(long value) { return sink += value; } // the probed line
 
 static void *spinning_thread(void *length) { prctl(PR_SET_NAME, "worker"); spin((long)length); return 0; }
 static void *waiting_thread(void *unused) { pause(); return unused; }
-static void *touching_thread(void *pages) { touch((long)pages); return 0; }
 static void *mapping_thread(void *count) { TIMES((long)count) touch(16); return 0; }
 
 static void run_threads(long count, void *(*work)(void *), long argument) {
@@ -107,15 +129,103 @@ static void run_threads(long count, void *(*work)(void *), long argument) {
     free(threads);
 }
 
-// Starts threads all the time. Once SIGUSR1 has come, each of `count` more touches `pages` pages.
 static volatile sig_atomic_t is_told;
 static void on_told(int number) { is_told = number; }
-static void churn(long count, long pages) {
+
+static long faults_so_far(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_minflt + usage.ru_majflt;
+}
+
+static sem_t has_arrived, may_touch, has_touched;
+
+// Each thread starts the next and ends, so whatever events one has, the last of its relay has too.
+static void *relay_thread(void *pages) {
+    pthread_t next;
+    pthread_detach(pthread_self());
+    usleep(500);
+    if (!is_told) {
+        if (pthread_create(&next, 0, relay_thread, pages)) exit(1);
+        return 0;
+    }
+    sem_post(&has_arrived);
+    while (sem_wait(&may_touch)) {}
+    touch((long)pages);
+    sem_post(&has_touched);
+    return 0;
+}
+
+// Runs `count` relays until SIGUSR1, and then each touches `pages` pages. Prints the faults of that, and of its whole life.
+static void run_relays(long count, long pages) {
+    pthread_t first;
     signal(SIGUSR1, on_told);
-    puts("ready");
+    if (sem_init(&has_arrived, 0, 0) || sem_init(&may_touch, 0, 0) || sem_init(&has_touched, 0, 0)) exit(1);
+    TIMES(count) pthread_create(&first, 0, relay_thread, (void *)pages);
+    printf("%ld relays\n", count);
     fflush(stdout);
-    while (!is_told) run_threads(2, touching_thread, 1);
-    TIMES(count) run_threads(1, touching_thread, pages);
+    TIMES(count) while (sem_wait(&has_arrived)) {}
+    long before = faults_so_far();
+    TIMES(count) sem_post(&may_touch);
+    TIMES(count) while (sem_wait(&has_touched)) {}
+    long after = faults_so_far();
+    printf("faults %ld %ld\n", after - before, after);
+}
+
+// Sends a command through the FIFO `ctl`, and waits for the answer in `ack`.
+static void control(const char *command) {
+    char answer[5];
+    int commands = open("ctl", O_WRONLY), answers = open("ack", O_RDONLY);
+    if (write(commands, command, strlen(command)) < 0 || read(answers, answer, sizeof answer) <= 0) exit(1);
+    close(commands);
+    close(answers);
+}
+
+KEPT void outside_window(long length, long pages) { cool_leaf(length); touch(pages); sink++; }
+KEPT void inside_window(long length, long pages) { hot_leaf(length); touch(pages); sink++; }
+
+// Does the same work before, in and after a window. Prints the nanoseconds on a CPU inside it, and from end to end.
+static void open_window(long length, long pages) {
+    // All the code of the window has run once, so that it takes no faults of its own.
+    control("ping\n");
+    inside_window(1, 1);
+    outside_window(length, pages);
+    long elapsed = nanoseconds(CLOCK_MONOTONIC);
+    control("enable\n");
+    long on_cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
+    inside_window(length, pages);
+    on_cpu = nanoseconds(CLOCK_THREAD_CPUTIME_ID) - on_cpu;
+    control("disable\n");
+    elapsed = nanoseconds(CLOCK_MONOTONIC) - elapsed;
+    outside_window(length, pages);
+    printf("window %ld %ld\n", on_cpu, elapsed);
+}
+
+static int is_asleep(int process) {
+    char path[512], status[512];
+    int is_each_asleep = 1;
+    snprintf(path, sizeof path, "/proc/%d/task", process);
+    DIR *threads = opendir(path);
+    for (struct dirent *thread; (thread = readdir(threads));) {
+        snprintf(path, sizeof path, "/proc/%d/task/%s/stat", process, thread->d_name);
+        int file = open(path, O_RDONLY);
+        long length = read(file, status, sizeof status - 1);
+        close(file);
+        if (length <= 0) continue;
+        status[length] = 0;
+        is_each_asleep &= strrchr(status, ')')[2] == 'S';
+    }
+    closedir(threads);
+    return is_each_asleep;
+}
+
+// Gives its parent `count` turns of 25 ms. A turn ends only once the parent has had a CPU for all that became due in it.
+static void kill_parent_after_turns(long count) {
+    TIMES(count) {
+        usleep(25000);
+        for (int seen = 0; seen < 2; seen = is_asleep(getppid()) ? seen + 1 : 0) usleep(500);
+    }
+    kill(getppid(), SIGKILL);
 }
 
 static void join_cgroup(const char *name) {
@@ -228,11 +338,14 @@ int main(int count, char **words) {
     else if (IS("clock")) read_clock(first);
     else if (IS("threads")) run_threads(first, spinning_thread, second);
     else if (IS("idle-threads")) run_threads(first, waiting_thread, 0);
-    else if (IS("churn")) churn(first, second);
+    else if (IS("relays")) run_relays(first, second);
+    else if (IS("branches")) branch(first);
+    else if (IS("window")) open_window(first, second);
+    else if (IS("kill-parent")) { spin(200); touch(first); kill_parent_after_turns(second); }
     else if (IS("named")) { prctl(PR_SET_NAME, words[3]); spin(first); }
     else if (IS("touch")) touch(first);
     else if (IS("forks")) fork_storm(first, second);
-    else if (IS("wait")) { compute(); sleep_once(); sleep_often(); }
+    else if (IS("wait")) { MEASURED(compute); MEASURED(sleep_once); MEASURED(sleep_often); }
     else if (IS("crash")) raise(SIGSEGV);
     else if (IS("probed")) TIMES(first) { probed(turn); MARKER("tick"); }
     else if (IS("kill")) { signal(SIGUSR1, on_told); TIMES(first) kill(getpid(), SIGUSR1); }

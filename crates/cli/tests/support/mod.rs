@@ -1,6 +1,7 @@
 //! Runs shell scripts, as a user would, in a folder of their own.
 
-use std::path::PathBuf;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 pub struct Lab {
@@ -32,13 +33,17 @@ impl Lab {
         std::fs::write(self.path(name), contents).unwrap();
     }
 
-    /// The script stops at its first failure. `await CONDITION` waits for a command to succeed.
+    /// The script stops at its first failure, also inside a pipeline. `await CONDITION` waits for a command to succeed.
     pub fn run(&self, script: &str) -> Ran {
         const PRELUDE: &str =
             "await() { n=0; until eval \"$*\"; do n=$((n + 1)); [ $n -lt 1200 ] || return 1; sleep 0.05; done; }";
+        // Debian 12's `sh` has no `pipefail`. The guests have only busybox, whose `sh` does.
+        let interpreter = if Path::new("/bin/bash").exists() { "bash --posix" } else { "sh" };
         let mut shell = Command::new("timeout");
         shell
-            .args(["-s", "KILL", "280", "sh", "-ec", &format!("{PRELUDE}\n{script}")])
+            .args(["-s", "KILL", "280"])
+            .args(interpreter.split(' '))
+            .args(["-o", "pipefail", "-ec", &format!("{PRELUDE}\n{script}")])
             .current_dir(self.folder.path())
             .stdin(Stdio::null());
         shell.env("PATH", &self.search_path).env("HOME", self.folder.path()).env("LC_ALL", "C");
@@ -86,6 +91,17 @@ impl Lab {
     pub fn share(&self, text: &str) -> f64 {
         let folded = self.out("oxperf export -f --format folded");
         weight(&folded, text) / weight(&folded, "")
+    }
+}
+
+/// Says that the running test does less than it could, and adds that to the list that `cargo xtask test` ends with.
+pub fn say_skipped(reason: &str) {
+    let line = format!("skipped {}: {reason}\n", std::thread::current().name().unwrap_or("a test"));
+    // The harness would swallow what `eprintln!` prints in a test that passes.
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
+    if let Some(list) = std::env::var_os("OXPERF_SKIPPED_TESTS") {
+        let mut list = std::fs::File::options().create(true).append(true).open(list).unwrap();
+        list.write_all(line.as_bytes()).unwrap();
     }
 }
 
