@@ -1,15 +1,19 @@
 //! A program or library with its debug information. Each part is read when it is first needed.
 
-use crate::dwarf::{DebugInfo, Inline, SourceLine};
-use crate::elf::Elf;
+use crate::dwarf::DebugInfo;
+use crate::elf::{Elf, TableKind};
 use crate::finder::Finder;
+use crate::source::{Inline, SourceLine};
 use crate::table::{Symbol, SymbolTable};
-use crate::unwind::{CallFrames, Rule};
+use crate::unwind::{CallFrames, Rule, conventional_rule};
 use oxperf_base::Address;
 use std::sync::{Arc, OnceLock};
 
+/// Answers questions about the code of one file, from any thread.
+///
 /// All addresses are the linker's: see [`Elf::address_of`].
 pub struct Binary {
+    /// The file that holds the code.
     pub elf: Elf,
     finder: Arc<Finder>,
     debug_file: OnceLock<Option<Elf>>,
@@ -20,6 +24,7 @@ pub struct Binary {
 }
 
 impl Binary {
+    /// `finder` is asked for debug information that `elf` does not hold.
     pub fn new(elf: Elf, finder: Arc<Finder>) -> Self {
         Self {
             elf,
@@ -38,13 +43,13 @@ impl Binary {
         self.debug_file.get_or_init(find).as_ref().unwrap_or(&self.elf)
     }
 
+    /// Its functions, variables and PLT stubs.
     pub fn symbols(&self) -> &SymbolTable {
         self.symbols.get_or_init(|| {
             let mut table = SymbolTable::default();
-            if !self.elf.add_symbols(&mut table, false) && !self.debug_file().add_symbols(&mut table, false) {
-                self.elf.mini_debug_info().inspect(|mini| _ = mini.add_symbols(&mut table, false));
-            }
-            self.elf.add_symbols(&mut table, true);
+            let origin = self.add_full_symbols(&mut table).unwrap_or("its exports alone, since it is stripped");
+            log::debug!("symbols of {}: from {origin}", self.elf.path.display());
+            self.elf.add_symbols(&mut table, TableKind::Dynamic);
             table.sort();
             self.elf.add_plt_symbols(&mut table);
             table.sort();
@@ -52,6 +57,20 @@ impl Binary {
         })
     }
 
+    /// Adds the first full symbol table that there is, and says where that was.
+    fn add_full_symbols(&self, table: &mut SymbolTable) -> Option<&'static str> {
+        if self.elf.add_symbols(table, TableKind::Full) {
+            Some("its symbol table")
+        } else if self.debug_file().add_symbols(table, TableKind::Full) {
+            Some("its debug file")
+        } else if self.elf.mini_debug_info()?.add_symbols(table, TableKind::Full) {
+            Some("its .gnu_debugdata section")
+        } else {
+            None
+        }
+    }
+
+    /// The function or variable at an address.
     pub fn symbol(&self, address: Address) -> Option<Symbol> {
         self.symbols().find(address)
     }
@@ -61,31 +80,34 @@ impl Binary {
     }
 
     /// The calls that were inlined at an address, the innermost first. Their sites are read only if `with_sites`.
-    pub fn inlines(&self, Address(address): Address, with_sites: bool) -> Vec<Inline> {
+    pub fn inlines(&self, address: Address, with_sites: bool) -> Vec<Inline> {
         self.debug_info().and_then(|info| info.inlines(address, with_sites)).unwrap_or_default()
     }
 
-    pub fn line(&self, Address(address): Address) -> Option<SourceLine> {
+    /// The source of the instruction at an address, in the innermost function that was inlined there.
+    pub fn line(&self, address: Address) -> Option<SourceLine> {
         self.debug_info()?.line(address)
     }
 
     /// Where the statements of a source line start, one address for each stretch of code. `file` is a path's end.
     pub fn addresses_of_line(&self, file: &str, line: u32) -> Vec<Address> {
-        self.debug_info()
-            .map(|info| info.addresses_of_line(file, line).into_iter().map(Address).collect())
-            .unwrap_or_default()
+        self.debug_info().map(|info| info.addresses_of_line(file, line)).unwrap_or_default()
     }
 
     /// How to get from the frame at an address to its caller's.
-    pub fn unwind_rule(&self, Address(address): Address) -> Option<Rule> {
-        let from_eh_frame =
-            || self.eh_frame.get_or_init(|| CallFrames::from_eh_frame(&self.elf)).as_ref()?.rule(address);
-        let from_debug_frame = || {
-            let load =
-                || CallFrames::from_debug_frame(&self.elf).or_else(|| CallFrames::from_debug_frame(self.debug_file()));
-            self.debug_frame.get_or_init(load).as_ref()?.rule(address)
-        };
-        from_eh_frame().or_else(from_debug_frame).or_else(|| Rule::by_convention(&self.elf, address))
+    pub fn unwind_rule(&self, address: Address) -> Option<Rule> {
+        let from_eh_frame = self.eh_frame().and_then(|frames| frames.rule(address));
+        from_eh_frame.or_else(|| self.debug_frame()?.rule(address)).or_else(|| conventional_rule(&self.elf, address))
+    }
+
+    fn eh_frame(&self) -> Option<&CallFrames> {
+        self.eh_frame.get_or_init(|| CallFrames::from_eh_frame(&self.elf)).as_ref()
+    }
+
+    fn debug_frame(&self) -> Option<&CallFrames> {
+        let load =
+            || CallFrames::from_debug_frame(&self.elf).or_else(|| CallFrames::from_debug_frame(self.debug_file()));
+        self.debug_frame.get_or_init(load).as_ref()
     }
 
     /// What has turned out to be damaged so far.
@@ -93,7 +115,6 @@ impl Binary {
         if self.elf.is_damaged {
             return Some("it is cut or damaged");
         }
-        let info = self.debug_info.get()?.as_ref()?;
-        info.problem()
+        self.debug_info.get()?.as_ref()?.problem()
     }
 }

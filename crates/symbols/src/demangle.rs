@@ -5,36 +5,46 @@ use std::fmt::{self, Write};
 /// Substitutions let a short name expand without bound.
 const LONGEST: usize = 64 << 10;
 
-struct Bounded(String);
+/// Refuses to grow past [`LONGEST`].
+#[derive(Default)]
+struct BoundedText {
+    text: String,
+}
 
-impl Write for Bounded {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0.push_str(text);
-        if self.0.len() > LONGEST { Err(fmt::Error) } else { Ok(()) }
+impl Write for BoundedText {
+    fn write_str(&mut self, more: &str) -> fmt::Result {
+        self.text.push_str(more);
+        if self.text.len() > LONGEST { Err(fmt::Error) } else { Ok(()) }
     }
 }
 
-/// The raw name, if it is not mangled or cannot be demangled.
+/// Gives the raw name if it is not mangled or cannot be demangled. A version such as `@plt` stays.
 pub fn demangle(raw: &[u8]) -> String {
     let raw = String::from_utf8_lossy(raw);
     if !raw.starts_with("_Z") && !raw.starts_with("_R") {
         return raw.into_owned();
     }
     let (name, version) = raw.split_at(raw.find('@').unwrap_or(raw.len()));
-    rust(name).or_else(|| cpp(name)).map_or_else(|| raw.to_string(), |name| name + version)
+    match demangle_rust(name).or_else(|| demangle_cpp(name)) {
+        Some(demangled) => demangled + version,
+        None => raw.into_owned(),
+    }
 }
 
-fn rust(name: &str) -> Option<String> {
-    let mut out = Bounded(String::new());
-    write!(out, "{:#}", rustc_demangle::try_demangle(name).ok()?).ok().map(|()| out.0)
+fn demangle_rust(name: &str) -> Option<String> {
+    let mut out = BoundedText::default();
+    // The alternate form leaves out the hash.
+    write!(out, "{:#}", rustc_demangle::try_demangle(name).ok()?).ok()?;
+    Some(out.text)
 }
 
-fn cpp(name: &str) -> Option<String> {
+fn demangle_cpp(name: &str) -> Option<String> {
     // What follows a dot names a clone, such as `.cold` or `.isra.0`, and goes with the parameters.
     let name = name.split('.').next()?;
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
-    let mut out = Bounded(String::new());
-    cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut out, &options).ok().map(|()| out.0)
+    let mut out = BoundedText::default();
+    cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut out, &options).ok()?;
+    Some(out.text)
 }
 
 #[cfg(test)]

@@ -1,6 +1,10 @@
 //! Addresses to names, source lines and callers: ELF, DWARF, kallsyms, JIT maps and unwinding.
 //!
+//! A [`Finder`] gives the [`elf::Elf`] file that a recording means, and a [`Binary`] answers questions about its
+//! addresses. Code that is in no file has its names from [`kernel`] or [`jit`].
+//!
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
+#![warn(missing_docs)]
 
 mod binary;
 pub mod cache;
@@ -14,10 +18,14 @@ pub mod jit;
 pub mod kernel;
 #[allow(unsafe_code)]
 pub mod mapped;
+mod source;
 mod table;
 pub mod unwind;
 
+#[cfg(test)]
+mod testing;
+
 pub use binary::Binary;
-pub use dwarf::{Inline, SourceLine};
 pub use finder::{Finder, Missing, Wanted};
+pub use source::{Inline, SourceLine};
 pub use table::{Symbol, SymbolTable};

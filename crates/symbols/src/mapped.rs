@@ -1,6 +1,7 @@
 //! Shared bytes, mapped from a file or held in memory.
 
 use memmap2::Mmap;
+use oxperf_base::FileOffset;
 use std::fs::File;
 use std::io;
 use std::ops::{Deref, Range};
@@ -14,6 +15,7 @@ enum Backing {
     Owned(Vec<u8>),
 }
 
+/// A file's contents or a part of them. A clone shares the bytes.
 #[derive(Clone, Debug)]
 pub struct Bytes {
     backing: Arc<Backing>,
@@ -26,20 +28,23 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     if !path.metadata()?.is_file() {
         return Err(irregular());
     }
+    // Something else may be at the path by now.
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
     if file.metadata()?.is_file() { Ok(file) } else { Err(irregular()) }
 }
 
 impl Bytes {
+    /// Maps a whole file.
     pub fn map(file: &File) -> io::Result<Self> {
         // SAFETY: the mapping is private and only read. Another process can still change the file; every parser
-        // takes the bytes as untrusted and checks its bounds against our own length, which does not change.
+        // takes the bytes as untrusted and checks its bounds against the length of the mapping, which does not change.
         // If the file shrinks, `survive_shrinking_files` turns the missing pages into zeros.
         let map = unsafe { memmap2::MmapOptions::new().map_copy_read_only(file)? };
         Ok(Self { range: 0..map.len(), backing: Arc::new(Backing::Mapped(map)) })
     }
 
-    pub fn slice(&self, offset: u64, length: u64) -> Option<Self> {
+    /// A part of them. `None` if it reaches past their end.
+    pub(crate) fn slice(&self, FileOffset(offset): FileOffset, length: u64) -> Option<Self> {
         let end = offset.checked_add(length).filter(|end| *end <= self.range.len() as u64)?;
         let range = self.range.start + offset as usize..self.range.start + end as usize;
         Some(Self { backing: self.backing.clone(), range })
@@ -86,8 +91,9 @@ pub fn survive_shrinking_files() {
             let page_size = libc::getauxval(libc::AT_PAGESZ) as usize;
             let page = ((*info).si_addr() as usize & !(page_size - 1)) as *mut libc::c_void;
             let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
-            if (*info).si_code != libc::BUS_ADRERR || libc::mmap(page, page_size, libc::PROT_READ, flags, -1, 0) != page
-            {
+            let is_past_end = (*info).si_code == libc::BUS_ADRERR;
+            let is_replaced = is_past_end && libc::mmap(page, page_size, libc::PROT_READ, flags, -1, 0) == page;
+            if !is_replaced {
                 libc::signal(libc::SIGBUS, libc::SIG_DFL);
                 libc::raise(libc::SIGBUS);
             }

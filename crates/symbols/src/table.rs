@@ -5,10 +5,14 @@ use crate::mapped::Bytes;
 use oxperf_base::Address;
 use std::cmp::Reverse;
 
+/// A function or a variable.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symbol {
+    /// Demangled.
     pub name: String,
+    /// Its first byte.
     pub start: Address,
+    /// The first byte after it.
     pub end: Address,
 }
 
@@ -21,29 +25,46 @@ pub(crate) enum Binding {
     Global,
 }
 
+/// A symbol whose name is not read yet.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {
-    pub start: u64,
-    pub end: u64,
-    /// Without a size of its own a symbol reaches to the next one, but no further than `end`.
+    pub start: Address,
+    pub end: Address,
+    /// Without a size a symbol reaches to the next one, but no further than `end`.
     pub is_sized: bool,
     pub binding: Binding,
-    /// Which string table holds the name, and where.
-    pub strings: u8,
-    pub name: u32,
+    /// The number of the string table that holds the name.
+    pub string_table: u8,
+    /// Where in that table the name starts. A zero byte ends it.
+    pub name_offset: u32,
 }
 
+impl Entry {
+    /// Its name, in its string table.
+    pub fn name_in<'a>(&self, strings: &'a [u8]) -> &'a [u8] {
+        let rest = strings.get(self.name_offset as usize..).unwrap_or_default();
+        &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
+    }
+}
+
+/// The symbols of one binary or of the kernel.
 #[derive(Debug, Default)]
 pub struct SymbolTable {
     pub(crate) entries: Vec<Entry>,
-    pub(crate) strings: Vec<Bytes>,
+    string_tables: Vec<Bytes>,
 }
 
 impl SymbolTable {
+    /// The number that the next string table will have.
+    pub(crate) fn next_string_table(&self) -> u8 {
+        self.string_tables.len() as u8
+    }
+
     /// Adds a string table, and gives its number.
-    pub(crate) fn add_strings(&mut self, strings: Bytes) -> u8 {
-        self.strings.push(strings);
-        self.strings.len() as u8 - 1
+    pub(crate) fn add_string_table(&mut self, strings: Bytes) -> u8 {
+        let number = self.next_string_table();
+        self.string_tables.push(strings);
+        number
     }
 
     /// To be called after adding entries.
@@ -58,41 +79,49 @@ impl SymbolTable {
         }
     }
 
+    /// Whether it names nothing at all.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }
 
-    pub(crate) fn raw_name(&self, entry: &Entry) -> &[u8] {
-        let rest = self.strings[usize::from(entry.strings)].get(entry.name as usize..).unwrap_or_default();
-        &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
+    fn raw_name(&self, entry: &Entry) -> &[u8] {
+        entry.name_in(&self.string_tables[usize::from(entry.string_table)])
     }
 
     fn symbol(&self, entry: &Entry) -> Symbol {
-        Symbol { name: demangle(self.raw_name(entry)), start: Address(entry.start), end: Address(entry.end) }
+        Symbol { name: demangle(self.raw_name(entry)), start: entry.start, end: entry.end }
     }
 
-    /// Among aliases, picks the name that perf picks.
-    pub fn find(&self, Address(address): Address) -> Option<Symbol> {
-        // A function can have labels inside it, which end before it does.
-        const MOST_ENCLOSED: usize = 16;
-        let before = &self.entries[..self.entries.partition_point(|entry| entry.start <= address)];
-        let nearest = before.last()?.start;
-        let aliases = before.iter().rev().take_while(|entry| entry.start == nearest).count();
-        let start = before.iter().rev().take(aliases + MOST_ENCLOSED).find(|entry| address < entry.end)?.start;
-        let first = before.partition_point(|entry| entry.start < start);
-        let candidates =
-            before[first..].iter().take_while(|entry| entry.start == start).filter(|entry| address < entry.end);
-        let best_binding = candidates.clone().map(|entry| entry.binding).max()?;
-        candidates.filter(|entry| entry.binding == best_binding).map(|entry| self.symbol(entry)).min_by_key(|symbol| {
-            (symbol.name.bytes().take_while(|byte| *byte == b'_').count(), Reverse(symbol.name.len()))
+    fn starting_at(&self, address: Address) -> impl Iterator<Item = &Entry> + Clone {
+        let first = self.entries.partition_point(|entry| entry.start < address);
+        self.entries[first..].iter().take_while(move |entry| entry.start == address)
+    }
+
+    /// The innermost symbol around an address. Among aliases, picks the name that perf picks.
+    pub fn find(&self, address: Address) -> Option<Symbol> {
+        let aliases = self.starting_at(self.start_around(address)?).filter(|entry| address < entry.end);
+        let best_binding = aliases.clone().map(|entry| entry.binding).max()?;
+        let best = aliases.filter(|entry| entry.binding == best_binding).map(|entry| self.symbol(entry));
+        best.min_by_key(|symbol| {
+            let leading_underscores = symbol.name.bytes().take_while(|byte| *byte == b'_').count();
+            (leading_underscores, Reverse(symbol.name.len()))
         })
     }
 
+    /// Where the innermost symbol around an address starts.
+    fn start_around(&self, address: Address) -> Option<Address> {
+        /// A function can have labels inside it, which end before it does. We look back past this many.
+        const MOST_ENCLOSED: usize = 16;
+        let before = &self.entries[..self.entries.partition_point(|entry| entry.start <= address)];
+        let nearest = before.last()?.start;
+        let alias_count = before.iter().rev().take_while(|entry| entry.start == nearest).count();
+        let around = before.iter().rev().take(alias_count + MOST_ENCLOSED).find(|entry| address < entry.end)?;
+        Some(around.start)
+    }
+
     /// Whether a bare label of assembly code starts at an address, and nothing else does.
-    pub fn is_label(&self, Address(address): Address) -> bool {
-        let from_there = &self.entries[self.entries.partition_point(|entry| entry.start < address)..];
-        from_there.iter().take_while(|entry| entry.start == address).map(|entry| entry.binding).max()
-            == Some(Binding::Label)
+    pub fn is_label(&self, address: Address) -> bool {
+        self.starting_at(address).map(|entry| entry.binding).max() == Some(Binding::Label)
     }
 
     /// Every symbol, in address order.
@@ -100,15 +129,23 @@ impl SymbolTable {
         self.entries.iter().map(|entry| self.symbol(entry))
     }
 
-    /// The symbols with this raw or demangled name, whatever their version.
+    /// The symbols with this raw or demangled name, whatever their version. A PLT stub is none of them.
     pub fn named(&self, name: &str) -> impl Iterator<Item = Symbol> {
-        let last_part = name.rsplit("::").next().unwrap_or(name).split('<').next().unwrap_or(name);
-        let finder = memchr::memmem::Finder::new(last_part);
-        let is_named = move |text: &[u8]| text.split(|byte| *byte == b'@').next() == Some(name.as_bytes());
-        self.entries.iter().filter(move |entry| finder.find(self.raw_name(entry)).is_some()).filter_map(move |entry| {
+        // Demangling every name would be slow, and a mangled name contains the last part of the demangled one.
+        let unqualified = name.rsplit("::").next().unwrap_or(name);
+        let last_part = memchr::memmem::Finder::new(unqualified.split('<').next().unwrap_or(unqualified));
+        let is_named = move |text: &[u8]| without_version(text) == name.as_bytes();
+        self.entries.iter().filter_map(move |entry| {
+            let raw_name = self.raw_name(entry);
+            last_part.find(raw_name)?;
             let symbol = self.symbol(entry);
-            let is_match = is_named(self.raw_name(entry)) || is_named(symbol.name.as_bytes());
+            let is_match = is_named(raw_name) || is_named(symbol.name.as_bytes());
             (is_match && !symbol.name.ends_with("@plt")).then_some(symbol)
         })
     }
+}
+
+/// `memcpy` for `memcpy@@GLIBC_2.14`.
+fn without_version(name: &[u8]) -> &[u8] {
+    &name[..memchr::memchr(b'@', name).unwrap_or(name.len())]
 }

@@ -1,50 +1,94 @@
 //! Split DWARF: a unit's entries in a `.dwo` file, or in the binary's `.dwp` package.
 
-use super::{DebugInfo, Dwarf, Reader, Unit, UnitRef, load_section, text};
-use crate::elf::Elf;
-use crate::mapped::Bytes;
+use super::sections::{Dwarf, Reader, Unit, UnitRef, load_needed_section, load_section, text};
+use crate::finder::{Finder, Search};
+use gimli::{DwarfPackage, DwoId};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
-impl DebugInfo {
-    /// `None` also for a unit that is not split.
-    pub(super) fn load_split(&self, skeleton: UnitRef) -> Option<(Dwarf, Unit)> {
-        let id = skeleton.dwo_id?;
-        let from_package = self.package.get_or_init(|| self.load_package()).as_ref();
-        let from_package = from_package.and_then(|package| package.find_cu(id, skeleton.dwarf).ok()?);
-        let from_files = self.dwo_paths(skeleton).into_iter().filter_map(|path| {
-            let elf = Elf::open(&path).ok()?;
-            let mut dwarf = Dwarf::load(|id| load_section(&elf, id.dwo_name())).ok()?;
-            dwarf.make_dwo(skeleton.dwarf);
-            Some(dwarf)
-        });
-        let found = from_package.into_iter().chain(from_files).find_map(|dwarf| {
-            let units = dwarf.units().map_while(Result::ok);
-            let mut unit = units.filter_map(|header| dwarf.unit(header).ok()).find(|unit| unit.dwo_id == Some(id))?;
-            unit.copy_relocated_attributes(&skeleton);
-            Some((dwarf, unit))
-        });
-        if found.is_none() {
-            _ = self.problem.set("its .dwo files are missing or from another build, so inline frames are left out");
-        }
-        found
+/// The entries that a skeleton unit in the binary stands for.
+pub struct SplitUnit {
+    dwarf: Dwarf,
+    unit: Unit,
+}
+
+impl SplitUnit {
+    /// `None` if `dwarf` is from another build.
+    fn find(dwarf: Dwarf, id: DwoId, skeleton: UnitRef) -> Option<Self> {
+        let headers = dwarf.units().map_while(Result::ok);
+        let mut unit = headers.filter_map(|header| dwarf.unit(header).ok()).find(|unit| unit.dwo_id == Some(id))?;
+        unit.copy_relocated_attributes(&skeleton);
+        Some(Self { dwarf, unit })
     }
 
-    fn load_package(&self) -> Option<gimli::DwarfPackage<Reader>> {
-        let elf = Elf::open(&self.binary_path.with_added_extension("dwp")).ok()?;
-        let empty = Reader::new(Bytes::default(), elf.gimli_endian());
+    pub fn unit(&self) -> UnitRef<'_> {
+        self.unit.unit_ref(&self.dwarf)
+    }
+}
+
+/// Where the split units of one binary can be.
+pub struct SplitFiles {
+    binary_path: PathBuf,
+    finder: Arc<Finder>,
+    package: OnceLock<Option<DwarfPackage<Reader>>>,
+}
+
+impl SplitFiles {
+    pub fn new(binary_path: &Path, finder: Arc<Finder>) -> Self {
+        Self { binary_path: binary_path.to_owned(), finder, package: OnceLock::new() }
+    }
+
+    /// The unit that a skeleton names by `id`.
+    pub fn load(&self, id: DwoId, skeleton: UnitRef) -> Option<SplitUnit> {
+        if let Some(package) = self.package.get_or_init(|| self.load_package())
+            && let Ok(Some(dwarf)) = package.find_cu(id, skeleton.dwarf)
+            && let Some(unit) = SplitUnit::find(dwarf, id, skeleton)
+        {
+            return Some(unit);
+        }
+        self.dwo_paths(skeleton).iter().find_map(|path| self.load_dwo(path, id, skeleton))
+    }
+
+    fn search(&self) -> Search<'_> {
+        Search { what: "split debug information", subject: &self.binary_path }
+    }
+
+    fn load_package(&self) -> Option<DwarfPackage<Reader>> {
+        let path = self.binary_path.with_added_extension("dwp");
+        let elf = self.search().open(&path).ok()?;
         // Its index is checked against every section, also those that we never read.
-        let section = |name: Option<&str>| {
-            Reader::new(name.and_then(|name| elf.section_bytes(name)).unwrap_or_default(), elf.gimli_endian())
-        };
-        gimli::DwarfPackage::load(|id| Ok::<_, gimli::Error>(section(id.dwo_name())), empty).ok()
+        let empty = load_section(&elf, None).ok()?;
+        let package = DwarfPackage::load(|section| load_section(&elf, section.dwo_name()), empty).ok();
+        match package {
+            Some(_) => self.search().took(&path, "it is the package beside the binary"),
+            None => self.search().passed_over(&path, "its index is damaged"),
+        }
+        package
+    }
+
+    fn load_dwo(&self, path: &Path, id: DwoId, skeleton: UnitRef) -> Option<SplitUnit> {
+        let elf = self.search().open(path).ok()?;
+        let mut dwarf = Dwarf::load(|section| load_needed_section(&elf, section.dwo_name())).ok()?;
+        dwarf.make_dwo(skeleton.dwarf);
+        let unit = SplitUnit::find(dwarf, id, skeleton);
+        match unit {
+            Some(_) => self.search().took(path, "it has the unit's id"),
+            None => self.search().passed_over(path, "it has no unit of that id"),
+        }
+        unit
     }
 
     /// Where the compiler wrote the file, and beside the binary.
     fn dwo_paths(&self, skeleton: UnitRef) -> Vec<PathBuf> {
-        let name = skeleton.dwo_name().ok().flatten().and_then(|name| skeleton.attr_string(name).ok());
-        let Some(name) = name.as_ref().map(text) else { return Vec::new() };
-        let as_compiled = Path::new(&skeleton.comp_dir.as_ref().map(text).unwrap_or_default()).join(&name);
-        let beside = self.binary_path.with_file_name(as_compiled.file_name().unwrap_or_default());
-        vec![self.finder.rooted(&as_compiled), self.binary_path.with_file_name(&name), beside]
+        let Ok(Some(name)) = skeleton.dwo_name() else { return Vec::new() };
+        let Ok(name) = skeleton.attr_string(name) else { return Vec::new() };
+        let name = text(&name);
+        let working_directory = skeleton.comp_dir.as_ref().map(text).unwrap_or_default();
+        let as_compiled = Path::new(&working_directory).join(&name);
+        vec![
+            self.finder.rooted(&as_compiled),
+            self.binary_path.with_file_name(&name),
+            self.binary_path.with_file_name(as_compiled.file_name().unwrap_or_default()),
+        ]
     }
 }

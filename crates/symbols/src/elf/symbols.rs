@@ -1,26 +1,31 @@
-//! Reads an ELF file's symbol tables and relocations.
+//! Reads an ELF file's symbol tables.
 
-use super::{Elf, InstructionSet};
+use super::{Elf, InstructionSet, Section};
 use crate::table::{Binding, Entry, SymbolTable};
-use object::read::elf::{FileHeader, Rela, SectionHeader, Sym};
-use object::{Endianness, SymbolIndex, elf};
+use object::read::elf::{FileHeader, Sym};
+use object::{Endianness, elf};
+use oxperf_base::Address;
 
-/// What the dynamic linker puts into a slot of the global offset table.
-pub(super) struct Import<'a> {
-    pub slot: u64,
-    /// Empty for an indirect function, whose resolver `addend` gives.
-    pub name: &'a [u8],
-    pub addend: u64,
+/// One of the two symbol tables that a file can have.
+#[derive(Clone, Copy)]
+pub(crate) enum TableKind {
+    /// `.symtab`, which stripping removes.
+    Full,
+    /// `.dynsym`: only what the file exports.
+    Dynamic,
 }
 
+/// Set in the address of a 32-bit Arm function whose instructions are Thumb's.
+const THUMB_BIT: u64 = 1;
+
 impl Elf {
-    /// Adds the full symbol table, or else the dynamic one, and says whether there was any.
-    pub(crate) fn add_symbols(&self, table: &mut SymbolTable, dynamic: bool) -> bool {
+    /// Adds the symbols of one table, and says whether there were any.
+    pub(crate) fn add_symbols(&self, table: &mut SymbolTable, kind: TableKind) -> bool {
         let before = table.entries.len();
-        if self.is_64 {
-            self.add_class_symbols::<elf::FileHeader64<Endianness>>(table, dynamic);
+        if self.is_64_bit {
+            self.add_class_symbols::<elf::FileHeader64<Endianness>>(table, kind);
         } else {
-            self.add_class_symbols::<elf::FileHeader32<Endianness>>(table, dynamic);
+            self.add_class_symbols::<elf::FileHeader32<Endianness>>(table, kind);
         }
         table.entries.len() > before
     }
@@ -28,52 +33,53 @@ impl Elf {
     fn add_class_symbols<H: FileHeader<Endian = Endianness>>(
         &self,
         table: &mut SymbolTable,
-        dynamic: bool,
+        kind: TableKind,
     ) -> Option<()> {
-        let (data, endian): (&[u8], _) = (&self.bytes, self.endian);
+        let data = self.contents();
+        let endian = self.endian;
+        let section_type = match kind {
+            TableKind::Full => elf::SHT_SYMTAB,
+            TableKind::Dynamic => elf::SHT_DYNSYM,
+        };
         let sections = H::parse(data).ok()?.sections(endian, data).ok()?;
-        let symbols = sections.symbols(endian, data, if dynamic { elf::SHT_DYNSYM } else { elf::SHT_SYMTAB }).ok()?;
+        let symbols = sections.symbols(endian, data, section_type).ok()?;
         let names = self.stored_bytes(self.sections.get(symbols.string_section().0)?)?;
-        let strings = table.add_strings(names.clone());
+        let string_table = table.add_string_table(names.clone());
+
         table.entries.reserve(symbols.len());
         for (index, symbol) in symbols.enumerate() {
+            let name_offset = symbol.st_name(endian);
+            if name_offset == 0 {
+                continue;
+            }
             let Ok(Some(section)) = symbols.symbol_section(endian, symbol, index) else { continue };
             let Some(section) = self.sections.get(section.0).filter(|section| section.is_loaded) else { continue };
-            let name = symbol.st_name(endian);
-            let binding = match (symbol.st_type(), symbol.st_bind()) {
-                (elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_OBJECT, elf::STB_WEAK) => Binding::Weak,
-                (elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_OBJECT, elf::STB_GLOBAL) => Binding::Global,
-                (elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_OBJECT, _) => Binding::Local,
-                // Labels that start with `$` only tell Arm code from data.
-                (elf::STT_NOTYPE, _) if section.is_code && names.get(name as usize) != Some(&b'$') => Binding::Label,
-                _ => continue,
-            };
-            let is_thumb = self.instruction_set == InstructionSet::Arm && symbol.st_type() == elf::STT_FUNC;
-            let start = symbol.st_value(endian).into() & !u64::from(is_thumb);
-            let size: u64 = symbol.st_size(endian).into();
-            let end = if size > 0 { start.saturating_add(size) } else { section.addresses().end };
-            if name != 0 {
-                table.entries.push(Entry { start, end, is_sized: size > 0, binding, strings, name });
+            let name = names.get(name_offset as usize..).unwrap_or_default();
+            let Some(binding) = binding_of(symbol, name, section) else { continue };
+
+            let mut start = Address(symbol.st_value(endian).into());
+            if self.instruction_set == InstructionSet::Arm && symbol.st_type() == elf::STT_FUNC {
+                start = Address(start.0 & !THUMB_BIT);
             }
+            let size: u64 = symbol.st_size(endian).into();
+            let is_sized = size > 0;
+            let end = if is_sized { start.end_of(size) } else { section.addresses().end };
+            table.entries.push(Entry { start, end, is_sized, binding, string_table, name_offset });
         }
         Some(())
     }
+}
 
-    /// The relocations of one section of a 64-bit file.
-    pub(super) fn imports(&self, section: &str) -> Option<Vec<Import<'_>>> {
-        let (data, endian): (&[u8], _) = (&self.bytes, self.endian);
-        let sections = elf::FileHeader64::<Endianness>::parse(data).ok()?.sections(endian, data).ok()?;
-        let symbols = sections.symbols(endian, data, elf::SHT_DYNSYM).ok()?;
-        let (relocations, _) = sections.section_by_name(endian, section.as_bytes())?.1.rela(endian, data).ok()??;
-        let name = |index: SymbolIndex| symbols.symbol_name(endian, symbols.symbol(index).ok()?).ok();
-        let imports = relocations.iter().filter_map(|relocation| {
-            let name = relocation.symbol(endian, false).and_then(name);
-            (name.is_some() || section == ".rela.plt").then(|| Import {
-                slot: relocation.r_offset.get(endian),
-                name: name.unwrap_or_default(),
-                addend: relocation.r_addend.get(endian) as u64,
-            })
-        });
-        Some(imports.collect())
+/// `None` for a symbol that names neither code nor data.
+fn binding_of(symbol: &impl Sym, name: &[u8], section: &Section) -> Option<Binding> {
+    match symbol.st_type() {
+        elf::STT_FUNC | elf::STT_GNU_IFUNC | elf::STT_OBJECT => Some(match symbol.st_bind() {
+            elf::STB_WEAK => Binding::Weak,
+            elf::STB_GLOBAL => Binding::Global,
+            _ => Binding::Local,
+        }),
+        // Labels that start with `$` only tell Arm code from data.
+        elf::STT_NOTYPE if section.is_code && !name.starts_with(b"$") => Some(Binding::Label),
+        _ => None,
     }
 }

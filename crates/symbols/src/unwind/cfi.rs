@@ -1,132 +1,187 @@
 //! Finds an address's row in `.eh_frame` or `.debug_frame`, and compiles it to a [`Rule`].
 
-use super::{FrameAddress, REGISTER_COUNT, Row, Rule, Saved};
+use super::arch::Register;
+use super::rule::{FrameAddress, Row, Rule, Saved, SavedRegister};
 use crate::elf::{Elf, InstructionSet};
 use crate::mapped::Bytes;
 use gimli::{BaseAddresses, CfaRule, RegisterRule, RunTimeEndian, UnwindSection};
+use oxperf_base::Address;
 use std::sync::OnceLock;
 
 type Slice<'a> = gimli::EndianSlice<'a, RunTimeEndian>;
 
-pub struct CallFrames {
+#[derive(Clone, Copy)]
+enum SectionFormat {
+    EhFrame,
+    DebugFrame,
+}
+
+/// Where the description of one function is.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct IndexEntry {
+    function: Address,
+    /// From the start of the section.
+    description: usize,
+}
+
+/// One section of call frame information.
+pub(crate) struct CallFrames {
     section: Bytes,
-    is_eh_frame: bool,
+    format: SectionFormat,
     endian: RunTimeEndian,
     address_size: u8,
     vendor: gimli::Vendor,
+    /// What the section's relative pointers count from.
     bases: BaseAddresses,
-    /// The linker's search table.
+    /// The linker's search table, `.eh_frame_hdr`.
     linked_index: Option<Bytes>,
-    /// Ours, where the linker made none: each description's first address and its offset.
-    own_index: OnceLock<Vec<(u64, usize)>>,
+    /// Built by reading the whole section, where the linker made no table. Sorted.
+    scanned_index: OnceLock<Vec<IndexEntry>>,
 }
 
 impl CallFrames {
-    fn new(elf: &Elf, section: Bytes, is_eh_frame: bool) -> Self {
+    fn new(elf: &Elf, section: Bytes, format: SectionFormat) -> Self {
+        let is_arm64 = elf.instruction_set == InstructionSet::Arm64;
         Self {
             section,
-            is_eh_frame,
+            format,
             endian: elf.gimli_endian(),
-            address_size: if elf.is_64 { 8 } else { 4 },
-            vendor: if elf.instruction_set == InstructionSet::Arm64 {
-                gimli::Vendor::AArch64
-            } else {
-                gimli::Vendor::Default
-            },
+            address_size: if elf.is_64_bit { 8 } else { 4 },
+            vendor: if is_arm64 { gimli::Vendor::AArch64 } else { gimli::Vendor::Default },
             bases: BaseAddresses::default(),
             linked_index: None,
-            own_index: OnceLock::new(),
+            scanned_index: OnceLock::new(),
         }
     }
 
     pub fn from_debug_frame(elf: &Elf) -> Option<Self> {
-        Some(Self::new(elf, elf.section_bytes(".debug_frame")?, false))
+        Some(Self::new(elf, elf.section_bytes(".debug_frame")?, SectionFormat::DebugFrame))
     }
 
     pub fn from_eh_frame(elf: &Elf) -> Option<Self> {
-        let mut frames = Self::new(elf, Bytes::default(), true);
-        if let Some((address, index)) = &elf.unwind_index {
-            frames.bases = frames.bases.set_eh_frame_hdr(*address);
-            frames.linked_index = Some(index.clone());
+        let mut frames = Self::new(elf, Bytes::default(), SectionFormat::EhFrame);
+        if let Some(index) = &elf.unwind_index {
+            frames.bases = frames.bases.set_eh_frame_hdr(index.address.0);
+            frames.linked_index = Some(index.bytes.clone());
         }
         let address = match elf.section(".eh_frame") {
             Some(section) => section.address,
-            None => frames.parse_linked_index()?.eh_frame_ptr().direct().ok()?,
+            // In a file without section headers, only the linker's table says where the section is.
+            None => Address(frames.parse_linked_index()?.eh_frame_ptr().direct().ok()?),
         };
-        frames.section = elf.section_bytes(".eh_frame").or_else(|| elf.bytes_from(oxperf_base::Address(address)))?;
-        frames.bases = frames.bases.set_eh_frame(address).set_text(elf.section(".text").map_or(0, |text| text.address));
+        let text_address = elf.section(".text").map(|text| text.address).unwrap_or_default();
+        frames.section = elf.section_bytes(".eh_frame").or_else(|| elf.bytes_from(address))?;
+        frames.bases = frames.bases.set_eh_frame(address.0).set_text(text_address.0);
         Some(frames)
+    }
+
+    /// `None` if no function covers the address, or its description is damaged.
+    pub fn rule(&self, address: Address) -> Option<Rule> {
+        match self.format {
+            SectionFormat::DebugFrame => {
+                let mut section = gimli::DebugFrame::new(&self.section, self.endian);
+                section.set_address_size(self.address_size);
+                section.set_vendor(self.vendor);
+                self.rule_in(&section, address)
+            }
+            SectionFormat::EhFrame => {
+                let mut section = gimli::EhFrame::new(&self.section, self.endian);
+                section.set_address_size(self.address_size);
+                section.set_vendor(self.vendor);
+                self.rule_in(&section, address)
+            }
+        }
+    }
+
+    fn rule_in<'a, S: UnwindSection<Slice<'a>>>(&self, section: &S, address: Address) -> Option<Rule> {
+        let offset = self.nearest_description(section, address)?;
+        let description = section.fde_from_offset(&self.bases, offset.into(), S::cie_from_offset).ok()?;
+        if !description.contains(address.0) {
+            return None;
+        }
+        let mut context = gimli::UnwindContext::new();
+        let row = description.unwind_info_for_address(section, &self.bases, &mut context, address.0).ok()?;
+        let row = convert_row(section, row, description.cie().return_address_register())?;
+        Some(Rule {
+            is_signal_frame: description.is_signal_trampoline(),
+            function_offset: address.bytes_from(Address(description.initial_address())) as u32,
+            ..Rule::new(row)
+        })
+    }
+
+    /// The offset in the section of the only description that can cover an address.
+    fn nearest_description<'a, S: UnwindSection<Slice<'a>>>(&self, section: &S, address: Address) -> Option<usize> {
+        if let Some(index) = self.parse_linked_index()
+            && let Some(table) = index.table()
+        {
+            let pointer = table.lookup(address.0, &self.bases).ok()?;
+            let gimli::EhFrameOffset(offset) = table.pointer_to_offset(pointer).ok()?;
+            return Some(offset);
+        }
+        let index = self.scanned_index.get_or_init(|| self.scan(section));
+        let after = index.partition_point(|entry| entry.function <= address);
+        Some(index[..after].last()?.description)
     }
 
     fn parse_linked_index(&self) -> Option<gimli::ParsedEhFrameHdr<Slice<'_>>> {
         gimli::EhFrameHdr::new(self.linked_index.as_ref()?, self.endian).parse(&self.bases, self.address_size).ok()
     }
 
-    pub fn rule(&self, address: u64) -> Option<Rule> {
-        if !self.is_eh_frame {
-            let mut section = gimli::DebugFrame::new(&self.section, self.endian);
-            section.set_address_size(self.address_size);
-            section.set_vendor(self.vendor);
-            return self.compile(&section, self.search_own_index(&section, address)?, address);
-        }
-        let mut section = gimli::EhFrame::new(&self.section, self.endian);
-        section.set_address_size(self.address_size);
-        section.set_vendor(self.vendor);
-        let index = self.parse_linked_index();
-        let offset = match index.as_ref().and_then(|index| index.table()) {
-            Some(table) => table.pointer_to_offset(table.lookup(address, &self.bases).ok()?).ok()?.0,
-            None => self.search_own_index(&section, address)?,
-        };
-        self.compile(&section, offset, address)
-    }
-
-    fn search_own_index<'a, S: UnwindSection<Slice<'a>>>(&self, section: &S, address: u64) -> Option<usize> {
-        let index = self.own_index.get_or_init(|| {
-            let (mut entries, mut index) = (section.entries(&self.bases), Vec::new());
-            while let Ok(Some(entry)) = entries.next() {
-                if let gimli::CieOrFde::Fde(partial) = entry
-                    && let Ok(description) = partial.parse(S::cie_from_offset)
-                {
-                    index.push((description.initial_address(), description.offset()));
-                }
+    fn scan<'a, S: UnwindSection<Slice<'a>>>(&self, section: &S) -> Vec<IndexEntry> {
+        let mut index = Vec::new();
+        let mut entries = section.entries(&self.bases);
+        while let Ok(Some(entry)) = entries.next() {
+            if let gimli::CieOrFde::Fde(partial) = entry
+                && let Ok(parsed) = partial.parse(S::cie_from_offset)
+            {
+                index.push(IndexEntry { function: Address(parsed.initial_address()), description: parsed.offset() });
             }
-            index.sort_unstable();
-            index
-        });
-        Some(index[..index.partition_point(|(start, _)| *start <= address)].last()?.1)
-    }
-
-    fn compile<'a, S: UnwindSection<Slice<'a>>>(&self, section: &S, offset: usize, address: u64) -> Option<Rule> {
-        let description = section.fde_from_offset(&self.bases, offset.into(), S::cie_from_offset).ok()?;
-        if !description.contains(address) {
-            return None;
         }
-        let mut context = gimli::UnwindContext::new();
-        let row = description.unwind_info_for_address(section, &self.bases, &mut context, address).ok()?;
-        let number = |register: gimli::Register| {
-            u8::try_from(register.0).ok().filter(|number| usize::from(*number) < REGISTER_COUNT)
-        };
-        let code =
-            |expression: &gimli::UnwindExpression<usize>| Some(Box::from(expression.get(section).ok()?.0.slice()));
-        let frame_address = match row.cfa() {
-            CfaRule::RegisterAndOffset { register, offset } => FrameAddress::Register(number(*register)?, *offset),
-            CfaRule::Expression(expression) => FrameAddress::Expression(code(expression)?),
-        };
-        let saved = row.registers().filter_map(|(register, rule)| {
-            let saved = match rule {
-                RegisterRule::SameValue => return None,
-                RegisterRule::Offset(offset) => Saved::At(*offset),
-                RegisterRule::ValOffset(offset) => Saved::Is(*offset),
-                RegisterRule::Register(other) => number(*other).map_or(Saved::Undefined, Saved::InRegister),
-                RegisterRule::Expression(expression) => Saved::AtExpression(code(expression)?),
-                RegisterRule::ValExpression(expression) => Saved::IsExpression(code(expression)?),
-                _ => Saved::Undefined,
-            };
-            Some((number(*register)?, saved))
-        });
-        let return_register = number(description.cie().return_address_register())?;
-        let function_offset = address.wrapping_sub(description.initial_address()) as u32;
-        let row = Row { frame_address, saved: saved.collect(), return_register };
-        Some(Rule::new(row, description.is_signal_trampoline(), function_offset))
+        index.sort_unstable();
+        index
     }
+}
+
+/// Copies a row out of its section, with only the general registers.
+fn convert_row<'a, S: UnwindSection<Slice<'a>>>(
+    section: &S,
+    row: &gimli::UnwindTableRow<usize>,
+    return_register: gimli::Register,
+) -> Option<Row> {
+    let frame_address = match row.cfa() {
+        CfaRule::RegisterAndOffset { register, offset } => {
+            FrameAddress::Register { base: Register::from_dwarf(*register)?, offset: *offset }
+        }
+        CfaRule::Expression(expression) => FrameAddress::Expression(copy_expression(section, expression)?),
+    };
+    let mut saved = Vec::new();
+    for (register, rule) in row.registers() {
+        if let Some(register) = Register::from_dwarf(*register)
+            && let Some(place) = convert_place(section, rule)
+        {
+            saved.push(SavedRegister { register, place });
+        }
+    }
+    Some(Row { frame_address, saved, return_register: Register::from_dwarf(return_register)? })
+}
+
+/// `None` for a register that keeps its value.
+fn convert_place<'a, S: UnwindSection<Slice<'a>>>(section: &S, rule: &RegisterRule<usize>) -> Option<Saved> {
+    Some(match rule {
+        RegisterRule::SameValue => return None,
+        RegisterRule::Offset(offset) => Saved::At(*offset),
+        RegisterRule::ValOffset(offset) => Saved::Is(*offset),
+        RegisterRule::Register(other) => Register::from_dwarf(*other).map_or(Saved::Undefined, Saved::InRegister),
+        RegisterRule::Expression(expression) => Saved::AtExpression(copy_expression(section, expression)?),
+        RegisterRule::ValExpression(expression) => Saved::IsExpression(copy_expression(section, expression)?),
+        _ => Saved::Undefined,
+    })
+}
+
+fn copy_expression<'a, S: UnwindSection<Slice<'a>>>(
+    section: &S,
+    expression: &gimli::UnwindExpression<usize>,
+) -> Option<Box<[u8]>> {
+    let gimli::Expression(code) = expression.get(section).ok()?;
+    Some(code.slice().into())
 }

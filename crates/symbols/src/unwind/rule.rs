@@ -1,59 +1,89 @@
 //! What call frame information says about one address.
 
-use super::{ARM64, Arch, X86, X86_64};
-use crate::elf::{Elf, InstructionSet};
+use super::arch::{Arch, Register};
 
-/// Where a value is, relative to the canonical frame address: the stack pointer before the call.
-#[derive(Clone, Debug)]
+/// Where the caller's value of a register is. Offsets count from the frame address.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Saved {
+    /// Nowhere. For the return address it means that there is no caller.
     Undefined,
+    /// In memory, at this offset.
     At(i64),
+    /// It is the address at this offset.
     Is(i64),
-    InRegister(u8),
+    /// In another register.
+    InRegister(Register),
+    /// In memory, at the address that a DWARF expression gives.
     AtExpression(Box<[u8]>),
+    /// It is what a DWARF expression gives.
     IsExpression(Box<[u8]>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct SavedRegister {
+    pub register: Register,
+    pub place: Saved,
+}
+
+/// How to find DWARF's canonical frame address: the stack pointer as it was before the call.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum FrameAddress {
-    Register(u8, i64),
+    Register { base: Register, offset: i64 },
     Expression(Box<[u8]>),
 }
 
 /// One row of call frame information.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Row {
     pub frame_address: FrameAddress,
-    pub saved: Vec<(u8, Saved)>,
-    pub return_register: u8,
+    /// Every other register has the same value in the caller.
+    pub saved: Vec<SavedRegister>,
+    pub return_register: Register,
 }
 
-/// A row that only has registers saved near the frame address, as nearly all do. It needs no memory but its own.
-#[derive(Clone, Copy, Debug, Default)]
+/// All that an arm64 function must preserve: x19 to x30. x86 has fewer.
+const MOST_PLAINLY_SAVED: usize = 12;
+
+/// A row that only has registers saved near the frame address, as nearly all do. Using it follows no pointer.
+#[derive(Clone, Copy, Debug)]
 pub(super) struct PlainRow {
-    pub base: u8,
+    /// The frame address is `offset` from this register.
+    pub base: Register,
     pub offset: i32,
+    /// Where the return address is, from the frame address.
     pub return_at: i16,
-    /// A bit for each saved register, and where they are, from the lowest number up.
+    /// A bit for each saved register.
     pub saved: u32,
-    pub saved_at: [i16; 12],
+    /// Where they are, from the lowest number up.
+    pub saved_at: [i16; MOST_PLAINLY_SAVED],
 }
 
 impl Row {
+    /// `None` for a register that the function leaves as it is.
+    pub fn place_of(&self, register: Register) -> Option<&Saved> {
+        self.saved.iter().find(|saved| saved.register == register).map(|saved| &saved.place)
+    }
+
     fn as_plain(&self) -> Option<PlainRow> {
-        let FrameAddress::Register(base, offset) = self.frame_address else { return None };
-        let (mut plain, mut return_at) =
-            (PlainRow { base, offset: offset.try_into().ok()?, ..PlainRow::default() }, None);
-        let mut saved: Vec<_> = self.saved.iter().collect();
-        saved.sort_unstable_by_key(|(register, _)| *register);
-        for (register, saved) in saved {
-            let Saved::At(offset) = *saved else { return None };
-            let offset = offset.try_into().ok()?;
-            *plain.saved_at.get_mut(plain.saved.count_ones() as usize)? = offset;
-            plain.saved |= 1 << register;
-            return_at = return_at.or((*register == self.return_register).then_some(offset));
+        let FrameAddress::Register { base, offset } = self.frame_address else { return None };
+        let near_offset = |place: &Saved| match place {
+            Saved::At(offset) => i16::try_from(*offset).ok(),
+            _ => None,
+        };
+        let mut plain = PlainRow {
+            base,
+            offset: offset.try_into().ok()?,
+            return_at: near_offset(self.place_of(self.return_register)?)?,
+            saved: 0,
+            saved_at: [0; _],
+        };
+        let mut by_number: Vec<&SavedRegister> = self.saved.iter().collect();
+        by_number.sort_unstable_by_key(|saved| saved.register);
+        for (index, saved) in by_number.into_iter().enumerate() {
+            *plain.saved_at.get_mut(index)? = near_offset(&saved.place)?;
+            plain.saved |= saved.register.bit();
         }
-        Some(PlainRow { return_at: return_at?, ..plain })
+        Some(plain)
     }
 }
 
@@ -69,54 +99,37 @@ pub struct Rule {
     pub(super) form: Form,
     /// The "caller" was interrupted, so its address is exact rather than one to return to.
     pub is_signal_frame: bool,
-    /// How far into its function the address is.
+    /// How many bytes into its function the address is.
     pub function_offset: u32,
 }
 
 impl Rule {
-    pub(super) fn new(row: Row, is_signal_frame: bool, function_offset: u32) -> Self {
-        let form = row.as_plain().map_or_else(|| Form::General(Box::new(row)), Form::Plain);
-        Self { form, is_signal_frame, function_offset }
+    /// The rule of an ordinary function, in the fastest form that can hold the row.
+    pub(super) fn new(row: Row) -> Self {
+        let form = match row.as_plain() {
+            Some(plain) => Form::Plain(plain),
+            None => Form::General(Box::new(row)),
+        };
+        Self { form, is_signal_frame: false, function_offset: 0 }
     }
 
     /// Whether the function has a frame in the chain of frame pointers here.
     pub fn has_frame_pointer(&self, arch: &Arch) -> bool {
-        let pointer = arch.frame_pointer;
-        let (is_base, is_saved) = match &self.form {
-            Form::Plain(row) => (row.base == pointer, row.saved >> pointer & 1 == 1),
-            Form::General(row) => (
-                matches!(row.frame_address, FrameAddress::Register(base, _) if base == pointer),
-                row.saved.iter().any(|(register, _)| *register == pointer),
-            ),
-        };
         // On arm64 compilers keep the chain, but describe frames by the stack pointer.
-        is_base || (is_saved && arch.link_register.is_some())
+        self.is_based_on(arch.frame_pointer) || (arch.has_link_register && self.saves(arch.frame_pointer))
     }
 
-    /// Rules for the code that toolchains leave without call frame information.
-    pub(crate) fn by_convention(elf: &Elf, address: u64) -> Option<Self> {
-        const ENTRY_CODE_SIZE: u64 = 0x60;
-        let (arch, return_register) = match elf.instruction_set {
-            InstructionSet::X86_64 => (&X86_64, 16),
-            InstructionSet::X86 => (&X86, 8),
-            InstructionSet::Arm64 => (&ARM64, 30),
-            _ => return None,
-        };
-        let rule = |pushed, saved| {
-            let frame_address = FrameAddress::Register(arch.stack_pointer, pushed);
-            Some(Self::new(Row { frame_address, saved, return_register }, false, 0))
-        };
-        let starts_section = |name| elf.section(name).is_some_and(|section| section.address == address);
-        if elf.entry != 0 && address.wrapping_sub(elf.entry) < ENTRY_CODE_SIZE {
-            rule(0, vec![(return_register, Saved::Undefined)])
-        } else if !elf.plt_sections().any(|plt| plt.addresses().contains(&address))
-            && ![".init", ".fini"].into_iter().any(starts_section)
-        {
-            None
-        } else if arch.link_register.is_some() {
-            rule(0, Vec::new())
-        } else {
-            rule(arch.word_size as i64, vec![(return_register, Saved::At(-(arch.word_size as i64)))])
+    fn is_based_on(&self, register: Register) -> bool {
+        match &self.form {
+            Form::Plain(row) => row.base == register,
+            Form::General(row) => matches!(row.frame_address, FrameAddress::Register { base, .. } if base == register),
+        }
+    }
+
+    fn saves(&self, register: Register) -> bool {
+        match &self.form {
+            Form::Plain(row) => row.saved & register.bit() != 0,
+            Form::General(row) => row.place_of(register).is_some(),
         }
     }
 }

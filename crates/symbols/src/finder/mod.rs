@@ -1,0 +1,84 @@
+//! Finds the file that a recording means, and its debug information. A file of another build is never used.
+
+mod binaries;
+mod debug_files;
+mod search;
+
+#[cfg(test)]
+mod tests;
+
+pub(crate) use search::Search;
+
+pub use binaries::Wanted;
+pub use search::Missing;
+
+use crate::cache::{self, Cache, FileKind};
+use crate::debuginfod::Debuginfod;
+use crate::elf::Elf;
+use std::path::{Path, PathBuf};
+
+/// Where distributions install debug files.
+const DEBUG_DIRECTORY: &str = "/usr/lib/debug";
+
+/// Where to look. The default has no cache and no server.
+#[derive(Debug, Default)]
+pub struct Finder {
+    /// A folder that stands for the root of the recorded machine.
+    pub symfs: Option<PathBuf>,
+    /// A copy of the recorded machine's `/proc/kallsyms`.
+    pub kallsyms: Option<PathBuf>,
+    /// The recorded kernel, uncompressed.
+    pub vmlinux: Option<PathBuf>,
+    /// Our cache, which also keeps what is fetched.
+    pub cache: Option<Cache>,
+    /// The folder of perf's cache, which is only read.
+    pub perf_cache: Option<PathBuf>,
+    /// The servers to ask when nothing on this machine will do.
+    pub debuginfod: Option<Debuginfod>,
+}
+
+impl Finder {
+    /// Looks in the usual places for this user.
+    pub fn from_environment() -> Self {
+        Self {
+            cache: Cache::default_directory().map(|directory| Cache { directory, limit: cache::DEFAULT_LIMIT }),
+            perf_cache: std::env::var_os("HOME").map(|home| Path::new(&home).join(".debug")),
+            debuginfod: Debuginfod::from_environment(),
+            ..Self::default()
+        }
+    }
+
+    /// The same places, but never a server: for callers that cannot wait for one.
+    #[must_use]
+    pub fn offline(self) -> Self {
+        Self { debuginfod: None, ..self }
+    }
+
+    /// A path of the recorded machine, on this one.
+    pub fn rooted(&self, path: &Path) -> PathBuf {
+        match &self.symfs {
+            Some(root) => root.join(path.strip_prefix("/").unwrap_or(path)),
+            None => path.to_owned(),
+        }
+    }
+
+    /// Where a copy may be: in our cache, and then in perf's. Ours counts as used only once it is reached.
+    pub fn cached(&self, id: &[u8], kind: FileKind) -> impl Iterator<Item = PathBuf> {
+        let ours = self.cache.iter().filter_map(move |cache| cache.find(id, kind));
+        let perfs = self.perf_cache.iter().map(move |directory| cache::link_path(directory, id).join(kind.file_name()));
+        ours.chain(perfs)
+    }
+
+    /// Asks the servers, and keeps a copy of what they send.
+    fn fetch(&self, id: &[u8], original: &Path, kind: FileKind) -> Option<Elf> {
+        let elf = self.debuginfod.as_ref()?.fetch(id, original, kind)?;
+        if let Some(cache) = &self.cache
+            && elf.contents().len() as u64 <= cache.limit
+            && let Err(error) = cache.add(id, original, kind, &mut elf.contents()).and_then(|_| cache.prune())
+        {
+            // Without a copy it is only fetched again.
+            log::debug!("cannot keep what was fetched in {}: {error}", cache.directory.display());
+        }
+        Some(elf)
+    }
+}

@@ -1,0 +1,156 @@
+//! Reads a jitdump file, `jit-PID.dump`, in this machine's byte order.
+
+use super::{JitCode, JitFunction, LineStart};
+use crate::source::SourceLine;
+use oxperf_base::{Address, Nanos};
+use std::sync::Arc;
+use zerocopy::FromBytes;
+
+/// "JiTD".
+const MAGIC: u32 = 0x4a69_5444;
+
+/// The kinds of record that we read.
+const CODE_LOAD: u32 = 0;
+const CODE_MOVE: u32 = 1;
+const DEBUG_INFO: u32 = 2;
+
+#[derive(FromBytes)]
+#[repr(C)]
+struct FileHeader {
+    magic: u32,
+    _version: u32,
+    /// Of this header, which later versions may extend.
+    size: u32,
+    _machine: u32,
+    _padding: u32,
+    _pid: u32,
+    time: u64,
+    _flags: u64,
+}
+
+#[derive(FromBytes)]
+#[repr(C)]
+struct RecordHeader {
+    kind: u32,
+    /// Of the record, with this header.
+    size: u32,
+    time: u64,
+}
+
+/// The function's name follows, and then its code.
+#[derive(FromBytes)]
+#[repr(C)]
+struct CodeLoad {
+    _pid: u32,
+    _tid: u32,
+    _mapped_address: u64,
+    address: u64,
+    size: u64,
+    _index: u64,
+}
+
+/// The function's size and index follow, which its load has given already.
+#[derive(FromBytes)]
+#[repr(C)]
+struct CodeMove {
+    _pid: u32,
+    _tid: u32,
+    _mapped_address: u64,
+    old_address: u64,
+    new_address: u64,
+}
+
+/// The lines of the function that is loaded next follow.
+#[derive(FromBytes)]
+#[repr(C)]
+struct LineTableHeader {
+    _address: u64,
+    count: u64,
+}
+
+/// The source file's path follows.
+#[derive(FromBytes)]
+#[repr(C)]
+struct LineEntry {
+    address: u64,
+    line: u32,
+    _discriminator: u32,
+}
+
+/// A line whose function is not loaded yet.
+struct PendingLine {
+    address: Address,
+    source: SourceLine,
+}
+
+impl JitCode {
+    /// Reads as far as the file is whole, since a compiler may be killed while it writes.
+    pub fn from_dump(bytes: &[u8]) -> Self {
+        let mut code = Self::default();
+        code.is_damaged = code.read_dump(bytes).is_none();
+        code
+    }
+
+    fn read_dump(&mut self, bytes: &[u8]) -> Option<()> {
+        let (header, _) = FileHeader::read_from_prefix(bytes).ok()?;
+        if header.magic != MAGIC {
+            return None;
+        }
+        self.start_time = Some(Nanos(header.time));
+
+        let mut rest = bytes.get((header.size as usize).max(size_of::<FileHeader>())..)?;
+        let mut lines = Vec::new();
+        while !rest.is_empty() {
+            let (record, after_header) = RecordHeader::read_from_prefix(rest).ok()?;
+            let body_size = (record.size as usize).saturating_sub(size_of::<RecordHeader>());
+            let (body, after_record) = after_header.split_at_checked(body_size)?;
+            match record.kind {
+                CODE_LOAD => self.read_load(body, Nanos(record.time), std::mem::take(&mut lines))?,
+                CODE_MOVE => self.read_move(body, Nanos(record.time))?,
+                DEBUG_INFO => lines = read_lines(body).unwrap_or_default(),
+                _ => {}
+            }
+            rest = after_record;
+        }
+        Some(())
+    }
+
+    fn read_load(&mut self, body: &[u8], time: Nanos, lines: Vec<PendingLine>) -> Option<()> {
+        let (load, rest) = CodeLoad::read_from_prefix(body).ok()?;
+        let (name, _code) = split_text(rest)?;
+        let start = Address(load.address);
+        let lines = lines
+            .into_iter()
+            .filter(|line| line.address >= start)
+            .map(|line| LineStart { offset: line.address.bytes_from(start), source: line.source })
+            .collect();
+        self.add(JitFunction { name, start, size: load.size, time, lines });
+        Some(())
+    }
+
+    fn read_move(&mut self, body: &[u8], time: Nanos) -> Option<()> {
+        let (record, _) = CodeMove::read_from_prefix(body).ok()?;
+        if let Some(moved) = self.find(Address(record.old_address), time) {
+            self.add(JitFunction { start: Address(record.new_address), time, ..self.functions[moved].clone() });
+        }
+        Some(())
+    }
+}
+
+fn read_lines(body: &[u8]) -> Option<Vec<PendingLine>> {
+    let (table, mut rest) = LineTableHeader::read_from_prefix(body).ok()?;
+    let mut lines = Vec::new();
+    for _ in 0..table.count {
+        let (entry, after_entry) = LineEntry::read_from_prefix(rest).ok()?;
+        let (path, after_path) = split_text(after_entry)?;
+        lines.push(PendingLine { address: Address(entry.address), source: SourceLine { path, line: entry.line } });
+        rest = after_path;
+    }
+    Some(lines)
+}
+
+/// The text up to a zero byte, and what follows that byte.
+fn split_text(bytes: &[u8]) -> Option<(Arc<str>, &[u8])> {
+    let end = memchr::memchr(0, bytes)?;
+    Some((String::from_utf8_lossy(&bytes[..end]).into(), &bytes[end + 1..]))
+}

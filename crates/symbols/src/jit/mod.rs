@@ -1,0 +1,91 @@
+//! The names of code that a JIT compiler made: perf map files and jitdump files.
+
+mod dump;
+mod map;
+
+#[cfg(test)]
+mod tests;
+
+use crate::source::SourceLine;
+use oxperf_base::{Address, Nanos};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// Bounds the work for one function, and the history of one address, in a file made to be slow.
+const MOST_OVERLAPS: usize = 4096;
+
+/// The source of a function's code from one place on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct LineStart {
+    /// In bytes from the start of the function, so that it stays true if the function is moved.
+    offset: u64,
+    source: SourceLine,
+}
+
+/// One compilation of a function, at one place in memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JitFunction {
+    /// As the compiler wrote it.
+    pub name: Arc<str>,
+    /// Its first byte.
+    pub start: Address,
+    /// In bytes.
+    pub size: u64,
+    /// When it was put there, on the compiler's clock. A map file has no times, and gives zero.
+    pub time: Nanos,
+    lines: Vec<LineStart>,
+}
+
+impl JitFunction {
+    /// The source of the code that is `offset` bytes into the function.
+    pub fn line_at(&self, offset: u64) -> Option<&SourceLine> {
+        self.lines.iter().rfind(|line| line.offset <= offset).map(|line| &line.source)
+    }
+}
+
+/// All the code that one process compiled. It may have used an address several times.
+#[derive(Debug, Default)]
+pub struct JitCode {
+    /// In the order in which they were made.
+    pub functions: Vec<JitFunction>,
+    /// When a jitdump file was started.
+    pub start_time: Option<Nanos>,
+    /// Whether some of the file could not be read.
+    pub is_damaged: bool,
+    /// Stretches of memory by their start, each with the indices of the functions that have covered it, oldest first.
+    stretches: BTreeMap<Address, Vec<u32>>,
+}
+
+impl JitCode {
+    /// The index of the function that was at an address at a time. Without times the last one written wins.
+    pub fn find(&self, address: Address, time: Nanos) -> Option<usize> {
+        let history = self.history_of(address);
+        let loaded = history.partition_point(|index| self.functions[*index as usize].time <= time);
+        // A compiler may run code just before it logs it, so the first is taken even if it is later.
+        history.get(loaded.saturating_sub(1)).map(|index| *index as usize)
+    }
+
+    fn history_of(&self, address: Address) -> &[u32] {
+        match self.stretches.range(..=address).next_back() {
+            Some((_start, history)) => history,
+            None => &[],
+        }
+    }
+
+    fn add(&mut self, function: JitFunction) {
+        let end = function.start.end_of(function.size);
+        self.split_stretch_at(function.start);
+        self.split_stretch_at(end);
+        for (_start, history) in self.stretches.range_mut(function.start..end).take(MOST_OVERLAPS) {
+            history.push(self.functions.len() as u32);
+        }
+        self.functions.push(function);
+    }
+
+    /// Has a stretch start at an address, with the history that the address has so far.
+    fn split_stretch_at(&mut self, address: Address) {
+        let history = self.history_of(address);
+        let recent = history[history.len().saturating_sub(MOST_OVERLAPS)..].to_vec();
+        self.stretches.entry(address).or_insert(recent);
+    }
+}
