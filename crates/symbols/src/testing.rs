@@ -197,6 +197,9 @@ impl ElfBuilder {
             if section.flags.contains(elf::SHF_ALLOC) {
                 segment_headers = segment_headers.raw(&self.segment_header(elf::PT_LOAD, section, offset));
             }
+            if section.kind == elf::SHT_NOTE {
+                segment_headers = segment_headers.raw(&self.segment_header(elf::PT_NOTE, section, offset));
+            }
             if section.name == ".eh_frame_hdr" {
                 segment_headers = segment_headers.raw(&self.segment_header(elf::PT_GNU_EH_FRAME, section, offset));
             }
