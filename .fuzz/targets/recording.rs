@@ -2,10 +2,11 @@
 #![no_main]
 
 use std::io::{Seek, Write};
-
-use oxperf_analysis::profile::{Profile, Request};
+use oxperf_analysis::profile::Profile;
+use oxperf_analysis::sums::ProfileRequest;
 use oxperf_analysis::{Analysis, Options};
 use oxperf_format::read::Reader;
+
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let mut file = tempfile::tempfile().unwrap();
@@ -18,6 +19,6 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         ..Default::default()
     };
     let analysis = Analysis::new(reader, Options { threads: 1, finder: finder.into(), ..Options::default() });
-    _ = Profile::collect(&analysis, &Request { stacks: true, ..Request::default() });
+    _ = Profile::collect(&analysis, &ProfileRequest { stacks: true, ..ProfileRequest::default() });
     _ = (analysis.quality().warnings(), analysis.metadata().tracepoint_formats(), analysis.metadata().groups());
 });

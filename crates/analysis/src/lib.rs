@@ -1,33 +1,33 @@
 //! Recordings in, answers out.
 //!
+//! A sample passes through the stages in this order, and never goes back:
+//!
 //! ```text
-//! bytes -> batches of records -> timeline -> stacks of sites -> sums -> names -> views
+//! source -> order -> timeline -> feed -> stacks -> sums -> names -> profile -> query
 //! ```
+//!
+//! The stages up to [`feed`] run on one thread at a time, and those after it on any number. [`engine`] drives them.
+//! [`tracing`] and [`counts`] take their batches straight from the feed.
 //!
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
-pub mod annotate;
-pub mod archive;
-pub mod callgraph;
+pub mod code;
 pub mod counts;
-pub mod diff;
-mod engine;
+pub mod engine;
 pub mod feed;
-pub mod histogram;
-pub mod module;
+mod index;
+pub mod names;
 mod order;
 pub mod parallel;
 pub mod profile;
-pub mod quality;
+pub mod query;
 pub mod selection;
-pub mod site;
-mod site_cache;
-mod sources;
-pub mod stack;
-pub mod stat_file;
+mod source;
+pub mod stacks;
+pub mod sums;
 pub mod timeline;
 pub mod tracing;
-pub mod unwinder;
 
 pub use engine::{Analysis, Options};

@@ -7,16 +7,15 @@ use std::time::{Duration, Instant};
 pub const STACK_SIZE: usize = 256 << 20;
 
 /// Runs `work` once on each of `threads` threads, one of them this one. If no more can be started, fewer do.
-pub fn on_each<R: Send>(threads: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
+pub fn on_each<R: Send>(threads: usize, work: impl Fn() -> R + Sync) -> Vec<R> {
     std::thread::scope(|scope| {
-        let work = &work;
-        let spawn =
-            |index| std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, move || work(index)).ok();
+        let spawn = |_| std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, &work).ok();
         let others: Vec<_> = (1..threads).map_while(spawn).collect();
-        let join = |other: std::thread::ScopedJoinHandle<R>| {
-            other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        };
-        [work(0)].into_iter().chain(others.into_iter().map(join)).collect()
+        let mut results = vec![work()];
+        for other in others {
+            results.push(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        results
     })
 }
 
@@ -27,8 +26,9 @@ pub fn map<T, R: Send>(
     work: impl Fn(T) -> R + Sync,
 ) -> Vec<R> {
     let items = items.into_iter().enumerate();
-    let (threads, queue) = (threads.min(items.len()), Mutex::new(items));
-    let parts = on_each(threads, |_| {
+    let threads = threads.min(items.len());
+    let queue = Mutex::new(items);
+    let parts = on_each(threads, || {
         std::iter::from_fn(|| lock(&queue).next()).map(|(index, item)| (index, work(item))).collect::<Vec<_>>()
     });
     let mut results: Vec<_> = parts.into_iter().flatten().collect();
@@ -43,9 +43,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 
 /// Tries for about as long as a batch takes. Waking a thread that has gone to sleep takes as long, in a virtual machine.
 pub fn spin<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
-    const PATIENCE: Duration = Duration::from_micros(500);
-    attempt().or_else(|| {
+    const LONGEST_SPIN: Duration = Duration::from_micros(500);
+    let mut result = attempt();
+    if result.is_none() {
         let start = Instant::now();
-        std::iter::from_fn(|| (start.elapsed() < PATIENCE).then(std::thread::yield_now)).find_map(|()| attempt())
-    })
+        while result.is_none() && start.elapsed() < LONGEST_SPIN {
+            std::thread::yield_now();
+            result = attempt();
+        }
+    }
+    result
 }

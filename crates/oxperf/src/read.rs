@@ -1,17 +1,15 @@
+use crate::{Error, Result};
+use oxperf_analysis::code::FULL_DETAIL;
+use oxperf_analysis::engine::FrameCounts;
+use oxperf_analysis::feed::Observation;
+use oxperf_analysis::stacks::{Resolver, Site};
+use oxperf_analysis::{Analysis, Options};
+use oxperf_format::read::Reader;
+use oxperf_format::sample::{Origin, UNKNOWN};
 use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
-
-use oxperf_analysis::archive::FULL_DETAIL;
-use oxperf_analysis::feed::Observation;
-use oxperf_analysis::site::Site;
-use oxperf_analysis::stack::Resolver;
-use oxperf_analysis::{Analysis, Options};
-use oxperf_format::read::Reader;
-use oxperf_format::sample::{Origin, UNKNOWN};
-
-use crate::{Error, Result};
 
 /// The samples of a `perf.data` file, in time order. Damage is skipped: see [`Recording::warnings`].
 pub struct Recording {
@@ -49,7 +47,7 @@ impl Recording {
 
     /// What was damaged, lost or missing in all that has been read, each with its cure.
     pub fn warnings(&self) -> Vec<String> {
-        self.analysis.quality().warnings()
+        self.analysis.quality().warnings().iter().map(ToString::to_string).collect()
     }
 
     fn sample(&mut self, observation: &Observation) -> Sample {
@@ -60,13 +58,13 @@ impl Recording {
         for place in places {
             let site = self.resolver.sites().get(place.site);
             stack.extend((0..=site.naming(FULL_DETAIL).inlines.len()).map(|level| Frame {
-                address: place.address,
+                address: place.address.0,
                 site: site.clone(),
                 level,
             }));
         }
-        self.analysis
-            .count_frames(stack.len() as u64, stack.iter().filter(|frame| frame.function().is_none()).count() as u64);
+        let unnamed = stack.iter().filter(|frame| frame.function().is_none()).count();
+        self.analysis.count_frames(FrameCounts { total: stack.len() as u64, unnamed: unnamed as u64 });
         let Observation { sample, event, task, .. } = observation;
         Sample {
             event: event.name.clone(),
@@ -90,7 +88,7 @@ impl Iterator for Recording {
                     self.ready =
                         batch.items.iter().filter_map(|item| Some(self.sample(&batch.observe(item)?))).collect()
                 }
-                Ok(None) => self.analysis.retire(&self.resolver),
+                Ok(None) => self.analysis.retire(&mut self.resolver),
                 Err(error) => return Some(Err(Error(error))),
             }
         }

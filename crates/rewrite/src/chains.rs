@@ -5,11 +5,11 @@ use super::peek::Peeker;
 use super::roots::Roots;
 use foldhash::HashMap;
 use oxperf_analysis::Analysis;
+use oxperf_analysis::code::{Detail, ModuleId, ModuleOffset};
 use oxperf_analysis::feed::Observation;
-use oxperf_analysis::module::Detail;
+use oxperf_analysis::stacks::{DEEPEST_STACK, Unwinder};
 use oxperf_analysis::timeline::Space;
-use oxperf_analysis::unwinder::{DEEPEST_STACK, Unwinder};
-use oxperf_base::{StackCounts, Tid};
+use oxperf_base::{Address, StackCounts, Tid};
 use oxperf_format::record::Record;
 use oxperf_format::sample::context;
 use oxperf_format::sideband::Sideband;
@@ -32,7 +32,7 @@ pub struct Chains {
     joiner: Option<Joiner>,
     roots: Roots,
     peeker: Option<Peeker>,
-    is_thread_start: HashMap<(u32, u64), bool>,
+    is_thread_start: HashMap<(ModuleId, ModuleOffset), bool>,
     chain: Vec<u64>,
     pub counts: StackCounts,
 }
@@ -73,13 +73,13 @@ impl Chains {
         let mut further = Vec::new();
         let counter = match end {
             End::Root => {
-                self.unwinder.frames.last().inspect(|root| self.roots.note(task.tid, root.stack_pointer));
-                self.joiner.iter_mut().for_each(|joiner| joiner.remember(task.tid, &self.unwinder.frames));
+                self.unwinder.frames.last().inspect(|root| self.roots.note(task.tid.0, root.stack_pointer.0));
+                self.joiner.iter_mut().for_each(|joiner| joiner.remember(task.tid.0, &self.unwinder.frames));
                 &mut self.counts.whole
             }
             // The process is between two programs, and has no stack.
             _ if task.user.find(self.unwinder.frames[0].address).is_none()
-                && observation.sample.ip.0 != self.unwinder.frames[0].address =>
+                && observation.sample.ip != self.unwinder.frames[0].address =>
             {
                 &mut self.counts.whole
             }
@@ -87,12 +87,12 @@ impl Chains {
             End::Broken => &mut self.counts.broken,
             End::Cut => {
                 // It may have been a coroutine's stack that ended there.
-                self.roots.forget(task.tid);
+                self.roots.forget(task.tid.0);
                 further = self.unwinder.follow_frame_pointers(sample, by_kernel, &task.user).unwrap_or_default();
                 if further.last().is_some_and(|last| self.is_thread_start(&task.user, *last)) {
                     &mut self.counts.whole
                 } else if let Some(joined) = self.join(observation) {
-                    further = joined;
+                    further = joined.into_iter().map(Address).collect();
                     &mut self.counts.joined
                 } else {
                     &mut self.counts.cut
@@ -101,27 +101,24 @@ impl Chains {
         };
         *counter += 1;
         // Readers step back from every address but the first, taking it for one to return to.
-        let callers = self.unwinder.frames[1..]
-            .iter()
-            .map(|frame| frame.address)
-            .chain(further)
-            .map(|address| address.wrapping_add(1));
+        let callers =
+            self.unwinder.frames[1..].iter().map(|frame| frame.address).chain(further).map(|address| address.plus(1).0);
         self.chain
-            .extend([context::USER, self.unwinder.frames[0].address].into_iter().chain(callers).take(DEEPEST_STACK));
+            .extend([context::USER, self.unwinder.frames[0].address.0].into_iter().chain(callers).take(DEEPEST_STACK));
         &self.chain
     }
 
     /// The callers beyond the cut stack that has just been unwound.
     fn join(&mut self, observation: &Observation) -> Option<Vec<u64>> {
-        let (joiner, tid, frames) = (self.joiner.as_mut()?, observation.task.tid, &self.unwinder.frames);
+        let (joiner, tid, frames) = (self.joiner.as_mut()?, observation.task.tid.0, &self.unwinder.frames);
         joiner.complete(tid, frames).or_else(|| {
-            let confirmed = self.peeker.as_mut()?.look(observation, frames[0].stack_pointer)?;
+            let confirmed = self.peeker.as_mut()?.look(observation, frames[0].stack_pointer.0)?;
             joiner.remember(tid, &[&frames[..1], &confirmed].concat());
             joiner.complete(tid, frames)
         })
     }
 
-    fn is_thread_start(&mut self, space: &Space, address: u64) -> bool {
+    fn is_thread_start(&mut self, space: &Space, address: Address) -> bool {
         let Some(mapping) = space.find(address) else { return false };
         let (module, offset) = (&mapping.module, mapping.offset_of(address));
         *self.is_thread_start.entry((module.id, offset)).or_insert_with(|| {

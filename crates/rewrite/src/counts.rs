@@ -1,7 +1,7 @@
 //! Counts in a recording, as `stat record` writes them.
 
 use crate::store::Store;
-use oxperf_analysis::stat_file::Setup;
+use oxperf_analysis::counts::{Setup, Unit};
 use oxperf_base::{Result, Tid};
 use oxperf_format::sample::UNKNOWN;
 use oxperf_format::stat::{Count, Place, Slot, StatRecord};
@@ -32,8 +32,9 @@ impl StatWriter {
         }
         let is_by_cpu = threads.is_empty();
         let units = (0..events).filter_map(|event| Some((id_of(event), setup.units.get(&event)?.clone())));
-        let units =
-            units.flat_map(|(id, (unit, scale))| [StatRecord::Unit { id, unit }, StatRecord::Scale { id, scale }]);
+        let units = units.flat_map(|(id, Unit { name: unit, scale })| {
+            [StatRecord::Unit { id, unit }, StatRecord::Scale { id, scale }]
+        });
         let config = StatRecord::Config {
             aggregation: setup.aggregation,
             interval_ms: setup.interval.as_millis() as u64,

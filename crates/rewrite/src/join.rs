@@ -8,7 +8,8 @@
 //! agree. That is enough if its function has always had the same callers when it was at that stack address.
 
 use foldhash::HashMap;
-use oxperf_analysis::unwinder::UnwoundFrame;
+use oxperf_analysis::stacks::UnwoundFrame;
+use oxperf_base::Address;
 
 /// How many frames must agree.
 const OVERLAP: usize = 3;
@@ -28,7 +29,7 @@ struct History {
     /// The latest node of each frame.
     latest: HashMap<UnwoundFrame, u32>,
     /// By function and stack address: the node that called it there, or `None` once there has been another.
-    sole_callers: HashMap<(u64, u64), Option<u32>>,
+    sole_callers: HashMap<(Address, Address), Option<u32>>,
     /// The last stack, the outermost first. Most of it is also in the next.
     path: Vec<u32>,
 }
@@ -92,7 +93,7 @@ impl Joiner {
         let depth = frames
             .last()
             .zip(frames.first())
-            .map_or(0, |(root, leaf)| root.stack_pointer.saturating_sub(leaf.stack_pointer));
+            .map_or(0, |(root, leaf)| root.stack_pointer.0.saturating_sub(leaf.stack_pointer.0));
         if self.0.len() < MOST_THREADS || depth > DEEP || self.0.contains_key(&tid) {
             self.0.entry(tid).or_default().add(frames);
         }
@@ -105,7 +106,7 @@ impl Joiner {
 
         let whole: Vec<UnwoundFrame> = frames.iter().copied().chain(earlier).collect();
         history.add(&whole);
-        Some(whole[frames.len()..].iter().map(|frame| frame.address).collect())
+        Some(whole[frames.len()..].iter().map(|frame| frame.address.0).collect())
     }
 }
 
@@ -116,7 +117,11 @@ mod tests {
     fn stack(frames: &[(u64, u64)]) -> Vec<UnwoundFrame> {
         frames
             .iter()
-            .map(|&(address, stack_pointer)| UnwoundFrame { address, stack_pointer, function: address % 100 })
+            .map(|&(address, stack_pointer)| UnwoundFrame {
+                address: Address(address),
+                stack_pointer: Address(stack_pointer),
+                function: Address(address % 100),
+            })
             .collect()
     }
 

@@ -124,7 +124,7 @@ impl Rewriter {
             let unwound = unwinds.then(|| self.chains.build(&observation));
             self.off_cpu.iter_mut().for_each(|off_cpu| off_cpu.run(sample.origin.tid.0));
             match (&mut self.off_cpu, unwound) {
-                (Some(off_cpu), _) if off_cpu.is_switch(item.event) => {
+                (Some(off_cpu), _) if off_cpu.is_switch(item.event.0) => {
                     off_cpu.leave(
                         sample,
                         record.misc,
@@ -144,9 +144,9 @@ impl Rewriter {
             ..kind::ATTR => {
                 if let (Some(listed), Some(Sideband::Mmap(mmap))) = (&mut self.listed_files, Sideband::parse(record))
                     && listed.insert(mmap.path.to_vec())
-                    && let Some(id) = batch.tasks[item.task as usize]
+                    && let Some(id) = batch.tasks[item.task.index()]
                         .user
-                        .find(mmap.start.0)
+                        .find(mmap.start)
                         .and_then(|mapping| mapping.module.build_id())
                 {
                     store.add_build_id(&BuildIdEntry {

@@ -1,7 +1,7 @@
 //! Keeps the names of its sampled addresses in a recording.
 
 use oxperf_analysis::Analysis;
-use oxperf_analysis::archive::encode;
+use oxperf_analysis::names::encode_names;
 use oxperf_format::features::feature;
 use std::path::Path;
 
@@ -13,7 +13,7 @@ pub fn add_names(analysis: &Analysis, path: &Path) -> oxperf_base::Result<()> {
         return Err(failed(std::io::Error::other("it is not a finished file")));
     };
     let mut features = analysis.metadata().features.clone();
-    features.set_pairs(feature::NAMES_OF_ADDRESSES, &encode(&analysis.sites.all())).map_err(failed)?;
+    features.set_pairs(feature::NAMES_OF_ADDRESSES, &encode_names(&analysis.sites.all())).map_err(failed)?;
     let file = std::fs::File::options().write(true).open(path).map_err(failed)?;
     // The time of its last change is what files without any identity are checked against.
     let modified = file.metadata().and_then(|status| status.modified()).map_err(failed)?;

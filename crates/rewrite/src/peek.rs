@@ -5,7 +5,7 @@
 
 use foldhash::HashMap;
 use oxperf_analysis::feed::Observation;
-use oxperf_analysis::unwinder::{Unwinder, UnwoundFrame};
+use oxperf_analysis::stacks::{Unwinder, UnwoundFrame};
 use oxperf_symbols::unwind::End;
 use std::os::unix::fs::FileExt;
 
@@ -34,7 +34,7 @@ impl Peeker {
 
     /// For a sample whose stack is cut. Gives the outer frames that are confirmed, the innermost first.
     pub fn look(&mut self, observation: &Observation, stack_pointer: u64) -> Option<Vec<UnwoundFrame>> {
-        let (time, tid) = (observation.sample.origin.time.0, observation.task.tid);
+        let (time, tid) = (observation.sample.origin.time.0, observation.task.tid.0);
         let is_due = |last: u64, wait| time >= last.saturating_add(wait);
         if !is_due(self.last_time, PAUSE) || self.looks.get(&tid).is_some_and(|(last, _)| !is_due(*last, BETWEEN_LOOKS))
         {

@@ -16,6 +16,7 @@ pub fn seconds(time: Duration) -> String {
     format!("{}.{:03}", time.as_secs(), time.subsec_millis())
 }
 
+/// The time that a benchmark took.
 pub fn print_total(time: Duration, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, " {:>14}: {} [sec]", "Total time", seconds(time))
 }
@@ -29,9 +30,11 @@ pub fn print_operations(count: u64, time: Duration, out: &mut dyn Write) -> io::
 
 /// What threads have taken to move some bytes each.
 pub struct Throughput<'a> {
+    /// How many each thread moved.
     pub bytes: f64,
     /// Each thread's nanoseconds, or cycles.
     pub costs: &'a [u64],
+    /// Whether the costs are cycles.
     pub is_in_cycles: bool,
 }
 
@@ -42,6 +45,7 @@ impl Throughput<'_> {
         (if self.is_in_cycles { cost / self.bytes } else { self.bytes * 1e9 / cost.max(1.0) }, spread)
     }
 
+    /// That figure, in the largest unit that fits.
     pub fn print(&self, out: &mut dyn Write) -> io::Result<()> {
         let (figure, spread) = self.figure();
         let units = [(1u64 << 30, "GB/sec"), (1 << 20, "MB/sec"), (1 << 10, "KB/sec")];

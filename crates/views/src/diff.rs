@@ -1,29 +1,40 @@
 //! `diff`, with perf's columns.
 
+use crate::report::Column;
+use oxperf_analysis::profile::Measure;
+use oxperf_analysis::query::diff::{Comparison, Regression};
+use oxperf_analysis::query::histogram::Key;
+use oxperf_analysis::sums::Weight;
 use std::io::{self, Write};
 
-use oxperf_analysis::diff::Comparison;
-use oxperf_analysis::histogram::Key;
-use oxperf_analysis::profile::{Measure, Weight};
-
-use crate::report::Column;
-
+/// How a change is shown.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Compute {
+    /// As the difference of the shares.
     Delta,
+    /// The same, ordered by its size whatever its sign.
     DeltaAbs,
+    /// As the ratio of the periods.
     Ratio,
+    /// As the difference of the periods, in the event's unit.
     Absolute,
 }
 
+/// The table of a comparison.
 pub struct Diff<'a> {
+    /// How a change is shown.
     pub compute: Compute,
+    /// What the rows were grouped by.
     pub keys: &'a [Key],
+    /// Whether each recording has a column with its periods.
     pub shows_periods: bool,
+    /// Whether rows that the baseline lacks are left out.
     pub is_baseline_only: bool,
     /// 0 orders rows by the baseline, and a higher number by the change in that recording.
     pub order: usize,
+    /// What sets columns apart, in the place of padding.
     pub separator: Option<&'a str>,
+    /// Whether the headings and the key are left out.
     pub is_quiet: bool,
 }
 
@@ -71,6 +82,7 @@ impl Diff<'_> {
         figures
     }
 
+    /// The table of one measure.
     pub fn print(&self, comparison: &Comparison, measure: &Measure, out: &mut dyn Write) -> io::Result<()> {
         let mut rows: Vec<_> =
             comparison.rows.iter().filter(|row| !self.is_baseline_only || row.weights[0].samples > 0).collect();
@@ -80,7 +92,12 @@ impl Diff<'_> {
             (side, _) => self.change(comparison, weights, side),
         };
         rows.sort_by(|a, b| rank(&b.weights).total_cmp(&rank(&a.weights)));
-        let change = ["Delta", "Delta Abs", "Ratio", "Change"][self.compute as usize];
+        let change = match self.compute {
+            Compute::Delta => "Delta",
+            Compute::DeltaAbs => "Delta Abs",
+            Compute::Ratio => "Ratio",
+            Compute::Absolute => "Change",
+        };
         let mut headings = Vec::new();
         for side in 0..comparison.totals.len() {
             let [figure, period] = if side == 0 { ["Baseline", "Base period"] } else { [change, "Period"] };
@@ -111,18 +128,23 @@ impl Diff<'_> {
                 writeln!(out, "# {}\n#", join(&widths.iter().map(|width| ".".repeat(*width)).collect::<Vec<_>>()))?;
             }
         }
-        lines
-            .iter()
-            .try_for_each(|line| writeln!(out, "{}{}", if self.separator.is_some() { "" } else { "  " }, join(line)))?;
+        let margin = if self.separator.is_some() { "" } else { "  " };
+        for line in &lines {
+            writeln!(out, "{margin}{}", join(line))?;
+        }
         if !self.is_quiet && self.separator.is_none() {
-            let total = (self.compute == Compute::Absolute)
-                .then(|| self.figures(comparison, &comparison.shown, measure).join("  "));
-            writeln!(
-                out,
-                "#\n{}# ~ marks a change that sampling noise explains.",
-                total.map_or(String::new(), |total| format!("# Total: {total}\n"))
-            )?;
+            writeln!(out, "#")?;
+            if self.compute == Compute::Absolute {
+                writeln!(out, "# Total: {}", self.figures(comparison, &comparison.shown, measure).join("  "))?;
+            }
+            writeln!(out, "# ~ marks a change that sampling noise explains.")?;
         }
         Ok(())
     }
+}
+
+/// The sentence for a growth that fails the comparison.
+pub fn describe_regression(Regression { cells, growth }: &Regression, measure: &Measure) -> String {
+    let what = cells.filter(|cells| !cells.is_empty()).map_or("the total".to_owned(), |cells| cells.join(" "));
+    format!("{what} grew by {growth:.1}% of the baseline's {}", measure.name)
 }

@@ -1,6 +1,8 @@
-//! What a recording says about itself: `--header`, `--stats` and `buildid-list`.
+//! What a recording says about itself: `--header` and `--stats`.
 
+use crate::digits::{milliseconds, seconds};
 use oxperf_analysis::feed::Tally;
+use oxperf_base::{Ledger, Loss, Nanos, StackCounts};
 use oxperf_format::bytes::Cursor;
 use oxperf_format::features::{Features, feature};
 use oxperf_format::metadata::Metadata;
@@ -8,10 +10,6 @@ use oxperf_format::naming;
 use oxperf_format::read::Layout;
 use oxperf_format::record::kind;
 use std::io::{self, Write};
-
-pub fn seconds(nanoseconds: u64) -> String {
-    format!("{}.{:06}", nanoseconds / 1_000_000_000, nanoseconds % 1_000_000_000 / 1000)
-}
 
 fn describe_machine(features: &Features) -> Vec<String> {
     let text = |label, number| features.string(number).map(|text| format!("{label} : {text}"));
@@ -34,52 +32,62 @@ fn describe_machine(features: &Features) -> Vec<String> {
     lines.into_iter().flatten().collect()
 }
 
-fn describe_run(metadata: &Metadata) -> Vec<String> {
-    let (features, mut lines) = (&metadata.features, Vec::new());
+fn describe_events(metadata: &Metadata) -> Vec<String> {
+    let mut lines = Vec::new();
     for event in metadata.events() {
         let ids = event.ids.iter().map(u64::to_string).collect::<Vec<_>>().join(", ");
-        let fields =
-            naming::describe(&event.attr).iter().map(|(name, value)| format!(", {name} = {value}")).collect::<String>();
+        let fields: String =
+            naming::describe(&event.attr).iter().map(|(name, value)| format!(", {name} = {value}")).collect();
         lines.push(format!("event : name = {}, , id = {{ {ids} }}{fields}", event.name));
     }
-    let mapping = |input: &mut Cursor| input.u32().and_then(|number| Some(format!("{} = {number}", input.string()?)));
-    lines.extend(
-        features
-            .get(feature::PMU_MAPPINGS)
-            .and_then(|mut input| input.list(mapping))
-            .map(|pmus| format!("pmu mappings: {}", pmus.join(", "))),
-    );
-    lines.extend(
-        naming::list_events(metadata, naming::Listing::Groups)
-            .lines()
-            .filter(|line| line.ends_with('}'))
-            .map(|group| format!("group: {group}")),
-    );
-    if let Some((first, last)) = features.sample_times() {
-        lines.extend([
-            format!("time of first sample : {}", seconds(first)),
-            format!("time of last sample : {}", seconds(last)),
-        ]);
-        lines.push(format!("sample duration : {:10.3} ms", last.saturating_sub(first) as f64 / 1e6));
+    let read_mapping = |input: &mut Cursor| {
+        let number = input.u32()?;
+        Some(format!("{} = {number}", input.string()?))
+    };
+    if let Some(pmus) = metadata.features.get(feature::PMU_MAPPINGS).and_then(|mut input| input.list(read_mapping)) {
+        lines.push(format!("pmu mappings: {}", pmus.join(", ")));
     }
-    let compression =
-        features.get(feature::COMPRESSED).and_then(|mut input| Some((input.take(8).and(input.u32())?, input.u32()?)));
-    lines.extend(compression.map(|(level, ratio)| format!("compressed : Zstd, level = {level}, ratio = {ratio}")));
-    lines.extend(features.has(feature::BRANCH_STACK).then(|| "contains samples with branch stack".to_owned()));
-    lines.extend(features.has(feature::STAT).then(|| "contains stat data".to_owned()));
-    lines.extend(
-        features.has(feature::NAMES_OF_ADDRESSES).then(|| "contains the names of its sampled addresses".to_owned()),
-    );
-    lines.extend(features.unwinding().map(|counts| {
-        format!(
-            "stacks : {} whole, {} joined, {} cut, {} broken, {} not unwound",
-            counts.whole, counts.joined, counts.cut, counts.broken, counts.skipped
-        )
-    }));
+    for group in naming::list_events(metadata, naming::Listing::Groups).lines().filter(|line| line.ends_with('}')) {
+        lines.push(format!("group: {group}"));
+    }
     lines
 }
 
-/// `captured_on` is the time of the file's last change, as text.
+fn describe_compression(features: &Features) -> Option<String> {
+    let mut input = features.get(feature::COMPRESSED)?;
+    let _version_and_type = input.take(8)?;
+    let level = input.u32()?;
+    let ratio = input.u32()?;
+    Some(format!("compressed : Zstd, level = {level}, ratio = {ratio}"))
+}
+
+fn describe_contents(features: &Features) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some((first, last)) = features.sample_times() {
+        let [first, last] = [first, last].map(Nanos);
+        lines.push(format!("time of first sample : {}", seconds(first)));
+        lines.push(format!("time of last sample : {}", seconds(last)));
+        lines.push(format!("sample duration : {:10.3} ms", milliseconds(last - first)));
+    }
+    lines.extend(describe_compression(features));
+    for (number, what) in [
+        (feature::BRANCH_STACK, "samples with branch stack"),
+        (feature::STAT, "stat data"),
+        (feature::NAMES_OF_ADDRESSES, "the names of its sampled addresses"),
+    ] {
+        if features.has(number) {
+            lines.push(format!("contains {what}"));
+        }
+    }
+    if let Some(StackCounts { whole, joined, cut, broken, skipped }) = features.unwinding() {
+        lines.push(format!(
+            "stacks : {whole} whole, {joined} joined, {cut} cut, {broken} broken, {skipped} not unwound"
+        ));
+    }
+    lines
+}
+
+/// The header as comment lines. `captured_on` is the time of the file's last change, as text.
 pub fn print_header(
     metadata: &Metadata,
     layout: Option<Layout>,
@@ -97,7 +105,9 @@ pub fn print_header(
         ]);
         lines.push(format!("feat offset    : {}", data_offset.saturating_add(size)));
     }
-    lines.extend(describe_machine(&metadata.features).into_iter().chain(describe_run(metadata)));
+    lines.extend(describe_machine(&metadata.features));
+    lines.extend(describe_events(metadata));
+    lines.extend(describe_contents(&metadata.features));
     let places = metadata.features.topology().filter(|_| shows_topology).unwrap_or_default();
     lines.extend(places.iter().enumerate().map(|(cpu, place)| {
         format!("CPU {cpu}: Core ID {}, Die ID {}, Socket ID {}", place.core, place.die, place.socket)
@@ -110,7 +120,8 @@ pub fn print_header(
     writeln!(out, "# ========\n{}# ========\n#", lines.iter().map(|line| format!("# {line}\n")).collect::<String>())
 }
 
-pub fn print_statistics(metadata: &Metadata, tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
+/// How many records there are of each type, and how many samples of each event.
+pub fn print_statistics(metadata: &Metadata, tally: &Tally, ledger: &Ledger, out: &mut dyn Write) -> io::Result<()> {
     let mut counts = tally.records.clone();
     counts.insert(kind::SAMPLE, tally.samples.iter().sum());
     let total: u64 = counts.values().sum();
@@ -122,10 +133,9 @@ pub fn print_statistics(metadata: &Metadata, tally: &Tally, out: &mut dyn Write)
     for (event, count) in metadata.events().iter().zip(&tally.samples).filter(|(_, count)| **count > 0) {
         writeln!(out, "{} stats:\n{:>20} events: {count:10}", event.name, "SAMPLE")?;
     }
-    for (name, count) in
-        [("LOST_SAMPLES", tally.lost()), ("LOST_SAMPLES (BPF)", tally.ledger.count(oxperf_base::Loss::Filtered))]
-            .into_iter()
-            .filter(|(_, count)| *count > 0)
+    for (name, count) in [("LOST_SAMPLES", ledger.lost()), ("LOST_SAMPLES (BPF)", ledger.count(Loss::Filtered))]
+        .into_iter()
+        .filter(|(_, count)| *count > 0)
     {
         writeln!(out, "{name:>20} events: {count:10}")?;
     }

@@ -11,16 +11,18 @@ pub struct Labels {
 
 impl Labels {
     pub fn number(&mut self, text: &str) -> u32 {
-        self.numbers.get(text).copied().unwrap_or_else(|| {
-            self.numbers.insert(text.to_owned(), self.texts.len() as u32);
-            self.texts.push(text.to_owned());
-            self.texts.len() as u32 - 1
-        })
+        if let Some(number) = self.numbers.get(text) {
+            return *number;
+        }
+        let number = self.texts.len() as u32;
+        self.numbers.insert(text.to_owned(), number);
+        self.texts.push(text.to_owned());
+        number
     }
 
     /// By frame, for its function's name.
     pub fn of_functions(&mut self, profile: &Profile) -> Vec<u32> {
         let by_function: Vec<u32> = profile.functions.iter().map(|function| self.number(&function.label())).collect();
-        profile.frames.iter().map(|frame| by_function[frame.function as usize]).collect()
+        profile.frames.iter().map(|frame| by_function[frame.function.index()]).collect()
     }
 }

@@ -17,6 +17,7 @@ fn class_name(class: Class) -> &'static str {
     }
 }
 
+/// The entries under their units' names, each with its description and its encoding if those are wanted.
 pub fn print_text(entries: &[Entry], descriptions: bool, details: bool, out: &mut dyn Write) -> io::Result<()> {
     for group in entries.chunk_by(|a, b| a.unit == b.unit) {
         writeln!(out, "\n{}:", if group[0].unit.is_empty() { "other metrics" } else { &group[0].unit })?;
@@ -37,10 +38,11 @@ pub fn print_text(entries: &[Entry], descriptions: bool, details: bool, out: &mu
     Ok(())
 }
 
+/// The entries as an array of objects with perf's keys.
 pub fn print_json(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
     let object = |entry: &Entry| {
         let alias = entry.aliases.first().map_or("", String::as_str);
-        let own = match entry.class {
+        let specific = match entry.class {
             Class::Metric => {
                 vec![("MetricGroup", &*entry.unit), ("MetricName", &entry.name), ("MetricExpr", &entry.encoding)]
             }
@@ -53,7 +55,7 @@ pub fn print_json(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
             ],
         };
         let fields =
-            own.into_iter().chain([("ScaleUnit", &*entry.scale_unit), ("BriefDescription", &entry.description)]);
+            specific.into_iter().chain([("ScaleUnit", &*entry.scale_unit), ("BriefDescription", &entry.description)]);
         Value::Object(
             fields
                 .filter(|(_, value)| !value.is_empty())

@@ -1,267 +1,208 @@
 //! The one model that every view reads: sums of samples by context and stack, with their frames named.
 
-mod collect;
-mod dimension;
-mod naming;
-mod sum_index;
+mod frame;
+mod measure;
 
-pub use collect::{Collector, Request, Weighting};
-pub use dimension::{Dimension, Value};
+pub use frame::{Frame, FrameId, FrameKind, Function, FunctionId, Waiting};
+pub use measure::{BLOCKED_EVENT, Measure, PREEMPTED_EVENT, records_stacks, waiting_of};
 
-use crate::module::Detail;
-use crate::site::Site;
-use oxperf_format::attr::{SampleType, software};
-use oxperf_format::metadata::Metadata;
-use oxperf_symbols::SourceLine;
-use std::borrow::Cow;
+use crate::code::Detail;
+use crate::index::index_type;
+use crate::selection::Selection;
+use crate::sums::{ContextId, ContextOf, Dimension, SumOf, Value, Weight};
+use oxperf_base::{Cpu, Error, Ledger, Nanos, Result};
+use oxperf_format::metadata::{EventIndex, Metadata};
 use std::sync::Arc;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Weight {
-    pub samples: u64,
-    pub period: u64,
+/// A sum of a finished profile, whose code is frames.
+pub type Sum = SumOf<FrameId>;
+/// A context of a finished profile.
+pub type Context = ContextOf<FrameId>;
+
+index_type! {
+    /// A sum of one profile.
+    SumId
 }
 
-impl std::ops::AddAssign for Weight {
-    #[inline]
-    fn add_assign(&mut self, other: Self) {
-        self.samples = self.samples.saturating_add(other.samples);
-        self.period = self.period.saturating_add(other.period);
-    }
-}
-
-/// All about a sample that is not code. Equal contexts may appear more than once.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Context {
-    pub pid: u32,
-    pub tid: u32,
-    pub comm: Arc<str>,
-    pub comm_serial: u64,
-    /// One for each of the profile's dimensions.
-    pub values: Box<[Value]>,
-}
-
-/// Samples that agree in everything. Equal sums may appear more than once, and their order means nothing.
-#[derive(Clone, Copy, Debug)]
-pub struct Sum {
-    pub weight: Weight,
-    pub context: u32,
-    /// The frame of the sampled instruction, in the function that has a symbol.
-    pub leaf: u32,
-    stack_start: u32,
-    stack_length: u16,
-    pub event: u16,
-}
-
-impl Sum {
-    /// Where its stack is among all.
-    #[inline]
-    pub(crate) fn stack_range(&self) -> std::ops::Range<usize> {
-        self.stack_start as usize..self.stack_start as usize + usize::from(self.stack_length)
-    }
-
-    #[inline]
-    fn frames_in<'a>(&'a self, stacks: &'a [u32]) -> &'a [u32] {
-        if self.stack_length == 0 { std::slice::from_ref(&self.leaf) } else { &stacks[self.stack_range()] }
-    }
-}
-
-/// A function, or an address that has no name. Numbered in the same order in every run.
-pub struct Function {
-    /// One of its sites.
-    pub site: Arc<Site>,
-    pub name: Option<Arc<str>>,
-    pub is_inlined: bool,
-}
-
-impl Function {
-    /// Its name in stacks, where a library's name stands in for an unknown one.
-    pub fn label(&self) -> Cow<'_, str> {
-        let module = &self.site.module.name;
-        match &self.name {
-            Some(name) => Cow::Borrowed(name),
-            None if module.starts_with("[JIT]") => Cow::Borrowed("[JIT]"),
-            None if module.starts_with('[') => Cow::Borrowed(module),
-            None => Cow::Owned(format!("[{module}]")),
-        }
-    }
-}
-
-/// A place in a function. A site is one frame for its own function and one for each that was inlined there.
-pub struct Frame {
-    pub function: u32,
-    pub site: Arc<Site>,
-    pub line: Option<SourceLine>,
-}
-
+/// The samples of a recording, summed and named. [`Profile::collect`] makes one.
 pub struct Profile {
+    /// The recording's header.
     pub metadata: Arc<Metadata>,
+    /// What each context has a value for.
     pub dimensions: Vec<Dimension>,
+    /// How much its sites were asked for.
     pub detail: Detail,
+    /// By [`ContextId`].
     pub contexts: Vec<Context>,
+    /// By [`FunctionId`].
     pub functions: Vec<Function>,
+    /// By [`FrameId`]. Those of one site are together, the innermost first.
     pub frames: Vec<Frame>,
+    /// By [`SumId`].
     pub sums: Vec<Sum>,
     /// By event.
     pub totals: Vec<Weight>,
-    pub lost: u64,
-    pub dropped: u64,
-    pub(crate) stacks: Vec<u32>,
+    /// What had been lost when it was made.
+    pub ledger: Ledger,
+    pub(crate) stacks: Vec<FrameId>,
     /// How often a sum can appear: once for each worker.
-    parts: usize,
+    pub(crate) workers: usize,
 }
 
 impl Profile {
     /// Frames, the innermost first. Empty for a sample without a stack.
     #[inline]
-    pub fn stack(&self, sum: &Sum) -> &[u32] {
+    pub fn stack(&self, sum: &Sum) -> &[FrameId] {
         &self.stacks[sum.stack_range()]
     }
 
     /// The stack, or else just the sampled function.
     #[inline]
-    pub fn stack_or_leaf<'a>(&'a self, sum: &'a Sum) -> &'a [u32] {
-        sum.frames_in(&self.stacks)
+    pub fn stack_or_leaf<'a>(&'a self, sum: &'a Sum) -> &'a [FrameId] {
+        sum.stack_or_leaf(&self.stacks)
     }
 
+    /// The frame with this id.
     #[inline]
-    pub fn function(&self, frame: u32) -> &Function {
-        &self.functions[self.frames[frame as usize].function as usize]
+    pub fn frame(&self, frame: FrameId) -> &Frame {
+        &self.frames[frame.index()]
     }
 
+    /// The ids of all frames, in order.
+    pub fn frame_ids(&self) -> impl Iterator<Item = FrameId> + use<> {
+        (0..self.frames.len()).map(FrameId::at)
+    }
+
+    /// The function that a frame is in.
+    #[inline]
+    pub fn function(&self, frame: FrameId) -> &Function {
+        &self.functions[self.frame(frame).function.index()]
+    }
+
+    /// A sum's thread, and its values.
+    #[inline]
+    pub fn context(&self, sum: &Sum) -> &Context {
+        &self.contexts[sum.context.index()]
+    }
+
+    /// Whether any sum has callers.
     pub fn has_stacks(&self) -> bool {
         !self.stacks.is_empty()
     }
 
-    pub fn value(&self, context: u32, dimension: &Dimension) -> Option<&Value> {
-        self.contexts[context as usize].values.get(self.dimensions.iter().position(|own| own == dimension)?)
+    /// `None` if the profile does not keep that dimension.
+    pub fn value(&self, context: ContextId, dimension: &Dimension) -> Option<&Value<FrameId>> {
+        self.contexts[context.index()].values.get(self.dimensions.iter().position(|kept| kept == dimension)?)
     }
 
-    /// The events that have samples.
-    pub fn sampled_events(&self) -> impl Iterator<Item = usize> {
-        (0..self.totals.len()).filter(|event| self.totals[*event].samples > 0)
-    }
-
-    /// The sampled events, with those that measure one thing together: the halves of an event on a hybrid CPU, and
-    /// the on-CPU and off-CPU time of a wall-clock recording.
-    pub fn measures(&self) -> Vec<Measure> {
-        let events = self.metadata.events();
-        let is_wall_clock = events.iter().any(|event| is_off_cpu(&event.name));
-        let mut measures: Vec<Measure> = Vec::new();
-        for index in self.sampled_events() {
-            let event = &events[index];
-            let is_time = event.attr.is_clock() || is_off_cpu(&event.name);
-            let name = if is_wall_clock && is_time {
-                "wall-clock".to_owned()
-            } else {
-                oxperf_format::naming::without_core_pmu(&event.name)
-            };
-            match measures.iter_mut().find(|measure| measure.name == name) {
-                Some(measure) => measure.events.push(index),
-                None => measures.push(Measure { name, events: vec![index], is_time }),
-            }
-        }
-        measures
-    }
-
-    /// A frame to put below the stacks of an event that measures waiting.
-    pub fn waiting_label(&self, event: usize) -> Option<&'static str> {
-        match &*self.metadata.events()[event].name {
-            BLOCKED_EVENT => Some("[blocked]"),
-            PREEMPTED_EVENT => Some("[preempted]"),
-            _ => None,
-        }
-    }
-
-    /// Drops the sums that a selection does not show, also from the totals.
-    pub fn retain(&mut self, selection: &crate::selection::Selection) {
-        let shows_context: Vec<bool> = self
-            .contexts
-            .iter()
-            .map(|context| selection.shows_thread(context.pid, context.tid, &context.comm))
-            .collect();
-        let shows_function: Vec<bool> = self
-            .functions
-            .iter()
-            .map(|function| selection.shows_code(&function.site.module, function.name.as_deref()))
-            .collect();
-        self.sums.retain(|sum| {
-            shows_context[sum.context as usize] && shows_function[self.frames[sum.leaf as usize].function as usize]
-        });
-        self.totals.fill(Weight::default());
-        self.sums.iter().for_each(|sum| self.totals[usize::from(sum.event)] += sum.weight);
-    }
-
-    /// The sums of some events, in an order that is the same in every run: by context, and then by stack.
-    pub fn sorted_sums<'a>(&'a self, events: &'a [usize]) -> Vec<&'a Sum> {
-        let mut sums: Vec<&Sum> = self.sums_of(events).collect();
-        sums.sort_unstable_by_key(|sum| (&self.contexts[sum.context as usize], self.stack_or_leaf(sum), sum.event));
-        sums
-    }
-
-    /// A number among a sum's dimensions.
-    pub fn number(&self, sum: &Sum, dimension: &Dimension) -> Option<u64> {
+    fn number(&self, sum: &Sum, dimension: &Dimension) -> Option<u64> {
         if let Value::Number(number) = self.value(sum.context, dimension)? { Some(*number) } else { None }
     }
 
-    pub fn total(&self, events: &[usize]) -> Weight {
-        let mut total = Weight::default();
-        events.iter().for_each(|event| total += self.totals[*event]);
-        total
+    /// When a sum's samples were taken; zero if the profile does not keep times.
+    pub fn time(&self, sum: &Sum) -> Nanos {
+        self.number(sum, &Dimension::Time).map_or(Nanos::ZERO, Nanos)
+    }
+
+    /// Where a sum's samples were taken, if that was recorded and is kept.
+    pub fn cpu(&self, sum: &Sum) -> Option<Cpu> {
+        Cpu(self.number(sum, &Dimension::Cpu)? as u32).known()
+    }
+
+    /// A sum's share of the elapsed time: its period, divided among the threads that were running.
+    pub fn latency(&self, sum: &Sum) -> f64 {
+        sum.weight.period as f64 / self.number(sum, &Dimension::Parallelism).unwrap_or(1).max(1) as f64
+    }
+
+    /// The events that have samples.
+    pub fn sampled_events(&self) -> impl Iterator<Item = EventIndex> {
+        (0..self.totals.len()).filter(|event| self.totals[*event].samples > 0).map(EventIndex::at)
+    }
+
+    /// The sampled events, with those that measure one thing together.
+    pub fn measures(&self) -> Vec<Measure> {
+        measure::group_events(&self.metadata, self.sampled_events())
+    }
+
+    /// The names of its measures, for messages.
+    pub fn measure_names(&self) -> String {
+        measure::list_names(&self.measures())
+    }
+
+    /// What a view of one measure shows: the named one, or else the first, with a note that there are others.
+    pub fn choose_measure(&self, name: Option<&str>) -> Result<Measure> {
+        let measures = self.measures();
+        if let Some(name) = name {
+            return measure::find(name, &measures, &self.metadata);
+        }
+        let (first, others) = measures.split_first().ok_or_else(|| Error::new("the recording has no samples"))?;
+        if !others.is_empty() {
+            log::info!("showing `{}`; `-e` chooses among the others: {}", first.name, measure::list_names(others));
+        }
+        Ok(first.clone())
+    }
+
+    /// The marker that ends the stacks of an event, if it measures waiting.
+    pub fn waiting(&self, event: EventIndex) -> Option<Waiting> {
+        waiting_of(self.metadata.event(event))
+    }
+
+    /// Drops the sums that a selection does not show, also from the totals.
+    pub fn retain(&mut self, selection: &Selection) {
+        let shows_thread = |context: &Context| selection.shows_thread(context.pid, context.tid, &context.comm);
+        let shows_code = |function: &Function| selection.shows_code(&function.site.module, function.name.as_deref());
+        let by_context: Vec<bool> = self.contexts.iter().map(shows_thread).collect();
+        let by_function: Vec<bool> = self.functions.iter().map(shows_code).collect();
+        self.sums.retain(|sum| {
+            by_context[sum.context.index()] && by_function[self.frames[sum.leaf.index()].function.index()]
+        });
+        self.totals.fill(Weight::default());
+        for sum in &self.sums {
+            self.totals[sum.event.index()] += sum.weight;
+        }
+    }
+
+    /// The sums of some events, in no order.
+    pub fn sums_of<'a>(&'a self, events: &'a [EventIndex]) -> impl Iterator<Item = &'a Sum> {
+        self.sums.iter().filter(|sum| events.contains(&sum.event))
+    }
+
+    /// The same with their ids.
+    pub fn identified_sums_of<'a>(&'a self, events: &'a [EventIndex]) -> impl Iterator<Item = (SumId, &'a Sum)> {
+        (0..).map(SumId).zip(&self.sums).filter(|(_, sum)| events.contains(&sum.event))
+    }
+
+    /// The sums of some events, in an order that is the same in every run: by context, and then by stack.
+    pub fn sorted_sums<'a>(&'a self, events: &'a [EventIndex]) -> Vec<&'a Sum> {
+        let mut sums: Vec<&Sum> = self.sums_of(events).collect();
+        sums.sort_unstable_by_key(|sum| (self.context(sum), self.stack_or_leaf(sum), sum.event));
+        sums
+    }
+
+    /// The weight of all samples of some events.
+    pub fn total(&self, events: &[EventIndex]) -> Weight {
+        events.iter().map(|event| self.totals[event.index()]).sum()
     }
 
     /// Whether the distinct sums of some events have more than `most` frames in their stacks.
-    pub fn has_more_frames(&self, events: &[usize], most: usize) -> bool {
-        let all: usize = self.sums_of(events).map(|sum| usize::from(sum.stack_length)).sum();
-        if all <= most || all / self.parts > most {
-            return all > most;
+    pub fn has_more_frames(&self, events: &[EventIndex], most: usize) -> bool {
+        let with_repeats: usize = self.sums_of(events).map(|sum| usize::from(sum.stack_length)).sum();
+        if with_repeats <= most {
+            return false;
         }
-        let (mut seen, mut frames) = (foldhash::HashSet::default(), 0);
-        self.sums_of(events)
-            .filter(|sum| seen.insert((&self.contexts[sum.context as usize], sum.event, sum.leaf, self.stack(sum))))
-            .any(|sum| {
+        if with_repeats / self.workers > most {
+            return true;
+        }
+        let mut seen = foldhash::HashSet::default();
+        let mut frames = 0;
+        for sum in self.sums_of(events) {
+            if seen.insert((self.context(sum), sum.event, sum.leaf, zerocopy::IntoBytes::as_bytes(self.stack(sum)))) {
                 frames += usize::from(sum.stack_length);
-                frames > most
-            })
+            }
+            if frames > most {
+                return true;
+            }
+        }
+        false
     }
-
-    pub fn sums_of<'a>(&'a self, events: &'a [usize]) -> impl Iterator<Item = &'a Sum> {
-        self.sums.iter().filter(|sum| events.contains(&usize::from(sum.event)))
-    }
-}
-
-/// The name of the event for time spent blocked, which is also perf's.
-pub const BLOCKED_EVENT: &str = "offcpu-time";
-/// The name of the event for time spent waiting for a CPU.
-pub const PREEMPTED_EVENT: &str = "preempted-time";
-
-fn is_off_cpu(event: &str) -> bool {
-    event == BLOCKED_EVENT || event == PREEMPTED_EVENT
-}
-
-#[derive(Clone, Debug)]
-pub struct Measure {
-    pub name: String,
-    pub events: Vec<usize>,
-    /// Whether periods are nanoseconds.
-    pub is_time: bool,
-}
-
-impl Measure {
-    /// Without the modifiers, which need not be the same in a recording that it is compared with.
-    pub fn comparable_name(&self) -> &str {
-        let base = self
-            .name
-            .rsplit_once(':')
-            .filter(|(_, modifiers)| modifiers.chars().all(|letter| "pPuHGk".contains(letter)));
-        base.map_or(&self.name, |(base, _)| base)
-    }
-}
-
-/// Whether a recording's samples carry stacks.
-pub fn records_stacks(metadata: &Metadata) -> bool {
-    metadata
-        .events()
-        .iter()
-        .any(|event| event.attr.samples(SampleType::CALLCHAIN) && !event.attr.is_software(software::DUMMY))
 }

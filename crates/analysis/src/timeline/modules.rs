@@ -1,9 +1,9 @@
 //! Makes one [`Module`] for each distinct thing that a recording maps.
 
-use crate::module::{Kind, Module};
-use crate::sources::Sources;
+use crate::code::{Module, ModuleId, ModuleKind, NameSources};
 use foldhash::HashMap;
 use oxperf_base::text::printable_bytes;
+use oxperf_base::{Address, Pid};
 use oxperf_format::bytes::Put;
 use oxperf_format::extension::{NOTED_BUILD_ID, NOTED_FINGERPRINT};
 use oxperf_format::features::feature;
@@ -15,11 +15,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+/// Whether a mapping's path stands for memory that no file holds.
 pub fn is_anonymous(path: &[u8]) -> bool {
     let prefixes: [&[u8]; 7] = [b"//anon", b"/dev/zero", b"/anon_hugepage", b"[heap]", b"[stack", b"[anon", b"/SYSV"];
     path.is_empty() || prefixes.iter().any(|prefix| path.starts_with(prefix))
 }
 
+/// Whether a mapping's path is that of a JIT compiler's jitdump file.
 pub fn is_jitdump(path: &[u8]) -> bool {
     path.ends_with(b".dump") && base_name(path).starts_with(b"jit-")
 }
@@ -32,27 +34,50 @@ fn size_of_build_ids(metadata: &Metadata) -> usize {
     metadata.features.sections.get(&feature::BUILD_ID).map_or(0, Vec::len)
 }
 
-pub struct Modules {
-    sources: Arc<Sources>,
+/// The build ids in the header, whose section grows in a pipe.
+#[derive(Default)]
+struct ListedBuildIds {
+    section_size: usize,
+    /// `None` for a path with two builds, since the header does not say which a mapping is of.
+    by_path: HashMap<Vec<u8>, Option<Vec<u8>>>,
+}
+
+impl ListedBuildIds {
+    fn read(metadata: &Metadata) -> Self {
+        let mut by_path = HashMap::default();
+        for entry in metadata.features.build_ids() {
+            if entry.id.iter().all(|byte| *byte == 0) {
+                continue;
+            }
+            let known = by_path.entry(entry.path).or_insert_with(|| Some(entry.id.clone()));
+            if known.as_ref() != Some(&entry.id) {
+                *known = None;
+            }
+        }
+        Self { section_size: size_of_build_ids(metadata), by_path }
+    }
+}
+
+pub(super) struct Modules {
+    sources: Arc<NameSources>,
     /// By path, followed by a NUL and whatever identifies the file.
     files: HashMap<Vec<u8>, Arc<Module>>,
-    /// The header's build ids by path, and the size of the section that they came from, which grows in a pipe.
-    build_ids: (usize, HashMap<Vec<u8>, Option<Vec<u8>>>),
+    listed_ids: ListedBuildIds,
     /// The files by what their records say, which is far quicker to write down. Each process maps the same few.
     mapped: HashMap<Vec<u8>, Arc<Module>>,
     scratch: Vec<u8>,
-    count: u32,
+    next_id: ModuleId,
 }
 
 impl Modules {
-    pub fn new(sources: Arc<Sources>) -> Self {
+    pub fn new(sources: Arc<NameSources>) -> Self {
         Self {
             sources,
             files: HashMap::default(),
-            build_ids: Default::default(),
+            listed_ids: ListedBuildIds::default(),
             mapped: HashMap::default(),
             scratch: Vec::new(),
-            count: Module::FIRST_ID,
+            next_id: Module::FIRST_ID,
         }
     }
 
@@ -62,41 +87,35 @@ impl Modules {
         all
     }
 
-    fn create(&mut self, path: String, name: String, kind: Kind, wanted: Wanted) -> Arc<Module> {
-        self.count += 1;
-        Arc::new(Module::new(self.count - 1, path, name, kind, wanted, self.sources.clone()))
+    fn create(&mut self, path: String, name: String, kind: ModuleKind, wanted: Wanted) -> Arc<Module> {
+        let id = self.next_id;
+        self.next_id = ModuleId::at(id.index() + 1);
+        Arc::new(Module::new(id, path, name, kind, wanted, self.sources.clone()))
     }
 
     fn build_id(&mut self, mmap: &Mmap, path: &[u8], metadata: &Metadata) -> Option<Vec<u8>> {
         if let FileIdentity::BuildId(id) = mmap.identity {
             return Some(id.to_vec()).filter(|id| !id.is_empty());
         }
-        let size = size_of_build_ids(metadata);
-        if size != self.build_ids.0 {
-            self.build_ids = (size, HashMap::default());
-            for entry in
-                metadata.features.build_ids().into_iter().filter(|entry| entry.id.iter().any(|byte| *byte != 0))
-            {
-                // Two builds at one path: the header does not say which this is.
-                let known = self.build_ids.1.entry(entry.path).or_insert_with(|| Some(entry.id.clone()));
-                known.take_if(|known| *known != entry.id);
-            }
+        if size_of_build_ids(metadata) != self.listed_ids.section_size {
+            self.listed_ids = ListedBuildIds::read(metadata);
         }
-        self.build_ids.1.get(path).cloned().flatten()
+        self.listed_ids.by_path.get(path).cloned().flatten()
     }
 
-    fn shared(&mut self, key: Vec<u8>, create: impl FnOnce(&mut Self, &[u8]) -> Arc<Module>) -> Arc<Module> {
+    /// The module with this key, which is made if there is none yet.
+    fn shared(&mut self, key: Vec<u8>, create: impl FnOnce(&mut Self) -> Arc<Module>) -> Arc<Module> {
         if let Some(module) = self.files.get(&key) {
             return module.clone();
         }
-        let module = create(self, &key);
+        let module = create(self);
         self.files.insert(key, module.clone());
         module
     }
 
     pub fn file(&mut self, mmap: &Mmap, metadata: &Metadata) -> Arc<Module> {
         // A 32-bit process has a vdso of its own.
-        let is_vdso32 = mmap.path == b"[vdso]" && mmap.start.0 < 1 << 32 && self.sources.is_64_bit;
+        let is_vdso32 = mmap.path == b"[vdso]" && mmap.start < Address(1 << 32) && self.sources.is_64_bit;
         self.scratch.clear();
         let key = self.scratch.put_words(&[size_of_build_ids(metadata) as u64, is_vdso32.into()]).put(mmap.path);
         match mmap.identity {
@@ -123,11 +142,11 @@ impl Modules {
             Some(id) => [mmap.path, b"\0", id].concat(),
             None => [&mmap.file_key()[..], &[is_vdso32.into()]].concat(),
         };
-        self.shared(key, |modules, _| {
+        self.shared(key, |modules| {
             let kind = match mmap.path {
-                b"[vdso]" if !is_vdso32 || build_id.is_some() => Kind::Vdso,
-                path if path.starts_with(b"/") && !is_anonymous(path) => Kind::File,
-                _ => Kind::Nameless,
+                b"[vdso]" if !is_vdso32 || build_id.is_some() => ModuleKind::Vdso,
+                path if path.starts_with(b"/") && !is_anonymous(path) => ModuleKind::File,
+                _ => ModuleKind::Nameless,
             };
             let path = mmap.path.strip_suffix(b" (deleted)").unwrap_or(mmap.path);
             let wanted = Wanted {
@@ -146,10 +165,10 @@ impl Modules {
         })
     }
 
-    pub fn jit(&mut self, pid: u32) -> Arc<Module> {
+    pub fn jit(&mut self, pid: Pid) -> Arc<Module> {
         let path = format!("/tmp/perf-{pid}.map");
         let wanted = Wanted { path: PathBuf::from(&path), ..Wanted::default() };
-        self.create(path, format!("[JIT] tid {pid}"), Kind::Jit { pid }, wanted)
+        self.create(path, format!("[JIT] tid {pid}"), ModuleKind::Jit { pid }, wanted)
     }
 
     pub fn kernel_image(&mut self, mmap: &Mmap, metadata: &Metadata) -> Arc<Module> {
@@ -165,8 +184,8 @@ impl Modules {
         let anchor = printable_bytes(mmap.path.get(KERNEL_NAME.len()..).unwrap_or_default());
         self.sources.set_kernel_build_id(build_id.as_deref());
         let wanted = Wanted { build_id, ..Wanted::default() };
-        let kind = Kind::Kernel { anchor, anchor_address: mmap.offset.0 };
-        self.shared(KERNEL_NAME.into(), |modules, _| {
+        let kind = ModuleKind::Kernel { anchor, anchor_address: Address(mmap.offset.0) };
+        self.shared(KERNEL_NAME.into(), |modules| {
             modules.create(KERNEL_NAME.to_owned(), KERNEL_NAME.to_owned(), kind, wanted)
         })
     }
@@ -177,16 +196,16 @@ impl Modules {
         let name =
             base.split_once(".ko").map_or_else(|| base.clone(), |(stem, _)| format!("[{}]", stem.replace('-', "_")));
         let wanted = Wanted { build_id: self.build_id(mmap, mmap.path, metadata), ..Wanted::default() };
-        let kind = Kind::KernelModule { address: mmap.start.0 };
+        let kind = ModuleKind::KernelModule { address: mmap.start };
         // As in perf, only a file whose build id is known goes by its path.
         let path = if wanted.build_id.is_some() { path } else { name.clone() };
-        self.shared([mmap.path, &mmap.start.0.to_ne_bytes()].concat(), |modules, _| {
+        self.shared([mmap.path, &mmap.start.0.to_ne_bytes()].concat(), |modules| {
             modules.create(path, name, kind, wanted)
         })
     }
 
     pub fn kernel_function(&mut self, name: &[u8], size: u64) -> Arc<Module> {
         let name = printable_bytes(name);
-        self.create(name.clone(), name, Kind::KernelFunction { size }, Wanted::default())
+        self.create(name.clone(), name, ModuleKind::KernelFunction { size }, Wanted::default())
     }
 }

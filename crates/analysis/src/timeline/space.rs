@@ -1,27 +1,36 @@
 //! An address space at one moment. Copies share all that they have in common.
 
-use crate::module::Module;
+use crate::code::{Module, ModuleOffset};
+use oxperf_base::Address;
 use std::sync::Arc;
 
 /// Bounds what a change has to copy while an older state is still in use.
 const LARGEST_BLOCK: usize = 64;
 
+/// A range of addresses, and what is there.
 #[derive(Clone)]
 pub struct Mapping {
-    pub start: u64,
-    pub end: u64,
+    /// Its first address.
+    pub start: Address,
+    /// The first address after it.
+    pub end: Address,
     /// The module's offset at `start`.
-    pub offset: u64,
+    pub offset: ModuleOffset,
+    /// Whether it may be executed.
     pub is_code: bool,
+    /// What is mapped.
     pub module: Arc<Module>,
 }
 
 impl Mapping {
-    pub fn offset_of(&self, address: u64) -> u64 {
-        self.offset.wrapping_add(address.wrapping_sub(self.start))
+    /// The module's offset at one of its addresses.
+    #[inline]
+    pub fn offset_of(&self, address: Address) -> ModuleOffset {
+        self.offset.plus(address.bytes_from(self.start))
     }
 }
 
+/// The mappings of a process, or of the kernel. It is cheap to clone.
 #[derive(Clone, Default)]
 pub struct Space {
     /// Differs between any two states that differ; 0 for an empty one.
@@ -31,19 +40,21 @@ pub struct Space {
 }
 
 impl Space {
-    pub fn find(&self, address: u64) -> Option<&Mapping> {
+    /// The mapping that an address is in.
+    pub fn find(&self, address: Address) -> Option<&Mapping> {
         let block = self.blocks[..self.blocks.partition_point(|block| block[0].start <= address)].last()?;
         block[..block.partition_point(|mapping| mapping.start <= address)]
             .last()
             .filter(|mapping| address < mapping.end)
     }
 
+    /// All of them, by address.
     pub fn mappings(&self) -> impl Iterator<Item = &Mapping> {
         self.blocks.iter().flat_map(|block| block.iter())
     }
 
     /// Puts `mapping`, or nothing, in the place of whatever is between `start` and `end`.
-    pub(super) fn replace(&mut self, start: u64, end: u64, mapping: Option<Mapping>, version: u32) {
+    pub(super) fn replace(&mut self, start: Address, end: Address, mapping: Option<Mapping>, version: u32) {
         if start >= end {
             return;
         }
@@ -57,10 +68,12 @@ impl Space {
         {
             let touched = block.partition_point(|old| old.end <= start)..block.partition_point(|old| old.start < end);
             let changed = around(block[touched.clone()].iter(), start, end, mapping);
-            return drop(Arc::make_mut(block).splice(touched, changed));
+            Arc::make_mut(block).splice(touched, changed);
+            return;
         }
         let merged = around(blocks[first..last].iter().flat_map(|block| block.iter()), start, end, mapping);
-        let size = merged.len().div_ceil(merged.len().div_ceil(LARGEST_BLOCK).max(1)).max(1);
+        let block_count = merged.len().div_ceil(LARGEST_BLOCK).max(1);
+        let size = merged.len().div_ceil(block_count).max(1);
         blocks.splice(first..last, merged.chunks(size).map(|block| Arc::new(block.to_vec())));
     }
 }
@@ -68,8 +81,8 @@ impl Space {
 /// What is left of `old` outside a range, with `mapping` in between.
 fn around<'a>(
     old: impl Iterator<Item = &'a Mapping> + Clone,
-    start: u64,
-    end: u64,
+    start: Address,
+    end: Address,
     mapping: Option<Mapping>,
 ) -> Vec<Mapping> {
     let before =

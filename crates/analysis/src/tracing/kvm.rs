@@ -1,25 +1,36 @@
 //! The exits of virtual machines: from leaving the guest to entering it again, by reason.
 
-use super::{Durations, Tracepoints};
+use super::Durations;
+use super::tracepoints::{Tracepoint, Tracepoints};
 use crate::Analysis;
 use crate::feed::Batch;
 use foldhash::HashMap;
-use oxperf_base::Result;
+use oxperf_base::{Error, Nanos, Pid, Result, Tid};
+use oxperf_format::sample::Sample;
 use oxperf_format::tracepoint::{Field, Format};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+/// A thread that has left its guest.
+struct Exit {
+    time: Nanos,
+    reason: Arc<str>,
+}
+
+/// How long the host took to handle each kind of exit.
 pub struct Exits {
-    exit: (u16, Format),
+    exit: Tracepoint<0>,
     /// Those of the exit's fields that make up its reason.
     reason_fields: Vec<Field>,
-    entry: (u16, Option<Field>),
+    entry: Tracepoint<0>,
+    /// By the values of those fields.
     reasons: HashMap<Vec<u64>, Arc<str>>,
-    /// By thread: since when it is out of its guest, and why.
-    outside: HashMap<u32, (u64, Arc<str>)>,
-    /// Empty for all.
-    pub pids: Vec<u32>,
+    outside: HashMap<Tid, Exit>,
+    /// The machines to count; empty for all.
+    pub pids: Vec<Pid>,
+    /// The one virtual CPU to count.
     pub vcpu: Option<u64>,
+    /// The exits that have ended so far.
     pub by_reason: BTreeMap<Arc<str>, Durations>,
 }
 
@@ -36,19 +47,16 @@ fn reason(format: &Format, raw: &[u8], numbers: &[u64]) -> Arc<str> {
 }
 
 impl Exits {
+    /// Fails if the recording does not have the events.
     pub fn new(analysis: &Analysis) -> Result<Self> {
         let tracepoints = Tracepoints::of(analysis);
-        let [exit, entry] = ["kvm:kvm_exit", "kvm:kvm_entry"]
-            .map(|name| tracepoints.require(name, [], "kvm stat record").map(|(event, [])| event));
-        let (exit, entry) = (exit?, entry?);
-        let format = tracepoints.formats[usize::from(exit)].clone().expect("the event was found by its format");
+        let exit = tracepoints.require("kvm:kvm_exit", [], "kvm stat record")?;
+        let entry = tracepoints.require("kvm:kvm_entry", [], "kvm stat record")?;
+        let names = ["exit_reason", "isa", "ret", "esr_ec"];
         Ok(Self {
-            reason_fields: ["exit_reason", "isa", "ret", "esr_ec"]
-                .iter()
-                .filter_map(|name| format.field(name).cloned())
-                .collect(),
-            exit: (exit, format),
-            entry: (entry, tracepoints.find("kvm:kvm_entry", ["vcpu_id"]).map(|(_, [vcpu])| vcpu)),
+            reason_fields: names.iter().filter_map(|name| exit.format.field(name).cloned()).collect(),
+            exit,
+            entry,
             reasons: HashMap::default(),
             outside: HashMap::default(),
             pids: Vec::new(),
@@ -57,28 +65,33 @@ impl Exits {
         })
     }
 
-    pub fn select(&mut self, pids: Vec<u32>, vcpu: Option<u64>) -> Result<()> {
-        if vcpu.is_some() && self.entry.1.is_none() {
-            return Err(oxperf_base::Error::new("this kernel's `kvm_entry` does not say which virtual CPU it is for")
+    /// Counts only some machines, or one virtual CPU of each.
+    pub fn select(&mut self, pids: Vec<Pid>, vcpu: Option<u64>) -> Result<()> {
+        if vcpu.is_some() && self.entry.format.field("vcpu_id").is_none() {
+            return Err(Error::new("this kernel's `kvm_entry` does not say which virtual CPU it is for")
                 .help("leave out `--vcpu`"));
         }
-        (self.pids, self.vcpu) = (pids, vcpu);
+        self.pids = pids;
+        self.vcpu = vcpu;
         Ok(())
     }
 
+    /// Batches must come in their order.
     pub fn add_batch(&mut self, batch: &Batch) {
-        for observation in batch.items.iter().filter_map(|item| batch.observe(item)) {
-            let (event, raw, origin) = (observation.item.event, observation.sample.raw, observation.sample.origin);
-            if event == self.exit.0 && (self.pids.is_empty() || self.pids.contains(&origin.pid.0)) {
+        let vcpu_field = self.entry.format.field("vcpu_id");
+        for observation in batch.observations() {
+            let event = observation.item.event;
+            let Sample { raw, origin, .. } = observation.sample;
+            if event == self.exit.event && (self.pids.is_empty() || self.pids.contains(&origin.pid)) {
                 let numbers = self.reason_fields.iter().map(|field| field.number(raw)).collect();
                 let reason =
-                    self.reasons.entry(numbers).or_insert_with_key(|numbers| reason(&self.exit.1, raw, numbers));
-                self.outside.insert(origin.tid.0, (origin.time.0, reason.clone()));
-            } else if event == self.entry.0
-                && let Some((start, reason)) = self.outside.remove(&origin.tid.0)
-                && (self.vcpu.is_none() || self.vcpu == self.entry.1.as_ref().map(|field| field.number(raw)))
+                    self.reasons.entry(numbers).or_insert_with_key(|numbers| reason(&self.exit.format, raw, numbers));
+                self.outside.insert(origin.tid, Exit { time: origin.time, reason: reason.clone() });
+            } else if event == self.entry.event
+                && let Some(exit) = self.outside.remove(&origin.tid)
+                && (self.vcpu.is_none() || self.vcpu == vcpu_field.map(|field| field.number(raw)))
             {
-                self.by_reason.entry(reason).or_default().add(origin.time.0.saturating_sub(start));
+                self.by_reason.entry(exit.reason).or_default().add(origin.time - exit.time);
             }
         }
     }

@@ -1,43 +1,80 @@
 //! Pairs the entries and exits of system calls.
 
-use super::Tracepoints;
-use crate::Analysis;
-use crate::feed::Batch;
+use super::tracepoints::{Tracepoint, Tracepoints};
+use crate::engine::Analysis;
+use crate::feed::{Batch, Observation};
 use foldhash::HashMap;
-use oxperf_base::Result;
+use oxperf_base::{Nanos, Pid, Result, Tid};
 use oxperf_format::attr::software;
 use oxperf_format::bytes::{u64_at, until_nul};
 use oxperf_format::record::kind;
-use oxperf_format::tracepoint::Field;
 use std::sync::Arc;
 
+/// By argument: the path that it pointed to, if it is one.
+pub type Paths = [Option<Vec<u8>>; 6];
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Return {
+    /// When it did.
+    pub time: Nanos,
+    /// From -4095 to -1 for an error.
+    pub result: i64,
+}
+
+/// One system call.
 #[derive(Clone, Default)]
 pub struct Call {
-    pub pid: u32,
-    pub tid: u32,
+    /// The process that made it.
+    pub pid: Pid,
+    /// The thread that made it.
+    pub tid: Tid,
+    /// That thread's name.
     pub comm: Arc<str>,
+    /// Which call it is.
     pub number: u64,
     /// Such a task numbers its calls in another way.
     pub is_32_bit: bool,
     /// `None` for one that began before we looked, or in the parent.
     pub arguments: Option<[u64; 6]>,
     /// What the arguments that are paths pointed to.
-    pub paths: [Option<Vec<u8>>; 6],
-    pub start: u64,
-    /// Its time and its result; `None` for one that never returned.
-    pub end: Option<(u64, i64)>,
+    pub paths: Paths,
+    /// When it was first seen.
+    pub start: Nanos,
+    /// `None` for one that never returned.
+    pub end: Option<Return>,
 }
 
+impl Call {
+    fn seen_in(Observation { sample, task, .. }: &Observation, number: u64) -> Self {
+        Self {
+            pid: task.pid,
+            tid: task.tid,
+            comm: task.comm.clone(),
+            number,
+            is_32_bit: is_32_bit(sample),
+            start: sample.origin.time,
+            ..Self::default()
+        }
+    }
+}
+
+fn is_32_bit(sample: &oxperf_format::sample::Sample) -> bool {
+    const ABI_32: u64 = 1;
+    sample.user_registers.abi == ABI_32
+}
+
+/// The calls that are going on.
 pub struct Calls {
-    enter: (u16, [Field; 2]),
-    exit: (u16, [Field; 2]),
-    /// By thread.
-    unfinished: HashMap<u32, Call>,
+    enter: Tracepoint<2>,
+    exit: Tracepoint<2>,
+    unfinished: HashMap<Tid, Call>,
     /// A call's paths come just before its entry, and again before its exit if they were not in memory yet.
-    paths: HashMap<u32, [Option<Vec<u8>>; 6]>,
+    paths: HashMap<Tid, Paths>,
 }
 
 impl Calls {
+    /// Fails if the recording does not have the events.
     pub fn new(analysis: &Analysis) -> Result<Self> {
         let tracepoints = Tracepoints::of(analysis);
         let enter = tracepoints.require("raw_syscalls:sys_enter", ["id", "args"], "trace")?;
@@ -47,55 +84,62 @@ impl Calls {
 
     /// Gives the calls that end in this batch.
     pub fn add_batch(&mut self, batch: &Batch) -> Vec<Call> {
-        const ABI_32: u64 = 1;
         let mut finished = Vec::new();
         for item in &batch.items {
-            let task = &batch.tasks[item.task as usize];
+            let tid = batch.task(item).tid;
             let Some(observation) = batch.observe(item) else {
                 if batch.record(item).kind == kind::EXIT {
-                    self.paths.remove(&task.tid);
-                    finished.extend(self.unfinished.remove(&task.tid));
+                    self.paths.remove(&tid);
+                    finished.extend(self.unfinished.remove(&tid));
                 }
                 continue;
             };
-            let (raw, time, is_32_bit) = (
-                observation.sample.raw,
-                observation.sample.origin.time.0,
-                observation.sample.user_registers.abi == ABI_32,
-            );
-            let call = |id: &Field| Call {
-                pid: task.pid,
-                tid: task.tid,
-                comm: task.comm.clone(),
-                number: id.number(raw),
-                is_32_bit,
-                start: time,
-                ..Call::default()
-            };
+            let raw = observation.sample.raw;
             if observation.event.attr.is_software(software::BPF_OUTPUT) {
-                let path = u64_at(raw, 0)
-                    .and_then(|argument| self.paths.entry(task.tid).or_default().get_mut(argument as usize));
-                path.into_iter().for_each(|path| *path = Some(until_nul(&raw[8..]).to_vec()));
-            } else if item.event == self.enter.0 {
-                let ([id, arguments], paths) = (&self.enter.1, self.paths.remove(&task.tid).unwrap_or_default());
-                let arguments = Some(std::array::from_fn(|index| arguments.element(raw, index as u64)));
-                finished.extend(self.unfinished.insert(task.tid, Call { arguments, paths, ..call(id) }));
-            } else if item.event == self.exit.0 {
-                let [id, result] = &self.exit.1;
-                // After lost events the entry may be another call's. A return from a signal has no number.
-                let (entry, number) = (self.unfinished.remove(&task.tid), id.number(raw));
-                let is_own =
-                    |entry: &Call| entry.number == number || number == u64::MAX || entry.is_32_bit != is_32_bit;
-                finished.extend(entry.as_ref().filter(|entry| !is_own(entry)).cloned());
-                let mut call = entry.filter(is_own).unwrap_or_else(|| call(id));
-                call.paths
-                    .iter_mut()
-                    .zip(self.paths.remove(&task.tid).unwrap_or_default())
-                    .for_each(|(path, later)| *path = path.take().or(later));
-                finished.push(Call { end: Some((time, result.number(raw) as i64)), ..call });
+                self.note_path(tid, raw);
+            } else if let Some([id, arguments]) = self.enter.fields_for(item.event) {
+                let call = Call {
+                    arguments: Some(std::array::from_fn(|index| arguments.element(raw, index as u64))),
+                    paths: self.paths.remove(&tid).unwrap_or_default(),
+                    ..Call::seen_in(&observation, id.number(raw))
+                };
+                let never_returned = self.unfinished.insert(tid, call);
+                finished.extend(never_returned);
+            } else if let Some([id, result]) = self.exit.fields_for(item.event) {
+                self.end_call(&observation, id.number(raw), result.number(raw).cast_signed(), &mut finished);
             }
         }
         finished
+    }
+
+    /// The record is the index of an argument, and then its path.
+    fn note_path(&mut self, tid: Tid, raw: &[u8]) {
+        if let Some(argument) = u64_at(raw, 0)
+            && let Some(path) = self.paths.entry(tid).or_default().get_mut(argument as usize)
+        {
+            *path = Some(until_nul(&raw[8..]).to_vec());
+        }
+    }
+
+    fn end_call(&mut self, observation: &Observation, number: u64, result: i64, finished: &mut Vec<Call>) {
+        let Observation { sample, task, .. } = observation;
+        // After lost events the entry may be another call's. A return from a signal has no number.
+        let is_same =
+            |entry: &Call| entry.number == number || number == u64::MAX || entry.is_32_bit != is_32_bit(sample);
+        let mut call = match self.unfinished.remove(&task.tid) {
+            Some(entry) if is_same(&entry) => entry,
+            other => {
+                finished.extend(other);
+                Call::seen_in(observation, number)
+            }
+        };
+        for (path, later) in call.paths.iter_mut().zip(self.paths.remove(&task.tid).unwrap_or_default()) {
+            if path.is_none() {
+                *path = later;
+            }
+        }
+        call.end = Some(Return { time: sample.origin.time, result });
+        finished.push(call);
     }
 
     /// Those that are still going on, the oldest first.

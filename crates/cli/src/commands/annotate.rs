@@ -1,18 +1,16 @@
 //! `annotate`
 
 use super::{Invocation, Run};
-use crate::shared::input::{InputFlags, choose_measure};
+use crate::shared::input::InputFlags;
 use crate::shared::screen;
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::annotate::{self, Annotation};
-use oxperf_analysis::histogram::{CodeKey, Grouping, Key};
-use oxperf_analysis::profile::{Profile, Request};
+use oxperf_analysis::query::annotate::choose_functions;
 use oxperf_analysis::selection::Selection;
-use oxperf_base::{Error, Result};
-use oxperf_views::annotate::{Content, Figure};
+use oxperf_analysis::sums::ProfileRequest;
+use oxperf_base::Result;
+use oxperf_views::annotate::{Annotate, Content, Heat};
 use oxperf_views::browser::Browser;
-use oxperf_views::report::Report;
 
 /// Show a function's samples by instruction and by source line
 #[derive(Parser)]
@@ -61,29 +59,23 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// A frame of each function to show. Never empty.
-    fn choose(&self, profile: &Profile, events: &[usize]) -> Result<Vec<u32>> {
-        let (mut functions, wanted) =
-            (annotate::sampled_functions(profile, events), self.name.as_ref().or(self.symbol.as_ref()));
-        let least = profile.total(events).period as f64 * self.percent_limit / 100.0;
-        functions.retain(|(_, weight)| weight.period as f64 >= least);
-        let name = |frame: &u32| profile.function(*frame).name.as_deref().unwrap_or_default();
-        let frames = functions.iter().map(|(frame, _)| *frame);
-        let chosen: Vec<u32> = frames
-            .filter(|frame| {
-                wanted.is_none_or(|wanted| [Some(name(frame)), name(frame).split('@').next()].contains(&Some(wanted)))
-            })
-            .collect();
-        let cure = "`oxperf report --no-children` lists those that have; an inlined function's are those of the function around it";
-        match wanted {
-            _ if !chosen.is_empty() => Ok(chosen),
-            Some(wanted) => Err(Error::new(format!("no function `{wanted}` has samples of its own")).suggest(
-                wanted,
-                functions.iter().map(|(frame, _)| name(frame)),
-                cure,
-            )),
-            None => Err(Error::new("no function with a name has samples").help("`oxperf report` says what is missing")),
-        }
+    fn view(&self) -> Annotate {
+        let content = if self.source_only {
+            Content::Source
+        } else if self.no_source {
+            Content::Assembly
+        } else {
+            Content::Mixed
+        };
+        let heat = if self.show_nr_samples {
+            Heat::Samples
+        } else if self.show_total_period {
+            Heat::Period
+        } else {
+            Heat::Percent
+        };
+        let is_intel_syntax = self.disassembler_style.as_deref() == Some("intel");
+        Annotate { content, heat, is_intel_syntax, skips_missing: self.skip_missing }
     }
 }
 
@@ -94,64 +86,24 @@ impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let keyboard = screen::keyboard(self.stdio || self.show_nr_samples || self.show_total_period, self.tui)?;
         let opened = self.input.open(invocation)?;
-        let mut profile = opened.profile(&Request::default())?;
-        let measure = choose_measure(&profile, self.event.as_deref())?;
+        let mut profile = opened.profile(&ProfileRequest::default())?;
+        let measure = profile.choose_measure(self.event.as_deref())?;
         profile.retain(&Selection { dsos: self.dsos.clone(), ..Selection::default() });
-        let (frames, is_intel_syntax) =
-            (self.choose(&profile, &measure.events)?, self.disassembler_style.as_deref() == Some("intel"));
-        let content = if self.source_only {
-            Content::Source
-        } else if self.no_source {
-            Content::Assembly
-        } else {
-            Content::Mixed
-        };
+        let wanted = self.name.as_deref().or(self.symbol.as_deref());
+        let frames = choose_functions(&profile, &measure.events, wanted, self.percent_limit)?;
+        let view = self.view();
         if let Some(keyboard) = keyboard {
-            let grouping =
-                Grouping { keys: vec![Key::Code(CodeKey::Dso), Key::Code(CodeKey::Symbol)], ..Grouping::default() };
-            let mut browser =
-                Browser::new(profile, Report { merges_events: true, ..Report::of(grouping) }, opened.threads());
-            browser.show_events(&measure.events);
-            browser.is_intel_syntax = is_intel_syntax;
-            browser.annotate(frames[0], content);
-            return screen::browse(browser, keyboard).and_then(|()| opened.finish());
+            screen::browse(Browser::annotating(profile, &measure, frames[0], view, opened.threads()), keyboard)?;
+            return opened.finish();
         }
-        let count: Option<Figure> = if self.show_nr_samples {
-            Some(("Samples", |weight| weight.samples))
-        } else if self.show_total_period {
-            Some(("Period", |weight| weight.period))
-        } else {
-            None
-        };
-        let (mut remarks, mut failures) = (Vec::new(), Vec::new());
+        let mut notes = Vec::new();
         terminal::print(|out| {
-            for frame in &frames {
-                match Annotation::new(&profile, *frame, &measure.events, is_intel_syntax) {
-                    Ok(annotation) => {
-                        oxperf_views::annotate::print(&annotation, &measure.name, content, count, out)?;
-                        remarks.extend(
-                            annotation
-                                .notes
-                                .into_iter()
-                                .filter(|note| content != Content::Assembly && !remarks.contains(note))
-                                .collect::<Vec<_>>(),
-                        );
-                    }
-                    Err(error) => failures.push(error),
-                }
-            }
+            notes = view.print(&profile, &measure, &frames, out)?;
             Ok(())
         })?;
-        if failures.len() == frames.len() {
-            return Err(failures.swap_remove(0));
+        for note in notes {
+            log::info!("{note}");
         }
-        remarks.extend(
-            failures
-                .first()
-                .filter(|_| !self.skip_missing)
-                .map(|first| format!("{} functions are left out; {first}", failures.len())),
-        );
-        remarks.iter().for_each(|remark| terminal::say("note", remark));
         opened.finish()
     }
 }

@@ -4,8 +4,8 @@ use super::{Invocation, Run, inject};
 use crate::shared::input::ReadingFlags;
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::archive;
-use oxperf_analysis::profile::Request;
+use oxperf_analysis::code;
+use oxperf_analysis::sums::ProfileRequest;
 use oxperf_base::{Error, Result};
 use oxperf_rewrite::Rewrite;
 use std::path::PathBuf;
@@ -43,7 +43,7 @@ impl Run for Flags {
         recorded.map(|time| std::fs::File::open(&draft)?.set_modified(time)).transpose()?;
         original.finish()?;
         let copy = self.reading.open(&draft, invocation, true)?;
-        copy.profile(&Request { stacks: true, detail: archive::FULL_DETAIL, ..Request::default() })?;
+        copy.profile(&ProfileRequest { stacks: true, detail: code::FULL_DETAIL, ..ProfileRequest::default() })?;
         oxperf_rewrite::names::add_names(&copy.analysis, &draft)?;
         file.publish()?;
         terminal::status(&format!(

@@ -4,7 +4,8 @@ use super::{Invocation, Run};
 use crate::shared::input::{InputFlags, ReadingFlags};
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::profile::{Profile, Request};
+use oxperf_analysis::profile::Profile;
+use oxperf_analysis::sums::ProfileRequest;
 use oxperf_base::text::printable_bytes;
 use oxperf_base::{Error, Result};
 use oxperf_symbols::elf::Elf;
@@ -45,7 +46,10 @@ impl Flags {
             })?)]);
         }
         let opened = input.open(invocation)?;
-        let profile = Profile::collect(&opened.analysis, &Request { stacks: self.with_hits, ..Request::default() })?;
+        let profile = Profile::collect(
+            &opened.analysis,
+            &ProfileRequest { stacks: self.with_hits, ..ProfileRequest::default() },
+        )?;
         let is_wanted =
             |path: &str| !self.with_hits || profile.frames.iter().any(|frame| frame.site.module.path == path);
         let listed =

@@ -5,6 +5,7 @@ use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;
 use oxperf_base::{Error, Result};
+use oxperf_views::export::perf_json::PerfJson;
 use std::path::PathBuf;
 
 /// Convert a recording to perf's JSON
@@ -27,9 +28,8 @@ impl Run for Flags {
         let opened = self.input.open(invocation)?;
         let modified = opened.analysis.layout().and_then(|layout| layout.modified);
         let captured_on = modified.map(|time| oxperf_capture::local_time(time, c"%Y-%m-%dT%H:%M:%S%z"));
-        terminal::write_to(Some(&self.to_json), |out| {
-            oxperf_views::export::perf_json::write(&opened.analysis, captured_on, out)
-        })?;
+        let view = PerfJson::new(&opened.analysis.metadata(), opened.analysis.layout(), captured_on);
+        terminal::write_to(Some(&self.to_json), |out| opened.analysis.write_text(&view, out))?;
         opened.finish()
     }
 }

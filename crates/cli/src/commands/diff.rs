@@ -4,13 +4,13 @@ use super::{Invocation, Run};
 use crate::shared::input::ReadingFlags;
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::diff::{Comparison, counterparts};
-use oxperf_analysis::histogram::{Grouping, Key};
-use oxperf_analysis::module::Detail;
-use oxperf_analysis::profile::{Measure, Profile, Request};
+use oxperf_analysis::code::Detail;
+use oxperf_analysis::query::diff::{Comparison, common_measures};
+use oxperf_analysis::query::histogram::{Grouping, Key};
 use oxperf_analysis::selection::Selection;
+use oxperf_analysis::sums::ProfileRequest;
 use oxperf_base::{Error, Result};
-use oxperf_views::diff::{Compute, Diff};
+use oxperf_views::diff::{Compute, Diff, describe_regression};
 use oxperf_views::report::Column;
 use std::io::Write;
 use std::path::PathBuf;
@@ -61,82 +61,88 @@ pub struct Flags {
     quiet: bool,
 }
 
+impl Flags {
+    /// As in perf, the defaults stand in for the first of the two files.
+    fn paths(&self) -> Vec<PathBuf> {
+        match &self.files[..] {
+            [] => vec!["perf.data.old".into(), "perf.data".into()],
+            [only] => vec!["perf.data.old".into(), only.clone()],
+            all => all.to_vec(),
+        }
+    }
+
+    fn grouping(&self) -> Result<Grouping> {
+        let selection = Selection {
+            comms: self.comms.clone(),
+            dsos: self.dsos.clone(),
+            symbols: self.symbols.clone(),
+            ..Selection::default()
+        };
+        Ok(Grouping { keys: Column::parse_keys(&self.sort)?, selection, ..Grouping::default() })
+    }
+
+    fn view<'a>(&'a self, keys: &'a [Key]) -> Diff<'a> {
+        Diff {
+            compute: match &*self.compute {
+                _ if self.absolute => Compute::Absolute,
+                "delta" => Compute::Delta,
+                "ratio" => Compute::Ratio,
+                _ => Compute::DeltaAbs,
+            },
+            keys,
+            shows_periods: self.period,
+            is_baseline_only: self.baseline_only,
+            order: self.order,
+            separator: self.field_separator.as_deref(),
+            is_quiet: self.quiet,
+        }
+    }
+}
+
 impl Run for Flags {
     const REFUSED: &'static str =
         "D|dump-raw-trace F|formula m|modules v|verbose cpu cycles-hist percentage pid stream tid time";
 
-    fn run(mut self, invocation: &Invocation) -> Result<u8> {
-        self.files.splice(
-            ..0,
-            ["perf.data.old", "perf.data"].into_iter().take(2usize.saturating_sub(self.files.len())).map(PathBuf::from),
-        );
-        if self.order >= self.files.len() {
+    fn run(self, invocation: &Invocation) -> Result<u8> {
+        let paths = self.paths();
+        if self.order >= paths.len() {
             return Err(
                 Error::new(format!("there is no recording {} to order by", self.order)).help("the baseline is 0")
             );
         }
-        let selection = Selection { comms: self.comms, dsos: self.dsos, symbols: self.symbols, ..Selection::default() };
-        let grouping = Grouping { keys: Column::parse_keys(&self.sort)?, selection, ..Grouping::default() };
-        let request = Request {
+        let grouping = self.grouping()?;
+        let request = ProfileRequest {
             detail: Detail { inlines: false, lines: grouping.keys.iter().any(Key::needs_lines) },
-            ..Request::default()
+            ..ProfileRequest::default()
         };
-        let opened =
-            self.files.iter().map(|path| self.reading.open(path, invocation, true)).collect::<Result<Vec<_>>>()?;
-        let profiles = opened.iter().map(|opened| opened.profile(&request)).collect::<Result<Vec<_>>>()?;
-        let measures: Vec<Vec<Measure>> =
-            profiles[0].measures().iter().filter_map(|baseline| counterparts(baseline, &profiles)).collect();
-        if measures.is_empty() {
-            let names = |profile: &Profile| {
-                profile.measures().into_iter().map(|measure| measure.name).collect::<Vec<_>>().join(", ")
-            };
-            let contents: Vec<String> = self
-                .files
-                .iter()
-                .zip(&profiles)
-                .map(|(path, profile)| format!("{} has {}", path.display(), names(profile)))
-                .collect();
-            return Err(Error::new(format!("the recordings have no event in common: {}", contents.join("; ")))
-                .help("record each with the same `-e`"));
-        }
-        let compute = match &*self.compute {
-            _ if self.absolute => Compute::Absolute,
-            "delta" => Compute::Delta,
-            "ratio" => Compute::Ratio,
-            _ => Compute::DeltaAbs,
-        };
-        let (shows_periods, is_baseline_only, separator) =
-            (self.period, self.baseline_only, self.field_separator.as_deref());
-        let view = Diff {
-            compute,
-            keys: &grouping.keys,
-            shows_periods,
-            is_baseline_only,
-            order: self.order,
-            separator,
-            is_quiet: self.quiet,
-        };
-        let (mut out, mut regressions) = (Vec::new(), Vec::new());
-        for measures in &measures {
-            let sides: Vec<_> =
-                profiles.iter().zip(measures).map(|(profile, measure)| (profile, &measure.events[..])).collect();
-            let comparison = Comparison::new(&sides, &grouping, opened[0].threads());
-            view.print(&comparison, &measures[0], &mut out)?;
-            regressions.extend(self.fail_above.iter().flat_map(|limit| comparison.regressions(*limit)).map(
-                |(cells, growth)| {
-                    format!(
-                        "{} grew by {growth:.1}% of the baseline's {}",
-                        if cells.is_empty() { "the total".to_owned() } else { cells.join(" ") },
-                        measures[0].name
-                    )
-                },
-            ));
+        let recordings: Vec<_> =
+            paths.iter().map(|path| self.reading.open(path, invocation, true)).collect::<Result<_>>()?;
+        let profiles: Vec<_> = recordings.iter().map(|recording| recording.profile(&request)).collect::<Result<_>>()?;
+        let names: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
+
+        let view = self.view(&grouping.keys);
+        let mut tables = Vec::new();
+        let mut regressions = Vec::new();
+        for measures in common_measures(&profiles, &names)? {
+            let comparison = Comparison::new(&profiles, &measures, &grouping, recordings[0].threads());
+            view.print(&comparison, &measures[0], &mut tables)?;
+            if let Some(limit) = self.fail_above {
+                let found = comparison.regressions(limit);
+                regressions.extend(found.iter().map(|regression| describe_regression(regression, &measures[0])));
+            }
         }
         // The verdict stands even if nobody reads the table to its end.
-        terminal::print(|stdout| Ok(stdout.write_all(&out)?))
-            .or_else(|error| if error.is_broken_pipe() { Ok(0) } else { Err(error) })?;
-        opened.into_iter().try_for_each(|opened| opened.finish().map(drop))?;
-        regressions.iter().for_each(|regression| terminal::say("regression", regression));
+        if let Err(error) = terminal::print(|out| Ok(out.write_all(&tables)?))
+            && !error.is_broken_pipe()
+        {
+            return Err(error);
+        }
+        for recording in recordings {
+            recording.finish()?;
+        }
+        for regression in &regressions {
+            terminal::say("regression", regression);
+        }
         Ok((!regressions.is_empty()).into())
     }
 }

@@ -2,10 +2,9 @@
 
 use super::flame::StackFlags;
 use super::{Invocation, Run};
-use crate::shared::input::choose_measure;
 use crate::terminal;
 use clap::{Parser, ValueEnum};
-use oxperf_analysis::profile::Dimension;
+use oxperf_analysis::sums::Dimension;
 use oxperf_base::{Error, Result};
 use oxperf_views::export::{firefox, folded, jsonl, pprof};
 use std::io::IsTerminal;
@@ -53,7 +52,7 @@ impl Run for Flags {
             self.stacks.read(&self.stacks.input, format != Format::Folded, dimensions, invocation)?;
         let event = self.stacks.event.as_deref();
         let measures = if event.is_some() || format == Format::Folded {
-            vec![choose_measure(&profile, event)?]
+            vec![profile.choose_measure(event)?]
         } else {
             profile.measures()
         };

@@ -1,12 +1,13 @@
 //! `flame`
 
 use super::{Invocation, Run};
-use crate::shared::input::{InputFlags, Opened, choose_measure};
+use crate::shared::input::{InputFlags, OpenRecording};
 use crate::shared::selection::SelectionFlags;
 use crate::terminal;
 use clap::{Args, Parser};
-use oxperf_analysis::module::Detail;
-use oxperf_analysis::profile::{self, Dimension, Profile, Request};
+use oxperf_analysis::code::Detail;
+use oxperf_analysis::profile::{self, Profile};
+use oxperf_analysis::sums::{Dimension, ProfileRequest};
 use oxperf_base::{Error, Result};
 use oxperf_views::flame::Flame;
 use std::path::{Path, PathBuf};
@@ -34,15 +35,15 @@ impl StackFlags {
         lines: bool,
         dimensions: Vec<Dimension>,
         invocation: &Invocation,
-    ) -> Result<(Opened, Profile)> {
+    ) -> Result<(OpenRecording, Profile)> {
         let opened = input.open(invocation)?;
         let selection = self.selection.selection(input, &opened.analysis.metadata(), invocation)?;
-        let request = Request {
+        let request = ProfileRequest {
             stacks: true,
             detail: Detail { inlines: !self.no_inline, lines },
             dimensions,
             selection,
-            ..Request::default()
+            ..ProfileRequest::default()
         };
         let mut profile = opened.profile(&request)?;
         profile.retain(&request.selection);
@@ -84,7 +85,7 @@ pub fn write(flame: &Flame, path: &Path) -> Result<()> {
         .map(drop)
 }
 
-pub fn require_stacks(opened: &Opened, profile: &Profile) -> Result<()> {
+pub fn require_stacks(opened: &OpenRecording, profile: &Profile) -> Result<()> {
     let error = || {
         Error::new(format!("{} has no call graphs", opened.analysis.name()))
             .help("record with `--call-graph auto` or `-g`, or use `oxperf report`")
@@ -98,7 +99,7 @@ impl Run for Flags {
         let read = |input: &InputFlags, event: Option<&str>| {
             let (opened, profile) = self.stacks.read(input, false, Vec::new(), invocation)?;
             require_stacks(&opened, &profile)?;
-            let measure = choose_measure(&profile, event)?;
+            let measure = profile.choose_measure(event)?;
             Ok::<_, Error>((opened, profile, measure))
         };
         let (opened, profile, measure) = read(&self.stacks.input, self.stacks.event.as_deref())?;

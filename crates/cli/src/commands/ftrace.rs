@@ -132,7 +132,7 @@ fn latencies(measured: Measured, buckets: Buckets, cgroups: &CgroupNames) -> Lat
             latency::Group::Whole => None,
             latency::Group::Cgroup(id) => Some(Group::Cgroup(cgroups.get(id))),
             latency::Group::Comm(name) => Some(Group::Comm(name)),
-            latency::Group::Process(pid) => Some(Group::Process(pid)),
+            latency::Group::Process(pid) => Some(Group::Process(oxperf_base::Pid(pid))),
         };
         latencies.add(group, sum.name, sum.lengths.bucket, &durations(&sum.lengths));
     }

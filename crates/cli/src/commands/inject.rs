@@ -1,7 +1,7 @@
 //! `inject`
 
 use super::{Invocation, Run};
-use crate::shared::input::{InputFlags, Opened};
+use crate::shared::input::{InputFlags, OpenRecording};
 use clap::Parser;
 use oxperf_base::{Error, Result};
 use oxperf_capture::record::OutputFile;
@@ -26,7 +26,7 @@ pub struct Flags {
 }
 
 /// Gives the file once it is whole, to be published.
-pub fn copy(opened: &Opened, rewrite: &Rewrite, output: &Path, compression: Option<i32>) -> Result<OutputFile> {
+pub fn copy(opened: &OpenRecording, rewrite: &Rewrite, output: &Path, compression: Option<i32>) -> Result<OutputFile> {
     let metadata = opened.analysis.metadata();
     if metadata.features.swapped {
         return Err(Error::new("a recording of the other byte order can be read, but not rewritten")

@@ -59,14 +59,14 @@ struct TableFlags {
 impl TableFlags {
     fn exits(&self, analysis: &Analysis, pids: Vec<u32>) -> Result<Exits> {
         let mut exits = Exits::new(analysis)?;
-        exits.select(pids, self.vcpu)?;
+        exits.select(pids.into_iter().map(oxperf_base::Pid).collect(), self.vcpu)?;
         Ok(exits)
     }
 
     fn print(&self, exits: &Exits, analysis: &Analysis, clears: bool) -> Result<u8> {
         terminal::print(|out| {
             write!(out, "{}", if clears && std::io::stdout().is_terminal() { "\x1b[H\x1b[2J" } else { "" })?;
-            Ok(kvm::print(exits, self.key == "time", out).and_then(|()| print_losses(analysis.tally().lost(), out))?)
+            Ok(kvm::print(exits, self.key == "time", out).and_then(|()| print_losses(&analysis.ledger(), out))?)
         })
     }
 }

@@ -2,12 +2,12 @@
 
 use super::record::{Defaults, SamplingFlags, Session, StorageFlags};
 use super::{Invocation, Run, flame};
-use crate::shared::input::{InputFlags, choose_measure};
+use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::archive;
-use oxperf_analysis::histogram::{CodeKey, Grouper, Grouping, Key};
-use oxperf_analysis::profile::Request;
+use oxperf_analysis::code;
+use oxperf_analysis::query::histogram::{CodeKey, Grouper, Grouping, Key};
+use oxperf_analysis::sums::ProfileRequest;
 use oxperf_base::{Error, Result};
 use oxperf_capture::Notice;
 use oxperf_capture::workload::Command;
@@ -59,9 +59,10 @@ fn add_jit_options(command: &mut Command) -> Option<&'static [&'static str]> {
 impl Flags {
     fn show(&self, title: String, invocation: &Invocation) -> Result<()> {
         let opened = InputFlags::of(&self.storage.output).open(invocation)?;
-        let profile = opened.profile(&Request { stacks: true, detail: archive::FULL_DETAIL, ..Request::default() })?;
+        let profile =
+            opened.profile(&ProfileRequest { stacks: true, detail: code::FULL_DETAIL, ..ProfileRequest::default() })?;
         oxperf_rewrite::names::add_names(&opened.analysis, &self.storage.output)?;
-        let measure = choose_measure(&profile, None)?;
+        let measure = profile.choose_measure(None)?;
         flame::write(
             &Flame { title, profile: (&profile, &measure), base: None, threads: opened.threads() },
             &self.flame,

@@ -1,16 +1,17 @@
 //! `report`
 
 use super::{Invocation, Run};
-use crate::shared::input::{InputFlags, Opened};
+use crate::shared::input::{InputFlags, OpenRecording};
 use crate::shared::selection::SelectionFlags;
 use crate::shared::values::numbers;
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::callgraph::Order;
-use oxperf_analysis::histogram::{CodeKey, Grouping, Key};
-use oxperf_analysis::module::Detail;
-use oxperf_analysis::profile::{self, Dimension, Request, Weighting};
+use oxperf_analysis::code::Detail;
+use oxperf_analysis::profile;
+use oxperf_analysis::query::callgraph::Order;
+use oxperf_analysis::query::histogram::{CodeKey, Grouping, Key};
 use oxperf_analysis::selection::Selection;
+use oxperf_analysis::sums::{Dimension, ProfileRequest, Weighting};
 use oxperf_base::{Error, Result};
 use oxperf_format::attr::{AttrFlags, SampleType, pmu_type, software};
 use oxperf_format::features::feature;
@@ -193,7 +194,7 @@ impl Flags {
         figures.into_iter().filter(|(is_shown, _)| *is_shown).map(|(_, figure)| Column::Figure(figure)).collect()
     }
 
-    fn plan(&self, metadata: &Metadata, selection: Selection) -> Result<(Report, Request)> {
+    fn plan(&self, metadata: &Metadata, selection: Selection) -> Result<(Report, ProfileRequest)> {
         let (formats, weighting) = (metadata.tracepoint_formats(), self.weighting(metadata)?);
         let has_stacks = profile::records_stacks(metadata) && weighting != Weighting::Branches;
         let sorted = Column::parse_list(&self.sort_keys(metadata, weighting), &formats)?;
@@ -286,18 +287,23 @@ impl Flags {
             is_quiet: self.quiet,
             time_slices: self.selection.time.clone(),
         };
-        Ok((report, Request { stacks, detail, dimensions, selection, weighting, formats }))
+        Ok((report, ProfileRequest { stacks, detail, dimensions, selection, weighting, formats }))
     }
 
-    fn print_records(&self, opened: Opened) -> Result<u8> {
+    fn print_records(&self, opened: OpenRecording) -> Result<u8> {
         terminal::print(|out| {
             if self.dump_raw_trace {
-                oxperf_views::script::dump(&opened.analysis, out)?;
+                opened.analysis.write_text(&oxperf_views::script::Dump::default(), out)?;
             } else {
                 opened.analysis.run_sequentially(|_, _| Ok(()))?;
             }
             opened.clear_progress();
-            Ok(oxperf_views::header::print_statistics(&opened.analysis.metadata(), &opened.analysis.tally(), out)?)
+            Ok(oxperf_views::header::print_statistics(
+                &opened.analysis.metadata(),
+                &opened.analysis.tally(),
+                &opened.analysis.ledger(),
+                out,
+            )?)
         })?;
         opened.finish()
     }
@@ -356,7 +362,7 @@ impl Run for Flags {
                 .quality()
                 .warnings()
                 .first()
-                .map(|warning| warning.replace("\nhelp:", ";"))
+                .map(|warning| warning.to_string().replace("\nhelp:", ";"))
                 .unwrap_or_default();
             return crate::shared::screen::browse(browser, keyboard).and_then(|()| opened.finish());
         }

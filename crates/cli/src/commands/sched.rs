@@ -3,12 +3,12 @@
 use super::record::{self, Defaults};
 use super::{Invocation, Run};
 use crate::shared::input::InputFlags;
-use crate::shared::values;
+use crate::shared::selection;
 use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::selection::{Selection, parse_times};
 use oxperf_analysis::tracing::sched::Schedule;
-use oxperf_base::Result;
+use oxperf_base::{Pid, Result, Tid};
 use oxperf_views::tracing::print_losses;
 use oxperf_views::tracing::sched::{self, History, Order};
 use std::io::Write;
@@ -66,15 +66,15 @@ impl Run for LatencyFlags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let (opened, selection) = (
             self.input.open(invocation)?,
-            Selection { cpus: values::numbers(self.cpu.as_deref())?, ..Selection::default() },
+            Selection { cpus: selection::cpus(self.cpu.as_deref())?, ..Selection::default() },
         );
-        let schedule = Schedule::read(&opened.analysis, &selection, &mut |_, _, _, _| Ok(()))?;
+        let schedule = Schedule::read(&opened.analysis, &selection, &mut |_| Ok(()))?;
         let order: Vec<Order> =
             self.sort.iter().filter_map(|key| Some(ORDERS.iter().find(|(name, _)| name == key)?.1)).collect();
         opened.clear_progress();
         terminal::print(|out| {
             Ok(sched::print_latency(&schedule, &order, !self.pids, out)
-                .and_then(|()| print_losses(opened.analysis.tally().lost(), out))?)
+                .and_then(|()| print_losses(&opened.analysis.ledger(), out))?)
         })?;
         opened.finish()
     }
@@ -108,10 +108,10 @@ pub struct HistoryFlags {
     no_call_graph: bool,
     /// Only these processes
     #[arg(short, long, value_name = "PID,...", value_delimiter = ',')]
-    pid: Vec<u32>,
+    pid: Vec<Pid>,
     /// Only these threads
     #[arg(short, long, value_name = "TID,...", value_delimiter = ',')]
-    tid: Vec<u32>,
+    tid: Vec<Tid>,
     /// Only these CPUs
     #[arg(short = 'C', long, value_name = "LIST")]
     cpu: Option<String>,
@@ -134,7 +134,7 @@ impl Run for HistoryFlags {
             .unwrap_or_default();
         let selection = Selection {
             times,
-            cpus: values::numbers(self.cpu.as_deref())?,
+            cpus: selection::cpus(self.cpu.as_deref())?,
             pids: self.pid,
             tids: self.tid,
             ..Selection::default()
@@ -150,18 +150,18 @@ impl Run for HistoryFlags {
             // The headings wait for the first line, so that a wrong file gives nothing but its error.
             let mut line = Vec::new();
             history.print_headings(&mut line)?;
-            let schedule = Schedule::read(&opened.analysis, &selection, &mut |time, cpu, task, happening| {
+            let schedule = Schedule::read(&opened.analysis, &selection, &mut |step| {
                 if self.summary {
                     return Ok(());
                 }
-                history.append(time, cpu, &task, &happening, &mut line);
+                history.append(step, &mut line);
                 out.write_all(&line).map(|()| line.clear())
             })?;
             opened.clear_progress();
             if self.summary || self.with_summary {
                 history.print_summary(&schedule, out)?;
             }
-            Ok(print_losses(opened.analysis.tally().lost(), out)?)
+            Ok(print_losses(&opened.analysis.ledger(), out)?)
         })?;
         opened.finish()
     }

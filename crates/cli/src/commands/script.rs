@@ -5,10 +5,11 @@ use crate::shared::input::InputFlags;
 use crate::shared::selection::SelectionFlags;
 use crate::terminal;
 use clap::Parser;
+use oxperf_analysis::counts;
 use oxperf_base::Result;
 use oxperf_format::features::feature;
 use oxperf_format::record::kind;
-use oxperf_views::script::{self, Script, TimeBase};
+use oxperf_views::script::{self, Dump, Script, TimeBase};
 use std::io::IsTerminal;
 
 /// Print every sample of a recording
@@ -117,8 +118,10 @@ impl Run for Flags {
         unwind-style xed";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        let mut fields = script::fields::Fields::default();
-        self.fields.iter().try_for_each(|list| fields.change(list))?;
+        let mut fields = script::Fields::default();
+        for list in &self.fields {
+            fields.change(list)?;
+        }
         // On a terminal the output itself shows progress.
         let opened = self.input.reading.open(self.input.path(), invocation, !std::io::stdout().is_terminal())?;
         let (analysis, metadata) = (&opened.analysis, opened.analysis.metadata());
@@ -137,24 +140,24 @@ impl Run for Flags {
                 TimeBase::Clock
             },
             shown_records: self.shown_records(),
+            is_verbatim: self.no_merge_callchains,
         };
-        if self.no_merge_callchains {
-            analysis.keep_samples_verbatim();
-        }
-        if self.dump_unsorted_raw_trace {
-            analysis.keep_file_order();
+        if self.header_only {
+            return terminal::print(|out| opened.print_header(self.show_info, out));
         }
         terminal::print(|out| {
-            if self.header || self.header_only {
+            if self.header {
                 opened.print_header(self.show_info, out)?;
             }
-            match () {
-                _ if self.header_only => Ok(()),
-                _ if self.dump_raw_trace || self.dump_unsorted_raw_trace => script::dump(analysis, out),
-                _ if metadata.features.has(feature::STAT) => script::print_counts(analysis, out),
-                _ => script.print(analysis, out),
+            if self.dump_raw_trace || self.dump_unsorted_raw_trace {
+                analysis.write_text(&Dump { is_in_file_order: self.dump_unsorted_raw_trace }, out)
+            } else if metadata.features.has(feature::STAT) {
+                script::counts::print_headings(out)?;
+                counts::replay(analysis, |setup, round| Ok(script::counts::print_round(&metadata, setup, round, out)?))
+            } else {
+                analysis.write_text(&script, out)
             }
         })?;
-        if self.header_only { Ok(0) } else { opened.finish() }
+        opened.finish()
     }
 }

@@ -7,10 +7,11 @@ use crate::shared::{screen, values};
 use crate::terminal::{self, Voice};
 use clap::Parser;
 use oxperf_analysis::Analysis;
-use oxperf_analysis::histogram::{Grouper, Grouping, Key};
-use oxperf_analysis::module::Detail;
-use oxperf_analysis::profile::{self, Collector, Profile, Request};
+use oxperf_analysis::code::Detail;
+use oxperf_analysis::profile::{self, Profile};
+use oxperf_analysis::query::histogram::{Grouper, Grouping, Key};
 use oxperf_analysis::selection::Selection;
+use oxperf_analysis::sums::{Collector, ProfileRequest};
 use oxperf_base::Result;
 use oxperf_capture::driver::Happening;
 use oxperf_capture::record::Live;
@@ -77,7 +78,7 @@ pub struct Flags {
 /// Sends a profile whenever one is due, and gives the last.
 fn collect(
     analysis: &Analysis,
-    request: &Request,
+    request: &ProfileRequest,
     zeroes: bool,
     is_due: &AtomicBool,
     profiles: &Sender<Profile>,
@@ -100,11 +101,11 @@ fn print(report: &Report, profile: &Profile) -> Result<u8> {
         let (grouper, sections) = (Grouper::new(profile, &report.grouping, 1), report.sections(profile));
         for section in &sections {
             let samples = abbreviate(profile.total(&section.sides.concat()).samples);
-            writeln!(out, "# Samples: {samples} of {}, lost: {}\n#", section.title, profile.lost)?;
+            writeln!(out, "# Samples: {samples} of {}, lost: {}\n#", section.title, profile.ledger.lost())?;
             report.print_section(&grouper, section, 1, out)?;
         }
         if sections.is_empty() {
-            writeln!(out, "# Samples: 0, lost: {}", profile.lost)?;
+            writeln!(out, "# Samples: 0, lost: {}", profile.ledger.lost())?;
         }
         Ok(())
     })
@@ -126,10 +127,10 @@ impl Run for Flags {
             voice.tell(notice)
         })?;
         let stacks = profile::records_stacks(&live.sampler.metadata);
-        let request = Request {
+        let request = ProfileRequest {
             stacks,
             detail: Detail { inlines: stacks, lines: keys.iter().any(Key::needs_lines) },
-            ..Request::default()
+            ..ProfileRequest::default()
         };
         let selection = Selection { comms: self.comms, dsos: self.dsos, symbols: self.symbols, ..Selection::default() };
         let mut report = Report::of(Grouping {

@@ -61,7 +61,7 @@ fn follow(analysis: &Analysis, mut view: Trace, mut out: Output, mut left: u64) 
         && let Some(batch) = analysis.next_batch()?
     {
         // Our own writing would cause calls without end.
-        for call in calls.add_batch(&batch).iter().filter(|call| call.pid != own) {
+        for call in calls.add_batch(&batch).iter().filter(|call| call.pid.0 != own) {
             left -= u64::from(left > 0 && view.add(call, &mut out)?);
         }
         out.flush()?;
@@ -69,12 +69,12 @@ fn follow(analysis: &Analysis, mut view: Trace, mut out: Output, mut left: u64) 
     calls
         .finish()
         .iter()
-        .filter(|call| call.pid != own && left > 0)
+        .filter(|call| call.pid.0 != own && left > 0)
         .try_for_each(|call| view.add(call, &mut out).map(drop))?;
     if view.shows_summary {
         view.print_summary(&mut out)?;
     }
-    Ok(oxperf_views::tracing::print_losses(analysis.tally().lost(), &mut out).and_then(|()| out.flush())?)
+    Ok(oxperf_views::tracing::print_losses(&analysis.ledger(), &mut out).and_then(|()| out.flush())?)
 }
 
 impl Flags {
@@ -131,8 +131,8 @@ impl Run for Flags {
             shows_calls: !self.summary,
             shows_summary: self.summary || self.with_summary,
             only_failures: self.failure,
-            least_duration: (self.duration * 1e6) as u64,
-            time_base: self.time.then_some(0),
+            least_duration: oxperf_base::Nanos((self.duration * 1e6) as u64),
+            time_base: self.time.then_some(oxperf_base::Nanos::ZERO),
             ..Trace::default()
         };
         let most = self.max_events.unwrap_or(u64::MAX);

@@ -3,10 +3,11 @@
 use crate::invocation::Invocation;
 use crate::terminal::{self, Progress};
 use clap::Args;
-use oxperf_analysis::profile::{Measure, Profile, Request};
+use oxperf_analysis::engine::Quality;
+use oxperf_analysis::profile::Profile;
+use oxperf_analysis::sums::ProfileRequest;
 use oxperf_analysis::{Analysis, Options};
 use oxperf_base::{Error, Result};
-use oxperf_format::features::feature;
 use oxperf_format::read::Reader;
 use oxperf_symbols::Finder;
 use std::os::unix::fs::MetadataExt;
@@ -48,7 +49,7 @@ pub struct InputFlags {
 }
 
 /// A recording that is being read.
-pub struct Opened {
+pub struct OpenRecording {
     pub analysis: Analysis,
     progress: Option<Progress>,
     is_strict: bool,
@@ -72,7 +73,7 @@ impl InputFlags {
             .unwrap_or_else(|| Path::new(if oxperf_capture::is_input_piped(on_delay) { "-" } else { "perf.data" }))
     }
 
-    pub fn open(&self, invocation: &Invocation) -> Result<Opened> {
+    pub fn open(&self, invocation: &Invocation) -> Result<OpenRecording> {
         self.reading.open(self.path(), invocation, true)
     }
 }
@@ -94,7 +95,7 @@ impl ReadingFlags {
         Ok(Options { threads, finder: Arc::new(finder), max_stack: self.max_stack.unwrap_or(usize::MAX), ..defaults })
     }
 
-    pub fn open(&self, path: &Path, invocation: &Invocation, shows_progress: bool) -> Result<Opened> {
+    pub fn open(&self, path: &Path, invocation: &Invocation, shows_progress: bool) -> Result<OpenRecording> {
         let owner = path.metadata().map_or(0, |file| file.uid());
         if owner != 0 && oxperf_capture::effective_user() == 0 && !self.force {
             return Err(Error::new(format!(
@@ -106,11 +107,11 @@ impl ReadingFlags {
         let (mut options, progress) = (self.options(invocation)?, shows_progress.then(Progress::on_terminal).flatten());
         options.progress =
             progress.clone().map(|progress| Arc::new(move |activity, share| progress.show(activity, share)) as _);
-        Ok(Opened { analysis: Analysis::new(Reader::open(path)?, options), progress, is_strict: self.strict })
+        Ok(OpenRecording { analysis: Analysis::new(Reader::open(path)?, options), progress, is_strict: self.strict })
     }
 }
 
-impl Opened {
+impl OpenRecording {
     pub fn threads(&self) -> usize {
         self.analysis.options.threads
     }
@@ -120,58 +121,50 @@ impl Opened {
     }
 
     /// Reads it all. Fails if there is nothing to show.
-    pub fn profile(&self, request: &Request) -> Result<Profile> {
+    pub fn profile(&self, request: &ProfileRequest) -> Result<Profile> {
         let profile = Profile::collect(&self.analysis, request);
         self.clear_progress();
         let profile = profile?;
         if profile.sums.is_empty() {
             return Err(self.no_samples());
         }
-        self.check_strictly().map(|()| profile)
-    }
-
-    pub fn no_samples(&self) -> Error {
-        let (name, quality) = (self.analysis.name(), self.analysis.quality());
-        self.tell();
-        let (cause, cure) = match () {
-            _ if self.analysis.metadata().features.has(feature::STAT) => {
-                ("holds counts, not samples", "read it with `oxperf stat report`")
-            }
-            _ if quality.samples > quality.unreadable_samples => (
-                "has no samples that the flags select",
-                "widen `--time` or `--cpu`; `-b` needs a recording that was made with `-b`",
-            ),
-            _ if !quality.damage.is_empty() => {
-                ("has no samples that can be read", "record it again, or fetch a whole copy")
-            }
-            _ if quality.dropped > 0 => ("has no samples: the filter dropped them all", "record with a wider filter"),
-            _ => ("has no samples", "record for longer, at a higher rate (`-F`), or an event that the program causes"),
-        };
-        Error::new(format!("{name} {cause}")).help(cure)
-    }
-
-    fn check_strictly(&self) -> Result<()> {
-        match self.is_strict.then(|| self.analysis.quality().damage.into_iter().next()).flatten() {
-            Some(damage) => Err(Error::new(damage).help("without `--strict`, oxperf reads what is sound")),
-            None => Ok(()),
+        if self.is_strict {
+            self.analysis.quality().check_strictly()?;
         }
+        Ok(profile)
     }
 
-    fn tell(&self) {
-        self.clear_progress();
+    /// Says what is wrong with the recording, and gives the error for a view that has nothing to show.
+    pub fn no_samples(&self) -> Error {
         let quality = self.analysis.quality();
-        quality.notes().iter().for_each(|note| terminal::say("note", note));
-        quality.warnings().iter().for_each(|warning| terminal::say("warning", warning));
+        self.report(&quality);
+        quality.no_samples()
+    }
+
+    fn report(&self, quality: &Quality) {
+        self.clear_progress();
+        log::debug!("{}: read on up to {} threads", self.analysis.name(), self.threads());
+        for detail in quality.details() {
+            log::debug!("{detail}");
+        }
+        for note in quality.notes() {
+            log::info!("{note}");
+        }
+        for warning in quality.warnings() {
+            log::warn!("{warning}");
+        }
     }
 
     /// Says what the user should know about the result, and gives the exit status.
     pub fn finish(self) -> Result<u8> {
-        self.check_strictly()?;
         let quality = self.analysis.quality();
-        if !quality.damage.is_empty() && quality.samples == 0 && !self.analysis.metadata().features.has(feature::STAT) {
-            return Err(self.no_samples());
+        if self.is_strict {
+            quality.check_strictly()?;
         }
-        self.tell();
+        self.report(&quality);
+        if quality.is_unreadable() {
+            return Err(quality.no_samples());
+        }
         // Freeing millions of names one by one would only delay the exit.
         std::mem::forget(self.analysis);
         Ok(0)
@@ -184,36 +177,4 @@ impl Opened {
             .map(|time| oxperf_capture::local_time(time, c"%a %b %e %H:%M:%S %Y"));
         Ok(oxperf_views::header::print_header(&self.analysis.metadata(), layout, captured_on, shows_topology, out)?)
     }
-}
-
-/// The event that a view of one event shows: the named one, or else the first.
-pub fn choose_measure(profile: &Profile, name: Option<&str>) -> Result<Measure> {
-    let (mut measures, events) = (profile.measures(), profile.metadata.events());
-    let Some(name) = name else {
-        if let [first, _, ..] = &measures[..] {
-            let others: Vec<&str> = measures[1..].iter().map(|measure| &*measure.name).collect();
-            terminal::say(
-                "note",
-                &format!("showing `{}`; `-e` chooses among the others: {}", first.name, others.join(", ")),
-            );
-        }
-        return Ok(measures.remove(0));
-    };
-    // The parts of a merged event can be chosen too.
-    let parts = measures.iter().flat_map(|whole| {
-        whole.events.iter().map(|event| Measure {
-            name: events[*event].name.clone(),
-            events: vec![*event],
-            ..whole.clone()
-        })
-    });
-    let all: Vec<Measure> = measures.iter().cloned().chain(parts).collect();
-    let found = all
-        .iter()
-        .find(|measure| measure.name == name)
-        .or_else(|| all.iter().find(|measure| measure.name.split([':', '/']).next() == Some(name)));
-    let names = measures.iter().map(|measure| &*measure.name).collect::<Vec<_>>().join(", ");
-    found.cloned().ok_or_else(|| {
-        Error::new(format!("the recording has no samples of `{name}`")).help(format!("it has samples of {names}"))
-    })
 }

@@ -5,7 +5,7 @@ use super::values::numbers;
 use crate::invocation::Invocation;
 use clap::Args;
 use oxperf_analysis::selection::{Selection, parse_times};
-use oxperf_base::{Error, Result};
+use oxperf_base::{Cpu, Error, Nanos, Pid, Result, Tid};
 use oxperf_format::attr::SampleType;
 
 #[derive(Args, Clone, Debug, Default)]
@@ -21,10 +21,10 @@ pub struct SelectionFlags {
     symbols: Vec<String>,
     /// Only these processes
     #[arg(long, value_name = "PID,...", value_delimiter = ',')]
-    pid: Vec<u32>,
+    pid: Vec<Pid>,
     /// Only these threads
     #[arg(long, value_name = "TID,...", value_delimiter = ',')]
-    tid: Vec<u32>,
+    tid: Vec<Tid>,
     /// Only these CPUs
     #[arg(short = 'C', long, value_name = "LIST")]
     cpu: Option<String>,
@@ -62,6 +62,11 @@ fn names(lists: &[String]) -> Result<Vec<String>> {
     Ok(names)
 }
 
+/// The CPUs of a list such as `0,2-3`; none without one.
+pub fn cpus(list: Option<&str>) -> Result<Vec<Cpu>> {
+    Ok(numbers(list)?.into_iter().map(Cpu).collect())
+}
+
 impl SelectionFlags {
     pub fn selection(
         &self,
@@ -75,14 +80,14 @@ impl SelectionFlags {
             );
         }
         let span = || match metadata.features.sample_times() {
-            Some(times) => Ok(times),
+            Some((first, last)) => Ok(Nanos(first)..=Nanos(last)),
             None if input.path().exists() => input.open(invocation)?.analysis.time_span(),
             None => Err(Error::new("the length of a recording in a pipe is not known in advance")
                 .help("give `--time` in seconds")),
         };
         Ok(Selection {
             times: self.time.as_deref().map(|text| parse_times(text, span)).transpose()?.unwrap_or_default(),
-            cpus: numbers(self.cpu.as_deref())?,
+            cpus: cpus(self.cpu.as_deref())?,
             parallelism: Vec::new(),
             pids: self.pid.clone(),
             tids: self.tid.clone(),

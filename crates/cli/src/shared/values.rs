@@ -69,5 +69,6 @@ pub fn percent(text: &str) -> std::result::Result<f64, &'static str> {
 /// What the kernel has summed, as the tables take it.
 pub fn durations(lengths: &oxperf_bpf::totals::Lengths) -> oxperf_analysis::tracing::Durations {
     let oxperf_bpf::totals::Lengths { count, total, shortest, longest, .. } = *lengths;
+    let [total, shortest, longest] = [total, shortest, longest].map(oxperf_base::Nanos);
     oxperf_analysis::tracing::Durations { count, total, shortest, longest, sum_of_squares: 0.0 }
 }

@@ -12,7 +12,8 @@ pub fn assert_snapshot(lab: &Lab, name: &str, commands: &[&str]) {
         let names = if command.starts_with("buildid-list") { "" } else { NAMES };
         let ran = lab.succeed(&format!("TZ=UTC oxperf {command} {names}"));
         transcript += &format!("$ oxperf {command}\n{}", ran.out);
-        if !ran.err.is_empty() {
+        // What `-v` adds there depends on the machine.
+        if !ran.err.is_empty() && !command.split(' ').any(|word| word == "-v") {
             transcript += &format!("[standard error]\n{}", ran.err);
         }
         transcript.push('\n');

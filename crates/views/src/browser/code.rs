@@ -1,18 +1,17 @@
 //! The browser's screen for one annotated function.
 
-use oxperf_analysis::annotate::Annotation;
+use super::Key;
+use super::list::{List, heat};
+use crate::annotate::{self, CodeLine, Content};
+use oxperf_analysis::query::annotate::Annotation;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
 
-use super::Key;
-use super::list::{List, heat};
-use crate::annotate::{self, Content, Line};
-
 pub struct Code {
     pub annotation: Annotation,
     content: Content,
-    lines: Vec<Line>,
+    lines: Vec<CodeLine>,
     list: List,
 }
 

@@ -1,22 +1,22 @@
 //! The browser's flame view, which hangs from the root.
 
-use oxperf_analysis::callgraph::{Builder, Node, Order, Threshold};
-use oxperf_analysis::histogram::Occurrence;
-use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
-use ratatui::style::{Color, Style};
-
 use super::Key;
 use super::list::draw_line;
 use super::rows::Subject;
 use crate::labels::Labels;
+use oxperf_analysis::profile::{FrameId, FrameKind};
+use oxperf_analysis::query::callgraph::{Builder, Node, Order, Threshold};
+use oxperf_analysis::query::histogram::Occurrence;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+use ratatui::style::{Color, Style};
 
 const LEAST_SHARE: f64 = 0.0002;
 
 struct Bar {
     name: String,
     /// One of its frames.
-    frame: Option<u32>,
+    frame: Option<FrameId>,
     /// In periods, from the root's left edge.
     left: u64,
     period: u64,
@@ -35,15 +35,19 @@ impl Flame {
     pub fn new(Subject { profile, report, section, .. }: Subject) -> Self {
         let (mut labels, selection) = (Labels::default(), &report.grouping.selection);
         let classes = labels.of_functions(profile);
-        let shown = (0..).zip(&profile.sums).filter(|(_, sum)| {
-            let (context, function) = (&profile.contexts[sum.context as usize], profile.function(sum.leaf));
-            section.sides[0].contains(&usize::from(sum.event))
-                && !(report.grouping.hide_kernel && function.site.module.is_kernel())
+        let mut occurrences = Vec::new();
+        let mut period = 0.0;
+        for (id, sum) in profile.identified_sums_of(&section.sides[0]) {
+            let context = profile.context(sum);
+            let function = profile.function(sum.leaf);
+            if !(report.grouping.hide_kernel && function.kind() == FrameKind::Kernel)
                 && selection.shows_thread(context.pid, context.tid, &context.comm)
                 && selection.shows_code(&function.site.module, function.name.as_deref())
-        });
-        let occurrences: Vec<Occurrence> = shown.map(|(sum, _)| Occurrence { sum, depth: Occurrence::OWN }).collect();
-        let period: f64 = occurrences.iter().map(|own| profile.sums[own.sum as usize].weight.period as f64).sum();
+            {
+                occurrences.push(Occurrence::as_leaf(id));
+                period += sum.weight.period as f64;
+            }
+        }
         let root = Builder {
             profile,
             classes: &classes,
@@ -51,14 +55,14 @@ impl Flame {
             threshold: Threshold::Absolute(period * LEAST_SHARE),
         }
         .build(&occurrences);
-        let frames: foldhash::HashMap<u32, u32> = classes.iter().copied().zip(0..).collect();
+        let frames: foldhash::HashMap<u32, FrameId> = classes.iter().copied().zip(profile.frame_ids()).collect();
         let all = Bar { name: "all".to_owned(), frame: None, left: 0, period: root.total.period, depth: 0, parent: 0 };
         let mut flame = Self { bars: vec![all], cursor: 0, zoom: 0 };
         flame.add_children(&root, &|class| (labels.texts[class as usize].clone(), frames[&class]));
         flame
     }
 
-    fn add_children(&mut self, node: &Node, describe: &dyn Fn(u32) -> (String, u32)) {
+    fn add_children(&mut self, node: &Node, describe: &dyn Fn(u32) -> (String, FrameId)) {
         let (fork, mut left) = (self.bars.len() - 1, self.bars[self.bars.len() - 1].left);
         for child in &node.children {
             for (index, (name, frame)) in child.steps.iter().map(|step| describe(*step)).enumerate() {
@@ -77,7 +81,7 @@ impl Flame {
         }
     }
 
-    pub fn selected_frame(&self) -> Option<u32> {
+    pub fn selected_frame(&self) -> Option<FrameId> {
         self.bars[self.cursor].frame
     }
 

@@ -6,22 +6,23 @@ mod list;
 mod rows;
 mod terminal;
 
-use oxperf_analysis::annotate::Annotation;
-use oxperf_analysis::callgraph::Order;
-use oxperf_analysis::histogram::{self, CodeKey};
-use oxperf_analysis::profile::Profile;
-use oxperf_analysis::selection::Selection;
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::{Color, Style};
-pub use terminal::{Key, Terminal};
-
-use crate::annotate::Content;
+use crate::annotate::{Annotate, Content};
 use crate::report::{Column, Figure, Report, Section, abbreviate};
 use code::Code;
 use flame::Flame;
 use list::{List, draw_line};
+use oxperf_analysis::profile::{FrameId, Measure, Profile};
+use oxperf_analysis::query::annotate::Annotation;
+use oxperf_analysis::query::callgraph::Order;
+use oxperf_analysis::query::histogram::{self, CodeKey, Grouping};
+use oxperf_analysis::selection::Selection;
+use oxperf_base::Tid;
+use oxperf_format::metadata::EventIndex;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::{Color, Style};
 use rows::{Rows, Subject};
+pub use terminal::{Key, Terminal};
 
 const HELP: &str = include_str!("help.txt");
 
@@ -54,7 +55,7 @@ pub struct Browser {
     /// Shown until the next key.
     pub message: String,
     pub is_frozen: bool,
-    pub is_intel_syntax: bool,
+    is_intel_syntax: bool,
 }
 
 /// A macro, so that the other fields can be changed meanwhile.
@@ -99,6 +100,17 @@ impl Browser {
         browser
     }
 
+    /// Opens on the code of the function that `frame` is in, with a list of all functions behind it.
+    pub fn annotating(profile: Profile, measure: &Measure, frame: FrameId, view: Annotate, threads: usize) -> Self {
+        let keys = vec![histogram::Key::Code(CodeKey::Dso), histogram::Key::Code(CodeKey::Symbol)];
+        let report = Report { merges_events: true, ..Report::of(Grouping { keys, ..Grouping::default() }) };
+        let mut browser = Self::new(profile, report, threads);
+        browser.show_events(&measure.events);
+        browser.is_intel_syntax = view.is_intel_syntax;
+        browser.annotate(frame, view.content);
+        browser
+    }
+
     /// Shows a newer profile, unless the user is looking at something that was made from this one.
     pub fn replace_profile(&mut self, profile: Profile) {
         if self.screens.is_empty() && !self.is_frozen {
@@ -118,7 +130,7 @@ impl Browser {
         self.rows.rebuild(subject!(self), &self.search);
     }
 
-    pub fn show_events(&mut self, events: &[usize]) {
+    fn show_events(&mut self, events: &[EventIndex]) {
         self.section = self
             .sections
             .iter()
@@ -127,7 +139,7 @@ impl Browser {
         self.rebuild();
     }
 
-    fn selected_frame(&self) -> Option<u32> {
+    fn selected_frame(&self) -> Option<FrameId> {
         if let Some(Screen::Flame(flame)) = self.screens.last() {
             return flame.selected_frame();
         }
@@ -135,10 +147,10 @@ impl Browser {
         let has_symbol = self.report.grouping.keys.contains(&histogram::Key::Code(CodeKey::Symbol));
         let in_graph =
             function.and_then(|function| self.profile.frames.iter().position(|frame| frame.function == function));
-        in_graph.map(|frame| frame as u32).or(has_symbol.then_some(line.row.frame))
+        in_graph.map(FrameId::at).or(has_symbol.then_some(line.row.frame))
     }
 
-    pub fn annotate(&mut self, frame: u32, content: Content) {
+    fn annotate(&mut self, frame: FrameId, content: Content) {
         match Annotation::new(&self.profile, frame, &self.sections[self.section].sides[0], self.is_intel_syntax) {
             Ok(annotation) => {
                 self.message = annotation.notes.join("; ");
@@ -159,7 +171,7 @@ impl Browser {
         };
         let description = match (key, cell(histogram::Key::Thread)) {
             (Key::Char('t'), Some(thread)) => {
-                selection.tids = vec![thread.number as u32];
+                selection.tids = vec![Tid(thread.number as u32)];
                 thread.text.trim().to_owned()
             }
             (Key::Char('t'), None) => {
@@ -167,8 +179,7 @@ impl Browser {
                 selection.comms[0].clone()
             }
             _ => {
-                let of_frame =
-                    || self.selected_frame().map(|frame| self.profile.frames[frame as usize].site.module.name.clone());
+                let of_frame = || self.selected_frame().map(|frame| self.profile.frame(frame).site.module.name.clone());
                 let file = of_frame().or_else(|| Some(cell(histogram::Key::Code(CodeKey::Dso))?.text.to_string()));
                 selection.dsos =
                     vec![if key == Key::Char('k') { oxperf_format::sideband::KERNEL_NAME.to_owned() } else { file? }];
@@ -297,7 +308,7 @@ impl Browser {
                 annotation.name, annotation.module.name, annotation.total.samples, section.title
             )];
         }
-        parts.push(format!("lost: {}", self.profile.lost));
+        parts.push(format!("lost: {}", self.profile.ledger.lost()));
         parts.extend(self.zooms.iter().map(|(_, description, _)| format!("zoom: {description}")));
         parts.extend((!self.search.is_empty()).then(|| format!("search: {}", self.search)));
         parts.extend(self.is_frozen.then(|| "frozen".to_owned()));

@@ -1,16 +1,15 @@
 //! The browser's main screen: a report's rows, each of which unfolds into its call graph.
 
-use foldhash::{HashMap, HashSet};
-use oxperf_analysis::callgraph::{Builder, Node, Order, Threshold};
-use oxperf_analysis::histogram::{Cell, Grouper};
-use oxperf_analysis::profile::Profile;
-use ratatui::buffer::Buffer;
-use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::Style;
-
 use super::list::{List, draw_line, heat};
 use crate::report::table::Table;
 use crate::report::{Figure, Line, Report, Section, Steps, Whole};
+use foldhash::{HashMap, HashSet};
+use oxperf_analysis::profile::{FunctionId, Profile};
+use oxperf_analysis::query::callgraph::{Builder, Node, Order, Threshold};
+use oxperf_analysis::query::histogram::{Cell, Grouper};
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
 
 /// Branches under this share of their row are left out.
 const LEAST_SHARE: f64 = 0.001;
@@ -144,7 +143,7 @@ impl Rows {
     }
 
     /// The row under the cursor, and the function there if the cursor is in its graph.
-    pub fn selected(&self) -> Option<(&Line, Option<u32>)> {
+    pub fn selected(&self) -> Option<(&Line, Option<FunctionId>)> {
         let Entry { row, call } = self.entries.get(self.list.cursor)?;
         Some((
             self.lines.get(*row)?,

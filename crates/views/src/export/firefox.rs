@@ -1,8 +1,10 @@
 //! The Firefox Profiler's Gecko format, with one track for each thread and measure.
 
+use crate::digits::milliseconds;
 use crate::labels::Labels;
 use foldhash::HashMap;
-use oxperf_analysis::profile::{Dimension, Measure, Profile, Sum};
+use oxperf_analysis::profile::{FrameId, FrameKind, Measure, Profile, Sum};
+use oxperf_base::Nanos;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -12,21 +14,41 @@ const VERSION: u32 = 27;
 const CATEGORIES: [(&str, &str); 4] =
     [("Other", "grey"), ("User", "yellow"), ("Kernel", "orange"), ("Waiting", "blue")];
 
+/// An index into [`CATEGORIES`].
+fn category(kind: FrameKind) -> u8 {
+    match kind {
+        FrameKind::Native | FrameKind::Inlined | FrameKind::Jit => 1,
+        FrameKind::Kernel => 2,
+        FrameKind::Marker(_) => 3,
+    }
+}
+
+/// Signed, as the profiler shows and orders them.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct TrackKey {
+    pid: i32,
+    tid: i32,
+    measure: usize,
+}
+
 #[derive(Default)]
-struct Track {
+struct Track<'a> {
+    /// The last that its thread had.
+    name: &'a str,
     strings: Labels,
-    /// A frame's text, line and category.
+    /// By a frame's text, line and category.
     frame_numbers: HashMap<(u32, Option<u32>, u8), usize>,
     frames: Vec<Value>,
-    /// By the profile's frame.
-    known_frames: HashMap<u32, usize>,
+    known_frames: HashMap<FrameId, usize>,
+    /// By the callers' stack and the innermost frame.
     stack_numbers: HashMap<(Option<usize>, usize), usize>,
     stacks: Vec<Value>,
     samples: Vec<Value>,
 }
 
-impl Track {
-    fn frame(&mut self, text: &str, line: Option<u32>, category: u8) -> usize {
+impl Track<'_> {
+    fn frame(&mut self, text: &str, line: Option<u32>, kind: FrameKind) -> usize {
+        let category = category(kind);
         let location = self.strings.number(text);
         *self.frame_numbers.entry((location, line, category)).or_insert_with(|| {
             self.frames.push(json!([location, false, 0, null, line, null, category, 0]));
@@ -41,42 +63,56 @@ impl Track {
         }))
     }
 
-    fn add(&mut self, profile: &Profile, sum: &Sum, milliseconds: f64, weight: Value) {
+    fn frame_of(&mut self, profile: &Profile, id: FrameId) -> usize {
+        if let Some(known) = self.known_frames.get(&id) {
+            return *known;
+        }
+        let frame = profile.frame(id);
+        let function = profile.function(id);
+        // The profiler reads the library and the source out of this form.
+        let source = frame.line.as_ref().map(|line| format!(" ({}:{})", line.path, line.line)).unwrap_or_default();
+        let text = format!("{} (in {}){source}", function.label(), frame.site.module.name);
+        let number = self.frame(&text, frame.line.as_ref().map(|line| line.line), function.kind());
+        self.known_frames.insert(id, number);
+        number
+    }
+
+    fn add(&mut self, profile: &Profile, sum: &Sum, since_start: Nanos, weight: Value) {
         let mut stack = None;
-        for index in profile.stack_or_leaf(sum).iter().rev() {
-            let frame = self.known_frames.get(index).copied().unwrap_or_else(|| {
-                let (frame, module) = (&profile.frames[*index as usize], &profile.frames[*index as usize].site.module);
-                // The profiler reads the library and the source out of this form.
-                let source =
-                    frame.line.as_ref().map(|line| format!(" ({}:{})", line.path, line.line)).unwrap_or_default();
-                let text = format!("{} (in {}){source}", profile.function(*index).label(), module.name);
-                self.frame(&text, frame.line.as_ref().map(|line| line.line), if module.is_kernel() { 2 } else { 1 })
-            });
-            self.known_frames.insert(*index, frame);
+        for id in profile.stack_or_leaf(sum).iter().rev() {
+            let frame = self.frame_of(profile, *id);
             stack = self.extend(stack, frame);
         }
-        if let Some(label) = profile.waiting_label(usize::from(sum.event)) {
-            let frame = self.frame(label, None, 3);
+        if let Some(waiting) = profile.waiting(sum.event) {
+            let frame = self.frame(waiting.label(), None, FrameKind::Marker(waiting));
             stack = self.extend(stack, frame);
         }
-        self.samples.push(json!([stack, milliseconds, 0, weight]));
+        self.samples.push(json!([stack, milliseconds(since_start), 0, weight]));
     }
 }
 
+fn table(columns: &[&str], data: Vec<Value>) -> Value {
+    let schema: serde_json::Map<_, _> =
+        columns.iter().zip(0..).map(|(name, index)| ((*name).to_owned(), json!(index))).collect();
+    json!({"schema": schema, "data": data})
+}
+
+/// Writes a profile that keeps times.
 pub fn write(profile: &Profile, measures: &[Measure], out: &mut dyn Write) -> io::Result<()> {
-    let (sums, mut tracks) = (super::in_time_order(profile, measures), BTreeMap::<_, (&str, Track)>::new());
-    let time = |sum: &Sum| profile.number(sum, &Dimension::Time).unwrap_or(0);
-    let start = sums.first().map_or(0, |(_, sum)| time(sum));
-    for (measure, sum) in &sums {
-        let context = &profile.contexts[sum.context as usize];
-        let (name, track) = tracks.entry((context.pid as i32, context.tid as i32, *measure)).or_default();
-        let weight =
-            if measures[*measure].is_time { json!(sum.weight.period as f64 / 1e6) } else { json!(sum.weight.period) };
-        track.add(profile, sum, (time(sum) - start) as f64 / 1e6, weight);
-        *name = &context.comm;
+    let sums = super::in_time_order(profile, measures);
+    let start = sums.first().map_or(Nanos::ZERO, |(_, sum)| profile.time(sum));
+    let mut tracks = BTreeMap::<TrackKey, Track>::new();
+    for (measure, sum) in sums {
+        let context = profile.context(sum);
+        let track =
+            tracks.entry(TrackKey { pid: context.pid.signed(), tid: context.tid.signed(), measure }).or_default();
+        let period = sum.weight.period;
+        let weight = if measures[measure].is_time { json!(milliseconds(Nanos(period))) } else { json!(period) };
+        track.add(profile, sum, profile.time(sum) - start, weight);
+        track.name = &context.comm;
     }
-    let table = |columns: &[&str], data: Vec<Value>| json!({"schema": columns.iter().zip(0..).map(|(name, index)| ((*name).to_owned(), json!(index))).collect::<serde_json::Map<_, _>>(), "data": data});
-    let thread = |((pid, tid, measure), (name, track)): ((i32, i32, usize), (&str, Track))| {
+    let thread = |(TrackKey { pid, tid, measure }, track): (TrackKey, Track)| {
+        let name = track.name;
         let mut samples = table(&["stack", "time", "eventDelay", "weight"], track.samples);
         samples["weightType"] = json!(if measures[measure].is_time { "tracing-ms" } else { "samples" });
         json!({

@@ -2,40 +2,51 @@
 
 use crate::labels::Labels;
 use oxperf_analysis::profile::Profile;
+use oxperf_format::metadata::EventIndex;
 use std::io::{self, Write};
+use std::ops::Range;
 
-/// The weight is the summed period of `events`.
-pub fn write(profile: &Profile, events: &[usize], out: &mut dyn Write) -> io::Result<()> {
+/// One sum as a line.
+struct FoldedSum {
+    /// Where its steps are among all.
+    steps: Range<usize>,
+    period: u64,
+}
+
+/// Writes the stacks of some events, each weighed by its summed period.
+pub fn write(profile: &Profile, events: &[EventIndex], out: &mut dyn Write) -> io::Result<()> {
     let mut labels = Labels::default();
     let by_frame = labels.of_functions(profile);
     let by_context: Vec<u32> = profile.contexts.iter().map(|context| labels.number(&context.comm)).collect();
-    let by_event: Vec<Option<u32>> =
-        (0..profile.totals.len()).map(|event| profile.waiting_label(event).map(|label| labels.number(label))).collect();
+    let marker = |event| Some(labels.number(profile.waiting(EventIndex::at(event))?.label()));
+    let by_event: Vec<Option<u32>> = (0..profile.totals.len()).map(marker).collect();
+    // Lines are sorted as lists of their labels' ranks, which is far quicker than as text.
     let texts: Vec<String> = labels.texts.iter().map(|text| text.replace(';', ":")).collect();
     let mut sorted: Vec<&String> = texts.iter().collect();
     sorted.sort_unstable();
     sorted.dedup();
-    let ranks: Vec<u32> = texts.iter().map(|text| sorted.partition_point(|own| *own < text) as u32).collect();
+    let ranks: Vec<u32> = texts.iter().map(|text| sorted.partition_point(|other| *other < text) as u32).collect();
 
-    let (mut steps, mut lines) = (Vec::new(), Vec::new());
+    let mut steps = Vec::new();
+    let mut sums = Vec::new();
     for sum in profile.sums_of(events) {
-        let (start, frames) =
-            (steps.len(), profile.stack_or_leaf(sum).iter().rev().map(|frame| by_frame[*frame as usize]));
-        let numbers =
-            [by_context[sum.context as usize]].into_iter().chain(frames).chain(by_event[usize::from(sum.event)]);
+        let start = steps.len();
+        let frames = profile.stack_or_leaf(sum).iter().rev().map(|frame| by_frame[frame.index()]);
+        let numbers = [by_context[sum.context.index()]].into_iter().chain(frames).chain(by_event[sum.event.index()]);
         steps.extend(numbers.map(|number| ranks[number as usize]));
-        lines.push((start..steps.len(), sum.weight.period));
+        sums.push(FoldedSum { steps: start..steps.len(), period: sum.weight.period });
     }
-    lines.sort_unstable_by_key(|(range, _)| &steps[range.clone()]);
+    let steps_of = |sum: &FoldedSum| &steps[sum.steps.clone()];
+    sums.sort_unstable_by_key(steps_of);
     let mut line = Vec::new();
-    for same in lines.chunk_by(|a, b| steps[a.0.clone()] == steps[b.0.clone()]) {
+    for same in sums.chunk_by(|a, b| steps_of(a) == steps_of(b)) {
         line.clear();
-        for step in &steps[same[0].0.clone()] {
+        for step in steps_of(&same[0]) {
             line.extend_from_slice(sorted[*step as usize].as_bytes());
             line.push(b';');
         }
         line.pop();
-        writeln!(line, " {}", same.iter().map(|(_, period)| *period).fold(0, u64::saturating_add))?;
+        writeln!(line, " {}", same.iter().map(|sum| sum.period).fold(0, u64::saturating_add))?;
         out.write_all(&line)?;
     }
     Ok(())

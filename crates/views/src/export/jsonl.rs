@@ -1,40 +1,40 @@
 //! JSON lines: one object for each sample, with its stack from the innermost frame out.
 
 use crate::json;
-use oxperf_analysis::profile::{Dimension, Measure, Profile};
-use oxperf_format::sample::UNKNOWN;
+use oxperf_analysis::profile::{Frame, Measure, Profile, Waiting};
+use oxperf_analysis::sums::Weight;
 use std::io::{self, Write};
 
+fn describe_frame(frame: &Frame, profile: &Profile) -> String {
+    let function = &profile.functions[frame.function.index()];
+    let object = serde_json::json!({
+        "function": function.name.as_deref(),
+        "inlined": function.is_inlined,
+        "file": frame.line.as_ref().map(|line| &*line.path),
+        "line": frame.line.as_ref().map(|line| line.line),
+        "dso": frame.site.module.path,
+        "offset": format!("{:#x}", frame.site.offset),
+    });
+    object.to_string()
+}
+
+/// Writes the samples of a profile that keeps times and CPUs, the earliest first.
 pub fn write(profile: &Profile, measures: &[Measure], out: &mut dyn Write) -> io::Result<()> {
-    let describe = |frame: &oxperf_analysis::profile::Frame| {
-        let (function, line) = (&profile.functions[frame.function as usize], frame.line.as_ref());
-        let object = serde_json::json!({
-            "function": function.name.as_deref(),
-            "inlined": function.is_inlined,
-            "file": line.map(|line| &*line.path),
-            "line": line.map(|line| line.line),
-            "dso": frame.site.module.path,
-            "offset": format!("{:#x}", frame.site.offset),
-        });
-        object.to_string()
-    };
-    let frames: Vec<String> = profile.frames.iter().map(describe).collect();
+    let frames: Vec<String> = profile.frames.iter().map(|frame| describe_frame(frame, profile)).collect();
     for (measure, sum) in super::in_time_order(profile, measures) {
-        let (context, time) =
-            (&profile.contexts[sum.context as usize], profile.number(sum, &Dimension::Time).unwrap_or(0));
-        let cpu = profile
-            .number(sum, &Dimension::Cpu)
-            .filter(|cpu| *cpu != u64::from(UNKNOWN))
-            .map_or_else(|| "null".to_owned(), |cpu| cpu.to_string());
-        let state =
-            profile.waiting_label(usize::from(sum.event)).map_or("running", |label| label.trim_matches(['[', ']']));
+        let context = profile.context(sum);
+        let event = json(&measures[measure].name);
+        let time = profile.time(sum);
+        let (pid, tid) = (context.pid.signed(), context.tid.signed());
+        let comm = json(&context.comm);
+        let cpu = profile.cpu(sum).map_or_else(|| "null".to_owned(), |cpu| cpu.to_string());
+        let state = profile.waiting(sum.event).map_or("running", Waiting::state);
         let stack =
-            profile.stack_or_leaf(sum).iter().map(|frame| &*frames[*frame as usize]).collect::<Vec<_>>().join(",");
-        let (event, comm, pid, tid) =
-            (json(&measures[measure].name), json(&context.comm), context.pid as i32, context.tid as i32);
+            profile.stack_or_leaf(sum).iter().map(|frame| &*frames[frame.index()]).collect::<Vec<_>>().join(",");
         // Samples that agree in everything, their time included, were summed.
-        let (period, rest) = (sum.weight.period / sum.weight.samples, sum.weight.period % sum.weight.samples);
-        for period in (0..sum.weight.samples).map(|copy| period + u64::from(copy < rest)) {
+        let Weight { samples, period: total } = sum.weight;
+        for copy in 0..samples {
+            let period = total / samples + u64::from(copy < total % samples);
             writeln!(
                 out,
                 r#"{{"event":{event},"time":{time},"period":{period},"pid":{pid},"tid":{tid},"comm":{comm},"cpu":{cpu},"state":"{state}","stack":[{stack}]}}"#

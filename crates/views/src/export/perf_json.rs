@@ -1,24 +1,28 @@
 //! The JSON of `perf data convert --to-json`.
 
-use oxperf_analysis::Analysis;
-use oxperf_analysis::feed::Batch;
-use oxperf_analysis::module::Detail;
-use oxperf_analysis::stack::Resolver;
+use oxperf_analysis::code::Detail;
+use oxperf_analysis::engine::{BatchPrinter, TextView, Walk};
+use oxperf_analysis::feed::{Batch, Observation};
+use oxperf_analysis::stacks::{Resolver, StackEntry};
 use oxperf_base::Result;
 use oxperf_format::features::feature;
-use oxperf_format::sample::UNKNOWN;
+use oxperf_format::metadata::Metadata;
+use oxperf_format::read::Layout;
+use oxperf_format::tracepoint::Format;
 use serde_json::{Value, json};
-use std::io::Write;
+use std::io::{self, Write};
 
 /// perf leaves out what it does not know.
 fn without_nulls(mut object: Value) -> Value {
-    object.as_object_mut().into_iter().for_each(|object| object.retain(|_, value| !value.is_null()));
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
     object
 }
 
-fn headers(analysis: &Analysis, captured_on: Option<String>) -> Value {
-    let (metadata, layout) = (analysis.metadata(), analysis.layout());
-    let (features, size) = (&metadata.features, layout.and_then(|layout| layout.data_size));
+fn headers(metadata: &Metadata, layout: Option<Layout>, captured_on: Option<String>) -> Value {
+    let features = &metadata.features;
+    let size = layout.and_then(|layout| layout.data_size);
     let cpus = features.get(feature::NRCPUS).and_then(|mut input| Some((input.u32()?, input.u32()?)));
     without_nulls(json!({
         "header-version": 1,
@@ -38,40 +42,84 @@ fn headers(analysis: &Analysis, captured_on: Option<String>) -> Value {
     }))
 }
 
-pub fn write(analysis: &Analysis, captured_on: Option<String>, out: &mut (dyn Write + Send)) -> Result<()> {
-    write!(out, "{{\"linux-perf-json-version\": 1,\n\"headers\": {},\n\"samples\": [", headers(analysis, captured_on))?;
-    let formats = analysis.metadata().tracepoint_formats();
-    let format = |text: &mut Vec<u8>, resolver: &mut Resolver, batch: &Batch| {
-        for observation in batch.items.iter().filter_map(|item| batch.observe(item)) {
-            resolver.resolve_stack(&observation);
-            let (leaf, origin) = (resolver.leaf(&observation), observation.sample.origin);
-            let callchain = if resolver.frames.is_empty() { std::slice::from_ref(&leaf) } else { &resolver.frames }.iter().map(|frame| {
-                let site = resolver.sites().get(frame.site);
-                let symbol = site.naming(Detail::default()).symbol.as_ref().map(|symbol| &symbol.name);
-                without_nulls(json!({"ip": format!("{:#x}", frame.address), "symbol": symbol, "dso": symbol.map(|_| &site.module.name)}))
-            });
-            let mut sample = without_nulls(json!({
-                "timestamp": origin.time.0,
-                "pid": origin.pid.0 as i32,
-                "tid": origin.tid.0 as i32,
-                "cpu": Some(origin.cpu.0).filter(|cpu| *cpu != UNKNOWN),
-                "comm": &*observation.task.comm,
-                "callchain": callchain.collect::<Vec<_>>(),
-            }));
-            for field in
-                formats.get(usize::from(observation.item.event)).into_iter().flatten().flat_map(|format| &format.fields)
-            {
-                sample
-                    .as_object_mut()
-                    .map(|sample| sample.entry(&field.name).or_insert(field.display(observation.sample.raw).into()));
-            }
-            _ = write!(text, ",\n{sample}");
+/// One document, with the header and every sample.
+pub struct PerfJson {
+    headers: Value,
+    /// By event.
+    formats: Vec<Option<Format>>,
+}
+
+impl PerfJson {
+    /// `captured_on` is the time of the file's last change, as text.
+    pub fn new(metadata: &Metadata, layout: Option<Layout>, captured_on: Option<String>) -> Self {
+        Self { headers: headers(metadata, layout, captured_on), formats: metadata.tracepoint_formats() }
+    }
+}
+
+impl TextView for PerfJson {
+    const SEPARATOR: &'static [u8] = b",";
+
+    fn walk(&self) -> Walk {
+        Walk::default()
+    }
+
+    fn begin(&self, _: &Metadata, out: &mut dyn Write) -> Result<()> {
+        Ok(write!(out, "{{\"linux-perf-json-version\": 1,\n\"headers\": {},\n\"samples\": [", self.headers)?)
+    }
+
+    fn printer(&self) -> impl BatchPrinter {
+        JsonPrinter { formats: &self.formats, text: Vec::new() }
+    }
+
+    fn end(&self, out: &mut dyn Write) -> io::Result<()> {
+        writeln!(out, "\n]}}")
+    }
+}
+
+struct JsonPrinter<'a> {
+    formats: &'a [Option<Format>],
+    text: Vec<u8>,
+}
+
+impl BatchPrinter for JsonPrinter<'_> {
+    fn print(&mut self, resolver: &mut Resolver, batch: &Batch) {
+        for observation in batch.observations() {
+            let format = self.formats.get(observation.item.event.index()).and_then(Option::as_ref);
+            let comma = if self.text.is_empty() { "" } else { "," };
+            _ = write!(self.text, "{comma}\n{}", describe_sample(&observation, format, resolver));
         }
-    };
-    let mut is_first = true;
-    analysis.run_in_order(Vec::new, format, |text, _| {
-        let comma = usize::from(!text.is_empty() && std::mem::take(&mut is_first));
-        Ok(out.write_all(&text[comma..]).map(|()| text.clear())?)
-    })?;
-    Ok(writeln!(out, "\n]}}")?)
+    }
+
+    fn text(&mut self) -> &mut Vec<u8> {
+        &mut self.text
+    }
+}
+
+fn describe_frame(entry: &StackEntry, resolver: &Resolver) -> Value {
+    let site = resolver.sites().get(entry.site);
+    let symbol = site.naming(Detail::default()).symbol.as_ref().map(|symbol| &symbol.name);
+    without_nulls(
+        json!({"ip": format!("{:#x}", entry.address), "symbol": symbol, "dso": symbol.map(|_| &site.module.name)}),
+    )
+}
+
+fn describe_sample(observation: &Observation, format: Option<&Format>, resolver: &mut Resolver) -> Value {
+    resolver.resolve_stack(observation);
+    let leaf = [resolver.leaf(observation)];
+    let stack = if resolver.frames.is_empty() { &leaf[..] } else { &resolver.frames };
+    let origin = observation.sample.origin;
+    let mut sample = without_nulls(json!({
+        "timestamp": origin.time.0,
+        "pid": origin.pid.signed(),
+        "tid": origin.tid.signed(),
+        "cpu": origin.cpu.known().map(|cpu| cpu.0),
+        "comm": &*observation.task.comm,
+        "callchain": stack.iter().map(|entry| describe_frame(entry, resolver)).collect::<Vec<_>>(),
+    }));
+    if let (Some(format), Some(object)) = (format, sample.as_object_mut()) {
+        for field in &format.fields {
+            object.entry(&field.name).or_insert(field.display(observation.sample.raw).into());
+        }
+    }
+    sample
 }

@@ -2,7 +2,8 @@
 
 use crate::labels::Labels;
 use foldhash::HashMap;
-use oxperf_analysis::profile::{Measure, Profile};
+use oxperf_analysis::profile::{Measure, Profile, Sum};
+use oxperf_analysis::sums::Weight;
 use prost::Message;
 use std::io::{self, Write};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -52,14 +53,15 @@ message!(Document {
 
 /// Makes a location for each site, with a line for each of its frames, and gives each frame's location.
 fn add_code(profile: &Profile, strings: &mut Labels, document: &mut Document) -> Vec<u32> {
-    let (mut mappings, mut functions, mut by_frame) = (HashMap::default(), HashMap::default(), Vec::new());
+    let mut mappings = HashMap::default();
+    let mut functions = HashMap::default();
+    let mut by_frame = Vec::new();
     for frames in profile.frames.chunk_by(|a, b| a.site.id == b.site.id) {
-        let (site, id) = (&frames[0].site, document.locations.len() as u32 + 1);
+        let site = &frames[0].site;
+        let id = document.locations.len() as u32 + 1;
         let mapping = *mappings.entry(site.module.id).or_insert_with(|| {
-            let (id, build_id) = (
-                document.mappings.len() as u32 + 1,
-                hex::encode(site.module.wanted.build_id.as_deref().unwrap_or_default()),
-            );
+            let id = document.mappings.len() as u32 + 1;
+            let build_id = hex::encode(site.module.wanted.build_id.as_deref().unwrap_or_default());
             document.mappings.push(Mapping {
                 id,
                 limit: u64::MAX,
@@ -69,75 +71,80 @@ fn add_code(profile: &Profile, strings: &mut Labels, document: &mut Document) ->
             });
             id
         });
-        let lines = frames.iter().map(|frame| {
-            let (name, file) = (
-                strings.number(&profile.functions[frame.function as usize].label()),
-                strings.number(frame.line.as_ref().map_or("", |line| &line.path)),
-            );
+        let mut lines = Vec::new();
+        for frame in frames {
+            let name = strings.number(&profile.functions[frame.function.index()].label());
+            let file = strings.number(frame.line.as_ref().map_or("", |line| &line.path));
             let function = *functions.entry((name, file)).or_insert_with(|| {
                 document.functions.push(Function { id: document.functions.len() as u32 + 1, name, file });
                 document.functions.len() as u32
             });
-            Line { function, line: frame.line.as_ref().map_or(0, |line| line.line) }
-        });
-        let lines = lines.collect();
-        document.locations.push(Location { id, mapping, address: site.lookup_offset(), lines });
+            lines.push(Line { function, line: frame.line.as_ref().map_or(0, |line| line.line) });
+        }
+        document.locations.push(Location { id, mapping, address: site.lookup_offset().number(), lines });
         by_frame.extend(frames.iter().map(|_| id));
     }
     by_frame
 }
 
-/// `ended` is when the recording ended, if that is known.
+/// The types of a measure's two values.
+fn value_types(measure: &Measure, is_first: bool, strings: &mut Labels) -> [ValueType; 2] {
+    // Pyroscope and Parca know a CPU profile by the names `samples` and `cpu`.
+    let name = match measure {
+        Measure { is_wall_clock: true, .. } if is_first => "wall",
+        Measure { is_time: true, .. } if is_first => "cpu",
+        _ => &measure.name,
+    };
+    let samples = if is_first { "samples".to_owned() } else { format!("{name}_samples") };
+    let unit = if measure.is_time { "nanoseconds" } else { "count" };
+    [(&*samples, "count"), (name, unit)]
+        .map(|(name, unit)| ValueType { name: strings.number(name), unit: strings.number(unit) })
+}
+
+fn labels_of(profile: &Profile, sum: &Sum, strings: &mut Labels) -> Vec<Label> {
+    let context = profile.context(sum);
+    let mut label =
+        |key, text, number: i32| Label { key: strings.number(key), text: strings.number(text), number: number.into() };
+    let mut labels = vec![
+        label("thread", &context.comm, 0),
+        label("pid", "", context.pid.signed()),
+        label("tid", "", context.tid.signed()),
+    ];
+    if let Some(waiting) = profile.waiting(sum.event) {
+        labels.push(label("state", waiting.state(), 0));
+    }
+    labels
+}
+
+/// Writes a profile. `ended` is when the recording ended, if that is known.
 pub fn write(
     profile: &Profile,
     measures: &[Measure],
     ended: Option<SystemTime>,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let (mut strings, mut document) = (Labels::default(), Document::default());
+    let mut document = Document::default();
+    let mut strings = Labels::default();
+    // The format wants the empty string first.
     strings.number("");
     let locations = add_code(profile, &mut strings, &mut document);
     for (index, measure) in measures.iter().enumerate() {
-        // Pyroscope and Parca know a CPU profile by the names `samples` and `cpu`.
-        let name = if measure.is_time && index == 0 {
-            if measure.name == "wall-clock" { "wall" } else { "cpu" }
-        } else {
-            &measure.name
+        document.sample_types.extend(value_types(measure, index == 0, &mut strings));
+        let is_same = |a: &&Sum, b: &&Sum| {
+            profile.context(a) == profile.context(b)
+                && a.event == b.event
+                && profile.stack_or_leaf(a) == profile.stack_or_leaf(b)
         };
-        let samples = if index == 0 { "samples".to_owned() } else { format!("{name}_samples") };
-        let types = [(&*samples, "count"), (name, if measure.is_time { "nanoseconds" } else { "count" })];
-        document
-            .sample_types
-            .extend(types.map(|(name, unit)| ValueType { name: strings.number(name), unit: strings.number(unit) }));
-        let key = |sum: &oxperf_analysis::profile::Sum| (&profile.contexts[sum.context as usize], sum.event);
-        for same in profile
-            .sorted_sums(&measure.events)
-            .chunk_by(|a, b| key(a) == key(b) && profile.stack_or_leaf(a) == profile.stack_or_leaf(b))
-        {
-            let (context, mut values) = (key(same[0]).0, vec![0u64; 2 * measures.len()]);
-            for sum in same {
-                values[2 * index] += sum.weight.samples;
-                values[2 * index + 1] = values[2 * index + 1].saturating_add(sum.weight.period);
-            }
-            let state = profile
-                .waiting_label(usize::from(same[0].event))
-                .map(|label| ("state", label.trim_matches(['[', ']']), 0));
-            let labels =
-                [("thread", &*context.comm, 0), ("pid", "", context.pid as i32), ("tid", "", context.tid as i32)]
-                    .into_iter()
-                    .chain(state);
-            let labels = labels
-                .map(|(key, text, number)| Label {
-                    key: strings.number(key),
-                    text: strings.number(text),
-                    number: number.into(),
-                })
-                .collect();
+        for same in profile.sorted_sums(&measure.events).chunk_by(is_same) {
+            let Weight { samples, period } = same.iter().map(|sum| sum.weight).sum();
+            let mut values = vec![0; 2 * measures.len()];
+            values[2 * index..][..2].copy_from_slice(&[samples, period]);
+            // A location has the functions that were inlined there.
             let outermost = profile.stack_or_leaf(same[0]).iter().filter(|frame| !profile.function(**frame).is_inlined);
             document.samples.push(Sample {
-                locations: outermost.map(|frame| locations[*frame as usize]).collect(),
+                locations: outermost.map(|frame| locations[frame.index()]).collect(),
                 values,
-                labels,
+                labels: labels_of(profile, same[0], &mut strings),
             });
         }
     }
@@ -149,5 +156,6 @@ pub fn write(
     document.default_sample_type = document.period_type.as_ref().map_or(0, |value| value.name);
     document.strings = strings.texts;
     let mut encoder = flate2::write::GzEncoder::new(out, flate2::Compression::fast());
-    encoder.write_all(&document.encode_to_vec()).and_then(|()| encoder.try_finish())
+    encoder.write_all(&document.encode_to_vec())?;
+    encoder.try_finish()
 }

@@ -172,7 +172,8 @@
     }
     const kind = label === ALL ? "t" : about.kinds[label];
     if (kind === "t") return "hsl(0,0%,82%)";
-    if (kind === "w") return `hsl(${names[label] === "[blocked]" ? 212 : 275},60%,74%)`;
+    if (kind === "b") return "hsl(212,60%,74%)";
+    if (kind === "p") return "hsl(275,60%,74%)";
     let hash = 0;
     for (let index = 0; index < names[label].length; index++) hash = (hash * 31 + names[label].charCodeAt(index)) % 32;
     return kind === "k" ? `hsl(${95 + hash},42%,66%)` : `hsl(${12 + hash},90%,${kind === "i" ? 77 : 64}%)`;

@@ -1,7 +1,7 @@
 //! The columns of a report, and their names in `--sort` and `--fields`.
 
-use oxperf_analysis::histogram::{CodeKey, Key, Measures};
-use oxperf_analysis::profile::Dimension;
+use oxperf_analysis::query::histogram::{CodeKey, Key, RowWeights};
+use oxperf_analysis::sums::Dimension;
 use oxperf_base::{Error, Result};
 use oxperf_format::memory::Aspect;
 use oxperf_format::tracepoint::Format;
@@ -152,7 +152,7 @@ impl Figure {
         if matches!(self, Self::Samples | Self::Period) { 12 } else { 8 }
     }
 
-    pub fn value(self, measures: &Measures, whole: Whole) -> f64 {
+    pub fn value(self, measures: &RowWeights, whole: Whole) -> f64 {
         let percent = |part: f64, whole: f64| if whole > 0.0 { 100.0 * part / whole } else { 0.0 };
         match self {
             Self::Overhead => percent(measures.own.period as f64, whole.period),
@@ -166,7 +166,7 @@ impl Figure {
         }
     }
 
-    pub fn text(self, measures: &Measures, whole: Whole) -> String {
+    pub fn text(self, measures: &RowWeights, whole: Whole) -> String {
         match self {
             Self::Samples => measures.own.samples.to_string(),
             Self::Period => measures.own.period.to_string(),

@@ -1,7 +1,8 @@
 //! The call graph under a report's row, in perf's four forms.
 
-use oxperf_analysis::callgraph::{Node, Order, Threshold};
-use oxperf_analysis::profile::{Profile, Weight};
+use oxperf_analysis::profile::{FunctionId, Profile};
+use oxperf_analysis::query::callgraph::{Node, Order, Threshold};
+use oxperf_analysis::sums::Weight;
 use oxperf_base::{Error, Result};
 use std::fmt::Write;
 
@@ -91,7 +92,7 @@ pub struct Steps {
     /// By frame.
     pub classes: Vec<u32>,
     /// By class: its text, and its function.
-    pub names: Vec<(String, u32)>,
+    pub names: Vec<(String, FunctionId)>,
 }
 
 impl Steps {
@@ -99,7 +100,7 @@ impl Steps {
         let (mut numbers, mut names) = (foldhash::HashMap::default(), Vec::new());
         let classes = profile.frames.iter().map(|frame| {
             let (function, line) =
-                (&profile.functions[frame.function as usize], frame.line.as_ref().filter(|_| by_line));
+                (&profile.functions[frame.function.index()], frame.line.as_ref().filter(|_| by_line));
             *numbers.entry((frame.function, line)).or_insert_with(|| {
                 let mut text =
                     function.name.as_deref().map_or_else(|| format!("{:#x}", frame.site.offset), str::to_owned);
@@ -142,7 +143,7 @@ impl Printer<'_> {
     }
 
     /// `repeated` is a function that the row already names first, and that the graph need not start with.
-    pub fn print(&mut self, root: &Node, repeated: Option<u32>) {
+    pub fn print(&mut self, root: &Node, repeated: Option<FunctionId>) {
         match (self.style.form, &root.children[..]) {
             (Form::None, _) | (_, []) => {}
             (Form::Flat | Form::Folded, _) => self.print_paths(root),

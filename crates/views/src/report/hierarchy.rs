@@ -2,7 +2,7 @@
 
 use super::table::Table;
 use super::{Column, Line};
-use oxperf_analysis::histogram::Measures;
+use oxperf_analysis::query::histogram::RowWeights;
 use std::io::{self, Write};
 
 const INDENT: usize = 3;
@@ -38,7 +38,7 @@ fn print_level(table: &Table, leaves: &[Leaf], depth: usize, out: &mut dyn Write
         return leaves.iter().try_for_each(|(_, graph)| out.write_all(graph.as_bytes()));
     }
     let sum = |group: &[Leaf]| {
-        let mut sides = vec![Measures::default(); table.wholes.len()];
+        let mut sides = vec![RowWeights::default(); table.wholes.len()];
         group.iter().for_each(|(line, _)| sides.iter_mut().zip(&line.sides).for_each(|(sum, side)| sum.add(side)));
         sides
     };

@@ -9,10 +9,12 @@ pub use columns::{Column, Figure, Whole};
 pub use graph::{Form, GraphStyle, Steps};
 
 use foldhash::HashMap;
-use oxperf_analysis::callgraph::{Builder, Order};
-use oxperf_analysis::histogram::{self, CodeKey, Grouper, Grouping, Key, Measures, Row};
 use oxperf_analysis::parallel;
-use oxperf_analysis::profile::{Profile, Weighting};
+use oxperf_analysis::profile::Profile;
+use oxperf_analysis::query::callgraph::{Builder, Order};
+use oxperf_analysis::query::histogram::{CodeKey, Grouper, Grouping, Key, Row, RowWeights};
+use oxperf_analysis::sums::Weighting;
+use oxperf_format::metadata::EventIndex;
 use std::io::{self, Write};
 use table::Table;
 
@@ -46,13 +48,13 @@ pub struct Report {
 pub struct Section {
     pub title: String,
     /// The events behind each of the figures that stand side by side.
-    pub sides: Vec<Vec<usize>>,
+    pub sides: Vec<Vec<EventIndex>>,
 }
 
 /// A row with its figures for each side. The row's own are those of the first side that has it.
 pub struct Line {
     pub row: Row,
-    pub sides: Vec<Measures>,
+    pub sides: Vec<RowWeights>,
 }
 
 impl Report {
@@ -79,31 +81,37 @@ impl Report {
         if self.merges_events {
             return profile.measures().into_iter().map(|measure| single(&measure.name, measure.events)).collect();
         }
-        let mut groups: Vec<(String, Vec<usize>)> =
-            profile.metadata.groups().into_iter().map(|group| (group.name, group.members.collect())).collect();
+        let mut groups: Vec<(String, Vec<EventIndex>)> = profile
+            .metadata
+            .groups()
+            .into_iter()
+            .map(|group| (group.name, group.members.map(EventIndex::at).collect()))
+            .collect();
         match self.joins_events {
             Some(true) if groups.is_empty() => groups.push((String::new(), profile.sampled_events().collect())),
             Some(false) => groups.clear(),
             _ => {}
         }
-        let section =
-            |event: usize| match groups.iter().find(|(_, members)| members.len() > 1 && members.contains(&event)) {
-                None => Some(single(&events[event].name, vec![event])),
-                Some((name, members)) => {
-                    (members.iter().find(|member| profile.totals[**member].samples > 0) == Some(&event)).then(|| {
-                        let names = members.iter().map(|member| &*events[*member].name).collect::<Vec<_>>().join(", ");
-                        let title = if name.is_empty() {
-                            names
-                        } else {
-                            format!("{} {{ {names} }}", name.replace("{anon_group}", "anon group"))
-                        };
-                        Section {
-                            title: format!("events '{title}'"),
-                            sides: members.iter().map(|member| vec![*member]).collect(),
-                        }
-                    })
+        let section = |event: EventIndex| match groups
+            .iter()
+            .find(|(_, members)| members.len() > 1 && members.contains(&event))
+        {
+            None => Some(single(&events[event.index()].name, vec![event])),
+            Some((name, members)) => (members.iter().find(|member| profile.totals[member.index()].samples > 0)
+                == Some(&event))
+            .then(|| {
+                let names = members.iter().map(|member| &*events[member.index()].name).collect::<Vec<_>>().join(", ");
+                let title = if name.is_empty() {
+                    names
+                } else {
+                    format!("{} {{ {names} }}", name.replace("{anon_group}", "anon group"))
+                };
+                Section {
+                    title: format!("events '{title}'"),
+                    sides: members.iter().map(|member| vec![*member]).collect(),
                 }
-            };
+            }),
+        };
         profile.sampled_events().filter_map(section).collect()
     }
 
@@ -118,22 +126,22 @@ impl Report {
                 .any(|column| matches!(column, Column::Figure(Figure::Latency | Figure::LatencyChildren)));
             wholes.push(match self.is_relative {
                 true => Whole {
-                    period: rows.iter().map(|row| row.measures.own.period as f64).sum(),
-                    latency: rows.iter().map(|row| row.measures.own_latency).sum(),
+                    period: rows.iter().map(|row| row.weights.own.period as f64).sum(),
+                    latency: rows.iter().map(|row| row.weights.own_latency).sum(),
                 },
                 false => Whole {
                     period: profile.total(events).period as f64,
                     latency: if has_latency {
-                        profile.sums_of(events).map(|sum| histogram::latency(profile, sum)).sum()
+                        profile.sums_of(events).map(|sum| profile.latency(sum)).sum()
                     } else {
                         0.0
                     },
                 },
             });
             for row in rows {
-                let measures = row.measures;
+                let measures = row.weights;
                 let position = *positions.entry(row.key).or_insert_with(|| {
-                    lines.push(Line { row, sides: vec![Measures::default(); section.sides.len()] });
+                    lines.push(Line { row, sides: vec![RowWeights::default(); section.sides.len()] });
                     lines.len() - 1
                 });
                 lines[position].sides[side] = measures;
@@ -156,7 +164,7 @@ impl Report {
         (lines, wholes)
     }
 
-    pub(crate) fn is_shown(&self, sides: &[Measures], wholes: &[Whole]) -> bool {
+    pub(crate) fn is_shown(&self, sides: &[RowWeights], wholes: &[Whole]) -> bool {
         sides.iter().zip(wholes).any(|(measures, whole)| Figure::Children.value(measures, *whole) >= self.percent_limit)
     }
 
@@ -179,7 +187,7 @@ impl Report {
             let mut printer = graph::Printer { style: &self.graph, steps: &steps, whole, out: String::new() };
             printer.print(
                 &builder.build(occurrences),
-                starts_with_symbol.then(|| profile.frames[lines[**line].row.frame as usize].function),
+                starts_with_symbol.then(|| profile.frame(lines[**line].row.frame).function),
             );
             printer.out
         });
@@ -195,9 +203,9 @@ impl Report {
                     .filter(|_| list.len() == 1)
                     .try_for_each(|only| writeln!(out, "# {name}: {}", oxperf_base::text::printable(only)))?;
             }
-            writeln!(out, "#\n# Total Lost Samples: {}", profile.lost)?;
-            if profile.dropped > 0 {
-                writeln!(out, "# Total Dropped Samples: {}", profile.dropped)?;
+            writeln!(out, "#\n# Total Lost Samples: {}", profile.ledger.lost())?;
+            if profile.ledger.count(oxperf_base::Loss::Filtered) > 0 {
+                writeln!(out, "# Total Dropped Samples: {}", profile.ledger.count(oxperf_base::Loss::Filtered))?;
             }
             writeln!(out, "#")?;
         }
@@ -207,7 +215,7 @@ impl Report {
                 let mut total = profile.total(&section.sides.concat());
                 if self.is_relative {
                     total = Default::default();
-                    grouper.rows(&section.sides.concat()).iter().for_each(|row| total += row.measures.own);
+                    grouper.rows(&section.sides.concat()).iter().for_each(|row| total += row.weights.own);
                 }
                 let slices = self.time_slices.as_ref().map_or(String::new(), |text| format!(" (time slices: {text})"));
                 let measure =

@@ -1,7 +1,7 @@
 //! Lays a report's lines out in columns.
 
 use super::{Column, Figure, Line, Report, Whole};
-use oxperf_analysis::histogram::{Cell, CodeKey, Key, Measures};
+use oxperf_analysis::query::histogram::{Cell, CodeKey, Key, RowWeights};
 use std::io::{self, Write};
 
 /// The formatter takes no wider, and no terminal is.
@@ -70,7 +70,7 @@ impl<'a> Table<'a> {
         )
     }
 
-    pub fn figure(&self, figure: Figure, sides: &[Measures]) -> String {
+    pub fn figure(&self, figure: Figure, sides: &[RowWeights]) -> String {
         let texts = sides.iter().zip(self.wholes).map(|(measures, whole)| figure.text(measures, *whole));
         let width = self.figure_width(figure);
         texts

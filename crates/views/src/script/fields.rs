@@ -4,24 +4,79 @@ use oxperf_base::{Error, Result};
 use oxperf_format::attr::{Attr, SampleType, pmu_type};
 use oxperf_format::metadata::Event;
 
-macro_rules! fields {
-    ($($constant:ident $name:literal $needs:expr;)*) => {
-        #[allow(non_camel_case_types, clippy::upper_case_acronyms)]
-        enum Position { $($constant),* }
-        $(pub const $constant: u32 = 1 << Position::$constant as u32;)*
-        /// Each field's bit and name, and the parts of a sample of which it needs one.
-        const FIELDS: &[(u32, &str, SampleType)] = &[$(($constant, $name, $needs)),*];
-    };
+bitflags::bitflags! {
+    /// What is printed of a sample. `-F` knows each by its name in lower case.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(super) struct FieldSet: u32 {
+        const COMM = 1 << 0;
+        const PID = 1 << 1;
+        const TID = 1 << 2;
+        const CPU = 1 << 3;
+        const MISC = 1 << 4;
+        const TIME = 1 << 5;
+        const PERIOD = 1 << 6;
+        const EVENT = 1 << 7;
+        const TRACE = 1 << 8;
+        const ADDR = 1 << 9;
+        const DATA_SRC = 1 << 10;
+        const WEIGHT = 1 << 11;
+        const INS_LAT = 1 << 12;
+        const RETIRE_LAT = 1 << 13;
+        const CGROUP = 1 << 14;
+        const IP = 1 << 15;
+        const SYM = 1 << 16;
+        const SYMOFF = 1 << 17;
+        const DSO = 1 << 18;
+        const DSOFF = 1 << 19;
+        const SRCLINE = 1 << 20;
+        const IREGS = 1 << 21;
+        const UREGS = 1 << 22;
+        const BRSTACK = 1 << 23;
+        const BRSTACKSYM = 1 << 24;
+        const PHYS_ADDR = 1 << 25;
+        const DATA_PAGE_SIZE = 1 << 26;
+        const CODE_PAGE_SIZE = 1 << 27;
+    }
 }
 
-fields! {
-    COMM "comm" SampleType::empty(); PID "pid" SampleType::TID; TID "tid" SampleType::TID; CPU "cpu" SampleType::CPU; MISC "misc" SampleType::empty(); TIME "time" SampleType::TIME;
-    PERIOD "period" SampleType::empty(); EVENT "event" SampleType::empty(); TRACE "trace" SampleType::empty(); ADDR "addr" SampleType::ADDR; DATA_SRC "data_src" SampleType::DATA_SRC;
-    WEIGHT "weight" SampleType::WEIGHT.union(SampleType::WEIGHT_STRUCT); INS_LAT "ins_lat" SampleType::WEIGHT_STRUCT; RETIRE_LAT "retire_lat" SampleType::WEIGHT_STRUCT;
-    CGROUP "cgroup" SampleType::CGROUP; IP "ip" SampleType::IP; SYM "sym" SampleType::empty(); SYMOFF "symoff" SampleType::empty(); DSO "dso" SampleType::empty(); DSOFF "dsoff" SampleType::empty(); SRCLINE "srcline" SampleType::empty();
-    IREGS "iregs" SampleType::REGS_INTR; UREGS "uregs" SampleType::REGS_USER; BRSTACK "brstack" SampleType::BRANCH_STACK;
-    BRSTACKSYM "brstacksym" SampleType::BRANCH_STACK; PHYS_ADDR "phys_addr" SampleType::PHYS_ADDR;
-    DATA_PAGE_SIZE "data_page_size" SampleType::DATA_PAGE_SIZE; CODE_PAGE_SIZE "code_page_size" SampleType::CODE_PAGE_SIZE;
+impl FieldSet {
+    const CODE: Self = Self::IP.union(Self::SYM).union(Self::SYMOFF).union(Self::DSO);
+    /// Those that are printed of each frame.
+    pub const OF_FRAMES: Self = Self::SYM.union(Self::SYMOFF).union(Self::DSO).union(Self::DSOFF).union(Self::SRCLINE);
+    const ACCESS: Self =
+        Self::ADDR.union(Self::DATA_SRC).union(Self::WEIGHT).union(Self::INS_LAT).union(Self::RETIRE_LAT);
+    const PAGES: Self = Self::PHYS_ADDR.union(Self::DATA_PAGE_SIZE).union(Self::CODE_PAGE_SIZE);
+    /// The rarer ones that come before the stack.
+    pub const BEFORE_STACK: Self = Self::ACCESS.union(Self::CGROUP);
+    /// Those that come after it.
+    pub const AFTER_STACK: Self =
+        Self::IREGS.union(Self::UREGS).union(Self::BRSTACK).union(Self::BRSTACKSYM).union(Self::PAGES);
+
+    /// For one field: the parts of a sample of which it needs one, and the option that records them.
+    fn needs(self) -> Option<(SampleType, Option<&'static str>)> {
+        Some(match self {
+            Self::PID | Self::TID => (SampleType::TID, None),
+            Self::TIME => (SampleType::TIME, None),
+            Self::IP => (SampleType::IP, None),
+            Self::IREGS => (SampleType::REGS_INTR, None),
+            Self::CPU => (SampleType::CPU, Some("--sample-cpu")),
+            Self::ADDR => (SampleType::ADDR, Some("-d")),
+            Self::DATA_SRC => (SampleType::DATA_SRC, Some("-d")),
+            Self::WEIGHT => (SampleType::WEIGHT | SampleType::WEIGHT_STRUCT, Some("-W")),
+            Self::INS_LAT | Self::RETIRE_LAT => (SampleType::WEIGHT_STRUCT, Some("-W")),
+            Self::CGROUP => (SampleType::CGROUP, Some("--all-cgroups")),
+            Self::UREGS => (SampleType::REGS_USER, Some("--call-graph dwarf")),
+            Self::BRSTACK | Self::BRSTACKSYM => (SampleType::BRANCH_STACK, Some("-b")),
+            Self::PHYS_ADDR => (SampleType::PHYS_ADDR, Some("--phys-data")),
+            Self::DATA_PAGE_SIZE => (SampleType::DATA_PAGE_SIZE, Some("--data-page-size")),
+            Self::CODE_PAGE_SIZE => (SampleType::CODE_PAGE_SIZE, Some("--code-page-size")),
+            _ => return None,
+        })
+    }
+
+    fn named() -> impl Iterator<Item = (String, Self)> {
+        Self::all().iter_names().map(|(name, field)| (name.to_lowercase(), field))
+    }
 }
 
 /// perf's other fields.
@@ -31,20 +86,21 @@ const UNSUPPORTED: &[&str] = &[
     "metric", "srccode", "ipc", "tod", "machine_pid", "vcpu", "brcntr",
 ];
 
-const CODE: u32 = IP | SYM | SYMOFF | DSO;
-
 /// One `-F`.
 #[derive(Clone, Debug)]
 struct Change {
     /// The types of event that it is for, or none for all.
     pmu_types: &'static [u32],
     replaces: bool,
-    added: u32,
-    removed: u32,
+    added: FieldSet,
+    removed: FieldSet,
 }
 
+/// What the user has changed about the default fields.
 #[derive(Clone, Debug, Default)]
-pub struct Fields(Vec<Change>);
+pub struct Fields {
+    changes: Vec<Change>,
+}
 
 impl Fields {
     /// Takes in a list such as `comm,tid`, `+cpu,-period` or `trace:time,event`.
@@ -61,89 +117,70 @@ impl Fields {
                     .help("the types are hw, sw, trace, raw and break"));
             }
         };
-        let mut change = Change { pmu_types, replaces: !list.starts_with(['+', '-']), added: 0, removed: 0 };
+        let replaces = !list.starts_with(['+', '-']);
+        let mut change = Change { pmu_types, replaces, added: FieldSet::empty(), removed: FieldSet::empty() };
         for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
-            let (name, start) = (word.trim_start_matches(['+', '-']), word.as_ptr() as usize - text.as_ptr() as usize);
-            let error = |cause| Error::at(cause, text, start..start + word.len());
-            if change.replaces != (name == word) {
+            let name = word.trim_start_matches(['+', '-']);
+            let error = |cause| Error::at(cause, text, crate::span_of(word, text));
+            if replaces != (name == word) {
                 return Err(error("a list of fields either changes the default ones or replaces them")
                     .help("put `+` or `-` before every field, or before none"));
             }
-            let names = FIELDS.iter().map(|(_, name, _)| *name);
-            let Some((bit, ..)) = FIELDS.iter().find(|(_, own, _)| *own == name) else {
+            let Some((_, field)) = FieldSet::named().find(|(known, _)| known == name) else {
                 let cause =
                     if UNSUPPORTED.contains(&name) { "oxperf does not support this field" } else { "unknown field" };
-                return Err(error(cause).suggest(
-                    name,
-                    names.clone(),
-                    &format!("the fields are {}", names.collect::<Vec<_>>().join(", ")),
-                ));
+                let names: Vec<String> = FieldSet::named().map(|(name, _)| name).collect();
+                let cure = format!("the fields are {}", names.join(", "));
+                return Err(error(cause).suggest(name, names.iter().map(String::as_str), &cure));
             };
-            *(if word.starts_with('-') { &mut change.removed } else { &mut change.added }) |= bit;
+            if word.starts_with('-') {
+                change.removed |= field;
+            } else {
+                change.added |= field;
+            }
         }
-        self.0.push(change);
+        self.changes.push(change);
         Ok(())
     }
 
-    pub fn mention(&self, fields: u32) -> bool {
-        self.0.iter().any(|change| change.added & fields != 0)
+    /// Whether the user has asked for a field by name.
+    pub(super) fn mention(&self, field: FieldSet) -> bool {
+        self.changes.iter().any(|change| change.added.contains(field))
     }
 
     /// The fields for an event. Those that its samples lack are left out.
-    pub fn of(&self, attr: &Attr, shows_stack: bool) -> u32 {
-        let usual = COMM
-            | TID
-            | CPU
-            | TIME
-            | EVENT
-            | match attr.pmu_type {
-                pmu_type::TRACEPOINT => TRACE | if shows_stack { CODE } else { 0 },
-                pmu_type::RAW => {
-                    PERIOD
-                        | CODE
-                        | ADDR
-                        | DATA_SRC
-                        | WEIGHT
-                        | INS_LAT
-                        | RETIRE_LAT
-                        | PHYS_ADDR
-                        | DATA_PAGE_SIZE
-                        | CODE_PAGE_SIZE
-                }
-                _ => PERIOD | CODE,
-            };
-        let changes =
-            self.0.iter().filter(|change| change.pmu_types.is_empty() || change.pmu_types.contains(&attr.pmu_type));
-        let chosen = changes
-            .fold(usual, |fields, change| if change.replaces { 0 } else { fields } & !change.removed | change.added);
-        let lacking: u32 =
-            FIELDS.iter().filter(|(_, _, needs)| !needs.is_empty() && !attr.samples(*needs)).map(|(bit, ..)| bit).sum();
-        (chosen | if chosen & DSOFF != 0 { DSO } else { 0 }) & !lacking
+    pub(super) fn of(&self, attr: &Attr, shows_stack: bool) -> FieldSet {
+        let mut fields = FieldSet::COMM | FieldSet::TID | FieldSet::CPU | FieldSet::TIME | FieldSet::EVENT;
+        fields |= match attr.pmu_type {
+            pmu_type::TRACEPOINT if shows_stack => FieldSet::TRACE | FieldSet::CODE,
+            pmu_type::TRACEPOINT => FieldSet::TRACE,
+            pmu_type::RAW => FieldSet::PERIOD | FieldSet::CODE | FieldSet::ACCESS | FieldSet::PAGES,
+            _ => FieldSet::PERIOD | FieldSet::CODE,
+        };
+        for change in &self.changes {
+            if change.pmu_types.is_empty() || change.pmu_types.contains(&attr.pmu_type) {
+                fields = if change.replaces { change.added } else { (fields - change.removed) | change.added };
+            }
+        }
+        if fields.contains(FieldSet::DSOFF) {
+            fields |= FieldSet::DSO;
+        }
+        fields.iter().filter(|field| field.needs().is_none_or(|(parts, _)| attr.samples(parts))).collect()
     }
 
     /// Refuses a field that was asked for by name, and that no event's samples have.
-    pub fn check(&self, events: &[Event]) -> Result<()> {
-        let is_lacking = |(bit, _, needs): &&(u32, &str, SampleType)| {
-            self.mention(*bit) && !needs.is_empty() && !events.iter().any(|event| event.attr.samples(*needs))
-        };
-        let Some((bit, name, _)) = FIELDS.iter().find(is_lacking) else { return Ok(()) };
-        let option = match *bit {
-            CPU => "--sample-cpu",
-            ADDR | DATA_SRC => "-d",
-            WEIGHT | INS_LAT | RETIRE_LAT => "-W",
-            BRSTACK | BRSTACKSYM => "-b",
-            CGROUP => "--all-cgroups",
-            UREGS => "--call-graph dwarf",
-            PHYS_ADDR => "--phys-data",
-            DATA_PAGE_SIZE => "--data-page-size",
-            CODE_PAGE_SIZE => "--code-page-size",
-            _ => {
-                return Err(
-                    Error::new(format!("the samples do not have the field `{name}`")).help("leave it out of `-F`")
-                );
+    pub(super) fn check(&self, events: &[Event]) -> Result<()> {
+        for (name, field) in FieldSet::named().filter(|(_, field)| self.mention(*field)) {
+            if let Some((parts, option)) = field.needs()
+                && !events.iter().any(|event| event.attr.samples(parts))
+            {
+                let cure = match option {
+                    Some(option) => format!("record with `{option}`, or leave it out of `-F`"),
+                    None => "leave it out of `-F`".to_owned(),
+                };
+                return Err(Error::new(format!("the samples do not have the field `{name}`")).help(cure));
             }
-        };
-        Err(Error::new(format!("the samples do not have the field `{name}`"))
-            .help(format!("record with `{option}`, or leave it out of `-F`")))
+        }
+        Ok(())
     }
 }

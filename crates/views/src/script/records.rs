@@ -1,15 +1,12 @@
 //! Records other than samples as text, for `--show-*-events` and `-D`.
 
-use oxperf_analysis::feed::{Batch, Item};
 use oxperf_base::text::printable_bytes;
-use oxperf_base::{Address, Pid, Tid};
 use oxperf_format::bytes::Cursor;
 use oxperf_format::record::{Record, kind};
 use oxperf_format::sideband::{self, FileIdentity, Lineage, Mmap, Sideband};
-use std::io::Write;
 
 /// Like `%#lx`, which writes zero without a prefix.
-fn c_hex(value: u64) -> String {
+pub fn c_hex(value: u64) -> String {
     if value == 0 { "0".to_owned() } else { format!("{value:#x}") }
 }
 
@@ -35,8 +32,8 @@ fn describe_mmap(mmap: &Mmap) -> String {
     let place = format!("{}({}) @ {}", c_hex(mmap.start.0), c_hex(mmap.length), c_hex(mmap.offset.0));
     format!(
         " {}/{}: [{place}{identity}]: {access} {}",
-        mmap.pid.0 as i32,
-        mmap.tid.0 as i32,
+        mmap.pid.signed(),
+        mmap.tid.signed(),
         printable_bytes(mmap.path)
     )
 }
@@ -54,24 +51,12 @@ fn describe_namespaces(input: &mut Cursor) -> Option<String> {
 pub fn describe(record: Record) -> String {
     let details = match Sideband::parse(record) {
         Some(Sideband::Mmap(mmap)) => describe_mmap(&mmap),
-        Some(Sideband::Comm { pid: Pid(pid), tid: Tid(tid), name, is_exec }) => {
+        Some(Sideband::Comm { pid, tid, name, is_exec }) => {
             format!("{}: {}:{pid}/{tid}", if is_exec { " exec" } else { "" }, printable_bytes(name))
         }
-        Some(
-            Sideband::Fork(Lineage {
-                pid: Pid(pid),
-                tid: Tid(tid),
-                parent_pid: Pid(parent_pid),
-                parent_tid: Tid(parent_tid),
-            })
-            | Sideband::Exit(Lineage {
-                pid: Pid(pid),
-                tid: Tid(tid),
-                parent_pid: Pid(parent_pid),
-                parent_tid: Tid(parent_tid),
-            }),
-        ) => {
-            format!("({}:{}):({}:{})", pid as i32, tid as i32, parent_pid as i32, parent_tid as i32)
+        Some(Sideband::Fork(lineage) | Sideband::Exit(lineage)) => {
+            let Lineage { pid, tid, parent_pid, parent_tid } = lineage;
+            format!("({}:{}):({}:{})", pid.signed(), tid.signed(), parent_pid.signed(), parent_tid.signed())
         }
         Some(Sideband::Lost { count, .. }) => format!(" lost {count}"),
         Some(Sideband::LostSamples { count, filtered }) => {
@@ -93,7 +78,7 @@ pub fn describe(record: Record) -> String {
                 other.unwrap_or_default()
             )
         }
-        Some(Sideband::Ksymbol { address: Address(address), length, removed, name }) => {
+        Some(Sideband::Ksymbol { address, length, removed, name }) => {
             format!(
                 " addr {address:x} len {length} type 1 flags {:#x} name {}",
                 u8::from(removed),
@@ -107,69 +92,4 @@ pub fn describe(record: Record) -> String {
         None => String::new(),
     };
     format!("PERF_RECORD_{}{details}", kind::name(record.kind).unwrap_or("UNKNOWN"))
-}
-
-/// A record's bytes, and then what they mean.
-pub fn dump(batch: &Batch, item: &Item, out: &mut Vec<u8>) -> std::io::Result<()> {
-    let (record, offset) = (batch.record(item), batch.file_offset(item));
-    let size = record.bytes.len();
-    writeln!(out, "\n{} [{size:#x}]: event: {}\n.\n. ... raw event: size {size} bytes", c_hex(offset), record.kind)?;
-    for (row, bytes) in record.bytes.chunks(16).enumerate() {
-        let text: String =
-            bytes.iter().map(|byte| if (b' '..=b'~').contains(byte) { char::from(*byte) } else { '.' }).collect();
-        writeln!(
-            out,
-            ".  {:04x}: {:<48}  {text}",
-            row * 16,
-            bytes.iter().map(|byte| format!(" {byte:02x}")).collect::<String>()
-        )?;
-    }
-    let time = (record.kind < kind::ATTR)
-        .then(|| batch.metadata.identify(record))
-        .flatten()
-        .map_or(0, |(_, origin)| origin.time.0);
-    write!(out, "\n{time} {} [{size:#x}]: ", c_hex(offset))?;
-    let Some(observation) = batch.observe(item) else { return writeln!(out, "{}", describe(record)) };
-    let (sample, origin) = (&observation.sample, observation.sample.origin);
-    writeln!(
-        out,
-        "PERF_RECORD_SAMPLE(IP, {:#x}): {}/{}: {} period: {} addr: {}",
-        record.misc,
-        origin.pid.0 as i32,
-        origin.tid.0 as i32,
-        c_hex(sample.ip.0),
-        sample.period,
-        c_hex(sample.addr.0)
-    )?;
-    if !sample.callchain.is_empty() {
-        writeln!(out, "... FP chain: nr:{}", sample.callchain.len())?;
-        sample
-            .callchain
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, address)| writeln!(out, "..... {index:2}: {address:016x}"))?;
-    }
-    if !sample.branches.is_empty() {
-        writeln!(out, "... branch stack: nr:{}", sample.branches.len() / 3)?;
-        for (index, branch) in sample.branch_stack().enumerate() {
-            writeln!(
-                out,
-                "..... {index:2}: {:016x} -> {:016x} {}",
-                branch.from.0,
-                branch.to.0,
-                branch.describe_flags()
-            )?;
-        }
-    }
-    sample
-        .reading
-        .values()
-        .try_for_each(|value| writeln!(out, "..... id {:016x}, value {:016x}", value.id, value.value))?;
-    let extras =
-        [("ustack: size", sample.user_stack.len() as u64), ("weight:", sample.weight), ("data_src:", sample.data_src)];
-    extras
-        .into_iter()
-        .filter(|(_, value)| *value != 0)
-        .try_for_each(|(name, value)| writeln!(out, "... {name} {value}"))?;
-    writeln!(out, " ... thread: {}:{}", observation.task.comm, origin.tid.0 as i32)
 }

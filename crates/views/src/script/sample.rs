@@ -1,125 +1,168 @@
 //! Prints samples field by field, in perf's order and widths.
 
+use super::fields::FieldSet;
 use super::frames::FrameTexts;
-use super::{Script, TimeBase, digits, fields as field, records};
+use super::options::{Script, TimeBase};
+use super::{extras, records};
+use crate::digits;
+use oxperf_analysis::engine::{BatchPrinter, FrameCounts, TextView, Walk};
 use oxperf_analysis::feed::{Batch, Item, Observation};
-use oxperf_analysis::stack::{Frame, Mode, Resolver};
+use oxperf_analysis::stacks::Resolver;
 use oxperf_analysis::timeline::Task;
+use oxperf_base::{Nanos, Result};
 use oxperf_format::attr::{Attr, BranchType, SampleType, pmu_type};
 use oxperf_format::bytes::Put;
-use oxperf_format::features::feature;
-use oxperf_format::memory::Aspect;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{kind, misc};
-use oxperf_format::sample::{Origin, Registers};
+use oxperf_format::sample::Origin;
 use oxperf_format::tracepoint::Format;
 use std::io::Write;
 use std::sync::Arc;
 
-#[rustfmt::skip]
-const X86_REGISTERS: [&str; 24] = [
-    "AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS", "R8", "R9", "R10", "R11", "R12", "R13", "R14", "R15",
-];
+/// The batches that meet most files for the first time.
+const EARLY_BATCHES: u64 = 4;
+
+impl TextView for Script {
+    fn walk(&self) -> Walk {
+        Walk {
+            has_all_records: !self.shown_records.is_empty(),
+            is_verbatim: self.is_verbatim,
+            is_in_file_order: false,
+            // Relative times depend on the samples before.
+            is_sequential: self.time_base != TimeBase::Clock,
+        }
+    }
+
+    fn begin(&self, metadata: &Metadata, _: &mut dyn Write) -> Result<()> {
+        self.fields.check(metadata.events())
+    }
+
+    fn printer(&self) -> impl BatchPrinter {
+        SamplePrinter {
+            script: self,
+            metadata: None,
+            plans: Arc::default(),
+            texts: Vec::new(),
+            time_base: None,
+            out: Vec::new(),
+        }
+    }
+}
 
 /// How one event's samples are printed.
-struct Plan {
-    fields: u32,
+struct EventPlan {
+    fields: FieldSet,
     shows_stack: bool,
     /// Its name, padded to the longest.
     label: String,
     format: Option<Format>,
-    /// Which texts are for its stacks, and for its lone addresses.
+    /// Which texts are for its stacks.
     stack_texts: usize,
+    /// Which are for its lone addresses.
     address_texts: usize,
 }
 
-pub struct Printer<'a> {
+struct SamplePrinter<'a> {
     script: &'a Script,
     /// What the plans were made from. A pipe can bring more events.
     metadata: Option<Arc<Metadata>>,
-    plans: Arc<Vec<Plan>>,
-    pub texts: Vec<FrameTexts>,
-    time_base: Option<u64>,
-    pub out: Vec<u8>,
+    plans: Arc<Vec<EventPlan>>,
+    texts: Vec<FrameTexts>,
+    time_base: Option<Nanos>,
+    out: Vec<u8>,
 }
 
-impl<'a> Printer<'a> {
-    pub fn new(script: &'a Script) -> Self {
-        Self { script, metadata: None, plans: Arc::default(), texts: Vec::new(), time_base: None, out: Vec::new() }
+impl BatchPrinter for SamplePrinter<'_> {
+    fn print(&mut self, resolver: &mut Resolver, batch: &Batch) {
+        if self.metadata.as_ref().is_none_or(|planned| !Arc::ptr_eq(planned, &batch.metadata)) {
+            self.plan(&batch.metadata);
+        }
+        let plans = self.plans.clone();
+        let names_stacks = |plan: &EventPlan| plan.shows_stack && plan.fields.contains(FieldSet::SYM);
+        if batch.sequence < EARLY_BATCHES && plans.iter().any(names_stacks) {
+            resolver.name_ahead(batch, self.script.detail());
+        }
+        for item in &batch.items {
+            let plan = &plans[item.event.index()];
+            if !item.is_sample {
+                self.print_record(plan, batch, item);
+            } else if let Some(observation) = batch.observe(item)
+                && !plan.fields.is_empty()
+                && self.is_selected(&observation, resolver)
+            {
+                self.print_sample(plan, &observation, batch, resolver);
+            }
+        }
     }
 
-    fn texts_for(&mut self, fields: u32, is_stack: bool) -> usize {
-        let fields = fields & (field::SYM | field::SYMOFF | field::DSO | field::DSOFF | field::SRCLINE);
-        self.texts.iter().position(|texts| (texts.fields, texts.is_stack) == (fields, is_stack)).unwrap_or_else(|| {
-            self.texts.push(FrameTexts::new(fields, is_stack, self.script.detail(), self.script.full_paths));
-            self.texts.len() - 1
-        })
+    fn text(&mut self) -> &mut Vec<u8> {
+        &mut self.out
+    }
+
+    fn frame_counts(&self) -> FrameCounts {
+        let mut counts = FrameCounts::default();
+        for texts in &self.texts {
+            counts += texts.counts;
+        }
+        counts
+    }
+}
+
+impl SamplePrinter<'_> {
+    fn texts_for(&mut self, fields: FieldSet, is_stack: bool) -> usize {
+        let fields = fields & FieldSet::OF_FRAMES;
+        if let Some(known) = self.texts.iter().position(|texts| texts.fields == fields && texts.is_stack == is_stack) {
+            return known;
+        }
+        self.texts.push(FrameTexts::new(fields, is_stack, self.script.detail(), self.script.full_paths));
+        self.texts.len() - 1
     }
 
     fn plan(&mut self, metadata: &Arc<Metadata>) {
         let width = metadata.events().iter().map(|event| event.name.len()).max().unwrap_or(0).min(1024);
-        let plans = metadata.events().iter().zip(metadata.tracepoint_formats()).map(|(event, format)| {
+        let mut plans = Vec::new();
+        for (event, format) in metadata.events().iter().zip(metadata.tracepoint_formats()) {
             let has_stack = event.attr.samples(SampleType::CALLCHAIN)
                 || event.attr.branch_sample_type.contains(BranchType::CALL_STACK);
-            let fields = self.script.fields.of(&event.attr, has_stack && !self.script.hides_stacks);
-            let shows_stack = has_stack && !self.script.hides_stacks && fields & field::IP != 0;
-            let label = format!("{:>width$}: ", event.name);
-            Plan {
+            let may_show_stack = has_stack && !self.script.hides_stacks;
+            let fields = self.script.fields.of(&event.attr, may_show_stack);
+            plans.push(EventPlan {
                 fields,
-                shows_stack,
-                label,
+                shows_stack: may_show_stack && fields.contains(FieldSet::IP),
+                label: format!("{:>width$}: ", event.name),
                 format,
                 stack_texts: self.texts_for(fields, true),
                 address_texts: self.texts_for(fields, false),
-            }
-        });
-        self.plans = Arc::new(plans.collect());
+            });
+        }
+        self.plans = Arc::new(plans);
         self.metadata = Some(metadata.clone());
     }
 
-    pub fn print_batch(&mut self, resolver: &mut Resolver, batch: &Batch) {
-        if self.metadata.as_ref().is_none_or(|own| !Arc::ptr_eq(own, &batch.metadata)) {
-            self.plan(&batch.metadata);
-        }
-        let plans = self.plans.clone();
-        const EARLY_BATCHES: u64 = 4;
-        if batch.sequence < EARLY_BATCHES && plans.iter().any(|plan| plan.shows_stack && plan.fields & field::SYM != 0)
-        {
-            resolver.name_ahead(batch, self.script.detail());
-        }
-        for item in &batch.items {
-            let plan = &plans[usize::from(item.event)];
-            match batch.observe(item) {
-                Some(observation) if plan.fields != 0 && self.is_selected(&observation, resolver) => {
-                    self.print_sample(plan, &observation, batch, resolver)
-                }
-                Some(_) => {}
-                None if item.is_sample => resolver.unreadable += 1,
-                None => self.print_record(plan, batch, item),
-            }
-        }
-    }
-
     fn is_selected(&self, observation: &Observation, resolver: &mut Resolver) -> bool {
-        let (selection, task) = (&self.script.selection, observation.task);
-        selection.counts(observation)
-            && selection.shows_thread(task.pid, task.tid, &task.comm)
-            && (!selection.restricts_code() || {
-                let leaf = resolver.leaf(observation).site;
-                let site = resolver.sites().get(leaf);
-                selection.shows_code(
-                    &site.module,
-                    site.naming(self.script.detail()).symbol.as_ref().map(|symbol| &*symbol.name),
-                )
-            })
+        let selection = &self.script.selection;
+        let task = observation.task;
+        if !selection.counts(observation) || !selection.shows_thread(task.pid, task.tid, &task.comm) {
+            return false;
+        }
+        if !selection.restricts_code() {
+            return true;
+        }
+        let leaf = resolver.leaf(observation).site;
+        let site = resolver.sites().get(leaf);
+        selection.shows_code(&site.module, site.place_in_symbol(self.script.detail()).map(|(name, _)| name))
     }
 
-    fn print_record(&mut self, plan: &Plan, batch: &Batch, item: &Item) {
-        let (record, task, selection) = (batch.record(item), &batch.tasks[item.task as usize], &self.script.selection);
+    fn print_record(&mut self, plan: &EventPlan, batch: &Batch, item: &Item) {
+        let record = batch.record(item);
         if !self.script.shown_records.contains(&record.kind) {
             return;
         }
-        if let Some((_, origin)) = batch.metadata.identify(record).filter(|_| record.kind < kind::ATTR) {
+        if record.kind < kind::ATTR
+            && let Some((_, origin)) = batch.metadata.identify(record)
+        {
+            let selection = &self.script.selection;
+            let task = batch.task(item);
             if !selection.covers(&origin) || !selection.shows_thread(task.pid, task.tid, &task.comm) {
                 return;
             }
@@ -128,169 +171,102 @@ impl<'a> Printer<'a> {
         _ = writeln!(self.out, "{}", records::describe(record));
     }
 
-    fn print_start(&mut self, plan: &Plan, task: &Task, origin: Origin, record_misc: u16) {
-        let (out, has) = (&mut self.out, |fields: u32| plan.fields & fields == fields);
-        if has(field::COMM) {
+    /// The fields that samples share with other records.
+    fn print_start(&mut self, plan: &EventPlan, task: &Task, origin: Origin, record_misc: u16) {
+        let out = &mut self.out;
+        let fields = plan.fields;
+        if fields.contains(FieldSet::COMM) {
             digits::right_aligned(out, task.comm.as_bytes(), if plan.shows_stack { 0 } else { 16 });
             out.push(b' ');
         }
-        if has(field::PID | field::TID) {
-            _ = write!(out, "{:>7}/{:<7} ", origin.pid.0 as i32, origin.tid.0 as i32);
-        } else if has(field::PID) || has(field::TID) {
-            digits::id(out, if has(field::PID) { origin.pid.0 } else { origin.tid.0 }, 7);
+        if fields.contains(FieldSet::PID | FieldSet::TID) {
+            _ = write!(out, "{:>7}/{:<7} ", origin.pid.signed(), origin.tid.signed());
+        } else if fields.intersects(FieldSet::PID | FieldSet::TID) {
+            digits::id(out, if fields.contains(FieldSet::PID) { origin.pid.signed() } else { origin.tid.signed() }, 7);
             out.push(b' ');
         }
-        if has(field::CPU) {
+        if fields.contains(FieldSet::CPU) {
             out.push(b'[');
             digits::zero_filled(out, origin.cpu.0.into(), 3);
             out.put(b"] ");
         }
-        if has(field::MISC) {
-            let mode = ["", "K", "U", "H", "G", "g", "", ""][usize::from(record_misc & misc::MODE_MASK)];
+        if fields.contains(FieldSet::MISC) {
+            let mode = match record_misc & misc::MODE_MASK {
+                misc::KERNEL => "K",
+                misc::USER => "U",
+                misc::HYPERVISOR => "H",
+                misc::GUEST_KERNEL => "G",
+                misc::GUEST_USER => "g",
+                _ => "",
+            };
             _ = write!(out, "{mode:<6}");
         }
-        if has(field::TIME) {
+        if fields.contains(FieldSet::TIME) {
             let base = match self.script.time_base {
-                TimeBase::Clock => 0,
-                _ if origin.time.0 == 0 => 0,
-                TimeBase::FirstSample => *self.time_base.get_or_insert(origin.time.0),
-                TimeBase::PreviousSample => self.time_base.replace(origin.time.0).unwrap_or(origin.time.0),
+                TimeBase::Clock => Nanos::ZERO,
+                _ if origin.time == Nanos::ZERO => Nanos::ZERO,
+                TimeBase::FirstSample => *self.time_base.get_or_insert(origin.time),
+                TimeBase::PreviousSample => self.time_base.replace(origin.time).unwrap_or(origin.time),
             };
-            digits::time(out, origin.time.0.saturating_sub(base), self.script.nanoseconds);
+            digits::time(out, origin.time - base, self.script.nanoseconds);
             out.put(b": ");
         }
     }
 
-    fn print_sample(&mut self, plan: &Plan, observation: &Observation, batch: &Batch, resolver: &mut Resolver) {
-        let (sample, has) = (&observation.sample, |fields: u32| plan.fields & fields != 0);
+    fn print_sample(&mut self, plan: &EventPlan, observation: &Observation, batch: &Batch, resolver: &mut Resolver) {
+        let sample = &observation.sample;
+        let fields = plan.fields;
         self.print_start(plan, observation.task, sample.origin, observation.misc);
-        if has(field::PERIOD) {
+        if fields.contains(FieldSet::PERIOD) {
             digits::decimal(&mut self.out, sample.period, 10);
             self.out.push(b' ');
         }
-        if has(field::EVENT) {
+        if fields.contains(FieldSet::EVENT) {
             self.out.put(plan.label.as_bytes());
         }
-        if let Some(format) = plan.format.as_ref().filter(|_| has(field::TRACE)) {
-            observation.print_trace(format, resolver, self.script.detail(), &mut self.out);
+        if fields.contains(FieldSet::TRACE)
+            && let Some(format) = &plan.format
+        {
+            resolver.print_trace(observation, format, self.script.detail(), &mut self.out);
         }
-        if has(field::ADDR | field::DATA_SRC | field::WEIGHT | field::INS_LAT | field::RETIRE_LAT | field::CGROUP) {
-            _ = self.print_data(plan, observation, batch, resolver);
+        if fields.intersects(FieldSet::BEFORE_STACK) {
+            self.print_data_address(plan, observation, resolver);
+            _ = extras::print_before_stack(fields, observation, batch, &mut self.out);
         }
         if plan.shows_stack {
             self.out.push(b'\n');
             resolver.resolve_stack(observation);
             let texts = &mut self.texts[plan.stack_texts];
-            resolver.frames.iter().for_each(|frame| texts.append(*frame, resolver.sites(), &mut self.out));
-        } else if has(field::IP) {
+            for entry in &resolver.frames {
+                texts.append(*entry, resolver.sites(), &mut self.out);
+            }
+        } else if fields.contains(FieldSet::IP) {
             self.out.push(b' ');
             self.texts[plan.address_texts].append(resolver.leaf(observation), resolver.sites(), &mut self.out);
         }
-        if plan.fields >= field::IREGS {
-            _ = self.print_tail(plan, observation, batch, resolver);
+        if fields.intersects(FieldSet::AFTER_STACK) {
+            _ = extras::print_after_stack(fields, self.script.detail(), observation, batch, resolver, &mut self.out);
         }
         self.out.push(b'\n');
     }
 
-    fn print_data(
-        &mut self,
-        plan: &Plan,
-        observation: &Observation,
-        batch: &Batch,
-        resolver: &mut Resolver,
-    ) -> std::io::Result<()> {
-        let (Observation { sample, task, .. }, has) = (observation, |fields: u32| plan.fields & fields != 0);
-        if has(field::ADDR) && is_fault(&observation.event.attr) {
-            let site =
-                resolver.site(task, Mode::of_address(sample.addr.0, task), sample.addr.0, false, sample.origin.time.0);
-            self.texts[plan.address_texts].append(
-                Frame { address: sample.addr.0, site },
-                resolver.sites(),
-                &mut self.out,
-            );
-        } else if has(field::ADDR) {
-            digits::address(&mut self.out, sample.addr.0);
+    fn print_data_address(&mut self, plan: &EventPlan, observation: &Observation, resolver: &mut Resolver) {
+        if !plan.fields.contains(FieldSet::ADDR) {
+            return;
         }
-        if has(field::DATA_SRC) {
-            write!(self.out, "{:<86}", format!("{:16x} {}", sample.data_src, Aspect::describe_all(sample.data_src)))?;
+        if is_fault(&observation.event.attr) {
+            let entry = resolver.locate(observation, observation.sample.addr);
+            self.texts[plan.address_texts].append(entry, resolver.sites(), &mut self.out);
+        } else {
+            digits::address(&mut self.out, observation.sample.addr);
         }
-        let latencies = [
-            (field::WEIGHT, observation.weight()),
-            (field::INS_LAT, observation.instruction_latency()),
-            (field::RETIRE_LAT, sample.weight >> 48),
-        ];
-        latencies.into_iter().filter(|(bit, _)| has(*bit)).try_for_each(|(_, value)| write!(self.out, "{value:16}"))?;
-        if has(field::CGROUP) {
-            write!(self.out, " {}", batch.cgroups.get(&sample.cgroup).map_or("unknown", |path| path))?;
-        }
-        Ok(())
-    }
-
-    fn print_tail(
-        &mut self,
-        plan: &Plan,
-        observation: &Observation,
-        batch: &Batch,
-        resolver: &mut Resolver,
-    ) -> std::io::Result<()> {
-        let (Observation { sample, task, .. }, has) = (observation, |fields: u32| plan.fields & fields != 0);
-        for (_, registers) in [(field::IREGS, sample.interrupt_registers), (field::UREGS, sample.user_registers)]
-            .into_iter()
-            .filter(|(bit, _)| has(*bit))
-        {
-            print_registers(registers, &batch.metadata, &mut self.out)?;
-        }
-        let mut symbol = |address| {
-            let site = resolver.site(task, Mode::of_address(address, task), address, false, sample.origin.time.0);
-            let site = resolver.sites().get(site);
-            let symbol = site.naming(self.script.detail()).symbol.as_ref();
-            symbol.map_or_else(
-                || "[unknown]".to_owned(),
-                |symbol| format!("{}+{:#x}", symbol.name, site.offset.wrapping_sub(symbol.start.0)),
-            )
-        };
-        for branch in sample.branch_stack() {
-            if has(field::BRSTACK) {
-                write!(self.out, " {:#x}/{:#x}/{} ", branch.from.0, branch.to.0, branch.describe_flags())?;
-            } else if has(field::BRSTACKSYM) {
-                write!(self.out, "{}/{}/{} ", symbol(branch.from.0), symbol(branch.to.0), branch.describe_flags())?;
-            }
-        }
-        if has(field::PHYS_ADDR) {
-            digits::address(&mut self.out, sample.phys_addr);
-        }
-        for (_, size) in
-            [(field::DATA_PAGE_SIZE, sample.data_page_size), (field::CODE_PAGE_SIZE, sample.code_page_size)]
-                .into_iter()
-                .filter(|(bit, _)| has(*bit))
-        {
-            match [(30, 'G'), (20, 'M'), (10, 'K')].into_iter().find(|(shift, _)| size >> shift != 0) {
-                Some((shift, unit)) => write!(self.out, " {}{unit}", size >> shift)?,
-                None => write!(self.out, " N/A")?,
-            }
-        }
-        Ok(())
     }
 }
 
 /// Whether the sampled address is one of the task's, and so may have a name.
 fn is_fault(attr: &Attr) -> bool {
-    attr.pmu_type == pmu_type::SOFTWARE && matches!(attr.config, 2 | 5 | 6)
-}
-
-fn print_registers(registers: Registers, metadata: &Metadata, out: &mut Vec<u8>) -> std::io::Result<()> {
-    if registers.abi == 0 {
-        return Ok(());
-    }
-    let is_x86 = metadata.features.string(feature::ARCH).is_none_or(|arch| arch.contains("86"));
-    write!(out, " ABI:{} ", registers.abi)?;
-    for (number, value) in (0..64).filter_map(|number| Some((usize::from(number), registers.get(number)?))) {
-        let name = if is_x86 {
-            X86_REGISTERS.get(number)
-        } else {
-            number.checked_sub(30).and_then(|special| ["lr", "sp", "pc"].get(special))
-        };
-        write!(out, "{:>5}:{value:#x} ", name.map_or_else(|| format!("x{number}"), |name| (*name).to_owned()))?;
-    }
-    Ok(())
+    const PAGE_FAULTS: u64 = 2;
+    const MINOR_FAULTS: u64 = 5;
+    const MAJOR_FAULTS: u64 = 6;
+    attr.pmu_type == pmu_type::SOFTWARE && matches!(attr.config, PAGE_FAULTS | MINOR_FAULTS | MAJOR_FAULTS)
 }

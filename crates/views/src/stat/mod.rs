@@ -4,7 +4,7 @@ mod lines;
 pub mod prometheus;
 pub mod tree;
 
-use oxperf_analysis::counts::{Table, mean_and_error};
+use oxperf_analysis::counts::{CountTable, mean_and_error};
 use oxperf_events::metric::PlannedMetric;
 use oxperf_format::stat::{Aggregation, Count};
 use std::io::{self, Write};
@@ -64,7 +64,7 @@ pub enum Moment {
 /// The counts to show: of one run, or of each of several.
 #[derive(Clone, Copy)]
 pub struct Counts<'a> {
-    pub runs: &'a [Table],
+    pub runs: &'a [CountTable],
     /// Empty unless every event was counted for each.
     pub cgroups: &'a [String],
     /// Whether an event has a counter at a place.
@@ -85,7 +85,7 @@ struct Figure {
 }
 
 impl Counts<'_> {
-    fn of_run(&self, run: &Table, entry: &Entry, aggregate: usize, cgroup: usize) -> Count {
+    fn of_run(&self, run: &CountTable, entry: &Entry, aggregate: usize, cgroup: usize) -> Count {
         let count =
             |event: &usize| if entry.is_tool { run.of_whole_run(*event) } else { run.get(aggregate, cgroup, *event) };
         entry.events.iter().map(count).fold(Count::default(), Count::plus)

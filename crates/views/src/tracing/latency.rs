@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use oxperf_analysis::tracing::latency::{Group, Histogram, Latencies};
+use oxperf_base::Nanos;
 use oxperf_format::histogram::{Buckets, Scale};
 use serde_json::{Value, json};
 
@@ -44,10 +45,10 @@ fn print_histogram(histogram: &Histogram, buckets: &Buckets, hides_empty: bool, 
     writeln!(out, "\n# statistics  (in {})", if buckets.unit == 1 { "nsec" } else { "usec" })?;
     let mean = (durations.mean() / buckets.unit as f64).round() as u64;
     for (name, figure) in [
-        ("total time", durations.total / buckets.unit),
+        ("total time", durations.total.0 / buckets.unit),
         ("avg time", mean),
-        ("max time", durations.longest / buckets.unit),
-        ("min time", durations.shortest / buckets.unit),
+        ("max time", durations.longest.0 / buckets.unit),
+        ("min time", durations.shortest.0 / buckets.unit),
         ("count", durations.count),
     ] {
         writeln!(out, "{name:>12}: {figure:>20}")?;
@@ -92,10 +93,10 @@ fn describe(histogram: &Histogram, buckets: &Buckets, hides_empty: bool) -> Valu
         }
     }
     let durations = &histogram.durations;
-    let if_any = |time| (durations.count > 0).then_some(time);
+    let if_any = |Nanos(time)| (durations.count > 0).then_some(time);
     json!({
         "count": durations.count,
-        "sum": durations.total,
+        "sum": durations.total.0,
         "min": if_any(durations.shortest),
         "max": if_any(durations.longest),
         "buckets": listed,
@@ -110,7 +111,10 @@ pub fn print_json(latencies: &Latencies, hides_empty: bool, out: &mut dyn Write)
         match group {
             Group::Cgroup(path) => described["cgroup"] = json!(path),
             Group::Comm(name) => described["comm"] = json!(name),
-            Group::Process(pid) => (described["pid"], described["comm"]) = (json!(pid), json!(part.comm)),
+            Group::Process(pid) => {
+                described["pid"] = json!(pid.0);
+                described["comm"] = json!(part.comm);
+            }
         }
         groups.push(described);
     }
@@ -154,7 +158,7 @@ mod tests {
         let mut latencies = Latencies::new(Buckets { unit: 1000, scale: Scale::Doubling, count: 22 }, omissions);
         for (name, bucket, length) in [("a", 2, 2500), ("b\"", 4, 9000), ("a", 2, 3500)] {
             let mut durations = Durations::default();
-            durations.add(length);
+            durations.add(Nanos(length));
             latencies.add(Some(Group::Comm(name.to_owned())), String::new(), bucket, &durations);
         }
         let (mut text, mut object) = (Vec::new(), Vec::new());

@@ -1,15 +1,14 @@
 //! `lock contention` and `lock hold`
 
+use super::latency::bar;
+use oxperf_analysis::tracing::Durations;
+use oxperf_analysis::tracing::locks::{By, LockRow};
+use oxperf_base::{Ledger, Loss};
+use oxperf_format::histogram::Buckets;
 use std::io::{self, Write};
 
-use oxperf_analysis::tracing::Durations;
-use oxperf_analysis::tracing::locks::{By, Row};
-use oxperf_format::histogram::Buckets;
-
-use super::latency::bar;
-
 #[derive(Clone, Copy, PartialEq)]
-pub enum Subject {
+pub enum LockActivity {
     Waits,
     Holds,
 }
@@ -38,15 +37,15 @@ impl Column {
     pub fn of(self, durations: &Durations) -> u64 {
         match self {
             Self::Count => durations.count,
-            Self::Total => durations.total,
-            Self::Longest => durations.longest,
-            Self::Shortest => durations.shortest,
+            Self::Total => durations.total.0,
+            Self::Longest => durations.longest.0,
+            Self::Shortest => durations.shortest.0,
             Self::Mean => durations.mean() as u64,
         }
     }
 
-    fn heading(self, subject: Subject) -> String {
-        let (count, noun) = if subject == Subject::Waits { ("contended", "wait") } else { ("held", "hold") };
+    fn heading(self, subject: LockActivity) -> String {
+        let (count, noun) = if subject == LockActivity::Waits { ("contended", "wait") } else { ("held", "hold") };
         match self {
             Self::Count => count.to_owned(),
             Self::Total => format!("total {noun}"),
@@ -57,8 +56,8 @@ impl Column {
     }
 }
 
-pub struct Table<'a> {
-    pub subject: Subject,
+pub struct LockTable<'a> {
+    pub subject: LockActivity,
     pub by: By,
     pub columns: &'a [Column],
     pub is_owner: bool,
@@ -81,7 +80,7 @@ fn duration(nanoseconds: u64) -> String {
         .map_or(format!("{nanoseconds} ns"), |(size, unit)| format!("{:.2} {unit}", length / size))
 }
 
-impl Table<'_> {
+impl LockTable<'_> {
     /// `figures` has a cell for each column, and `names` says what the row is of.
     fn print_line(&self, figures: &[String], names: &[String], out: &mut dyn Write) -> io::Result<()> {
         if let Some(separator) = self.separator {
@@ -111,7 +110,7 @@ impl Table<'_> {
         write!(out, "{}", if self.separator.is_some() { "" } else { "\n" })
     }
 
-    fn names_of(&self, Row { name, number, flags, .. }: &Row) -> Vec<String> {
+    fn names_of(&self, LockRow { name, number, flags, .. }: &LockRow) -> Vec<String> {
         let kind = (self.type_name)(*flags);
         match (self.by, self.separator) {
             (By::Caller, _) => vec![kind.to_owned(), name.clone()],
@@ -128,7 +127,7 @@ impl Table<'_> {
     }
 
     /// From the first bucket that has any to the last. Beside rows for programs, its lines are comments.
-    fn print_histogram(&self, row: &Row, buckets: &Buckets, out: &mut dyn Write) -> io::Result<()> {
+    fn print_histogram(&self, row: &LockRow, buckets: &Buckets, out: &mut dyn Write) -> io::Result<()> {
         let Some((first, last)) = row.histogram.keys().min().zip(row.histogram.keys().max()) else { return Ok(()) };
         for index in *first..=*last {
             let ((start, end), count) = (buckets.range(index), row.histogram.get(&index).copied().unwrap_or(0));
@@ -144,7 +143,7 @@ impl Table<'_> {
         write!(out, "{}", if self.separator.is_some() { "" } else { "\n" })
     }
 
-    pub fn print(&self, rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
+    pub fn print(&self, rows: &[LockRow], out: &mut dyn Write) -> io::Result<()> {
         if !self.is_quiet {
             self.print_heading(out)?;
         }
@@ -176,13 +175,21 @@ pub struct Gaps {
 }
 
 impl Gaps {
-    pub fn print(&self, subject: Subject, out: &mut dyn Write) -> io::Result<()> {
+    /// What a ledger says of them.
+    pub fn of(ledger: &Ledger) -> Self {
+        let overflows = ledger.count(Loss::SumsFull);
+        let not_summed = ledger.count(Loss::SpanNotFollowed).saturating_add(overflows);
+        let missing = super::missing_events(ledger).saturating_add(not_summed);
+        Self { missing, overflows, skipped: ledger.count(Loss::ProgramSkipped) }
+    }
+
+    pub fn print(&self, subject: LockActivity, out: &mut dyn Write) -> io::Result<()> {
         match subject {
-            Subject::Waits => super::print_losses(self.missing, out)?,
-            Subject::Holds if self.missing > 0 => {
+            LockActivity::Waits => super::print_missing_events(self.missing, out)?,
+            LockActivity::Holds if self.missing > 0 => {
                 writeln!(out, "# {} holds could not be timed, and are not in these totals.", self.missing)?;
             }
-            Subject::Holds => {}
+            LockActivity::Holds => {}
         }
         if self.overflows > 0 {
             writeln!(out, "# {} of them found no room among the sums, which `-M` enlarges.", self.overflows)?;
@@ -200,18 +207,19 @@ impl Gaps {
 
 #[cfg(test)]
 mod tests {
+    use oxperf_base::Nanos;
     use oxperf_format::histogram::Scale;
 
     use super::*;
 
     #[test]
     fn columns_are_chosen_and_a_histogram_follows_its_row() {
-        let mut row = Row { name: "/a,b".to_owned(), histogram: [(10, 1), (12, 1)].into(), ..Row::default() };
-        row.durations.add(600);
-        row.durations.add(3000);
+        let mut row = LockRow { name: "/a,b".to_owned(), histogram: [(10, 1), (12, 1)].into(), ..LockRow::default() };
+        row.durations.add(Nanos(600));
+        row.durations.add(Nanos(3000));
         let print = |separator| {
-            let table = Table {
-                subject: Subject::Holds,
+            let table = LockTable {
+                subject: LockActivity::Holds,
                 by: By::Cgroup,
                 columns: &[Column::Shortest, Column::Count],
                 is_owner: false,

@@ -1,94 +1,108 @@
 //! `sched latency` and `sched timehist`
 
-use crate::script::digits;
+use crate::digits::{self, milliseconds, seconds};
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::tracing::Durations;
-use oxperf_analysis::tracing::sched::{Cpu, Happening, Identity, Schedule, Task};
+use oxperf_analysis::tracing::sched::{Action, Delayed, Identity, Schedule, ScheduledTask, SchedulerStep};
 use oxperf_base::text::printable_bytes;
+use oxperf_base::{Nanos, Pid, Tid};
 use oxperf_format::bytes::Put;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+/// What the rows of `sched latency` are ordered by, the largest first.
 #[derive(Clone, Copy)]
 pub enum Order {
+    /// The mean wait for a CPU.
     Average,
+    /// The longest one.
     Longest,
+    /// How many there were.
     Switches,
+    /// The time on a CPU.
     Runtime,
+    /// The thread's id.
     Id,
 }
 
-fn milliseconds(nanoseconds: u64) -> f64 {
-    nanoseconds as f64 / 1e6
-}
-
-fn seconds(nanoseconds: u64) -> String {
-    format!("{}.{:06}", nanoseconds / 1_000_000_000, nanoseconds % 1_000_000_000 / 1000)
-}
-
-pub fn print_latency(schedule: &Schedule, order: &[Order], merges: bool, out: &mut dyn Write) -> io::Result<()> {
-    let mut merged = BTreeMap::<(&str, u32), (Task, usize)>::new();
-    for task in schedule.tasks.values().filter(|task| task.delays.count > 0) {
-        let (sum, count) = merged.entry((&task.name, if merges { 0 } else { task.tid })).or_default();
-        if (task.delays.longest, task.longest_delay_end) >= (sum.delays.longest, sum.longest_delay_end) {
-            sum.longest_delay_end = task.longest_delay_end;
+impl Order {
+    fn rank(self, task: &ScheduledTask) -> u64 {
+        match self {
+            Self::Average => task.delays.mean() as u64,
+            Self::Longest => task.delays.longest.0,
+            Self::Switches => task.delays.count,
+            Self::Runtime => task.runtime.0,
+            Self::Id => task.tid.0.into(),
         }
-        (sum.name, sum.tid, sum.runtime, *count) =
-            (task.name.clone(), sum.tid.max(task.tid), sum.runtime.saturating_add(task.runtime), *count + 1);
-        sum.delays.merge(&task.delays);
     }
-    let mut rows: Vec<(Task, usize)> = merged.into_values().collect();
-    let rank = |task: &Task, key: &Order| {
-        [task.delays.mean() as u64, task.delays.longest, task.delays.count, task.runtime, task.tid.into()]
-            [*key as usize]
-    };
-    rows.sort_by_cached_key(|(task, _)| std::cmp::Reverse(order.iter().map(|key| rank(task, key)).collect::<Vec<_>>()));
+}
+
+/// How long each task waited for a CPU. With `merges`, the threads of one name are one row.
+pub fn print_latency(schedule: &Schedule, order: &[Order], merges: bool, out: &mut dyn Write) -> io::Result<()> {
+    let mut rows = schedule.delayed(merges);
+    rows.sort_by_cached_key(|row| Reverse(order.iter().map(|key| key.rank(&row.task)).collect::<Vec<_>>()));
     let headings = "  Task                  |   Runtime ms  |  Count   | Avg delay ms    | Max delay ms    | Max delay start           | Max delay end          |";
     writeln!(out, "\n {0}\n{headings}\n {0}", "-".repeat(139))?;
-    for (Task { name, tid, runtime, delays, longest_delay_end: end, .. }, count) in &rows {
-        let (label, start) = (
-            if *count > 1 { format!("{name}:({count})") } else { format!("{name}:{tid}") },
-            seconds(end.saturating_sub(delays.longest)),
-        );
-        let (runtime, mean, longest) = (milliseconds(*runtime), delays.mean() / 1e6, milliseconds(delays.longest));
-        write!(out, "  {label:<22}|{runtime:11.3} ms |{:9} | avg:{mean:8.3} ms | max:{longest:8.3} ms", delays.count)?;
-        writeln!(out, " | max start: {start:>12} s | max end: {:>12} s", seconds(*end))?;
+    let mut total_runtime = 0.0;
+    let mut total_count = 0;
+    for Delayed { task, threads } in &rows {
+        let ScheduledTask { name, tid, delays, longest_delay_end: end, .. } = task;
+        let label = if *threads > 1 { format!("{name}:({threads})") } else { format!("{name}:{tid}") };
+        let runtime = milliseconds(task.runtime);
+        write!(out, "  {label:<22}|{runtime:11.3} ms |{:9} |", delays.count)?;
+        write!(out, " avg:{:8.3} ms | max:{:8.3} ms", delays.mean() / 1e6, milliseconds(delays.longest))?;
+        writeln!(out, " | max start: {:>12} s | max end: {:>12} s", seconds(*end - delays.longest), seconds(*end))?;
+        total_runtime += runtime;
+        total_count += delays.count;
     }
-    let (runtime, count) = rows.iter().fold((0.0, 0), |(runtime, count), (task, _)| {
-        (runtime + milliseconds(task.runtime), count + task.delays.count)
-    });
-    writeln!(
-        out,
-        " {}\n  TOTAL:                |{runtime:11.3} ms |{count:9} |\n {}\n",
-        "-".repeat(113),
-        "-".repeat(51)
-    )
+    writeln!(out, " {}", "-".repeat(113))?;
+    writeln!(out, "  TOTAL:                |{total_runtime:11.3} ms |{total_count:9} |")?;
+    writeln!(out, " {}\n", "-".repeat(51))
 }
 
+/// `sched timehist`: a line for each step of a schedule.
 pub struct History<'a> {
+    /// The tasks to show.
     pub selection: &'a Selection,
+    /// Whether wake-ups have lines.
     pub shows_wakeups: bool,
+    /// Whether migrations have lines.
     pub shows_migrations: bool,
+    /// Whether a switch shows the state that the task left in.
     pub shows_state: bool,
+    /// Whether it shows the task that came next.
     pub shows_next: bool,
 }
 
 const NAME_WIDTH: usize = 30;
+/// In the place of a switch's three times.
+const NO_TIMES: [u8; 34] = [b' '; 34];
 
 fn append_name(task: &Identity, line: &mut Vec<u8>) {
-    if task.tid == 0 {
+    if task.tid == Tid::IDLE {
         return line.extend(b"<idle>");
     }
-    digits::id(line.put(task.name.as_bytes()).put(b"["), task.tid, 0);
-    task.pid.filter(|pid| *pid != task.tid).inspect(|pid| digits::id(line.put(b"/"), *pid, 0));
+    digits::id(line.put(task.name.as_bytes()).put(b"["), task.tid.signed(), 0);
+    if let Some(pid) = task.pid
+        && pid.main_thread() != task.tid
+    {
+        digits::id(line.put(b"/"), pid.signed(), 0);
+    }
     line.push(b']');
+}
+
+/// perf cuts these times off after their microseconds, and does not round them.
+fn cut_milliseconds(Nanos(length): Nanos) -> f64 {
+    milliseconds(Nanos(length / 1000 * 1000))
 }
 
 impl History<'_> {
     fn shows(&self, task: &Identity) -> bool {
-        self.selection.shows_thread(task.pid.unwrap_or(task.tid), task.tid, task.name)
+        self.selection.shows_thread(task.pid.unwrap_or(Pid(task.tid.0)), task.tid, task.name)
     }
 
+    /// The lines above the first step.
     pub fn print_headings(&self, out: &mut dyn Write) -> io::Result<()> {
         let [state, blank, rule] = if self.shows_state { ["  state", "       ", "  -----"] } else { [""; 3] };
         writeln!(
@@ -100,99 +114,83 @@ impl History<'_> {
         writeln!(out, "--------------- ------  {}  ---------  ---------  ---------{rule}", "-".repeat(NAME_WIDTH))
     }
 
-    /// Appends the line for a happening, if it is shown.
-    pub fn append(&self, time: u64, cpu: u32, task: &Identity, happening: &Happening, line: &mut Vec<u8>) {
-        let is_shown = match happening {
-            Happening::Ran { .. } => self.shows(task),
-            Happening::Woke(other) => self.shows_wakeups && (self.shows(task) || self.shows(other)),
-            Happening::Migrated { task: other, .. } => self.shows_migrations && (self.shows(task) || self.shows(other)),
+    /// Appends the line for a step, if it is shown.
+    pub fn append(&self, SchedulerStep { time: Nanos(time), cpu, task, action }: &SchedulerStep, line: &mut Vec<u8>) {
+        let is_shown = match action {
+            Action::Left { .. } => self.shows(task),
+            Action::Woke(other) => self.shows_wakeups && (self.shows(task) || self.shows(other)),
+            Action::Migrated { task: other, .. } => self.shows_migrations && (self.shows(task) || self.shows(other)),
         };
         if !is_shown {
             return;
         }
         digits::decimal(line, time / 1_000_000_000, 8);
         digits::zero_filled(line.put(b"."), time % 1_000_000_000 / 1000, 6);
-        digits::zero_filled(line.put(b" ["), cpu.into(), 4);
+        digits::zero_filled(line.put(b" ["), cpu.0.into(), 4);
         let start = line.put(b"]  ").len();
         append_name(task, line);
         digits::pad(line, (start + NAME_WIDTH).saturating_sub(line.len()) + 1);
-        match happening {
-            Happening::Ran { wait, delay, run, state, next } => {
-                for microseconds in [wait, delay, run].map(|length| length / 1000) {
+        match action {
+            Action::Left { wait, delay, run, state, next } => {
+                for microseconds in [wait, delay, run].map(|Nanos(length)| length / 1000) {
                     digits::decimal(line, microseconds / 1000, 6);
                     digits::zero_filled(line.put(b"."), microseconds % 1000, 3);
                     line.push(b' ');
                 }
-                _ = self.shows_state.then(|| write!(line, " {:>5} ", if task.tid == 0 { 'I' } else { *state }));
-                _ = self.shows_next.then(|| write!(line, " next: {}[{}]", printable_bytes(next.name()), next.tid));
+                if self.shows_state {
+                    _ = write!(line, " {:>5} ", if task.tid == Tid::IDLE { 'I' } else { *state });
+                }
+                if self.shows_next {
+                    _ = write!(line, " next: {}[{}]", printable_bytes(next.name()), next.tid);
+                }
             }
-            Happening::Woke(other) => append_name(other, line.put(&[b' '; 34]).put(b"awakened: ")),
-            Happening::Migrated { task, from, to } => {
-                append_name(task, line.put(&[b' '; 34]).put(b"migrated: "));
+            Action::Woke(other) => append_name(other, line.put(&NO_TIMES).put(b"awakened: ")),
+            Action::Migrated { task, from, to } => {
+                append_name(task, line.put(&NO_TIMES).put(b"migrated: "));
                 _ = write!(line, " cpu {from} => {to}");
             }
         }
         line.push(b'\n');
     }
 
+    /// The totals of each task that is shown, and of each CPU.
     pub fn print_summary(&self, schedule: &Schedule, out: &mut dyn Write) -> io::Result<()> {
+        let is_listed =
+            |task: &&ScheduledTask| task.tid != Tid::IDLE && task.runs.count > 0 && self.shows(&task.identity());
+        let mut tasks: Vec<&ScheduledTask> = schedule.tasks.values().filter(is_listed).collect();
+        tasks.sort_by_key(|task| task.tid);
         writeln!(
             out,
             "\nRuntime summary\n{:>NAME_WIDTH$}  parent   sched-in     run-time    min-run     avg-run     max-run  stddev  migrations",
             "comm"
         )?;
-        writeln!(
-            out,
-            "{:NAME_WIDTH$}            (count)       (msec)     (msec)      (msec)      (msec)       %\n{}",
-            "",
-            "-".repeat(117)
-        )?;
-        let (mut tasks, mut all): (Vec<&Task>, _) = (
-            schedule
-                .tasks
-                .values()
-                .filter(|task| task.tid != 0 && task.runs.count > 0 && self.shows(&task.identity()))
-                .collect(),
-            Durations::default(),
-        );
-        tasks.sort_by_key(|task| task.tid);
+        writeln!(out, "{:NAME_WIDTH$}            (count)       (msec)     (msec)      (msec)      (msec)       %", "")?;
+        writeln!(out, "{}", "-".repeat(117))?;
+        let mut all = Durations::default();
         for task in &tasks {
-            let (mut name, runs) = (Vec::new(), &task.runs);
-            append_name(&task.identity(), &mut name);
-            let [total, least, mean, most] = [runs.total, runs.shortest, runs.mean() as u64, runs.longest]
-                .map(|length| milliseconds(length / 1000 * 1000));
-            write!(
-                out,
-                "{:>NAME_WIDTH$}  {:>6} {:>10} ",
-                String::from_utf8_lossy(&name),
-                schedule.parents.get(&task.tid).map_or(-1, |parent| i64::from(*parent)),
-                runs.count
-            )?;
-            writeln!(
-                out,
-                "{total:>12.3} {least:>10.3} {mean:>11.3} {most:>11.3} {:>7.2} {:>7}",
-                runs.spread(),
-                task.migrations
-            )?;
-            all.merge(runs);
+            print_runs(task, schedule.parents.get(&task.tid), out)?;
+            all.merge(&task.runs);
         }
-        let span = schedule.span.map_or(0, |(first, last)| last.saturating_sub(first));
+        let span = schedule.span();
         writeln!(out, "\nIdle stats:")?;
-        for (cpu, Cpu { idle_time: idle, .. }) in schedule.cpus.iter().collect::<BTreeMap<_, _>>() {
-            writeln!(
-                out,
-                "    CPU {cpu:2} idle for {:10.3}  msec  ({:6.2}%)",
-                milliseconds(*idle),
-                100.0 * *idle as f64 / span.max(1) as f64
-            )?;
+        for (cpu, usage) in schedule.cpus.iter().collect::<BTreeMap<_, _>>() {
+            let share = 100.0 * usage.idle_time.0 as f64 / span.0.max(1) as f64;
+            writeln!(out, "    CPU {cpu:2} idle for {:10.3}  msec  ({share:6.2}%)", milliseconds(usage.idle_time))?;
         }
-        writeln!(
-            out,
-            "\n    Total number of unique tasks: {}\nTotal number of context switches: {}",
-            tasks.len(),
-            schedule.switches
-        )?;
-        writeln!(out, "           Total run time (msec): {:.3}", milliseconds(all.total / 1000 * 1000))?;
+        writeln!(out, "\n    Total number of unique tasks: {}", tasks.len())?;
+        writeln!(out, "Total number of context switches: {}", schedule.switches)?;
+        writeln!(out, "           Total run time (msec): {:.3}", cut_milliseconds(all.total))?;
         writeln!(out, "    Total scheduling time (msec): {:.3}  (x {})", milliseconds(span), schedule.cpus.len())
     }
+}
+
+fn print_runs(task: &ScheduledTask, parent: Option<&Tid>, out: &mut dyn Write) -> io::Result<()> {
+    let mut name = Vec::new();
+    append_name(&task.identity(), &mut name);
+    let runs = &task.runs;
+    let parent = parent.map_or(-1, |parent| parent.signed());
+    write!(out, "{:>NAME_WIDTH$}  {parent:>6} {:>10} ", String::from_utf8_lossy(&name), runs.count)?;
+    let [total, least, mean, most] =
+        [runs.total, runs.shortest, Nanos(runs.mean() as u64), runs.longest].map(cut_milliseconds);
+    writeln!(out, "{total:>12.3} {least:>10.3} {mean:>11.3} {most:>11.3} {:>7.2} {:>7}", runs.spread(), task.migrations)
 }

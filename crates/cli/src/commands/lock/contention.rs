@@ -13,7 +13,7 @@ use oxperf_base::{Error, Machine, Result};
 use oxperf_bpf::locks::{Names, contention, real_time};
 use oxperf_capture::Notice;
 use oxperf_capture::locks::Plan;
-use oxperf_views::tracing::locks::{Gaps, Subject};
+use oxperf_views::tracing::locks::{Gaps, LockActivity};
 
 /// Show the waits for the kernel's locks, from a recording or with BPF
 #[derive(Parser)]
@@ -77,18 +77,20 @@ impl ContentionFlags {
         if names.address_of(real_time::TELLTALE).is_some() {
             waits.retain_mut(|(wait, _)| {
                 let functions: Vec<String> =
-                    wait.stack.iter().filter_map(|address| Some(names.find(*address)?.0)).collect();
-                let Some((lock, flags)) = real_time::interpret(wait.lock, wait.flags, &functions) else { return false };
-                (wait.lock, wait.flags) = (lock, flags);
+                    wait.stack.iter().filter_map(|address| Some(names.find(*address)?.name)).collect();
+                let Some((lock, flags)) = real_time::interpret(wait.lock.0, wait.flags, &functions) else {
+                    return false;
+                };
+                (wait.lock, wait.flags) = (oxperf_base::Address(lock), flags);
                 true
             });
         }
         for (wait, _) in waits.iter_mut().filter(|_| needs_locks) {
-            let by_symbol = || names.find(wait.lock).filter(|(_, offset)| *offset == 0).map(|(name, _)| name);
+            let by_symbol = || names.find(wait.lock).filter(|place| place.bytes == 0).map(|place| place.name);
             wait.lock_name =
-                lock_names.as_ref().map_or_else(by_symbol, |names| names.get(wait.lock).map(str::to_owned));
+                lock_names.as_ref().map_or_else(by_symbol, |names| names.get(wait.lock.0).map(str::to_owned));
         }
-        let gaps = Gaps { missing: opened.analysis.tally().lost(), ..Gaps::default() };
+        let gaps = Gaps::of(&opened.analysis.ledger());
         Ok(Found { waits, names, gaps, exit_code: opened.finish()? })
     }
 }
@@ -102,7 +104,7 @@ impl Run for ContentionFlags {
             query.by = By::Thread;
         }
         let frames = self.input.reading.max_stack.unwrap_or(USUAL_FRAMES);
-        let look = Look { subject: Subject::Waits, is_owner: self.lock_owner, frames, buckets: None };
+        let look = Look { subject: LockActivity::Waits, is_owner: self.lock_owner, frames, buckets: None };
         let out = terminal::file_or_standard_error(self.table.output.as_deref())?;
         let found = if self.use_bpf { self.measure(&query, &look)? } else { self.read(&query, invocation)? };
         self.table.print(found, &query, &look, out)

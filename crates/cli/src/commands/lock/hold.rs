@@ -11,7 +11,7 @@ use oxperf_base::{Machine, Result};
 use oxperf_bpf::locks::{holds, sums};
 use oxperf_capture::Notice;
 use oxperf_capture::locks::Plan;
-use oxperf_views::tracing::locks::Subject;
+use oxperf_views::tracing::locks::LockActivity;
 
 /// Show how long the kernel's locks are held, and by whom
 #[derive(Parser)]
@@ -42,7 +42,7 @@ impl Run for HoldFlags {
         query.lock_functions = plan.functions(&kernel);
         query.distinct_frames = self.max_stack;
         let buckets = self.histogram.then_some(sums::BUCKETS);
-        let look = Look { subject: Subject::Holds, is_owner: false, frames: self.max_stack, buckets };
+        let look = Look { subject: LockActivity::Holds, is_owner: false, frames: self.max_stack, buckets };
         let out = terminal::file_or_standard_error(self.table.output.as_deref())?;
         let run = LiveRun { table: &self.table, target: &self.target, query: &query, look: &look };
         for caveat in &plan.caveats {

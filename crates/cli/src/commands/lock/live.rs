@@ -61,11 +61,11 @@ impl LiveRun<'_> {
         let mut waits = Vec::new();
         for sum in summed.sums {
             let wait = Wait {
-                lock: sum.lock,
+                lock: oxperf_base::Address(sum.lock),
                 lock_name: sum.own_lock.or_else(|| names.as_ref()?.get(sum.lock)).map(str::to_owned),
                 flags: sum.flags,
-                stack: sum.stack,
-                thread: sum.thread.map(|(tid, name)| (tid, name.into())),
+                stack: sum.stack.into_iter().map(oxperf_base::Address).collect(),
+                thread: sum.thread.map(|(tid, name)| (oxperf_base::Tid(tid), name.into())),
                 cgroup: keys.cgroup.then(|| outcome.cgroup_names.get(sum.cgroup)),
                 bucket: sum.lengths.bucket,
             };

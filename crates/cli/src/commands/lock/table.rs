@@ -8,7 +8,7 @@ use oxperf_base::Result;
 use oxperf_bpf::locks::kinds::{Types, type_name};
 use oxperf_bpf::locks::{Mode, OneLock};
 use oxperf_format::histogram::Buckets;
-use oxperf_views::tracing::locks::{Column, Gaps, Subject, Table};
+use oxperf_views::tracing::locks::{Column, Gaps, LockActivity, LockTable};
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -84,7 +84,7 @@ pub struct Found {
 
 /// What the two commands' tables differ in.
 pub struct Look {
-    pub subject: Subject,
+    pub subject: LockActivity,
     pub is_owner: bool,
     pub frames: usize,
     pub buckets: Option<Buckets>,
@@ -132,7 +132,7 @@ impl TableFlags {
         if !are_columns_fixed && !columns.contains(&self.key) {
             columns.push(self.key);
         }
-        let table = Table {
+        let table = LockTable {
             subject: look.subject,
             by: query.by,
             columns: &columns,

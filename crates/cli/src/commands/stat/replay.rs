@@ -6,8 +6,7 @@ use crate::invocation::Invocation;
 use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::counts::Table;
-use oxperf_analysis::stat_file::{self, Round, Setup};
+use oxperf_analysis::counts::{self, CountTable, Round, Setup, Unit};
 use oxperf_base::{Error, Result};
 use oxperf_events::EventSpec;
 use oxperf_format::features::feature;
@@ -36,7 +35,8 @@ impl ReportFlags {
     ) -> std::io::Result<()> {
         let entries = metadata.events().iter().enumerate().map(|(index, event)| {
             let spec = EventSpec::new(&event.name, event.attr);
-            let (unit, scale) = setup.units.get(&index).cloned().unwrap_or((spec.unit.clone(), spec.scale));
+            let Unit { name: unit, scale } =
+                setup.units.get(&index).cloned().unwrap_or(Unit { name: spec.unit.clone(), scale: spec.scale });
             Entry {
                 is_tool: spec.tool().is_some(),
                 name: spec.name,
@@ -50,14 +50,14 @@ impl ReportFlags {
         let (view, topology) =
             (Stat { entries: entries.collect(), ..self.form.view() }, metadata.features.topology().unwrap_or_default());
         let aggregation = self.form.aggregation().unwrap_or(setup.aggregation);
-        let mut table = Table::new(&setup.places, view.entries.len(), aggregation, setup.scales, |cpu| {
-            topology.get(cpu as usize).copied().unwrap_or_default()
+        let mut table = CountTable::new(&setup.places, view.entries.len(), aggregation, setup.scales, |cpu| {
+            topology.get(cpu.index()).copied().unwrap_or_default()
         });
         round
             .counts
             .iter()
-            .filter(|(slot, ..)| slot.event < view.entries.len())
-            .for_each(|(slot, _, count)| table.add(*slot, *count));
+            .filter(|reading| reading.slot.event < view.entries.len())
+            .for_each(|reading| table.add(reading.slot, reading.increase));
         let moment = if setup.interval.is_zero() { Moment::Whole } else { Moment::Interval(round.elapsed) };
         if moment == Moment::Whole {
             view.print_title(&format!("'{}'", metadata.features.command_line().unwrap_or_default().join(" ")), 1, out)?;
@@ -83,7 +83,7 @@ impl Run for ReportFlags {
         }
         // As from `stat` itself, the results go to standard error.
         let mut out = terminal::buffered(std::io::stderr().as_fd().try_clone_to_owned()?);
-        stat_file::replay(&opened.analysis, |setup, round| {
+        counts::replay(&opened.analysis, |setup, round| {
             Ok(self.print(&metadata, setup, round, std::mem::take(&mut is_first), &mut out)?)
         })?;
         out.flush()?;

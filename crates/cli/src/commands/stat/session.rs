@@ -4,8 +4,7 @@ use super::Flags;
 use super::plan::Planned;
 use crate::invocation::Invocation;
 use crate::terminal::{self, Output, Voice};
-use oxperf_analysis::counts::Table;
-use oxperf_analysis::stat_file::Setup;
+use oxperf_analysis::counts::{CountTable, Setup, Unit};
 use oxperf_base::{Error, Result};
 use oxperf_capture::count::{self, Counting, Layout, Step};
 use oxperf_capture::record::OutputFile;
@@ -84,8 +83,8 @@ struct Session<'a> {
 
 /// The sums of one run, as far as they are needed.
 struct Tables {
-    interval: Option<Table>,
-    total: Option<Table>,
+    interval: Option<CountTable>,
+    total: Option<CountTable>,
     writer: Option<StatWriter>,
 }
 
@@ -97,7 +96,7 @@ impl Session<'_> {
     fn show(
         view: &Stat,
         layout: &Layout,
-        runs: &[Table],
+        runs: &[CountTable],
         moment: Moment,
         print: impl FnOnce(&Stat, &Counts) -> std::io::Result<()>,
     ) -> Result<()> {
@@ -107,7 +106,7 @@ impl Session<'_> {
         Ok(print(view, &Counts { runs, cgroups: &cgroups, applies: &applies, moment })?)
     }
 
-    fn print(&mut self, layout: &Layout, runs: &[Table], moment: Moment, has_heading: bool) -> Result<()> {
+    fn print(&mut self, layout: &Layout, runs: &[CountTable], moment: Moment, has_heading: bool) -> Result<()> {
         let (out, is_tree) = (&mut self.out, self.flags.tree);
         Self::show(&self.view, layout, runs, moment, |view, counts| {
             if is_tree { tree::print(view, counts, out) } else { view.print_counts(counts, has_heading, out) }
@@ -135,9 +134,9 @@ impl Session<'_> {
             units: layout
                 .events
                 .iter()
-                .map(|spec| (spec.unit.clone(), spec.scale))
+                .map(|spec| Unit { name: spec.unit.clone(), scale: spec.scale })
                 .enumerate()
-                .filter(|(_, (unit, _))| !unit.is_empty())
+                .filter(|(_, unit)| !unit.name.is_empty())
                 .collect(),
         };
         let (file, destination) = OutputFile::create(path)?;
@@ -151,7 +150,7 @@ impl Session<'_> {
 
     fn read(&self, counting: &mut Counting, tables: &mut Tables) -> Result<()> {
         for table in [&mut tables.interval, &mut tables.total].into_iter().flatten() {
-            table.add_new_places(&counting.layout().places, |cpu| self.catalog.machine.place_of(cpu));
+            table.add_new_places(&counting.layout().places, |cpu| self.catalog.machine.place_of(cpu.0));
         }
         let mut add = |slot, count| {
             [&mut tables.interval, &mut tables.total].into_iter().flatten().for_each(|table| table.add(slot, count));
@@ -183,7 +182,7 @@ impl Session<'_> {
     }
 
     /// Also says whether the user interrupted it.
-    fn run_once(&mut self, recording: Option<&Path>) -> Result<(Option<Table>, Times, Option<Exit>, bool)> {
+    fn run_once(&mut self, recording: Option<&Path>) -> Result<(Option<CountTable>, Times, Option<Exit>, bool)> {
         let (flags, voice) = (self.flags, self.voice());
         let mut notify = |notice| voice.tell(notice);
         let listener = flags.prometheus.as_deref().map(count::listen_for_scrapes).transpose()?;
@@ -203,8 +202,8 @@ impl Session<'_> {
         self.view = self.planned.view(flags, layout);
         let table = || {
             let aggregation = flags.form.aggregation().unwrap_or_default();
-            let mut table = Table::new(&layout.places, layout.events.len(), aggregation, !flags.no_scale, |cpu| {
-                self.catalog.machine.place_of(cpu)
+            let mut table = CountTable::new(&layout.places, layout.events.len(), aggregation, !flags.no_scale, |cpu| {
+                self.catalog.machine.place_of(cpu.0)
             });
             table.reserve(layout.cgroup_count());
             table
@@ -312,7 +311,7 @@ pub fn run(flags: &Flags, recording: Option<&Path>, invocation: &Invocation) -> 
         }
     }
     let Some(layout) = session.layout.take() else { return Ok(code) };
-    Table::align(&mut tables);
+    CountTable::align(&mut tables);
     if flags.interval_print.is_none() || flags.summary {
         session.view.print_title(&flags.target.describe(), times.len(), &mut session.out)?;
         let moment = if flags.interval_print.is_some() { Moment::Summary } else { Moment::Whole };

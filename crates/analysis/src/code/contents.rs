@@ -1,0 +1,81 @@
+//! A module's names once they are read, in each of their forms.
+
+use super::naming::{Detail, ModuleSymbol, Naming};
+use super::offset::ModuleOffset;
+use super::sources::NameSources;
+use oxperf_base::Address;
+use oxperf_symbols::Binary;
+use oxperf_symbols::jit::JitCode;
+
+/// A slide takes a kernel's offsets to the addresses that its symbols have.
+pub(super) enum Contents {
+    File(Box<Binary>),
+    KernelImage {
+        binary: Box<Binary>,
+        slide: u64,
+    },
+    Kallsyms {
+        slide: u64,
+    },
+    Jit {
+        code: JitCode,
+        /// Takes the recording's times to the compiler's. It wraps around where those are earlier.
+        clock_offset: u64,
+    },
+    None,
+}
+
+impl Contents {
+    pub fn binary(&self) -> Option<&Binary> {
+        match self {
+            Self::File(binary) | Self::KernelImage { binary, .. } => Some(binary),
+            _ => None,
+        }
+    }
+
+    /// The binary, and the address that its linker gave to an offset.
+    pub fn binary_at(&self, offset: ModuleOffset) -> Option<(&Binary, Address)> {
+        match self {
+            Self::File(binary) => Some((binary, binary.elf.address_of(offset.file_offset())?)),
+            Self::KernelImage { binary, slide } => Some((binary, offset.slid(*slide))),
+            _ => None,
+        }
+    }
+
+    pub fn look_up(&self, offset: ModuleOffset, detail: Detail, sources: &NameSources) -> Option<Naming> {
+        match self {
+            Self::File(_) | Self::KernelImage { .. } => {
+                let (binary, address) = self.binary_at(offset)?;
+                let symbol = binary.symbol(address).map(|symbol| ModuleSymbol::around(symbol, address, offset));
+                let has_inlines = detail.inlines && symbol.is_some();
+                let inlines = if has_inlines { binary.inlines(address, detail.lines) } else { Vec::new() };
+                Some(Naming { symbol, inlines, line: if detail.lines { binary.line(address) } else { None } })
+            }
+            Self::Kallsyms { slide } => {
+                let address = offset.slid(*slide);
+                let symbol = sources.kallsyms().ok()?.find(address)?;
+                Some(Naming::of_symbol(Some(ModuleSymbol::around(symbol, address, offset))))
+            }
+            Self::Jit { code, .. } => {
+                let (index, bytes) = offset.jit_function()?;
+                let function = code.functions.get(index)?;
+                let start = offset.minus(bytes);
+                let end = ModuleOffset::from_number(start.number().saturating_add(function.size));
+                Some(Naming {
+                    symbol: Some(ModuleSymbol { name: function.name.to_string(), start, end }),
+                    inlines: Vec::new(),
+                    line: function.line_at(bytes).filter(|_| detail.lines).cloned(),
+                })
+            }
+            Self::None => None,
+        }
+    }
+
+    /// Why it may give fewer names than it should.
+    pub fn damage(&self) -> Option<&'static str> {
+        match self {
+            Self::Jit { code, .. } => code.is_damaged.then_some("some of its entries are cut or damaged"),
+            _ => self.binary()?.damage(),
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! What holds code, and gives names to it: files, the kernel, and the memory of JIT compilers.
+//!
+//! The timeline makes the modules. None is read before a later stage asks it for a name or an unwinding rule.
+
+mod archive;
+mod contents;
+mod jit;
+mod kernel;
+mod module;
+mod naming;
+mod offset;
+mod sources;
+
+pub(crate) use archive::encode_table;
+pub use module::{Module, ModuleId, ModuleKind};
+pub use naming::{Detail, FULL_DETAIL, ModuleSymbol, Naming};
+pub use offset::ModuleOffset;
+pub(crate) use sources::NameSources;

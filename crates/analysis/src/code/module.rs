@@ -1,0 +1,239 @@
+//! Something that holds code: a file, the kernel, or a JIT compiler's memory. It gives names to its offsets.
+
+use super::archive::ArchivedTable;
+use super::contents::Contents;
+use super::jit::{self, Jitdump};
+use super::kernel;
+use super::naming::{Detail, ModuleSymbol, Naming};
+use super::offset::ModuleOffset;
+use super::sources::NameSources;
+use crate::index::index_type;
+use oxperf_base::{Address, Nanos, Pid};
+use oxperf_symbols::unwind::Rule;
+use oxperf_symbols::{Binary, Missing, Wanted};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+index_type! {
+    /// A module of one analysis. They are numbered as they first appear, and so alike in every run.
+    ModuleId
+}
+
+/// Where a module's names come from, and what its offsets count from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ModuleKind {
+    /// A program or a library. Offsets are those of the file.
+    File,
+    /// The library that the kernel maps into every process. Offsets count from its start.
+    Vdso,
+    /// The executable anonymous memory of a process. Offsets are in its functions, or else addresses.
+    Jit {
+        /// The process, which names its compiler's files.
+        pid: Pid,
+    },
+    /// The kernel's image. Offsets are the recorded addresses.
+    Kernel {
+        /// A symbol whose address shows where the kernel was loaded.
+        anchor: String,
+        /// The recorded address of that symbol.
+        anchor_address: Address,
+    },
+    /// Offsets count from its start.
+    KernelModule {
+        /// Where it was loaded.
+        address: Address,
+    },
+    /// Code that the kernel made, such as a BPF program. Offsets count from its start.
+    KernelFunction {
+        /// In bytes.
+        size: u64,
+    },
+    /// Mapped, but with no names to give.
+    Nameless,
+    /// Stands for addresses that nothing is mapped at. Offsets are those addresses.
+    Unmapped {
+        /// Whether the processor was in the kernel.
+        is_kernel: bool,
+    },
+}
+
+/// One distinct thing that a recording maps, however many processes map it.
+pub struct Module {
+    /// Tells it from the others.
+    pub id: ModuleId,
+    /// As it was recorded, but safe to print.
+    pub path: String,
+    /// The short name that reports show.
+    pub name: String,
+    /// What it is.
+    pub kind: ModuleKind,
+    /// What identifies its file.
+    pub wanted: Wanted,
+    sources: Arc<NameSources>,
+    archived: Option<Arc<ArchivedTable>>,
+    jitdump: OnceLock<Jitdump>,
+    contents: OnceLock<Result<Contents, Missing>>,
+}
+
+impl Module {
+    /// The ids before it are those of the two unmapped modules.
+    pub(crate) const FIRST_ID: ModuleId = ModuleId(2);
+
+    pub(crate) fn new(
+        id: ModuleId,
+        path: String,
+        name: String,
+        kind: ModuleKind,
+        wanted: Wanted,
+        sources: Arc<NameSources>,
+    ) -> Self {
+        let archived = sources.archive.table(|| archive_key(&path, &wanted));
+        Self { id, path, name, kind, wanted, sources, archived, jitdump: OnceLock::new(), contents: OnceLock::new() }
+    }
+
+    pub(crate) fn unmapped(is_kernel: bool, sources: Arc<NameSources>) -> Self {
+        let name = || "[unknown]".to_owned();
+        let kind = ModuleKind::Unmapped { is_kernel };
+        Self::new(ModuleId(is_kernel.into()), name(), name(), kind, Wanted::default(), sources)
+    }
+
+    /// Whether its code runs in the kernel.
+    #[inline]
+    pub fn is_kernel(&self) -> bool {
+        matches!(
+            self.kind,
+            ModuleKind::Kernel { .. }
+                | ModuleKind::KernelModule { .. }
+                | ModuleKind::KernelFunction { .. }
+                | ModuleKind::Unmapped { is_kernel: true }
+        )
+    }
+
+    /// Whether a compiler in its process made its code.
+    #[inline]
+    pub fn is_jit(&self) -> bool {
+        matches!(self.kind, ModuleKind::Jit { .. })
+    }
+
+    /// Whether it only stands for addresses that nothing is mapped at.
+    pub fn is_unmapped(&self) -> bool {
+        matches!(self.kind, ModuleKind::Unmapped { .. })
+    }
+
+    /// What its names are stored under in an archive.
+    pub(crate) fn archive_key(&self) -> Vec<u8> {
+        archive_key(&self.path, &self.wanted)
+    }
+
+    /// A path of the recorded machine, on this one.
+    pub(crate) fn rooted(&self, path: &Path) -> PathBuf {
+        self.sources.finder.rooted(path)
+    }
+
+    /// For the kernel: where a symbol was while the recording was made.
+    pub fn kernel_address_of(&self, name: &str) -> Option<Address> {
+        match self.contents() {
+            Contents::Kallsyms { slide } => Some(self.sources.kallsyms().ok()?.address_of(name)?.minus(*slide)),
+            Contents::KernelImage { binary, slide } => Some(binary.symbols().named(name).next()?.start.minus(*slide)),
+            _ => None,
+        }
+    }
+
+    /// Whether this is the running kernel, at the address that it has now.
+    pub fn is_running_kernel(&self) -> bool {
+        let ModuleKind::Kernel { anchor, anchor_address } = &self.kind else { return false };
+        self.sources.is_running_kernel()
+            && self.sources.kallsyms().is_ok_and(|symbols| symbols.address_of(anchor) == Some(*anchor_address))
+    }
+
+    pub(crate) fn set_jitdump(&self, path: &[u8], mapped_at: Nanos) {
+        _ = self.jitdump.set(Jitdump { path: PathBuf::from(OsStr::from_bytes(path)), mapped_at });
+    }
+
+    fn contents(&self) -> &Contents {
+        self.contents.get_or_init(|| self.load()).as_ref().unwrap_or(&Contents::None)
+    }
+
+    fn load(&self) -> Result<Contents, Missing> {
+        let sources = &*self.sources;
+        let build_id = self.wanted.build_id.as_deref();
+        let file = |elf| Contents::File(Box::new(Binary::new(elf, sources.finder.clone())));
+        match &self.kind {
+            ModuleKind::File => sources.finder.binary(&self.wanted).map(file),
+            ModuleKind::Vdso => sources.finder.vdso(build_id, sources.is_running_kernel()).map(file),
+            ModuleKind::Jit { pid } => jit::load(*pid, self.jitdump.get(), &self.wanted.path, sources),
+            ModuleKind::Kernel { anchor, anchor_address } => {
+                kernel::load_image(anchor, *anchor_address, build_id, sources)
+            }
+            ModuleKind::KernelModule { address } => kernel::load_module(&self.name, *address, build_id, sources),
+            ModuleKind::KernelFunction { .. } | ModuleKind::Nameless | ModuleKind::Unmapped { .. } => {
+                Ok(Contents::None)
+            }
+        }
+    }
+
+    /// For JIT code: the offset of whatever was at an address at some time.
+    pub(crate) fn jit_offset(&self, address: Address, is_return: bool, time: Nanos) -> ModuleOffset {
+        if let Contents::Jit { code, clock_offset } = self.contents()
+            && let Some(index) = code.find(address.minus(is_return.into()), Nanos(time.0.wrapping_add(*clock_offset)))
+        {
+            return ModuleOffset::in_jit_function(index, address.bytes_from(code.functions[index].start));
+        }
+        ModuleOffset::at_address(address)
+    }
+
+    /// The binary, and the address that its linker gave to an offset.
+    pub fn binary_at(&self, offset: ModuleOffset) -> Option<(&Binary, Address)> {
+        self.contents().binary_at(offset)
+    }
+
+    pub(crate) fn unwind_rule(&self, offset: ModuleOffset) -> Option<Rule> {
+        if !matches!(self.kind, ModuleKind::File | ModuleKind::Vdso) {
+            return None;
+        }
+        let (binary, address) = self.binary_at(offset)?;
+        binary.unwind_rule(address)
+    }
+
+    /// The build id that the recording gives, or else that of the file that stands in for it.
+    pub fn build_id(&self) -> Option<&[u8]> {
+        self.wanted.build_id.as_deref().or_else(|| self.contents().binary()?.elf.build_id())
+    }
+
+    /// The names of an offset: those that the recording has archived, or else those of the module's own file.
+    pub fn name_offset(&self, offset: ModuleOffset, detail: Detail) -> Naming {
+        let archived = self.archived.as_ref().and_then(|table| table.find(offset, detail));
+        let mut naming = archived.or_else(|| self.look_up(offset, detail)).unwrap_or_default();
+        naming.make_printable();
+        naming
+    }
+
+    fn look_up(&self, offset: ModuleOffset, detail: Detail) -> Option<Naming> {
+        if let ModuleKind::KernelFunction { size } = self.kind {
+            let start = ModuleOffset::START;
+            return Some(Naming::of_symbol(Some(ModuleSymbol {
+                name: self.name.clone(),
+                start,
+                end: start.plus(size),
+            })));
+        }
+        self.contents().look_up(offset, detail, &self.sources)
+    }
+
+    /// Why it gave no names, if it was asked for any.
+    pub fn missing(&self) -> Option<&Missing> {
+        self.contents.get()?.as_ref().err()
+    }
+
+    /// Why it may have given fewer names than it should.
+    pub fn damage(&self) -> Option<&'static str> {
+        self.contents.get()?.as_ref().ok()?.damage()
+    }
+}
+
+fn archive_key(path: &str, wanted: &Wanted) -> Vec<u8> {
+    let id = wanted.build_id.as_deref().or(wanted.fingerprint.as_deref()).map(hex::encode);
+    format!("{path}\0{}", id.or(wanted.inode.map(|inode| inode.to_string())).unwrap_or_default()).into_bytes()
+}

@@ -1,0 +1,103 @@
+//! What all modules of a recording share when they look for their names.
+
+use super::archive::ArchivedNames;
+use foldhash::HashMap;
+use oxperf_format::attr::AttrFlags;
+use oxperf_format::features::feature;
+use oxperf_format::read::Reader;
+use oxperf_symbols::cache::FileKind;
+use oxperf_symbols::kernel::{self, Kallsyms};
+use oxperf_symbols::{Finder, Missing};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::SystemTime;
+
+pub(crate) struct NameSources {
+    pub finder: Arc<Finder>,
+    /// Whether the recorded processes may still be running.
+    pub is_live: bool,
+    pub is_64_bit: bool,
+    /// The recording was over by then.
+    pub recorded_by: Option<SystemTime>,
+    pub release: String,
+    pub has_monotonic_clock: bool,
+    pub fingerprints: HashMap<Vec<u8>, Vec<u8>>,
+    pub jit_files: HashMap<Vec<u8>, Vec<u8>>,
+    pub(super) archive: ArchivedNames,
+    kernel_build_id: OnceLock<Option<Vec<u8>>>,
+    kallsyms: OnceLock<Result<Kallsyms, Missing>>,
+}
+
+impl NameSources {
+    pub fn new(reader: &mut Reader, finder: Arc<Finder>, is_live: bool) -> Self {
+        const CLOCK_MONOTONIC: i32 = 1;
+        let metadata = reader.metadata().clone();
+        let features = &metadata.features;
+        let mut pairs = |feature, what: &str| match features.pairs(feature) {
+            Some(Ok(pairs)) => pairs,
+            Some(Err(why)) => {
+                reader.damage.note(format!("the section with {what} {why}"));
+                Vec::new()
+            }
+            None => Vec::new(),
+        };
+        let first_attr = metadata.events().first().map(|event| &event.attr);
+        Self {
+            fingerprints: pairs(feature::FINGERPRINTS, "the identities of files").into_iter().collect(),
+            jit_files: pairs(feature::JIT_FILES, "the names of JIT code").into_iter().collect(),
+            archive: ArchivedNames::new(pairs(feature::NAMES_OF_ADDRESSES, "archived names"), features.swapped),
+            finder,
+            is_live,
+            is_64_bit: features.string(feature::ARCH).is_none_or(|arch| arch.contains("64")),
+            recorded_by: reader.layout().and_then(|layout| layout.modified),
+            release: features.string(feature::OSRELEASE).unwrap_or_default(),
+            has_monotonic_clock: first_attr
+                .is_some_and(|attr| attr.has(AttrFlags::USE_CLOCKID) && attr.clockid == CLOCK_MONOTONIC),
+            kernel_build_id: OnceLock::new(),
+            kallsyms: OnceLock::new(),
+        }
+    }
+
+    pub fn set_kernel_build_id(&self, id: Option<&[u8]>) {
+        _ = self.kernel_build_id.set(id.map(<[u8]>::to_vec));
+    }
+
+    /// Whether the recording was made on the kernel that is running now.
+    pub fn is_running_kernel(&self) -> bool {
+        match self.kernel_build_id().zip(kernel::build_id_in_notes(Path::new("/sys/kernel/notes"))) {
+            Some((recorded, running)) => recorded.iter().zip(running).all(|(a, b)| *a == b),
+            None => std::fs::read_to_string("/proc/sys/kernel/osrelease")
+                .is_ok_and(|release| release.trim() == self.release),
+        }
+    }
+
+    fn kernel_build_id(&self) -> Option<&[u8]> {
+        self.kernel_build_id.get()?.as_deref()
+    }
+
+    pub fn kallsyms(&self) -> Result<&Kallsyms, Missing> {
+        self.kallsyms.get_or_init(|| self.find_kallsyms()).as_ref().map_err(Missing::clone)
+    }
+
+    fn find_kallsyms(&self) -> Result<Kallsyms, Missing> {
+        let unreadable = |why: &str| Missing::Unreadable(why.to_owned());
+        if let Some(path) = &self.finder.kallsyms {
+            return open_kallsyms(path).ok_or_else(|| unreadable(&format!("{} lists no addresses", path.display())));
+        }
+        let cached =
+            || self.finder.cached(self.kernel_build_id()?, FileKind::Kallsyms).find_map(|path| open_kallsyms(&path));
+        if !self.is_running_kernel() {
+            log::debug!("the kernel: {} was recorded, which is not the one that is running", self.release);
+            return cached().ok_or_else(|| unreadable("another kernel is running here"));
+        }
+        open_kallsyms(Path::new("/proc/kallsyms"))
+            .or_else(cached)
+            .ok_or_else(|| unreadable("/proc/kallsyms hides its addresses from this user"))
+    }
+}
+
+fn open_kallsyms(path: &Path) -> Option<Kallsyms> {
+    let symbols = Kallsyms::open(path);
+    log::debug!("the kernel: {} lists {} addresses", path.display(), if symbols.is_some() { "its" } else { "no" });
+    symbols
+}

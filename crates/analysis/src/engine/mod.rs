@@ -1,0 +1,285 @@
+//! Runs workers over the batches of a recording, and keeps the account of what they could not do.
+
+mod quality;
+mod text;
+mod turns;
+
+pub use quality::{FrameCounts, Quality};
+pub use text::{BatchPrinter, TextView, Walk};
+
+use crate::code::{Module, NameSources};
+use crate::feed::{Batch, Feed, Tally};
+use crate::order::Orderer;
+use crate::parallel::{self, lock};
+use crate::source::Source;
+use crate::stacks::{Resolver, Sites, UnmappedModules, Unwinder};
+use crate::timeline::Timeline;
+use oxperf_base::{Ledger, Nanos, Result, StackCounts};
+use oxperf_format::features::feature;
+use oxperf_format::metadata::Metadata;
+use oxperf_format::read::{Layout, Reader};
+use oxperf_symbols::Finder;
+use std::io::Write;
+use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex};
+use turns::Turns;
+
+/// Is told what is being done, and the share of it that is done.
+pub type Progress = Arc<dyn Fn(&'static str, f64) + Send + Sync>;
+
+/// How to read a recording, whatever is asked of it.
+#[derive(Clone)]
+pub struct Options {
+    /// How many workers there are. No result depends on it.
+    pub threads: usize,
+    /// Where to look for the recorded files.
+    pub finder: Arc<Finder>,
+    /// The most frames of a stack to keep, counted from the innermost.
+    pub max_stack: usize,
+    /// Whether the recording is being made right now, on this machine.
+    pub is_live: bool,
+    /// For a progress bar.
+    pub progress: Option<Progress>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        // Past this the one thread that reads cannot keep the others busy.
+        const MOST_THREADS: usize = 16;
+        Self {
+            threads: std::thread::available_parallelism().map_or(1, |count| count.get().min(MOST_THREADS)),
+            finder: Arc::new(Finder::from_environment()),
+            max_stack: usize::MAX,
+            is_live: false,
+            progress: None,
+        }
+    }
+}
+
+/// One pass over one recording.
+pub struct Analysis {
+    /// What it was made with.
+    pub options: Options,
+    /// The places in code that its workers have come across.
+    pub sites: Arc<Sites>,
+    feed: Mutex<Feed>,
+    unmapped: UnmappedModules,
+    arch: String,
+    /// The ledgers of the resolvers that have been retired.
+    stack_ledger: Mutex<Ledger>,
+    shown_frames: Mutex<FrameCounts>,
+}
+
+impl Analysis {
+    /// Reads no records yet.
+    pub fn new(mut reader: Reader, options: Options) -> Self {
+        let sources = Arc::new(NameSources::new(&mut reader, options.finder.clone(), options.is_live));
+        let arch =
+            reader.metadata().features.string(feature::ARCH).unwrap_or_else(|| std::env::consts::ARCH.to_owned());
+        Self {
+            options,
+            sites: Arc::default(),
+            unmapped: UnmappedModules::new(&sources),
+            feed: Mutex::new(Feed::new(Orderer::new(Source::new(reader)), Timeline::new(sources))),
+            arch,
+            stack_ledger: Mutex::default(),
+            shown_frames: Mutex::default(),
+        }
+    }
+
+    /// Makes batches hold every record, not only samples.
+    pub fn keep_all_records(&self) {
+        lock(&self.feed).keeps_all_records = true;
+    }
+
+    /// Leaves samples as they were written: groups are not split up, and deferred callchains are not merged.
+    pub fn keep_samples_verbatim(&self) {
+        lock(&self.feed).is_verbatim = true;
+    }
+
+    /// What messages call the recording.
+    pub fn name(&self) -> String {
+        lock(&self.feed).reader().name().to_owned()
+    }
+
+    /// The recording's header. That of a pipe can grow as it is read.
+    pub fn metadata(&self) -> Arc<Metadata> {
+        lock(&self.feed).reader().metadata().clone()
+    }
+
+    /// Where the parts of its file are; `None` for a pipe.
+    pub fn layout(&self) -> Option<Layout> {
+        lock(&self.feed).reader().layout()
+    }
+
+    /// The records that have been read so far.
+    pub fn tally(&self) -> Tally {
+        lock(&self.feed).tally.clone()
+    }
+
+    /// All that was lost while the recording was made, and in reading it so far. Stacks count once their resolver is retired.
+    pub fn ledger(&self) -> Ledger {
+        let mut ledger = lock(&self.feed).ledger();
+        ledger.add(&lock(&self.stack_ledger));
+        if let Some(counts) = self.unwound_by_recorder() {
+            ledger.unwound = counts;
+            ledger.chained = StackCounts::default();
+        }
+        ledger
+    }
+
+    /// The stacks that the recorder unwound read like chains of frame pointers, but it knew better how they ended.
+    fn unwound_by_recorder(&self) -> Option<StackCounts> {
+        let has_followed_chains = lock(&self.stack_ledger).chained.total() > 0;
+        if has_followed_chains { self.metadata().features.unwinding() } else { None }
+    }
+
+    /// What the user should know about all that has been read and named so far.
+    pub fn quality(&self) -> Quality {
+        let ledger = self.ledger();
+        let is_unwound_by_recorder = self.unwound_by_recorder().is_some();
+        let frames = *lock(&self.shown_frames);
+        Quality::new(&lock(&self.feed), ledger, is_unwound_by_recorder, frames, &self.sites.all())
+    }
+
+    /// Every file that has been mapped so far.
+    pub fn modules(&self) -> Vec<Arc<Module>> {
+        lock(&self.feed).timeline.modules()
+    }
+
+    /// An unwinder for the recorded machine.
+    pub fn unwinder(&self) -> Unwinder {
+        Unwinder::new(&self.arch)
+    }
+
+    /// A resolver for a caller that takes batches itself, and in the end calls [`Self::retire`].
+    pub fn resolver(&self) -> Resolver {
+        Resolver::new(self.sites.clone(), self.unmapped.clone(), self.unwinder(), self.options.max_stack)
+    }
+
+    /// Moves what a resolver has counted into the ledger.
+    pub fn retire(&self, resolver: &mut Resolver) {
+        lock(&self.stack_ledger).add(&std::mem::take(&mut resolver.ledger));
+    }
+
+    /// Counts frames that were shown, for [`Self::quality`].
+    pub fn count_frames(&self, counts: FrameCounts) {
+        *lock(&self.shown_frames) += counts;
+    }
+
+    /// The next records in time order, or `None` at the end.
+    pub fn next_batch(&self) -> Result<Option<Batch>> {
+        let mut feed = parallel::spin(|| self.feed.try_lock().ok()).unwrap_or_else(|| lock(&self.feed));
+        if let Some(report) = &self.options.progress
+            && let Some(share) = feed.reader().progress()
+        {
+            report("reading", share);
+        }
+        feed.next_batch()
+    }
+
+    /// Gives each batch to one of the workers, in no order, and returns the workers.
+    pub fn run<W: Send>(
+        &self,
+        start: impl Fn() -> W + Sync,
+        work: impl Fn(&mut W, &mut Resolver, &Batch) + Sync,
+    ) -> Result<Vec<W>> {
+        let run_worker = || {
+            let mut worker = start();
+            self.run_sequentially(|resolver, batch| {
+                work(&mut worker, resolver, batch);
+                Ok(())
+            })?;
+            Ok(worker)
+        };
+        parallel::on_each(self.options.threads, run_worker).into_iter().collect()
+    }
+
+    /// Like [`Self::run`], but after each batch its worker calls `commit`, in the order of the batches.
+    /// After a failure or a panic, no later batch is committed.
+    pub fn run_in_order<W: Send>(
+        &self,
+        start: impl Fn() -> W + Sync,
+        work: impl Fn(&mut W, &mut Resolver, &Batch) + Sync,
+        commit: impl FnMut(&mut W, &Batch) -> Result<()> + Send,
+    ) -> Result<Vec<W>> {
+        let turns = Turns::new(commit);
+        let run_worker = || {
+            let mut worker = start();
+            let mut resolver = self.resolver();
+            while !turns.is_abandoned()
+                && let Some(batch) = self.next_batch()?
+            {
+                work(&mut worker, &mut resolver, &batch);
+                turns.take(batch.sequence, |commit| commit(&mut worker, &batch))?;
+            }
+            self.retire(&mut resolver);
+            Ok(worker)
+        };
+        parallel::on_each(self.options.threads, || turns.abandon_on_failure(run_worker)).into_iter().collect()
+    }
+
+    /// Goes through the batches on this thread, for work that depends on all that came before.
+    pub fn run_sequentially(&self, mut work: impl FnMut(&mut Resolver, &Batch) -> Result<()>) -> Result<()> {
+        let mut resolver = self.resolver();
+        while let Some(batch) = self.next_batch()? {
+            work(&mut resolver, &batch)?;
+        }
+        self.retire(&mut resolver);
+        Ok(())
+    }
+
+    /// Reads the recording only for its tally and its ledger.
+    pub fn read_to_end(&self) -> Result<()> {
+        self.run_sequentially(|_, _| Ok(()))
+    }
+
+    /// Reads the whole recording into a view. Workers print batches side by side, and write them in order.
+    pub fn write_text<V: TextView>(&self, view: &V, out: &mut (dyn Write + Send)) -> Result<()> {
+        let walk = view.walk();
+        {
+            let mut feed = lock(&self.feed);
+            feed.keeps_all_records = walk.has_all_records;
+            feed.is_verbatim = walk.is_verbatim;
+            feed.orderer.source.ignores_times = walk.is_in_file_order;
+        }
+        view.begin(&self.metadata(), out)?;
+        let mut separator: &[u8] = b"";
+        let mut write = |text: &mut Vec<u8>| {
+            if !text.is_empty() {
+                out.write_all(separator)?;
+                out.write_all(text)?;
+                text.clear();
+                separator = V::SEPARATOR;
+            }
+            Ok(())
+        };
+        let printers = if walk.is_sequential {
+            let mut printer = view.printer();
+            self.run_sequentially(|resolver, batch| {
+                printer.print(resolver, batch);
+                write(printer.text())
+            })?;
+            vec![printer]
+        } else {
+            self.run_in_order(|| view.printer(), BatchPrinter::print, |printer, _| write(printer.text()))?
+        };
+        for printer in printers {
+            self.count_frames(printer.frame_counts());
+        }
+        Ok(view.end(out)?)
+    }
+
+    /// The times of the first and the last sample, found by reading them all.
+    pub fn time_span(&self) -> Result<RangeInclusive<Nanos>> {
+        let (mut first, mut last) = (Nanos::MAX, Nanos::ZERO);
+        self.run_sequentially(|_, batch| {
+            for observation in batch.observations() {
+                first = first.min(observation.sample.origin.time);
+                last = last.max(observation.sample.origin.time);
+            }
+            Ok(())
+        })?;
+        Ok(first.min(last)..=last)
+    }
+}

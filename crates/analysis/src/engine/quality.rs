@@ -1,0 +1,322 @@
+//! How far a result can be trusted, and what would make it better. What it says of losses, it reads from the ledger.
+
+use crate::code::Module;
+use crate::feed::Feed;
+use crate::stacks::Site;
+use oxperf_base::{Diagnostic, Error, Ledger, Loss, Result, StackCounts};
+use oxperf_format::features::feature;
+use oxperf_format::record::kind;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// Below this share of stacks or frames a flaw is not worth a warning: every recording has a few.
+const NOTABLE_PERCENT: f64 = 2.0;
+/// Nor are fewer stacks than this, in a short recording.
+const NOTABLE_STACKS: u64 = 3;
+/// Most programs use some stripped library.
+const NOTABLE_STRIPPED_PERCENT: f64 = 10.0;
+/// Frame pointers are always missing in a few leaf functions.
+const NOTABLE_CHAIN_PERCENT: f64 = 20.0;
+const MOST_LISTED: usize = 8;
+
+/// The frames that a view has shown, each as often as it was sampled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FrameCounts {
+    /// All of them.
+    pub total: u64,
+    /// Those without a name.
+    pub unnamed: u64,
+}
+
+impl std::ops::AddAssign for FrameCounts {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.total += other.total;
+        self.unnamed += other.unnamed;
+    }
+}
+
+/// The evidence about one analysis, and the sentences that follow from it.
+pub struct Quality {
+    /// All that was lost or shortened.
+    pub ledger: Ledger,
+    /// The samples that belong to an event, damaged or not.
+    pub samples: u64,
+    /// What is wrong with the recording itself.
+    pub damage: Vec<String>,
+    recording: String,
+    holds_counts: bool,
+    has_sound_samples: bool,
+    is_unwound_by_recorder: bool,
+    frames: FrameCounts,
+    /// What was skipped because we do not know or do not decode it.
+    skipped: Vec<String>,
+    /// The sampled modules that are missing or damaged.
+    flawed_modules: Vec<Arc<Module>>,
+}
+
+fn percent(part: u64, total: u64) -> f64 {
+    100.0 * part as f64 / total.max(1) as f64
+}
+
+fn describe_damage(feed: &Feed, ledger: &Ledger) -> Vec<String> {
+    let damage = &feed.reader().damage;
+    let mut findings = damage.findings.clone();
+    if let more @ 1.. = damage.count - damage.findings.len() as u64 {
+        findings.push(format!("it is damaged in {more} more places"));
+    }
+    if let count @ 1.. = ledger.count(Loss::DamagedSample) {
+        findings.push(format!("skipped {count} damaged samples"));
+    }
+    findings.iter().map(|finding| format!("{}: {finding}", feed.reader().name())).collect()
+}
+
+fn describe_skipped(feed: &Feed) -> Vec<String> {
+    let mut skipped = Vec::new();
+    for (number, count) in &feed.tally.records {
+        if kind::name(*number).is_none() {
+            skipped.push(format!("{count} records of unknown type {number}"));
+        } else if *number == kind::AUXTRACE {
+            skipped.push(format!("{count} blocks of processor trace (AUX data), which oxperf does not decode"));
+        }
+    }
+    for number in feed.reader().metadata().features.sections.keys() {
+        let is_ours = (feature::FINGERPRINTS..=feature::LOSSES).contains(number);
+        if usize::from(*number) >= feature::NAMES.len() && !is_ours {
+            skipped.push(format!("unknown header feature {number}"));
+        }
+    }
+    skipped
+}
+
+fn flawed_modules(sites: &[Arc<Site>]) -> Vec<Arc<Module>> {
+    let mut by_id = BTreeMap::new();
+    for site in sites {
+        if site.module.damage().is_some() || (site.module.missing().is_some() && site.is_unnamed()) {
+            by_id.insert(site.module.id, &site.module);
+        }
+    }
+    by_id.into_values().cloned().collect()
+}
+
+impl Quality {
+    pub(super) fn new(
+        feed: &Feed,
+        ledger: Ledger,
+        is_unwound_by_recorder: bool,
+        frames: FrameCounts,
+        sites: &[Arc<Site>],
+    ) -> Self {
+        let samples = feed.tally.samples.iter().sum();
+        Self {
+            samples,
+            damage: describe_damage(feed, &ledger),
+            ledger,
+            recording: feed.reader().name().to_owned(),
+            holds_counts: feed.reader().metadata().features.has(feature::STAT),
+            has_sound_samples: samples > feed.damaged_samples(),
+            is_unwound_by_recorder,
+            frames,
+            skipped: describe_skipped(feed),
+            flawed_modules: flawed_modules(sites),
+        }
+    }
+
+    /// Fails if the recording is damaged at all, for `--strict`.
+    pub fn check_strictly(&self) -> Result<()> {
+        match self.damage.first() {
+            Some(damage) => Err(Error::new(damage).help("without `--strict`, oxperf reads what is sound")),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether damage has left nothing to show.
+    pub fn is_unreadable(&self) -> bool {
+        !self.damage.is_empty() && self.samples == 0 && !self.holds_counts
+    }
+
+    /// Why a view has no samples to show.
+    pub fn no_samples(&self) -> Error {
+        let (cause, cure) = if self.holds_counts {
+            ("holds counts, not samples", "read it with `oxperf stat report`")
+        } else if self.has_sound_samples {
+            (
+                "has no samples that the flags select",
+                "widen `--time` or `--cpu`; `-b` needs a recording that was made with `-b`",
+            )
+        } else if !self.damage.is_empty() {
+            ("has no samples that can be read", "record it again, or fetch a whole copy")
+        } else if self.ledger.count(Loss::Filtered) > 0 {
+            ("has no samples: the filter dropped them all", "record with a wider filter")
+        } else {
+            ("has no samples", "record for longer, at a higher rate (`-F`), or an event that the program causes")
+        };
+        Error::new(format!("{} {cause}", self.recording)).help(cure)
+    }
+
+    /// What makes the result incomplete or wrong, the gravest first.
+    pub fn warnings(&self) -> Vec<Diagnostic> {
+        let mut warnings: Vec<_> = self.damage.iter().map(Diagnostic::without_help).collect();
+        if let lost @ 1.. = self.ledger.lost() {
+            let share = self.ledger.percent_lost(lost, self.samples);
+            warnings.push(Diagnostic::new(
+                format!(
+                    "{lost} samples or other records ({share:.1}%) were lost while recording, so totals are incomplete"
+                ),
+                "record at a lower rate (`-F`), or if a ring was full, with larger ones (`-m 8M`)",
+            ));
+        }
+        for (cause, what, cure) in [
+            (
+                Loss::LeftOutOfCopy,
+                "damaged samples were left out when this recording was copied, so totals are incomplete",
+                "copy it again from a sound original",
+            ),
+            (
+                Loss::NotOrdered,
+                "records were read before their order was certain, since too much had to be held; some may have the wrong thread name or maps",
+                "record for a shorter time, or with `--switch-output`",
+            ),
+            (
+                Loss::FileNotKept,
+                "mappings were of files that the recorder could not hold on to, so their names depend on the files staying as they were",
+                "run `oxperf archive` before they change",
+            ),
+        ] {
+            if let count @ 1.. = self.ledger.count(cause) {
+                warnings.push(Diagnostic::new(format!("{count} {what}"), cure));
+            }
+        }
+        warnings.extend(self.chain_warning().or_else(|| self.unwinding_warning()));
+        warnings.extend(self.name_warning());
+        warnings
+    }
+
+    /// What is worth knowing, but leaves the result sound.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if !self.skipped.is_empty() {
+            let listed = &self.skipped[..self.skipped.len().min(MOST_LISTED)];
+            let more = if listed.len() < self.skipped.len() { ", and more" } else { "" };
+            notes.push(format!("skipped {}{more}", listed.join(", ")));
+        }
+        if let joined @ 1.. = self.ledger.unwound.joined {
+            let share = percent(joined, self.ledger.unwound.total());
+            notes.push(format!(
+                "{joined} stacks ({share:.1}%) were too deep to capture, and were completed by joining them to an earlier stack of their thread"
+            ));
+        }
+        notes
+    }
+
+    /// The whole ledger, however small its entries, for `-v`.
+    pub fn details(&self) -> Vec<String> {
+        let mut details = vec![format!("{} samples", self.samples)];
+        for cause in Loss::ALL {
+            if let count @ 1.. = self.ledger.count(cause) {
+                details.push(format!("{count} {}", describe_loss(cause)));
+            }
+        }
+        for (how, counts) in [("from snapshots", self.ledger.unwound), ("by frame pointer", self.ledger.chained)] {
+            let StackCounts { whole, joined, cut, broken, skipped } = counts;
+            if counts.total() > 0 {
+                details.push(format!(
+                    "stacks {how}: {whole} whole, {joined} joined, {cut} cut, {broken} broken, {skipped} not unwound"
+                ));
+            }
+        }
+        details.iter().map(|detail| format!("{}: {detail}", self.recording)).collect()
+    }
+
+    fn chain_warning(&self) -> Option<Diagnostic> {
+        let share = percent(self.ledger.chained.broken, self.ledger.chained.total());
+        let cause = format!(
+            "{share:.0}% of stacks have no callers or false ones, because their code was built without frame pointers"
+        );
+        (share >= NOTABLE_CHAIN_PERCENT).then(|| Diagnostic::new(cause, "record with `--call-graph auto`"))
+    }
+
+    fn unwinding_warning(&self) -> Option<Diagnostic> {
+        let StackCounts { cut, broken, skipped, .. } = self.ledger.unwound;
+        let share = |count| percent(count, self.ledger.unwound.total());
+        let flawed = cut.saturating_add(broken).saturating_add(skipped);
+        if share(flawed) < NOTABLE_PERCENT || flawed < NOTABLE_STACKS {
+            return None;
+        }
+        let mut flaws = Vec::new();
+        for (count, flaw) in
+            [(cut, "cut short"), (broken, "broken"), (skipped, "not unwound, because the recorder fell behind")]
+        {
+            if count > 0 {
+                flaws.push(format!("{:.1}% of stacks are {flaw}", share(count)));
+            }
+        }
+        let cure = if skipped > cut.max(broken) {
+            "record at a lower rate (`-F`)"
+        } else if broken > cut {
+            "unwinding needs every file of the recording, built with unwind tables or frame pointers"
+        } else if self.is_unwound_by_recorder {
+            "they are deeper than the largest snapshot; build with frame pointers, which carry unwinding on"
+        } else {
+            "they are deeper than the stack snapshot; record with `--call-graph auto`"
+        };
+        Some(Diagnostic::new(flaws.join(", and "), cure))
+    }
+
+    fn name_warning(&self) -> Option<Diagnostic> {
+        let share = percent(self.frames.unnamed, self.frames.total);
+        let any = |test: fn(&Module) -> bool| self.flawed_modules.iter().any(|module| test(module));
+        // Any executable anonymous memory looks like a JIT compiler without a map, so that alone is no flaw.
+        let has_flawed_file = any(|module| !module.is_jit() || module.damage().is_some());
+        let notable = if self.flawed_modules.is_empty() { NOTABLE_STRIPPED_PERCENT } else { NOTABLE_PERCENT };
+        if share < notable && !has_flawed_file {
+            return None;
+        }
+        let mut cause = format!("{share:.1}% of frames have no name");
+        for module in self.flawed_modules.iter().take(MOST_LISTED) {
+            let why = module.missing().map(ToString::to_string).or(module.damage().map(str::to_owned));
+            cause += &format!("\n  {}: {}", module.path, why.unwrap_or_default());
+        }
+        if let more @ 1.. = self.flawed_modules.len().saturating_sub(MOST_LISTED) {
+            cause += &format!("\n  and {more} more files");
+        }
+        let mut cures = Vec::new();
+        if any(|module| !module.is_kernel() && !module.is_jit()) {
+            cures.push("run `oxperf archive` where the recording was made, or point `--symfs DIR` or DEBUGINFOD_URLS at the right files");
+        }
+        if any(Module::is_kernel) {
+            cures.push("kernel names need root on the same kernel, `--kallsyms FILE` or `--vmlinux FILE`");
+        }
+        if any(Module::is_jit) {
+            cures.push(
+                "JIT code is named only if its runtime is asked to: `node --perf-prof`, \
+                 `java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer`, `python -X perf`",
+            );
+        }
+        if self.flawed_modules.is_empty() {
+            cures.push(
+                "the files are stripped; install their debug symbols, set DEBUGINFOD_URLS, or build without stripping",
+            );
+        }
+        // Each kind of file has its own cure, on a line of its own.
+        Some(Diagnostic::new(cause, cures.join("\nhelp: ")))
+    }
+}
+
+fn describe_loss(cause: Loss) -> &'static str {
+    match cause {
+        Loss::ReportedInRing => "records found their ring full",
+        Loss::CountedByEvent => "records were lost by the events' own count, which includes those of full rings",
+        Loss::RingLeftFull => "rings were still full at the end",
+        Loss::Backlog => "samples were dropped because the recorder fell behind",
+        Loss::Filtered => "samples were rejected by a filter",
+        Loss::ProgramSkipped => "runs of BPF programs were skipped",
+        Loss::SpanNotFollowed => "spans could not be followed to their end",
+        Loss::SumsFull => "spans found no room among the sums",
+        Loss::FileNotKept => "mappings were of files that the recorder did not hold on to",
+        Loss::DamagedSample => "samples are damaged",
+        Loss::LeftOutOfCopy => "damaged samples were left out of this copy",
+        Loss::StackOverLimit => "stacks were shortened by `--max-stack`",
+        Loss::NotOrdered => "records were read before their order was certain",
+    }
+}

@@ -1,0 +1,74 @@
+//! Lets workers act one at a time, in the order of their batches.
+
+use crate::parallel::{self, lock};
+use oxperf_base::Result;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Condvar, Mutex, PoisonError};
+
+/// A value that each batch's worker gets once, after the worker of the batch before.
+pub(super) struct Turns<T> {
+    current: Mutex<Turn<T>>,
+    has_changed: Condvar,
+    /// Set only while `current` is locked, so that no worker can begin to wait and miss it.
+    is_abandoned: AtomicBool,
+}
+
+struct Turn<T> {
+    /// That of the batch whose turn it is.
+    sequence: u64,
+    shared: T,
+}
+
+impl<T> Turns<T> {
+    pub fn new(shared: T) -> Self {
+        Self {
+            current: Mutex::new(Turn { sequence: 0, shared }),
+            has_changed: Condvar::new(),
+            is_abandoned: AtomicBool::new(false),
+        }
+    }
+
+    /// Whether a worker has failed, so that its turn will never pass.
+    pub fn is_abandoned(&self) -> bool {
+        self.is_abandoned.load(Ordering::Relaxed)
+    }
+
+    /// Waits for a batch's turn, acts, and passes the turn on. It does nothing once the turns are abandoned.
+    pub fn take(&self, sequence: u64, act: impl FnOnce(&mut T) -> Result<()>) -> Result<()> {
+        // The turn mostly comes sooner than a sleeping thread could be woken.
+        let spun = parallel::spin(|| self.current.try_lock().ok().filter(|turn| turn.sequence == sequence));
+        let turn = spun.unwrap_or_else(|| lock(&self.current));
+        let must_wait = |turn: &mut Turn<T>| turn.sequence != sequence && !self.is_abandoned();
+        let mut turn = self.has_changed.wait_while(turn, must_wait).unwrap_or_else(PoisonError::into_inner);
+        if !self.is_abandoned() {
+            act(&mut turn.shared)?;
+            turn.sequence += 1;
+            self.has_changed.notify_all();
+        }
+        Ok(())
+    }
+
+    /// Runs one worker. If that fails or panics, the others stop waiting for it.
+    pub fn abandon_on_failure<R>(&self, worker: impl FnOnce() -> Result<R>) -> Result<R> {
+        let mut guard = AbandonOnDrop { turns: self, is_armed: true };
+        let result = worker();
+        guard.is_armed = result.is_err();
+        result
+    }
+}
+
+/// A guard, since only those run during a panic.
+struct AbandonOnDrop<'a, T> {
+    turns: &'a Turns<T>,
+    is_armed: bool,
+}
+
+impl<T> Drop for AbandonOnDrop<'_, T> {
+    fn drop(&mut self) {
+        if self.is_armed {
+            let _locked = lock(&self.turns.current);
+            self.turns.is_abandoned.store(true, Ordering::Relaxed);
+            self.turns.has_changed.notify_all();
+        }
+    }
+}

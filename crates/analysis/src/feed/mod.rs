@@ -1,0 +1,182 @@
+//! The last sequential stage: it takes ordered records, keeps the timeline, and hands out batches that workers can
+//! process without looking at anything else.
+
+mod amend;
+mod batch;
+
+pub use batch::{Batch, Item, Observation, TaskIndex};
+
+use crate::order::Orderer;
+use crate::source::Entry;
+use crate::timeline::Timeline;
+use amend::Amender;
+use foldhash::{HashMap, HashSet};
+use oxperf_base::{Ledger, Loss, Pid, Result, Tid};
+use oxperf_format::attr::AttrFlags;
+use oxperf_format::metadata::Metadata;
+use oxperf_format::read::Reader;
+use oxperf_format::record::kind;
+use oxperf_format::sideband::Sideband;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+const BATCH_ITEMS: usize = 1024;
+/// Samples with stack snapshots are much larger, and much more work, so a batch also ends after this many chunks.
+const BATCH_CHUNKS: usize = 3;
+/// But not before it has this many items, since the runs of many rings can alternate.
+const FEWEST_ITEMS: usize = 64;
+
+/// Counts of all that was read.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    /// Records other than samples, by type.
+    pub records: BTreeMap<u32, u64>,
+    /// Sample records, by event.
+    pub samples: Vec<u64>,
+}
+
+pub(crate) struct Feed {
+    pub orderer: Orderer,
+    pub timeline: Timeline,
+    pub tally: Tally,
+    /// Whether batches hold every record, not only samples.
+    pub keeps_all_records: bool,
+    /// Whether samples are passed on as they were written, without amendments.
+    pub is_verbatim: bool,
+    /// The losses that records have told of.
+    recorded_losses: Ledger,
+    /// Batches count them, as they are decoded.
+    damaged_samples: Arc<AtomicU64>,
+    batches_made: u64,
+    /// The tasks of the batch being filled that are still current.
+    task_indices: HashMap<(Pid, Tid), TaskIndex>,
+    amender: Amender,
+    running: HashSet<Tid>,
+}
+
+impl Feed {
+    pub fn new(orderer: Orderer, timeline: Timeline) -> Self {
+        Self {
+            orderer,
+            timeline,
+            tally: Tally::default(),
+            keeps_all_records: false,
+            is_verbatim: false,
+            recorded_losses: Ledger::default(),
+            damaged_samples: Arc::default(),
+            batches_made: 0,
+            task_indices: HashMap::default(),
+            amender: Amender::default(),
+            running: HashSet::default(),
+        }
+    }
+
+    pub fn reader(&self) -> &Reader {
+        &self.orderer.source.reader
+    }
+
+    /// The samples in the tally that have turned out to be damaged.
+    pub fn damaged_samples(&self) -> u64 {
+        self.damaged_samples.load(Ordering::Relaxed)
+    }
+
+    /// What was lost while recording, and by the stages up to this one.
+    pub fn ledger(&self) -> Ledger {
+        let mut ledger = self.recorded_losses.clone();
+        if let Some(stored) = self.reader().metadata().features.losses() {
+            ledger.confirm(&stored);
+        }
+        ledger.add(&self.orderer.source.ledger);
+        ledger.add(&self.orderer.ledger);
+        ledger.enter(Loss::DamagedSample, self.damaged_samples());
+        ledger
+    }
+
+    /// Waits for input only while it has nothing to give.
+    pub fn next_batch(&mut self) -> Result<Option<Batch>> {
+        self.task_indices.clear();
+        let metadata = self.reader().metadata().clone();
+        let mut batch = Batch::new(self.batches_made, metadata, BATCH_ITEMS, self.damaged_samples.clone());
+        while has_room(&batch) {
+            if let Some(run) = self.orderer.take(BATCH_ITEMS - batch.items.len()) {
+                let chunk = batch.chunk_index(&run.scanned);
+                self.tally.samples.resize(batch.metadata.events().len(), 0);
+                for entry in run.entries() {
+                    self.admit(entry, chunk, &mut batch);
+                }
+            } else if !batch.items.is_empty() {
+                break;
+            } else if self.orderer.advance()? {
+                batch.chunks.clear();
+                batch.metadata = self.reader().metadata().clone();
+            } else if !self.amender.give_up_one(&mut batch) {
+                return Ok(None);
+            }
+        }
+        batch.cgroups = self.timeline.cgroups.clone();
+        self.batches_made += 1;
+        Ok(Some(batch))
+    }
+
+    #[inline]
+    fn item(&mut self, entry: &Entry, chunk: u32, batch: &mut Batch) -> Item {
+        let Entry { position, pid, tid, event, is_sample, .. } = *entry;
+        let task =
+            *self.task_indices.entry((pid, tid)).or_insert_with(|| batch.push_task(self.timeline.task(pid, tid)));
+        let parallelism = self.running.len().clamp(1, u16::MAX.into()) as u16;
+        Item { chunk, position, task, event, parallelism, is_sample, amendment: 0 }
+    }
+
+    #[inline]
+    fn admit(&mut self, entry: &Entry, chunk: u32, batch: &mut Batch) {
+        if !entry.is_sample {
+            return self.admit_sideband(entry, chunk, batch);
+        }
+        self.tally.samples[entry.event.index()] += 1;
+        let item = self.item(entry, chunk, batch);
+        if !self.is_verbatim && Amender::is_needed_for(&batch.metadata.event(entry.event).attr) {
+            self.amender.admit(item, batch);
+        } else {
+            batch.items.push(item);
+        }
+    }
+
+    fn admit_sideband(&mut self, entry: &Entry, chunk: u32, batch: &mut Batch) {
+        let scanned = batch.chunks[chunk as usize].clone();
+        let record = scanned.chunk.record(entry.position);
+        *self.tally.records.entry(record.kind).or_default() += 1;
+        if let Some(sideband) = Sideband::parse(record) {
+            if let Some((cause, count)) = batch.metadata.features.loss_in(&sideband) {
+                self.recorded_losses.enter(cause, count);
+            }
+            self.follow_running(&sideband, entry.tid, &batch.metadata);
+            if self.timeline.apply(sideband, record, entry.time, &batch.metadata) {
+                self.task_indices.clear();
+            }
+        } else if record.kind == kind::CALLCHAIN_DEFERRED {
+            self.amender.complete(entry.tid, record, batch);
+        }
+        if self.keeps_all_records {
+            let item = self.item(entry, chunk, batch);
+            batch.items.push(item);
+        }
+    }
+
+    /// Keeps the set of threads that are on a CPU. `current` is the one that caused the record.
+    fn follow_running(&mut self, sideband: &Sideband, current: Tid, metadata: &Metadata) {
+        let has_switches = || metadata.events().iter().any(|event| event.attr.has(AttrFlags::CONTEXT_SWITCH));
+        match *sideband {
+            Sideband::Switch { is_out: true, .. } => self.running.remove(&current),
+            Sideband::Switch { .. } if current != Tid::IDLE => self.running.insert(current),
+            Sideband::Exit(lineage) => self.running.remove(&lineage.tid),
+            // A workload is already running when its events start.
+            Sideband::Comm { tid, is_exec: true, .. } if has_switches() => self.running.insert(tid),
+            _ => return,
+        };
+    }
+}
+
+fn has_room(batch: &Batch) -> bool {
+    batch.items.len() < FEWEST_ITEMS || (batch.items.len() < BATCH_ITEMS && batch.chunks.len() <= BATCH_CHUNKS)
+}

@@ -1,0 +1,128 @@
+//! Names the sites of collected sums, each once, and so makes a profile of them.
+
+mod frames;
+
+use crate::code::{self, Detail, FULL_DETAIL, ModuleKind, ModuleOffset, Naming};
+use crate::engine::{Analysis, FrameCounts, Options};
+use crate::parallel;
+use crate::profile::{FrameId, Profile};
+use crate::stacks::Site;
+use crate::sums::{Collector, ContextId, ProfileRequest, SumsOf, Weight};
+use frames::FrameTable;
+use oxperf_base::{Error, Result};
+use oxperf_format::extension::Pairs;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+impl Profile {
+    /// Reads the whole recording.
+    pub fn collect(analysis: &Analysis, request: &ProfileRequest) -> Result<Self> {
+        let collectors = analysis.run(Collector::default, |collector, resolver, batch| {
+            collector.add_batch(request, resolver, batch);
+            analysis.sites.open_modules(request.detail);
+        })?;
+        Self::from_collectors(analysis, request, collectors)
+    }
+
+    /// Of what some collectors hold now, for a caller that feeds them itself.
+    pub fn from_collectors(analysis: &Analysis, request: &ProfileRequest, collectors: Vec<Collector>) -> Result<Self> {
+        let collected: Vec<_> = collectors.into_iter().map(Collector::finish).collect();
+        let mut sites = analysis.sites.all();
+        sites.sort_unstable_by_key(|site| site.key());
+        name_all(&sites, request.detail, &analysis.options);
+        let table = FrameTable::new(&sites, request.detail);
+        let is_unnamed: Vec<bool> =
+            table.frames.iter().map(|frame| table.functions[frame.function.index()].name.is_none()).collect();
+        let parts = parallel::map(analysis.options.threads, collected, |sums| {
+            let named = table.replace_sites(sums);
+            analysis.count_frames(count_frames(&named, &is_unnamed));
+            named
+        });
+        let metadata = analysis.metadata();
+        let mut profile = Self {
+            totals: vec![Weight::default(); metadata.events().len()],
+            metadata,
+            dimensions: request.dimensions.clone(),
+            detail: request.detail,
+            contexts: Vec::new(),
+            functions: table.functions,
+            frames: table.frames,
+            sums: Vec::new(),
+            ledger: analysis.ledger(),
+            stacks: Vec::new(),
+            workers: parts.len(),
+        };
+        for part in parts {
+            profile.append(part)?;
+        }
+        Ok(profile)
+    }
+
+    fn append(&mut self, SumsOf { contexts, mut sums, stacks }: SumsOf<FrameId>) -> Result<()> {
+        if self.stacks.len() + stacks.len() > u32::MAX as usize {
+            return Err(Error::new("the recording's distinct stacks have more than four billion frames")
+                .help("read a part of it with `--time`, or shorten them with `--max-stack`"));
+        }
+        for sum in &mut sums {
+            sum.context = ContextId::at(self.contexts.len() + sum.context.index());
+            sum.stack_start += self.stacks.len() as u32;
+            self.totals[sum.event.index()] += sum.weight;
+        }
+        append_or_take(&mut self.contexts, contexts);
+        append_or_take(&mut self.sums, sums);
+        append_or_take(&mut self.stacks, stacks);
+        Ok(())
+    }
+}
+
+fn append_or_take<T>(all: &mut Vec<T>, mut more: Vec<T>) {
+    if all.is_empty() { *all = more } else { all.append(&mut more) }
+}
+
+fn count_frames(named: &SumsOf<FrameId>, is_unnamed: &[bool]) -> FrameCounts {
+    let mut counts = FrameCounts::default();
+    for sum in &named.sums {
+        let stack = sum.stack_or_leaf(&named.stacks);
+        let unnamed = stack.iter().filter(|frame| is_unnamed[frame.index()]).count();
+        let samples = sum.weight.samples;
+        counts += FrameCounts { total: samples * stack.len() as u64, unnamed: samples * unnamed as u64 };
+    }
+    counts
+}
+
+/// Names sites that are sorted by [`Site::key`].
+fn name_all(sites: &[Arc<Site>], detail: Detail, options: &Options) {
+    const PIECE: usize = 64;
+    // Neighbours need the same file and the same unit, so threads that took them would only wait for each other.
+    // One site of each module goes first, and then pieces from far apart.
+    let one_of_each = sites.chunk_by(|a, b| a.module.id == b.module.id).map(|module| &module[module.len() - 1..]);
+    let pieces: Vec<&[Arc<Site>]> = sites.chunks(PIECE).collect();
+    let stride = pieces.len().div_ceil(options.threads.max(1)).max(1);
+    let spread = (0..stride).flat_map(|first| pieces.iter().skip(first).step_by(stride).copied());
+    let jobs: Vec<&[Arc<Site>]> = one_of_each.chain(spread).collect();
+    parallel::map(options.threads, jobs.iter().enumerate(), |(number, job)| {
+        if let Some(report) = &options.progress {
+            report("naming", number as f64 / jobs.len() as f64);
+        }
+        for site in *job {
+            site.naming(detail);
+        }
+    });
+}
+
+/// The names of some sites, as an archive stores them.
+pub fn encode_names(sites: &[Arc<Site>]) -> Pairs {
+    let mut by_module: BTreeMap<Vec<u8>, BTreeMap<ModuleOffset, &Naming>> = BTreeMap::new();
+    for site in sites {
+        // JIT code is named from the compiler's own files, which the recording holds whole.
+        let has_names = matches!(
+            site.module.kind,
+            ModuleKind::File | ModuleKind::Vdso | ModuleKind::Kernel { .. } | ModuleKind::KernelModule { .. }
+        );
+        let naming = site.naming(FULL_DETAIL);
+        if has_names && (naming.symbol.is_some() || site.module.missing().is_none()) {
+            by_module.entry(site.module.archive_key()).or_default().insert(site.lookup_offset(), naming);
+        }
+    }
+    by_module.into_iter().map(|(key, namings)| (key, code::encode_table(&namings))).collect()
+}

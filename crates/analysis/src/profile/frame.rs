@@ -1,0 +1,107 @@
+//! The named code of a profile.
+
+use crate::index::index_type;
+use crate::stacks::Site;
+use oxperf_symbols::SourceLine;
+use std::borrow::Cow;
+use std::sync::Arc;
+
+index_type! {
+    /// A frame of one profile. They are numbered alike in every run.
+    #[derive(zerocopy::IntoBytes, zerocopy::Immutable)]
+    #[repr(transparent)]
+    FrameId
+}
+
+index_type! {
+    /// A function of one profile. They are numbered alike in every run.
+    FunctionId
+}
+
+/// What a frame is. Views colour and group by this, and never by how a name reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FrameKind {
+    /// A function of a program or a library.
+    Native,
+    /// One that was inlined into such a function.
+    Inlined,
+    /// Any function in the kernel, inlined or not.
+    Kernel,
+    /// Code that was compiled while the program ran.
+    Jit,
+    /// No code: it ends the stack of a thread that was not running.
+    Marker(Waiting),
+}
+
+/// Why a thread was not running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waiting {
+    /// It waited for something to happen.
+    Blocked,
+    /// It waited for a CPU.
+    Preempted,
+}
+
+impl Waiting {
+    /// The word for the state.
+    pub fn state(self) -> &'static str {
+        match self {
+            Self::Blocked => "blocked",
+            Self::Preempted => "preempted",
+        }
+    }
+
+    /// The name of its marker in stacks.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Blocked => "[blocked]",
+            Self::Preempted => "[preempted]",
+        }
+    }
+}
+
+/// A function, or an address that has no name.
+pub struct Function {
+    /// One of its sites.
+    pub site: Arc<Site>,
+    /// `None` for an address that no symbol covers.
+    pub name: Option<Arc<str>>,
+    /// Whether it stands for the copies that were inlined into other functions.
+    pub is_inlined: bool,
+}
+
+impl Function {
+    /// The kind of its frames.
+    pub fn kind(&self) -> FrameKind {
+        if self.site.module.is_kernel() {
+            FrameKind::Kernel
+        } else if self.site.module.is_jit() {
+            FrameKind::Jit
+        } else if self.is_inlined {
+            FrameKind::Inlined
+        } else {
+            FrameKind::Native
+        }
+    }
+
+    /// Its name in stacks, where its module's name, in brackets, stands in for an unknown one.
+    pub fn label(&self) -> Cow<'_, str> {
+        let module = &self.site.module.name;
+        match &self.name {
+            Some(name) => Cow::Borrowed(name),
+            None if self.kind() == FrameKind::Jit => Cow::Borrowed("[JIT]"),
+            None if module.starts_with('[') => Cow::Borrowed(module),
+            None => Cow::Owned(format!("[{module}]")),
+        }
+    }
+}
+
+/// A place in a function. A site is one frame for its own function and one for each that was inlined there.
+pub struct Frame {
+    /// What it is in.
+    pub function: FunctionId,
+    /// Its address.
+    pub site: Arc<Site>,
+    /// Its line in that function, if lines were asked for and are known.
+    pub line: Option<SourceLine>,
+}

@@ -1,0 +1,89 @@
+//! What a profile's events measure, and which of them a view shows.
+
+use super::frame::Waiting;
+use oxperf_base::{Error, Result};
+use oxperf_format::attr::{SampleType, software};
+use oxperf_format::metadata::{Event, EventIndex, Metadata};
+use oxperf_format::naming::without_core_pmu;
+
+/// The name of the event for time spent blocked, which is also perf's.
+pub const BLOCKED_EVENT: &str = "offcpu-time";
+/// The name of the event for time spent waiting for a CPU.
+pub const PREEMPTED_EVENT: &str = "preempted-time";
+
+/// What an event's samples wait for, if they do. A recording says so only by the event's name.
+pub fn waiting_of(event: &Event) -> Option<Waiting> {
+    match &*event.name {
+        BLOCKED_EVENT => Some(Waiting::Blocked),
+        PREEMPTED_EVENT => Some(Waiting::Preempted),
+        _ => None,
+    }
+}
+
+/// Whether a recording's samples carry stacks.
+pub fn records_stacks(metadata: &Metadata) -> bool {
+    let has_stacks =
+        |event: &Event| event.attr.samples(SampleType::CALLCHAIN) && !event.attr.is_software(software::DUMMY);
+    metadata.events().iter().any(has_stacks)
+}
+
+/// Events that together measure one thing: the halves of an event on a hybrid CPU, or the on-CPU and off-CPU time of a
+/// wall-clock recording. Most are one event.
+#[derive(Clone, Debug)]
+pub struct Measure {
+    /// What views call it.
+    pub name: String,
+    /// Those that have samples.
+    pub events: Vec<EventIndex>,
+    /// Whether periods are nanoseconds.
+    pub is_time: bool,
+    /// Whether it is all the time that passed, running or not.
+    pub is_wall_clock: bool,
+}
+
+impl Measure {
+    /// Without the modifiers, which need not be the same in a recording that it is compared with.
+    pub fn comparable_name(&self) -> &str {
+        match self.name.rsplit_once(':') {
+            Some((base, modifiers)) if modifiers.chars().all(|letter| "pPuHGk".contains(letter)) => base,
+            _ => &self.name,
+        }
+    }
+}
+
+pub(super) fn group_events(metadata: &Metadata, sampled: impl Iterator<Item = EventIndex>) -> Vec<Measure> {
+    let records_waits = metadata.events().iter().any(|event| waiting_of(event).is_some());
+    let mut measures: Vec<Measure> = Vec::new();
+    for index in sampled {
+        let event = metadata.event(index);
+        let is_time = event.attr.is_clock() || waiting_of(event).is_some();
+        let is_wall_clock = records_waits && is_time;
+        let name = if is_wall_clock { "wall-clock".to_owned() } else { without_core_pmu(&event.name) };
+        match measures.iter_mut().find(|measure| measure.name == name) {
+            Some(measure) => measure.events.push(index),
+            None => measures.push(Measure { name, events: vec![index], is_time, is_wall_clock }),
+        }
+    }
+    measures
+}
+
+pub(super) fn list_names(measures: &[Measure]) -> String {
+    measures.iter().map(|measure| &*measure.name).collect::<Vec<_>>().join(", ")
+}
+
+/// By its whole name, or else by the part before its modifiers. One event of a measure can be chosen too.
+pub(super) fn find(name: &str, measures: &[Measure], metadata: &Metadata) -> Result<Measure> {
+    let mut candidates = measures.to_vec();
+    for whole in measures {
+        for event in &whole.events {
+            let name = metadata.event(*event).name.clone();
+            candidates.push(Measure { name, events: vec![*event], is_time: whole.is_time, is_wall_clock: false });
+        }
+    }
+    let exact = candidates.iter().find(|measure| measure.name == name);
+    let found = exact.or_else(|| candidates.iter().find(|measure| measure.name.split([':', '/']).next() == Some(name)));
+    found.cloned().ok_or_else(|| {
+        Error::new(format!("the recording has no samples of `{name}`"))
+            .help(format!("it has samples of {}", list_names(measures)))
+    })
+}

@@ -1,0 +1,225 @@
+//! One function's samples, by instruction and by source line.
+
+use crate::code::{Module, ModuleKind, ModuleSymbol};
+use crate::profile::{FrameId, FunctionId, Profile};
+use crate::sums::Weight;
+use oxperf_base::text::{decode_text, printable};
+use oxperf_base::{Address, Error, Result};
+use oxperf_format::metadata::EventIndex;
+use oxperf_symbols::disassemble::{DecodedInstruction, Referent, disassemble};
+use oxperf_symbols::{Binary, SourceLine, Symbol};
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+const LONGEST_FUNCTION: u64 = 16 << 20;
+const LONGEST_SOURCE: u64 = 64 << 20;
+
+/// A machine instruction, and the samples in it.
+pub struct Instruction {
+    /// The one that the linker gave it.
+    pub address: Address,
+    /// With the name of what it refers to.
+    pub text: String,
+    /// Where in this function it jumps to.
+    pub jump: Option<Address>,
+    /// What it was compiled from.
+    pub line: Option<SourceLine>,
+    /// Its own samples.
+    pub weight: Weight,
+}
+
+/// A function's code, with its samples.
+pub struct Annotation {
+    /// The function's.
+    pub name: String,
+    /// What it is in.
+    pub module: Arc<Module>,
+    /// Its own samples.
+    pub total: Weight,
+    /// All of them, by address.
+    pub instructions: Vec<Instruction>,
+    /// The lines of each source file that could be read.
+    pub sources: BTreeMap<Arc<str>, Vec<String>>,
+    /// Why some source is not shown, or may not fit.
+    pub notes: Vec<String>,
+}
+
+/// A function that has samples of its own.
+struct SampledFunction {
+    /// One of its frames.
+    frame: FrameId,
+    weight: Weight,
+}
+
+/// A frame of each function to annotate, the heaviest first: those with a name and at least `least_percent` of the
+/// samples, or of them only those called `wanted`. It is never empty.
+pub fn choose_functions(
+    profile: &Profile,
+    events: &[EventIndex],
+    wanted: Option<&str>,
+    least_percent: f64,
+) -> Result<Vec<FrameId>> {
+    let mut by_id = BTreeMap::<FunctionId, SampledFunction>::new();
+    for sum in profile.sums_of(events).filter(|sum| profile.function(sum.leaf).name.is_some()) {
+        let empty = SampledFunction { frame: sum.leaf, weight: Weight::default() };
+        by_id.entry(profile.frame(sum.leaf).function).or_insert(empty).weight += sum.weight;
+    }
+    let least = profile.total(events).period as f64 * least_percent / 100.0;
+    let mut functions: Vec<_> = by_id.into_values().filter(|function| function.weight.period as f64 >= least).collect();
+    functions.sort_by_key(|function| std::cmp::Reverse(function.weight.period));
+
+    let name = |function: &SampledFunction| profile.function(function.frame).name.as_deref().unwrap_or_default();
+    // A symbol's version may be left out.
+    let is_wanted = |name: &str| wanted.is_none_or(|wanted| name == wanted || name.split('@').next() == Some(wanted));
+    let chosen: Vec<FrameId> =
+        functions.iter().filter(|function| is_wanted(name(function))).map(|function| function.frame).collect();
+    if !chosen.is_empty() {
+        return Ok(chosen);
+    }
+    let Some(wanted) = wanted else {
+        return Err(Error::new("no function with a name has samples").help("`oxperf report` says what is missing"));
+    };
+    let cure = "`oxperf report --no-children` lists those that have; an inlined function's are those of the function around it";
+    Err(Error::new(format!("no function `{wanted}` has samples of its own")).suggest(
+        wanted,
+        functions.iter().map(name),
+        cure,
+    ))
+}
+
+fn missing_code(name: &str, module: &Module) -> Error {
+    let (why, cure) = match module.kind {
+        ModuleKind::Jit { .. } | ModuleKind::KernelFunction { .. } => (
+            "it was compiled at run time".to_owned(),
+            "`report --sort srcline` shows its lines, if its compiler gave any",
+        ),
+        _ if module.is_kernel() => {
+            ("kallsyms has only the kernel's names".to_owned(), "name the kernel's image with `--vmlinux FILE`")
+        }
+        _ => (
+            format!(
+                "{}: {}",
+                module.path,
+                module.missing().map_or("it has no such code".to_owned(), ToString::to_string)
+            ),
+            "point `--symfs DIR` at the recorded files",
+        ),
+    };
+    Error::new(format!("the code of `{name}` is not at hand: {why}")).help(cure)
+}
+
+fn name_target(binary: &Binary, target: Referent) -> Option<String> {
+    let (Referent::Code(address) | Referent::Data(address)) = target;
+    let Symbol { name, start, .. } = binary.symbol(address)?;
+    let place = if address == start {
+        format!("<{}>", printable(&name))
+    } else {
+        format!("<{}+{:#x}>", printable(&name), address.bytes_from(start))
+    };
+    Some(if matches!(target, Referent::Code(_)) { format!(" {place}") } else { format!("  # {address:x} {place}") })
+}
+
+/// `function` has the addresses of the one that the instruction is in.
+fn describe(decoded: DecodedInstruction, binary: &Binary, function: &std::ops::Range<Address>) -> Instruction {
+    let DecodedInstruction { address, text, target, .. } = decoded;
+    Instruction {
+        address,
+        text: text + &target.and_then(|target| name_target(binary, target)).unwrap_or_default(),
+        jump: match target {
+            Some(Referent::Code(to)) if function.contains(&to) => Some(to),
+            _ => None,
+        },
+        line: binary.line(address).filter(|line| line.line > 0),
+        weight: Weight::default(),
+    }
+}
+
+impl Annotation {
+    /// Of the function that `frame` is in, or was inlined into.
+    pub fn new(profile: &Profile, frame: FrameId, events: &[EventIndex], is_intel_syntax: bool) -> Result<Self> {
+        let site = &profile.frame(frame).site;
+        let module = site.module.clone();
+        let Some(ModuleSymbol { name, start, end }) = site.naming(profile.detail).symbol.clone() else {
+            return Err(
+                Error::new("this address is in no known function").help("install the debug symbols of its file")
+            );
+        };
+        let (binary, address) = site.module.binary_at(start).ok_or_else(|| missing_code(&name, &module))?;
+        let code = binary.elf.bytes_from(address).ok_or_else(|| missing_code(&name, &module))?;
+        let code = &code[..code.len().min(end.bytes_from(start).min(LONGEST_FUNCTION) as usize)];
+        let Some(decoded) = disassemble(binary.elf.instruction_set, code, address, is_intel_syntax) else {
+            return Err(Error::new(format!("oxperf cannot disassemble {}", module.path)).help("it reads x86 and arm64"));
+        };
+        let addresses = address..address.end_of(code.len() as u64);
+        let mut instructions: Vec<_> =
+            decoded.into_iter().map(|decoded| describe(decoded, binary, &addresses)).collect();
+        let mut total = Weight::default();
+        for sum in profile.sums_of(events) {
+            let leaf = &profile.frame(sum.leaf).site;
+            if leaf.module.id != module.id || !(start..end).contains(&leaf.offset) {
+                continue;
+            }
+            let bytes = leaf.offset.bytes_from(start);
+            let after = instructions.partition_point(|instruction| instruction.address.bytes_from(address) <= bytes);
+            if let Some(instruction) = instructions[..after].last_mut() {
+                instruction.weight += sum.weight;
+            }
+            total += sum.weight;
+        }
+        let mut annotation = Self { name, module, total, instructions, sources: BTreeMap::new(), notes: Vec::new() };
+        annotation.read_sources(&binary.elf.path);
+        Ok(annotation)
+    }
+
+    fn read_sources(&mut self, binary: &Path) {
+        let lines = self.instructions.iter().filter_map(|instruction| instruction.line.as_ref());
+        let paths: BTreeSet<&Arc<str>> = lines.map(|line| &line.path).collect();
+        let built = binary.metadata().and_then(|status| status.modified());
+        let mut missing = Vec::new();
+        for path in paths.iter().copied() {
+            let candidates = [self.module.rooted(Path::new(&**path)), Path::new(&**path).to_owned()];
+            let Some(file) = candidates.iter().find_map(|path| oxperf_symbols::mapped::open_regular(path).ok()) else {
+                missing.push(printable(path));
+                continue;
+            };
+            if let (Ok(changed), Ok(built)) = (file.metadata().and_then(|status| status.modified()), &built)
+                && changed > *built
+            {
+                self.notes.push(format!("{} is newer than the program, so its lines may have moved", printable(path)));
+            }
+            let mut bytes = Vec::new();
+            _ = file.take(LONGEST_SOURCE).read_to_end(&mut bytes);
+            let text = decode_text(&bytes);
+            let lines = text.lines().map(|line| printable(&line.replace('\t', "    ")).into_owned());
+            self.sources.insert(path.clone(), lines.collect());
+        }
+        if let [first, others @ ..] = &missing[..] {
+            let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+            self.notes.push(format!("cannot read the source {first}{more}; put it there, or below `--symfs DIR`"));
+        }
+        if paths.is_empty() {
+            self.notes.push(format!(
+                "`{}` has no source lines; build it with `-g`, or install the debug symbols of {}",
+                self.name, self.module.name
+            ));
+        }
+    }
+
+    /// The text of a line, if its file could be read.
+    pub fn source_text(&self, line: &SourceLine) -> Option<&str> {
+        self.sources.get(&line.path)?.get((line.line as usize).checked_sub(1)?).map(String::as_str)
+    }
+
+    /// The weight of each line that has code, by file.
+    pub fn heat_by_line(&self) -> BTreeMap<&Arc<str>, BTreeMap<u32, Weight>> {
+        let mut files = BTreeMap::<_, BTreeMap<u32, Weight>>::new();
+        for (line, weight) in
+            self.instructions.iter().filter_map(|instruction| Some((instruction.line.as_ref()?, instruction.weight)))
+        {
+            *files.entry(&line.path).or_default().entry(line.line).or_default() += weight;
+        }
+        files
+    }
+}

@@ -1,0 +1,120 @@
+//! Finds a sample's row without making its cells: contexts and frames are put into classes once, and a row is a pair of them.
+
+use super::keys::Cell;
+use foldhash::HashMap;
+use std::num::NonZeroU32;
+
+/// Contexts, or frames, that have the same cells. It counts from 1, so that a hidden item takes no more room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct ClassId(NonZeroU32);
+
+impl ClassId {
+    #[inline]
+    fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
+pub(super) struct Class {
+    pub cells: Vec<Cell>,
+    /// The index of the first context or frame in it.
+    pub first_item: usize,
+}
+
+/// The classes of all contexts, or of all frames.
+#[derive(Default)]
+pub(super) struct Classes {
+    /// `None` for an item that is hidden.
+    pub of_item: Vec<Option<ClassId>>,
+    classes: Vec<Class>,
+    ids: HashMap<Vec<Cell>, ClassId>,
+}
+
+impl Classes {
+    /// Adds the next item, which has no cells if it is hidden.
+    pub fn push(&mut self, cells: Option<Vec<Cell>>) {
+        let id = cells.map(|cells| self.intern(cells));
+        self.of_item.push(id);
+    }
+
+    /// Adds an item that is known to have the cells of the one before it.
+    pub fn push_like_last(&mut self) {
+        self.of_item.push(self.of_item.last().copied().flatten());
+    }
+
+    fn intern(&mut self, cells: Vec<Cell>) -> ClassId {
+        *self.ids.entry(cells).or_insert_with_key(|cells| {
+            let id = ClassId(NonZeroU32::MIN.saturating_add(self.classes.len() as u32));
+            self.classes.push(Class { cells: cells.clone(), first_item: self.of_item.len() });
+            id
+        })
+    }
+
+    /// Frees what only adding items needs.
+    pub fn finish(self) -> Self {
+        Self { ids: HashMap::default(), ..self }
+    }
+
+    pub fn get(&self, id: ClassId) -> &Class {
+        &self.classes[id.index()]
+    }
+}
+
+/// Identifies a row among those of one [`super::Grouper`], whatever their events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RowKey {
+    pub(super) contexts: ClassId,
+    pub(super) frames: ClassId,
+}
+
+/// What was last done for one class of frames.
+#[derive(Clone, Copy)]
+struct LastVisit {
+    /// The class of contexts of its row.
+    contexts: Option<ClassId>,
+    /// The index of that row's value.
+    value: u32,
+    sum: u32,
+}
+
+impl LastVisit {
+    /// A profile has fewer sums than that.
+    const NEVER: Self = Self { contexts: None, value: 0, sum: u32::MAX };
+}
+
+/// A value for each row, found without hashing while consecutive sums have the same context.
+pub(super) struct RowValues<T> {
+    pub values: Vec<(RowKey, T)>,
+    indices: HashMap<RowKey, u32>,
+    /// By class of frames.
+    last_visits: Vec<LastVisit>,
+}
+
+impl<T> RowValues<T> {
+    pub fn new(frames: &Classes) -> Self {
+        Self {
+            values: Vec::new(),
+            indices: HashMap::default(),
+            last_visits: vec![LastVisit::NEVER; frames.classes.len()],
+        }
+    }
+
+    /// `None` if this sum has been in this row already, as a recursive function is.
+    #[inline]
+    pub fn visit(&mut self, key: RowKey, sum: u32, start: impl FnOnce() -> T) -> Option<&mut T> {
+        let last = &mut self.last_visits[key.frames.index()];
+        if last.sum == sum {
+            return None;
+        }
+        last.sum = sum;
+        if last.contexts != Some(key.contexts) {
+            last.contexts = Some(key.contexts);
+            last.value = *self.indices.entry(key).or_insert_with(|| {
+                self.values.push((key, start()));
+                self.values.len() as u32 - 1
+            });
+        }
+        let (_, value) = &mut self.values[last.value as usize];
+        Some(value)
+    }
+}

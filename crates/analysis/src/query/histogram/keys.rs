@@ -1,0 +1,157 @@
+//! Sort keys: what tells one row of a report from another.
+
+use crate::code::ModuleOffset;
+use crate::profile::{Context, FrameId, FunctionId, Profile};
+use crate::sums::{ContextId, Dimension, Value};
+use foldhash::HashMap;
+use oxperf_base::{Cpu, Tid};
+use std::sync::Arc;
+
+/// Something about a place in code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CodeKey {
+    /// Its module.
+    Dso,
+    /// Its function.
+    Symbol,
+    /// Its source file and line.
+    SourceLine,
+    /// Its source file.
+    SourceFile,
+}
+
+/// Something that rows can be grouped by.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Key {
+    /// The thread's name at the time.
+    Comm,
+    /// The thread, with its last name.
+    Thread,
+    /// The process, with the last name of its main thread.
+    Process,
+    /// Of the sampled instruction, or of a frame on its stack.
+    Code(CodeKey),
+    /// A dimension's number or text.
+    Dimension(Dimension),
+    /// Of the code that a dimension points at, such as the target of a branch.
+    CodeOf(Dimension, CodeKey),
+}
+
+impl Key {
+    /// What a profile has to keep for it.
+    pub fn dimension(&self) -> Option<&Dimension> {
+        match self {
+            Self::Dimension(dimension) | Self::CodeOf(dimension, _) => Some(dimension),
+            _ => None,
+        }
+    }
+
+    /// Whether a profile needs source lines for it.
+    pub fn needs_lines(&self) -> bool {
+        matches!(self, Self::Code(key) | Self::CodeOf(_, key) if matches!(key, CodeKey::SourceLine | CodeKey::SourceFile))
+    }
+}
+
+/// A row's value for one key. Cells order as reports list rows of equal weight.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Cell {
+    /// What it is ordered by before its text, such as a thread's id.
+    pub number: u64,
+    /// What is shown.
+    pub text: Arc<str>,
+    /// `[.] ` or `[k] `, for a symbol.
+    pub prefix: &'static str,
+    /// Tells apart functions that have the same name.
+    function: FunctionId,
+}
+
+impl Cell {
+    fn text(text: impl Into<Arc<str>>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+
+    fn numbered(number: u64, text: String) -> Self {
+        Self { number, ..Self::text(text) }
+    }
+}
+
+impl std::fmt::Display for Cell {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}", self.prefix, self.text)
+    }
+}
+
+/// Makes the cells of one profile.
+pub(super) struct CellMaker<'a> {
+    profile: &'a Profile,
+    full_paths: bool,
+    /// The context with each thread's last name.
+    last_names: HashMap<Tid, &'a Context>,
+}
+
+impl<'a> CellMaker<'a> {
+    pub fn new(profile: &'a Profile, full_paths: bool) -> Self {
+        let mut last_names: HashMap<Tid, &Context> = HashMap::default();
+        for context in &profile.contexts {
+            let last = last_names.entry(context.tid).or_insert(context);
+            *last = std::cmp::max_by_key(*last, context, |context| context.comm_serial);
+        }
+        Self { profile, full_paths, last_names }
+    }
+
+    fn of_thread(&self, tid: Tid) -> Cell {
+        let name = self.last_names.get(&tid).map_or("", |last| &last.comm);
+        Cell::numbered(tid.0.into(), format!("{:>7}:{name}", tid.signed()))
+    }
+
+    /// For every key but [`Key::Code`].
+    pub fn of_context(&self, key: &Key, id: ContextId) -> Cell {
+        let context = &self.profile.contexts[id.index()];
+        match (key, key.dimension().and_then(|dimension| self.profile.value(id, dimension))) {
+            (Key::Comm, _) => Cell::text(context.comm.clone()),
+            (Key::Thread, _) => self.of_thread(context.tid),
+            (Key::Process, _) => self.of_thread(context.pid.main_thread()),
+            (Key::CodeOf(_, code), Some(Value::Code(frame))) => self.of_frame(code, *frame),
+            (Key::Dimension(Dimension::Cpu), Some(Value::Number(number))) => {
+                let text = Cpu(*number as u32).known().map_or_else(|| "-001".to_owned(), |cpu| format!("{cpu:03}"));
+                Cell::numbered(*number, text)
+            }
+            (_, Some(Value::Number(number))) => Cell::numbered(*number, number.to_string()),
+            (_, Some(Value::Text(text))) => Cell::text(text.clone()),
+            _ => Cell::text("N/A"),
+        }
+    }
+
+    pub fn of_frame(&self, key: &CodeKey, id: FrameId) -> Cell {
+        let frame = self.profile.frame(id);
+        let function = self.profile.function(id);
+        let site = &frame.site;
+        // A row for a sampled instruction shows its own line, even where that is in an inlined function.
+        let line = if function.is_inlined { &frame.line } else { &site.naming(self.profile.detail).line };
+        match (key, line) {
+            (CodeKey::Dso, _) => Cell::text(site.module.name.as_str()),
+            (CodeKey::Symbol, _) => {
+                let text = match &function.name {
+                    Some(name) if function.is_inlined => format!("{name} (inlined)").into(),
+                    Some(name) => name.clone(),
+                    None if site.offset == ModuleOffset::START => "0000000000000000".into(),
+                    None => format!("{:#018x}", site.offset).into(),
+                };
+                let prefix = if site.module.is_kernel() { "[k] " } else { "[.] " };
+                // Addresses come after names.
+                Cell { number: function.name.is_none().into(), text, prefix, function: frame.function }
+            }
+            (CodeKey::SourceFile, Some(line)) => Cell::text(self.shown_path(&line.path)),
+            (CodeKey::SourceFile, None) => Cell::text(""),
+            (CodeKey::SourceLine, Some(line)) => Cell::text(format!("{}:{}", self.shown_path(&line.path), line.line)),
+            (CodeKey::SourceLine, None) => Cell::text(match site.place_in_symbol(self.profile.detail) {
+                Some((name, bytes)) => format!("{name}+{bytes}"),
+                None => format!("{}[{:x}]", site.module.name, site.offset),
+            }),
+        }
+    }
+
+    fn shown_path<'p>(&self, path: &'p str) -> &'p str {
+        if self.full_paths { path } else { path.rsplit('/').next().unwrap_or_default() }
+    }
+}

@@ -1,0 +1,262 @@
+//! The rows of a report: a profile's sums, grouped by sort keys.
+
+mod classes;
+mod keys;
+
+pub use classes::RowKey;
+pub use keys::{Cell, CodeKey, Key};
+
+use crate::parallel;
+use crate::profile::{FrameId, Profile, Sum, SumId};
+use crate::selection::Selection;
+use crate::sums::{ContextId, Dimension, Weight};
+use classes::{Classes, RowValues};
+use foldhash::HashMap;
+use keys::CellMaker;
+use oxperf_format::metadata::EventIndex;
+use std::cmp::Reverse;
+
+/// Fewer sums than this are not worth a thread.
+const FEWEST_SUMS_PER_THREAD: usize = 4096;
+
+/// How to make rows of a profile.
+#[derive(Clone, Default)]
+pub struct Grouping {
+    /// What tells rows apart.
+    pub keys: Vec<Key>,
+    /// Whether callers get rows too, with the weight of all that they call.
+    pub children: bool,
+    /// The threads and the sampled code to show.
+    pub selection: Selection,
+    /// Whether source files are shown with their folders.
+    pub full_paths: bool,
+    /// Whether addresses without a name get no rows.
+    pub hide_unresolved: bool,
+    /// Whether the kernel's functions get no rows.
+    pub hide_kernel: bool,
+}
+
+/// How much a row counts for, in each of the ways that a report can show.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct RowWeights {
+    /// Samples in this row's own code.
+    pub own: Weight,
+    /// Samples with this row anywhere on their stack. The same as `own` without children.
+    pub total: Weight,
+    /// The part of `own.period` that was in the kernel.
+    pub kernel_period: u64,
+    /// `own.period`, with each sample divided by the number of threads that were running.
+    pub own_latency: f64,
+    /// The same for `total.period`.
+    pub total_latency: f64,
+    /// The most frames below this row.
+    depth: u16,
+}
+
+impl RowWeights {
+    /// Takes in the weights of other samples.
+    pub fn add(&mut self, other: &Self) {
+        self.own += other.own;
+        self.total += other.total;
+        self.kernel_period = self.kernel_period.saturating_add(other.kernel_period);
+        self.own_latency += other.own_latency;
+        self.total_latency += other.total_latency;
+        self.depth = self.depth.max(other.depth);
+    }
+}
+
+/// The samples that agree in all keys.
+#[derive(Clone, Debug)]
+pub struct Row {
+    /// To ask for its occurrences with.
+    pub key: RowKey,
+    /// One for each of the grouping's keys.
+    pub cells: Vec<Cell>,
+    /// How much they count for.
+    pub weights: RowWeights,
+    /// One of the frames that it stands for.
+    pub frame: FrameId,
+}
+
+/// A place where a row appears in a sum.
+#[derive(Clone, Copy, Debug)]
+pub struct Occurrence {
+    /// The sum.
+    pub sum: SumId,
+    /// The index in the stack, or [`Self::LEAF`].
+    depth: u16,
+}
+
+impl Occurrence {
+    /// No stack has a frame with this index.
+    const LEAF: u16 = u16::MAX;
+
+    /// As the sampled function itself, which makes the whole stack part of a call graph.
+    #[inline]
+    pub fn as_leaf(sum: SumId) -> Self {
+        Self { sum, depth: Self::LEAF }
+    }
+
+    /// The index in the stack; `None` for the sampled function itself.
+    #[inline]
+    pub fn depth(self) -> Option<u16> {
+        (self.depth != Self::LEAF).then_some(self.depth)
+    }
+}
+
+/// A profile that is ready to be grouped in one way.
+pub struct Grouper<'a> {
+    /// What is grouped.
+    pub profile: &'a Profile,
+    grouping: &'a Grouping,
+    threads: usize,
+    contexts: Classes,
+    frames: Classes,
+    /// Whether the selection shows samples in each frame.
+    shows_frame: Vec<bool>,
+}
+
+fn classify_contexts(profile: &Profile, grouping: &Grouping, maker: &CellMaker) -> Classes {
+    let mut classes = Classes::default();
+    for (index, context) in profile.contexts.iter().enumerate() {
+        let keys = grouping.keys.iter().filter(|key| !matches!(key, Key::Code(_)));
+        let is_shown = grouping.selection.shows_thread(context.pid, context.tid, &context.comm);
+        classes.push(is_shown.then(|| keys.map(|key| maker.of_context(key, ContextId::at(index))).collect()));
+    }
+    classes.finish()
+}
+
+fn classify_frames(profile: &Profile, grouping: &Grouping, maker: &CellMaker) -> Classes {
+    let tells_lines = grouping.keys.iter().any(Key::needs_lines);
+    let mut classes = Classes::default();
+    let mut last_function = None;
+    for frame in profile.frame_ids() {
+        let function_id = Some(profile.frame(frame).function);
+        if function_id == last_function && !tells_lines {
+            classes.push_like_last();
+            continue;
+        }
+        last_function = function_id;
+        let function = profile.function(frame);
+        let is_hidden = (grouping.hide_unresolved && function.name.is_none())
+            || (grouping.hide_kernel && function.site.module.is_kernel());
+        let keys = grouping.keys.iter().filter_map(|key| if let Key::Code(key) = key { Some(key) } else { None });
+        classes.push((!is_hidden).then(|| keys.map(|key| maker.of_frame(key, frame)).collect()));
+    }
+    classes.finish()
+}
+
+impl<'a> Grouper<'a> {
+    /// Works out the cells of every context and frame.
+    pub fn new(profile: &'a Profile, grouping: &'a Grouping, threads: usize) -> Self {
+        let maker = CellMaker::new(profile, grouping.full_paths);
+        let shows = |frame| {
+            grouping.selection.shows_code(&profile.frame(frame).site.module, profile.function(frame).name.as_deref())
+        };
+        Self {
+            profile,
+            grouping,
+            threads,
+            contexts: classify_contexts(profile, grouping, &maker),
+            frames: classify_frames(profile, grouping, &maker),
+            shows_frame: profile.frame_ids().map(shows).collect(),
+        }
+    }
+
+    /// Calls `found` for each row that each shown sum of these events appears in, once, and gives the values that it
+    /// filled: one for each thread that met the row. Of a function's recursive calls, `outermost_first` chooses which counts.
+    fn scan<T: Send>(
+        &self,
+        events: &[EventIndex],
+        outermost_first: bool,
+        start: impl Fn(RowKey) -> T + Sync,
+        found: impl Fn(&mut T, &Sum, Occurrence) + Sync,
+    ) -> impl Iterator<Item = (RowKey, T)> {
+        let sums = &self.profile.sums;
+        let share = sums.len().div_ceil(self.threads.max(1)).max(FEWEST_SUMS_PER_THREAD);
+        let parts = parallel::map(self.threads, sums.chunks(share).enumerate(), |(part, sums)| {
+            let mut rows = RowValues::new(&self.frames);
+            for (index, sum) in ((part * share) as u32..).zip(sums) {
+                let Some(contexts) = self.contexts.of_item[sum.context.index()] else { continue };
+                if !self.shows_frame[sum.leaf.index()] || !events.contains(&sum.event) {
+                    continue;
+                }
+                let mut visit = |depth: u16, frame: FrameId| {
+                    let Some(frames) = self.frames.of_item[frame.index()] else { return };
+                    let key = RowKey { contexts, frames };
+                    if let Some(value) = rows.visit(key, index, || start(key)) {
+                        found(value, sum, Occurrence { sum: SumId(index), depth });
+                    }
+                };
+                visit(Occurrence::LEAF, sum.leaf);
+                let stack = if self.grouping.children { self.profile.stack(sum) } else { &[] };
+                if outermost_first {
+                    for (depth, frame) in stack.iter().enumerate().rev() {
+                        visit(depth as u16, *frame);
+                    }
+                } else {
+                    for (depth, frame) in stack.iter().enumerate() {
+                        visit(depth as u16, *frame);
+                    }
+                }
+            }
+            rows.values
+        });
+        parts.into_iter().flatten()
+    }
+
+    /// The rows of some events taken together, the heaviest first.
+    pub fn rows(&self, events: &[EventIndex]) -> Vec<Row> {
+        let profile = self.profile;
+        let has_latency = profile.dimensions.contains(&Dimension::Parallelism);
+        let add = |weights: &mut RowWeights, sum: &Sum, occurrence: Occurrence| {
+            let latency = if has_latency { profile.latency(sum) } else { 0.0 };
+            weights.total += sum.weight;
+            weights.total_latency += latency;
+            if let Some(depth) = occurrence.depth() {
+                weights.depth = weights.depth.max(depth);
+                return;
+            }
+            weights.own += sum.weight;
+            weights.own_latency += latency;
+            if profile.frame(sum.leaf).site.module.is_kernel() {
+                weights.kernel_period = weights.kernel_period.saturating_add(sum.weight.period);
+            }
+        };
+        let mut merged: HashMap<RowKey, RowWeights> = HashMap::default();
+        for (key, weights) in self.scan(events, true, |_| RowWeights::default(), add) {
+            merged.entry(key).or_default().add(&weights);
+        }
+        let mut rows: Vec<Row> = merged.into_iter().map(|(key, weights)| self.row(key, weights)).collect();
+        let rank = |Row { weights, .. }: &Row| Reverse((weights.total.period, weights.own.period, weights.depth));
+        rows.sort_unstable_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.cells.cmp(&b.cells)));
+        rows
+    }
+
+    fn row(&self, key: RowKey, weights: RowWeights) -> Row {
+        let frames = self.frames.get(key.frames);
+        let mut of_frame = frames.cells.iter();
+        let mut of_context = self.contexts.get(key.contexts).cells.iter();
+        let next_cell = |key: &Key| if matches!(key, Key::Code(_)) { of_frame.next() } else { of_context.next() };
+        let cells = self.grouping.keys.iter().filter_map(next_cell).cloned().collect();
+        Row { key, cells, weights, frame: FrameId::at(frames.first_item) }
+    }
+
+    /// Where each of the given rows appears.
+    pub fn occurrences(&self, events: &[EventIndex], rows: &[RowKey], outermost_first: bool) -> Vec<Vec<Occurrence>> {
+        let positions: HashMap<RowKey, usize> = rows.iter().copied().zip(0..).collect();
+        let start = |key| positions.contains_key(&key).then(Vec::new);
+        let add = |list: &mut Option<Vec<Occurrence>>, _: &Sum, occurrence| {
+            if let Some(list) = list {
+                list.push(occurrence);
+            }
+        };
+        let mut by_row = vec![Vec::new(); rows.len()];
+        for (key, list) in self.scan(events, outermost_first, start, add) {
+            let Some(list) = list else { continue };
+            let all = &mut by_row[positions[&key]];
+            if all.is_empty() { *all = list } else { all.extend(list) }
+        }
+        by_row
+    }
+}

@@ -1,0 +1,7 @@
+//! Questions to a finished profile. Their answers are numbers and names, which the views lay out.
+
+pub mod annotate;
+pub mod build_ids;
+pub mod callgraph;
+pub mod diff;
+pub mod histogram;

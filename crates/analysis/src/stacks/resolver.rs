@@ -1,0 +1,278 @@
+//! One worker's way from a sample to the sites of its stack.
+
+use super::site::{SiteId, SiteKey, Sites};
+use super::site_cache::SiteCache;
+use super::unwinder::Unwinder;
+use crate::code::{Detail, Module, ModuleOffset, NameSources};
+use crate::feed::{Batch, Observation};
+use crate::timeline::Task;
+use foldhash::{HashMap, HashSet};
+use oxperf_base::{Address, Ledger, Loss, Nanos};
+use oxperf_format::attr::{BranchType, SampleType};
+use oxperf_format::record::misc;
+use oxperf_format::sample::context;
+use oxperf_format::tracepoint::Format;
+use oxperf_symbols::unwind::End;
+use std::sync::Arc;
+
+/// Whose maps an address is looked up in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Those of its process.
+    User,
+    /// The kernel's.
+    Kernel,
+    /// A guest or a hypervisor, whose maps we do not have.
+    Foreign,
+}
+
+impl Mode {
+    /// For the sampled instruction, by the flags in its record's header.
+    #[inline]
+    pub fn of(record_misc: u16) -> Self {
+        match record_misc & misc::MODE_MASK {
+            misc::KERNEL => Self::Kernel,
+            misc::USER => Self::User,
+            _ => Self::Foreign,
+        }
+    }
+
+    fn of_address(address: Address, task: &Task) -> Self {
+        let is_in_upper_half = address >= Address(1 << 63);
+        let is_kernel = task.user.find(address).is_none() && (is_in_upper_half || task.kernel.find(address).is_some());
+        if is_kernel { Self::Kernel } else { Self::User }
+    }
+}
+
+/// An address of a stack, and its site.
+#[derive(Clone, Copy, Debug)]
+pub struct StackEntry {
+    /// In the sampled process.
+    pub address: Address,
+    /// What is there.
+    pub site: SiteId,
+}
+
+/// What the addresses that nothing is mapped at belong to.
+#[derive(Clone)]
+pub(crate) struct UnmappedModules {
+    user: Arc<Module>,
+    kernel: Arc<Module>,
+}
+
+impl UnmappedModules {
+    pub fn new(sources: &Arc<NameSources>) -> Self {
+        let module = |is_kernel| Arc::new(Module::unmapped(is_kernel, sources.clone()));
+        Self { user: module(false), kernel: module(true) }
+    }
+}
+
+/// One worker's caches.
+pub struct Resolver {
+    sites: Arc<Sites>,
+    unmapped: UnmappedModules,
+    /// Tagged with the space's version, the mode, and whether the address is one to return to.
+    by_address: SiteCache,
+    by_offset: HashMap<SiteKey, SiteId>,
+    unwinder: Unwinder,
+    max_stack: usize,
+    /// The stack of the last sample, the innermost frame first.
+    pub frames: Vec<StackEntry>,
+    /// How its stacks ended. One by frame pointer is broken where not even the first caller is code, and else whole.
+    pub(crate) ledger: Ledger,
+}
+
+impl Resolver {
+    pub(crate) fn new(sites: Arc<Sites>, unmapped: UnmappedModules, unwinder: Unwinder, max_stack: usize) -> Self {
+        Self {
+            sites,
+            unmapped,
+            by_address: SiteCache::new(),
+            by_offset: HashMap::default(),
+            unwinder,
+            max_stack,
+            frames: Vec::new(),
+            ledger: Ledger::default(),
+        }
+    }
+
+    /// The sites that its ids stand for.
+    #[inline]
+    pub fn sites(&self) -> &Sites {
+        &self.sites
+    }
+
+    /// The site of an address of a task at some time.
+    #[inline(always)]
+    pub fn site(&mut self, task: &Task, mode: Mode, address: Address, is_return: bool, time: Nanos) -> SiteId {
+        let version = if mode == Mode::Kernel { task.kernel.version } else { task.user.version };
+        let tag = version << 3 | (mode as u32 + 1) << 1 | u32::from(is_return);
+        self.by_address.get(address, tag).unwrap_or_else(|| self.look_up(task, mode, address, is_return, time, tag))
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, task: &Task, mode: Mode, address: Address, is_return: bool, time: Nanos, tag: u32) -> SiteId {
+        let (mapping, unmapped) = match mode {
+            Mode::User => (task.user.find(address), &self.unmapped.user),
+            Mode::Kernel => (task.kernel.find(address), &self.unmapped.kernel),
+            Mode::Foreign => (None, &self.unmapped.user),
+        };
+        let module = mapping.map_or(unmapped, |mapping| &mapping.module);
+        let offset = match mapping {
+            Some(_) if module.is_jit() => module.jit_offset(address, is_return, time),
+            Some(mapping) => mapping.offset_of(address),
+            None => ModuleOffset::at_address(address),
+        };
+        let key = SiteKey { module: module.id, offset, is_return };
+        let site = *self.by_offset.entry(key).or_insert_with(|| self.sites.intern(module, offset, is_return));
+        // What JIT code is at an address depends on the time.
+        if !module.is_jit() {
+            self.by_address.insert(address, tag, site);
+        }
+        site
+    }
+
+    /// The sampled instruction.
+    #[inline]
+    pub fn leaf(&mut self, observation: &Observation) -> StackEntry {
+        let Observation { sample, task, misc, .. } = observation;
+        StackEntry { address: sample.ip, site: self.site(task, Mode::of(*misc), sample.ip, false, sample.origin.time) }
+    }
+
+    /// For an address of a sample that comes without a mode, such as the end of a branch or the address of data.
+    pub fn locate(&mut self, observation: &Observation, address: Address) -> StackEntry {
+        let Observation { sample, task, .. } = observation;
+        let site = self.site(task, Mode::of_address(address, task), address, false, sample.origin.time);
+        StackEntry { address, site }
+    }
+
+    /// Appends a tracepoint's data as the kernel would print it.
+    pub fn print_trace(&mut self, observation: &Observation, format: &Format, detail: Detail, out: &mut Vec<u8>) {
+        let mut symbol = |address| {
+            let id = self.site(observation.task, Mode::Kernel, Address(address), false, Nanos::ZERO);
+            self.sites.get(id).place_in_symbol(detail).map(|(name, bytes)| (name.to_owned(), bytes))
+        };
+        // A tracepoint that is only read with its group has no record.
+        if !observation.sample.raw.is_empty() {
+            format.print(observation.sample.raw, &mut symbol, out);
+        }
+    }
+
+    /// Names what a batch has in its stacks, in an order that depends on the batch. Workers that each named their frames
+    /// as they came to them would all wait for the same file to be read, one file after another.
+    pub fn name_ahead(&mut self, batch: &Batch, detail: Detail) {
+        // The stacks count when they are resolved again.
+        let ledger = self.ledger.clone();
+        let mut ids = HashSet::default();
+        for observation in batch.observations() {
+            self.resolve_stack(&observation);
+            ids.extend(self.frames.iter().map(|entry| entry.site));
+        }
+        self.ledger = ledger;
+        let mut sites: Vec<_> = ids.into_iter().map(|id| self.sites.get(id)).collect();
+        sites.sort_unstable_by_key(|site| site.key());
+        if batch.sequence % 2 == 1 {
+            sites.reverse();
+        }
+        for site in sites {
+            site.naming(detail);
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, observation: &Observation, mode: Mode, address: Address, is_return: bool) {
+        let site = self.site(observation.task, mode, address, is_return, observation.sample.origin.time);
+        self.frames.push(StackEntry { address, site });
+    }
+
+    /// Fills `frames`. They are empty if the sample has no stack.
+    pub fn resolve_stack(&mut self, observation: &Observation) {
+        self.frames.clear();
+        let Observation { sample, event, task, .. } = observation;
+        let has_branch_stack =
+            event.attr.branch_sample_type.contains(BranchType::CALL_STACK) && !sample.branches.is_empty();
+        let has_snapshot = event.attr.samples(SampleType::STACK_USER) && !sample.user_stack.is_empty();
+        let user_start = self.follow_callchain(observation, has_snapshot || has_branch_stack);
+        if has_snapshot {
+            self.follow_snapshot(observation);
+        } else if has_branch_stack {
+            self.follow_branches(observation);
+        } else if let Some(start) = user_start {
+            self.judge_chain(task, start);
+        }
+        if self.frames.len() > self.max_stack {
+            self.frames.truncate(self.max_stack);
+            self.ledger.enter(Loss::StackOverLimit, 1);
+        }
+    }
+
+    /// Gives the index of the first user frame.
+    #[inline]
+    fn follow_callchain(&mut self, observation: &Observation, skips_user: bool) -> Option<usize> {
+        let mut mode = Mode::of(observation.misc);
+        let mut is_return = false;
+        let mut user_start = None;
+        for word in observation.sample.callchain.iter() {
+            if word < context::FIRST {
+                self.push(observation, mode, Address(word), is_return);
+                is_return = true;
+                continue;
+            }
+            is_return = false;
+            mode = match word {
+                context::KERNEL => Mode::Kernel,
+                context::USER | context::USER_DEFERRED if skips_user => break,
+                context::USER | context::USER_DEFERRED => Mode::User,
+                _ => Mode::Foreign,
+            };
+            if mode == Mode::User {
+                user_start = Some(self.frames.len());
+            }
+            if word == context::USER_DEFERRED {
+                let addresses = observation.deferred_callchain.iter().filter(|word| **word < context::FIRST);
+                for (depth, address) in addresses.enumerate() {
+                    self.push(observation, mode, Address(*address), depth > 0);
+                }
+                break;
+            }
+        }
+        user_start
+    }
+
+    fn follow_snapshot(&mut self, observation: &Observation) {
+        match self.unwinder.unwind(&observation.sample, &observation.task.user) {
+            Some(End::Root) => self.ledger.unwound.whole += 1,
+            Some(End::Cut) => self.ledger.unwound.cut += 1,
+            Some(End::Broken) => self.ledger.unwound.broken += 1,
+            None => {}
+        }
+        for index in 0..self.unwinder.frames.len() {
+            self.push(observation, Mode::User, self.unwinder.frames[index].address, false);
+        }
+    }
+
+    /// The latest call's target is the sampled function; each source is one of its callers.
+    fn follow_branches(&mut self, observation: &Observation) {
+        let sample = &observation.sample;
+        let first_user_address = sample.callchain.iter().skip_while(|word| *word != context::USER).nth(1).map(Address);
+        if let Some(leaf) = first_user_address.or_else(|| Some(sample.branch_stack().next()?.to)) {
+            self.push(observation, Mode::User, leaf, false);
+        }
+        for branch in sample.branch_stack() {
+            self.push(observation, Mode::User, branch.from, false);
+        }
+    }
+
+    /// Counts a stack that the kernel walked by frame pointer.
+    #[inline]
+    fn judge_chain(&mut self, task: &Task, user_start: usize) {
+        let is_code = |entry: &StackEntry| task.user.find(entry.address).is_some_and(|mapping| mapping.is_code);
+        // Looking costs a search, so look only at the short stacks that code without frame pointers leaves.
+        match &self.frames[user_start..] {
+            [] => {}
+            [_] => self.ledger.chained.broken += 1,
+            [_, caller] if !is_code(caller) => self.ledger.chained.broken += 1,
+            _ => self.ledger.chained.whole += 1,
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! One worker's sums.
+
+use super::dimension::{Dimension, SampleParts};
+use super::sum::{ContextId, ContextOf, SumOf, SumsOf, Weight};
+use super::sum_index::SumIndex;
+use crate::code::Detail;
+use crate::feed::{Batch, TaskIndex};
+use crate::selection::Selection;
+use crate::stacks::{Mode, Resolver, SiteId};
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use oxperf_base::{Address, Nanos};
+use oxperf_format::metadata::EventIndex;
+use oxperf_format::tracepoint::Format;
+use std::hash::BuildHasher;
+
+type Sum = SumOf<SiteId>;
+
+/// What a profile is to tell apart.
+#[derive(Clone, Default)]
+pub struct ProfileRequest {
+    /// Whether samples with different callers are kept apart.
+    pub stacks: bool,
+    /// How much to find out about each address.
+    pub detail: Detail,
+    /// What else to keep of each sample.
+    pub dimensions: Vec<Dimension>,
+    /// Only its times, CPUs and parallelism leave samples out. The rest is for the views.
+    pub selection: Selection,
+    /// What a sample counts for.
+    pub weighting: Weighting,
+    /// By event, for the dimensions that read tracepoints.
+    pub formats: Vec<Option<Format>>,
+}
+
+/// What a sum's period counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Weighting {
+    /// The events that each sample stands for.
+    #[default]
+    Period,
+    /// The cost of each sampled memory access.
+    MemoryLatency,
+    /// Each branch of each sample counts once.
+    Branches,
+}
+
+/// Takes in batches, and keeps one sum for each distinct context and stack.
+#[derive(Clone, Default)]
+pub struct Collector {
+    collected: SumsOf<SiteId>,
+    context_ids: HashMap<ContextOf<SiteId>, ContextId>,
+    sum_index: SumIndex,
+    /// By site: the last sum without a stack that had it, which the next such sample most likely belongs to.
+    last_of_leaf: Vec<u32>,
+    /// The samples of one batch, and their stacks.
+    pending: Vec<Pending>,
+    pending_stacks: Vec<SiteId>,
+}
+
+/// A sample that is not yet in a sum. Finding its site and its sum mostly misses the cache, and in short loops of their own
+/// the processor waits for several misses at once.
+#[derive(Clone, Copy)]
+struct Pending {
+    sum: Sum,
+    task: TaskIndex,
+    mode: Mode,
+    address: Address,
+    time: Nanos,
+    hash: u32,
+}
+
+fn hash_of(sum: &Sum, stack: &[SiteId]) -> u32 {
+    // As bytes the whole stack is hashed at once, rather than site by site.
+    let stack = zerocopy::IntoBytes::as_bytes(stack);
+    FixedState::default().hash_one((sum.context, sum.leaf, sum.event, stack)) as u32
+}
+
+impl Collector {
+    /// Adds the selected samples of a batch.
+    pub fn add_batch(&mut self, request: &ProfileRequest, resolver: &mut Resolver, batch: &Batch) {
+        self.decode(request, resolver, batch);
+        let mut pending = std::mem::take(&mut self.pending);
+        let mut stacks = std::mem::take(&mut self.pending_stacks);
+        for Pending { sum, task, mode, address, time, .. } in &mut pending {
+            sum.leaf = resolver.site(&batch.tasks[task.index()], *mode, *address, false, *time);
+        }
+        if stacks.is_empty() {
+            for sample in &pending {
+                self.add_without_stack(sample.sum);
+            }
+        } else {
+            for Pending { sum, hash, .. } in &mut pending {
+                *hash = hash_of(sum, &stacks[sum.stack_range()]);
+            }
+            self.sum_index.fetch(pending.iter().map(|sample| sample.hash));
+            for Pending { sum, hash, .. } in &pending {
+                self.add(*sum, &stacks[sum.stack_range()], *hash);
+            }
+        }
+        pending.clear();
+        stacks.clear();
+        self.pending = pending;
+        self.pending_stacks = stacks;
+    }
+
+    /// Fills `pending`, all but the leaves and the hashes.
+    fn decode(&mut self, request: &ProfileRequest, resolver: &mut Resolver, batch: &Batch) {
+        // Without dimensions a context depends on the task alone.
+        let mut task_contexts = vec![None; batch.tasks.len()];
+        for item in &batch.items {
+            let Some(observation) = batch.observe(item) else { continue };
+            if !request.selection.counts(&observation) {
+                continue;
+            }
+            let sample = &observation.sample;
+            let format = request.formats.get(item.event.index()).and_then(Option::as_ref);
+            let mut parts = SampleParts { observation: &observation, batch, branch: None, format };
+            let period = match request.weighting {
+                Weighting::Period => sample.period,
+                Weighting::MemoryLatency => observation.weight().max(1),
+                Weighting::Branches => 1,
+            };
+            let stack_start = self.pending_stacks.len();
+            let pending = |context, stack_length| Pending {
+                sum: Sum {
+                    weight: Weight { samples: 1, period },
+                    context,
+                    leaf: SiteId::default(),
+                    stack_start: stack_start as u32,
+                    stack_length,
+                    event: item.event,
+                },
+                task: item.task,
+                mode: Mode::of(observation.misc),
+                address: sample.ip,
+                time: sample.origin.time,
+                hash: 0,
+            };
+            if request.weighting == Weighting::Branches {
+                for branch in sample.branch_stack() {
+                    parts.branch = Some(branch);
+                    let context = self.context(request, &parts, resolver);
+                    self.pending.push(pending(context, 0));
+                }
+                continue;
+            }
+            let context = match task_contexts[item.task.index()] {
+                Some(known) if request.dimensions.is_empty() => known,
+                _ => self.context(request, &parts, resolver),
+            };
+            task_contexts[item.task.index()] = Some(context);
+            if request.stacks {
+                resolver.resolve_stack(&observation);
+                self.pending_stacks.extend(resolver.frames.iter().map(|entry| entry.site));
+            }
+            self.pending.push(pending(context, (self.pending_stacks.len() - stack_start) as u16));
+        }
+    }
+
+    fn context(&mut self, request: &ProfileRequest, parts: &SampleParts, resolver: &mut Resolver) -> ContextId {
+        let task = parts.observation.task;
+        let values =
+            request.dimensions.iter().map(|dimension| dimension.value(parts, resolver, request.detail)).collect();
+        self.intern(ContextOf {
+            pid: task.pid,
+            tid: task.tid,
+            comm: task.comm.clone(),
+            comm_serial: task.comm_serial,
+            values,
+        })
+    }
+
+    fn intern(&mut self, context: ContextOf<SiteId>) -> ContextId {
+        *self.context_ids.entry(context).or_insert_with_key(|context| {
+            self.collected.contexts.push(context.clone());
+            ContextId::at(self.collected.contexts.len() - 1)
+        })
+    }
+
+    fn add_without_stack(&mut self, sum: Sum) {
+        const NO_SUM: u32 = u32::MAX;
+        let leaf = sum.leaf.index();
+        match self.last_of_leaf.get(leaf).and_then(|index| self.collected.sums.get_mut(*index as usize)) {
+            Some(last) if last.context == sum.context && last.event == sum.event => last.weight += sum.weight,
+            _ => {
+                self.last_of_leaf.resize(self.last_of_leaf.len().max(leaf + 1), NO_SUM);
+                self.last_of_leaf[leaf] = self.add(sum, &[], hash_of(&sum, &[]));
+            }
+        }
+    }
+
+    /// Gives the index of the sum that it has joined.
+    #[inline]
+    fn add(&mut self, sum: Sum, stack: &[SiteId], hash: u32) -> u32 {
+        let SumsOf { sums, stacks, .. } = &mut self.collected;
+        let key = |sum: &Sum| (sum.context, sum.leaf, sum.event);
+        let bytes = zerocopy::IntoBytes::as_bytes;
+        let is_same = |index: u32| {
+            let known = &sums[index as usize];
+            key(known) == key(&sum) && bytes(&stacks[known.stack_range()]) == bytes(stack)
+        };
+        let next = sums.len() as u32;
+        if let Some(known) = self.sum_index.find_or_insert(hash, next, is_same) {
+            sums[known as usize].weight += sum.weight;
+            return known;
+        }
+        sums.push(Sum { stack_start: stacks.len() as u32, ..sum });
+        stacks.extend_from_slice(stack);
+        next
+    }
+
+    /// Shrinks every sum by an eighth, and forgets those that come to nothing, so that old samples fade.
+    pub fn decay(&mut self) {
+        let old = std::mem::take(self).collected;
+        let mut totals = HashMap::<EventIndex, Weight>::default();
+        for sum in &old.sums {
+            *totals.entry(sum.event).or_default() += sum.weight;
+        }
+        let shrunk = |amount: u64| amount - amount.div_ceil(8);
+        for sum in &old.sums {
+            let weight = Weight { samples: shrunk(sum.weight.samples).max(1), period: shrunk(sum.weight.period) };
+            let typical_period = totals[&sum.event].period / totals[&sum.event].samples.max(1);
+            if weight.period > typical_period / 8 {
+                let context = self.intern(old.contexts[sum.context.index()].clone());
+                let faded = Sum { weight, context, ..*sum };
+                let stack = &old.stacks[sum.stack_range()];
+                self.add(faded, stack, hash_of(&faded, stack));
+            }
+        }
+    }
+
+    /// Frees what only collecting needs.
+    pub(crate) fn finish(self) -> SumsOf<SiteId> {
+        self.collected
+    }
+}
