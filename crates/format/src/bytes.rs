@@ -9,6 +9,7 @@ pub struct Cursor<'a> {
 
 macro_rules! read_integers {
     ($($name:ident),*) => {$(
+        #[doc = concat!("The next `", stringify!($name), "`.")]
         #[inline]
         pub fn $name(&mut self) -> Option<$name> {
             let (bytes, rest) = self.rest.split_first_chunk()?;
@@ -20,6 +21,7 @@ macro_rules! read_integers {
 }
 
 impl<'a> Cursor<'a> {
+    /// Reads bytes of this machine's byte order.
     #[inline]
     pub fn new(bytes: &'a [u8]) -> Self {
         Self::with_order(bytes, false)
@@ -33,15 +35,18 @@ impl<'a> Cursor<'a> {
 
     read_integers!(u8, u16, u32, u64, i32);
 
+    /// What has not been read yet.
     #[inline]
     pub fn rest(&self) -> &'a [u8] {
         self.rest
     }
 
+    /// Whether the bytes come from a machine of the other byte order.
     pub fn is_swapped(&self) -> bool {
         self.swapped
     }
 
+    /// The next `length` bytes.
     #[inline]
     pub fn take(&mut self, length: u64) -> Option<&'a [u8]> {
         let (taken, rest) = self.rest.split_at_checked(usize::try_from(length).ok()?)?;
@@ -55,6 +60,7 @@ impl<'a> Cursor<'a> {
         Some(Self { rest: self.take(length)?, swapped: self.swapped })
     }
 
+    /// The next `count` words. They are never swapped.
     #[inline]
     pub fn words(&mut self, count: u64) -> Option<Words<'a>> {
         Some(Words(self.take(count.checked_mul(8)?)?.as_chunks().0))
@@ -63,7 +69,8 @@ impl<'a> Cursor<'a> {
     /// A string that ends at a NUL, which is consumed.
     pub fn c_string(&mut self) -> Option<&'a [u8]> {
         let text = self.take(memchr::memchr(0, self.rest)? as u64)?;
-        self.take(1).map(|_| text)
+        self.take(1)?;
+        Some(text)
     }
 
     /// A 32-bit length, then that many bytes.
@@ -89,52 +96,85 @@ impl<'a> Cursor<'a> {
 pub struct Words<'a>(&'a [[u8; 8]]);
 
 impl<'a> Words<'a> {
+    /// The number of words.
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
+    /// Whether there are no words.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// `None` past the end.
     #[inline]
     pub fn get(&self, index: usize) -> Option<u64> {
         self.0.get(index).copied().map(u64::from_ne_bytes)
     }
 
+    /// The words, in order.
     #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator + use<'a> {
         self.0.iter().copied().map(u64::from_ne_bytes)
     }
 }
 
+/// The native word that starts `offset` bytes in.
 #[inline]
 pub fn u64_at(bytes: &[u8], offset: usize) -> Option<u64> {
     Cursor::new(bytes.get(offset..)?).u64()
 }
 
+/// The bytes before the first NUL, or all of them.
 pub fn until_nul(bytes: &[u8]) -> &[u8] {
     &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
 }
 
+/// A member of one of the kernel's 64-bit bit fields, as a little-endian compiler lays it out.
+#[derive(Clone, Copy)]
+pub(crate) struct BitField {
+    pub start: u32,
+    pub width: u32,
+}
+
+impl BitField {
+    #[inline]
+    pub fn of(self, word: u64) -> u64 {
+        (word >> self.start) & ((1 << self.width) - 1)
+    }
+
+    #[inline]
+    pub fn is_set_in(self, word: u64) -> bool {
+        self.of(word) != 0
+    }
+}
+
 /// Appends in native byte order.
 pub trait Put {
+    /// Bytes as they are.
     fn put(&mut self, bytes: &[u8]) -> &mut Self;
 
+    /// Two bytes.
     fn put_u16(&mut self, value: u16) -> &mut Self {
         self.put(&value.to_ne_bytes())
     }
 
+    /// Four bytes.
     fn put_u32(&mut self, value: u32) -> &mut Self {
         self.put(&value.to_ne_bytes())
     }
 
+    /// Eight bytes.
     fn put_u64(&mut self, value: u64) -> &mut Self {
         self.put(&value.to_ne_bytes())
     }
 
+    /// Eight bytes for each, with no count before them.
     fn put_words(&mut self, words: &[u64]) -> &mut Self {
-        words.iter().fold(self, |out, word| out.put_u64(*word))
+        for word in words {
+            self.put_u64(*word);
+        }
+        self
     }
 
     /// `bytes`, cut or filled with NULs to `length`.

@@ -3,12 +3,17 @@
 use crate::bytes::{Cursor, Put};
 use crate::features::{Features, feature};
 use oxperf_base::StackCounts;
-use std::io::Read;
+use std::io::{self, Read, Write};
 
-/// The first byte of a file's noted identity says what follows.
+/// The first byte of a file's noted identity, when a build id follows.
 pub const NOTED_BUILD_ID: u8 = b'B';
+/// The first byte of a file's noted identity, when a fingerprint of its contents follows.
 pub const NOTED_FINGERPRINT: u8 = b'F';
 
+/// Keys, each with its value.
+pub type Pairs = Vec<(Vec<u8>, Vec<u8>)>;
+
+const ZSTD_LEVEL: i32 = 3;
 const VERSION: u32 = 1;
 /// The most that one extension may hold once it is decompressed.
 const LARGEST: u64 = 1 << 30;
@@ -20,17 +25,16 @@ impl Features {
         if input.u32() != Some(VERSION) {
             return Some(Err("is damaged, or was written by a later oxperf"));
         }
-        let mut contents = Vec::new();
-        let decoder = zstd::Decoder::with_buffer(input.rest()).map(zstd::Decoder::single_frame);
-        let outcome = decoder.and_then(|decoder| decoder.take(LARGEST).read_to_end(&mut contents));
-        Some(outcome.map(|_| contents).map_err(|_| "is damaged"))
+        Some(decompress(input.rest()).map_err(|_| "is damaged"))
     }
 
-    pub fn set_extension(&mut self, feature: u8, contents: &[u8]) -> std::io::Result<()> {
-        let mut encoder = zstd::Encoder::new(self.replace(feature).put_u32(VERSION), 3)?;
+    /// Stores `contents` compressed, with a version and a checksum.
+    pub fn set_extension(&mut self, feature: u8, contents: &[u8]) -> io::Result<()> {
+        let mut encoder = zstd::Encoder::new(self.replace(feature).put_u32(VERSION), ZSTD_LEVEL)?;
         encoder.include_checksum(true)?;
-        std::io::Write::write_all(&mut encoder, contents)?;
-        encoder.finish().map(drop)
+        encoder.write_all(contents)?;
+        encoder.finish()?;
+        Ok(())
     }
 
     /// An extension that is a list of keys with values.
@@ -41,13 +45,16 @@ impl Features {
         }))
     }
 
-    pub fn set_pairs(&mut self, feature: u8, pairs: &Pairs) -> std::io::Result<()> {
+    /// The counterpart of [`Self::pairs`]. An empty list changes nothing.
+    pub fn set_pairs(&mut self, feature: u8, pairs: &Pairs) -> io::Result<()> {
         if pairs.is_empty() {
             return Ok(());
         }
         let mut contents = Vec::new();
         contents.put_u32(pairs.len() as u32);
-        pairs.iter().for_each(|(key, value)| _ = contents.put_blob(key).put_blob(value));
+        for (key, value) in pairs {
+            contents.put_blob(key).put_blob(value);
+        }
         self.set_extension(feature, &contents)
     }
 
@@ -55,14 +62,24 @@ impl Features {
     pub fn unwinding(&self) -> Option<StackCounts> {
         let contents = self.extension(feature::UNWINDING)?.ok()?;
         let mut input = Cursor::with_order(&contents, self.swapped);
-        let (whole, joined, cut, broken) = (input.u64()?, input.u64()?, input.u64()?, input.u64()?);
-        Some(StackCounts { whole, joined, cut, broken, skipped: input.u64()? })
+        Some(StackCounts {
+            whole: input.u64()?,
+            joined: input.u64()?,
+            cut: input.u64()?,
+            broken: input.u64()?,
+            skipped: input.u64()?,
+        })
     }
 
-    pub fn set_unwinding(&mut self, counts: StackCounts) -> std::io::Result<()> {
+    /// The counterpart of [`Self::unwinding`].
+    pub fn set_unwinding(&mut self, counts: StackCounts) -> io::Result<()> {
         let StackCounts { whole, joined, cut, broken, skipped } = counts;
         self.set_extension(feature::UNWINDING, Vec::new().put_words(&[whole, joined, cut, broken, skipped]))
     }
 }
 
-pub type Pairs = Vec<(Vec<u8>, Vec<u8>)>;
+fn decompress(frame: &[u8]) -> io::Result<Vec<u8>> {
+    let mut contents = Vec::new();
+    zstd::Decoder::with_buffer(frame)?.single_frame().take(LARGEST).read_to_end(&mut contents)?;
+    Ok(contents)
+}

@@ -6,25 +6,35 @@ pub enum Scale {
     /// 0, 1, 2, 4 and so on.
     Doubling,
     /// What is below `start` has one bucket.
-    Even { start: u64, width: u64 },
+    Even {
+        /// Where the buckets of one width begin.
+        start: u64,
+        /// The width of each.
+        width: u64,
+    },
 }
 
+/// Divides all times, from zero up, among some buckets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Buckets {
     /// In nanoseconds.
     pub unit: u64,
+    /// How their bounds grow.
     pub scale: Scale,
-    /// The last has no upper bound.
+    /// How many there are. The last has no upper bound.
     pub count: usize,
 }
 
 impl Buckets {
     /// The least time in a bucket, in units.
     fn start_of(&self, index: usize) -> u64 {
+        if index == 0 {
+            return 0;
+        }
         match self.scale {
-            _ if index == 0 => 0,
             Scale::Doubling => 1 << (index - 1),
-            Scale::Even { start, width } => start + width * (index as u64 - u64::from(start > 0)),
+            Scale::Even { start: 0, width } => width * index as u64,
+            Scale::Even { start, width } => start + width * (index as u64 - 1),
         }
     }
 

@@ -2,12 +2,14 @@
 //!
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 pub mod attr;
 pub mod branch;
 pub mod bytes;
 pub mod extension;
 pub mod features;
+mod file;
 pub mod histogram;
 pub mod losses;
 pub mod memory;
@@ -20,4 +22,5 @@ pub mod sideband;
 pub mod stat;
 pub mod topology;
 pub mod tracepoint;
+#[allow(missing_docs, reason = "for `Sink` and `Stored`, which belong to the recorder")]
 pub mod write;

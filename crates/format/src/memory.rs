@@ -1,87 +1,56 @@
 //! A sample's `data_src`: where in the memory hierarchy an access was served.
 
+use crate::bytes::BitField;
+
+// The members of `union perf_mem_data_src`.
+const OPERATION: BitField = BitField { start: 0, width: 5 };
+const LEVEL: BitField = BitField { start: 5, width: 14 };
+const SNOOP: BitField = BitField { start: 19, width: 5 };
+const LOCK: BitField = BitField { start: 24, width: 2 };
+const TLB: BitField = BitField { start: 26, width: 7 };
+const LEVEL_NUMBER: BitField = BitField { start: 33, width: 4 };
+const REMOTE: BitField = BitField { start: 37, width: 1 };
+const MORE_SNOOP: BitField = BitField { start: 38, width: 2 };
+const BLOCK: BitField = BitField { start: 40, width: 3 };
+const HOPS: BitField = BitField { start: 43, width: 3 };
+
+// Bits of both `LEVEL` and `TLB`.
+const HIT: u64 = 1 << 1;
+const MISS: u64 = 1 << 2;
+
+const NOT_AVAILABLE: &str = "N/A";
+
+/// One of the things that the processor says about an access to memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Aspect {
+    /// Whether it was a load, a store, a prefetch or the fetch of an instruction.
     Operation,
+    /// The cache or memory that served it.
     Level,
+    /// What the caches of other cores answered.
     Snoop,
+    /// Where its address was translated.
     Tlb,
+    /// Whether it was part of a locked instruction.
     Lock,
+    /// Why a load could not take its value from an earlier store.
     Block,
 }
 
-/// The names of the bits that are set, leaving out those whose name is empty.
-fn names(bits: u64, names: &[&'static str]) -> Vec<&'static str> {
-    names
-        .iter()
-        .enumerate()
-        .filter(|(bit, name)| bits >> bit & 1 == 1 && !name.is_empty())
-        .map(|(_, name)| *name)
-        .collect()
-}
-
-/// Joins places with "or", and adds whether bit 1 says hit or bit 2 says miss.
-fn with_outcome(places: Vec<&str>, bits: u64) -> String {
-    if places.is_empty() {
-        "N/A".to_owned()
-    } else {
-        [places.join(" or ")]
-            .into_iter()
-            .chain(names(bits, &["", "hit", "miss"]).into_iter().map(str::to_owned))
-            .collect::<Vec<_>>()
-            .join(" ")
-    }
-}
-
-fn level(source: u64) -> String {
-    const NUMBERED: [&str; 15] = [
-        "",
-        "L1",
-        "L2",
-        "L3",
-        "L4",
-        "L2 MHB",
-        "Memory-side Cache",
-        "L0",
-        "Uncached",
-        "CXL",
-        "I/O",
-        "Any cache",
-        "LFB/MAB",
-        "RAM",
-        "PMEM",
-    ];
-    const HOPS: [&str; 5] = ["", "core, same node ", "node, same socket ", "socket, same board ", "board "];
-    #[rustfmt::skip]
-    const BITS: [&str; 14] = [
-        "", "", "", "L1", "LFB/MAB", "L2", "L3", "Local RAM", "Remote RAM (1 hop)", "Remote RAM (2 hops)", "Remote Cache (1 hop)",
-        "Remote Cache (2 hops)", "I/O", "Uncached",
-    ];
-    let bits = source >> 5 & 0x3fff;
-    match NUMBERED.get((source >> 33 & 15) as usize).filter(|name| !name.is_empty()) {
-        Some(name) => {
-            let remote = if source >> 37 & 1 == 1 { "Remote " } else { "" };
-            let outcome = if bits & 4 != 0 { "miss" } else { "hit" };
-            format!("{remote}{}{name} {outcome}", HOPS.get((source >> 43 & 7) as usize).unwrap_or(&""))
-        }
-        None => with_outcome(names(bits, &BITS), bits),
-    }
-}
-
 impl Aspect {
+    /// This aspect of a `data_src`, in perf's words.
     pub fn describe(self, source: u64) -> String {
-        let or_unknown =
-            |names: Vec<&str>, separator| if names.is_empty() { "N/A".to_owned() } else { names.join(separator) };
         match self {
-            Self::Operation => or_unknown(names(source, &["", "LOAD", "STORE", "PFETCH", "EXEC"]), "|"),
-            Self::Level => level(source),
-            Self::Snoop => or_unknown(
-                names(source >> 19 & 31 | (source >> 38 & 3) << 5, &["", "None", "Hit", "Miss", "HitM", "Fwd", "Peer"]),
-                " or ",
-            ),
-            Self::Tlb => with_outcome(names(source >> 26, &["", "", "", "L1", "L2", "Walker", "Fault"]), source >> 26),
-            Self::Lock => ["No", "N/A", "Yes", "N/A"][(source >> 24 & 3) as usize].to_owned(),
-            Self::Block => format!(" {}", or_unknown(names(source >> 40, &["", "Data", "Addr"]), " ")),
+            Self::Operation => join(&names_of(OPERATION.of(source), &["", "LOAD", "STORE", "PFETCH", "EXEC"]), "|"),
+            Self::Level => describe_level(source),
+            Self::Snoop => {
+                let mut answers = names_of(SNOOP.of(source), &["", "None", "Hit", "Miss", "HitM"]);
+                answers.extend(names_of(MORE_SNOOP.of(source), &["Fwd", "Peer"]));
+                join(&answers, " or ")
+            }
+            Self::Tlb => places_and_outcome(TLB.of(source), &["", "", "", "L1", "L2", "Walker", "Fault"]),
+            Self::Lock => ["No", NOT_AVAILABLE, "Yes", NOT_AVAILABLE][LOCK.of(source) as usize].to_owned(),
+            Self::Block => format!(" {}", join(&names_of(BLOCK.of(source), &["", "Data", "Addr"]), " ")),
         }
     }
 
@@ -96,5 +65,71 @@ impl Aspect {
             ("BLK", Self::Block),
         ];
         aspects.iter().map(|(label, aspect)| format!("|{label} {}", aspect.describe(source))).collect()
+    }
+}
+
+/// Newer kernels give the level by number, older ones by a bit.
+fn describe_level(source: u64) -> String {
+    #[rustfmt::skip]
+    const BY_NUMBER: [&str; 16] = [
+        "", "L1", "L2", "L3", "L4", "L2 MHB", "Memory-side Cache", "L0", "Uncached", "CXL", "I/O", "Any cache",
+        "LFB/MAB", "RAM", "PMEM", "",
+    ];
+    #[rustfmt::skip]
+    const BY_BIT: [&str; 14] = [
+        "", "", "", "L1", "LFB/MAB", "L2", "L3", "Local RAM", "Remote RAM (1 hop)", "Remote RAM (2 hops)",
+        "Remote Cache (1 hop)", "Remote Cache (2 hops)", "I/O", "Uncached",
+    ];
+    const DISTANCES: [&str; 5] = ["", "core, same node ", "node, same socket ", "socket, same board ", "board "];
+
+    let bits = LEVEL.of(source);
+    let name = BY_NUMBER[LEVEL_NUMBER.of(source) as usize];
+    if name.is_empty() {
+        return places_and_outcome(bits, &BY_BIT);
+    }
+    let remote = if REMOTE.is_set_in(source) { "Remote " } else { "" };
+    let distance = DISTANCES.get(HOPS.of(source) as usize).unwrap_or(&"");
+    let outcome = if bits & MISS != 0 { "miss" } else { "hit" };
+    format!("{remote}{distance}{name} {outcome}")
+}
+
+/// Such as `L1 or L2 hit`.
+fn places_and_outcome(bits: u64, names: &[&'static str]) -> String {
+    let places = names_of(bits, names);
+    if places.is_empty() {
+        return NOT_AVAILABLE.to_owned();
+    }
+    let hit = if bits & HIT != 0 { " hit" } else { "" };
+    let miss = if bits & MISS != 0 { " miss" } else { "" };
+    format!("{}{hit}{miss}", places.join(" or "))
+}
+
+/// The names of the bits that are set, leaving out those whose name is empty.
+fn names_of(bits: u64, names: &[&'static str]) -> Vec<&'static str> {
+    let mut found = Vec::new();
+    for (bit, name) in names.iter().enumerate() {
+        if bits & (1 << bit) != 0 && !name.is_empty() {
+            found.push(*name);
+        }
+    }
+    found
+}
+
+fn join(names: &[&str], separator: &str) -> String {
+    if names.is_empty() { NOT_AVAILABLE.to_owned() } else { names.join(separator) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_aspect_is_read_from_its_own_bits() {
+        assert_eq!(Aspect::describe_all(0), "|OP N/A|LVL N/A|SNP N/A|TLB N/A|LCK No|BLK  N/A");
+        assert_eq!(
+            Aspect::describe_all(0x2 | 0xa << 5 | 0x10 << 19 | 2 << 24 | 0x1c << 26 | 2 << 38 | 4 << 40),
+            "|OP LOAD|LVL L1 hit|SNP HitM or Peer|TLB L1 or L2 miss|LCK Yes|BLK  Addr"
+        );
+        assert_eq!(Aspect::Level.describe(4 << 5 | 13 << 33 | 1 << 37 | 2 << 43), "Remote node, same socket RAM miss");
     }
 }

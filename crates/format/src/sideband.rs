@@ -9,10 +9,15 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
+/// The pages can be read.
 pub const PROT_READ: u32 = 1;
+/// The pages can be written.
 pub const PROT_WRITE: u32 = 2;
+/// The pages can be executed.
 pub const PROT_EXEC: u32 = 4;
+/// Other processes see what is written.
 pub const MAP_SHARED: u32 = 1;
+/// Pages are copied when they are written.
 pub const MAP_PRIVATE: u32 = 2;
 /// The most of a build id that records have room for.
 pub const MAX_BUILD_ID: usize = 20;
@@ -22,21 +27,43 @@ pub const KERNEL_NAME: &str = "[kernel.kallsyms]";
 /// What tells a mapped file from another at the same path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileIdentity<'a> {
+    /// The record does not say.
     None,
-    Inode { major: u32, minor: u32, inode: u64, generation: u64 },
+    /// Where the file is stored.
+    Inode {
+        /// The major number of its device.
+        major: u32,
+        /// The minor number of its device.
+        minor: u32,
+        /// Its number on the device.
+        inode: u64,
+        /// Tells apart the files that had that number one after another.
+        generation: u64,
+    },
+    /// What the linker wrote into the file.
     BuildId(&'a [u8]),
 }
 
+/// A range of addresses that a process, or the kernel, has mapped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Mmap<'a> {
+    /// The process, or [`Pid::UNKNOWN`] for the kernel.
     pub pid: Pid,
+    /// The thread that mapped it.
     pub tid: Tid,
+    /// Its lowest address.
     pub start: Address,
+    /// In bytes.
     pub length: u64,
+    /// Where in the file `start` is.
     pub offset: FileOffset,
+    /// Which file was at the path.
     pub identity: FileIdentity<'a>,
+    /// Bits such as [`PROT_EXEC`].
     pub protection: u32,
+    /// Bits such as [`MAP_SHARED`].
     pub flags: u32,
+    /// As the process sees it, or a name such as `//anon` or `[vdso]`.
     pub path: &'a [u8],
 }
 
@@ -65,73 +92,105 @@ impl Mmap<'_> {
 /// The ids in a fork or an exit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lineage {
+    /// The process of the thread that starts or ends.
     pub pid: Pid,
+    /// The same as `pid` when a process starts a thread of its own.
     pub parent_pid: Pid,
+    /// The thread that starts or ends.
     pub tid: Tid,
+    /// The thread that started it.
     pub parent_tid: Tid,
 }
 
+impl Lineage {
+    fn parse(input: &mut Cursor) -> Option<Self> {
+        Some(Self {
+            pid: Pid(input.u32()?),
+            parent_pid: Pid(input.u32()?),
+            tid: Tid(input.u32()?),
+            parent_tid: Tid(input.u32()?),
+        })
+    }
+}
+
+/// What a kernel record other than a sample says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sideband<'a> {
+    /// Something was mapped.
     Mmap(Mmap<'a>),
+    /// A thread has a new name.
     Comm {
+        /// Its process.
         pid: Pid,
+        /// The thread.
         tid: Tid,
+        /// The new name.
         name: &'a [u8],
+        /// Whether the name comes with a new program, and so with new maps.
         is_exec: bool,
     },
+    /// A process or a thread started.
     Fork(Lineage),
+    /// A thread ended.
     Exit(Lineage),
     /// Records that did not fit into the ring.
     Lost {
+        /// The kernel's id of the event that reports them.
         id: u64,
+        /// How many.
         count: u64,
     },
+    /// Samples that were taken but never written.
     LostSamples {
+        /// How many.
         count: u64,
+        /// Whether a filter rejected them, so that nothing is missing.
         filtered: bool,
     },
-    /// `other` is the process and thread on the other side of the switch, which CPU-wide records give.
+    /// A thread got or left a CPU.
     Switch {
+        /// Whether it left.
         is_out: bool,
+        /// Whether it could have gone on running.
         preempted: bool,
+        /// The process and thread on the other side of the switch, which CPU-wide records give.
         other: Option<(Pid, Tid)>,
     },
     /// Kernel code that is made at run time, such as a BPF program.
     Ksymbol {
+        /// Where it starts.
         address: Address,
+        /// In bytes.
         length: u32,
+        /// Whether it goes, rather than comes.
         removed: bool,
+        /// As kallsyms would list it.
         name: &'a [u8],
     },
+    /// A cgroup was made.
     Cgroup {
+        /// The number by which samples refer to it.
         id: u64,
+        /// From the root of the hierarchy.
         path: &'a [u8],
     },
 }
 
 impl<'a> Sideband<'a> {
-    /// `None` for other types of record, and for damaged ones.
+    /// Reads a kernel record. `None` for other types of record, and for damaged ones.
     pub fn parse(record: Record<'a>) -> Option<Self> {
         let input = &mut Cursor::new(record.body());
         let has = |bit| record.misc & bit != 0;
         Some(match record.kind {
             kind::MMAP | kind::MMAP2 => Self::Mmap(parse_mmap(record, input)?),
-            kind::COMM => {
-                let (pid, tid) = (input.u32()?, input.u32()?);
-                Self::Comm {
-                    pid: Pid(pid),
-                    tid: Tid(tid),
-                    name: until_nul(input.rest()),
-                    is_exec: has(misc::COMM_EXEC),
-                }
-            }
-            kind::FORK | kind::EXIT => {
-                let (pid, parent_pid, tid, parent_tid) = (input.u32()?, input.u32()?, input.u32()?, input.u32()?);
-                let lineage =
-                    Lineage { pid: Pid(pid), parent_pid: Pid(parent_pid), tid: Tid(tid), parent_tid: Tid(parent_tid) };
-                if record.kind == kind::FORK { Self::Fork(lineage) } else { Self::Exit(lineage) }
-            }
+            kind::COMM => Self::Comm {
+                pid: Pid(input.u32()?),
+                tid: Tid(input.u32()?),
+                name: until_nul(input.rest()),
+                is_exec: has(misc::COMM_EXEC),
+            },
+            kind::FORK => Self::Fork(Lineage::parse(input)?),
+            kind::EXIT => Self::Exit(Lineage::parse(input)?),
             kind::LOST => Self::Lost { id: input.u64()?, count: input.u64()? },
             kind::LOST_SAMPLES => Self::LostSamples { count: input.u64()?, filtered: has(misc::LOST_SAMPLES_FILTERED) },
             kind::SWITCH | kind::SWITCH_CPU_WIDE => Self::Switch {
@@ -140,13 +199,12 @@ impl<'a> Sideband<'a> {
                 other: if record.kind == kind::SWITCH { None } else { Some((Pid(input.u32()?), Tid(input.u32()?))) },
             },
             kind::KSYMBOL => {
-                let (address, length, _type, flags) = (input.u64()?, input.u32()?, input.u16()?, input.u16()?);
-                Self::Ksymbol {
-                    address: Address(address),
-                    length,
-                    removed: flags & 1 != 0,
-                    name: until_nul(input.rest()),
-                }
+                const UNREGISTER: u16 = 1;
+                let address = Address(input.u64()?);
+                let length = input.u32()?;
+                let _type = input.u16()?;
+                let flags = input.u16()?;
+                Self::Ksymbol { address, length, removed: flags & UNREGISTER != 0, name: until_nul(input.rest()) }
             }
             kind::CGROUP => Self::Cgroup { id: input.u64()?, path: until_nul(input.rest()) },
             _ => return None,
@@ -198,30 +256,38 @@ impl<'a> Sideband<'a> {
 }
 
 fn parse_mmap<'a>(record: Record, input: &mut Cursor<'a>) -> Option<Mmap<'a>> {
-    let (pid, tid, start, length, offset) = (input.u32()?, input.u32()?, input.u64()?, input.u64()?, input.u64()?);
-    let (identity, protection, flags) = if record.kind == kind::MMAP {
-        let protection = if record.misc & misc::MMAP_DATA != 0 { PROT_READ } else { PROT_READ | PROT_EXEC };
-        (FileIdentity::None, protection, MAP_PRIVATE)
-    } else if record.misc & misc::MMAP_BUILD_ID != 0 {
-        let size = usize::from(input.section(4)?.u8()?).min(MAX_BUILD_ID);
-        (FileIdentity::BuildId(&input.take(MAX_BUILD_ID as u64)?[..size]), input.u32()?, input.u32()?)
-    } else {
-        let (major, minor, inode, generation) = (input.u32()?, input.u32()?, input.u64()?, input.u64()?);
-        (FileIdentity::Inode { major, minor, inode, generation }, input.u32()?, input.u32()?)
+    let mut mmap = Mmap {
+        pid: Pid(input.u32()?),
+        tid: Tid(input.u32()?),
+        start: Address(input.u64()?),
+        length: input.u64()?,
+        offset: FileOffset(input.u64()?),
+        // All that the older type of record says.
+        identity: FileIdentity::None,
+        protection: if record.misc & misc::MMAP_DATA != 0 { PROT_READ } else { PROT_READ | PROT_EXEC },
+        flags: MAP_PRIVATE,
+        path: &[],
     };
-    Some(Mmap {
-        pid: Pid(pid),
-        tid: Tid(tid),
-        start: Address(start),
-        length,
-        offset: FileOffset(offset),
-        identity,
-        protection,
-        flags,
-        path: until_nul(input.rest()),
-    })
+    if record.kind == kind::MMAP2 {
+        mmap.identity = if record.misc & misc::MMAP_BUILD_ID != 0 {
+            let size = usize::from(input.section(4)?.u8()?).min(MAX_BUILD_ID);
+            FileIdentity::BuildId(&input.take(MAX_BUILD_ID as u64)?[..size])
+        } else {
+            FileIdentity::Inode {
+                major: input.u32()?,
+                minor: input.u32()?,
+                inode: input.u64()?,
+                generation: input.u64()?,
+            }
+        };
+        mmap.protection = input.u32()?;
+        mmap.flags = input.u32()?;
+    }
+    mmap.path = until_nul(input.rest());
+    Some(mmap)
 }
 
+/// Gives the type of the record, and its bits of `misc`.
 fn append_mmap(mmap: &Mmap, body: &mut Vec<u8>) -> (u32, u16) {
     body.put_u32(mmap.pid.0).put_u32(mmap.tid.0).put_words(&[mmap.start.0, mmap.length, mmap.offset.0]);
     let mut misc = if mmap.protection & PROT_EXEC == 0 { misc::MMAP_DATA } else { 0 };

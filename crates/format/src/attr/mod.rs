@@ -1,6 +1,7 @@
 //! `struct perf_event_attr`: what an event counts, and what its samples carry.
 
 mod bits;
+pub(crate) mod names;
 
 pub use bits::{AttrFlags, BranchType, ReadFormat, SampleType};
 
@@ -15,11 +16,17 @@ pub const FIRST_ATTR_SIZE: usize = 64;
 
 /// The PMU types whose numbers are fixed.
 pub mod pmu_type {
+    /// The generic hardware events, such as `cycles`.
     pub const HARDWARE: u32 = 0;
+    /// What the kernel counts by itself: see [`super::software`].
     pub const SOFTWARE: u32 = 1;
+    /// Tracepoints. The config is the id in a tracepoint's format.
     pub const TRACEPOINT: u32 = 2;
+    /// The generic cache events. The config's low bytes are the cache, the operation and the result.
     pub const HW_CACHE: u32 = 3;
+    /// The core PMU, with the vendor's own encoding.
     pub const RAW: u32 = 4;
+    /// Hardware breakpoints and watchpoints.
     pub const BREAKPOINT: u32 = 5;
     /// perf's number for the events that it measures itself, such as `duration_time`.
     pub const TOOL: u32 = u32::MAX - 1;
@@ -27,47 +34,73 @@ pub mod pmu_type {
 
 /// Configs of the software PMU.
 pub mod software {
+    /// Nanoseconds, by a timer of the CPU.
     pub const CPU_CLOCK: u64 = 0;
+    /// Nanoseconds for which a task ran.
     pub const TASK_CLOCK: u64 = 1;
+    /// The times that a task left its CPU.
     pub const CONTEXT_SWITCHES: u64 = 3;
+    /// Counts nothing. It is opened for the records that describe processes.
     pub const DUMMY: u64 = 9;
+    /// Carries what BPF programs write.
     pub const BPF_OUTPUT: u64 = 10;
+    /// Context switches between tasks of different cgroups.
     pub const CGROUP_SWITCHES: u64 = 11;
 }
 
+/// An event as the kernel is asked for it. `perf_event_open(2)` describes each field.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Attr {
+    /// The PMU: one of [`pmu_type`], or the number in its `type` file in sysfs.
     pub pmu_type: u32,
     /// The size that the attribute had in the file that it came from.
     pub size: u32,
+    /// Which of the PMU's events it is.
     pub config: u64,
     /// The period, or with [`AttrFlags::FREQ`] the frequency.
     pub sample_period: u64,
+    /// What each sample carries.
     pub sample_type: SampleType,
+    /// What reading the counter gives.
     pub read_format: ReadFormat,
+    /// What is counted, from when, and which other records are wanted.
     pub flags: AttrFlags,
     /// Records between wake-ups, or with [`AttrFlags::WATERMARK`] bytes.
     pub wakeup: u32,
+    /// The accesses that a breakpoint catches: 1 for reads, 2 for writes, 4 for execution.
     pub bp_type: u32,
-    /// Also a breakpoint's address.
+    /// More of the config, or a breakpoint's address.
     pub config1: u64,
-    /// Also a breakpoint's length.
+    /// More of the config, or a breakpoint's length.
     pub config2: u64,
+    /// Which branches a sample's branch stack holds.
     pub branch_sample_type: BranchType,
+    /// A bit for each user register that samples carry, by the kernel's number for it.
     pub sample_regs_user: u64,
+    /// How many bytes of the user stack samples carry.
     pub sample_stack_user: u32,
+    /// The clock of the timestamps, with [`AttrFlags::USE_CLOCKID`].
     pub clockid: i32,
+    /// A bit for each register that samples carry as the interrupt found it.
     pub sample_regs_intr: u64,
+    /// Bytes of hardware trace between wake-ups.
     pub aux_watermark: u32,
+    /// The most frames in a callchain, or 0 for the system's limit.
     pub sample_max_stack: u16,
+    /// How many bytes of hardware trace samples carry.
     pub aux_sample_size: u32,
+    /// Whether the event pauses or resumes a hardware trace.
     pub aux_action: u32,
+    /// What the signal of [`AttrFlags::SIGTRAP`] passes to its handler.
     pub sig_data: u64,
+    /// More of the config.
     pub config3: u64,
+    /// More of the config.
     pub config4: u64,
 }
 
 impl Attr {
+    /// An event that counts everywhere and takes no samples.
     pub fn new(pmu_type: u32, config: u64) -> Self {
         Self { pmu_type, config, ..Self::default() }
     }
@@ -78,6 +111,7 @@ impl Attr {
         self.flags.intersects(flags)
     }
 
+    /// Sets or clears all of `flags`.
     pub fn set(&mut self, flags: AttrFlags, on: bool) {
         self.flags.set(flags, on);
     }
@@ -88,15 +122,18 @@ impl Attr {
         self.sample_type.intersects(fields)
     }
 
+    /// How exact a sample's address must be, from 0 to 3: the number of `p` modifiers.
     pub fn precise_ip(&self) -> u8 {
         u8::from(self.has(AttrFlags::PRECISE_IP)) + 2 * u8::from(self.has(AttrFlags::PRECISE_IP_HIGH))
     }
 
+    /// The counterpart of [`Self::precise_ip`].
     pub fn set_precise_ip(&mut self, level: u8) {
         self.set(AttrFlags::PRECISE_IP, level & 1 != 0);
         self.set(AttrFlags::PRECISE_IP_HIGH, level & 2 != 0);
     }
 
+    /// Whether it is this one of the [`software`] events.
     pub fn is_software(&self, config: u64) -> bool {
         self.pmu_type == pmu_type::SOFTWARE && self.config == config
     }
@@ -144,6 +181,7 @@ impl Attr {
         Some(attr)
     }
 
+    /// The kernel's layout, cut or filled with zeros to `size` bytes.
     pub fn to_bytes(&self, size: usize) -> Vec<u8> {
         let mut out = Vec::with_capacity(FULL_ATTR_SIZE);
         out.put_u32(self.pmu_type).put_u32(size as u32);

@@ -3,12 +3,19 @@
 use crate::record::Record;
 use std::sync::{Arc, Mutex, PoisonError};
 
+/// Takes a buffer that is no longer needed, and gives one that holds whole records, or `None` at the end.
+pub type Exchange = Box<dyn FnMut(Vec<u8>) -> Option<Vec<u8>> + Send>;
+
+/// The buffers of chunks that have been dropped.
 #[derive(Clone, Default)]
-pub(super) struct Pool(Arc<Mutex<Vec<Vec<u8>>>>);
+pub(super) struct Pool {
+    buffers: Arc<Mutex<Vec<Vec<u8>>>>,
+}
 
 impl Pool {
+    /// An empty chunk, for the bytes from `file_offset` on.
     pub fn take(&self, file_offset: u64) -> Chunk {
-        let bytes = self.0.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
+        let bytes = self.buffers.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
         Chunk { bytes, filled: 0, starts: Vec::new(), file_offset, pool: self.clone() }
     }
 }
@@ -16,7 +23,9 @@ impl Pool {
 /// Whole records, decompressed and in native byte order.
 pub struct Chunk {
     pub(super) bytes: Vec<u8>,
+    /// How many of `bytes` are in use.
     pub(super) filled: usize,
+    /// The position of each record.
     pub(super) starts: Vec<u32>,
     file_offset: u64,
     pool: Pool,
@@ -39,11 +48,13 @@ impl Chunk {
         self.file_offset + u64::from(position)
     }
 
+    /// The bytes that it holds.
     pub fn size(&self) -> usize {
         self.filled
     }
 
-    pub(super) fn exchanged(mut self, exchange: &mut super::Exchange) -> Option<Self> {
+    /// Gives its buffer for one that is full of records.
+    pub(super) fn exchanged(mut self, exchange: &mut Exchange) -> Option<Self> {
         self.bytes = exchange(std::mem::take(&mut self.bytes))?;
         for record in Record::split(&self.bytes) {
             self.starts.push(self.filled as u32);
@@ -68,6 +79,6 @@ impl Chunk {
 
 impl Drop for Chunk {
     fn drop(&mut self) {
-        self.pool.0.lock().unwrap_or_else(PoisonError::into_inner).push(std::mem::take(&mut self.bytes));
+        self.pool.buffers.lock().unwrap_or_else(PoisonError::into_inner).push(std::mem::take(&mut self.bytes));
     }
 }

@@ -1,27 +1,33 @@
 //! The header of a perf.data file, and the sections that it points to.
 
-use super::{Damage, cannot_read};
+use super::damage::{Damage, cannot_read, damaged};
 use crate::attr::{Attr, FIRST_ATTR_SIZE};
 use crate::bytes::{Cursor, Put};
 use crate::features::Features;
+use crate::file::{Extent, FEATURE_BITS_OFFSET, HEADER_SIZE, MAGIC, PIPE_HEADER_SIZE, PREAMBLE_MAGIC};
 use crate::metadata::{MAX_EVENTS, Metadata};
-use crate::write::{HEADER_SIZE, MAGIC, PREAMBLE_MAGIC};
 use oxperf_base::{Error, Result};
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::FileExt;
 
-pub const PIPE_HEADER_SIZE: u64 = 16;
 /// Bounds the memory that the header's sections take together.
 const MOST_HEADER_BYTES: u64 = 1 << 30;
+/// No machine has as many descriptors for one event.
+const MOST_ID_BYTES: u64 = 1 << 27;
+/// A config and a name, in the table that perf kept before it had event descriptions.
+const EVENT_TYPE_SIZE: usize = 72;
 
 /// Where the parts of a file are.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
+    /// Where the first record is.
     pub data_offset: u64,
-    /// `None` when the recorder never finished: the data runs to the end of the file.
+    /// The bytes of all records. `None` when the recorder never finished: the data runs to the end of the file.
     pub data_size: Option<u64>,
+    /// As it was when the file was opened.
     pub file_size: u64,
+    /// When the file was last written, if its file system says.
     pub modified: Option<std::time::SystemTime>,
 }
 
@@ -49,16 +55,12 @@ impl Start {
             MAGIC => false,
             _ if magic.swap_bytes() == MAGIC => true,
             // The first magic was text, so only the header's size shows the byte order.
-            _ if words[0] == *b"PERFFILE" => size.swap_bytes() < size,
+            _ if magic.to_ne_bytes() == *b"PERFFILE" => size.swap_bytes() < size,
             _ => return Err(foreign("it does not start with `PERFILE2`")),
         };
         let header_size = if swapped { size.swap_bytes() } else { size };
         Ok(Self { swapped, is_pipe: header_size == PIPE_HEADER_SIZE, header_size })
     }
-}
-
-pub fn damaged(name: &str, why: &str) -> Error {
-    Error::new(format!("{name} is damaged beyond reading: {why}")).help("record it again, or fetch a whole copy")
 }
 
 /// Reads sections at offsets that the file itself gave, and so checks them all.
@@ -70,11 +72,20 @@ struct Sections<'a> {
 }
 
 impl Sections<'_> {
-    fn read(&mut self, (offset, size): (u64, u64)) -> Option<Vec<u8>> {
-        offset.checked_add(size).filter(|end| *end <= self.file_size)?;
-        self.budget = self.budget.checked_sub(size)?;
-        let mut bytes = vec![0; size as usize];
-        self.file.read_exact_at(&mut bytes, offset).ok().map(|()| bytes)
+    fn read(&mut self, extent: Extent) -> Option<Vec<u8>> {
+        if extent.end() > self.file_size {
+            return None;
+        }
+        self.budget = self.budget.checked_sub(extent.size)?;
+        let mut bytes = vec![0; extent.size as usize];
+        self.file.read_exact_at(&mut bytes, extent.offset).ok()?;
+        Some(bytes)
+    }
+
+    /// Reads the section whose extent is stored at `offset`.
+    fn read_indirectly(&mut self, offset: u64) -> Option<Vec<u8>> {
+        let stored = self.read(Extent { offset, size: Extent::STORED_SIZE })?;
+        self.read(Extent::parse(&mut self.cursor(&stored))?)
     }
 
     fn cursor<'a>(&self, bytes: &'a [u8]) -> Cursor<'a> {
@@ -82,31 +93,38 @@ impl Sections<'_> {
     }
 }
 
-fn extent(input: &mut Cursor) -> Option<(u64, u64)> {
-    Some((input.u64()?, input.u64()?))
-}
-
 struct FileHeader {
+    /// Of an attribute together with the extent of its ids.
     attr_size: u64,
-    attrs: (u64, u64),
-    data: (u64, u64),
-    event_types: (u64, u64),
+    attrs: Extent,
+    data: Extent,
+    event_types: Extent,
+    /// The numbers of those that are present, in the order of their table.
     features: Vec<u8>,
 }
 
 impl FileHeader {
     fn read(sections: &mut Sections, start: Start) -> Option<Self> {
-        // The oldest headers end before the feature bits.
-        let size = if start.header_size == 72 { 72 } else { HEADER_SIZE as u64 };
-        let bytes = sections.read((16, size - 16))?;
+        let size = if start.header_size == FEATURE_BITS_OFFSET { FEATURE_BITS_OFFSET } else { HEADER_SIZE };
+        let bytes = sections.read(Extent { offset: PIPE_HEADER_SIZE, size: size - PIPE_HEADER_SIZE })?;
         let input = &mut sections.cursor(&bytes);
-        let (attr_size, attrs, data, event_types) = (input.u64()?, extent(input)?, extent(input)?, extent(input)?);
-        let bitmap: Vec<u64> = std::iter::from_fn(|| input.u64()).collect();
-        let is_set = |bit: &u8| bitmap.get(usize::from(bit / 64)).is_some_and(|word| word >> (bit % 64) & 1 == 1);
-        Some(Self { attr_size, attrs, data, event_types, features: (0..=u8::MAX).filter(is_set).collect() })
+        Some(Self {
+            attr_size: input.u64()?,
+            attrs: Extent::parse(input)?,
+            data: Extent::parse(input)?,
+            event_types: Extent::parse(input)?,
+            features: set_bits(input),
+        })
     }
 }
 
+fn set_bits(input: &mut Cursor) -> Vec<u8> {
+    let bitmap: Vec<u64> = std::iter::from_fn(|| input.u64()).collect();
+    let is_set = |bit: &u8| bitmap.get(usize::from(bit / 64)).is_some_and(|word| word & (1 << (bit % 64)) != 0);
+    (0..=u8::MAX).filter(is_set).collect()
+}
+
+/// Reads all of a file but its records.
 pub fn read(file: &File, name: &str, start: Start, damage: &mut Damage) -> Result<(Metadata, Layout)> {
     let status = file.metadata().map_err(|error| cannot_read(name, error))?;
     if !status.is_file() {
@@ -118,7 +136,7 @@ pub fn read(file: &File, name: &str, start: Start, damage: &mut Damage) -> Resul
     let header = FileHeader::read(sections, start).ok_or_else(|| damaged(name, "it ends inside its header"))?;
     let mut metadata = read_events(sections, &header, damage)
         .ok_or_else(|| damaged(name, &format!("its table of events is cut, empty or longer than {MAX_EVENTS}")))?;
-    let (data_offset, data_size) = header.data;
+    let Extent { offset: data_offset, size: data_size } = header.data;
     if data_offset > file_size {
         return Err(damaged(name, "it ends before its first record"));
     }
@@ -129,10 +147,10 @@ pub fn read(file: &File, name: &str, start: Start, damage: &mut Damage) -> Resul
     if !is_finished {
         damage
             .note("the recorder was killed or is still running, so the end of the recording may be missing".to_owned());
-    } else if data_offset.saturating_add(data_size) <= file_size {
+    } else if header.data.end() <= file_size {
         read_features(sections, &header, &mut metadata.features, damage);
     }
-    for entry in sections.read(header.event_types).unwrap_or_default().chunks_exact(72).take(MAX_EVENTS) {
+    for entry in sections.read(header.event_types).unwrap_or_default().chunks_exact(EVENT_TYPE_SIZE).take(MAX_EVENTS) {
         metadata.apply_event_type(sections.cursor(entry));
     }
     metadata.name_tracepoints();
@@ -142,32 +160,38 @@ pub fn read(file: &File, name: &str, start: Start, damage: &mut Damage) -> Resul
 }
 
 fn read_events(sections: &mut Sections, header: &FileHeader, damage: &mut Damage) -> Option<Metadata> {
-    let attr_size = header.attr_size.checked_sub(16).filter(|size| *size >= FIRST_ATTR_SIZE as u64)?;
-    let count = Some(header.attrs.1 / header.attr_size).filter(|count| (1..=MAX_EVENTS as u64).contains(count))?;
+    let attr_size = header.attr_size.checked_sub(Extent::STORED_SIZE).filter(|size| *size >= FIRST_ATTR_SIZE as u64)?;
+    let count = header.attrs.size / header.attr_size;
+    if !(1..=MAX_EVENTS as u64).contains(&count) {
+        return None;
+    }
     let table = sections.read(header.attrs)?;
     let input = &mut sections.cursor(&table);
     let mut metadata = Metadata::default();
     metadata.features.swapped = sections.swapped;
     for index in 0..count {
         let attr = Attr::parse(input.section(attr_size)?)?;
-        // No machine has as many descriptors for one event.
-        let ids = Some(extent(input)?).filter(|(_, size)| *size <= 1 << 27).and_then(|ids| sections.read(ids));
-        let ids = ids.unwrap_or_else(|| {
+        let extent = Extent::parse(input)?;
+        let ids = if extent.size <= MOST_ID_BYTES { sections.read(extent) } else { None };
+        if ids.is_none() {
             damage.note(format!("the ids of event {index} lie outside the file"));
-            Vec::new()
-        });
-        metadata.add_unnamed_event(attr, sections.cursor(&ids));
+        }
+        metadata.add_unnamed_event(attr, sections.cursor(&ids.unwrap_or_default()));
     }
     Some(metadata)
 }
 
 /// Reads the copy of the features that we write before the data.
 fn read_preamble(sections: &mut Sections, header: &FileHeader, features: &mut Features) -> Option<()> {
-    let offset = header.attrs.0 + header.attrs.1;
-    sections.read((offset, 8)).filter(|magic| magic == PREAMBLE_MAGIC)?;
-    let bytes = sections.read((offset + 8, header.data.0.checked_sub(offset + 8)?))?;
+    let magic = Extent { offset: header.attrs.end(), size: PREAMBLE_MAGIC.len() as u64 };
+    if sections.read(magic)? != PREAMBLE_MAGIC {
+        return None;
+    }
+    let bytes = sections.read(Extent { offset: magic.end(), size: header.data.offset.checked_sub(magic.end())? })?;
     let input = &mut sections.cursor(&bytes);
-    while let Some((number, size)) = extent(input) {
+    while let Some(number) = input.u64()
+        && let Some(size) = input.u64()
+    {
         let section = input.take(size.checked_next_multiple_of(8)?)?;
         features.replace(u8::try_from(number).ok()?).put(&section[..size as usize]);
     }
@@ -175,13 +199,13 @@ fn read_preamble(sections: &mut Sections, header: &FileHeader, features: &mut Fe
 }
 
 fn read_features(sections: &mut Sections, header: &FileHeader, features: &mut Features, damage: &mut Damage) {
-    let table_offset = header.data.0 + header.data.1;
+    let table_offset = header.data.end();
     let mut missing = 0;
     for (index, number) in (0..).zip(&header.features) {
-        let entry = sections.read((table_offset + 16 * index, 16));
-        match entry.and_then(|entry| sections.read(extent(&mut sections.cursor(&entry))?)) {
-            Some(section) => _ = features.sections.insert(*number, section),
-            None => missing += 1,
+        if let Some(section) = sections.read_indirectly(table_offset + Extent::STORED_SIZE * index) {
+            features.sections.insert(*number, section);
+        } else {
+            missing += 1;
         }
     }
     if missing > 0 {

@@ -1,6 +1,6 @@
 //! The one zstd stream that runs through all of a recording's compressed records.
 
-use super::Chunk;
+use super::chunk::Chunk;
 use std::io;
 use zstd::stream::raw::{Decoder, Operation};
 

@@ -1,17 +1,22 @@
 //! Reading perf.data: files, pipes and directories, plain or compressed, in either byte order, whole or damaged.
 
 mod chunk;
+mod damage;
+mod framing;
 mod header;
 mod inflate;
 mod stream;
 mod swap;
 
-pub use chunk::Chunk;
+pub use chunk::{Chunk, Exchange};
+pub use damage::Damage;
 pub use header::Layout;
 
 use crate::features::feature;
+use crate::file::PIPE_HEADER_SIZE;
 use crate::metadata::Metadata;
 use crate::record::kind;
+use damage::{cannot_read, damaged};
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Result};
 use std::collections::VecDeque;
@@ -23,26 +28,6 @@ use std::path::Path;
 use std::sync::Arc;
 use stream::Stream;
 
-/// What was wrong with a recording that could be read all the same.
-#[derive(Clone, Debug, Default)]
-pub struct Damage {
-    /// The first few findings.
-    pub findings: Vec<String>,
-    pub count: u64,
-}
-
-impl Damage {
-    pub fn note(&mut self, finding: String) {
-        self.count += 1;
-        if self.findings.len() < 5 {
-            self.findings.push(finding);
-        }
-    }
-}
-
-/// Takes a buffer that is no longer needed, and gives one that holds whole records, or `None` at the end.
-pub type Exchange = Box<dyn FnMut(Vec<u8>) -> Option<Vec<u8>> + Send>;
-
 /// Yields a recording's records in the order in which they were written.
 pub struct Reader {
     name: String,
@@ -51,10 +36,16 @@ pub struct Reader {
     /// One, except in a directory recording.
     streams: Vec<Stream>,
     /// In the place of streams, for a recording that this process is making.
-    live: Option<(Exchange, chunk::Pool)>,
+    live: Option<LiveSource>,
     /// What was read while looking for the end of a pipe's header.
     read_ahead: VecDeque<Chunk>,
+    /// What has been wrong so far.
     pub damage: Damage,
+}
+
+struct LiveSource {
+    exchange: Exchange,
+    pool: chunk::Pool,
 }
 
 impl Reader {
@@ -76,6 +67,7 @@ impl Reader {
         Ok(reader)
     }
 
+    /// Reads the header from an open file or pipe. Messages call it `name`.
     pub fn from_file(mut file: File, name: &str) -> Result<Self> {
         let start = header::Start::read(&mut file, name)?;
         if start.is_pipe {
@@ -102,7 +94,7 @@ impl Reader {
             metadata: Arc::new(metadata),
             layout: None,
             streams: Vec::new(),
-            live: Some((exchange, chunk::Pool::default())),
+            live: Some(LiveSource { exchange, pool: chunk::Pool::default() }),
             read_ahead: VecDeque::new(),
             damage: Damage::default(),
         }
@@ -116,7 +108,7 @@ impl Reader {
             name: name.to_owned(),
             metadata: Arc::new(metadata),
             layout: None,
-            streams: vec![Stream::new(input, header::PIPE_HEADER_SIZE, None)],
+            streams: vec![Stream::new(input, PIPE_HEADER_SIZE, None)],
             live: None,
             read_ahead: VecDeque::new(),
             damage: Damage::default(),
@@ -131,16 +123,17 @@ impl Reader {
             }
         }
         if reader.metadata.events().is_empty() {
-            return Err(header::damaged(name, "it describes no events"));
+            return Err(damaged(name, "it describes no events"));
         }
         Ok(reader)
     }
 
+    /// What messages call the recording.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// In a pipe this can grow with each chunk.
+    /// The events and features. In a pipe this can grow with each chunk.
     pub fn metadata(&self) -> &Arc<Metadata> {
         &self.metadata
     }
@@ -150,6 +143,7 @@ impl Reader {
         self.layout
     }
 
+    /// How many streams [`Self::next_chunk`] can be asked for: one, except in a directory recording.
     pub fn stream_count(&self) -> usize {
         self.streams.len().max(1)
     }
@@ -168,7 +162,7 @@ impl Reader {
     }
 
     fn read_stream(&mut self, stream: usize) -> Result<Option<Chunk>> {
-        if let Some((exchange, pool)) = &mut self.live {
+        if let Some(LiveSource { exchange, pool }) = &mut self.live {
             return Ok(pool.take(0).exchanged(exchange));
         }
         let chunk = self.streams[stream].next_chunk(&mut self.metadata, &mut self.damage);
@@ -176,14 +170,10 @@ impl Reader {
     }
 }
 
-fn cannot_read(name: &str, error: io::Error) -> Error {
-    Error::io(format_args!("cannot read {name}"), error)
-}
-
 fn open_file(path: &Path) -> Result<File> {
     File::open(path).map_err(|error| {
         let name = printable(&path.to_string_lossy()).into_owned();
-        let cure = match (error.kind(), path.metadata()) {
+        let help = match (error.kind(), path.metadata()) {
             (io::ErrorKind::PermissionDenied, Ok(file)) => format!(
                 "it belongs to user {} and has mode {:04o}; take it over with `sudo chown $USER {name}`",
                 file.uid(),
@@ -194,6 +184,6 @@ fn open_file(path: &Path) -> Result<File> {
             }
             _ => "name a recording that you can read with `-i FILE`".to_owned(),
         };
-        Error::io(format_args!("cannot open {name}"), error).help(cure)
+        Error::io(format_args!("cannot open {name}"), error).help(help)
     })
 }

@@ -1,8 +1,10 @@
-//! Cuts a stream of bytes into records, and finds the next sound record after damage.
+//! Cuts a stream of bytes into records, and reads on after damage.
 
 use super::chunk::{Chunk, Pool};
+use super::damage::Damage;
+use super::framing::{Search, find_sound_record, is_plausible, payload_size};
 use super::inflate::Inflater;
-use super::{Damage, swap};
+use super::swap;
 use crate::bytes::{Cursor, Put};
 use crate::features::feature;
 use crate::metadata::Metadata;
@@ -14,9 +16,8 @@ use std::sync::Arc;
 /// Small enough to stay in a core's cache between reading and decoding.
 const CHUNK_SIZE: usize = 512 << 10;
 const MOST_TRACING_DATA: u64 = 256 << 20;
-/// simpleperf numbers its own records from here, and keeps the upper half of their size in `misc`.
-const SIMPLEPERF_KINDS: Range<u32> = 32768..32832;
 
+/// The records of one file or pipe.
 pub(super) struct Stream {
     input: io::Take<Box<dyn Read + Send>>,
     has_known_size: bool,
@@ -44,6 +45,7 @@ impl Stream {
         }
     }
 
+    /// The file offset up to which records have been cut.
     pub fn position(&self) -> u64 {
         self.offset
     }
@@ -81,16 +83,20 @@ impl Stream {
         Ok(())
     }
 
+    /// Lists the whole records in the chunk, and carries the rest over to the next.
     fn cut(&mut self, chunk: &mut Chunk, metadata: &mut Arc<Metadata>, damage: &mut Damage) -> io::Result<()> {
-        let (end, swapped) = (chunk.filled, metadata.features.swapped);
+        let end = chunk.filled;
+        let swapped = metadata.features.swapped;
         let mut position = 0;
         // Decompressed records go after `end`. Stop when there are enough of them.
         while chunk.filled < end + CHUNK_SIZE {
             if let Some(since) = self.damaged_since {
-                let found = find_sound_record(&chunk.bytes[position..end], swapped, self.is_exhausted);
-                position += found.unwrap_or_else(|searched| searched);
-                if found.is_err() {
-                    break;
+                match find_sound_record(&chunk.bytes[position..end], swapped, self.is_exhausted) {
+                    Search::FoundAt(distance) => position += distance,
+                    Search::NoneBefore(distance) => {
+                        position += distance;
+                        break;
+                    }
                 }
                 let skipped = self.offset + position as u64 - since;
                 damage.note(format!("damage at offset {since:#x}: skipped {skipped} bytes"));
@@ -111,22 +117,7 @@ impl Stream {
                 accept(chunk, record, header, metadata);
                 continue;
             }
-            let payload_size = payload_size(header, Cursor::with_order(&chunk.bytes[record.clone()], swapped));
-            let in_chunk = payload_size.min((end - position) as u64) as usize;
-            let mut payload = chunk.bytes[position..position + in_chunk].chain(&mut self.input).take(payload_size);
-            let taken = if header.kind == kind::TRACING_DATA && payload_size <= MOST_TRACING_DATA {
-                payload.read_to_end(Arc::make_mut(metadata).features.replace(feature::TRACING_DATA))? as u64
-            } else {
-                io::copy(&mut payload, &mut io::sink())?
-            };
-            position += in_chunk;
-            self.offset += taken - in_chunk as u64;
-            if taken < payload_size {
-                damage.note(format!(
-                    "the data of the record at offset {:#x} is cut",
-                    chunk.file_offset(record.start as u32)
-                ));
-            }
+            position += self.read_payload(chunk, record.start..end, header, metadata, damage)?;
             if matches!(header.kind, kind::COMPRESSED | kind::COMPRESSED2) {
                 self.inflate(chunk, record.clone(), header, metadata, damage);
             }
@@ -140,6 +131,34 @@ impl Stream {
         Ok(())
     }
 
+    /// Reads what follows a record outside its size. `unread` is the chunk from the record on, and the result says how
+    /// much of the payload was in there.
+    fn read_payload(
+        &mut self,
+        chunk: &Chunk,
+        unread: Range<usize>,
+        header: Header,
+        metadata: &mut Arc<Metadata>,
+        damage: &mut Damage,
+    ) -> io::Result<usize> {
+        let record_offset = chunk.file_offset(unread.start as u32);
+        let (record, after) = chunk.bytes[unread].split_at(header.size);
+        let size = payload_size(header, Cursor::with_order(&record[HEADER_SIZE..], metadata.features.swapped));
+        let in_chunk = size.min(after.len() as u64) as usize;
+        let mut payload = after[..in_chunk].chain(&mut self.input).take(size);
+        let taken = if header.kind == kind::TRACING_DATA && size <= MOST_TRACING_DATA {
+            payload.read_to_end(Arc::make_mut(metadata).features.replace(feature::TRACING_DATA))? as u64
+        } else {
+            io::copy(&mut payload, &mut io::sink())?
+        };
+        self.offset += taken - in_chunk as u64;
+        if taken < size {
+            damage.note(format!("the data of the record at offset {record_offset:#x} is cut"));
+        }
+        Ok(in_chunk)
+    }
+
+    /// Adds the records that a compressed one holds to the end of the chunk.
     fn inflate(
         &mut self,
         chunk: &mut Chunk,
@@ -188,6 +207,7 @@ impl Stream {
         chunk.filled = position;
     }
 
+    /// Notes what is wrong with the way the stream ended, once.
     fn report_end(&mut self, damage: &mut Damage) {
         let end = self.offset + self.carried.len() as u64;
         if let Some(since) = self.damaged_since.take() {
@@ -206,50 +226,11 @@ impl Stream {
     }
 }
 
+/// Lists a record in its chunk, in native byte order.
 #[inline]
 fn accept(chunk: &mut Chunk, record: Range<usize>, header: Header, metadata: &Metadata) {
     chunk.starts.push(record.start as u32);
     if metadata.features.swapped {
         swap::to_native(&mut chunk.bytes[record], header, metadata);
     }
-}
-
-/// The bytes that follow a record without being counted in its size.
-fn payload_size(header: Header, mut record: Cursor) -> u64 {
-    record.take(HEADER_SIZE as u64);
-    match header.kind {
-        kind::AUXTRACE => record.u64().unwrap_or(0),
-        kind::TRACING_DATA => record.u32().unwrap_or(0).into(),
-        kind if SIMPLEPERF_KINDS.contains(&kind) => u64::from(header.misc) << 16,
-        _ => 0,
-    }
-}
-
-/// Leaves room for types that are not invented yet. The kernel's records are always whole words.
-#[inline]
-fn is_plausible(header: Header) -> bool {
-    header.size >= HEADER_SIZE
-        && match header.kind {
-            1..kind::ATTR => header.size.is_multiple_of(4),
-            kind::ATTR..256 => true,
-            kind => SIMPLEPERF_KINDS.contains(&kind),
-        }
-}
-
-/// The position of the first of several known records in a row, or else how far there surely is none.
-fn find_sound_record(bytes: &[u8], swapped: bool, is_last: bool) -> Result<usize, usize> {
-    const IN_A_ROW: usize = 4;
-    'candidates: for start in 0..bytes.len() {
-        let mut position = start;
-        for found in 0..IN_A_ROW {
-            match bytes.get(position..).and_then(|rest| Header::parse(Cursor::with_order(rest, swapped))) {
-                Some(header) if is_plausible(header) && kind::name(header.kind).is_some() => position += header.size,
-                None if !is_last => return Err(start),
-                None if found > 0 && position == bytes.len() => break,
-                _ => continue 'candidates,
-            }
-        }
-        return Ok(start);
-    }
-    Err(bytes.len())
 }

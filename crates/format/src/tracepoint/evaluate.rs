@@ -1,11 +1,13 @@
 //! Evaluates the expressions of a `print fmt` on one record.
 
-use super::expression::Expression;
-use super::{Field, Storage, sign_extend};
+use super::expression::{Expression, NamedValue};
+use super::field::{Field, Storage};
 use crate::bytes::Put;
+use oxperf_base::text::append_printable;
 use std::io::Write;
 
 impl Expression {
+    /// Zero for what is not a number.
     #[inline]
     pub(super) fn number(&self, fields: &[Field], raw: &[u8]) -> u64 {
         match self {
@@ -18,12 +20,13 @@ impl Expression {
     fn compute(&self, fields: &[Field], raw: &[u8]) -> u64 {
         let number = |expression: &Self| expression.number(fields, raw);
         match self {
-            Self::Element(field, index) => fields[*field].element(raw, number(index)),
-            Self::Length(field) => fields[*field].bytes(raw).len() as u64,
-            Self::Cast(size, true, operand) => sign_extend(number(operand), *size),
-            Self::Cast(size, false, operand) => number(operand) & u64::MAX >> (64 - 8 * size),
-            Self::Choice(parts) => number(&parts[if number(&parts[0]) != 0 { 1 } else { 2 }]),
-            Self::Binary(operator, operands) => apply(operator, number(&operands[0]), number(&operands[1])),
+            Self::Element { field, index } => fields[*field].element(raw, number(index)),
+            Self::Length { field } => fields[*field].bytes(raw).len() as u64,
+            Self::Cast { to, operand } => to.convert(number(operand)),
+            Self::Choice { condition, then, otherwise } => {
+                number(if number(condition) != 0 { then } else { otherwise })
+            }
+            Self::Binary { operator, left, right } => operator.apply(number(left), number(right)),
             _ => 0,
         }
     }
@@ -32,7 +35,7 @@ impl Expression {
     pub(super) fn data<'a>(&'a self, fields: &[Field], raw: &'a [u8]) -> &'a [u8] {
         match self {
             Self::Field(field) => fields[*field].bytes(raw),
-            Self::Cast(_, _, operand) => operand.data(fields, raw),
+            Self::Cast { operand, .. } => operand.data(fields, raw),
             Self::Text(text) => text,
             _ => &[],
         }
@@ -41,49 +44,41 @@ impl Expression {
     /// Appends what `%s` makes of it.
     pub(super) fn text(&self, fields: &[Field], raw: &[u8], out: &mut Vec<u8>) {
         let number = |expression: &Self| expression.number(fields, raw);
-        let mut join = |open: &str, items: &mut dyn Iterator<Item = String>, separator: &str, close: &str| {
-            _ = write!(out, "{open}{}{close}", items.collect::<Vec<_>>().join(separator));
-        };
         match self {
-            Self::Text(text) => _ = out.put(text),
+            Self::Text(text) => out.extend_from_slice(text),
             Self::Field(field) if fields[*field].storage != Storage::Scalar => {
-                oxperf_base::text::append_printable(out, fields[*field].text(raw));
+                append_printable(out, fields[*field].text(raw));
             }
-            Self::Cast(_, _, operand) => operand.text(fields, raw, out),
-            Self::Choice(parts) => parts[if number(&parts[0]) != 0 { 1 } else { 2 }].text(fields, raw, out),
-            Self::Symbolic(value, names) => match names.iter().find(|(own, _)| *own == number(value)) {
-                Some((_, name)) => _ = out.put(name),
-                None => _ = write!(out, "{:#x}", number(value)),
-            },
-            Self::Flags(value, separator, names) => {
-                let (mut bits, start) = (number(value), out.len());
-                let is_zero = bits == 0;
-                for (mask, name) in names {
-                    if bits & mask == *mask && (*mask != 0 || is_zero) {
-                        bits &= !mask;
-                        let separator: &[u8] = if out.len() > start { separator } else { &[] };
-                        out.put(separator).put(name);
-                    }
-                }
-                if bits != 0 {
-                    let separator: &[u8] = if out.len() > start { separator } else { &[] };
-                    _ = write!(out.put(separator), "{bits:#x}");
+            Self::Cast { operand, .. } => operand.text(fields, raw, out),
+            Self::Choice { condition, then, otherwise } => {
+                let chosen = if number(condition) != 0 { then } else { otherwise };
+                chosen.text(fields, raw, out);
+            }
+            Self::Symbolic { value, names } => {
+                let value = number(value);
+                match names.iter().find(|entry| entry.value == value) {
+                    Some(entry) => out.extend_from_slice(&entry.name),
+                    None => _ = write!(out, "{value:#x}"),
                 }
             }
-            Self::Hex(parts, is_spaced) => {
-                let bytes = parts[0].data(fields, raw).iter().take(number(&parts[1]) as usize);
-                join("", &mut bytes.map(|byte| format!("{byte:02x}")), if *is_spaced { " " } else { "" }, "");
+            Self::Flags { value, separator, names } => append_flags(number(value), separator, names, out),
+            Self::Hex { data, length, is_spaced } => {
+                let bytes = data.data(fields, raw).iter().take(number(length) as usize);
+                append_joined(bytes.map(|byte| format!("{byte:02x}")), if *is_spaced { " " } else { "" }, out);
             }
-            Self::Array(parts) => {
-                let elements = parts[0]
-                    .data(fields, raw)
-                    .chunks_exact(number(&parts[2]).clamp(1, 8) as usize)
-                    .take(number(&parts[1]) as usize);
-                join("{", &mut elements.map(|element| format!("{:#x}", fields[0].integer(element))), ",", "}");
+            Self::Array { data, count, element_size } => {
+                let element_size = number(element_size).clamp(1, 8) as usize;
+                let elements = data.data(fields, raw).chunks_exact(element_size).take(number(count) as usize);
+                // Every field has the same byte order.
+                let value_of = |element| fields.first().map_or(0, |field| field.integer(element));
+                out.push(b'{');
+                append_joined(elements.map(|element| format!("{:#x}", value_of(element))), ",", out);
+                out.push(b'}');
             }
-            Self::Bitmask(field) => {
-                let words = fields[*field].bytes(raw).chunks_exact(4).rev();
-                join("", &mut words.map(|word| format!("{:08x}", fields[*field].integer(word))), ",", "");
+            Self::Bitmask { field } => {
+                let field = &fields[*field];
+                let words = field.bytes(raw).chunks_exact(4).rev();
+                append_joined(words.map(|word| format!("{:08x}", field.integer(word))), ",", out);
             }
             // A pointer to a string in the kernel, which a recording does not hold.
             _ => _ = write!(out, "{:x}", number(self)),
@@ -91,26 +86,28 @@ impl Expression {
     }
 }
 
-fn apply(operator: &str, a: u64, b: u64) -> u64 {
-    let order = || (a as i64).cmp(&(b as i64));
-    match operator {
-        "&" => a & b,
-        "|" => a | b,
-        "^" => a ^ b,
-        "+" => a.wrapping_add(b),
-        "-" => a.wrapping_sub(b),
-        "*" => a.wrapping_mul(b),
-        "/" => a.checked_div(b).unwrap_or(0),
-        "%" => a.checked_rem(b).unwrap_or(0),
-        "<<" => a.unbounded_shl(b.min(64) as u32),
-        ">>" => a.unbounded_shr(b.min(64) as u32),
-        "||" => (a != 0 || b != 0).into(),
-        "&&" => (a != 0 && b != 0).into(),
-        "==" => (a == b).into(),
-        "!=" => (a != b).into(),
-        "<" => order().is_lt().into(),
-        "<=" => order().is_le().into(),
-        ">" => order().is_gt().into(),
-        _ => order().is_ge().into(),
+/// The name of each mask that is set, and then the bits that have none. A mask of zero names only zero.
+fn append_flags(value: u64, separator: &[u8], names: &[NamedValue], out: &mut Vec<u8>) {
+    let start = out.len();
+    let separate = |out: &mut Vec<u8>| {
+        if out.len() > start {
+            out.put(separator);
+        }
+    };
+    let mut unnamed = value;
+    for NamedValue { value: mask, name } in names {
+        if unnamed & mask == *mask && (*mask != 0 || value == 0) {
+            unnamed &= !mask;
+            separate(out);
+            out.put(name);
+        }
     }
+    if unnamed != 0 {
+        separate(out);
+        _ = write!(out, "{unnamed:#x}");
+    }
+}
+
+fn append_joined(items: impl Iterator<Item = String>, separator: &str, out: &mut Vec<u8>) {
+    out.put(items.collect::<Vec<_>>().join(separator).as_bytes());
 }

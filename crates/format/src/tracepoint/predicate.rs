@@ -1,19 +1,26 @@
 //! ftrace's filter language, for records that reach us by a way that the kernel's own filter does not cover.
 
-use super::{Field, Format};
+use super::field::Field;
+use super::format::Format;
+use super::parse::c_number;
 use oxperf_base::Pattern;
-use oxperf_base::text::parse_number;
 
 const DEEPEST: usize = 64;
 
+/// A parsed filter for one tracepoint.
 #[derive(Clone, Debug)]
 pub enum Predicate {
+    /// `a || b`.
     Any(Vec<Predicate>),
+    /// `a && b`.
     All(Vec<Predicate>),
+    /// `!a`.
     Not(Box<Predicate>),
-    /// Without a field, the CPU is compared.
+    /// A field, an operator and a constant. Without a field, the CPU is compared.
     Number(Option<Field>, &'static str, u64),
+    /// A field is this string.
     Text(Field, String),
+    /// A field matches this glob.
     Pattern(Field, Pattern),
 }
 
@@ -23,12 +30,14 @@ struct Parser<'a> {
 }
 
 impl Predicate {
-    /// `None` for what is invalid, and for what needs more than the record, such as `comm` or `CPUS{...}`.
+    /// Reads a filter. `None` for what is invalid, and for what needs more than the record, such as `comm` or
+    /// `CPUS{...}`.
     pub fn parse(text: &str, format: &Format) -> Option<Self> {
         let mut parser = Parser { rest: text, format };
         parser.any(0).filter(|_| parser.rest.trim().is_empty())
     }
 
+    /// Whether the filter keeps a record with this raw data, from this CPU.
     pub fn matches(&self, raw: &[u8], cpu: u32) -> bool {
         match self {
             Self::Any(parts) => parts.iter().any(|part| part.matches(raw, cpu)),
@@ -59,7 +68,9 @@ impl Predicate {
 
 impl<'a> Parser<'a> {
     fn eat(&mut self, symbol: &str) -> bool {
-        self.rest.trim_start().strip_prefix(symbol).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.trim_start().strip_prefix(symbol) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn list(&mut self, separator: &str, part: impl Fn(&mut Self) -> Option<Predicate>) -> Option<Vec<Predicate>> {
@@ -86,45 +97,42 @@ impl<'a> Parser<'a> {
     }
 
     fn test(&mut self, depth: usize) -> Option<Predicate> {
-        (depth < DEEPEST).then_some(())?;
+        if depth >= DEEPEST {
+            return None;
+        }
         if self.eat("!") {
             return Some(Predicate::Not(Box::new(self.test(depth + 1)?)));
         }
         if self.eat("(") {
-            return self.any(depth).filter(|_| self.eat(")"));
+            let inner = self.any(depth)?;
+            return self.eat(")").then_some(inner);
         }
         let name = self.word()?;
         let field = self.format.field(name).cloned();
         let operator = ["==", "!=", "<=", ">=", "<", ">", "&", "~"].into_iter().find(|operator| self.eat(operator))?;
         let value = self.word()?;
         match field {
-            Some(field) if field.is_text() => {
-                let (is_negated, text) = value
-                    .strip_prefix('!')
-                    .filter(|_| operator == "~")
-                    .map_or((operator == "!=", value), |rest| (true, rest));
-                let test = if operator == "~" {
-                    Predicate::Pattern(field, Pattern::new(text).ok()?)
-                } else {
-                    Predicate::Text(field, text.to_owned())
-                };
-                Some(if is_negated { Predicate::Not(Box::new(test)) } else { test })
-            }
+            Some(field) if field.is_text() => compare_text(field, operator, value),
             None if !matches!(name, "cpu" | "CPU" | "common_cpu") => None,
             _ => {
-                let magnitude = |digits: &str| {
-                    digits
-                        .strip_prefix('0')
-                        .and_then(|octal| u64::from_str_radix(octal, 8).ok())
-                        .or_else(|| parse_number(digits))
+                let constant = match value.strip_prefix('-') {
+                    Some(digits) => c_number(digits)?.wrapping_neg(),
+                    None => c_number(value)?,
                 };
-                let constant = value
-                    .strip_prefix('-')
-                    .map_or_else(|| magnitude(value), |digits| magnitude(digits).map(u64::wrapping_neg))?;
                 Some(Predicate::Number(field, operator, constant))
             }
         }
     }
+}
+
+fn compare_text(field: Field, operator: &str, value: &str) -> Option<Predicate> {
+    let not = |test| Predicate::Not(Box::new(test));
+    Some(match (operator, value.strip_prefix('!')) {
+        ("~", Some(glob)) => not(Predicate::Pattern(field, Pattern::new(glob).ok()?)),
+        ("~", None) => Predicate::Pattern(field, Pattern::new(value).ok()?),
+        ("!=", _) => not(Predicate::Text(field, value.to_owned())),
+        _ => Predicate::Text(field, value.to_owned()),
+    })
 }
 
 #[cfg(test)]

@@ -1,8 +1,10 @@
 //! A tracepoint's `print fmt`: the kernel's kind of printf.
 
-use super::expression::{Expression, Parser};
-use super::{Field, sign_extend};
+use super::expression::Expression;
+use super::field::{Field, sign_extend, zero_extend};
+use super::parse::Parser;
 use crate::bytes::Put;
+use oxperf_base::text::printable_bytes;
 use std::io::Write;
 
 /// Gives the name of the kernel function at an address, and the offset into it.
@@ -10,6 +12,7 @@ pub type SymbolLookup<'a> = &'a mut dyn FnMut(u64) -> Option<(String, u64)>;
 
 const WIDEST: usize = 1024;
 
+/// One `%` of the template, with its argument.
 #[derive(Clone, Debug)]
 struct Conversion {
     /// The text before it.
@@ -34,6 +37,7 @@ pub struct PrintFormat {
     last_literal: String,
 }
 
+/// Takes the wanted characters from the start of `text`.
 fn take<'a>(text: &mut &'a str, is_wanted: impl Fn(char) -> bool) -> &'a str {
     let (taken, rest) = text.split_at(text.find(|c| !is_wanted(c)).unwrap_or(text.len()));
     *text = rest;
@@ -43,46 +47,21 @@ fn take<'a>(text: &mut &'a str, is_wanted: impl Fn(char) -> bool) -> &'a str {
 impl PrintFormat {
     pub fn parse(text: &str, fields: &[Field]) -> Option<Self> {
         let mut parser = Parser::new(text, fields);
-        let template = oxperf_base::text::printable_bytes(&parser.string()?);
-        let mut argument = || parser.eat(",").and_then(|()| parser.expression());
-        let (mut rest, mut conversions, mut literal) = (template.trim_end(), Vec::new(), String::new());
+        let template = printable_bytes(&parser.string()?);
+        let mut rest = template.trim_end();
+        let mut conversions = Vec::new();
+        let mut literal = String::new();
         loop {
             literal += take(&mut rest, |c| c != '%');
-            let Some(after) = rest.strip_prefix('%') else { break };
-            rest = after;
-            if let Some(after) = rest.strip_prefix('%') {
-                (rest, literal) = (after, literal + "%");
-                continue;
+            if let Some(after) = rest.strip_prefix("%%") {
+                rest = after;
+                literal.push('%');
+            } else if let Some(after) = rest.strip_prefix('%') {
+                rest = after;
+                conversions.push(Conversion::parse(std::mem::take(&mut literal), &mut rest, &mut parser)?);
+            } else {
+                break;
             }
-            let flags = take(&mut rest, |c| "-+ #0".contains(c));
-            let mut amount = |rest: &mut &str| match take(rest, |c| c.is_ascii_digit() || c == '*') {
-                "*" => argument(),
-                digits => digits.parse().ok().map(Expression::Number),
-            };
-            let width = amount(&mut rest);
-            let precision = if take(&mut rest, |c| c == '.').is_empty() { None } else { amount(&mut rest) };
-            let size = match take(&mut rest, |c| "hlLzZtj".contains(c)) {
-                "" => 4,
-                "h" => 2,
-                "hh" => 1,
-                _ => 8,
-            };
-            let letter = rest.chars().next().filter(|letter| "diuxXocsp".contains(*letter))?;
-            rest = &rest[1..];
-            let extension = take(&mut rest, |c| letter == 'p' && c.is_ascii_alphanumeric()).to_owned();
-            conversions.push(Conversion {
-                literal: std::mem::take(&mut literal),
-                is_left_aligned: flags.contains('-'),
-                is_zero_filled: flags.contains('0') && !flags.contains('-'),
-                shows_sign: flags.contains('+'),
-                shows_base: flags.contains('#'),
-                width,
-                precision,
-                size,
-                letter,
-                extension,
-                argument: argument()?,
-            });
         }
         parser.is_done().then_some(Self { conversions, last_literal: literal })
     }
@@ -96,27 +75,57 @@ impl PrintFormat {
 }
 
 impl Conversion {
+    /// Takes what follows a `%` from `rest`, and the values that it asks for from `arguments`.
+    fn parse(literal: String, rest: &mut &str, arguments: &mut Parser) -> Option<Self> {
+        let flags = take(rest, |c| "-+ #0".contains(c));
+        let mut amount = |rest: &mut &str| match take(rest, |c| c.is_ascii_digit() || c == '*') {
+            "*" => arguments.argument(),
+            digits => digits.parse().ok().map(Expression::Number),
+        };
+        let width = amount(rest);
+        let precision = if take(rest, |c| c == '.').is_empty() { None } else { amount(rest) };
+        let size = match take(rest, |c| "hlLzZtj".contains(c)) {
+            "" => 4,
+            "h" => 2,
+            "hh" => 1,
+            _ => 8,
+        };
+        let letter = rest.chars().next().filter(|letter| "diuxXocsp".contains(*letter))?;
+        *rest = &rest[1..];
+        Some(Self {
+            literal,
+            is_left_aligned: flags.contains('-'),
+            is_zero_filled: flags.contains('0') && !flags.contains('-'),
+            shows_sign: flags.contains('+'),
+            shows_base: flags.contains('#'),
+            width,
+            precision,
+            size,
+            letter,
+            extension: take(rest, |c| letter == 'p' && c.is_ascii_alphanumeric()).to_owned(),
+            argument: arguments.argument()?,
+        })
+    }
+
     fn print(&self, fields: &[Field], raw: &[u8], symbols: SymbolLookup, out: &mut Vec<u8>) {
         let amount = |amount: &Option<Expression>| {
             amount.as_ref().map(|amount| (amount.number(fields, raw) as usize).min(WIDEST))
         };
-        let (start, width, precision) = (out.len(), amount(&self.width).unwrap_or(0), amount(&self.precision));
+        let width = amount(&self.width).unwrap_or(0);
+        let precision = amount(&self.precision);
+        let start = out.len();
         match self.letter {
             's' => {
                 self.argument.text(fields, raw, out);
-                out.truncate(precision.map_or(usize::MAX, |most| start + most));
+                if let Some(most) = precision {
+                    out.truncate(start + most);
+                }
             }
             'p' => self.print_pointer(fields, raw, symbols, out),
-            'c' => {
-                _ = out.put(oxperf_base::text::printable_bytes(&[self.argument.number(fields, raw) as u8]).as_bytes())
-            }
+            'c' => out.extend_from_slice(printable_bytes(&[self.argument.number(fields, raw) as u8]).as_bytes()),
             _ => {
-                self.print_integer(
-                    self.argument.number(fields, raw),
-                    if self.is_zero_filled { width } else { 0 },
-                    precision.unwrap_or(0),
-                    out,
-                );
+                let filled_width = if self.is_zero_filled { width } else { 0 };
+                self.print_integer(self.argument.number(fields, raw), filled_width, precision.unwrap_or(0), out);
             }
         }
         if let Some(missing @ 1..) = width.checked_sub(out.len() - start) {
@@ -126,7 +135,8 @@ impl Conversion {
     }
 
     fn print_integer(&self, value: u64, filled_width: usize, least_digits: usize, out: &mut Vec<u8>) {
-        let (signed, unsigned) = (sign_extend(value, self.size) as i64, value & u64::MAX >> (64 - 8 * self.size));
+        let signed = sign_extend(value, self.size).cast_signed();
+        let unsigned = zero_extend(value, self.size);
         let prefix = match self.letter {
             'd' | 'i' if signed < 0 => "-",
             'd' | 'i' if self.shows_sign => "+",
@@ -136,23 +146,27 @@ impl Conversion {
         };
         let digits = least_digits.max(filled_width.saturating_sub(prefix.len()));
         let magnitude = if matches!(self.letter, 'd' | 'i') { signed.unsigned_abs() } else { unsigned };
-        prefix.bytes().for_each(|byte| out.push(byte));
-        _ = match self.letter {
-            'x' => write!(out, "{magnitude:0digits$x}"),
-            'X' => write!(out, "{magnitude:0digits$X}"),
-            'o' => write!(out, "{magnitude:0digits$o}"),
+        // At most two bytes, for which a call to copy them costs more.
+        for byte in prefix.bytes() {
+            out.push(byte);
+        }
+        match self.letter {
+            'x' => _ = write!(out, "{magnitude:0digits$x}"),
+            'X' => _ = write!(out, "{magnitude:0digits$X}"),
+            'o' => _ = write!(out, "{magnitude:0digits$o}"),
             _ => {
                 let mut buffer = itoa::Buffer::new();
                 let text = buffer.format(magnitude);
                 out.extend(std::iter::repeat_n(b'0', digits.saturating_sub(text.len())));
-                return out.extend_from_slice(text.as_bytes());
+                out.put(text.as_bytes());
             }
-        };
+        }
     }
 
     fn print_pointer(&self, fields: &[Field], raw: &[u8], symbols: SymbolLookup, out: &mut Vec<u8>) {
-        let (address, data) = (self.argument.number(fields, raw), self.argument.data(fields, raw));
-        let symbol = matches!(&*self.extension, "s" | "S" | "f" | "F" | "B").then(|| symbols(address)).flatten();
+        let address = self.argument.number(fields, raw);
+        let data = self.argument.data(fields, raw);
+        let symbol = if matches!(&*self.extension, "s" | "S" | "f" | "F" | "B") { symbols(address) } else { None };
         _ = match (&*self.extension, symbol) {
             ("s" | "f", Some((name, _))) => write!(out, "{name}"),
             (_, Some((name, offset))) => write!(out, "{name}+{offset:#x}"),

@@ -9,6 +9,7 @@ use zstd::stream::write::Encoder;
 /// Even incompressible input of this size fits into one record.
 const PIECE: usize = 63 << 10;
 
+/// One zstd stream, which runs through all of a recording's compressed records.
 pub struct Deflater {
     encoder: Encoder<'static, Vec<u8>>,
     level: i32,
@@ -35,10 +36,12 @@ impl Deflater {
         Ok(out)
     }
 
+    /// The bytes before and after compression.
     pub fn totals(&self) -> (u64, u64) {
         (self.bytes_in, self.bytes_out)
     }
 
+    /// Sets the feature that tells a reader to decompress.
     pub fn describe(&self, features: &mut Features) {
         const VERSION: u32 = 0;
         const ZSTD: u32 = 1;

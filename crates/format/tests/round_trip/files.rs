@@ -10,7 +10,8 @@ use proptest::prelude::*;
 use std::io::{Read, Seek, Write};
 
 fn written(records: &[Vec<u8>], is_pipe: bool, compression: Option<i32>, is_finished: bool) -> Vec<u8> {
-    let (mut file, mut metadata, mut bytes) = (tempfile::tempfile().unwrap(), Metadata::default(), Vec::new());
+    let mut file = tempfile::tempfile().unwrap();
+    let mut metadata = Metadata::default();
     metadata.add_event(Event {
         name: "mine".to_owned(),
         attr: Attr { sample_type: SampleType::CALLCHAIN, ..Attr::default() },
@@ -23,17 +24,28 @@ fn written(records: &[Vec<u8>], is_pipe: bool, compression: Option<i32>, is_fini
         compression,
     )
     .unwrap();
-    records.chunks(3).for_each(|round| writer.write(&round.concat()).and_then(|()| writer.finish_round()).unwrap());
+    for round in records.chunks(3) {
+        writer.write(&round.concat()).unwrap();
+        writer.finish_round().unwrap();
+    }
     if is_finished {
         writer.finish().unwrap();
     }
-    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
+    let mut bytes = Vec::new();
+    file.rewind().unwrap();
+    file.read_to_end(&mut bytes).unwrap();
     bytes
 }
 
-/// The event's name, and the samples.
-fn read(bytes: &[u8]) -> Option<(String, Vec<Vec<u8>>)> {
-    let (mut file, mut samples) = (tempfile::tempfile().unwrap(), Vec::new());
+#[derive(Debug, Default, PartialEq)]
+struct Contents {
+    event_name: String,
+    samples: Vec<Vec<u8>>,
+}
+
+fn read(bytes: &[u8]) -> Option<Contents> {
+    let mut samples = Vec::new();
+    let mut file = tempfile::tempfile().unwrap();
     file.write_all(bytes).and_then(|()| file.rewind()).unwrap();
     let mut reader = Reader::from_file(file, "test").ok()?;
     while let Some(chunk) = reader.next_chunk(0).unwrap() {
@@ -41,7 +53,7 @@ fn read(bytes: &[u8]) -> Option<(String, Vec<Vec<u8>>)> {
             chunk.records().filter(|(_, record)| record.kind == kind::SAMPLE).map(|(_, record)| record.bytes.to_vec()),
         );
     }
-    Some((reader.metadata().events()[0].name.clone(), samples))
+    Some(Contents { event_name: reader.metadata().events()[0].name.clone(), samples })
 }
 
 fn sample(chain: Vec<u64>) -> Vec<u8> {
@@ -50,21 +62,26 @@ fn sample(chain: Vec<u64>) -> Vec<u8> {
     bytes
 }
 
+fn short_or_long_sample() -> impl Strategy<Value = Vec<u8>> {
+    let length = prop_oneof![9 => 0..40usize, 1 => 7000..8000usize];
+    length.prop_flat_map(|length| prop::collection::vec(any::<u64>(), length)).prop_map(sample)
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 100, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(crate::seeded(100))]
 
     #[test]
     fn samples_come_back(
-        samples in prop::collection::vec(prop_oneof![9 => 0..40usize, 1 => 7000..8000usize].prop_flat_map(|length| prop::collection::vec(any::<u64>(), length)).prop_map(sample), 0..30),
+        samples in prop::collection::vec(short_or_long_sample(), 0..30),
         (is_pipe, is_compressed, is_finished) in any::<(bool, bool, bool)>(),
         place in any::<prop::sample::Index>(),
         changed in any::<u8>(),
     ) {
         let mut bytes = written(&samples, is_pipe, is_compressed.then_some(1), is_finished);
-        prop_assert_eq!(read(&bytes), Some(("mine".to_owned(), samples.clone())));
+        prop_assert_eq!(read(&bytes), Some(Contents { event_name: "mine".to_owned(), samples: samples.clone() }));
         let place = place.index(bytes.len());
-        prop_assert!(samples.starts_with(&read(&bytes[..place]).unwrap_or_default().1));
+        prop_assert!(samples.starts_with(&read(&bytes[..place]).unwrap_or_default().samples));
         bytes[place] = changed;
-        prop_assert!(read(&bytes).unwrap_or_default().1.len() <= samples.len() + 2);
+        prop_assert!(read(&bytes).unwrap_or_default().samples.len() <= samples.len() + 2);
     }
 }
