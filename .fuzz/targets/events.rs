@@ -1,8 +1,8 @@
 //! The text of `-e`.
 #![no_main]
 
-use oxperf_events::Catalog;
 use oxperf_base::Machine;
+use oxperf_events::Catalog;
 
 thread_local!(static CATALOG: Catalog = Catalog::new(Machine { sys: "/dev/null".into(), proc: "/dev/null".into() }));
 

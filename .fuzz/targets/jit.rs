@@ -4,7 +4,9 @@
 use oxperf_symbols::jit::JitCode;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    for code in [JitCode::from_dump(data), JitCode::from_map(&oxperf_base::text::decode_text(data))] {
-        code.functions.iter().take(8).for_each(|function| _ = code.find(function.start, function.time));
+    for code in [JitCode::from_dump(data), JitCode::from_map(&String::from_utf8_lossy(data))] {
+        for function in code.functions.iter().take(8) {
+            code.find(function.start, function.time);
+        }
     }
 });

@@ -1,12 +1,11 @@
 //! perf.data, from its header to named stacks.
 #![no_main]
 
-use std::io::{Seek, Write};
 use oxperf_analysis::profile::Profile;
 use oxperf_analysis::sums::ProfileRequest;
 use oxperf_analysis::{Analysis, Options};
 use oxperf_format::read::Reader;
-
+use std::io::{Seek, Write};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let mut file = tempfile::tempfile().unwrap();
