@@ -27,6 +27,8 @@ pub mod selection;
 mod source;
 pub mod stacks;
 pub mod sums;
+#[cfg(test)]
+mod testing;
 pub mod timeline;
 pub mod tracing;
 

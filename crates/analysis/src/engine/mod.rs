@@ -283,3 +283,6 @@ impl Analysis {
         Ok(first.min(last)..=last)
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -178,6 +178,11 @@ impl Quality {
                 "record for a shorter time, or with `--switch-output`",
             ),
             (
+                Loss::StackOverLimit,
+                "stacks were shortened by `--max-stack`, so they lack their outer callers",
+                "raise it, or leave it out",
+            ),
+            (
                 Loss::FileNotKept,
                 "mappings were of files that the recorder could not hold on to, so their names depend on the files staying as they were",
                 "run `oxperf archive` before they change",

@@ -180,3 +180,6 @@ impl Feed {
 fn has_room(batch: &Batch) -> bool {
     batch.items.len() < FEWEST_ITEMS || (batch.items.len() < BATCH_ITEMS && batch.chunks.len() <= BATCH_CHUNKS)
 }
+
+#[cfg(test)]
+mod tests;

@@ -135,3 +135,6 @@ impl Orderer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -5,3 +5,6 @@ pub mod build_ids;
 pub mod callgraph;
 pub mod diff;
 pub mod histogram;
+
+#[cfg(test)]
+mod tests;

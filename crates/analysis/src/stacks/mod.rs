@@ -9,3 +9,6 @@ pub(crate) use resolver::UnmappedModules;
 pub use resolver::{Mode, Resolver, StackEntry};
 pub use site::{Site, SiteId, SiteKey, Sites};
 pub use unwinder::{DEEPEST_STACK, Unwinder, UnwoundFrame};
+
+#[cfg(test)]
+mod tests;

@@ -235,3 +235,20 @@ impl Collector {
         self.collected
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums_whose_hashes_collide_stay_apart() {
+        let weight = Weight { samples: 1, period: 1 };
+        let (context, leaf, event) = (ContextId(0), SiteId(0), EventIndex(0));
+        let sum = Sum { weight, context, leaf, event, stack_start: 0, stack_length: 1 };
+        let mut collector = Collector::default();
+        assert_eq!(collector.add(sum, &[SiteId(1)], 7), 0);
+        assert_eq!(collector.add(sum, &[SiteId(2)], 7), 1);
+        assert_eq!(collector.add(Sum { event: EventIndex(1), ..sum }, &[SiteId(1)], 7), 2);
+        assert_eq!(collector.add(sum, &[SiteId(2)], 7), 1);
+    }
+}

@@ -12,3 +12,6 @@ pub use collector::{Collector, ProfileRequest, Weighting};
 pub use dimension::{Dimension, Value};
 pub(crate) use sum::SumsOf;
 pub use sum::{ContextId, ContextOf, SumOf, Weight};
+
+#[cfg(test)]
+mod tests;

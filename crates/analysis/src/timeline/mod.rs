@@ -234,3 +234,6 @@ impl Timeline {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -53,6 +53,11 @@ impl Space {
         self.blocks.iter().flat_map(|block| block.iter())
     }
 
+    #[cfg(test)]
+    pub(super) fn block_sizes(&self) -> impl Iterator<Item = usize> {
+        self.blocks.iter().map(|block| block.len())
+    }
+
     /// Puts `mapping`, or nothing, in the place of whatever is between `start` and `end`.
     pub(super) fn replace(&mut self, start: Address, end: Address, mapping: Option<Mapping>, version: u32) {
         if start >= end {

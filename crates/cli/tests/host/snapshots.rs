@@ -190,7 +190,7 @@ fn locks() {
             "lock contention -i lock.data -t",
             "lock contention -i lock.data -l",
             "lock contention -i lock.data -x, -k wait_max -F contended,wait_min,wait_max",
-            "lock contention -i lock.data -v -E 1",
+            "lock contention -i lock.data -v -E 1 --output /dev/stdout",
         ],
     );
 }
