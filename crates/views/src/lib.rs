@@ -18,15 +18,5 @@ pub mod list;
 pub mod report;
 pub mod script;
 pub mod stat;
+mod text;
 pub mod tracing;
-
-/// Text as a JSON string.
-fn json(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
-}
-
-/// Where a word is in the text that it is a slice of.
-fn span_of(word: &str, text: &str) -> std::ops::Range<usize> {
-    let start = word.as_ptr().addr() - text.as_ptr().addr();
-    start..start + word.len()
-}

@@ -22,11 +22,17 @@ pub fn list(analysis: &Analysis, only_sampled: bool) -> Result<Vec<Build>> {
     let listed = profile.metadata.features.build_ids().into_iter();
     let mut builds: Vec<Build> =
         listed.map(|entry| Build { path: printable_bytes(&entry.path), id: entry.id }).collect();
+    let in_header = builds.len();
     for module in analysis.modules() {
         if let Some(id) = &module.wanted.build_id {
             builds.push(Build { id: id.clone(), path: module.path.clone() });
         }
     }
+    log::debug!(
+        "{}: its header lists {in_header} builds, and {} mapped files have one",
+        analysis.name(),
+        builds.len() - in_header
+    );
     if only_sampled {
         let sampled: HashSet<&str> = profile.frames.iter().map(|frame| &*frame.site.module.path).collect();
         builds.retain(|build| sampled.contains(&*build.path));

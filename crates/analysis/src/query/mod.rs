@@ -5,6 +5,7 @@ pub mod build_ids;
 pub mod callgraph;
 pub mod diff;
 pub mod histogram;
+pub mod requirements;
 
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,7 @@
 //! `annotate`
 
 use super::{Invocation, Run};
-use crate::shared::input::InputFlags;
+use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::shared::screen;
 use crate::terminal;
 use clap::Parser;
@@ -56,6 +56,8 @@ pub struct Flags {
     /// Open the browser, which is the default on a terminal
     #[arg(long, conflicts_with_all = ["show_nr_samples", "show_total_period"])]
     tui: bool,
+    #[command(flatten)]
+    verbose: VerboseFlag,
 }
 
 impl Flags {
@@ -80,7 +82,7 @@ impl Flags {
 }
 
 impl Run for Flags {
-    const REFUSED: &'static str = "C|cpu D|dump-raw-trace l|print-line m|modules P|full-paths q|quiet v|verbose addr2line asm-raw code-with-type data-type \
+    const REFUSED: &'static str = "C|cpu D|dump-raw-trace l|print-line m|modules P|full-paths q|quiet addr2line asm-raw code-with-type data-type \
         demangle demangle-kernel group gtk ignore-vmlinux insn-stat itrace objdump percent-type prefix prefix-strip skip-empty stdio-color stdio2 type-stat";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {

@@ -1,11 +1,13 @@
 //! `buildid-cache`
 
 use super::{Invocation, Run};
+use crate::shared::input::VerboseFlag;
+use crate::shared::values;
 use crate::terminal;
 use clap::Parser;
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Result};
-use oxperf_symbols::cache::{self, Cache};
+use oxperf_symbols::cache::{Cache, FileKind};
 use oxperf_symbols::elf::Elf;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -34,8 +36,11 @@ pub struct Flags {
     /// Remove the least recently used copies until the rest fit this size [default: 2G, or OXPERF_CACHE_LIMIT]
     #[arg(long, value_name = "SIZE", num_args = 0..=1, default_missing_value = "")]
     prune: Option<String>,
+    #[command(flatten)]
+    verbose: VerboseFlag,
 }
 
+/// The file, and what the cache knows it by.
 fn identify(path: &Path) -> Result<(Elf, Vec<u8>)> {
     let elf = path.canonicalize().and_then(|path| Elf::open(&path));
     let elf = elf.map_err(|error| {
@@ -45,54 +50,79 @@ fn identify(path: &Path) -> Result<(Elf, Vec<u8>)> {
     Ok((elf, id))
 }
 
+fn cannot_change(cache: &Cache, error: std::io::Error) -> Error {
+    Error::io(format_args!("cannot change the cache in {}", cache.directory.display()), error)
+}
+
+impl Flags {
+    fn adds(&self) -> bool {
+        !self.add.is_empty() || !self.update.is_empty()
+    }
+
+    fn removes(&self) -> bool {
+        self.purge_all || !self.remove.is_empty() || !self.purge.is_empty()
+    }
+
+    fn add_copies(&self, cache: &Cache) -> Result<()> {
+        for path in self.add.iter().chain(&self.update) {
+            let (elf, id) = identify(path)?;
+            let kind = if elf.has_code() { FileKind::Binary } else { FileKind::Debug };
+            cache.add(&id, &elf.path, kind, &mut elf.contents()).map_err(|error| cannot_change(cache, error))?;
+            log::debug!("added {} as {}", elf.path.display(), hex::encode(id));
+        }
+        Ok(())
+    }
+
+    fn remove_copies(&self, cache: &Cache) -> Result<()> {
+        let mut ids = Vec::new();
+        for path in &self.remove {
+            let (_, id) = identify(path)?;
+            ids.push(hex::encode(id));
+        }
+        // A file that has gone can still have copies.
+        let resolve = |path: &PathBuf| path.canonicalize().or_else(|_| std::path::absolute(path)).ok();
+        let originals: Vec<PathBuf> = self.purge.iter().filter_map(resolve).collect();
+        for entry in cache.entries() {
+            if self.purge_all || ids.contains(&entry.id) || originals.contains(&entry.original) {
+                cache.remove(&entry).map_err(|error| cannot_change(cache, error))?;
+                log::debug!("removed {}, a copy of {}", entry.id, entry.original.display());
+            }
+        }
+        Ok(())
+    }
+
+    fn prune_copies(&self, cache: &Cache) -> Result<()> {
+        let limit = match self.prune.as_deref() {
+            None | Some("") => cache.limit,
+            Some(size) => values::size(size)?,
+        };
+        Cache { limit, ..cache.clone() }.prune().map_err(|error| cannot_change(cache, error))?;
+        Ok(())
+    }
+}
+
 impl Run for Flags {
-    const REFUSED: &'static str = "f|force k|kcore M|missing v|verbose debuginfod target-ns";
+    const REFUSED: &'static str = "f|force k|kcore M|missing debuginfod target-ns";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let cache = invocation.cache.as_ref().ok_or_else(|| {
             Error::new("there is no cache").help("set HOME, or write `oxperf --buildid-dir DIR buildid-cache`")
         })?;
-        let failed = |error| Error::io(format_args!("cannot change the cache in {}", cache.directory.display()), error);
-        for path in self.add.iter().chain(&self.update) {
-            let (elf, id) = identify(path)?;
-            cache
-                .add(
-                    &id,
-                    &elf.path,
-                    if elf.has_code() { cache::FileKind::Binary } else { cache::FileKind::Debug },
-                    &mut elf.contents(),
-                )
-                .map_err(failed)?;
+        log::debug!("the cache is {}, and keeps up to {} bytes", cache.directory.display(), cache.limit);
+        self.add_copies(cache)?;
+        self.remove_copies(cache)?;
+        let prunes = self.prune.is_some() || self.adds();
+        if prunes {
+            self.prune_copies(cache)?;
         }
-        let removed = self.remove.iter().map(|path| Ok(hex::encode(&identify(path)?.1))).collect::<Result<Vec<_>>>()?;
-        let purged: Vec<PathBuf> = self
-            .purge
-            .iter()
-            .filter_map(|path| path.canonicalize().or_else(|_| std::path::absolute(path)).ok())
-            .collect();
-        for entry in cache
-            .entries()
-            .iter()
-            .filter(|entry| self.purge_all || removed.contains(&entry.id) || purged.contains(&entry.original))
-        {
-            cache.remove(entry).map_err(failed)?;
+        if !self.list && (prunes || self.removes()) {
+            return Ok(0);
         }
-        let has_added = !self.add.is_empty() || !self.update.is_empty();
-        if self.prune.is_some() || has_added {
-            let limit = self
-                .prune
-                .as_deref()
-                .filter(|size| !size.is_empty())
-                .map_or(Ok(cache.limit), crate::shared::values::size)?;
-            Cache { limit, ..cache.clone() }.prune().map_err(failed)?;
-        }
-        let has_changed =
-            has_added || self.prune.is_some() || self.purge_all || !self.remove.is_empty() || !self.purge.is_empty();
-        let entries = if self.list || !has_changed { cache.entries() } else { Vec::new() };
         terminal::print(|out| {
-            Ok(entries
-                .iter()
-                .try_for_each(|entry| writeln!(out, "{} {}", entry.id, printable(&entry.original.to_string_lossy())))?)
+            for entry in cache.entries() {
+                writeln!(out, "{} {}", entry.id, printable(&entry.original.to_string_lossy()))?;
+            }
+            Ok(())
         })
     }
 }

@@ -1,14 +1,14 @@
 //! `buildid-list`
 
 use super::{Invocation, Run};
-use crate::shared::input::{InputFlags, ReadingFlags};
+use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::profile::Profile;
-use oxperf_analysis::sums::ProfileRequest;
-use oxperf_base::text::printable_bytes;
+use oxperf_analysis::query::build_ids;
 use oxperf_base::{Error, Result};
 use oxperf_symbols::elf::Elf;
+use oxperf_symbols::kernel::build_id_in_notes;
+use oxperf_views::events::print_builds;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -27,52 +27,38 @@ pub struct Flags {
     /// Show the running kernel's build id
     #[arg(short, long)]
     kernel: bool,
+    #[command(flatten)]
+    verbose: VerboseFlag,
 }
 
-impl Flags {
-    fn lines(self, invocation: &Invocation) -> Result<Vec<String>> {
-        if self.kernel {
-            let id = oxperf_symbols::kernel::build_id_in_notes("/sys/kernel/notes".as_ref());
-            return Ok(vec![hex::encode(&id.ok_or_else(|| {
-                Error::new("the running kernel shows no build id").help("it is read from /sys/kernel/notes")
-            })?)]);
-        }
-        let mut reading = ReadingFlags::default();
-        reading.force = self.force;
-        let input = InputFlags { input: self.input, reading };
-        if let Ok(elf) = Elf::open(input.path()) {
-            return Ok(vec![hex::encode(elf.build_id().ok_or_else(|| {
-                Error::new(format!("{} has no build id", elf.path.display())).help("link it with `-Wl,--build-id`")
-            })?)]);
-        }
-        let opened = input.open(invocation)?;
-        let profile = Profile::collect(
-            &opened.analysis,
-            &ProfileRequest { stacks: self.with_hits, ..ProfileRequest::default() },
-        )?;
-        let is_wanted =
-            |path: &str| !self.with_hits || profile.frames.iter().any(|frame| frame.site.module.path == path);
-        let listed =
-            profile.metadata.features.build_ids().into_iter().map(|entry| (entry.id, printable_bytes(&entry.path)));
-        let mapped = opened
-            .analysis
-            .modules()
-            .into_iter()
-            .filter_map(|module| Some((module.wanted.build_id.clone()?, module.path.clone())));
-        let mut seen = std::collections::HashSet::new();
-        let lines = listed
-            .chain(mapped)
-            .filter(|(_, path)| is_wanted(path))
-            .map(|(id, path)| format!("{:<40} {path}", hex::encode(&id)));
-        Ok(lines.filter(|line| seen.insert(line.clone())).collect())
-    }
+fn running_kernels_id() -> Result<Vec<u8>> {
+    build_id_in_notes("/sys/kernel/notes".as_ref())
+        .ok_or_else(|| Error::new("the running kernel shows no build id").help("it is read from /sys/kernel/notes"))
+}
+
+fn id_of(elf: &Elf) -> Result<&[u8]> {
+    elf.build_id().ok_or_else(|| {
+        Error::new(format!("{} has no build id", elf.path.display())).help("link it with `-Wl,--build-id`")
+    })
+}
+
+fn print_id(id: &[u8]) -> Result<u8> {
+    terminal::print(|out| Ok(writeln!(out, "{}", hex::encode(id))?))
 }
 
 impl Run for Flags {
-    const REFUSED: &'static str = "m|kernel-maps v|verbose";
+    const REFUSED: &'static str = "m|kernel-maps";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        let lines = self.lines(invocation)?;
-        terminal::print(|out| Ok(lines.iter().try_for_each(|line| writeln!(out, "{line}"))?))
+        if self.kernel {
+            return print_id(&running_kernels_id()?);
+        }
+        let input = InputFlags::bare(self.input, self.force);
+        if let Ok(elf) = Elf::open(input.path()) {
+            log::debug!("{} is an ELF file, not a recording", elf.path.display());
+            return print_id(id_of(&elf)?);
+        }
+        let builds = build_ids::list(&input.open(invocation)?.analysis, self.with_hits)?;
+        terminal::print(|out| Ok(print_builds(&builds, out)?))
     }
 }

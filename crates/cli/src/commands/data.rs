@@ -1,7 +1,7 @@
 //! `data convert`
 
 use super::{Invocation, Run};
-use crate::shared::input::InputFlags;
+use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::terminal;
 use clap::Parser;
 use oxperf_base::{Error, Result};
@@ -16,10 +16,12 @@ pub struct Flags {
     /// The file to write; -f replaces one that exists
     #[arg(long, value_name = "FILE")]
     to_json: PathBuf,
+    #[command(flatten)]
+    verbose: VerboseFlag,
 }
 
 impl Run for Flags {
-    const REFUSED: &'static str = "v|verbose all time to-ctf tod";
+    const REFUSED: &'static str = "all time to-ctf tod";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
         if self.to_json.is_file() && !self.input.reading.force {

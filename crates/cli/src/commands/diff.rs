@@ -1,7 +1,7 @@
 //! `diff`
 
 use super::{Invocation, Run};
-use crate::shared::input::ReadingFlags;
+use crate::shared::input::{ReadingFlags, VerboseFlag};
 use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::code::Detail;
@@ -59,6 +59,8 @@ pub struct Flags {
     /// Print no headings
     #[arg(short, long)]
     quiet: bool,
+    #[command(flatten)]
+    verbose: VerboseFlag,
 }
 
 impl Flags {
@@ -100,8 +102,7 @@ impl Flags {
 }
 
 impl Run for Flags {
-    const REFUSED: &'static str =
-        "D|dump-raw-trace F|formula m|modules v|verbose cpu cycles-hist percentage pid stream tid time";
+    const REFUSED: &'static str = "D|dump-raw-trace F|formula m|modules cpu cycles-hist percentage pid stream tid time";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let paths = self.paths();

@@ -5,8 +5,8 @@ use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;
 use oxperf_base::Result;
-use oxperf_format::naming::{Listing, list_events};
-use std::io::Write;
+use oxperf_format::naming::Listing;
+use oxperf_views::events::print_events;
 
 /// List the events of a recording
 #[derive(Parser, Debug)]
@@ -30,27 +30,15 @@ pub struct Flags {
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let metadata = self.input.open(invocation)?.analysis.metadata();
-        let choices =
-            [(self.verbose, Listing::Attributes), (self.freq, Listing::Frequencies), (self.group, Listing::Groups)];
-        let listing =
-            choices.into_iter().find(|(is_chosen, _)| *is_chosen).map_or(Listing::Names, |(_, listing)| listing);
-        terminal::print(|out| {
-            for (line, format) in list_events(&metadata, listing).lines().zip(metadata.tracepoint_formats()) {
-                let names = format.as_ref().map(|format| {
-                    format
-                        .fields
-                        .iter()
-                        .filter(|field| !field.is_common())
-                        .map(|field| &*field.name)
-                        .collect::<Vec<_>>()
-                });
-                let fields = names.map_or_else(
-                    || " (not a tracepoint)".to_owned(),
-                    |names| format!(": trace_fields: {}", names.join(",")),
-                );
-                writeln!(out, "{line}{}", if self.trace_fields { &fields } else { "" })?;
-            }
-            Ok(())
-        })
+        let listing = if self.verbose {
+            Listing::Attributes
+        } else if self.freq {
+            Listing::Frequencies
+        } else if self.group {
+            Listing::Groups
+        } else {
+            Listing::Names
+        };
+        terminal::print(|out| Ok(print_events(&metadata, listing, self.trace_fields, out)?))
     }
 }

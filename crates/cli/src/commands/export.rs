@@ -4,11 +4,12 @@ use super::flame::StackFlags;
 use super::{Invocation, Run};
 use crate::terminal;
 use clap::{Parser, ValueEnum};
+use oxperf_analysis::query::requirements::check_stacks;
 use oxperf_analysis::sums::Dimension;
 use oxperf_base::{Error, Result};
 use oxperf_views::export::{firefox, folded, jsonl, pprof};
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Format {
@@ -31,33 +32,42 @@ pub struct Flags {
     output: Option<PathBuf>,
 }
 
+impl Format {
+    fn of_path(path: Option<&Path>) -> Self {
+        match path.and_then(|path| path.extension()?.to_str()) {
+            Some("gz" | "pb" | "pprof") => Self::Pprof,
+            Some("json") => Self::Firefox,
+            Some("jsonl") => Self::Jsonl,
+            _ => Self::Folded,
+        }
+    }
+
+    /// What it keeps of each sample besides its stack.
+    fn dimensions(self) -> Vec<Dimension> {
+        match self {
+            Self::Firefox | Self::Jsonl => vec![Dimension::Time, Dimension::Cpu],
+            Self::Folded | Self::Pprof => Vec::new(),
+        }
+    }
+}
+
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        let format = self.format.unwrap_or(match self.output.as_ref().and_then(|path| path.extension()?.to_str()) {
-            Some("gz" | "pb" | "pprof") => Format::Pprof,
-            Some("json") => Format::Firefox,
-            Some("jsonl") => Format::Jsonl,
-            _ => Format::Folded,
-        });
+        let format = self.format.unwrap_or(Format::of_path(self.output.as_deref()));
         if format == Format::Pprof && self.output.is_none() && std::io::stdout().is_terminal() {
             return Err(Error::new("a pprof profile is not text, and standard output is a terminal")
                 .help("name a file with `-o profile.pb.gz`"));
         }
-        let dimensions = if matches!(format, Format::Firefox | Format::Jsonl) {
-            vec![Dimension::Time, Dimension::Cpu]
-        } else {
-            Vec::new()
-        };
-        let (opened, profile) =
-            self.stacks.read(&self.stacks.input, format != Format::Folded, dimensions, invocation)?;
+        let has_lines = format != Format::Folded;
+        let (opened, profile) = self.stacks.read(&self.stacks.input, has_lines, format.dimensions(), invocation)?;
         let event = self.stacks.event.as_deref();
         let measures = if event.is_some() || format == Format::Folded {
             vec![profile.choose_measure(event)?]
         } else {
             profile.measures()
         };
-        if let Err(lack) = super::flame::require_stacks(&opened, &profile) {
-            terminal::say("warning", &format!("each stack has one frame: {lack}"));
+        if let Err(lack) = check_stacks(&opened.analysis.name(), &profile.metadata) {
+            log::warn!("each stack has one frame: {lack}");
         }
         terminal::write_to(self.output.as_deref(), |out| {
             Ok(match format {

@@ -1,15 +1,17 @@
 //! `flame`
 
 use super::{Invocation, Run};
-use crate::shared::input::{InputFlags, OpenRecording};
+use crate::shared::input::{InputFlags, OpenRecording, VerboseFlag};
 use crate::shared::selection::SelectionFlags;
 use crate::terminal;
 use clap::{Args, Parser};
 use oxperf_analysis::code::Detail;
-use oxperf_analysis::profile::{self, Profile};
+use oxperf_analysis::profile::{Measure, Profile};
+use oxperf_analysis::query::requirements::check_stacks;
 use oxperf_analysis::sums::{Dimension, ProfileRequest};
+use oxperf_base::text::printable;
 use oxperf_base::{Error, Result};
-use oxperf_views::flame::Flame;
+use oxperf_views::flame::{Flame, recorded_command};
 use std::path::{Path, PathBuf};
 
 /// The flags of the views that show whole stacks.
@@ -25,6 +27,8 @@ pub struct StackFlags {
     /// Leave out inlined functions
     #[arg(long)]
     no_inline: bool,
+    #[command(flatten)]
+    verbose: VerboseFlag,
 }
 
 impl StackFlags {
@@ -79,52 +83,55 @@ pub fn check_name(path: &Path) -> Result<bool> {
     }
 }
 
+/// In the form that the name's ending asks for.
 pub fn write(flame: &Flame, path: &Path) -> Result<()> {
     let is_picture = check_name(path)?;
     terminal::write_to(Some(path), |out| Ok(if is_picture { flame.write_svg(out) } else { flame.write_html(out) }?))
         .map(drop)
 }
 
-pub fn require_stacks(opened: &OpenRecording, profile: &Profile) -> Result<()> {
-    let error = || {
-        Error::new(format!("{} has no call graphs", opened.analysis.name()))
-            .help("record with `--call-graph auto` or `-g`, or use `oxperf report`")
-    };
-    profile::records_stacks(&profile.metadata).then_some(()).ok_or_else(error)
+/// One recording, read for a flame graph.
+struct Drawn {
+    opened: OpenRecording,
+    profile: Profile,
+    measure: Measure,
+}
+
+impl Flags {
+    fn read(&self, input: &InputFlags, event: Option<&str>, invocation: &Invocation) -> Result<Drawn> {
+        let (opened, profile) = self.stacks.read(input, false, Vec::new(), invocation)?;
+        check_stacks(&opened.analysis.name(), &profile.metadata)?;
+        let measure = profile.choose_measure(event)?;
+        Ok(Drawn { opened, profile, measure })
+    }
 }
 
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         check_name(&self.output)?;
-        let read = |input: &InputFlags, event: Option<&str>| {
-            let (opened, profile) = self.stacks.read(input, false, Vec::new(), invocation)?;
-            require_stacks(&opened, &profile)?;
-            let measure = profile.choose_measure(event)?;
-            Ok::<_, Error>((opened, profile, measure))
+        let Drawn { opened, profile, measure } =
+            self.read(&self.stacks.input, self.stacks.event.as_deref(), invocation)?;
+        let mut base = None;
+        if let Some(path) = &self.diff {
+            let input = InputFlags { input: Some(path.clone()), ..self.stacks.input.clone() };
+            base = Some(self.read(&input, Some(measure.comparable_name()), invocation)?);
+        }
+        let title = match &self.title {
+            Some(title) => printable(title).into_owned(),
+            None => recorded_command(&profile.metadata).unwrap_or_else(|| opened.analysis.name()),
         };
-        let (opened, profile, measure) = read(&self.stacks.input, self.stacks.event.as_deref())?;
-        let base_input =
-            self.diff.as_ref().map(|path| InputFlags { input: Some(path.clone()), ..self.stacks.input.clone() });
-        let base = base_input.map(|input| read(&input, Some(measure.comparable_name()))).transpose()?;
-        let command = profile
-            .metadata
-            .features
-            .command_line()
-            .and_then(|words| Some(words[words.iter().position(|word| word == "--")? + 1..].join(" ")));
-        let title = self
-            .title
-            .map(|title| oxperf_base::text::printable(&title).into_owned())
-            .or(command)
-            .unwrap_or_else(|| opened.analysis.name());
         let flame = Flame {
             title,
             profile: (&profile, &measure),
-            base: base.as_ref().map(|(_, profile, measure)| (profile, measure)),
+            base: base.as_ref().map(|base| (&base.profile, &base.measure)),
             threads: opened.threads(),
         };
         write(&flame, &self.output)?;
+        // Freeing millions of names one by one would only delay the exit.
         std::mem::forget(profile);
-        base.map(|(opened, ..)| opened.finish()).transpose()?;
+        if let Some(base) = base {
+            base.opened.finish()?;
+        }
         opened.finish()
     }
 }

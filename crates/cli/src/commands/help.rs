@@ -33,8 +33,9 @@ fn subcommands(prefix: &str) -> Vec<clap::Command> {
         COMMANDS.iter().filter_map(|entry| entry.name.strip_prefix(prefix)?.split(' ').next()).collect();
     words.dedup();
     let command = |word: &'static str| {
-        let own = COMMANDS.iter().find(|entry| entry.name == format!("{prefix}{word}")).map(Entry::command);
-        own.unwrap_or_default()
+        let named = COMMANDS.iter().find(|entry| entry.name == format!("{prefix}{word}")).map(Entry::command);
+        named
+            .unwrap_or_default()
             .name(word)
             .disable_help_subcommand(true)
             .subcommands(subcommands(&format!("{prefix}{word} ")))
@@ -50,34 +51,34 @@ fn whole_program() -> clap::Command {
         .subcommands(subcommands(""))
 }
 
+/// Such as `` `-i --input` ``.
+fn spell(short: Option<char>, long: Option<&str>) -> String {
+    let spellings = [short.map(|short| format!("-{short}")), long.map(|long| format!("--{long}"))];
+    format!("`{}`", spellings.into_iter().flatten().collect::<Vec<_>>().join(" "))
+}
+
 fn print_compatibility(out: &mut dyn Write) -> std::io::Result<()> {
-    let spell = |short: Option<char>, long: Option<&str>| {
-        format!(
-            "`{}`",
-            short
-                .map(|short| format!("-{short}"))
-                .into_iter()
-                .chain(long.map(|long| format!("--{long}")))
-                .collect::<Vec<_>>()
-                .join(" ")
-        )
-    };
     writeln!(out, "oxperf does not have these commands: `{}`.", MISSING.join("`, `"))?;
     for entry in COMMANDS {
         let command = entry.command();
-        let flags = command
-            .get_arguments()
-            .filter(|flag| !flag.is_positional() && !flag.is_hide_set() && flag.get_id() != "help");
-        let lists = [
-            ("Work", flags.map(|flag| spell(flag.get_short(), flag.get_long())).collect::<Vec<_>>()),
-            ("Refused", names(entry.refused).map(|(short, long)| spell(short, Some(long))).collect()),
-        ];
+        let is_listed = |flag: &&clap::Arg| !flag.is_positional() && !flag.is_hide_set() && flag.get_id() != "help";
+        let working: Vec<String> =
+            command.get_arguments().filter(is_listed).map(|flag| spell(flag.get_short(), flag.get_long())).collect();
+        let refused: Vec<String> = names(entry.refused).map(|(short, long)| spell(short, Some(long))).collect();
         writeln!(out, "\n### {}\n", entry.name)?;
-        lists.iter().try_for_each(|(label, list)| {
-            writeln!(out, "- {label}: {}", if list.is_empty() { "none".to_owned() } else { list.join(", ") })
-        })?;
+        for (label, flags) in [("Work", working), ("Refused", refused)] {
+            writeln!(out, "- {label}: {}", if flags.is_empty() { "none".to_owned() } else { flags.join(", ") })?;
+        }
     }
     Ok(())
+}
+
+fn print_commands(out: &mut dyn Write) -> std::io::Result<()> {
+    writeln!(out, "{ABOUT}\n\nUsage: oxperf [--buildid-dir DIR] COMMAND [FLAGS]\n")?;
+    for entry in COMMANDS {
+        writeln!(out, "  {:<21} {}", entry.name, entry.command().get_about().unwrap_or_default())?;
+    }
+    writeln!(out, "\n`oxperf COMMAND -h` lists a command's flags. To start: oxperf profile -- ./your-program")
 }
 
 impl Run for Flags {
@@ -97,14 +98,7 @@ impl Run for Flags {
             } else if self.compatibility {
                 print_compatibility(out)?;
             } else if self.command.is_empty() {
-                writeln!(out, "{ABOUT}\n\nUsage: oxperf [--buildid-dir DIR] COMMAND [FLAGS]\n")?;
-                COMMANDS.iter().try_for_each(|entry| {
-                    writeln!(out, "  {:<21} {}", entry.name, entry.command().get_about().unwrap_or_default())
-                })?;
-                writeln!(
-                    out,
-                    "\n`oxperf COMMAND -h` lists a command's flags. To start: oxperf profile -- ./your-program"
-                )?;
+                print_commands(out)?;
             } else {
                 write!(out, "{}", super::find(&self.command)?.command().render_help())?;
             }

@@ -2,7 +2,7 @@
 
 use super::record::{self, Defaults};
 use super::{Invocation, Run};
-use crate::shared::input::InputFlags;
+use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::shared::live::Analysed;
 use crate::shared::target::TargetFlags;
 use crate::shared::values;
@@ -82,6 +82,8 @@ pub struct ReportFlags {
     /// Only these processes
     #[arg(short, long, value_name = "PID,...", value_delimiter = ',')]
     pid: Vec<u32>,
+    #[command(flatten)]
+    verbose: VerboseFlag,
 }
 
 impl Run for ReportFlags {

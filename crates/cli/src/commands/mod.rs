@@ -30,7 +30,7 @@ mod trace;
 
 use crate::flags::{self, Line};
 use crate::invocation::Invocation;
-use crate::perfconfig::{self, Config};
+use crate::perfconfig::{self, PerfConfig};
 use clap::{ArgMatches, Parser};
 use oxperf_base::{Error, Result};
 use oxperf_symbols::cache::Cache;
@@ -172,8 +172,9 @@ pub fn dispatch(words: Vec<OsString>) -> Result<u8> {
     let is_about_us = words
         .first()
         .is_none_or(|word| ["help", "-h", "--help", "version", "-v", "--version"].iter().any(|own| word == own));
-    let config =
-        Config::read(perfconfig::system_file().into_iter().chain(perfconfig::user_file()).filter(|_| !is_about_us))?;
+    let config = PerfConfig::read(
+        perfconfig::system_file().into_iter().chain(perfconfig::user_file()).filter(|_| !is_about_us),
+    )?;
     let (mut words, mut cache_directory) = ([config.flags_for("")?, words].concat(), None);
     while let Some(flag) =
         words.first().map(|word| word.to_string_lossy().into_owned()).filter(|word| word.starts_with('-'))

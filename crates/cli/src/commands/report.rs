@@ -1,22 +1,19 @@
 //! `report`
 
 use super::{Invocation, Run};
-use crate::shared::input::{InputFlags, OpenRecording};
+use crate::shared::input::{InputFlags, OpenRecording, VerboseFlag};
+use crate::shared::screen;
 use crate::shared::selection::SelectionFlags;
 use crate::shared::values::numbers;
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::code::Detail;
-use oxperf_analysis::profile;
-use oxperf_analysis::query::callgraph::Order;
-use oxperf_analysis::query::histogram::{CodeKey, Grouping, Key};
 use oxperf_analysis::selection::Selection;
-use oxperf_analysis::sums::{Dimension, ProfileRequest, Weighting};
-use oxperf_base::{Error, Result};
-use oxperf_format::attr::{AttrFlags, SampleType, pmu_type, software};
-use oxperf_format::features::feature;
-use oxperf_format::metadata::Metadata;
-use oxperf_views::report::{Column, Figure, Form, GraphStyle, Report};
+use oxperf_analysis::sums::Weighting;
+use oxperf_base::Result;
+use oxperf_views::browser::Browser;
+use oxperf_views::header::print_statistics;
+use oxperf_views::report::{Figure, Report, ReportOptions, ReportPlan};
+use oxperf_views::script::Dump;
 use std::io::Write;
 
 /// Show where a recording's samples fell
@@ -133,211 +130,77 @@ pub struct Flags {
     /// Print no headings
     #[arg(short, long)]
     quiet: bool,
+    #[command(flatten)]
+    verbose: VerboseFlag,
+}
+
+/// For a pair of flags such as `--group` and `--no-group`; `None` if neither is given.
+fn choice(yes: bool, no: bool) -> Option<bool> {
+    (yes || no).then_some(yes)
 }
 
 impl Flags {
-    fn weighting(&self, metadata: &Metadata) -> Result<Weighting> {
-        let require = |fields, what: &str, option: &str| {
-            let has_them = metadata.events().iter().any(|event| event.attr.samples(fields));
-            has_them.then_some(()).ok_or_else(|| {
-                Error::new(format!("the samples have no {what}")).help(format!("record with `{option}`"))
-            })
-        };
-        if self.mem_mode {
-            require(SampleType::DATA_SRC, "data addresses", "-d -W").map(|()| Weighting::MemoryLatency)
-        } else if self.branch_stack {
-            require(SampleType::BRANCH_STACK, "branches", "-b").map(|()| Weighting::Branches)
-        } else {
-            let is_default = !self.no_branch_stack
-                && metadata.features.has(feature::BRANCH_STACK)
-                && require(SampleType::BRANCH_STACK, "", "").is_ok();
-            Ok(if is_default { Weighting::Branches } else { Weighting::Period })
-        }
-    }
-
-    fn sort_keys(&self, metadata: &Metadata, weighting: Weighting) -> String {
-        let is_trace = |attr: &oxperf_format::attr::Attr| {
-            attr.pmu_type == pmu_type::TRACEPOINT || attr.is_software(software::DUMMY)
-        };
-        let default = match weighting {
-            Weighting::Branches => "comm,dso_from,symbol_from,symbol_to,cycles",
-            Weighting::MemoryLatency => {
-                "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat"
-            }
-            Weighting::Period
-                if metadata.events().iter().all(|event| is_trace(&event.attr))
-                    && metadata.features.has(feature::TRACING_DATA) =>
-            {
-                "trace"
-            }
-            Weighting::Period => "comm,dso,symbol",
-        };
-        match self.sort.as_deref().map(|keys| (keys, keys.strip_prefix('+'))) {
-            Some((_, Some(more))) => format!("{default},{more}"),
-            Some((keys, None)) => keys.to_owned(),
-            None if self.fields.as_ref().is_some_and(|fields| !fields.starts_with('+')) => String::new(),
-            None => default.to_owned(),
-        }
-    }
-
-    fn usual_figures(&self, children: bool) -> Vec<Column> {
+    fn more_figures(&self) -> Vec<Figure> {
         let figures = [
-            (self.latency && children, Figure::LatencyChildren),
-            (self.latency, Figure::Latency),
-            (children, Figure::Children),
-            (true, Figure::Overhead),
             (self.show_cpu_utilization, Figure::Kernel),
             (self.show_cpu_utilization, Figure::User),
             (self.show_nr_samples, Figure::Samples),
             (self.show_total_period, Figure::Period),
         ];
-        figures.into_iter().filter(|(is_shown, _)| *is_shown).map(|(_, figure)| Column::Figure(figure)).collect()
+        figures.into_iter().filter(|(is_shown, _)| *is_shown).map(|(_, figure)| figure).collect()
     }
 
-    fn plan(&self, metadata: &Metadata, selection: Selection) -> Result<(Report, ProfileRequest)> {
-        let (formats, weighting) = (metadata.tracepoint_formats(), self.weighting(metadata)?);
-        let has_stacks = profile::records_stacks(metadata) && weighting != Weighting::Branches;
-        let sorted = Column::parse_list(&self.sort_keys(metadata, weighting), &formats)?;
-        let fields = Column::parse_list(self.fields.as_deref().unwrap_or_default().trim_start_matches('+'), &formats)?;
-        let is_strict = self.fields.as_ref().is_some_and(|fields| !fields.starts_with('+'));
-        let wants_children =
-            if is_strict { fields.contains(&Column::Figure(Figure::Children)) } else { !self.no_children };
-        let children = has_stacks && wants_children && !self.hierarchy;
-
-        let (mut columns, mut keys) = (Vec::new(), Vec::new());
-        let usual = if is_strict { Vec::new() } else { self.usual_figures(children) };
-        let is_figure = |column: &&Column| matches!(column, Column::Figure(_));
-        let listed: Vec<&Column> =
-            if is_strict { fields.iter().chain(&sorted).collect() } else { sorted.iter().chain(&fields).collect() };
-        for column in usual
-            .iter()
-            .chain(listed.iter().copied().filter(|column| !is_strict && is_figure(column)))
-            .chain(listed.iter().copied())
-        {
-            if !columns.contains(column) {
-                columns.push(column.clone());
-                keys.extend(if let Column::Key(key) = column { Some(key.clone()) } else { None });
-            }
-        }
-        // As in perf, a column that a filter has made the same in every row is left out.
-        let is_constant = |key: &Key| match key {
-            Key::Comm => selection.comms.len() == 1,
-            Key::Code(CodeKey::Dso) => selection.dsos.len() == 1 && !children,
-            Key::Code(CodeKey::Symbol) => selection.symbols.len() == 1 && !children,
-            _ => false,
-        };
-        if !keys.iter().all(is_constant) {
-            columns.retain(|column| !matches!(column, Column::Key(key) if is_constant(key)));
-        }
-        let order = match () {
-            _ if is_strict && sorted.is_empty() => fields.clone(),
-            _ if is_strict || sorted.first().is_some_and(|first| is_figure(&first)) => sorted.clone(),
-            _ => usual.into_iter().take(usize::from(self.latency)).collect(),
-        };
-
-        let limit = self
-            .percent_limit
-            .map(|limit| limit.min(100.0).to_string())
-            .filter(|_| !self.call_graph.iter().any(|style| style.contains(char::is_numeric)));
-        let mut graph = self
-            .call_graph
-            .iter()
-            .chain(&limit)
-            .try_fold(GraphStyle::default(), |style, text| style.changed_by(text))?;
-        graph.order = graph.order.or(self.inverted.then_some(Order::Caller));
-        if !has_stacks && graph.form != Form::None && (self.inverted || self.children) && weighting == Weighting::Period
-        {
-            terminal::say("note", "the recording has no call graphs; record with `--call-graph auto` or `-g`");
-        }
-        let mut dimensions: Vec<Dimension> = keys.iter().filter_map(Key::dimension).cloned().collect();
-        let needs_parallelism = self.latency
-            || self.parallelism.is_some()
-            || columns.iter().any(|column| matches!(column, Column::Figure(Figure::Latency | Figure::LatencyChildren)));
-        dimensions.extend(needs_parallelism.then_some(Dimension::Parallelism));
-        check_dimensions(&dimensions, weighting, metadata)?;
-
-        let stacks = has_stacks && (children || graph.form != Form::None);
-        let detail =
-            Detail { inlines: stacks && !self.no_inline, lines: graph.by_line || keys.iter().any(Key::needs_lines) };
-        let selection = Selection { parallelism: numbers(self.parallelism.as_deref())?, ..selection };
-        let report = Report {
-            grouping: Grouping {
-                keys,
-                children,
-                selection: selection.clone(),
-                full_paths: self.full_source_path,
-                hide_unresolved: self.hide_unresolved,
-                hide_kernel: false,
+    fn options(&self, selection: Selection) -> Result<ReportOptions> {
+        Ok(ReportOptions {
+            sort: self.sort.clone(),
+            fields: self.fields.clone(),
+            more_figures: self.more_figures(),
+            children: choice(self.children, self.no_children),
+            by_latency: self.latency,
+            graph_styles: self.call_graph.clone(),
+            is_inverted: self.inverted,
+            inlines: !self.no_inline,
+            percent_limit: self.percent_limit,
+            weighting: match choice(self.branch_stack, self.no_branch_stack) {
+                _ if self.mem_mode => Some(Weighting::MemoryLatency),
+                Some(true) => Some(Weighting::Branches),
+                Some(false) => Some(Weighting::Period),
+                None => None,
             },
-            columns,
-            order,
-            graph,
-            separator: self.field_separator.clone(),
-            widths: self.column_widths.clone(),
-            percent_limit: self.percent_limit.unwrap_or(0.0),
-            most_rows: None,
-            is_relative: self.percentage.as_deref() == Some("relative"),
-            is_hierarchy: self.hierarchy,
-            joins_events: (self.group || self.no_group).then_some(self.group),
-            merges_events: self.hybrid_merge
-                || (!self.group
-                    && !self.no_group
-                    && metadata.events().iter().any(|event| event.name == profile::PREEMPTED_EVENT)),
-            weighting,
-            is_quiet: self.quiet,
-            time_slices: self.selection.time.clone(),
-        };
-        Ok((report, ProfileRequest { stacks, detail, dimensions, selection, weighting, formats }))
+            selection: Selection { parallelism: numbers(self.parallelism.as_deref())?, ..selection },
+            full_paths: self.full_source_path,
+            hide_unresolved: self.hide_unresolved,
+            layout: Report {
+                separator: self.field_separator.clone(),
+                widths: self.column_widths.clone(),
+                is_relative: self.percentage.as_deref() == Some("relative"),
+                is_hierarchy: self.hierarchy,
+                joins_events: choice(self.group, self.no_group),
+                merges_events: self.hybrid_merge,
+                is_quiet: self.quiet,
+                time_slices: self.selection.time.clone(),
+                ..Report::default()
+            },
+        })
     }
 
     fn print_records(&self, opened: OpenRecording) -> Result<u8> {
+        let analysis = &opened.analysis;
         terminal::print(|out| {
             if self.dump_raw_trace {
-                opened.analysis.write_text(&oxperf_views::script::Dump::default(), out)?;
+                analysis.write_text(&Dump::default(), out)?;
             } else {
-                opened.analysis.run_sequentially(|_, _| Ok(()))?;
+                analysis.read_to_end()?;
             }
             opened.clear_progress();
-            Ok(oxperf_views::header::print_statistics(
-                &opened.analysis.metadata(),
-                &opened.analysis.tally(),
-                &opened.analysis.ledger(),
-                out,
-            )?)
+            Ok(print_statistics(&analysis.metadata(), &analysis.tally(), &analysis.ledger(), out)?)
         })?;
         opened.finish()
     }
 }
 
-/// Refuses keys that would be the same, and say nothing, in every row.
-fn check_dimensions(dimensions: &[Dimension], weighting: Weighting, metadata: &Metadata) -> Result<()> {
-    let any =
-        |test: &dyn Fn(&oxperf_format::attr::Attr) -> bool| metadata.events().iter().any(|event| test(&event.attr));
-    for dimension in dimensions {
-        let (is_there, what, cure) = match dimension {
-            Dimension::Cgroup => {
-                (any(&|attr| attr.samples(SampleType::CGROUP)), "cgroups", "record with `--all-cgroups`")
-            }
-            Dimension::Parallelism => {
-                (any(&|attr| attr.has(AttrFlags::CONTEXT_SWITCH)), "context switches", "record with `--latency`")
-            }
-            Dimension::BranchSource | Dimension::BranchTarget => {
-                (weighting == Weighting::Branches, "branches", "record and report with `-b`")
-            }
-            Dimension::DataAddress | Dimension::Memory(_) => {
-                (any(&|attr| attr.samples(SampleType::ADDR)), "data addresses", "record with `-d`")
-            }
-            _ => continue,
-        };
-        is_there
-            .then_some(())
-            .ok_or_else(|| Error::new(format!("this report needs {what}, which the samples do not have")).help(cure))?;
-    }
-    Ok(())
-}
-
 impl Run for Flags {
-    const REFUSED: &'static str = "M|disassembler-style m|modules p|parent T|threads v|verbose x|exclude-other addr2line addr2line-style asm-raw \
+    const REFUSED: &'static str = "M|disassembler-style m|modules p|parent T|threads x|exclude-other addr2line addr2line-style asm-raw \
         branch-history no-demangle demangle-kernel disable-order group-sort-idx gtk ignore-callees ignore-vmlinux itrace mmaps ns objdump \
         percent-type prefix prefix-strip pretty raw-trace samples show-on-off-events show-ref-call-graph skip-empty socket-filter source \
         stitch-lbr switch-off switch-on symbol-filter tasks time-quantum total-cycles unwind-style";
@@ -351,20 +214,18 @@ impl Run for Flags {
             return self.print_records(opened);
         }
         let metadata = opened.analysis.metadata();
-        let (report, request) = self.plan(&metadata, self.selection.selection(&self.input, &metadata, invocation)?)?;
+        let selection = self.selection.selection(&self.input, &metadata, invocation)?;
+        let ReportPlan { report, request } = self.options(selection)?.plan(&metadata)?;
         let is_for_text = self.stdio || self.header || self.hierarchy || self.field_separator.is_some();
-        let keyboard = crate::shared::screen::keyboard(is_for_text && !self.tui, self.tui)?;
+        let keyboard = screen::keyboard(is_for_text && !self.tui, self.tui)?;
         let profile = opened.profile(&request)?;
         if let Some(keyboard) = keyboard {
-            let mut browser = oxperf_views::browser::Browser::new(profile, report, opened.threads());
-            browser.message = opened
-                .analysis
-                .quality()
-                .warnings()
-                .first()
-                .map(|warning| warning.to_string().replace("\nhelp:", ";"))
-                .unwrap_or_default();
-            return crate::shared::screen::browse(browser, keyboard).and_then(|()| opened.finish());
+            let mut browser = Browser::new(profile, report, opened.threads());
+            if let Some(gravest) = opened.analysis.quality().warnings().first() {
+                browser.show_diagnostic(gravest);
+            }
+            screen::browse(browser, keyboard)?;
+            return opened.finish();
         }
         terminal::print(|out| {
             if self.header {

@@ -2,7 +2,7 @@
 
 use super::record::{self, Defaults};
 use super::{Invocation, Run};
-use crate::shared::input::InputFlags;
+use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::shared::selection;
 use crate::terminal;
 use clap::Parser;
@@ -50,6 +50,8 @@ pub struct LatencyFlags {
     /// Only these CPUs
     #[arg(short = 'C', long = "CPU", value_name = "LIST")]
     cpu: Option<String>,
+    #[command(flatten)]
+    verbose: VerboseFlag,
 }
 
 const ORDERS: [(&str, Order); 5] = [
@@ -61,20 +63,22 @@ const ORDERS: [(&str, Order); 5] = [
 ];
 
 impl Run for LatencyFlags {
-    const REFUSED: &'static str = "D|dump-raw-trace v|verbose histogram";
+    const REFUSED: &'static str = "D|dump-raw-trace histogram";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        let (opened, selection) = (
-            self.input.open(invocation)?,
-            Selection { cpus: selection::cpus(self.cpu.as_deref())?, ..Selection::default() },
-        );
+        let opened = self.input.open(invocation)?;
+        let selection = Selection { cpus: selection::cpus(self.cpu.as_deref())?, ..Selection::default() };
         let schedule = Schedule::read(&opened.analysis, &selection, &mut |_| Ok(()))?;
-        let order: Vec<Order> =
-            self.sort.iter().filter_map(|key| Some(ORDERS.iter().find(|(name, _)| name == key)?.1)).collect();
+        let order: Vec<Order> = self
+            .sort
+            .iter()
+            .filter_map(|key| ORDERS.into_iter().find(|(name, _)| name == key))
+            .map(|(_, order)| order)
+            .collect();
         opened.clear_progress();
         terminal::print(|out| {
-            Ok(sched::print_latency(&schedule, &order, !self.pids, out)
-                .and_then(|()| print_losses(&opened.analysis.ledger(), out))?)
+            sched::print_latency(&schedule, &order, !self.pids, out)?;
+            Ok(print_losses(&opened.analysis.ledger(), out)?)
         })?;
         opened.finish()
     }
@@ -118,20 +122,20 @@ pub struct HistoryFlags {
     /// Only this time: START,END in seconds
     #[arg(long, value_name = "RANGE")]
     time: Option<String>,
+    #[command(flatten)]
+    verbose: VerboseFlag,
 }
 
 impl Run for HistoryFlags {
     const REFUSED: &'static str =
-        "D|dump-raw-trace g|call-graph I|idle-hist P|pre-migrations V|cpu-visual v|verbose prio show-prio";
+        "D|dump-raw-trace g|call-graph I|idle-hist P|pre-migrations V|cpu-visual prio show-prio";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let opened = self.input.reading.open(self.input.path(), invocation, self.summary)?;
-        let times = self
-            .time
-            .as_deref()
-            .map(|text| parse_times(text, || self.input.open(invocation)?.analysis.time_span()))
-            .transpose()?
-            .unwrap_or_default();
+        let times = match &self.time {
+            Some(text) => parse_times(text, || self.input.open(invocation)?.analysis.time_span())?,
+            None => Vec::new(),
+        };
         let selection = Selection {
             times,
             cpus: selection::cpus(self.cpu.as_deref())?,
@@ -155,7 +159,9 @@ impl Run for HistoryFlags {
                     return Ok(());
                 }
                 history.append(step, &mut line);
-                out.write_all(&line).map(|()| line.clear())
+                out.write_all(&line)?;
+                line.clear();
+                Ok(())
             })?;
             opened.clear_progress();
             if self.summary || self.with_summary {

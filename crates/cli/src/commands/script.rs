@@ -1,7 +1,7 @@
 //! `script`
 
 use super::{Invocation, Run};
-use crate::shared::input::InputFlags;
+use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::shared::selection::SelectionFlags;
 use crate::terminal;
 use clap::Parser;
@@ -91,6 +91,8 @@ pub struct Flags {
     /// Print every record, in the order of the file
     #[arg(long)]
     dump_unsorted_raw_trace: bool,
+    #[command(flatten)]
+    verbose: VerboseFlag,
 }
 
 impl Flags {
@@ -112,7 +114,7 @@ impl Flags {
 }
 
 impl Run for Flags {
-    const REFUSED: &'static str = "a|all-cpus g|gen-script L|Latency l|list s|script v|verbose addr-range addr2line call-ret-trace call-trace \
+    const REFUSED: &'static str = "a|all-cpus g|gen-script L|Latency l|list s|script addr-range addr2line call-ret-trace call-trace \
         debug-mode no-demangle demangle-kernel dlarg dlfilter graph-function guest-code guestkallsyms guestmodules guestmount guestvmlinux \
         insn-trace itrace list-dlfilters max-blocks per-event-dump show-kernel-path show-on-off-events stitch-lbr stop-bt switch-off switch-on \
         unwind-style xed";

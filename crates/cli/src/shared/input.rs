@@ -48,6 +48,14 @@ pub struct InputFlags {
     pub reading: ReadingFlags,
 }
 
+/// `-v`, for the commands in which it changes nothing but what is logged: see [`crate::logging`].
+#[derive(Args, Clone, Debug, Default)]
+pub struct VerboseFlag {
+    /// Say what was decided, such as which files were tried for names, and all that was lost
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    verbose: u8,
+}
+
 /// A recording that is being read.
 pub struct OpenRecording {
     pub analysis: Analysis,
@@ -56,6 +64,12 @@ pub struct OpenRecording {
 }
 
 impl InputFlags {
+    /// For a command that has none of the other flags.
+    pub fn bare(input: Option<PathBuf>, force: bool) -> Self {
+        Self { input, reading: ReadingFlags { force, ..ReadingFlags::default() } }
+    }
+
+    /// For a recording that this command has made.
     pub fn of(path: &Path) -> Self {
         Self { input: Some(path.to_owned()), ..Self::default() }
     }
@@ -73,20 +87,27 @@ impl InputFlags {
             .unwrap_or_else(|| Path::new(if oxperf_capture::is_input_piped(on_delay) { "-" } else { "perf.data" }))
     }
 
+    /// Reads its header, and has a progress bar ready for the rest.
     pub fn open(&self, invocation: &Invocation) -> Result<OpenRecording> {
         self.reading.open(self.path(), invocation, true)
     }
 }
 
 impl ReadingFlags {
+    /// How to read any recording. Fails on a path that leads nowhere.
     pub fn options(&self, invocation: &Invocation) -> Result<Options> {
         for path in [&self.symfs, &self.kallsyms, &self.vmlinux].into_iter().flatten() {
             path.metadata().map_err(|error| {
                 Error::io(format_args!("cannot use {}", path.display()), error).help("check the path")
             })?;
         }
-        let (symfs, kallsyms, vmlinux) = (self.symfs.clone(), self.kallsyms.clone(), self.vmlinux.clone());
-        let finder = Finder { symfs, kallsyms, vmlinux, cache: invocation.cache.clone(), ..Finder::from_environment() };
+        let finder = Finder {
+            symfs: self.symfs.clone(),
+            kallsyms: self.kallsyms.clone(),
+            vmlinux: self.vmlinux.clone(),
+            cache: invocation.cache.clone(),
+            ..Finder::from_environment()
+        };
         let defaults = Options::default();
         let threads = self
             .jobs
@@ -95,6 +116,7 @@ impl ReadingFlags {
         Ok(Options { threads, finder: Arc::new(finder), max_stack: self.max_stack.unwrap_or(usize::MAX), ..defaults })
     }
 
+    /// Reads a recording's header. As root, it refuses that of another user.
     pub fn open(&self, path: &Path, invocation: &Invocation, shows_progress: bool) -> Result<OpenRecording> {
         let owner = path.metadata().map_or(0, |file| file.uid());
         if owner != 0 && oxperf_capture::effective_user() == 0 && !self.force {
@@ -104,20 +126,26 @@ impl ReadingFlags {
             ))
             .help("add `-f` if you trust it"));
         }
-        let (mut options, progress) = (self.options(invocation)?, shows_progress.then(Progress::on_terminal).flatten());
-        options.progress =
-            progress.clone().map(|progress| Arc::new(move |activity, share| progress.show(activity, share)) as _);
+        let mut options = self.options(invocation)?;
+        let progress = if shows_progress { Progress::on_terminal() } else { None };
+        if let Some(bar) = progress.clone() {
+            options.progress = Some(Arc::new(move |activity, share| bar.show(activity, share)));
+        }
         Ok(OpenRecording { analysis: Analysis::new(Reader::open(path)?, options), progress, is_strict: self.strict })
     }
 }
 
 impl OpenRecording {
+    /// How many may work on it.
     pub fn threads(&self) -> usize {
         self.analysis.options.threads
     }
 
+    /// To be called before anything is printed.
     pub fn clear_progress(&self) {
-        self.progress.iter().for_each(Progress::clear);
+        if let Some(progress) = &self.progress {
+            progress.clear();
+        }
     }
 
     /// Reads it all. Fails if there is nothing to show.
@@ -170,6 +198,7 @@ impl OpenRecording {
         Ok(0)
     }
 
+    /// The text of `--header`.
     pub fn print_header(&self, shows_topology: bool, out: &mut dyn std::io::Write) -> Result<()> {
         let layout = self.analysis.layout();
         let captured_on = layout

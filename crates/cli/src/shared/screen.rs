@@ -2,7 +2,7 @@
 
 use oxperf_base::{Error, Result};
 use oxperf_capture::driver::{Driver, Happening};
-use oxperf_views::browser::{Browser, Terminal};
+use oxperf_views::browser::{Browser, Terminal, Wakeup};
 use std::fs::File;
 use std::sync::Arc;
 
@@ -15,6 +15,7 @@ pub fn keyboard(wants_text: bool, wants_screen: bool) -> Result<Option<File>> {
     Ok(keyboard)
 }
 
+/// Takes the terminal, and has the event loop wake for its keys.
 pub fn take_over(keyboard: File, driver: &mut Driver) -> Result<Terminal> {
     let terminal = Terminal::take_over(keyboard)?;
     driver.watch(Arc::new(terminal.keyboard()?)).map(|_| terminal)
@@ -24,13 +25,13 @@ pub fn take_over(keyboard: File, driver: &mut Driver) -> Result<Terminal> {
 pub fn browse(mut browser: Browser, keyboard: File) -> Result<()> {
     let mut driver = Driver::new(None)?;
     let mut terminal = take_over(keyboard, &mut driver)?;
-    browser.draw(&mut terminal)?;
-    while let Some(happening) = driver.wait()? {
-        if matches!(happening, Happening::Ready(_)) && !terminal.read_keys().into_iter().all(|key| browser.press(key)) {
-            break;
-        }
-        browser.draw(&mut terminal)?;
-    }
+    browser.run(&mut terminal, || {
+        Ok(match driver.wait()? {
+            Some(Happening::Ready(_)) => Wakeup::Keys,
+            Some(_) => Wakeup::Other,
+            None => Wakeup::Stop,
+        })
+    })?;
     // Freeing millions of names one by one would only delay the exit.
     std::mem::forget(browser);
     Ok(())

@@ -4,9 +4,12 @@ use super::input::InputFlags;
 use super::values::numbers;
 use crate::invocation::Invocation;
 use clap::Args;
+use oxperf_analysis::query::requirements::check_cpus;
 use oxperf_analysis::selection::{Selection, parse_times};
+use oxperf_base::text::decode_text;
 use oxperf_base::{Cpu, Error, Nanos, Pid, Result, Tid};
-use oxperf_format::attr::SampleType;
+use oxperf_format::metadata::Metadata;
+use std::ops::RangeInclusive;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct SelectionFlags {
@@ -33,33 +36,58 @@ pub struct SelectionFlags {
     pub time: Option<String>,
 }
 
+/// Splits at commas. A C++ or Rust name may have commas of its own, between brackets.
+fn split_names(list: &str) -> Vec<&str> {
+    let mut names = Vec::new();
+    let mut depth = 0usize;
+    let mut start = 0;
+    for (index, character) in list.char_indices() {
+        match character {
+            '<' | '(' => depth += 1,
+            '>' | ')' => depth = depth.saturating_sub(1),
+            ',' if depth == 0 => {
+                names.push(&list[start..index]);
+                start = index + 1;
+            }
+            _ => {}
+        }
+    }
+    names.push(&list[start..]);
+    names.retain(|name| !name.is_empty());
+    names
+}
+
+fn read_names(path: &str) -> Result<Vec<String>> {
+    let bytes = std::fs::read(path).map_err(|error| {
+        Error::io(format_args!("cannot read {path}"), error).help("it should list one name on each line")
+    })?;
+    let text = decode_text(&bytes);
+    Ok(text.split(['\n', '\r']).map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect())
+}
+
 fn names(lists: &[String]) -> Result<Vec<String>> {
     let mut names = Vec::new();
-    for list in lists {
-        // A C++ or Rust name may have commas of its own, between brackets.
-        let mut depth = 0;
-        let is_separator = |c| {
-            depth += i32::from(matches!(c, '<' | '(')) - i32::from(matches!(c, '>' | ')') && depth > 0);
-            c == ',' && depth == 0
-        };
-        for name in list.split(is_separator).filter(|name| !name.is_empty()) {
-            let Some(path) = name.strip_prefix("file://") else {
-                names.push(name.to_owned());
-                continue;
-            };
-            let bytes = std::fs::read(path).map_err(|error| {
-                Error::io(format_args!("cannot read {path}"), error).help("it should list one name on each line")
-            })?;
-            names.extend(
-                oxperf_base::text::decode_text(&bytes)
-                    .split(['\n', '\r'])
-                    .map(str::trim)
-                    .filter(|name| !name.is_empty())
-                    .map(str::to_owned),
-            );
+    for name in lists.iter().flat_map(|list| split_names(list)) {
+        match name.strip_prefix("file://") {
+            Some(path) => names.extend(read_names(path)?),
+            None => names.push(name.to_owned()),
         }
     }
     Ok(names)
+}
+
+/// The times of the first and the last sample: from the header, or else by reading the recording once more.
+fn time_span(input: &InputFlags, metadata: &Metadata, invocation: &Invocation) -> Result<RangeInclusive<Nanos>> {
+    if let Some((first, last)) = metadata.features.sample_times() {
+        return Ok(Nanos(first)..=Nanos(last));
+    }
+    if !input.path().exists() {
+        return Err(
+            Error::new("the length of a recording in a pipe is not known in advance").help("give `--time` in seconds")
+        );
+    }
+    log::debug!("the header does not give the recording's length, so it is read twice for `--time`");
+    input.open(invocation)?.analysis.time_span()
 }
 
 /// The CPUs of a list such as `0,2-3`; none without one.
@@ -68,25 +96,16 @@ pub fn cpus(list: Option<&str>) -> Result<Vec<Cpu>> {
 }
 
 impl SelectionFlags {
-    pub fn selection(
-        &self,
-        input: &InputFlags,
-        metadata: &oxperf_format::metadata::Metadata,
-        invocation: &Invocation,
-    ) -> Result<Selection> {
-        if self.cpu.is_some() && !metadata.events().iter().any(|event| event.attr.samples(SampleType::CPU)) {
-            return Err(
-                Error::new("the samples do not say on which CPU they were taken").help("record with `--sample-cpu`")
-            );
+    /// `metadata` is the header of the recording that `input` names.
+    pub fn selection(&self, input: &InputFlags, metadata: &Metadata, invocation: &Invocation) -> Result<Selection> {
+        if self.cpu.is_some() {
+            check_cpus(metadata)?;
         }
-        let span = || match metadata.features.sample_times() {
-            Some((first, last)) => Ok(Nanos(first)..=Nanos(last)),
-            None if input.path().exists() => input.open(invocation)?.analysis.time_span(),
-            None => Err(Error::new("the length of a recording in a pipe is not known in advance")
-                .help("give `--time` in seconds")),
-        };
         Ok(Selection {
-            times: self.time.as_deref().map(|text| parse_times(text, span)).transpose()?.unwrap_or_default(),
+            times: match &self.time {
+                Some(text) => parse_times(text, || time_span(input, metadata, invocation))?,
+                None => Vec::new(),
+            },
             cpus: cpus(self.cpu.as_deref())?,
             parallelism: Vec::new(),
             pids: self.pid.clone(),
@@ -95,5 +114,18 @@ impl SelectionFlags {
             dsos: names(&self.dsos)?,
             symbols: names(&self.symbols)?,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_between_brackets_belong_to_their_name() {
+        assert_eq!(
+            split_names("a,,map<k, f(v, w)>::get,operator>,b,"),
+            ["a", "map<k, f(v, w)>::get", "operator>", "b"]
+        );
     }
 }

@@ -1,7 +1,7 @@
 //! The browser's screen for one annotated function.
 
-use super::Key;
 use super::list::{List, heat};
+use super::terminal::Key;
 use crate::annotate::{self, CodeLine, Content};
 use oxperf_analysis::query::annotate::Annotation;
 use ratatui::buffer::Buffer;
@@ -23,7 +23,8 @@ impl Code {
     }
 
     fn show(&mut self, content: Content) {
-        (self.lines, self.content) = (annotate::lines(&self.annotation, content), content);
+        self.content = content;
+        self.lines = annotate::lines(&self.annotation, content);
         self.list.go_to(self.by_heat().first().copied().unwrap_or(0));
     }
 
@@ -42,7 +43,9 @@ impl Code {
 
     pub fn find_next(&mut self, search: &str) {
         let mut order = (self.list.cursor + 1..self.lines.len()).chain(0..self.list.cursor);
-        order.find(|index| self.lines[*index].text.contains(search)).inspect(|found| self.list.go_to(*found));
+        if let Some(found) = order.find(|index| self.lines[*index].text.contains(search)) {
+            self.list.go_to(found);
+        }
     }
 
     pub fn press(&mut self, key: Key) {
@@ -58,13 +61,17 @@ impl Code {
             Key::Enter | Key::Right => self.jump_target(),
             _ => return self.list.navigate(key, self.lines.len()),
         };
-        next.inspect(|index| self.list.go_to(*index));
+        if let Some(index) = next {
+            self.list.go_to(index);
+        }
     }
 
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer) {
-        let (cursor, target) = (self.list.cursor, self.jump_target());
+        let cursor = self.list.cursor;
+        let target = self.jump_target();
         let line = |index: usize| {
-            let (line, percent) = (&self.lines[index], self.lines[index].percent(&self.annotation));
+            let line = &self.lines[index];
+            let percent = line.percent(&self.annotation);
             let arrow = match target {
                 Some(target) if index == target => '→',
                 Some(target) if (cursor.min(target)..=cursor.max(target)).contains(&index) => '│',

@@ -1,8 +1,8 @@
 //! The browser's flame view, which hangs from the root.
 
-use super::Key;
 use super::list::draw_line;
-use super::rows::Subject;
+use super::shown::Shown;
+use super::terminal::Key;
 use crate::labels::Labels;
 use oxperf_analysis::profile::{FrameId, FrameKind};
 use oxperf_analysis::query::callgraph::{Builder, Node, Order, Threshold};
@@ -11,6 +11,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
 
+/// Bars under this share of the whole are left out.
 const LEAST_SHARE: f64 = 0.0002;
 
 struct Bar {
@@ -32,12 +33,14 @@ pub struct Flame {
 }
 
 impl Flame {
-    pub fn new(Subject { profile, report, section, .. }: Subject) -> Self {
-        let (mut labels, selection) = (Labels::default(), &report.grouping.selection);
+    pub fn new(shown: &Shown) -> Self {
+        let Shown { profile, report, .. } = shown;
+        let selection = &report.grouping.selection;
+        let mut labels = Labels::default();
         let classes = labels.of_functions(profile);
         let mut occurrences = Vec::new();
         let mut period = 0.0;
-        for (id, sum) in profile.identified_sums_of(&section.sides[0]) {
+        for (id, sum) in profile.identified_sums_of(shown.events()) {
             let context = profile.context(sum);
             let function = profile.function(sum.leaf);
             if !(report.grouping.hide_kernel && function.kind() == FrameKind::Kernel)
@@ -48,13 +51,8 @@ impl Flame {
                 period += sum.weight.period as f64;
             }
         }
-        let root = Builder {
-            profile,
-            classes: &classes,
-            order: Order::Caller,
-            threshold: Threshold::Absolute(period * LEAST_SHARE),
-        }
-        .build(&occurrences);
+        let threshold = Threshold::Absolute(period * LEAST_SHARE);
+        let root = Builder { profile, classes: &classes, order: Order::Caller, threshold }.build(&occurrences);
         let frames: foldhash::HashMap<u32, FrameId> = classes.iter().copied().zip(profile.frame_ids()).collect();
         let all = Bar { name: "all".to_owned(), frame: None, left: 0, period: root.total.period, depth: 0, parent: 0 };
         let mut flame = Self { bars: vec![all], cursor: 0, zoom: 0 };
@@ -62,8 +60,10 @@ impl Flame {
         flame
     }
 
+    /// For the node whose last bar has just been added. `describe` gives a step's name and one of its frames.
     fn add_children(&mut self, node: &Node, describe: &dyn Fn(u32) -> (String, FrameId)) {
-        let (fork, mut left) = (self.bars.len() - 1, self.bars[self.bars.len() - 1].left);
+        let fork = self.bars.len() - 1;
+        let mut left = self.bars[fork].left;
         for child in &node.children {
             for (index, (name, frame)) in child.steps.iter().map(|step| describe(*step)).enumerate() {
                 let parent = if index == 0 { fork } else { self.bars.len() - 1 };
@@ -116,7 +116,9 @@ impl Flame {
 
     pub fn draw(&self, search: &str, area: Rect, buffer: &mut Buffer) {
         const WARM: [u8; 6] = [202, 208, 214, 220, 209, 215];
-        let (zoom, height) = (&self.bars[self.zoom], usize::from(area.height));
+        const FOUND: u8 = 177;
+        let zoom = &self.bars[self.zoom];
+        let height = usize::from(area.height);
         let top = self.bars[self.cursor].depth.saturating_sub(height * 2 / 3);
         let column = |period: u64| {
             (period.saturating_sub(zoom.left).min(zoom.period) as f64 / zoom.period.max(1) as f64
@@ -127,7 +129,7 @@ impl Flame {
             let (left, right) = (column(bar.left), column(bar.left.saturating_add(bar.period)));
             let is_found = !search.is_empty() && bar.name.to_lowercase().contains(&search.to_lowercase());
             let colour =
-                if is_found { 177 } else { WARM[bar.name.bytes().map(usize::from).sum::<usize>() % WARM.len()] };
+                if is_found { FOUND } else { WARM[bar.name.bytes().map(usize::from).sum::<usize>() % WARM.len()] };
             let style = Style::new().fg(Color::Black).bg(Color::Indexed(colour));
             let place = Rect::new(area.x + left, area.y + (bar.depth - top) as u16, right - left, 1);
             draw_line(

@@ -1,10 +1,9 @@
 //! A cursor in a list that may be far longer than the screen, and how heat looks.
 
+use super::terminal::Key;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
-
-use super::Key;
 
 #[derive(Default)]
 pub struct List {
@@ -43,7 +42,9 @@ impl List {
 
     /// Puts the cursor there, with some of what comes before it in sight.
     pub fn go_to(&mut self, index: usize) {
-        (self.cursor, self.top) = (index, index.saturating_sub(8));
+        const LINES_ABOVE: usize = 8;
+        self.cursor = index;
+        self.top = index.saturating_sub(LINES_ABOVE);
     }
 
     pub fn shifted(&self, text: &str) -> String {

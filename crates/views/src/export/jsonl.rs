@@ -1,6 +1,6 @@
 //! JSON lines: one object for each sample, with its stack from the innermost frame out.
 
-use crate::json;
+use crate::text::json;
 use oxperf_analysis::profile::{Frame, Measure, Profile, Waiting};
 use oxperf_analysis::sums::Weight;
 use std::io::{self, Write};

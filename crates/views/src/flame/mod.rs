@@ -12,6 +12,7 @@ use markup::{escape_json, escape_markup};
 use oxperf_analysis::profile::{Measure, Profile};
 use oxperf_analysis::query::callgraph::Node;
 use oxperf_base::Tid;
+use oxperf_format::metadata::Metadata;
 use std::io::{self, Write};
 
 /// A flame graph of one measure.
@@ -128,4 +129,11 @@ impl Flame<'_> {
         )?;
         writeln!(out, "{}</div></foreignObject>\n</svg>", self.body(&forest))
     }
+}
+
+/// The usual title: the workload, if the recorder's command line sets one apart with `--`.
+pub fn recorded_command(metadata: &Metadata) -> Option<String> {
+    let words = metadata.features.command_line()?;
+    let dashes = words.iter().position(|word| word == "--")?;
+    Some(words[dashes + 1..].join(" "))
 }

@@ -1,43 +1,64 @@
 //! The columns of a report, and their names in `--sort` and `--fields`.
 
+use crate::text::span_of;
 use oxperf_analysis::query::histogram::{CodeKey, Key, RowWeights};
 use oxperf_analysis::sums::Dimension;
 use oxperf_base::{Error, Result};
 use oxperf_format::memory::Aspect;
 use oxperf_format::tracepoint::Format;
 
+/// A number that each row has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Figure {
+    /// The share of its own samples.
     Overhead,
+    /// The share of the samples with it anywhere on their stack.
     Children,
+    /// The share of the elapsed time that its own samples stand for.
     Latency,
+    /// The same with all that it calls.
     LatencyChildren,
+    /// The part of its overhead that was in the kernel.
     Kernel,
+    /// The rest of its overhead.
     User,
+    /// How many samples are its own.
     Samples,
+    /// The sum of their periods.
     Period,
 }
 
+/// What a column shows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Column {
+    /// A number.
     Figure(Figure),
+    /// Something that tells rows apart.
     Key(Key),
 }
 
 /// What percentages are shares of.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Whole {
+    /// For the figures that come from periods.
     pub period: f64,
+    /// For those of latency.
     pub latency: f64,
 }
 
-/// Name, heading and meaning, in the order in which a prefix is tried.
-fn known() -> Vec<(&'static str, &'static str, Column)> {
+struct KnownColumn {
+    name: &'static str,
+    heading: &'static str,
+    column: Column,
+}
+
+/// In the order in which a prefix is tried.
+fn known_columns() -> Vec<KnownColumn> {
     use CodeKey::{Dso, SourceFile, SourceLine, Symbol};
     use Dimension::{BranchSource, BranchTarget, DataAddress, Memory};
     let (key, figure) = (Column::Key, Column::Figure);
     let dimension = |dimension| key(Key::Dimension(dimension));
-    vec![
+    let known = [
         ("pid", "    Pid:Command", key(Key::Thread)),
         ("comm", "Command", key(Key::Comm)),
         ("dso", "Shared Object", key(Key::Code(Dso))),
@@ -75,7 +96,8 @@ fn known() -> Vec<(&'static str, &'static str, Column)> {
         ("tlb", "TLB access", dimension(Memory(Aspect::Tlb))),
         ("locked", "Locked", dimension(Memory(Aspect::Lock))),
         ("blocked", "Blocked", dimension(Memory(Aspect::Block))),
-    ]
+    ];
+    known.into_iter().map(|(name, heading, column)| KnownColumn { name, heading, column }).collect()
 }
 
 /// perf's other keys.
@@ -86,46 +108,68 @@ const UNSUPPORTED: &[&str] = &[
     "comm_nodigit", "overhead_guest_sys", "overhead_guest_us", "p_stage_cyc", "local_p_stage_cyc", "retire_lat", "op", "cache", "memory", "dtlb",
 ];
 
+/// The names that a recording's columns can have.
+struct Vocabulary<'a> {
+    known: Vec<KnownColumn>,
+    /// Those of its tracepoints.
+    fields: Vec<&'a str>,
+}
+
+fn is_unsupported(word: &str) -> bool {
+    UNSUPPORTED.contains(&&*word.to_lowercase())
+}
+
+impl Vocabulary<'_> {
+    /// A whole name comes before a tracepoint's field, and that before a shortened name.
+    fn find(&self, word: &str) -> Option<Column> {
+        let name = word.to_lowercase();
+        if let Some(known) = self.known.iter().find(|known| known.name == name) {
+            return Some(known.column.clone());
+        }
+        // perf also takes `EVENT.FIELD` and `FIELD/raw`.
+        let field = word.rsplit('.').next().unwrap_or(word).trim_end_matches("/raw");
+        if self.fields.contains(&field) {
+            return Some(Column::Key(Key::Dimension(Dimension::Field(field.to_owned()))));
+        }
+        if is_unsupported(word) {
+            return None;
+        }
+        self.known.iter().find(|known| known.name.starts_with(&name)).map(|known| known.column.clone())
+    }
+
+    fn refuse(&self, word: &str, list: &str) -> Error {
+        let cause = if is_unsupported(word) { "oxperf does not support this sort key" } else { "unknown sort key" };
+        let names: Vec<&str> = self.known.iter().map(|known| known.name).collect();
+        let cure = format!("the keys are {}, and the fields of tracepoints", names.join(", "));
+        Error::at(cause, list, span_of(word, list)).suggest(word, names.iter().chain(&self.fields).copied(), &cure)
+    }
+}
+
 impl Column {
     /// Parses a list of names, each of which may be shortened, or be a field of one of the recorded tracepoints.
     pub fn parse_list(list: &str, formats: &[Option<Format>]) -> Result<Vec<Self>> {
-        let (known, mut columns) = (known(), Vec::new());
-        let fields = || formats.iter().flatten().flat_map(|format| &format.fields).map(|field| &*field.name);
+        let fields = formats.iter().flatten().flat_map(|format| &format.fields).map(|field| &*field.name).collect();
+        let vocabulary = Vocabulary { known: known_columns(), fields };
+        let mut columns = Vec::new();
         for word in list.split([',', ' ']).filter(|word| !word.is_empty()) {
-            let (name, field) = (word.to_lowercase(), word.rsplit('.').next().unwrap_or(word).trim_end_matches("/raw"));
-            let exact = known.iter().find(|(own, ..)| *own == name).map(|(.., column)| column.clone());
-            let column = exact
-                .or_else(|| {
-                    fields()
-                        .any(|own| own == field)
-                        .then(|| Self::Key(Key::Dimension(Dimension::Field(field.to_owned()))))
-                })
-                .or_else(|| {
-                    known
-                        .iter()
-                        .find(|(own, ..)| own.starts_with(&name) && !UNSUPPORTED.contains(&&*name))
-                        .map(|(.., column)| column.clone())
-                });
-            let Some(column) = column else {
-                let start = word.as_ptr() as usize - list.as_ptr() as usize;
-                let cause = if UNSUPPORTED.contains(&&*name) {
-                    "oxperf does not support this sort key"
-                } else {
-                    "unknown sort key"
-                };
-                let names: Vec<&str> = known.iter().map(|(name, ..)| *name).collect();
-                let cure = format!("the keys are {}, and the fields of tracepoints", names.join(", "));
-                return Err(Error::at(cause, list, start..start + word.len()).suggest(
-                    word,
-                    names.iter().copied().chain(fields()),
-                    &cure,
-                ));
-            };
+            let column = vocabulary.find(word).ok_or_else(|| vocabulary.refuse(word, list))?;
             if !columns.contains(&column) {
                 columns.push(column);
             }
         }
         Ok(columns)
+    }
+
+    pub(crate) fn figure(&self) -> Option<Figure> {
+        if let Self::Figure(figure) = self { Some(*figure) } else { None }
+    }
+
+    pub(crate) fn key(&self) -> Option<&Key> {
+        if let Self::Key(key) = self { Some(key) } else { None }
+    }
+
+    pub(super) fn is_latency(&self) -> bool {
+        matches!(self, Self::Figure(Figure::Latency | Figure::LatencyChildren))
     }
 
     /// Parses a list for a command that groups only by the thread and the code.
@@ -138,39 +182,42 @@ impl Column {
         Self::parse_list(list, &[])?.into_iter().map(key).collect()
     }
 
+    /// What stands above it. Beside a column of children, the overhead is called `Self`.
     pub fn heading(&self, has_children: bool) -> String {
         match self {
             Self::Figure(Figure::Overhead) if has_children => "Self".to_owned(),
             Self::Key(Key::Dimension(Dimension::Field(name))) => name.clone(),
-            _ => known().into_iter().find(|(.., own)| own == self).map_or("", |(_, heading, _)| heading).to_owned(),
+            _ => {
+                known_columns().iter().find(|known| known.column == *self).map_or("", |known| known.heading).to_owned()
+            }
         }
     }
 }
 
 impl Figure {
-    pub fn width(self) -> usize {
+    pub(super) fn width(self) -> usize {
         if matches!(self, Self::Samples | Self::Period) { 12 } else { 8 }
     }
 
-    pub fn value(self, measures: &RowWeights, whole: Whole) -> f64 {
+    pub(crate) fn value(self, weights: &RowWeights, whole: Whole) -> f64 {
         let percent = |part: f64, whole: f64| if whole > 0.0 { 100.0 * part / whole } else { 0.0 };
         match self {
-            Self::Overhead => percent(measures.own.period as f64, whole.period),
-            Self::Children => percent(measures.total.period as f64, whole.period),
-            Self::Latency => percent(measures.own_latency, whole.latency),
-            Self::LatencyChildren => percent(measures.total_latency, whole.latency),
-            Self::Kernel => percent(measures.kernel_period as f64, whole.period),
-            Self::User => percent((measures.own.period - measures.kernel_period) as f64, whole.period),
-            Self::Samples => measures.own.samples as f64,
-            Self::Period => measures.own.period as f64,
+            Self::Overhead => percent(weights.own.period as f64, whole.period),
+            Self::Children => percent(weights.total.period as f64, whole.period),
+            Self::Latency => percent(weights.own_latency, whole.latency),
+            Self::LatencyChildren => percent(weights.total_latency, whole.latency),
+            Self::Kernel => percent(weights.kernel_period as f64, whole.period),
+            Self::User => percent((weights.own.period - weights.kernel_period) as f64, whole.period),
+            Self::Samples => weights.own.samples as f64,
+            Self::Period => weights.own.period as f64,
         }
     }
 
-    pub fn text(self, measures: &RowWeights, whole: Whole) -> String {
+    pub(super) fn text(self, weights: &RowWeights, whole: Whole) -> String {
         match self {
-            Self::Samples => measures.own.samples.to_string(),
-            Self::Period => measures.own.period.to_string(),
-            _ => format!("{:.2}%", self.value(measures, whole)),
+            Self::Samples => weights.own.samples.to_string(),
+            Self::Period => weights.own.period.to_string(),
+            _ => format!("{:.2}%", self.value(weights, whole)),
         }
     }
 }

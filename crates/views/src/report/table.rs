@@ -1,48 +1,49 @@
 //! Lays a report's lines out in columns.
 
-use super::{Column, Figure, Line, Report, Whole};
+use super::columns::{Column, Figure, Whole};
+use super::layout::Report;
+use super::sections::Line;
 use oxperf_analysis::query::histogram::{Cell, CodeKey, Key, RowWeights};
 use std::io::{self, Write};
 
 /// The formatter takes no wider, and no terminal is.
-const WIDEST: usize = 4096;
+const WIDEST_KEY: usize = 4096;
+/// A figure is there once for each side.
+const WIDEST_FIGURE: usize = 256;
 
-pub struct Table<'a> {
+pub(crate) struct Table<'a> {
     pub report: &'a Report,
+    /// By side.
     pub wholes: &'a [Whole],
     /// By the grouping's keys.
     pub key_widths: Vec<usize>,
 }
 
+/// The width that the user has given a column.
+fn chosen_width(report: &Report, column: &Column) -> Option<usize> {
+    let position = report.columns.iter().position(|shown| shown == column)?;
+    report.widths.get(position).copied().filter(|width| *width > 0)
+}
+
 impl<'a> Table<'a> {
     pub fn new(report: &'a Report, lines: &[Line], wholes: &'a [Whole]) -> Self {
-        let width = |(index, key): (usize, &Key)| {
+        let mut key_widths = Vec::new();
+        for (index, key) in report.grouping.keys.iter().enumerate() {
             let column = Column::Key(key.clone());
-            let chosen = report
-                .columns
-                .iter()
-                .position(|own| *own == column)
-                .and_then(|position| report.widths.get(position))
-                .filter(|width| **width > 0);
-            let cells = lines
-                .iter()
-                .map(|line| &line.row.cells[index])
-                .map(|cell| cell.prefix.len() + cell.text.chars().count());
-            chosen.copied().unwrap_or_else(|| cells.fold(column.heading(false).len(), usize::max)).min(WIDEST)
-        };
-        Self { report, wholes, key_widths: report.grouping.keys.iter().enumerate().map(width).collect() }
+            let cells = lines.iter().map(|line| &line.row.cells[index]);
+            let widths = cells.map(|cell| cell.prefix.len() + cell.text.chars().count());
+            let fitting = || widths.fold(column.heading(false).len(), usize::max);
+            key_widths.push(chosen_width(report, &column).unwrap_or_else(fitting).min(WIDEST_KEY));
+        }
+        Self { report, wholes, key_widths }
     }
 
-    fn key_index(&self, key: &Key) -> usize {
-        self.report.grouping.keys.iter().position(|own| own == key).unwrap_or(0)
+    fn cell_index(&self, key: &Key) -> usize {
+        self.report.cell_index(key).unwrap_or(0)
     }
 
     fn figure_width(&self, figure: Figure) -> usize {
-        let position = self.report.columns.iter().position(|column| *column == Column::Figure(figure));
-        position
-            .and_then(|position| self.report.widths.get(position))
-            .filter(|width| **width > 0)
-            .map_or(figure.width(), |width| (*width).min(256))
+        chosen_width(self.report, &Column::Figure(figure)).map_or(figure.width(), |width| width.min(WIDEST_FIGURE))
     }
 
     pub fn separator(&self) -> &str {
@@ -53,45 +54,44 @@ impl<'a> Table<'a> {
         let heading = column.heading(self.report.grouping.children);
         match column {
             Column::Figure(figure) => format!("{heading:>0$}", self.figure_width(*figure) * self.wholes.len()),
-            Column::Key(key) => format!("{heading:<0$.0$}", self.key_widths[self.key_index(key)]),
+            Column::Key(key) => format!("{heading:<0$.0$}", self.key_widths[self.cell_index(key)]),
         }
+    }
+
+    pub fn headings(&self) -> Vec<String> {
+        self.report.columns.iter().map(|column| self.heading(column)).collect()
     }
 
     pub fn print_headings(&self, out: &mut dyn Write) -> io::Result<()> {
-        let headings: Vec<String> = self.report.columns.iter().map(|column| self.heading(column)).collect();
+        let headings = self.headings();
         writeln!(out, "# {}", headings.join(self.separator()))?;
-        if self.report.separator.is_some() {
-            return Ok(());
+        if self.report.separator.is_none() {
+            let rules: Vec<String> = headings.iter().map(|heading| ".".repeat(heading.chars().count())).collect();
+            writeln!(out, "# {}\n#", rules.join("  "))?;
         }
-        writeln!(
-            out,
-            "# {}\n#",
-            headings.iter().map(|heading| ".".repeat(heading.chars().count())).collect::<Vec<_>>().join("  ")
-        )
+        Ok(())
     }
 
+    /// One figure of every side.
     pub fn figure(&self, figure: Figure, sides: &[RowWeights]) -> String {
-        let texts = sides.iter().zip(self.wholes).map(|(measures, whole)| figure.text(measures, *whole));
         let width = self.figure_width(figure);
-        texts
-            .map(|text| {
-                if self.report.separator.is_some() {
-                    format!(" {text:<0$}", width - 1)
-                } else {
-                    format!("{text:>width$}")
-                }
-            })
-            .collect()
+        let pad = |text: String| match self.report.separator {
+            Some(_) => format!(" {text:<0$}", width - 1),
+            None => format!("{text:>width$}"),
+        };
+        sides.iter().zip(self.wholes).map(|(weights, whole)| pad(figure.text(weights, *whole))).collect()
     }
 
+    /// `index` is that of its key in the grouping.
     pub fn cell(&self, index: usize, cell: &Cell, is_last: bool) -> String {
-        let (mut text, width) = (cell.to_string(), self.key_widths[index]);
+        let width = self.key_widths[index];
+        let mut text = cell.to_string();
         // The separator is the one text that a field never holds.
-        self.report
-            .separator
-            .iter()
-            .filter(|separator| !separator.is_empty())
-            .for_each(|separator| text = text.replace(separator, "."));
+        if let Some(separator) = &self.report.separator
+            && !separator.is_empty()
+        {
+            text = text.replace(separator, ".");
+        }
         if self.report.widths.iter().any(|width| *width > 0) {
             text = text.chars().take(width).collect();
         }
@@ -101,16 +101,20 @@ impl<'a> Table<'a> {
 
     pub fn line(&self, line: &Line) -> String {
         let columns = &self.report.columns;
-        let texts = columns.iter().enumerate().map(|(position, column)| match column {
-            Column::Figure(figure) => self.figure(*figure, &line.sides),
-            Column::Key(key) => {
-                self.cell(self.key_index(key), &line.row.cells[self.key_index(key)], position + 1 == columns.len())
+        let mut text = if self.report.separator.is_some() { "" } else { "  " }.to_owned();
+        for (position, column) in columns.iter().enumerate() {
+            let is_last = position + 1 == columns.len();
+            text += &match column {
+                Column::Figure(figure) => self.figure(*figure, &line.sides),
+                Column::Key(key) => {
+                    let index = self.cell_index(key);
+                    self.cell(index, &line.row.cells[index], is_last)
+                }
+            };
+            if !is_last {
+                text += self.separator();
             }
-        });
-        format!(
-            "{}{}",
-            if self.report.separator.is_some() { "" } else { "  " },
-            texts.collect::<Vec<_>>().join(self.separator())
-        )
+        }
+        text
     }
 }

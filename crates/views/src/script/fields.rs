@@ -121,7 +121,7 @@ impl Fields {
         let mut change = Change { pmu_types, replaces, added: FieldSet::empty(), removed: FieldSet::empty() };
         for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
             let name = word.trim_start_matches(['+', '-']);
-            let error = |cause| Error::at(cause, text, crate::span_of(word, text));
+            let error = |cause| Error::at(cause, text, crate::text::span_of(word, text));
             if replaces != (name == word) {
                 return Err(error("a list of fields either changes the default ones or replaces them")
                     .help("put `+` or `-` before every field, or before none"));

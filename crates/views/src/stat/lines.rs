@@ -1,273 +1,214 @@
-//! One line of `stat` in each style.
+//! Whole lines of `stat`: headings, entries and metrics, each after its time and its aggregate.
 
-use super::{Counts, Entry, Figure, Moment, Stat, Style};
-use crate::json;
+use super::counts::{Counts, MeanCount, Moment, Scope};
+use super::entry_line::{EntryLine, MetricValue, csv_field};
+use super::layout::{Entry, Stat, Style};
+use crate::text::json;
 use oxperf_events::metric::PlannedMetric;
 use oxperf_format::stat::Aggregation;
-use std::borrow::Cow;
 use std::io::{self, Write};
 
-pub struct Printer<'a> {
+pub(super) struct LinePrinter<'a> {
     pub stat: &'a Stat,
     pub counts: &'a Counts<'a>,
 }
 
-/// An aggregate's key in JSON, the width of its label, and whether its number of counters is shown.
-fn aggregate_style(aggregation: Aggregation) -> Option<(&'static str, usize, bool)> {
-    Some(match aggregation {
-        Aggregation::Global => return None,
-        Aggregation::Cpu => ("cpu", 7, false),
-        Aggregation::Thread => ("thread", 16, false),
-        Aggregation::Core => ("core", 18, true),
-        Aggregation::Die => ("die", 12, true),
-        Aggregation::Socket => ("socket", 6, true),
-        Aggregation::Node => ("node", 6, true),
-    })
+/// The column that says which aggregate a line is for.
+#[derive(Clone, Copy)]
+struct AggregateColumn {
+    /// Its heading, and its key in JSON.
+    name: &'static str,
+    width: usize,
+    /// Whether the number of counters comes after it.
+    has_counters: bool,
 }
+
+/// After a thread's name: a dash and its id.
+const TID_WIDTH: usize = 8;
 
 fn metric_label(metric: &PlannedMetric) -> String {
     format!("{}  {}", metric.unit, metric.name)
 }
 
-/// Scripts split lines at the separator, so no field holds it. Nor can one start a quotation.
-fn csv_field<'a>(text: &'a str, separator: &str) -> Cow<'a, str> {
-    let stand_in = if separator.contains('_') { "." } else { "_" };
-    if text.contains(separator) || text.contains('"') {
-        text.replace(separator, stand_in).replace('"', "'").into()
-    } else {
-        text.into()
-    }
+fn metric_width(label: &str) -> usize {
+    label.chars().count().clamp(10, 256)
 }
 
-impl Printer<'_> {
-    fn aggregate_style(&self) -> Option<(&'static str, usize, bool)> {
-        aggregate_style(self.counts.runs[0].aggregation)
+impl LinePrinter<'_> {
+    fn aggregation(&self) -> Aggregation {
+        self.counts.table().aggregation
     }
 
-    fn metric_width(metric: &PlannedMetric) -> usize {
-        metric_label(metric).chars().count().clamp(10, 256)
+    fn aggregate_column(&self) -> Option<AggregateColumn> {
+        let (name, width, has_counters) = match self.aggregation() {
+            Aggregation::Global => return None,
+            Aggregation::Cpu => ("cpu", 7, false),
+            Aggregation::Thread => ("thread", 16, false),
+            Aggregation::Core => ("core", 18, true),
+            Aggregation::Die => ("die", 12, true),
+            Aggregation::Socket => ("socket", 6, true),
+            Aggregation::Node => ("node", 6, true),
+        };
+        Some(AggregateColumn { name, width, has_counters })
+    }
+
+    fn is_interval(&self) -> bool {
+        matches!(self.counts.moment, Moment::Interval(_))
     }
 
     pub fn print_heading(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (stat, is_interval) = (self.stat, matches!(self.counts.moment, Moment::Interval(_)));
-        let has_cgroups = !self.counts.cgroups.is_empty();
-        match &stat.style {
-            Style::Human if is_interval || stat.is_metric_only => {
-                write!(out, "{}", if is_interval { "#           time " } else { "" })?;
-                if let Some((name, width, has_counters)) = self.aggregate_style() {
-                    write!(
-                        out,
-                        "{name:<0$}{1}",
-                        if name == "thread" { 25 } else { width + 1 },
-                        if has_counters { "ctrs " } else { "" }
-                    )?;
-                }
-                if !stat.is_metric_only {
-                    return writeln!(out, "{:>18} unit events", "counts");
-                }
-                stat.metrics
-                    .iter()
-                    .try_for_each(|metric| write!(out, " {:>1$} ", metric_label(metric), Self::metric_width(metric)))?;
-                writeln!(out, "{}", if has_cgroups { " cgroup" } else { "" })
-            }
-            Style::Csv(separator) if stat.is_metric_only => {
-                let (style, time) = (self.aggregate_style(), is_interval.then_some("time"));
-                let keys = time
-                    .into_iter()
-                    .chain(style.map(|(name, ..)| name))
-                    .chain(style.filter(|style| style.2).map(|_| "ctrs"))
-                    .chain(has_cgroups.then_some("cgroup"));
-                let names = keys.map(str::to_owned).chain(stat.metrics.iter().map(metric_label));
-                names.into_iter().try_for_each(|name| write!(out, "{}{separator}", csv_field(&name, separator)))?;
-                writeln!(out)
-            }
+        match &self.stat.style {
+            Style::Human if self.is_interval() || self.stat.is_metric_only => self.print_human_heading(out),
+            Style::Csv(separator) if self.stat.is_metric_only => self.print_csv_heading(separator, out),
             _ => Ok(()),
         }
     }
 
-    /// What comes before the value: the time and the aggregate.
-    fn print_start(&self, aggregate: usize, counters: usize, out: &mut dyn Write) -> io::Result<()> {
-        match (self.counts.moment, &self.stat.style) {
-            (Moment::Interval(time), Style::Human) => write!(out, "{:6}.{:09} ", time.as_secs(), time.subsec_nanos())?,
-            (Moment::Interval(time), Style::Csv(separator)) => {
-                write!(out, "{}.{:09}{separator}", time.as_secs(), time.subsec_nanos())?
-            }
-            (Moment::Interval(time), Style::Json) => {
-                write!(out, "{{\"interval\" : {}.{:09}, ", time.as_secs(), time.subsec_nanos())?
-            }
-            (Moment::Summary, Style::Csv(separator)) if self.stat.marks_summary => write!(out, "summary{separator}")?,
-            (_, Style::Json) => write!(out, "{{")?,
-            _ => {}
+    fn print_human_heading(&self, out: &mut dyn Write) -> io::Result<()> {
+        if self.is_interval() {
+            write!(out, "#           time ")?;
         }
-        let Some((key, width, has_counters)) = self.aggregate_style() else { return Ok(()) };
-        let label = &self.counts.runs[0].aggregates[aggregate].label;
-        match &self.stat.style {
-            Style::Human if key == "thread" => {
-                label.rsplit_once('-').map_or(Ok(()), |(name, tid)| write!(out, "{name:>width$}-{tid:<7} "))?
-            }
-            Style::Human => write!(out, "{label:<width$} ")?,
-            Style::Csv(separator) => write!(out, "{}{separator}", csv_field(label, separator))?,
-            Style::Json => write!(
-                out,
-                "\"{key}\" : {}, ",
-                json(if key == "cpu" { label.trim_start_matches("CPU") } else { label })
-            )?,
+        if let Some(AggregateColumn { name, width, has_counters }) = self.aggregate_column() {
+            let width = if self.aggregation() == Aggregation::Thread { width + TID_WIDTH } else { width };
+            write!(out, "{name:<width$} {}", if has_counters { "ctrs " } else { "" })?;
         }
-        match &self.stat.style {
-            _ if !has_counters => Ok(()),
-            Style::Human => write!(out, "{counters:4} "),
-            Style::Csv(separator) => write!(out, "{counters}{separator}"),
-            Style::Json => write!(out, "\"counters\" : {counters}, "),
+        if !self.stat.is_metric_only {
+            return writeln!(out, "{:>18} unit events", "counts");
         }
+        for label in self.stat.metrics.iter().map(metric_label) {
+            write!(out, " {label:>0$} ", metric_width(&label))?;
+        }
+        writeln!(out, "{}", if self.counts.cgroups.is_empty() { "" } else { " cgroup" })
     }
 
-    fn value(&self, entry: &Entry, figure: Figure) -> Cow<'static, str> {
-        let decimals = if self.stat.style == Style::Json {
-            6
-        } else if entry.scale.fract() != 0.0 {
-            2
-        } else {
-            0
-        };
-        match (entry.is_supported, figure.is_counted) {
-            (false, _) => "<not supported>".into(),
-            (true, false) => "<not counted>".into(),
-            (true, true) => self.stat.number(figure.value * entry.scale, decimals).into(),
-        }
-    }
-
-    pub fn print_entry(&self, entry: &Entry, aggregate: usize, cgroup: usize, out: &mut dyn Write) -> io::Result<()> {
-        let (stat, counters) = (self.stat, self.counts.counters(entry, aggregate));
-        if counters == 0 && (entry.is_supported || aggregate > 0) {
-            return Ok(());
-        }
-        let figure = self.counts.figure(entry, aggregate, cgroup);
-        let has_cgroups = stat.entries.iter().any(|entry| entry.cgroup.is_some());
-        let cgroup_name =
-            self.counts.cgroups.get(cgroup).or(entry.cgroup.as_ref()).map(String::as_str).or(has_cgroups.then_some(""));
-        let mut metrics = entry
-            .metrics
-            .iter()
-            .map(|metric| &stat.metrics[*metric])
-            .map(|metric| (stat.metric_value(metric, self.counts, aggregate, cgroup), metric));
-        let value = self.value(entry, figure);
-        let mut line = Line {
-            value: &value,
-            unit: &entry.unit,
-            name: &entry.name,
-            cgroup: cgroup_name,
-            figure,
-            metric: metrics.next(),
-        };
-        loop {
-            self.print_start(aggregate, counters, out)?;
-            match &stat.style {
-                Style::Human => line.print_human(out)?,
-                Style::Csv(separator) => line.print_csv(separator, out)?,
-                Style::Json => line.print_json(out)?,
-            }
-            // Each further metric has a line to itself.
-            let Some(metric) = metrics.next() else { return Ok(()) };
-            line = Line { value: "", unit: "", name: "", metric: Some(metric), ..line };
-        }
-    }
-
-    pub fn print_metrics(&self, aggregate: usize, cgroup: usize, out: &mut dyn Write) -> io::Result<()> {
-        let stat = self.stat;
-        self.print_start(aggregate, self.counts.runs[0].aggregates[aggregate].places.len(), out)?;
-        let values = stat.metrics.iter().map(|metric| {
-            (metric, Some(stat.metric_value(metric, self.counts, aggregate, cgroup)).filter(|value| value.is_finite()))
-        });
-        let (cgroup, text) = (self.counts.cgroups.get(cgroup), |value: Option<f64>, absent: &str| {
-            value.map_or(absent.to_owned(), |value| format!("{value:.1}"))
-        });
-        match &stat.style {
-            Style::Human => {
-                values.into_iter().try_for_each(|(metric, value)| {
-                    write!(out, " {:>1$} ", text(value, "nan"), Self::metric_width(metric))
-                })?;
-                writeln!(out, "{}", cgroup.map(|name| format!(" {name}")).unwrap_or_default())
-            }
-            Style::Csv(separator) => {
-                cgroup.iter().try_for_each(|name| write!(out, "{}{separator}", csv_field(name, separator)))?;
-                writeln!(out, "{}", values.map(|(_, value)| text(value, "") + separator).collect::<String>())
-            }
-            Style::Json => {
-                let pairs = values
-                    .map(|(metric, value)| format!("{} : \"{}\"", json(&metric_label(metric)), text(value, "none")));
-                writeln!(
-                    out,
-                    "{}}}",
-                    cgroup
-                        .map(|name| format!("\"cgroup\" : {}", json(name)))
-                        .into_iter()
-                        .chain(pairs)
-                        .collect::<Vec<_>>()
-                        .join(", ")
-                )
-            }
-        }
-    }
-}
-
-struct Line<'a> {
-    value: &'a str,
-    unit: &'a str,
-    /// Empty on a line that has only a metric.
-    name: &'a str,
-    cgroup: Option<&'a str>,
-    figure: Figure,
-    metric: Option<(f64, &'a PlannedMetric)>,
-}
-
-impl Line<'_> {
-    fn print_human(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Self { value, unit, name, figure, .. } = self;
-        write!(out, "{value:>18} {unit:<4} {name:<32}")?;
-        self.cgroup.map_or(Ok(()), |cgroup| write!(out, " {cgroup:<16}"))?;
-        match self.metric {
-            Some((value, metric)) if value.is_finite() => write!(out, " # {value:8.1} {:<26}", metric_label(metric))?,
-            Some((_, metric)) => write!(out, " # {:>8} {:<26}", "nan", metric_label(metric))?,
-            None => write!(out, "{:38}", "")?,
-        }
-        figure
-            .spread
-            .filter(|spread| *spread > 0.0 && !name.is_empty())
-            .map_or(Ok(()), |spread| write!(out, "  ( +-{spread:6.2}% )"))?;
-        if figure.running_percent < 100.0 && !name.is_empty() {
-            write!(out, "  ({:.2}%)", figure.running_percent)?;
+    fn print_csv_heading(&self, separator: &str, out: &mut dyn Write) -> io::Result<()> {
+        let column = self.aggregate_column();
+        let keys = [
+            self.is_interval().then_some("time"),
+            column.map(|column| column.name),
+            column.is_some_and(|column| column.has_counters).then_some("ctrs"),
+            (!self.counts.cgroups.is_empty()).then_some("cgroup"),
+        ];
+        for name in keys.into_iter().flatten().map(str::to_owned).chain(self.stat.metrics.iter().map(metric_label)) {
+            write!(out, "{}{separator}", csv_field(&name, separator))?;
         }
         writeln!(out)
     }
 
-    fn print_csv(&self, separator: &str, out: &mut dyn Write) -> io::Result<()> {
-        let Self { value, unit, name, figure, .. } = self;
-        [value, unit, name]
-            .into_iter()
-            .chain(&self.cgroup)
-            .try_for_each(|field| write!(out, "{}{separator}", csv_field(field, separator)))?;
-        figure.spread.map_or(Ok(()), |spread| write!(out, "{spread:.2}%{separator}"))?;
-        write!(out, "{}{separator}{:.2}{separator}", figure.running, figure.running_percent)?;
-        self.metric.filter(|(value, _)| value.is_finite()).map_or(Ok(()), |(value, _)| write!(out, "{value:.1}"))?;
-        writeln!(
-            out,
-            "{separator}{}",
-            csv_field(&self.metric.map(|(_, metric)| metric_label(metric)).unwrap_or_default(), separator)
-        )
+    /// What comes before the value: the time and the aggregate. In JSON it opens the object.
+    fn print_start(&self, aggregate: usize, counters: usize, out: &mut dyn Write) -> io::Result<()> {
+        self.print_moment(out)?;
+        let Some(column) = self.aggregate_column() else { return Ok(()) };
+        self.print_label(column, &self.counts.table().aggregates[aggregate].label, out)?;
+        match &self.stat.style {
+            _ if !column.has_counters => Ok(()),
+            Style::Human => write!(out, "{counters:4} "),
+            Style::Csv(separator) => write!(out, "{counters}{separator}"),
+            Style::Json => write!(out, r#""counters" : {counters}, "#),
+        }
     }
 
-    fn print_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Self { value, unit, name, figure, .. } = self;
-        if !name.is_empty() {
-            write!(out, "\"counter-value\" : \"{value}\", \"unit\" : {}, \"event\" : {}, ", json(unit), json(name))?;
+    fn print_moment(&self, out: &mut dyn Write) -> io::Result<()> {
+        let seconds = |time: std::time::Duration| format!("{}.{:09}", time.as_secs(), time.subsec_nanos());
+        match (self.counts.moment, &self.stat.style) {
+            (Moment::Interval(time), Style::Human) => write!(out, "{:>16} ", seconds(time)),
+            (Moment::Interval(time), Style::Csv(separator)) => write!(out, "{}{separator}", seconds(time)),
+            (Moment::Interval(time), Style::Json) => write!(out, r#"{{"interval" : {}, "#, seconds(time)),
+            (Moment::Summary, Style::Csv(separator)) if self.stat.marks_summary => write!(out, "summary{separator}"),
+            (_, Style::Json) => write!(out, "{{"),
+            _ => Ok(()),
         }
-        self.cgroup.map_or(Ok(()), |cgroup| write!(out, "\"cgroup\" : {}, ", json(cgroup)))?;
-        figure.spread.map_or(Ok(()), |spread| write!(out, "\"variance\" : {spread:.2}, "))?;
-        write!(out, "\"event-runtime\" : {}, \"pcnt-running\" : {:.2}", figure.running, figure.running_percent)?;
-        if let Some((value, metric)) = self.metric {
-            let value = if value.is_finite() { format!("{value:.6}") } else { "nan".to_owned() };
-            write!(out, ", \"metric-value\" : \"{value}\", \"metric-unit\" : {}", json(&metric_label(metric)))?;
+    }
+
+    fn print_label(&self, column: AggregateColumn, label: &str, out: &mut dyn Write) -> io::Result<()> {
+        let AggregateColumn { name: key, width, .. } = column;
+        match (&self.stat.style, self.aggregation()) {
+            (Style::Human, Aggregation::Thread) => match label.rsplit_once('-') {
+                Some((name, tid)) => write!(out, "{name:>width$}-{tid:<7} "),
+                None => Ok(()),
+            },
+            (Style::Human, _) => write!(out, "{label:<width$} "),
+            (Style::Csv(separator), _) => write!(out, "{}{separator}", csv_field(label, separator)),
+            (Style::Json, Aggregation::Cpu) => write!(out, r#""{key}" : {}, "#, json(label.trim_start_matches("CPU"))),
+            (Style::Json, _) => write!(out, r#""{key}" : {}, "#, json(label)),
         }
-        writeln!(out, "}}")
+    }
+
+    fn value(&self, entry: &Entry, count: MeanCount) -> String {
+        let decimals = if self.stat.style == Style::Json { 6 } else { entry.decimals() };
+        match (entry.is_supported, count.is_counted) {
+            (false, _) => "<not supported>".to_owned(),
+            (true, false) => "<not counted>".to_owned(),
+            (true, true) => self.stat.number(count.value * entry.scale, decimals),
+        }
+    }
+
+    fn metric(&self, metric: &PlannedMetric, scope: Scope) -> MetricValue {
+        MetricValue { label: metric_label(metric), value: self.counts.metric(self.stat, metric, scope) }
+    }
+
+    pub fn print_entry(&self, entry: &Entry, scope: Scope, out: &mut dyn Write) -> io::Result<()> {
+        let counters = self.counts.counters(entry, scope.aggregate);
+        // An event that is not supported has no counter anywhere, and says so once.
+        if counters == 0 && (entry.is_supported || scope.aggregate > 0) {
+            return Ok(());
+        }
+        let count = self.counts.mean(entry, scope);
+        let has_cgroups = self.stat.entries.iter().any(|entry| entry.cgroup.is_some());
+        let cgroup = self.counts.cgroup_name(entry, scope).or(has_cgroups.then_some(""));
+        let mut print = |line: EntryLine| {
+            self.print_start(scope.aggregate, counters, out)?;
+            match &self.stat.style {
+                Style::Human => line.print_human(out),
+                Style::Csv(separator) => line.print_csv(separator, out),
+                Style::Json => line.print_json(out),
+            }
+        };
+        let mut metrics = entry.metrics.iter().map(|metric| self.metric(&self.stat.metrics[*metric], scope));
+        let value = self.value(entry, count);
+        print(EntryLine {
+            value: &value,
+            unit: &entry.unit,
+            name: &entry.name,
+            cgroup,
+            count,
+            metric: metrics.next(),
+        })?;
+        // Each further metric has a line to itself.
+        for metric in metrics {
+            print(EntryLine { value: "", unit: "", name: "", cgroup, count, metric: Some(metric) })?;
+        }
+        Ok(())
+    }
+
+    /// The one line of `--metric-only`.
+    pub fn print_metrics(&self, scope: Scope, out: &mut dyn Write) -> io::Result<()> {
+        self.print_start(scope.aggregate, self.counts.table().aggregates[scope.aggregate].places.len(), out)?;
+        let metrics = self.stat.metrics.iter().map(|metric| self.metric(metric, scope));
+        let cgroup = self.counts.cgroups.get(scope.cgroup);
+        match &self.stat.style {
+            Style::Human => {
+                for metric in metrics {
+                    write!(out, " {:>1$} ", metric.text("nan"), metric_width(&metric.label))?;
+                }
+                if let Some(name) = cgroup {
+                    write!(out, " {name}")?;
+                }
+            }
+            Style::Csv(separator) => {
+                if let Some(name) = cgroup {
+                    write!(out, "{}{separator}", csv_field(name, separator))?;
+                }
+                for metric in metrics {
+                    write!(out, "{}{separator}", metric.text(""))?;
+                }
+            }
+            Style::Json => {
+                let mut pairs = Vec::from_iter(cgroup.map(|name| format!(r#""cgroup" : {}"#, json(name))));
+                pairs.extend(metrics.map(|metric| format!(r#"{} : "{}""#, json(&metric.label), metric.text("none"))));
+                write!(out, "{}}}", pairs.join(", "))?;
+            }
+        }
+        writeln!(out)
     }
 }

@@ -1,71 +1,103 @@
 //! Counts in Prometheus's text format.
 
-use super::{Counts, Stat};
-use oxperf_format::stat::Aggregation;
+use super::counts::{Counts, Scope, count_in_run};
+use super::layout::{Entry, Stat};
+use oxperf_format::stat::{Aggregation, Count};
 use std::io::{self, Write};
 
-fn escape(value: &str) -> String {
-    value.replace('\\', "\\\\").replace('"', "\\\"")
+/// Series with one name, which differ in their labels.
+struct Family {
+    name: &'static str,
+    kind: &'static str,
+    help: &'static str,
+    value: fn(&Entry, Count) -> f64,
+}
+
+const FAMILIES: [Family; 4] = [
+    Family {
+        name: "events_total",
+        kind: "counter",
+        help: "What each event has counted, scaled up for the time that it had no counter.",
+        value: |entry, count| count.value as f64 * entry.scale_for_programs(),
+    },
+    Family {
+        name: "enabled_seconds_total",
+        kind: "counter",
+        help: "The time for which each event was meant to count.",
+        value: |_, count| count.enabled as f64 / 1e9,
+    },
+    Family {
+        name: "running_seconds_total",
+        kind: "counter",
+        help: "The time for which each event had a counter.",
+        value: |_, count| count.running as f64 / 1e9,
+    },
+    Family {
+        name: "running_ratio",
+        kind: "gauge",
+        help: "The share of its enabled time for which each event has had a counter.",
+        value: |_, count| if count.enabled == 0 { 1.0 } else { count.running as f64 / count.enabled as f64 },
+    },
+];
+
+/// What each family has one series for.
+struct Series<'a> {
+    labels: String,
+    entry: &'a Entry,
+    count: Count,
+}
+
+fn label(key: &str, value: &str) -> String {
+    format!("{key}=\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+fn labels(counts: &Counts, entry: &Entry, scope: Scope) -> String {
+    let table = counts.table();
+    let mut labels = vec![label("event", &entry.name)];
+    if let Some(name) = counts.cgroup_name(entry, scope) {
+        labels.push(label("cgroup", &format!("/{}", name.trim_matches('/'))));
+    }
+    if table.aggregation != Aggregation::Global {
+        let key = format!("{:?}", table.aggregation).to_lowercase();
+        labels.push(label(&key, &table.aggregates[scope.aggregate].label));
+    }
+    labels.join(",")
+}
+
+/// One series may appear only once, however often its event was asked for.
+fn distinct_entries(stat: &Stat) -> Vec<&Entry> {
+    let mut entries: Vec<&Entry> = Vec::new();
+    for entry in &stat.entries {
+        if !entries.iter().any(|known| known.name == entry.name && known.cgroup == entry.cgroup) {
+            entries.push(entry);
+        }
+    }
+    entries.retain(|entry| entry.is_supported);
+    entries
+}
+
+fn all_series<'a>(stat: &'a Stat, counts: &Counts) -> Vec<Series<'a>> {
+    let entries = distinct_entries(stat);
+    let mut series = Vec::new();
+    for cgroup in counts.cgroup_indices() {
+        for entry in &entries {
+            for aggregate in (0..counts.table().aggregates.len()).filter(|index| counts.counters(entry, *index) > 0) {
+                let scope = Scope { aggregate, cgroup };
+                let count = count_in_run(counts.table(), entry, scope);
+                series.push(Series { labels: labels(counts, entry, scope), entry, count });
+            }
+        }
+    }
+    series
 }
 
 /// `counts` are those since the start.
 pub fn print(stat: &Stat, counts: &Counts, out: &mut dyn Write) -> io::Result<()> {
-    type Pick = fn(&super::Entry, oxperf_format::stat::Count) -> f64;
-    let families: [(&str, &str, &str, Pick); 4] = [
-        (
-            "events_total",
-            "counter",
-            "What each event has counted, scaled up for the time that it had no counter.",
-            |entry, count| count.value as f64 * if entry.unit == "msec" { 1.0 } else { entry.scale },
-        ),
-        ("enabled_seconds_total", "counter", "The time for which each event was meant to count.", |_, count| {
-            count.enabled as f64 / 1e9
-        }),
-        ("running_seconds_total", "counter", "The time for which each event had a counter.", |_, count| {
-            count.running as f64 / 1e9
-        }),
-        (
-            "running_ratio",
-            "gauge",
-            "The share of its enabled time for which each event has had a counter.",
-            |_, count| {
-                if count.enabled == 0 { 1.0 } else { count.running as f64 / count.enabled as f64 }
-            },
-        ),
-    ];
-    let table = &counts.runs[0];
-    let key = format!("{:?}", table.aggregation).to_lowercase();
-    // One series may appear only once.
-    let is_first = |(index, entry): &(usize, &super::Entry)| {
-        !stat.entries[..*index].iter().any(|other| (&other.name, &other.cgroup) == (&entry.name, &entry.cgroup))
-    };
-    let entries: Vec<_> = stat
-        .entries
-        .iter()
-        .enumerate()
-        .filter(is_first)
-        .map(|(_, entry)| entry)
-        .filter(|entry| entry.is_supported)
-        .collect();
-    for (name, kind, help, pick) in families {
+    let series = all_series(stat, counts);
+    for Family { name, kind, help, value } in FAMILIES {
         writeln!(out, "# HELP oxperf_{name} {help}\n# TYPE oxperf_{name} {kind}")?;
-        for (cgroup, entry) in
-            (0..counts.cgroups.len().max(1)).flat_map(|cgroup| entries.iter().map(move |entry| (cgroup, entry)))
-        {
-            for (index, aggregate) in
-                table.aggregates.iter().enumerate().filter(|(index, _)| counts.counters(entry, *index) > 0)
-            {
-                write!(out, "oxperf_{name}{{event=\"{}\"", escape(&entry.name))?;
-                counts
-                    .cgroups
-                    .get(cgroup)
-                    .or(entry.cgroup.as_ref())
-                    .map_or(Ok(()), |name| write!(out, ",cgroup=\"/{}\"", escape(name.trim_matches('/'))))?;
-                if table.aggregation != Aggregation::Global {
-                    write!(out, ",{key}=\"{}\"", escape(&aggregate.label))?;
-                }
-                writeln!(out, "}} {}", pick(entry, counts.of_run(table, entry, index, cgroup)))?;
-            }
+        for Series { labels, entry, count } in &series {
+            writeln!(out, "oxperf_{name}{{{labels}}} {}", value(entry, *count))?;
         }
     }
     Ok(())

@@ -1,64 +1,100 @@
 //! Nested cgroups as a hierarchy. A cgroup's count includes its descendants'; its own is what theirs leave.
 
-use super::{Counts, Moment, Stat};
+use super::counts::{Counts, Moment, Scope};
+use super::layout::{Entry, Stat};
 use std::io::{self, Write};
 
-pub fn print(stat: &Stat, counts: &Counts, out: &mut dyn Write) -> io::Result<()> {
+/// A cgroup's place in the hierarchy.
+struct Branch {
+    cgroup: usize,
+    /// The nearest ancestor that is counted too.
+    parent: Option<usize>,
+    /// How many such ancestors it has.
+    depth: usize,
+    /// Its path below that parent.
+    name: String,
+}
+
+/// Each cgroup is followed by its descendants.
+fn arrange(cgroups: &[String]) -> Vec<Branch> {
     let paths: Vec<Vec<&str>> =
-        counts.cgroups.iter().map(|name| name.split('/').filter(|part| !part.is_empty()).collect()).collect();
+        cgroups.iter().map(|name| name.split('/').filter(|part| !part.is_empty()).collect()).collect();
     let mut order: Vec<usize> = (0..paths.len()).collect();
     order.sort_by_key(|cgroup| &paths[*cgroup]);
-    // The nearest monitored ancestor of each, and how many there are.
-    let (mut parents, mut depths, mut ancestors) = (vec![None; paths.len()], vec![0; paths.len()], Vec::<usize>::new());
-    for cgroup in order.iter().copied() {
+    let mut ancestors: Vec<usize> = Vec::new();
+    let mut branches = Vec::new();
+    for cgroup in order {
         ancestors.retain(|ancestor| paths[cgroup].starts_with(&paths[*ancestor]));
-        (parents[cgroup], depths[cgroup]) = (ancestors.last().copied(), ancestors.len());
+        let parent = ancestors.last().copied();
+        let below = &paths[cgroup][parent.map_or(0, |parent| paths[parent].len())..];
+        let name = if below.is_empty() { "/".to_owned() } else { below.join("/") };
+        branches.push(Branch { cgroup, parent, depth: ancestors.len(), name });
         ancestors.push(cgroup);
     }
-    for (index, aggregate) in counts.runs[0].aggregates.iter().enumerate() {
-        for entry in
-            stat.entries.iter().filter(|entry| !entry.is_tool && !entry.is_hidden && counts.counters(entry, index) > 0)
-        {
-            let time = if let Moment::Interval(time) = counts.moment {
-                format!("{:.3} s", time.as_secs_f64())
-            } else {
-                String::new()
-            };
-            let unit = if entry.unit.is_empty() { String::new() } else { format!("({})", entry.unit) };
-            let title = [&time, &aggregate.label, &entry.name, &unit]
-                .into_iter()
-                .filter(|part| !part.is_empty())
-                .cloned()
-                .collect::<Vec<_>>()
-                .join(" ");
-            writeln!(
-                out,
-                " {title}{}\n{:>18} {:>18}  cgroup",
-                if entry.is_supported { "" } else { ": <not supported>" },
-                "total",
-                "own"
-            )?;
-            let totals: Vec<f64> =
-                (0..paths.len()).map(|cgroup| counts.figure(entry, index, cgroup).value * entry.scale).collect();
-            let mut own = totals.clone();
-            parents
-                .iter()
-                .zip(&totals)
-                .for_each(|(parent, total)| parent.iter().for_each(|parent| own[*parent] -= total));
-            for cgroup in order.iter().copied().filter(|_| entry.is_supported) {
-                let name = paths[cgroup][parents[cgroup].map_or(0, |parent| paths[parent].len())..].join("/");
-                // Counters are not read at the same instant, so children can seem to have a little more than their parent.
-                let [total, own] = [totals[cgroup], own[cgroup].max(0.0)]
-                    .map(|value| stat.number(value, if entry.scale.fract() != 0.0 { 2 } else { 0 }));
-                writeln!(
-                    out,
-                    "{total:>18} {own:>18}  {}{}",
-                    "  ".repeat(depths[cgroup]),
-                    if name.is_empty() { "/" } else { &name }
-                )?;
+    branches
+}
+
+fn title(entry: &Entry, aggregate: &str, moment: Moment) -> String {
+    let time = if let Moment::Interval(time) = moment { format!("{:.3} s", time.as_secs_f64()) } else { String::new() };
+    let unit = if entry.unit.is_empty() { String::new() } else { format!("({})", entry.unit) };
+    let parts: Vec<&str> = [&time, aggregate, &entry.name, &unit].into_iter().filter(|part| !part.is_empty()).collect();
+    parts.join(" ") + if entry.is_supported { "" } else { ": <not supported>" }
+}
+
+/// `totals` are by cgroup.
+fn print_branches(
+    stat: &Stat,
+    branches: &[Branch],
+    totals: &[f64],
+    decimals: usize,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut own_counts = totals.to_vec();
+    for branch in branches {
+        if let Some(parent) = branch.parent {
+            own_counts[parent] -= totals[branch.cgroup];
+        }
+    }
+    for Branch { cgroup, depth, name, .. } in branches {
+        let total = stat.number(totals[*cgroup], decimals);
+        // Counters are not read at the same instant, so children can seem to have a little more than their parent.
+        let own = stat.number(own_counts[*cgroup].max(0.0), decimals);
+        writeln!(out, "{total:>18} {own:>18}  {}{name}", "  ".repeat(*depth))?;
+    }
+    Ok(())
+}
+
+/// One hierarchy for each aggregate and event.
+pub fn print(stat: &Stat, counts: &Counts, out: &mut dyn Write) -> io::Result<()> {
+    let branches = arrange(counts.cgroups);
+    for (index, aggregate) in counts.table().aggregates.iter().enumerate() {
+        for entry in &stat.entries {
+            if entry.is_tool || entry.is_hidden || counts.counters(entry, index) == 0 {
+                continue;
+            }
+            writeln!(out, " {}", title(entry, &aggregate.label, counts.moment))?;
+            writeln!(out, "{:>18} {:>18}  cgroup", "total", "own")?;
+            if entry.is_supported {
+                let total = |cgroup| counts.mean(entry, Scope { aggregate: index, cgroup }).value * entry.scale;
+                let totals: Vec<f64> = (0..counts.cgroups.len()).map(total).collect();
+                print_branches(stat, &branches, &totals, entry.decimals(), out)?;
             }
             writeln!(out)?;
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cgroup_hangs_from_its_nearest_counted_ancestor() {
+        let branches = arrange(&["a/b/c", "ab", "/", "a"].map(String::from));
+        let mut out = Vec::new();
+        print_branches(&Stat::default(), &branches, &[5.0, 1.0, 10.0, 4.0], 0, &mut out).unwrap();
+        let text = String::from_utf8(out).unwrap().replace(&" ".repeat(16), "");
+        assert_eq!(text, "10  5  /\n 4  0    a\n 5  5      b/c\n 1  1    ab\n");
+    }
 }

@@ -35,26 +35,34 @@ const SIGNALS: Names = named!(SIGHUP SIGINT SIGQUIT SIGILL SIGTRAP SIGABRT SIGBU
 fn choice(value: u64, names: Names) -> String {
     names
         .iter()
-        .find(|(own, _)| *own == value)
+        .find(|(known, _)| *known == value)
         .map_or_else(|| (value as i32).to_string(), |(_, name)| (*name).to_owned())
 }
 
 /// The bits of `mask` are one of `choices`, and each of the others is a flag.
 fn flags(value: u64, (mask, choices): (u64, Names), names: Names) -> String {
-    let (mut parts, mut rest) = (Vec::from_iter((mask != 0).then(|| choice(value & mask, choices))), value & !mask);
+    let mut parts = Vec::new();
+    if mask != 0 {
+        parts.push(choice(value & mask, choices));
+    }
+    let mut rest = value & !mask;
     for (bits, name) in names {
         if rest & bits == *bits && (*bits != 0 || value == 0) {
             parts.push((*name).to_owned());
             rest &= !bits;
         }
     }
-    parts.extend((rest != 0).then(|| format!("{rest:#x}")));
+    if rest != 0 {
+        parts.push(format!("{rest:#x}"));
+    }
     if parts.is_empty() { "0".to_owned() } else { parts.join("|") }
 }
 
+/// One argument of a call, from the register that held it.
 pub fn describe(call: &str, parameter: &Field, word: u64) -> String {
     const ONLY_FLAGS: (u64, Names) = (0, &[]);
-    let (value, type_name) = (word & u64::from(u32::MAX), parameter.type_name.trim_start_matches("const "));
+    let value = word & u64::from(u32::MAX);
+    let type_name = parameter.type_name.trim_start_matches("const ");
     match (call, &*parameter.name) {
         _ if type_name.ends_with(['*']) || type_name.ends_with("*const") => {
             if word == 0 {

@@ -56,8 +56,10 @@ fn print_histogram(histogram: &Histogram, buckets: &Buckets, hides_empty: bool, 
     Ok(())
 }
 
+/// One histogram, or one for each group, and what is in none of them.
 pub fn print(latencies: &Latencies, hides_empty: bool, out: &mut dyn Write) -> io::Result<()> {
-    let (parts, omissions) = (latencies.parts(), latencies.omissions);
+    let parts = latencies.parts();
+    let omissions = latencies.omissions;
     if latencies.whole.durations.count == 0 {
         writeln!(out, "No data found")?;
     } else if parts.is_empty() {
@@ -87,7 +89,8 @@ pub fn print(latencies: &Latencies, hides_empty: bool, out: &mut dyn Write) -> i
 fn describe(histogram: &Histogram, buckets: &Buckets, hides_empty: bool) -> Value {
     let mut listed = Vec::new();
     for index in 0..buckets.count {
-        let ((start, end), count) = (buckets.range(index), histogram.counts.get(&index).copied().unwrap_or(0));
+        let (start, end) = buckets.range(index);
+        let count = histogram.counts.get(&index).copied().unwrap_or(0);
         if count > 0 || !hides_empty {
             listed.push(json!({"from": start * buckets.unit, "to": end.map(|end| end * buckets.unit), "count": count}));
         }
@@ -118,7 +121,8 @@ pub fn print_json(latencies: &Latencies, hides_empty: bool, out: &mut dyn Write)
         }
         groups.push(described);
     }
-    let (mut whole, omissions) = (describe(&latencies.whole, &latencies.buckets, hides_empty), latencies.omissions);
+    let omissions = latencies.omissions;
+    let mut whole = describe(&latencies.whole, &latencies.buckets, hides_empty);
     whole["unpaired"] = json!({"begin": omissions.unpaired_beginnings, "end": omissions.unpaired_ends});
     whole["lost"] = json!(omissions.overflows + omissions.skipped);
     whole["groups"] = json!(groups);

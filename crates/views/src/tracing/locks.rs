@@ -7,23 +7,32 @@ use oxperf_base::{Ledger, Loss};
 use oxperf_format::histogram::Buckets;
 use std::io::{self, Write};
 
+/// What was timed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum LockActivity {
+    /// From wanting a lock to having it.
     Waits,
+    /// From having it to letting it go.
     Holds,
 }
 
 /// A figure of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Column {
+    /// How many times were taken.
     Count,
+    /// Their sum.
     Total,
+    /// The longest of them.
     Longest,
+    /// The shortest of them.
     Shortest,
+    /// Their mean.
     Mean,
 }
 
 impl Column {
+    /// Those that are shown by default.
     pub const USUAL: [Self; 4] = [Self::Count, Self::Total, Self::Longest, Self::Mean];
     /// perf's name for each, and another that suits holds.
     pub const NAMES: [([&str; 2], Self); 5] = [
@@ -34,6 +43,7 @@ impl Column {
         (["avg_wait", "avg_hold"], Self::Mean),
     ];
 
+    /// Its figure: a count, or nanoseconds.
     pub fn of(self, durations: &Durations) -> u64 {
         match self {
             Self::Count => durations.count,
@@ -56,17 +66,25 @@ impl Column {
     }
 }
 
+/// The rows of waits or of holds.
 pub struct LockTable<'a> {
+    /// What was timed.
     pub subject: LockActivity,
+    /// What a row is of.
     pub by: By,
+    /// The figures of each row.
     pub columns: &'a [Column],
+    /// Whether a row's thread is the one that held the lock, rather than the one that waited.
     pub is_owner: bool,
+    /// What sets columns apart, in the place of padding.
     pub separator: Option<&'a str>,
+    /// Whether the headings are left out.
     pub is_quiet: bool,
     /// How many frames to show under each row.
     pub frames: usize,
     /// With these, each row's histogram is shown under it.
     pub buckets: Option<Buckets>,
+    /// Names the kernel's bits for a lock's type and mode.
     pub type_name: fn(u64) -> &'static str,
 }
 
@@ -130,7 +148,8 @@ impl LockTable<'_> {
     fn print_histogram(&self, row: &LockRow, buckets: &Buckets, out: &mut dyn Write) -> io::Result<()> {
         let Some((first, last)) = row.histogram.keys().min().zip(row.histogram.keys().max()) else { return Ok(()) };
         for index in *first..=*last {
-            let ((start, end), count) = (buckets.range(index), row.histogram.get(&index).copied().unwrap_or(0));
+            let count = row.histogram.get(&index).copied().unwrap_or(0);
+            let (start, end) = buckets.range(index);
             let (start, end) = (start * buckets.unit, end.map(|end| end * buckets.unit));
             if let Some(separator) = self.separator {
                 let end = end.map_or(String::new(), |end| end.to_string());
@@ -143,6 +162,7 @@ impl LockTable<'_> {
         write!(out, "{}", if self.separator.is_some() { "" } else { "\n" })
     }
 
+    /// In the order given.
     pub fn print(&self, rows: &[LockRow], out: &mut dyn Write) -> io::Result<()> {
         if !self.is_quiet {
             self.print_heading(out)?;
@@ -167,6 +187,7 @@ impl LockTable<'_> {
 /// What is missing from a table.
 #[derive(Clone, Copy, Default)]
 pub struct Gaps {
+    /// The waits or holds that are in no row.
     pub missing: u64,
     /// Of those, how many for want of room.
     pub overflows: u64,
@@ -183,6 +204,7 @@ impl Gaps {
         Self { missing, overflows, skipped: ledger.count(Loss::ProgramSkipped) }
     }
 
+    /// Nothing, for a table that is whole.
     pub fn print(&self, subject: LockActivity, out: &mut dyn Write) -> io::Result<()> {
         match subject {
             LockActivity::Waits => super::print_missing_events(self.missing, out)?,

@@ -1,0 +1,86 @@
+//! What a report shows of a profile, and how.
+
+use super::columns::{Column, Figure, Whole};
+use super::style::{Form, GraphStyle};
+use oxperf_analysis::query::callgraph::Order;
+use oxperf_analysis::query::histogram::{CodeKey, Grouping, Key, RowWeights};
+use oxperf_analysis::sums::Weighting;
+
+/// The tables of a profile, for text and for the browser.
+#[derive(Clone, Default)]
+pub struct Report {
+    /// How rows are made.
+    pub grouping: Grouping,
+    /// Each key among them is one of the grouping's.
+    pub columns: Vec<Column>,
+    /// What rows are ordered by, where that is not their overhead.
+    pub order: Vec<Column>,
+    /// For the call graph under each row.
+    pub graph: GraphStyle,
+    /// What sets columns apart, in the place of two blanks.
+    pub separator: Option<String>,
+    /// By column; 0 fits one to its contents.
+    pub widths: Vec<usize>,
+    /// Lighter rows are hidden.
+    pub percent_limit: f64,
+    /// Of each table.
+    pub most_rows: Option<usize>,
+    /// Whether percentages are of what the selection shows, rather than of all.
+    pub is_relative: bool,
+    /// Whether rows are nested, with one level for each key.
+    pub is_hierarchy: bool,
+    /// Whether events are shown side by side: all or none. By default, those that were recorded as a group are.
+    pub joins_events: Option<bool>,
+    /// Whether events that measure one thing are added up.
+    pub merges_events: bool,
+    /// What the profile's periods count.
+    pub weighting: Weighting,
+    /// Whether headings are left out.
+    pub is_quiet: bool,
+    /// The text of `--time`.
+    pub time_slices: Option<String>,
+}
+
+impl Report {
+    /// With the usual figures, and a column for each key.
+    pub fn of(grouping: Grouping) -> Self {
+        let mut columns = Vec::new();
+        if grouping.children {
+            columns.push(Column::Figure(Figure::Children));
+        }
+        columns.push(Column::Figure(Figure::Overhead));
+        columns.extend(grouping.keys.iter().cloned().map(Column::Key));
+        Self { columns, grouping, ..Self::default() }
+    }
+
+    /// The `count` functions that matter most, without call graphs.
+    pub fn of_hottest_functions(count: usize, is_wall_clock: bool) -> Self {
+        let keys = vec![Key::Code(CodeKey::Dso), Key::Code(CodeKey::Symbol)];
+        let mut columns = vec![Column::Figure(Figure::Overhead), Column::Figure(Figure::Children)];
+        columns.extend(keys.iter().cloned().map(Column::Key));
+        Self {
+            columns,
+            // A thread that waits is always in the scheduler, so there it is the callers that tell.
+            order: vec![Column::Figure(if is_wall_clock { Figure::Children } else { Figure::Overhead })],
+            grouping: Grouping { keys, children: true, hide_kernel: is_wall_clock, ..Grouping::default() },
+            graph: GraphStyle { form: Form::None, ..GraphStyle::default() },
+            most_rows: Some(count),
+            ..Self::default()
+        }
+    }
+
+    /// Which way call graphs grow.
+    pub fn call_order(&self) -> Order {
+        self.graph.order.unwrap_or(if self.grouping.children { Order::Caller } else { Order::Callee })
+    }
+
+    /// Which of a row's cells is for a key.
+    pub(crate) fn cell_index(&self, key: &Key) -> Option<usize> {
+        self.grouping.keys.iter().position(|known| known == key)
+    }
+
+    /// Whether a row reaches the percent limit on any side.
+    pub(crate) fn is_shown(&self, sides: &[RowWeights], wholes: &[Whole]) -> bool {
+        sides.iter().zip(wholes).any(|(weights, whole)| Figure::Children.value(weights, *whole) >= self.percent_limit)
+    }
+}

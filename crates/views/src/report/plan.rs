@@ -1,0 +1,219 @@
+//! Turns what the user asks of a report into its layout, and into the profile that the layout needs.
+
+use super::columns::{Column, Figure};
+use super::layout::Report;
+use super::style::{Form, GraphStyle};
+use oxperf_analysis::code::Detail;
+use oxperf_analysis::profile::{self, Waiting};
+use oxperf_analysis::query::callgraph::Order;
+use oxperf_analysis::query::histogram::{CodeKey, Grouping, Key};
+use oxperf_analysis::query::requirements;
+use oxperf_analysis::selection::Selection;
+use oxperf_analysis::sums::{Dimension, ProfileRequest, Weighting};
+use oxperf_base::Result;
+use oxperf_format::metadata::Metadata;
+use oxperf_format::tracepoint::Format;
+
+/// What the user asks of a report. Most of it means something only once the recording is known.
+#[derive(Clone, Default)]
+pub struct ReportOptions {
+    /// The keys to group by. After a `+`, they add to the default.
+    pub sort: Option<String>,
+    /// The columns to show. After a `+`, they add to the default.
+    pub fields: Option<String>,
+    /// Figures to show after the overhead.
+    pub more_figures: Vec<Figure>,
+    /// Whether callers get the samples of what they call. By default they do, where there are stacks.
+    pub children: Option<bool>,
+    /// Whether rows are weighed by the elapsed time that they stand for.
+    pub by_latency: bool,
+    /// Each changes the style of call graphs: see [`GraphStyle::changed_by`].
+    pub graph_styles: Vec<String>,
+    /// Whether call graphs go from callers down, unless a style says otherwise.
+    pub is_inverted: bool,
+    /// Whether stacks have the inlined functions.
+    pub inlines: bool,
+    /// Lighter rows are hidden, and lighter branches too unless a style has a threshold.
+    pub percent_limit: Option<f64>,
+    /// What samples count for; `None` leaves that to the recording.
+    pub weighting: Option<Weighting>,
+    /// The samples to show.
+    pub selection: Selection,
+    /// Whether source files are shown with their folders.
+    pub full_paths: bool,
+    /// Whether addresses without a name get no rows.
+    pub hide_unresolved: bool,
+    /// The settings that need no planning, such as the separator. The plan fills in the others.
+    pub layout: Report,
+}
+
+/// A report that suits one recording.
+pub struct ReportPlan {
+    /// What to show.
+    pub report: Report,
+    /// What to collect for that.
+    pub request: ProfileRequest,
+}
+
+/// What is shown of each row, and how rows are ordered.
+struct Arrangement {
+    columns: Vec<Column>,
+    order: Vec<Column>,
+    children: bool,
+}
+
+fn default_keys(weighting: Weighting, metadata: &Metadata) -> &'static str {
+    match weighting {
+        Weighting::Branches => "comm,dso_from,symbol_from,symbol_to,cycles",
+        Weighting::MemoryLatency => {
+            "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat"
+        }
+        Weighting::Period if requirements::has_only_tracepoints(metadata) => "trace",
+        Weighting::Period => "comm,dso,symbol",
+    }
+}
+
+fn without_repeats(columns: Vec<Column>) -> Vec<Column> {
+    let mut distinct = Vec::new();
+    for column in columns {
+        if !distinct.contains(&column) {
+            distinct.push(column);
+        }
+    }
+    distinct
+}
+
+/// The user has listed all columns.
+fn arrange_exactly(fields: Vec<Column>, sorted: Vec<Column>, allows_children: bool) -> Arrangement {
+    Arrangement {
+        children: allows_children && fields.contains(&Column::Figure(Figure::Children)),
+        columns: without_repeats([&fields[..], &sorted].concat()),
+        order: if sorted.is_empty() { fields } else { sorted },
+    }
+}
+
+/// As in perf, a column that the selection has made the same in every row is left out, unless they all are.
+fn hide_constant_columns(columns: &mut Vec<Column>, Grouping { keys, selection, children, .. }: &Grouping) {
+    let is_constant = |key: &Key| match key {
+        Key::Comm => selection.comms.len() == 1,
+        Key::Code(CodeKey::Dso) => selection.dsos.len() == 1 && !children,
+        Key::Code(CodeKey::Symbol) => selection.symbols.len() == 1 && !children,
+        _ => false,
+    };
+    if !keys.iter().all(is_constant) {
+        columns.retain(|column| !column.key().is_some_and(is_constant));
+    }
+}
+
+impl ReportOptions {
+    /// Fails if it asks for something that the recording does not have.
+    pub fn plan(self, metadata: &Metadata) -> Result<ReportPlan> {
+        let formats = metadata.tracepoint_formats();
+        let weighting = requirements::choose_weighting(self.weighting, metadata)?;
+        let has_stacks = profile::records_stacks(metadata) && weighting != Weighting::Branches;
+        let Arrangement { mut columns, order, children } =
+            self.arrange(default_keys(weighting, metadata), has_stacks, &formats)?;
+        let graph = self.graph_style()?;
+        let asks_for_stacks = graph.form != Form::None && (self.is_inverted || self.children == Some(true));
+        if asks_for_stacks && !has_stacks && weighting == Weighting::Period {
+            log::info!("the recording has no call graphs; record with `--call-graph auto` or `-g`");
+        }
+        let dimensions = self.dimensions(&columns);
+        for dimension in &dimensions {
+            requirements::check_dimension(dimension, weighting, metadata)?;
+        }
+
+        let grouping = Grouping {
+            keys: columns.iter().filter_map(Column::key).cloned().collect(),
+            children,
+            selection: self.selection.clone(),
+            full_paths: self.full_paths,
+            hide_unresolved: self.hide_unresolved,
+            hide_kernel: false,
+        };
+        hide_constant_columns(&mut columns, &grouping);
+        let stacks = has_stacks && (children || graph.form != Form::None);
+        let lines = graph.by_line || grouping.keys.iter().any(Key::needs_lines);
+        let detail = Detail { inlines: stacks && self.inlines, lines };
+        let merges_events = self.merges_events(metadata);
+        let percent_limit = self.percent_limit.unwrap_or(0.0);
+        Ok(ReportPlan {
+            report: Report { grouping, columns, order, graph, percent_limit, merges_events, weighting, ..self.layout },
+            request: ProfileRequest { stacks, detail, dimensions, selection: self.selection, weighting, formats },
+        })
+    }
+
+    fn arrange(&self, default_keys: &str, has_stacks: bool, formats: &[Option<Format>]) -> Result<Arrangement> {
+        let lists_all_columns = self.fields.as_ref().is_some_and(|fields| !fields.starts_with('+'));
+        let keys = match &self.sort {
+            Some(keys) => keys.strip_prefix('+').map_or(keys.clone(), |more| format!("{default_keys},{more}")),
+            None if lists_all_columns => String::new(),
+            None => default_keys.to_owned(),
+        };
+        if !keys.is_empty() {
+            log::debug!("sorting by {keys}");
+        }
+        let sorted = Column::parse_list(&keys, formats)?;
+        let fields = Column::parse_list(self.fields.as_deref().unwrap_or_default().trim_start_matches('+'), formats)?;
+        let allows_children = has_stacks && !self.layout.is_hierarchy;
+        Ok(if lists_all_columns {
+            arrange_exactly(fields, sorted, allows_children)
+        } else {
+            self.arrange_as_usual(fields, sorted, allows_children && self.children != Some(false))
+        })
+    }
+
+    /// The usual figures come first, then those that the user has listed, and then the keys.
+    fn arrange_as_usual(&self, fields: Vec<Column>, sorted: Vec<Column>, children: bool) -> Arrangement {
+        let usual: Vec<Column> = self.usual_figures(children).into_iter().map(Column::Figure).collect();
+        let order = match sorted.first() {
+            Some(Column::Figure(_)) => sorted.clone(),
+            _ if self.by_latency => vec![usual[0].clone()],
+            _ => Vec::new(),
+        };
+        let (figures, keys) = sorted.into_iter().chain(fields).partition(|column| column.figure().is_some());
+        Arrangement { columns: without_repeats([usual, figures, keys].concat()), order, children }
+    }
+
+    fn usual_figures(&self, children: bool) -> Vec<Figure> {
+        let first: &[Figure] = match (self.by_latency, children) {
+            (true, true) => &[Figure::LatencyChildren, Figure::Latency, Figure::Children],
+            (true, false) => &[Figure::Latency],
+            (false, true) => &[Figure::Children],
+            (false, false) => &[],
+        };
+        [first, &[Figure::Overhead], &self.more_figures].concat()
+    }
+
+    fn graph_style(&self) -> Result<GraphStyle> {
+        let mut style = GraphStyle::default();
+        if self.is_inverted {
+            style.order = Some(Order::Caller);
+        }
+        if let Some(limit) = self.percent_limit {
+            style.threshold = limit.min(100.0);
+        }
+        for text in &self.graph_styles {
+            style = style.changed_by(text)?;
+        }
+        Ok(style)
+    }
+
+    fn dimensions(&self, columns: &[Column]) -> Vec<Dimension> {
+        let mut dimensions: Vec<_> = columns.iter().filter_map(|column| column.key()?.dimension()).cloned().collect();
+        if self.by_latency || !self.selection.parallelism.is_empty() || columns.iter().any(Column::is_latency) {
+            dimensions.push(Dimension::Parallelism);
+        }
+        dimensions
+    }
+
+    /// The three events of a wall-clock recording are one, unless the user has said how to group events.
+    fn merges_events(&self, metadata: &Metadata) -> bool {
+        let is_wall_clock =
+            metadata.events().iter().any(|event| profile::waiting_of(event) == Some(Waiting::Preempted));
+        self.layout.merges_events || (is_wall_clock && self.layout.joins_events.is_none())
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,159 @@
+//! A report as text.
+
+use super::graph::GraphPrinter;
+use super::hierarchy;
+use super::layout::Report;
+use super::sections::{Line, Lines, Section};
+use super::steps::Steps;
+use super::style::Form;
+use super::table::Table;
+use oxperf_analysis::parallel;
+use oxperf_analysis::profile::{Measure, Profile};
+use oxperf_analysis::query::callgraph::{Builder, Order};
+use oxperf_analysis::query::histogram::{CodeKey, Grouper, Key};
+use oxperf_analysis::sums::Weighting;
+use oxperf_base::Loss;
+use oxperf_base::text::printable;
+use std::io::{self, Write};
+
+impl Report {
+    /// Every section, under what was selected and what was lost.
+    pub fn print(&self, profile: &Profile, threads: usize, out: &mut dyn Write) -> io::Result<()> {
+        if !self.is_quiet {
+            self.print_preamble(profile, out)?;
+        }
+        let grouper = Grouper::new(profile, &self.grouping, threads);
+        for section in self.sections(profile) {
+            if !self.is_quiet {
+                self.print_totals(&grouper, &section, out)?;
+            }
+            self.print_section(&grouper, &section, threads, out)?;
+            writeln!(out, "\n")?;
+        }
+        Ok(())
+    }
+
+    /// Every section under a single line, as `top` prints them again and again.
+    pub fn print_live(&self, profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+        let lost = profile.ledger.lost();
+        let sections = self.sections(profile);
+        if sections.is_empty() {
+            return writeln!(out, "# Samples: 0, lost: {lost}");
+        }
+        let grouper = Grouper::new(profile, &self.grouping, 1);
+        for section in &sections {
+            let samples = abbreviate(profile.total(&section.events()).samples);
+            writeln!(out, "# Samples: {samples} of {}, lost: {lost}\n#", section.title)?;
+            self.print_section(&grouper, section, 1, out)?;
+        }
+        Ok(())
+    }
+
+    /// The table of one measure, under its number of samples.
+    pub fn print_measure(
+        &self,
+        profile: &Profile,
+        measure: &Measure,
+        threads: usize,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        writeln!(out, "\n# {} samples of {}\n#", profile.total(&measure.events).samples, measure.name)?;
+        let section = Section { title: measure.name.clone(), sides: vec![measure.events.clone()] };
+        self.print_section(&Grouper::new(profile, &self.grouping, threads), &section, threads, out)
+    }
+
+    /// One table, with its headings and its call graphs.
+    pub fn print_section(
+        &self,
+        grouper: &Grouper,
+        section: &Section,
+        threads: usize,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let Lines { mut lines, wholes } = self.lines(grouper, section);
+        // A hierarchy's upper levels are sums of all rows.
+        if !self.is_hierarchy {
+            lines.retain(|line| self.is_shown(&line.sides, &wholes));
+            lines.truncate(self.most_rows.unwrap_or(usize::MAX));
+        }
+        let table = Table::new(self, &lines, &wholes);
+        let graphs = self.graphs(grouper, section, &lines, wholes[0].period, threads);
+        if self.is_hierarchy {
+            return hierarchy::print(&table, &lines, &graphs, out);
+        }
+        if !self.is_quiet {
+            table.print_headings(out)?;
+        }
+        for (line, graph) in lines.iter().zip(graphs) {
+            write!(out, "{}\n{graph}", table.line(line))?;
+        }
+        Ok(())
+    }
+
+    fn print_preamble(&self, profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+        let selection = &self.grouping.selection;
+        for (name, list) in [("comm", &selection.comms), ("dso", &selection.dsos), ("symbol", &selection.symbols)] {
+            if let [only] = &list[..] {
+                writeln!(out, "# {name}: {}", printable(only))?;
+            }
+        }
+        writeln!(out, "#\n# Total Lost Samples: {}", profile.ledger.lost())?;
+        if let filtered @ 1.. = profile.ledger.count(Loss::Filtered) {
+            writeln!(out, "# Total Dropped Samples: {filtered}")?;
+        }
+        writeln!(out, "#")
+    }
+
+    fn print_totals(&self, grouper: &Grouper, section: &Section, out: &mut dyn Write) -> io::Result<()> {
+        let total = if self.is_relative {
+            grouper.rows(&section.events()).iter().map(|row| row.weights.own).sum()
+        } else {
+            grouper.profile.total(&section.events())
+        };
+        let slices = self.time_slices.as_ref().map_or(String::new(), |text| format!(" (time slices: {text})"));
+        let label = if self.weighting == Weighting::MemoryLatency { "Total weight " } else { "Event count (approx.)" };
+        writeln!(out, "# Samples: {} of {}{slices}", abbreviate(total.samples), section.title)?;
+        writeln!(out, "# {label}: {}\n#", total.period)
+    }
+
+    /// The text of each line's call graph. `whole` is the period that shares are of.
+    fn graphs(&self, grouper: &Grouper, section: &Section, lines: &[Line], whole: f64, threads: usize) -> Vec<String> {
+        let profile = grouper.profile;
+        let mut graphs = vec![String::new(); lines.len()];
+        if self.graph.form == Form::None || !profile.has_stacks() {
+            return graphs;
+        }
+        // A lighter line has no branch to show, so its stacks need not be found.
+        let least = if self.graph.form == Form::Fractal { 0.0 } else { self.graph.least_period(whole) };
+        let heavy: Vec<usize> =
+            (0..lines.len()).filter(|index| lines[*index].sides[0].total.period as f64 >= least).collect();
+        let keys: Vec<_> = heavy.iter().map(|index| lines[*index].row.key).collect();
+        let order = self.call_order();
+        let occurrences = grouper.occurrences(&section.sides[0], &keys, order == Order::Caller);
+
+        let steps = Steps::new(profile, self.graph.by_line);
+        let builder = Builder { profile, classes: &steps.classes, order, threshold: self.graph.threshold(whole) };
+        let printer = GraphPrinter { style: &self.graph, steps: &steps, whole };
+        let starts_with_symbol = self.grouping.keys.first() == Some(&Key::Code(CodeKey::Symbol));
+        let texts = parallel::map(threads, heavy.iter().zip(&occurrences), |(index, occurrences)| {
+            let function = profile.frame(lines[*index].row.frame).function;
+            printer.text(&builder.build(occurrences), starts_with_symbol.then_some(function))
+        });
+        for (index, text) in heavy.into_iter().zip(texts) {
+            graphs[index] = text;
+        }
+        graphs
+    }
+}
+
+/// Like `12K`, with a blank in place of the letter for small numbers.
+pub fn abbreviate(mut number: u64) -> String {
+    let mut unit = ' ';
+    for larger in ['K', 'M', 'G'] {
+        if number > 1000 {
+            number /= 1000;
+            unit = larger;
+        }
+    }
+    format!("{number}{unit}")
+}

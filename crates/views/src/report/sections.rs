@@ -1,0 +1,151 @@
+//! The tables of a report, and the lines of each.
+
+use super::columns::{Column, Whole};
+use super::layout::Report;
+use foldhash::HashMap;
+use oxperf_analysis::profile::Profile;
+use oxperf_analysis::query::histogram::{Grouper, Row, RowWeights};
+use oxperf_format::metadata::EventIndex;
+use std::cmp::Ordering;
+
+/// One table of a report.
+pub struct Section {
+    /// Such as `event 'cycles'`.
+    pub title: String,
+    /// The events behind each of the figures that stand side by side.
+    pub sides: Vec<Vec<EventIndex>>,
+}
+
+/// Events that share a table.
+struct EventGroup {
+    name: String,
+    members: Vec<EventIndex>,
+}
+
+impl Section {
+    fn of_one(name: &str, events: Vec<EventIndex>) -> Self {
+        Self { title: format!("event '{name}'"), sides: vec![events] }
+    }
+
+    fn of_group(EventGroup { name, members }: &EventGroup, profile: &Profile) -> Self {
+        let names: Vec<&str> = members.iter().map(|member| &*profile.metadata.event(*member).name).collect();
+        let mut title = names.join(", ");
+        if !name.is_empty() {
+            title = format!("{} {{ {title} }}", name.replace("{anon_group}", "anon group"));
+        }
+        Self { title: format!("events '{title}'"), sides: members.iter().map(|member| vec![*member]).collect() }
+    }
+
+    /// Those of all its sides.
+    pub fn events(&self) -> Vec<EventIndex> {
+        self.sides.concat()
+    }
+}
+
+/// A row with its weights on each side.
+pub(crate) struct Line {
+    /// As the first side that has it gave it.
+    pub row: Row,
+    pub sides: Vec<RowWeights>,
+}
+
+/// The contents of a section.
+#[derive(Default)]
+pub(crate) struct Lines {
+    /// In the order to show.
+    pub lines: Vec<Line>,
+    /// By side: what percentages are shares of.
+    pub wholes: Vec<Whole>,
+}
+
+impl Report {
+    fn event_groups(&self, profile: &Profile) -> Vec<EventGroup> {
+        let recorded = profile.metadata.groups();
+        let mut groups = match self.joins_events {
+            Some(false) => Vec::new(),
+            Some(true) if recorded.is_empty() => {
+                vec![EventGroup { name: String::new(), members: profile.sampled_events().collect() }]
+            }
+            _ => recorded
+                .into_iter()
+                .map(|group| EventGroup { name: group.name, members: group.members.map(EventIndex::at).collect() })
+                .collect(),
+        };
+        groups.retain(|group| group.members.len() > 1);
+        groups
+    }
+
+    /// One for each event that has samples, or for each group of them.
+    pub fn sections(&self, profile: &Profile) -> Vec<Section> {
+        if self.merges_events {
+            return profile
+                .measures()
+                .into_iter()
+                .map(|measure| Section::of_one(&measure.name, measure.events))
+                .collect();
+        }
+        let groups = self.event_groups(profile);
+        let mut sections = Vec::new();
+        for event in profile.sampled_events() {
+            let Some(group) = groups.iter().find(|group| group.members.contains(&event)) else {
+                sections.push(Section::of_one(&profile.metadata.event(event).name, vec![event]));
+                continue;
+            };
+            let first_sampled = group.members.iter().find(|member| profile.totals[member.index()].samples > 0);
+            if first_sampled == Some(&event) {
+                sections.push(Section::of_group(group, profile));
+            }
+        }
+        sections
+    }
+
+    fn whole(&self, profile: &Profile, events: &[EventIndex], rows: &[Row]) -> Whole {
+        if self.is_relative {
+            return Whole {
+                period: rows.iter().map(|row| row.weights.own.period as f64).sum(),
+                latency: rows.iter().map(|row| row.weights.own_latency).sum(),
+            };
+        }
+        let shows_latency = self.columns.iter().any(Column::is_latency);
+        Whole {
+            period: profile.total(events).period as f64,
+            latency: if shows_latency { profile.sums_of(events).map(|sum| profile.latency(sum)).sum() } else { 0.0 },
+        }
+    }
+
+    /// Figures go from the largest down, and keys from the first up.
+    fn compare(&self, a: &Line, b: &Line, whole: Whole) -> Ordering {
+        for column in &self.order {
+            let order = match column {
+                Column::Figure(figure) => figure.value(&b.sides[0], whole).total_cmp(&figure.value(&a.sides[0], whole)),
+                Column::Key(key) => {
+                    self.cell_index(key).map_or(Ordering::Equal, |index| a.row.cells[index].cmp(&b.row.cells[index]))
+                }
+            };
+            if order.is_ne() {
+                return order;
+            }
+        }
+        Ordering::Equal
+    }
+
+    pub(crate) fn lines(&self, grouper: &Grouper, section: &Section) -> Lines {
+        let mut lines = Vec::new();
+        let mut wholes = Vec::new();
+        let mut positions = HashMap::default();
+        for (side, events) in section.sides.iter().enumerate() {
+            let rows = grouper.rows(events);
+            wholes.push(self.whole(grouper.profile, events, &rows));
+            for row in rows {
+                let weights = row.weights;
+                let position = *positions.entry(row.key).or_insert(lines.len());
+                if position == lines.len() {
+                    lines.push(Line { row, sides: vec![RowWeights::default(); section.sides.len()] });
+                }
+                lines[position].sides[side] = weights;
+            }
+        }
+        lines.sort_by(|a, b| self.compare(a, b, wholes[0]));
+        Lines { lines, wholes }
+    }
+}

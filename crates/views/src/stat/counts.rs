@@ -1,0 +1,109 @@
+//! The counts to show, and the figures that follow from them.
+
+use super::layout::{Entry, Stat};
+use oxperf_analysis::counts::{CountTable, mean_and_error};
+use oxperf_events::metric::PlannedMetric;
+use oxperf_format::stat::Count;
+use std::ops::Range;
+use std::time::Duration;
+
+/// When the counts are from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Moment {
+    /// From the start to the end.
+    Whole,
+    /// From the interval that ended so long after the start.
+    Interval(Duration),
+    /// The whole, after intervals.
+    Summary,
+}
+
+/// The counts to show: of one run, or of each of several.
+#[derive(Clone, Copy)]
+pub struct Counts<'a> {
+    /// At least one.
+    pub runs: &'a [CountTable],
+    /// Empty unless every event was counted for each.
+    pub cgroups: &'a [String],
+    /// Whether an event has a counter at a place.
+    pub applies: &'a dyn Fn(usize, usize) -> bool,
+    /// When they are from.
+    pub moment: Moment,
+}
+
+/// One aggregate of CPUs or threads, in one cgroup.
+#[derive(Clone, Copy)]
+pub(super) struct Scope {
+    pub aggregate: usize,
+    pub cgroup: usize,
+}
+
+/// One entry's count in one scope, as a mean over the runs.
+#[derive(Clone, Copy)]
+pub(super) struct MeanCount {
+    /// In the event's own unit, before its scale.
+    pub value: f64,
+    /// The standard error, in percent.
+    pub spread: Option<f64>,
+    pub running: u64,
+    pub running_percent: f64,
+    pub is_counted: bool,
+}
+
+impl Counts<'_> {
+    /// The first run, whose aggregates are those of all.
+    pub(super) fn table(&self) -> &CountTable {
+        &self.runs[0]
+    }
+
+    /// Counts that are not by cgroup are all in the first.
+    pub(super) fn cgroup_indices(&self) -> Range<usize> {
+        0..self.cgroups.len().max(1)
+    }
+
+    pub(super) fn cgroup_name<'a>(&'a self, entry: &'a Entry, scope: Scope) -> Option<&'a str> {
+        self.cgroups.get(scope.cgroup).or(entry.cgroup.as_ref()).map(String::as_str)
+    }
+
+    pub(super) fn mean(&self, entry: &Entry, scope: Scope) -> MeanCount {
+        let counts = self.runs.iter().map(|run| count_in_run(run, entry, scope));
+        let (value, error) = mean_and_error(counts.clone().map(|count| count.value as f64));
+        let Count { enabled, running, .. } = counts.fold(Count::default(), Count::plus);
+        let spread = if value > 0.0 { 100.0 * error / value } else { 0.0 };
+        MeanCount {
+            value,
+            spread: (self.runs.len() > 1).then_some(spread),
+            running: running / self.runs.len() as u64,
+            running_percent: if running == enabled { 100.0 } else { 100.0 * running as f64 / enabled as f64 },
+            is_counted: entry.is_supported && (running > 0 || entry.is_tool),
+        }
+    }
+
+    /// How many of an aggregate's places count an entry.
+    pub(super) fn counters(&self, entry: &Entry, aggregate: usize) -> usize {
+        if entry.is_tool {
+            return usize::from(aggregate == 0);
+        }
+        let places = &self.table().aggregates[aggregate].places;
+        places.iter().filter(|place| entry.events.iter().any(|event| (self.applies)(*event, **place))).count()
+    }
+
+    /// `None` where something that it needs was not counted, or it divides by zero.
+    pub(super) fn metric(&self, stat: &Stat, metric: &PlannedMetric, scope: Scope) -> Option<f64> {
+        let value_of = |entry: &Entry| {
+            let mean = self.mean(entry, scope);
+            mean.is_counted.then_some(mean.value * entry.scale_for_programs())
+        };
+        let input = |input: usize| {
+            let values = stat.metric_inputs[input].iter().filter_map(|entry| value_of(&stat.entries[*entry]));
+            values.reduce(|sum, value| sum + value).unwrap_or(f64::NAN)
+        };
+        Some(metric.expression.evaluate(&input) * metric.scale).filter(|value| value.is_finite())
+    }
+}
+
+pub(super) fn count_in_run(run: &CountTable, entry: &Entry, Scope { aggregate, cgroup }: Scope) -> Count {
+    let count =
+        |event: &usize| if entry.is_tool { run.of_whole_run(*event) } else { run.get(aggregate, cgroup, *event) };
+    entry.events.iter().map(count).fold(Count::default(), Count::plus)
+}

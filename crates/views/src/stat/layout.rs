@@ -1,0 +1,96 @@
+//! What `stat` shows, and in which style.
+
+use oxperf_events::metric::PlannedMetric;
+
+/// Who the text is for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Style {
+    /// Aligned columns.
+    #[default]
+    Human,
+    /// With the separator.
+    Csv(String),
+    /// One object a line.
+    Json,
+}
+
+/// A line of the output. Several counters make one where an event exists on several uncore PMUs.
+#[derive(Clone, Debug, Default)]
+pub struct Entry {
+    /// As the user wrote it.
+    pub name: String,
+    /// Such as `msec`; empty for a plain number.
+    pub unit: String,
+    /// The factor that leads to that unit.
+    pub scale: f64,
+    /// The counters that it is the sum of.
+    pub events: Vec<usize>,
+    /// Whether any of them could be opened.
+    pub is_supported: bool,
+    /// Measured once for the whole run, not at each place.
+    pub is_tool: bool,
+    /// Counted only for the sake of a metric.
+    pub is_hidden: bool,
+    /// That of `-G`.
+    pub cgroup: Option<String>,
+    /// Indices of the metrics that are shown beside it.
+    pub metrics: Vec<usize>,
+}
+
+/// What is counted and how it is shown.
+#[derive(Clone, Debug, Default)]
+pub struct Stat {
+    /// Who the text is for.
+    pub style: Style,
+    /// In the order of their lines.
+    pub entries: Vec<Entry>,
+    /// What is worked out from the counts.
+    pub metrics: Vec<PlannedMetric>,
+    /// The entries that make up each event that metrics refer to.
+    pub metric_inputs: Vec<Vec<usize>>,
+    /// Whether each aggregate has one line, with nothing but the metrics.
+    pub is_metric_only: bool,
+    /// Set between groups of three digits.
+    pub thousands: String,
+    /// Whether CSV's summary lines start with the word.
+    pub marks_summary: bool,
+}
+
+impl Entry {
+    /// What metrics and Prometheus multiply its count by: they take clocks in nanoseconds, but other events in their unit.
+    pub(super) fn scale_for_programs(&self) -> f64 {
+        if self.unit == "msec" { 1.0 } else { self.scale }
+    }
+
+    /// How many digits its count has after the point, for people.
+    pub(super) fn decimals(&self) -> usize {
+        if self.scale.fract() == 0.0 { 0 } else { 2 }
+    }
+}
+
+impl Stat {
+    /// A number with a point, whatever the locale, and with its thousands set apart if that is wanted.
+    pub(super) fn number(&self, value: f64, decimals: usize) -> String {
+        let mut text = format!("{value:.decimals$}");
+        if self.style == Style::Human && !self.thousands.is_empty() {
+            let mut position = text.find('.').unwrap_or(text.len());
+            while position > 3 {
+                position -= 3;
+                text.insert_str(position, &self.thousands);
+            }
+        }
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thousands_are_set_apart_only_for_people() {
+        let stat = Stat { thousands: ",".to_owned(), ..Stat::default() };
+        assert_eq!([999.0, 1000.0, 123_456.5].map(|value| stat.number(value, 1)), ["999.0", "1,000.0", "123,456.5"]);
+        assert_eq!(Stat { style: Style::Json, ..stat }.number(1000.0, 0), "1000");
+    }
+}
