@@ -1,17 +1,28 @@
+//! Reading a recording, sample by sample.
+
 use crate::{Error, Result};
 use oxperf_analysis::code::FULL_DETAIL;
 use oxperf_analysis::engine::FrameCounts;
-use oxperf_analysis::feed::Observation;
+use oxperf_analysis::feed::{Batch, Observation};
 use oxperf_analysis::stacks::{Resolver, Site};
 use oxperf_analysis::{Analysis, Options};
+use oxperf_base::{Address, Cpu, Loss, Pid, Tid};
 use oxperf_format::read::Reader;
-use oxperf_format::sample::{Origin, UNKNOWN};
+use oxperf_format::sample::Origin;
 use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// The samples of a `perf.data` file, in time order. Damage is skipped: see [`Recording::warnings`].
+/// The samples of a `perf.data` file, in time order. Damage is skipped, and counted. To ask afterwards what is missing,
+/// iterate by reference:
+///
+/// ```no_run
+/// let mut recording = oxperf::Recording::open("perf.data")?;
+/// let samples = recording.by_ref().count();
+/// println!("{samples} samples, {} lost, {} damaged", recording.lost(), recording.damaged_samples());
+/// # Ok::<(), oxperf::Error>(())
+/// ```
 pub struct Recording {
     analysis: Analysis,
     resolver: Resolver,
@@ -32,7 +43,7 @@ pub struct Sample {
 /// One call on a stack. Its names are looked up once for each address, and control characters in them are escaped.
 #[derive(Clone)]
 pub struct Frame {
-    address: u64,
+    address: Address,
     site: Arc<Site>,
     /// Counts outwards through the functions that were inlined at the site.
     level: usize,
@@ -50,6 +61,27 @@ impl Recording {
         self.analysis.quality().warnings().iter().map(ToString::to_string).collect()
     }
 
+    /// The samples and other records that were lost while the recording was made. It can grow until all is read.
+    pub fn lost(&self) -> u64 {
+        self.analysis.ledger().lost()
+    }
+
+    /// The samples that could not be decoded, so far, and those that were left out for that when the file was copied.
+    /// Where damage hides the bounds of records, nobody can count them, and only [`Self::warnings`] tells of it.
+    pub fn damaged_samples(&self) -> u64 {
+        let ledger = self.analysis.ledger();
+        ledger.count(Loss::DamagedSample).saturating_add(ledger.count(Loss::LeftOutOfCopy))
+    }
+
+    fn decode(&mut self, batch: &Batch) {
+        for observation in batch.observations() {
+            let sample = self.sample(&observation);
+            self.ready.push_back(sample);
+        }
+        // The caller may stop early, and should still be warned of the stacks that it has seen.
+        self.analysis.retire(&mut self.resolver);
+    }
+
     fn sample(&mut self, observation: &Observation) -> Sample {
         let leaf = self.resolver.leaf(observation);
         self.resolver.resolve_stack(observation);
@@ -58,7 +90,7 @@ impl Recording {
         for place in places {
             let site = self.resolver.sites().get(place.site);
             stack.extend((0..=site.naming(FULL_DETAIL).inlines.len()).map(|level| Frame {
-                address: place.address.0,
+                address: place.address,
                 site: site.clone(),
                 level,
             }));
@@ -81,23 +113,17 @@ impl Iterator for Recording {
 
     fn next(&mut self) -> Option<Result<Sample>> {
         while self.ready.is_empty() && !self.is_over {
-            let batch = self.analysis.next_batch();
-            self.is_over = !matches!(batch, Ok(Some(_)));
-            match batch {
-                Ok(Some(batch)) => {
-                    self.ready =
-                        batch.items.iter().filter_map(|item| Some(self.sample(&batch.observe(item)?))).collect()
+            match self.analysis.next_batch() {
+                Ok(Some(batch)) => self.decode(&batch),
+                Ok(None) => self.is_over = true,
+                Err(error) => {
+                    self.is_over = true;
+                    return Some(Err(Error(error)));
                 }
-                Ok(None) => self.analysis.retire(&mut self.resolver),
-                Err(error) => return Some(Err(Error(error))),
             }
         }
         self.ready.pop_front().map(Ok)
     }
-}
-
-fn known(id: u32) -> Option<u32> {
-    (id != UNKNOWN).then_some(id)
 }
 
 impl Sample {
@@ -113,22 +139,22 @@ impl Sample {
 
     /// Its process, if that was recorded.
     pub fn pid(&self) -> Option<u32> {
-        known(self.origin.pid.0)
+        self.origin.pid.known().map(|Pid(pid)| pid)
     }
 
     /// Its thread, if that was recorded.
     pub fn tid(&self) -> Option<u32> {
-        known(self.origin.tid.0)
+        self.origin.tid.known().map(|Tid(tid)| tid)
     }
 
     /// Its CPU, if that was recorded.
     pub fn cpu(&self) -> Option<u32> {
-        known(self.origin.cpu.0)
+        self.origin.cpu.known().map(|Cpu(cpu)| cpu)
     }
 
     /// On the recording's clock; zero if that was not recorded.
     pub fn time(&self) -> Duration {
-        Duration::from_nanos(self.origin.time.0)
+        self.origin.time.into()
     }
 
     /// How many events it stands for. Clocks count nanoseconds.
@@ -145,7 +171,7 @@ impl Sample {
 impl Frame {
     /// In the process or the kernel. Inlined frames share it with the function around them.
     pub fn address(&self) -> u64 {
-        self.address
+        self.address.0
     }
 
     /// The path of its program or library, or a name such as `[kernel.kallsyms]`.

@@ -3,6 +3,7 @@
 mod quality;
 mod text;
 mod turns;
+mod warnings;
 
 pub use quality::{FrameCounts, Quality};
 pub use text::{BatchPrinter, TextView, Walk};
@@ -272,7 +273,8 @@ impl Analysis {
 
     /// The times of the first and the last sample, found by reading them all.
     pub fn time_span(&self) -> Result<RangeInclusive<Nanos>> {
-        let (mut first, mut last) = (Nanos::MAX, Nanos::ZERO);
+        let mut first = Nanos::MAX;
+        let mut last = Nanos::ZERO;
         self.run_sequentially(|_, batch| {
             for observation in batch.observations() {
                 first = first.min(observation.sample.origin.time);

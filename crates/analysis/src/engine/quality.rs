@@ -1,23 +1,16 @@
-//! How far a result can be trusted, and what would make it better. What it says of losses, it reads from the ledger.
+//! The evidence of how far a result can be trusted. What it says of losses, it reads from the ledger.
 
 use crate::code::Module;
 use crate::feed::Feed;
 use crate::stacks::Site;
-use oxperf_base::{Diagnostic, Error, Ledger, Loss, Result, StackCounts};
+use oxperf_base::{Error, Ledger, Loss, Result, StackCounts};
 use oxperf_format::features::feature;
 use oxperf_format::record::kind;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// Below this share of stacks or frames a flaw is not worth a warning: every recording has a few.
-const NOTABLE_PERCENT: f64 = 2.0;
-/// Nor are fewer stacks than this, in a short recording.
-const NOTABLE_STACKS: u64 = 3;
-/// Most programs use some stripped library.
-const NOTABLE_STRIPPED_PERCENT: f64 = 10.0;
-/// Frame pointers are always missing in a few leaf functions.
-const NOTABLE_CHAIN_PERCENT: f64 = 20.0;
-const MOST_LISTED: usize = 8;
+/// Of files or of skipped things, in one message.
+pub(super) const MOST_LISTED: usize = 8;
 
 /// The frames that a view has shown, each as often as it was sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,15 +40,15 @@ pub struct Quality {
     recording: String,
     holds_counts: bool,
     has_sound_samples: bool,
-    is_unwound_by_recorder: bool,
-    frames: FrameCounts,
+    pub(super) is_unwound_by_recorder: bool,
+    pub(super) frames: FrameCounts,
     /// What was skipped because we do not know or do not decode it.
     skipped: Vec<String>,
     /// The sampled modules that are missing or damaged.
-    flawed_modules: Vec<Arc<Module>>,
+    pub(super) flawed_modules: Vec<Arc<Module>>,
 }
 
-fn percent(part: u64, total: u64) -> f64 {
+pub(super) fn percent(part: u64, total: u64) -> f64 {
     100.0 * part as f64 / total.max(1) as f64
 }
 
@@ -154,49 +147,6 @@ impl Quality {
         Error::new(format!("{} {cause}", self.recording)).help(cure)
     }
 
-    /// What makes the result incomplete or wrong, the gravest first.
-    pub fn warnings(&self) -> Vec<Diagnostic> {
-        let mut warnings: Vec<_> = self.damage.iter().map(Diagnostic::without_help).collect();
-        if let lost @ 1.. = self.ledger.lost() {
-            let share = self.ledger.percent_lost(lost, self.samples);
-            warnings.push(Diagnostic::new(
-                format!(
-                    "{lost} samples or other records ({share:.1}%) were lost while recording, so totals are incomplete"
-                ),
-                "record at a lower rate (`-F`), or if a ring was full, with larger ones (`-m 8M`)",
-            ));
-        }
-        for (cause, what, cure) in [
-            (
-                Loss::LeftOutOfCopy,
-                "damaged samples were left out when this recording was copied, so totals are incomplete",
-                "copy it again from a sound original",
-            ),
-            (
-                Loss::NotOrdered,
-                "records were read before their order was certain, since too much had to be held; some may have the wrong thread name or maps",
-                "record for a shorter time, or with `--switch-output`",
-            ),
-            (
-                Loss::StackOverLimit,
-                "stacks were shortened by `--max-stack`, so they lack their outer callers",
-                "raise it, or leave it out",
-            ),
-            (
-                Loss::FileNotKept,
-                "mappings were of files that the recorder could not hold on to, so their names depend on the files staying as they were",
-                "run `oxperf archive` before they change",
-            ),
-        ] {
-            if let count @ 1.. = self.ledger.count(cause) {
-                warnings.push(Diagnostic::new(format!("{count} {what}"), cure));
-            }
-        }
-        warnings.extend(self.chain_warning().or_else(|| self.unwinding_warning()));
-        warnings.extend(self.name_warning());
-        warnings
-    }
-
     /// What is worth knowing, but leaves the result sound.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
@@ -231,80 +181,6 @@ impl Quality {
             }
         }
         details.iter().map(|detail| format!("{}: {detail}", self.recording)).collect()
-    }
-
-    fn chain_warning(&self) -> Option<Diagnostic> {
-        let share = percent(self.ledger.chained.broken, self.ledger.chained.total());
-        let cause = format!(
-            "{share:.0}% of stacks have no callers or false ones, because their code was built without frame pointers"
-        );
-        (share >= NOTABLE_CHAIN_PERCENT).then(|| Diagnostic::new(cause, "record with `--call-graph auto`"))
-    }
-
-    fn unwinding_warning(&self) -> Option<Diagnostic> {
-        let StackCounts { cut, broken, skipped, .. } = self.ledger.unwound;
-        let share = |count| percent(count, self.ledger.unwound.total());
-        let flawed = cut.saturating_add(broken).saturating_add(skipped);
-        if share(flawed) < NOTABLE_PERCENT || flawed < NOTABLE_STACKS {
-            return None;
-        }
-        let mut flaws = Vec::new();
-        for (count, flaw) in
-            [(cut, "cut short"), (broken, "broken"), (skipped, "not unwound, because the recorder fell behind")]
-        {
-            if count > 0 {
-                flaws.push(format!("{:.1}% of stacks are {flaw}", share(count)));
-            }
-        }
-        let cure = if skipped > cut.max(broken) {
-            "record at a lower rate (`-F`)"
-        } else if broken > cut {
-            "unwinding needs every file of the recording, built with unwind tables or frame pointers"
-        } else if self.is_unwound_by_recorder {
-            "they are deeper than the largest snapshot; build with frame pointers, which carry unwinding on"
-        } else {
-            "they are deeper than the stack snapshot; record with `--call-graph auto`"
-        };
-        Some(Diagnostic::new(flaws.join(", and "), cure))
-    }
-
-    fn name_warning(&self) -> Option<Diagnostic> {
-        let share = percent(self.frames.unnamed, self.frames.total);
-        let any = |test: fn(&Module) -> bool| self.flawed_modules.iter().any(|module| test(module));
-        // Any executable anonymous memory looks like a JIT compiler without a map, so that alone is no flaw.
-        let has_flawed_file = any(|module| !module.is_jit() || module.damage().is_some());
-        let notable = if self.flawed_modules.is_empty() { NOTABLE_STRIPPED_PERCENT } else { NOTABLE_PERCENT };
-        if share < notable && !has_flawed_file {
-            return None;
-        }
-        let mut cause = format!("{share:.1}% of frames have no name");
-        for module in self.flawed_modules.iter().take(MOST_LISTED) {
-            let why = module.missing().map(ToString::to_string).or(module.damage().map(str::to_owned));
-            cause += &format!("\n  {}: {}", module.path, why.unwrap_or_default());
-        }
-        if let more @ 1.. = self.flawed_modules.len().saturating_sub(MOST_LISTED) {
-            cause += &format!("\n  and {more} more files");
-        }
-        let mut cures = Vec::new();
-        if any(|module| !module.is_kernel() && !module.is_jit()) {
-            cures.push("run `oxperf archive` where the recording was made, or point `--symfs DIR` or DEBUGINFOD_URLS at the right files");
-        }
-        if any(Module::is_kernel) {
-            cures.push("kernel names need root on the same kernel, `--kallsyms FILE` or `--vmlinux FILE`");
-        }
-        if any(Module::is_jit) {
-            cures.push(
-                "JIT code is named only if its runtime is asked to: `node --perf-prof`, \
-                 `java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer`, `python -X perf`",
-            );
-        }
-        if self.flawed_modules.is_empty() {
-            cures.push(
-                "the files are stripped; install their debug symbols, set DEBUGINFOD_URLS, or build without stripping",
-            );
-        }
-        // Each kind of file has its own cure, on a line of its own.
-        Some(Diagnostic::new(cause, cures.join("\nhelp: ")))
     }
 }
 

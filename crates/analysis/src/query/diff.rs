@@ -133,9 +133,11 @@ impl Comparison {
     /// A number of samples is taken to vary as a Poisson count does. The bound on the deviation is the normal tail's,
     /// with the false alarms divided among all rows.
     pub fn is_noise(&self, weights: &[Weight], side: usize, is_absolute: bool) -> bool {
-        let (mut change, mut variance) = (0.0, 0.0);
+        let mut change = 0.0;
+        let mut variance = 0.0;
         for (side, sign) in [(0, -1.0), (side, 1.0)] {
-            let (weight, total) = (weights[side], self.totals[side]);
+            let weight = weights[side];
+            let total = self.totals[side];
             let scale = if is_absolute { 1.0 } else { 1.0 / total.period.max(1) as f64 };
             let amount = weight.period as f64 * scale;
             let typical = total.period as f64 * scale / total.samples.max(1) as f64;

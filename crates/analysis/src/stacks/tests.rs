@@ -157,6 +157,9 @@ fn registers_are_read_by_the_recorded_machine_and_the_tasks_word_size() {
     assert_eq!(unwind(narrow), (vec![JIT, JIT + 8], Some(End::Broken)));
     with_sample(whole_stack(), |sample, space| {
         assert_eq!(Unwinder::new("riscv64").unwind(sample, space), None);
+        let mut of_kernel_thread = *sample;
+        of_kernel_thread.user_registers.abi = 0;
+        assert_eq!(Unwinder::new("x86_64").unwind(&of_kernel_thread, space), None);
         let mut on_arm = *sample;
         // There the stack pointer and the instruction pointer are the last two.
         on_arm.user_registers.mask = 1 << 29 | 0b11 << 31;

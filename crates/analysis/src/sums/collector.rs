@@ -240,15 +240,27 @@ impl Collector {
 mod tests {
     use super::*;
 
+    const SUM: Sum = Sum {
+        weight: Weight { samples: 1, period: 1 },
+        context: ContextId(0),
+        leaf: SiteId(0),
+        event: EventIndex(0),
+        stack_start: 0,
+        stack_length: 1,
+    };
+
+    #[test]
+    fn stacks_that_differ_in_one_frame_mostly_differ_in_their_hashes() {
+        let hashes: foldhash::HashSet<u32> = (0..1000).map(|site| hash_of(&SUM, &[SiteId(1), SiteId(site)])).collect();
+        assert!(hashes.len() > 990);
+    }
+
     #[test]
     fn sums_whose_hashes_collide_stay_apart() {
-        let weight = Weight { samples: 1, period: 1 };
-        let (context, leaf, event) = (ContextId(0), SiteId(0), EventIndex(0));
-        let sum = Sum { weight, context, leaf, event, stack_start: 0, stack_length: 1 };
         let mut collector = Collector::default();
-        assert_eq!(collector.add(sum, &[SiteId(1)], 7), 0);
-        assert_eq!(collector.add(sum, &[SiteId(2)], 7), 1);
-        assert_eq!(collector.add(Sum { event: EventIndex(1), ..sum }, &[SiteId(1)], 7), 2);
-        assert_eq!(collector.add(sum, &[SiteId(2)], 7), 1);
+        assert_eq!(collector.add(SUM, &[SiteId(1)], 7), 0);
+        assert_eq!(collector.add(SUM, &[SiteId(2)], 7), 1);
+        assert_eq!(collector.add(Sum { event: EventIndex(1), ..SUM }, &[SiteId(1)], 7), 2);
+        assert_eq!(collector.add(SUM, &[SiteId(2)], 7), 1);
     }
 }

@@ -61,6 +61,12 @@ mod tests {
     use super::*;
 
     #[test]
+    fn hashes_spread_over_the_whole_table_in_their_order() {
+        let table = SumIndex { slots: vec![VACANT; 1024], count: 0 };
+        assert_eq!([0, 1 << 31, u32::MAX].map(|hash| table.home(hash)), [0, 512, 1023]);
+    }
+
+    #[test]
     fn sums_with_equal_hashes_stay_apart_as_it_grows() {
         let mut table = SumIndex::default();
         let hash = |sum: u32| !(sum / 3).wrapping_mul(2_654_435_761);

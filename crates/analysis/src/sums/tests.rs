@@ -127,9 +127,11 @@ fn a_memory_access_counts_for_its_latency() {
 #[test]
 fn decay_takes_an_eighth_and_forgets_what_is_far_below_one_sample() {
     // The mean period is 800, so a sum must keep more than 100.
-    let mut stacks = vec![("main;leaf", 952); 9];
-    stacks.extend([("work", 116), ("parse", 115), ("bare", 801)]);
-    let recording = Recording::of_stacks(&stacks);
+    let mut recording = Recording::of_program("app");
+    recording.add(SampleSpec { tid: APP + 1, ..sample("parse", 115) });
+    for (stack, period) in [("main;leaf", 952); 9].into_iter().chain([("work", 116), ("bare", 801)]) {
+        recording.add(sample(stack, period));
+    }
     let analysis = recording.analysis(1);
     let mut collector = Collector::default();
     let batch = analysis.next_batch().unwrap().unwrap();

@@ -2,7 +2,7 @@
 
 use oxperf_base::{Error, Result};
 use oxperf_capture::driver::{Driver, Happening};
-use oxperf_views::browser::{Browser, Terminal, Wakeup};
+use oxperf_views::browser::{Awaited, Browser, Terminal};
 use std::fs::File;
 use std::sync::Arc;
 
@@ -27,9 +27,9 @@ pub fn browse(mut browser: Browser, keyboard: File) -> Result<()> {
     let mut terminal = take_over(keyboard, &mut driver)?;
     browser.run(&mut terminal, || {
         Ok(match driver.wait()? {
-            Some(Happening::Ready(_)) => Wakeup::Keys,
-            Some(_) => Wakeup::Other,
-            None => Wakeup::Stop,
+            Some(Happening::Ready(_)) => Awaited::Keys,
+            Some(_) => Awaited::Other,
+            None => Awaited::Stop,
         })
     })?;
     // Freeing millions of names one by one would only delay the exit.

@@ -11,6 +11,7 @@ mod exploring;
 mod first_release;
 mod interface;
 mod names;
+mod reading;
 mod recording;
 mod runtimes;
 mod screens;

@@ -10,9 +10,9 @@ use crate::report::{Column, Figure};
 use oxperf_analysis::query::callgraph::Order;
 use oxperf_base::Result;
 
-/// Why the caller's wait has ended.
+/// What the caller's wait has brought.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Wakeup {
+pub enum Awaited {
     /// The keyboard can be read.
     Keys,
     /// Something else, such as a new size of the window.
@@ -23,13 +23,13 @@ pub enum Wakeup {
 
 impl Browser {
     /// Draws and follows keys until the user leaves, or `wait` says so.
-    pub fn run(&mut self, terminal: &mut Terminal, mut wait: impl FnMut() -> Result<Wakeup>) -> Result<()> {
+    pub fn run(&mut self, terminal: &mut Terminal, mut wait: impl FnMut() -> Result<Awaited>) -> Result<()> {
         loop {
             self.draw(terminal)?;
             let keys = match wait()? {
-                Wakeup::Keys => terminal.read_keys(),
-                Wakeup::Other => continue,
-                Wakeup::Stop => return Ok(()),
+                Awaited::Keys => terminal.read_keys(),
+                Awaited::Other => continue,
+                Awaited::Stop => return Ok(()),
             };
             for key in keys {
                 if !self.press(key) {

@@ -11,6 +11,6 @@ mod state;
 mod terminal;
 mod zoom;
 
-pub use keys::Wakeup;
+pub use keys::Awaited;
 pub use state::Browser;
 pub use terminal::{Key, Terminal};

@@ -1,9 +1,9 @@
 //! What a report shows of a profile, and how.
 
 use super::columns::{Column, Figure, Whole};
-use super::style::{Form, GraphStyle};
+use super::style::GraphStyle;
 use oxperf_analysis::query::callgraph::Order;
-use oxperf_analysis::query::histogram::{CodeKey, Grouping, Key, RowWeights};
+use oxperf_analysis::query::histogram::{Grouping, Key, RowWeights};
 use oxperf_analysis::sums::Weighting;
 
 /// The tables of a profile, for text and for the browser.
@@ -51,22 +51,6 @@ impl Report {
         columns.push(Column::Figure(Figure::Overhead));
         columns.extend(grouping.keys.iter().cloned().map(Column::Key));
         Self { columns, grouping, ..Self::default() }
-    }
-
-    /// The `count` functions that matter most, without call graphs.
-    pub fn of_hottest_functions(count: usize, is_wall_clock: bool) -> Self {
-        let keys = vec![Key::Code(CodeKey::Dso), Key::Code(CodeKey::Symbol)];
-        let mut columns = vec![Column::Figure(Figure::Overhead), Column::Figure(Figure::Children)];
-        columns.extend(keys.iter().cloned().map(Column::Key));
-        Self {
-            columns,
-            // A thread that waits is always in the scheduler, so there it is the callers that tell.
-            order: vec![Column::Figure(if is_wall_clock { Figure::Children } else { Figure::Overhead })],
-            grouping: Grouping { keys, children: true, hide_kernel: is_wall_clock, ..Grouping::default() },
-            graph: GraphStyle { form: Form::None, ..GraphStyle::default() },
-            most_rows: Some(count),
-            ..Self::default()
-        }
     }
 
     /// Which way call graphs grow.

@@ -8,7 +8,7 @@ use super::steps::Steps;
 use super::style::Form;
 use super::table::Table;
 use oxperf_analysis::parallel;
-use oxperf_analysis::profile::{Measure, Profile};
+use oxperf_analysis::profile::Profile;
 use oxperf_analysis::query::callgraph::{Builder, Order};
 use oxperf_analysis::query::histogram::{CodeKey, Grouper, Key};
 use oxperf_analysis::sums::Weighting;
@@ -31,35 +31,6 @@ impl Report {
             writeln!(out, "\n")?;
         }
         Ok(())
-    }
-
-    /// Every section under a single line, as `top` prints them again and again.
-    pub fn print_live(&self, profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
-        let lost = profile.ledger.lost();
-        let sections = self.sections(profile);
-        if sections.is_empty() {
-            return writeln!(out, "# Samples: 0, lost: {lost}");
-        }
-        let grouper = Grouper::new(profile, &self.grouping, 1);
-        for section in &sections {
-            let samples = abbreviate(profile.total(&section.events()).samples);
-            writeln!(out, "# Samples: {samples} of {}, lost: {lost}\n#", section.title)?;
-            self.print_section(&grouper, section, 1, out)?;
-        }
-        Ok(())
-    }
-
-    /// The table of one measure, under its number of samples.
-    pub fn print_measure(
-        &self,
-        profile: &Profile,
-        measure: &Measure,
-        threads: usize,
-        out: &mut dyn Write,
-    ) -> io::Result<()> {
-        writeln!(out, "\n# {} samples of {}\n#", profile.total(&measure.events).samples, measure.name)?;
-        let section = Section { title: measure.name.clone(), sides: vec![measure.events.clone()] };
-        self.print_section(&Grouper::new(profile, &self.grouping, threads), &section, threads, out)
     }
 
     /// One table, with its headings and its call graphs.
