@@ -54,7 +54,8 @@ impl Archive {
     }
 
     fn tool(&self, name: &str) -> Command {
-        let (state, arch) = (self.state.display(), &self.arch);
+        let state = self.state.display();
+        let arch = &self.arch;
         let options = [
             format!("Dir::Etc::sourcelist={state}/sources.list"),
             format!("Dir::Etc::sourceparts={state}/parts"),

@@ -33,9 +33,12 @@ fn try_alone(binary: &Path) -> Result<()> {
 }
 
 fn debian_package(binary: &Path, out: &Path) -> Result<()> {
-    let (tree, arch) = (empty_folder("dist-tree")?, command("dpkg --print-architecture").read()?);
+    let tree = empty_folder("dist-tree")?;
+    let arch = command("dpkg --print-architecture").read()?;
     install(binary, &tree.join("usr/bin/oxperf"))?;
-    DOCUMENTS.iter().try_for_each(|name| copy(&root().join(name), &tree.join("usr/share/doc/oxperf").join(name)))?;
+    for name in DOCUMENTS {
+        copy(&root().join(name), &tree.join("usr/share/doc/oxperf").join(name))?;
+    }
     let pages = folder("dist-tree/usr/share/man/man1")?;
     std::process::Command::new(binary).args(["help", "--man-pages"]).arg(&pages).run()?;
     command("gzip -9nr").arg(&pages).run()?;
@@ -60,10 +63,13 @@ fn debian_package(binary: &Path, out: &Path) -> Result<()> {
 
 pub fn run() -> Result<()> {
     apt::install("binutils")?;
-    let (out, name) = (empty_folder("dist")?, format!("oxperf-{VERSION}-{}-linux", std::env::consts::ARCH));
+    let out = empty_folder("dist")?;
+    let name = format!("oxperf-{VERSION}-{}-linux", std::env::consts::ARCH);
     debian_package(&cargo::release_binary()?, &out)?;
     install(&static_binary()?, &out.join(&name).join("oxperf"))?;
-    DOCUMENTS.iter().try_for_each(|document| copy(&root().join(document), &out.join(&name).join(document)))?;
+    for document in DOCUMENTS {
+        copy(&root().join(document), &out.join(&name).join(document))?;
+    }
     command(&format!("tar --owner 0 --group 0 -czf {name}.tar.gz {name}")).current_dir(&out).run()?;
     if cfg!(target_arch = "x86_64") {
         try_alone(&out.join(&name).join("oxperf"))?;

@@ -76,7 +76,9 @@ pub fn find(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<PathB
 
 /// Copies a file, making the folders that it goes into.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
-    to.parent().map(std::fs::create_dir_all).transpose()?;
+    if let Some(parent) = to.parent() {
+        std::fs::create_dir_all(parent)?;
+    }
     std::fs::copy(from, to).map(drop).with_context(|| format!("cannot copy {}", from.display()))
 }
 

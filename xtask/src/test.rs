@@ -12,7 +12,8 @@ const PACKAGES: &str = "binutils chromium curl debuginfod dwz g++ golang-go libc
 fn install_tools() -> Result<()> {
     // These often come from elsewhere than Debian.
     let unless_there = |program: &str, package| if command(program).output().is_ok() { "" } else { package };
-    let (java, node) = (unless_there("javac -version", "default-jdk-headless"), unless_there("npm -v", "npm"));
+    let java = unless_there("javac -version", "default-jdk-headless");
+    let node = unless_there("npm -v", "npm");
     apt::install(&format!("{PACKAGES} {} {java} {node}", guest::PACKAGES))?;
     apt::recent_perf()?;
     Series::USUAL.image(Arch::Amd64).map(drop)

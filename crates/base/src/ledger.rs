@@ -33,11 +33,13 @@ pub enum Loss {
     StackOverLimit = 11,
     /// Records that were passed on before their order was certain, because too much was held already.
     NotOrdered = 12,
+    /// Samples whose stack snapshot the recorder dropped, because whatever unwinds them was too far behind.
+    SnapshotDropped = 13,
 }
 
 impl Loss {
     /// Every cause, by its number.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::ReportedInRing,
         Self::CountedByEvent,
         Self::RingLeftFull,
@@ -51,6 +53,7 @@ impl Loss {
         Self::LeftOutOfCopy,
         Self::StackOverLimit,
         Self::NotOrdered,
+        Self::SnapshotDropped,
     ];
 }
 
@@ -106,6 +109,11 @@ impl Ledger {
     #[inline]
     pub fn count(&self, cause: Loss) -> u64 {
         self.counts[cause as usize]
+    }
+
+    /// Strikes out a cause, and gives what had been entered for it.
+    pub fn take(&mut self, cause: Loss) -> u64 {
+        std::mem::take(&mut self.counts[cause as usize])
     }
 
     /// Takes in the ledger of another worker, or of another file of the same run.

@@ -1,6 +1,6 @@
 //! The machine as `/sys` and `/proc` describe it. The roots are values, so that tests can describe another.
 
-use crate::{Error, Result};
+use crate::{Cpu, Error, Result};
 use std::path::{Path, PathBuf};
 
 /// The kernel's own limit is 8,192.
@@ -54,44 +54,49 @@ pub fn parse_list(text: &str) -> Option<Vec<u32>> {
     Some(numbers)
 }
 
+/// [`parse_list`] for CPUs.
+pub fn parse_cpus(text: &str) -> Option<Vec<Cpu>> {
+    Some(parse_list(text)?.into_iter().map(Cpu).collect())
+}
+
 impl Machine {
     /// The running machine. Like perf, we take its sysfs from `SYSFS_PATH` if that is set.
     pub fn running() -> Self {
         Self { sys: std::env::var_os("SYSFS_PATH").map_or_else(|| "/sys".into(), PathBuf::from), proc: "/proc".into() }
     }
 
-    fn cpu_list(&self, name: &str) -> Vec<u32> {
-        let listed = read_text(self.sys.join("devices/system/cpu").join(name)).and_then(|text| parse_list(&text));
+    fn cpu_list(&self, name: &str) -> Vec<Cpu> {
+        let listed = read_text(self.sys.join("devices/system/cpu").join(name)).and_then(|text| parse_cpus(&text));
         listed.unwrap_or_else(|| {
-            (0..std::thread::available_parallelism().map_or(1, |count| count.get() as u32)).collect()
+            (0..std::thread::available_parallelism().map_or(1, |count| count.get() as u32)).map(Cpu).collect()
         })
     }
 
     /// Those that run tasks now.
-    pub fn online_cpus(&self) -> Vec<u32> {
+    pub fn online_cpus(&self) -> Vec<Cpu> {
         self.cpu_list("online")
     }
 
     /// Those that are plugged in, online or not.
-    pub fn present_cpus(&self) -> Vec<u32> {
+    pub fn present_cpus(&self) -> Vec<Cpu> {
         self.cpu_list("present")
     }
 
     /// Every CPU that is online or may come online.
-    pub fn all_cpus(&self) -> Vec<u32> {
+    pub fn all_cpus(&self) -> Vec<Cpu> {
         self.cpu_list("possible")
     }
 
     /// One more than the highest number that a CPU can have.
     pub fn possible_cpus(&self) -> u32 {
-        self.all_cpus().last().map_or(1, |last| last + 1)
+        self.all_cpus().last().map_or(1, |last| last.0 + 1)
     }
 
     /// Parses `-C`, and checks that the CPUs are online.
-    pub fn select_cpus(&self, text: &str) -> Result<Vec<u32>> {
+    pub fn select_cpus(&self, text: &str) -> Result<Vec<Cpu>> {
         let online = read_text(self.sys.join("devices/system/cpu/online")).unwrap_or_default();
         let cure = format!("list CPUs like `0,2-3`; those online are {online}");
-        let cpus = parse_list(text).filter(|cpus| !cpus.is_empty());
+        let cpus = parse_cpus(text).filter(|cpus| !cpus.is_empty());
         let cpus = cpus.ok_or_else(|| Error::at("invalid list of CPUs", text, 0..text.len()).help(&cure))?;
         let online = self.online_cpus();
         match cpus.iter().find(|cpu| !online.contains(cpu)) {
@@ -101,7 +106,7 @@ impl Machine {
     }
 
     /// Zeros where sysfs does not say.
-    pub fn place_of(&self, cpu: u32) -> CpuPlace {
+    pub fn place_of(&self, cpu: Cpu) -> CpuPlace {
         let folder = self.sys.join(format!("devices/system/cpu/cpu{cpu}"));
         let id = |name| read_text(folder.join("topology").join(name)).and_then(|text| text.parse().ok()).unwrap_or(0);
         let node = list_folder(&folder).iter().find_map(|name| name.strip_prefix("node")?.parse().ok());

@@ -1,7 +1,10 @@
 //! The tables of `/proc` that have a format of their own. Names in them are bytes, which need not be UTF-8.
 
-use crate::{Address, FileOffset};
-use std::path::Path;
+use crate::{Address, FileOffset, Pid};
+use std::ffi::{OsStr, OsString};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 fn parse_hex(text: &str) -> Option<u64> {
     u64::from_str_radix(text.trim_start_matches("0x"), 16).ok()
@@ -53,6 +56,18 @@ impl<'a> Region<'a> {
             path: fields.next().unwrap_or_default().trim_ascii_start(),
         })
     }
+}
+
+/// The ways to a mapped file through its live process, which also lead into containers and to deleted files.
+pub fn paths_to_mapped_file(pid: Pid, addresses: Range<Address>, path: &[u8]) -> Vec<PathBuf> {
+    let by_address = format!("/proc/{pid}/map_files/{:x}-{:x}", addresses.start, addresses.end);
+    let mut below_root = OsString::from(format!("/proc/{pid}/root"));
+    below_root.push(OsStr::from_bytes(path));
+    let mut paths = vec![by_address.into(), below_root.into()];
+    if path.ends_with(b" (deleted)") {
+        paths.push(format!("/proc/{pid}/exe").into());
+    }
+    paths
 }
 
 /// A line of `/proc/kallsyms`.

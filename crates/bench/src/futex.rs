@@ -1,7 +1,7 @@
 //! The kernel's futexes.
 
-use crate::crew::{Crew, Worker, cannot_start, small_thread};
 use crate::sys;
+use crate::tasks::{Tasks, Worker, cannot_start, small_thread};
 use oxperf_base::{Error, Result};
 use rustix::io::Errno;
 use rustix::mm::{MlockAllFlags, mlockall};
@@ -12,11 +12,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+/// What the futex benchmarks have in common.
 pub struct Settings {
+    /// How many take part.
     pub threads: usize,
+    /// Whether the kernel treats the futexes as if other processes could have them too.
     pub is_shared: bool,
+    /// Whether all memory is locked first.
     pub locks_memory: bool,
-    /// The size of the process's own table, or 0 for the kernel's one table. `None` leaves it to the kernel.
+    /// The size of the process's private table, or 0 for the kernel's global one. `None` leaves it to the kernel.
     pub buckets: Option<u32>,
 }
 
@@ -26,9 +30,9 @@ pub fn allowed_cpus() -> Vec<usize> {
     (0..CpuSet::MAX_CPU).filter(|cpu| allowed.is_set(*cpu)).collect()
 }
 
-/// How many buckets this process's own table has; 0 if it uses the kernel's one table.
+/// How many buckets this process's private table has; 0 if it uses the kernel's global one.
 pub fn buckets() -> u32 {
-    sys::futex_table(None).unwrap_or(0)
+    sys::futex_buckets().unwrap_or(0)
 }
 
 /// Deals threads out over the CPUs. One that cannot be pinned still measures the same thing.
@@ -42,7 +46,9 @@ fn pin(thread: usize, cpus: &[usize]) {
 
 /// What one thread of the hash benchmark has done.
 pub struct Hashed {
+    /// From its first futex to its last.
     pub addresses: RangeInclusive<usize>,
+    /// Its look-ups.
     pub per_second: f64,
 }
 
@@ -59,7 +65,7 @@ impl Settings {
             })?;
         }
         if let Some(buckets) = self.buckets {
-            sys::futex_table(Some(buckets)).map_err(|error| {
+            sys::set_futex_buckets(buckets).map_err(|error| {
                 Error::io(format_args!("cannot have a table of {buckets} buckets"), error)
                     .help("that takes Linux 6.17, and 0 or a power of two from 2")
             })?;
@@ -70,11 +76,13 @@ impl Settings {
     /// Has each thread wait on its futexes for a value that they do not have, which takes the kernel only a look into
     /// its table.
     pub fn hash(&self, futexes: usize, length: Duration) -> Result<Vec<Hashed>> {
-        let (is_over, cpus) = (AtomicBool::new(false), allowed_cpus());
+        let is_over = AtomicBool::new(false);
+        let cpus = allowed_cpus();
         let work = |thread| {
             pin(thread, &cpus);
             let words: Vec<AtomicU32> = (0..futexes).map(|_| AtomicU32::new(0)).collect();
-            let (start, mut calls) = (Instant::now(), 0);
+            let start = Instant::now();
+            let mut calls = 0;
             while calls == 0 || !is_over.load(Ordering::Relaxed) {
                 for word in &words {
                     match futex::wait(word, self.flags(), 1, None) {
@@ -104,11 +112,15 @@ impl Settings {
     pub fn wake(&self, word: &Arc<AtomicU32>, at_once: u32) -> Result<Duration> {
         /// For the last thread to get from its announcement into the kernel.
         const SETTLING: Duration = Duration::from_millis(100);
-        let (mut crew, arrived, cpus) =
-            (Crew::new(Worker::Thread), Arc::new(AtomicUsize::new(0)), Arc::new(allowed_cpus()));
+        let mut tasks = Tasks::new(Worker::Thread);
+        let arrived = Arc::new(AtomicUsize::new(0));
+        let cpus = Arc::new(allowed_cpus());
         for thread in 0..self.threads {
-            let (word, arrived, cpus, flags) = (word.clone(), arrived.clone(), cpus.clone(), self.flags());
-            crew.add(move || {
+            let word = word.clone();
+            let arrived = arrived.clone();
+            let cpus = cpus.clone();
+            let flags = self.flags();
+            tasks.add(move || {
                 pin(thread, &cpus);
                 arrived.fetch_add(1, Ordering::Relaxed);
                 Ok(rustix::io::retry_on_intr(|| futex::wait(&word, flags, 0, None))?)
@@ -118,12 +130,14 @@ impl Settings {
             std::thread::sleep(Duration::from_millis(1));
         }
         std::thread::sleep(SETTLING);
-        let (start, mut woken) = (Instant::now(), 0);
+        let start = Instant::now();
+        let mut woken = 0;
         while woken < self.threads {
             woken +=
                 futex::wake(word, self.flags(), at_once).map_err(|error| Error::io("cannot wake a futex", error))?;
         }
         let length = start.elapsed();
-        crew.wait().map(|()| length)
+        tasks.wait()?;
+        Ok(length)
     }
 }

@@ -1,18 +1,19 @@
 //! The workloads of `bench`. Each does a known amount of one thing, and says how long that took.
 //!
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
+#![warn(missing_docs)]
 
-mod crew;
 pub mod futex;
 pub mod memory;
 mod meter;
 pub mod sched;
 #[allow(unsafe_code)]
 mod sys;
+mod tasks;
 
 use std::time::{Duration, Instant};
 
-pub use crew::Worker;
+pub use tasks::Worker;
 
 /// Calls `getppid`, which does next to nothing, and whose result no library keeps.
 pub fn system_calls(count: u64) -> Duration {

@@ -1,8 +1,8 @@
 //! Copying, filling and mapping memory.
 
-use crate::crew::{cannot_start, small_thread};
 use crate::meter::Meter;
 use crate::sys::Mapping;
+use crate::tasks::{cannot_start, small_thread};
 use oxperf_base::{Error, Machine, Result};
 use rustix::mm::MapFlags;
 use std::hint::black_box;
@@ -19,11 +19,14 @@ enum Work {
 
 /// One way to do what a benchmark measures.
 pub struct Function {
+    /// What `-f` chooses it by.
     pub name: &'static str,
+    /// What it does, in a few words.
     pub description: &'static str,
     work: Work,
 }
 
+/// The ways of `mem memcpy`.
 pub const COPIES: &[Function] = &[
     Function { name: "default", description: "the C library's memcpy()", work: Work::Copy(<[u8]>::copy_from_slice) },
     #[cfg(target_arch = "x86_64")]
@@ -36,6 +39,7 @@ pub const COPIES: &[Function] = &[
     Function { name: "x86-64-movsq", description: "rep movsq", work: Work::Copy(x86::copy_by_movsq) },
 ];
 
+/// The ways of `mem memset`.
 pub const FILLS: &[Function] = &[
     Function { name: "default", description: "the C library's memset()", work: Work::Fill(<[u8]>::fill) },
     #[cfg(target_arch = "x86_64")]
@@ -48,27 +52,38 @@ pub const FILLS: &[Function] = &[
     Function { name: "x86-64-stosq", description: "rep stosq", work: Work::Fill(x86::fill_by_stosq) },
 ];
 
+/// The ways of `mem mmap`.
 pub const MAPPINGS: &[Function] = &[
     Function { name: "demand", description: "mmap(), and a fault for each page", work: Work::Map { populates: false } },
     Function { name: "populate", description: "mmap() with MAP_POPULATE", work: Work::Map { populates: true } },
 ];
 
+/// The size of the pages that memory is mapped with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pages {
+    /// The machine's usual size.
     Small,
+    /// 2 MB.
     Huge,
+    /// 1 GB.
     Gigantic,
 }
 
+/// What the memory benchmarks have in common.
 pub struct Settings {
+    /// Of each buffer, in bytes.
     pub size: usize,
+    /// What the buffers are made of.
     pub pages: Pages,
     /// The most bytes for one call.
     pub chunk: usize,
+    /// How often the whole buffer is worked through.
     pub loops: u64,
+    /// How many do so at once, each with separate buffers.
     pub threads: usize,
     /// Unless it is 0, where each page is touched is random.
     pub seed: u64,
+    /// Whether the cost is in cycles, and not in nanoseconds.
     pub counts_cycles: bool,
 }
 
@@ -137,8 +152,10 @@ impl Settings {
         let mut meter = Meter::new(self.counts_cycles)?;
         let (cost, ()) = match work {
             Work::Copy(copy) => {
-                let (mut to, mut from) = (self.buffer()?, self.buffer()?);
-                let (to, from) = (&mut to.bytes()[..self.size], &from.bytes()[..self.size]);
+                let mut to = self.buffer()?;
+                let mut from = self.buffer()?;
+                let to = &mut to.bytes()[..self.size];
+                let from = &from.bytes()[..self.size];
                 meter.measure(|| {
                     for _ in 0..self.loops {
                         for (to, from) in to.chunks_mut(self.chunk).zip(from.chunks(self.chunk)) {
@@ -158,7 +175,8 @@ impl Settings {
                 })?
             }
             Work::Map { populates } => {
-                let (mut total, mut random) = (0, self.seed);
+                let mut total = 0;
+                let mut random = self.seed;
                 for _ in 0..self.loops {
                     let (cost, mapping) = meter.measure(|| {
                         let mut mapping = self.map(populates)?;
@@ -205,7 +223,8 @@ mod tests {
         for (function, length) in
             COPIES.iter().chain(FILLS).flat_map(|function| [0, 7, 64, 75].map(|length| (function, length)))
         {
-            let (mut to, mut expected) = (vec![0; 100], vec![0; 100]);
+            let mut to = vec![0; 100];
+            let mut expected = vec![0; 100];
             match function.work {
                 Work::Copy(copy) => {
                     copy(&mut to[3..][..length], &from[..length]);

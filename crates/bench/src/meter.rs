@@ -1,10 +1,9 @@
 //! What the memory benchmarks measure with.
 
-use oxperf_base::{Error, Machine, Result};
-use oxperf_capture::Notice;
-use oxperf_capture::count::{Config, Counters, Source};
+use oxperf_base::{Error, Result};
+use oxperf_capture::count::{CountConfig, CounterSet, Counters};
 use oxperf_capture::target::Target;
-use oxperf_events::Catalog;
+use oxperf_capture::{Host, Notice};
 use std::time::Instant;
 
 /// Measures the calling thread.
@@ -14,19 +13,25 @@ pub enum Meter {
 }
 
 impl Meter {
+    /// Fails if cycles are asked for, and cannot be counted.
     pub fn new(counts_cycles: bool) -> Result<Self> {
         if !counts_cycles {
             return Ok(Self::Clock);
         }
-        let (catalog, mut refusal) = (Catalog::new(Machine::running()), None);
-        let config = Config { inherits: false, ..Config::new(catalog.parse("cycles")?, Target::CallingThread) };
-        let mut counters = Counters::open(&config, &catalog, None, &mut |notice| {
+        let host = Host::running();
+        let mut refusal = None;
+        let config =
+            CountConfig { inherits: false, ..CountConfig::new(host.catalog.parse("cycles")?, Target::CallingThread) };
+        let mut counters = Counters::open(&config, &host, None, &mut |notice| {
             if let Notice::Unsupported(reason) = notice {
                 refusal = Some(Error::new(format!("cannot count cycles: {reason}")).help("leave out `-c`"));
             }
         })?;
         counters.start()?;
-        refusal.map_or(Ok(Self::Cycles(Box::new(counters))), Err)
+        match refusal {
+            Some(error) => Err(error),
+            None => Ok(Self::Cycles(Box::new(counters))),
+        }
     }
 
     /// Gives the nanoseconds or the cycles that `work` takes, and what it gives.
@@ -37,7 +42,8 @@ impl Meter {
             return Ok((start.elapsed().as_nanos() as u64, outcome));
         };
         counters.read(&mut |_, _| {}, &mut |_| {})?;
-        let (outcome, mut cycles) = (work(), 0);
+        let outcome = work();
+        let mut cycles = 0;
         // A hybrid processor has a counter for each kind of core, which is not to be scaled up.
         counters.read(&mut |_, count| cycles += count.value, &mut |_| {})?;
         Ok((cycles, outcome))

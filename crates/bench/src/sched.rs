@@ -1,6 +1,6 @@
 //! Tasks that wake each other.
 
-use crate::crew::{Crew, Worker};
+use crate::tasks::{Tasks, Worker};
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Machine, Result};
 use oxperf_capture::cgroup::Hierarchy;
@@ -67,9 +67,13 @@ fn send(mut file: &File, message: &[u8]) -> io::Result<()> {
 
 /// Two tasks that pass a message to and fro.
 pub struct PingPong {
+    /// How often the message comes back.
     pub round_trips: u64,
+    /// What the two are.
     pub worker: Worker,
+    /// In bytes.
     pub message_size: usize,
+    /// Whether they wait in `poll`, and not in `read`.
     pub is_nonblocking: bool,
     /// The sender's and the receiver's.
     pub cgroups: Option<[String; 2]>,
@@ -77,7 +81,7 @@ pub struct PingPong {
 
 impl PingPong {
     /// The file through which a task joins a cgroup.
-    fn entrance(&self, name: &str) -> Result<File> {
+    fn cgroup_file(&self, name: &str) -> Result<File> {
         let hierarchy = Hierarchy::find(&Machine::running())?;
         hierarchy.named(name)?;
         let file = match self.worker {
@@ -92,20 +96,25 @@ impl PingPong {
         })
     }
 
+    /// Gives the time from starting the tasks to the end of both.
     pub fn run(&self) -> Result<Duration> {
         let flags = if self.is_nonblocking { PipeFlags::NONBLOCK } else { PipeFlags::empty() };
-        let (there, back) = (Channel::pipe(flags)?, Channel::pipe(flags)?);
-        let mut entrances = [None, None];
-        for (entrance, name) in entrances.iter_mut().zip(self.cgroups.iter().flatten()) {
-            *entrance = Some(self.entrance(name)?);
+        let there = Channel::pipe(flags)?;
+        let back = Channel::pipe(flags)?;
+        let mut cgroup_files = [None, None];
+        for (cgroup_file, name) in cgroup_files.iter_mut().zip(self.cgroups.iter().flatten()) {
+            *cgroup_file = Some(self.cgroup_file(name)?);
         }
         let ends = [(back.reader, there.writer), (there.reader, back.writer)];
-        let (mut crew, start) = (Crew::new(self.worker), Instant::now());
-        for (index, ((reader, writer), entrance)) in ends.into_iter().zip(entrances).enumerate() {
-            let (mut message, round_trips, is_sender) = (vec![0; self.message_size], self.round_trips, index == 0);
-            crew.add(move || {
-                if let Some(mut entrance) = entrance {
-                    entrance.write_all(b"0")?;
+        let mut tasks = Tasks::new(self.worker);
+        let start = Instant::now();
+        for (index, ((reader, writer), cgroup_file)) in ends.into_iter().zip(cgroup_files).enumerate() {
+            let mut message = vec![0; self.message_size];
+            let round_trips = self.round_trips;
+            let is_sender = index == 0;
+            tasks.add(move || {
+                if let Some(mut cgroup_file) = cgroup_file {
+                    cgroup_file.write_all(b"0")?;
                 }
                 for _ in 0..round_trips {
                     if is_sender {
@@ -119,7 +128,7 @@ impl PingPong {
                 Ok(())
             })?;
         }
-        crew.wait().map_err(|error| match self.cgroups {
+        tasks.wait().map_err(|error| match self.cgroups {
             Some(_) => error.help("each must be able to join its cgroup; threads need threaded cgroups"),
             None => error,
         })?;
@@ -129,39 +138,45 @@ impl PingPong {
 
 /// Groups in which every sender writes to every receiver.
 pub struct Messaging {
+    /// How many, each of [`GROUP_SIZE`] senders and as many receivers.
     pub groups: usize,
     /// From each sender to each receiver.
     pub messages: u64,
+    /// What each of them is.
     pub worker: Worker,
+    /// Whether messages go through pipes, and not through sockets.
     pub uses_pipes: bool,
 }
 
 /// Holds all tasks back until the last has been started.
 #[derive(Clone)]
-struct Gate(Arc<File>);
+struct StartSignal(Arc<File>);
 
-impl Gate {
-    /// Nobody reads the byte that opens it, so all see it.
-    fn pass(&self) -> io::Result<()> {
+impl StartSignal {
+    /// Nobody reads the byte that is the signal, so all see it.
+    fn wait(&self) -> io::Result<()> {
         rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&*self.0, PollFlags::IN)], None))?;
         Ok(())
     }
 }
 
 impl Messaging {
-    fn add_group(&self, crew: &mut Crew, gate: &Gate, arrivals: &Arc<File>) -> Result<()> {
-        let (messages, mut writers) = (self.messages, Vec::new());
-        let (gate, arrivals) = (gate.clone(), arrivals.clone());
-        let get_ready = move || send(&arrivals, &[0]).and_then(|()| gate.pass());
+    fn add_group(&self, tasks: &mut Tasks, start_signal: &StartSignal, arrivals: &Arc<File>) -> Result<()> {
+        let messages = self.messages;
+        let mut writers = Vec::new();
+        let start_signal = start_signal.clone();
+        let arrivals = arrivals.clone();
+        let get_ready = move || send(&arrivals, &[0]).and_then(|()| start_signal.wait());
         for _ in 0..GROUP_SIZE {
             let channel = if self.uses_pipes {
                 Channel::pipe(PipeFlags::empty())
             } else {
                 Channel::from_ends(UnixStream::pair())
             };
-            let (Channel { reader, writer }, get_ready) = (channel?, get_ready.clone());
+            let Channel { reader, writer } = channel?;
+            let get_ready = get_ready.clone();
             writers.push(writer);
-            crew.add(move || {
+            tasks.add(move || {
                 get_ready()?;
                 for _ in 0..messages * GROUP_SIZE as u64 {
                     receive(&reader, &mut [0; MESSAGE_SIZE])?;
@@ -170,8 +185,9 @@ impl Messaging {
             })?;
         }
         for _ in 0..GROUP_SIZE {
-            let (writers, get_ready) = (writers.clone(), get_ready.clone());
-            crew.add(move || {
+            let writers = writers.clone();
+            let get_ready = get_ready.clone();
+            tasks.add(move || {
                 get_ready()?;
                 for _ in 0..messages {
                     for writer in &writers {
@@ -184,18 +200,21 @@ impl Messaging {
         Ok(())
     }
 
+    /// Gives the time from when all tasks are ready to the end of the last.
     pub fn run(&self) -> Result<Duration> {
-        oxperf_capture::workload::raise_descriptor_limit();
-        let (start, arrivals) = (Channel::pipe(PipeFlags::empty())?, Channel::pipe(PipeFlags::empty())?);
-        let (mut crew, gate) = (Crew::new(self.worker), Gate(start.reader.clone()));
+        oxperf_capture::wait::workload::raise_descriptor_limit();
+        let start = Channel::pipe(PipeFlags::empty())?;
+        let arrivals = Channel::pipe(PipeFlags::empty())?;
+        let mut tasks = Tasks::new(self.worker);
+        let start_signal = StartSignal(start.reader.clone());
         for _ in 0..self.groups {
-            self.add_group(&mut crew, &gate, &arrivals.writer)?;
+            self.add_group(&mut tasks, &start_signal, &arrivals.writer)?;
         }
         let failed = |error| Error::io("cannot start the benchmark's tasks", error);
         receive(&arrivals.reader, &mut vec![0; self.groups * 2 * GROUP_SIZE]).map_err(failed)?;
         let began = Instant::now();
         send(&start.writer, &[0]).map_err(failed)?;
-        crew.wait()?;
+        tasks.wait()?;
         Ok(began.elapsed())
     }
 }

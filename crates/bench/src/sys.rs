@@ -25,25 +25,29 @@ pub fn fork(work: impl FnOnce() -> i32) -> Result<Pid, Errno> {
     unsafe { libc::_exit(status) }
 }
 
-/// Anonymous memory of our own.
+/// Private anonymous memory.
 pub struct Mapping {
     start: *mut u8,
     length: usize,
 }
 
 impl Mapping {
+    /// Readable and writable.
     pub fn new(length: usize, flags: MapFlags) -> Result<Self, Errno> {
-        let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, flags | MapFlags::PRIVATE);
+        let protection = ProtFlags::READ | ProtFlags::WRITE;
+        let flags = flags | MapFlags::PRIVATE;
         // SAFETY: the kernel chooses the address, so nothing of ours is replaced.
         let start = unsafe { mm::mmap_anonymous(std::ptr::null_mut(), length, protection, flags)? };
         Ok(Self { start: start.cast(), length })
     }
 
+    /// Keeps the kernel from backing it with transparent huge pages.
     pub fn refuse_huge_pages(&self) {
         // SAFETY: this advice changes no contents. A kernel without huge pages refuses it, which is as good.
         _ = unsafe { mm::madvise(self.start.cast(), self.length, mm::Advice::LinuxNoHugepage) };
     }
 
+    /// All of it.
     pub fn bytes(&mut self) -> &mut [u8] {
         // SAFETY: the memory is mapped, zeroed at first, and reached only through `self`.
         unsafe { std::slice::from_raw_parts_mut(self.start, self.length) }
@@ -57,12 +61,20 @@ impl Drop for Mapping {
     }
 }
 
-/// The process's own table of futexes, from Linux 6.17. Gives its size, or with `buckets` sets it.
-pub fn futex_table(buckets: Option<u32>) -> Result<u32, Errno> {
+/// The size of the process's private table of futexes, which it has from Linux 6.17.
+pub fn futex_buckets() -> Result<u32, Errno> {
+    const GET_SLOTS: c_ulong = 2;
+    control_futex_table(GET_SLOTS, 0)
+}
+
+/// Resizes that table. With 0, the process uses the kernel's global one.
+pub fn set_futex_buckets(buckets: u32) -> Result<(), Errno> {
+    const SET_SLOTS: c_ulong = 1;
+    control_futex_table(SET_SLOTS, buckets.into()).map(drop)
+}
+
+fn control_futex_table(request: c_ulong, buckets: c_ulong) -> Result<u32, Errno> {
     const FUTEX_HASH: i32 = 78;
-    const SET: c_ulong = 1;
-    const GET: c_ulong = 2;
-    let (request, buckets) = buckets.map_or((GET, 0), |buckets| (SET, c_ulong::from(buckets)));
     // SAFETY: all its arguments are numbers.
     let outcome = unsafe { libc::prctl(FUTEX_HASH, request, buckets, 0 as c_ulong, 0 as c_ulong) };
     u32::try_from(outcome).map_err(|_| last_error())
@@ -80,8 +92,10 @@ pub mod x86 {
         unsafe { asm!("mov [{}], {}", in(reg) word.as_mut_ptr(), in(reg) value, options(nostack, preserves_flags)) };
     }
 
+    /// Four words a turn. The slices are as long as each other.
     pub fn copy_unrolled(to: &mut [u8], from: &[u8]) {
-        let ((to, to_rest), (from, from_rest)) = (to.as_chunks_mut::<BLOCK>(), from.as_chunks::<BLOCK>());
+        let (to, to_rest) = to.as_chunks_mut::<BLOCK>();
+        let (from, from_rest) = from.as_chunks::<BLOCK>();
         for (to, from) in to.iter_mut().zip(from) {
             for (word, value) in to.as_chunks_mut().0.iter_mut().zip(from.as_chunks().0) {
                 store(word, u64::from_ne_bytes(*value));
@@ -90,6 +104,7 @@ pub mod x86 {
         to_rest.copy_from_slice(from_rest);
     }
 
+    /// Four words a turn.
     pub fn fill_unrolled(to: &mut [u8], byte: u8) {
         let (blocks, rest) = to.as_chunks_mut::<BLOCK>();
         for block in blocks {
@@ -100,8 +115,10 @@ pub mod x86 {
         rest.fill(byte);
     }
 
+    /// `rep movsq`. The slices are as long as each other.
     pub fn copy_by_movsq(to: &mut [u8], from: &[u8]) {
-        let ((to, to_rest), (from, from_rest)) = (to.as_chunks_mut::<8>(), from.as_chunks::<8>());
+        let (to, to_rest) = to.as_chunks_mut::<8>();
+        let (from, from_rest) = from.as_chunks::<8>();
         // SAFETY: it copies no more words than both slices have, which do not overlap. Rust keeps the direction flag clear.
         unsafe {
             asm!(
@@ -115,6 +132,7 @@ pub mod x86 {
         to_rest.copy_from_slice(from_rest);
     }
 
+    /// `rep stosq`
     pub fn fill_by_stosq(to: &mut [u8], byte: u8) {
         let (words, rest) = to.as_chunks_mut::<8>();
         // SAFETY: it writes as many words as the slice has. Rust keeps the direction flag clear.

@@ -1,11 +1,12 @@
-//! The kernel's description of its own types.
+//! The kernel's description of its types.
 
 use foldhash::HashMap;
 use oxperf_base::{Error, Result};
 use oxperf_format::bytes::{Cursor, until_nul};
 use std::path::Path;
 
-pub mod kind {
+/// The kinds of type, with the numbers of `<linux/btf.h>`.
+pub(crate) mod kind {
     pub const INT: u8 = 1;
     pub const POINTER: u8 = 2;
     pub const ARRAY: u8 = 3;
@@ -13,11 +14,19 @@ pub mod kind {
     pub const UNION: u8 = 5;
     pub const ENUM: u8 = 6;
     pub const TYPEDEF: u8 = 8;
+    pub const VOLATILE: u8 = 9;
+    pub const CONST: u8 = 10;
+    pub const RESTRICT: u8 = 11;
     pub const FUNCTION: u8 = 12;
     pub const PROTOTYPE: u8 = 13;
     pub const VARIABLE: u8 = 14;
     pub const SECTION: u8 = 15;
+    pub const DECLARATION_TAG: u8 = 17;
+    pub const TYPE_TAG: u8 = 18;
+    pub const WIDE_ENUM: u8 = 19;
 }
+
+pub(crate) const MAGIC: u16 = 0xeb9f;
 
 /// Bounds the following of types that refer to each other.
 const DEEPEST: usize = 32;
@@ -34,13 +43,37 @@ struct Type {
     details: u32,
 }
 
+impl Type {
+    /// Whether it only stands for the type that it refers to.
+    fn is_transparent(&self) -> bool {
+        use kind::{CONST, RESTRICT, TYPE_TAG, TYPEDEF, VARIABLE, VOLATILE};
+        matches!(self.kind, TYPEDEF | VOLATILE | CONST | RESTRICT | VARIABLE | TYPE_TAG)
+    }
+}
+
+/// A field of one of the kernel's structures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Member {
+    /// In bytes, from the start of the outermost structure.
     pub offset: u32,
+    /// In bytes.
     pub size: u32,
+    /// What it is.
     pub type_id: u32,
 }
 
+/// One of the kernel's functions.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Function {
+    /// What a program hooks it or calls it by.
+    pub id: u32,
+    /// How many it takes.
+    pub parameters: usize,
+    /// In bytes; 0 for `void`.
+    pub result_size: u32,
+}
+
+/// All types, functions and variables of one kernel.
 pub struct Btf {
     bytes: Vec<u8>,
     strings: usize,
@@ -57,35 +90,41 @@ fn hash(name: &[u8]) -> u64 {
 impl Btf {
     /// `sys` is where sysfs is.
     pub fn of_kernel(sys: &Path) -> Result<Self> {
-        let (path, cure) = (sys.join("kernel/btf/vmlinux"), "the kernel needs CONFIG_DEBUG_INFO_BTF");
+        let path = sys.join("kernel/btf/vmlinux");
+        let help = "the kernel needs CONFIG_DEBUG_INFO_BTF";
         let bytes = std::fs::read(&path).map_err(|error| {
-            Error::io(format_args!("cannot read the kernel's BTF, {}", path.display()), error).help(cure)
+            Error::io(format_args!("cannot read the kernel's BTF, {}", path.display()), error).help(help)
         })?;
         Self::parse(bytes)
-            .ok_or_else(|| Error::new(format!("{} is not BTF that oxperf knows", path.display())).help(cure))
+            .ok_or_else(|| Error::new(format!("{} is not BTF that oxperf knows", path.display())).help(help))
     }
 
+    /// `None` if it is damaged, or has a kind of type whose length we do not know.
     pub fn parse(bytes: Vec<u8>) -> Option<Self> {
         let mut header = Cursor::new(&bytes);
-        header.u16().filter(|magic| *magic == 0xeb9f).and(header.u16())?;
-        let [start, types, length, strings] =
-            [header.u32()?, header.u32()?, header.u32()?, header.u32()?].map(|number| number as usize);
-        let (mut input, end) = (Cursor::new(bytes.get(start + types..start + types + length)?), start + types + length);
-        let mut btf = Self {
-            bytes: Vec::new(),
-            strings: start + strings,
-            types: vec![Type::default()],
-            by_name: HashMap::default(),
-        };
+        if header.u16()? != MAGIC {
+            return None;
+        }
+        let _version_and_flags = header.u16()?;
+        let header_size = header.u32()? as usize;
+        let types_start = header_size + header.u32()? as usize;
+        let types_end = types_start + header.u32()? as usize;
+        let strings = header_size + header.u32()? as usize;
+        let mut input = Cursor::new(bytes.get(types_start..types_end)?);
+        let mut btf = Self { bytes: Vec::new(), strings, types: vec![Type::default()], by_name: HashMap::default() };
         while !input.rest().is_empty() {
-            let (name, info, size_or_type) = (input.u32()?, input.u32()?, input.u32()?);
-            let (kind, count, details) = ((info >> 24 & 31) as u8, info as u16, (end - input.rest().len()) as u32);
+            let name = input.u32()?;
+            let info = input.u32()?;
+            let size_or_type = input.u32()?;
+            let kind = (info >> 24 & 31) as u8;
+            let count = info as u16;
+            let details = (types_end - input.rest().len()) as u32;
             input.take(match kind {
-                kind::INT | kind::VARIABLE | 17 => 4,
+                kind::INT | kind::VARIABLE | kind::DECLARATION_TAG => 4,
                 kind::ARRAY => 12,
-                kind::STRUCT | kind::UNION | kind::SECTION | 19 => 12 * u64::from(count),
+                kind::STRUCT | kind::UNION | kind::SECTION | kind::WIDE_ENUM => 12 * u64::from(count),
                 kind::ENUM | kind::PROTOTYPE => 8 * u64::from(count),
-                ..20 => 0,
+                ..kind::WIDE_ENUM => 0,
                 _ => return None,
             })?;
             if matches!(kind, kind::STRUCT | kind::FUNCTION | kind::VARIABLE | kind::ENUM) && name != 0 {
@@ -108,43 +147,42 @@ impl Btf {
         words.iter().take(count).map(|entry| entry.map(u32::from_ne_bytes))
     }
 
-    pub fn find(&self, kind: u8, name: &str) -> Option<u32> {
+    /// The id of the first structure, function, variable or enumeration of a name.
+    pub(crate) fn find(&self, kind: u8, name: &str) -> Option<u32> {
         self.by_name
             .get(&(kind, hash(name.as_bytes())))
             .copied()
             .filter(|id| self.text(self.types[*id as usize].name) == name)
     }
 
+    /// A type and then each that it stands for, up to the first that is one in itself.
+    fn chain(&self, id: u32) -> impl Iterator<Item = &Type> {
+        let next = |of: &&Type| self.types.get(of.size_or_type as usize).filter(|_| of.is_transparent());
+        std::iter::successors(self.types.get(id as usize), next).take(DEEPEST)
+    }
+
     /// Looks through typedefs, qualifiers and variables.
     fn resolve(&self, id: u32) -> Option<&Type> {
-        let is_transparent = |of: &&Type| matches!(of.kind, kind::TYPEDEF..=11 | kind::VARIABLE | 18);
-        let mut chain =
-            std::iter::successors(self.types.get(id as usize), |of| self.types.get(of.size_or_type as usize));
-        chain.by_ref().take(DEEPEST).find(|of| !is_transparent(of))
+        self.chain(id).find(|of| !of.is_transparent())
     }
 
-    /// The names that a type goes by, from its own to that of what it stands for.
+    /// The names that a type goes by, from the outermost typedef inwards.
     pub fn names(&self, id: u32) -> Vec<&str> {
-        let chain = std::iter::successors(self.types.get(id as usize), |of| {
-            matches!(of.kind, kind::TYPEDEF..=11 | kind::VARIABLE | 18)
-                .then(|| self.types.get(of.size_or_type as usize))?
-        });
-        chain
-            .take(DEEPEST)
-            .filter(|of| of.kind != kind::VARIABLE)
-            .map(|of| self.text(of.name))
-            .filter(|name| !name.is_empty())
-            .collect()
+        let types = self.chain(id).filter(|of| of.kind != kind::VARIABLE);
+        types.map(|of| self.text(of.name)).filter(|name| !name.is_empty()).collect()
     }
 
+    /// In bytes.
     pub fn size(&self, id: u32) -> Option<u32> {
-        let (mut of, mut count) = (self.resolve(id)?, 1u32);
+        let mut of = self.resolve(id)?;
+        let mut count = 1u32;
         for _ in 0..DEEPEST {
             match of.kind {
                 kind::POINTER => return count.checked_mul(8),
                 kind::ARRAY => {
                     let [element, _, length] = self.details(of, 1).next()?;
-                    (of, count) = (self.resolve(element)?, count.checked_mul(length)?);
+                    of = self.resolve(element)?;
+                    count = count.checked_mul(length)?;
                 }
                 _ => return count.checked_mul(of.size_or_type),
             }
@@ -152,6 +190,7 @@ impl Btf {
         None
     }
 
+    /// In bytes.
     pub fn size_of(&self, structure: &str) -> Option<u32> {
         self.size(self.find(kind::STRUCT, structure)?)
     }
@@ -160,13 +199,15 @@ impl Btf {
     fn member_of(&self, id: u32, name: &str, budget: &mut usize) -> Option<Member> {
         *budget = budget.checked_sub(1)?;
         let of = self.resolve(id).filter(|of| matches!(of.kind, kind::STRUCT | kind::UNION))?;
-        self.details(of, of.count.into()).find_map(|[own_name, type_id, position]| {
-            let offset = if of.has_bit_fields { position & 0xff_ffff } else { position } / 8;
-            let inner = match self.text(own_name) {
+        self.details(of, of.count.into()).find_map(|[member_name, type_id, position]| {
+            // With bit fields, the top byte is the member's width.
+            let bit_offset = if of.has_bit_fields { position & 0xff_ffff } else { position };
+            let inner = match self.text(member_name) {
                 "" => self.member_of(type_id, name, budget)?,
-                own => (own == name).then(|| Member { offset: 0, size: self.size(type_id).unwrap_or(0), type_id })?,
+                found if found == name => Member { offset: 0, size: self.size(type_id).unwrap_or(0), type_id },
+                _ => return None,
             };
-            Some(Member { offset: inner.offset.checked_add(offset)?, ..inner })
+            Some(Member { offset: inner.offset.checked_add(bit_offset / 8)?, ..inner })
         })
     }
 
@@ -189,15 +230,20 @@ impl Btf {
         paths.iter().find_map(|path| self.member(path)).ok_or_else(missing)
     }
 
+    /// The value of a name in an `enum`.
     pub fn enumerator(&self, enumeration: &str, name: &str) -> Option<u32> {
         let of = &self.types[self.find(kind::ENUM, enumeration)? as usize];
-        self.details(of, of.count.into()).find(|[own, _]| self.text(*own) == name).map(|[_, value]| value)
+        self.details(of, of.count.into()).find(|[entry, _]| self.text(*entry) == name).map(|[_, value]| value)
     }
 
-    /// A function's id, its number of parameters, and the size of its result.
-    pub fn function(&self, name: &str) -> Option<(u32, usize, u32)> {
+    /// `None` also for one that has been inlined everywhere.
+    pub fn function(&self, name: &str) -> Option<Function> {
         let id = self.find(kind::FUNCTION, name)?;
         let prototype = self.types.get(self.types[id as usize].size_or_type as usize)?;
-        Some((id, prototype.count.into(), self.size(prototype.size_or_type).unwrap_or(0)))
+        Some(Function {
+            id,
+            parameters: prototype.count.into(),
+            result_size: self.size(prototype.size_or_type).unwrap_or(0),
+        })
     }
 }

@@ -1,185 +1,125 @@
-//! Writes programs with named values, conditions and bounded loops. Raw instructions exist only here.
+//! Writes programs with named values, conditions and bounded loops. Nothing else chooses instructions.
 //!
 //! Every value lives in a slot of the stack, which is free again when the block that made it ends. Registers hold
 //! nothing from one operation to the next, so there is nothing to allocate or to save around calls.
 
 use crate::btf::Member;
-use crate::object::Map;
+use crate::instruction::opcode::{
+    ADD_ATOMICALLY, ARITHMETIC, CALL, EIGHT_BYTES, EXIT, FOUR_BYTES, JUMP, LOAD, LOAD_WIDE, MOVE, ONE_BYTE, STORE,
+    TWO_BYTES, WITH_REGISTER,
+};
+use crate::instruction::{FRAME, Instruction, R0, R1, R2, Register, meaning};
+use crate::map::Map;
+use crate::value::{Condition, Helper, Operation, Relation, Value};
 use oxperf_base::{Error, Result};
-use std::os::fd::{AsRawFd, RawFd};
 
 const STACK_SIZE: i16 = 512;
-const FRAME: u8 = 10;
+/// An immediate is extended by its sign, so a larger number has to be loaded into a register.
+const LARGEST_IMMEDIATE: u64 = i32::MAX as u64;
 
-#[derive(Clone, Copy)]
-pub enum Value {
-    Number(u64),
-    Slot(i16),
-    /// The address of a slot.
-    Buffer(i16),
-    Map(RawFd),
-}
-
-impl From<u64> for Value {
-    fn from(number: u64) -> Self {
-        Self::Number(number)
-    }
-}
-
-impl From<&Map> for Value {
-    fn from(map: &Map) -> Self {
-        Self::Map(map.0.descriptor.as_raw_fd())
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Operation {
-    Add = 0x00,
-    Subtract = 0x10,
-    Multiply = 0x20,
-    Divide = 0x30,
-    Or = 0x40,
-    And = 0x50,
-    ShiftLeft = 0x60,
-    ShiftRight = 0x70,
-}
-
-/// Between unsigned words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Relation {
-    Equal = 0x10,
-    Greater = 0x20,
-    AtLeast = 0x30,
-    SharesBits = 0x40,
-    Unequal = 0x50,
-    Less = 0xa0,
-    AtMost = 0xb0,
-}
-
-#[derive(Clone, Copy)]
-pub struct Condition(pub Value, pub Relation, pub Value);
-
-impl Value {
-    pub fn is(self, other: impl Into<Self>) -> Condition {
-        Condition(self, Relation::Equal, other.into())
-    }
-
-    pub fn is_not(self, other: impl Into<Self>) -> Condition {
-        Condition(self, Relation::Unequal, other.into())
-    }
-
-    pub fn exceeds(self, other: impl Into<Self>) -> Condition {
-        Condition(self, Relation::Greater, other.into())
-    }
-
-    pub fn has(self, bits: impl Into<Self>) -> Condition {
-        Condition(self, Relation::SharesBits, bits.into())
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Helper {
-    Lookup = 1,
-    Update = 2,
-    Delete = 3,
-    MonotonicTime = 5,
-    Cpu = 8,
-    ProcessAndThread = 14,
-    GroupAndUser = 15,
-    ReadBareCount = 22,
-    Output = 25,
-    StackId = 27,
-    Task = 35,
-    ReadCounter = 55,
-    Stack = 67,
-    ReadUser = 112,
-    ReadKernel = 113,
-    ReadUserText = 114,
-    CopyFromUser = 148,
-}
-
+/// A place in the code that can be jumped to before it is known.
 #[derive(Clone, Copy)]
 pub struct Label(usize);
 
+/// Where a label is, and the positions of the jumps to it.
+#[derive(Default)]
+struct JumpTarget {
+    position: usize,
+    jumps: Vec<usize>,
+}
+
+/// A program that is being written.
 pub struct Builder {
-    code: Vec<u64>,
-    /// Each label's position, and the jumps to it.
-    labels: Vec<(usize, Vec<usize>)>,
+    code: Vec<Instruction>,
+    /// By label.
+    targets: Vec<JumpTarget>,
+    /// The lowest slot that is in use.
     top: i16,
     is_too_large: bool,
     /// The verifier refuses code that nothing leads to, so none is written.
     is_reachable: bool,
+    /// The pointer that the kernel calls the program with.
     pub context: Value,
 }
 
 fn size_code(size: u32) -> u8 {
     match size {
-        1 => 0x10,
-        2 => 0x08,
-        4 => 0x00,
-        _ => 0x18,
+        1 => ONE_BYTE,
+        2 => TWO_BYTES,
+        4 => FOUR_BYTES,
+        _ => EIGHT_BYTES,
     }
 }
 
 impl Builder {
-    pub(crate) fn new() -> Self {
+    /// An empty program.
+    pub fn new() -> Self {
         let mut builder = Self {
             code: Vec::new(),
-            labels: Vec::new(),
+            targets: Vec::new(),
             top: 0,
             is_too_large: false,
             is_reachable: true,
             context: 0.into(),
         };
-        builder.context = builder.keep(1);
+        builder.context = builder.keep(R1);
         builder
     }
 
-    pub(crate) fn finish(mut self) -> Result<Vec<u64>> {
+    /// Ends the program with the result 0, and fills in the distances of its jumps.
+    pub fn finish(mut self) -> Result<Vec<Instruction>> {
         self.exit(0);
-        for (position, jumps) in &self.labels {
-            for jump in jumps {
-                let distance = i16::try_from(*position as isize - *jump as isize - 1);
-                self.is_too_large |= distance.is_err();
-                self.code[*jump] |= u64::from(distance.unwrap_or(0) as u16) << 16;
+        for target in &self.targets {
+            for &jump in &target.jumps {
+                // Counted from the instruction after the jump.
+                match i16::try_from(target.position as isize - (jump as isize + 1)) {
+                    Ok(distance) => self.code[jump].offset = distance,
+                    Err(_) => self.is_too_large = true,
+                }
             }
         }
         if self.is_too_large {
-            Err(Error::new("the BPF program would be too large").help("ask for less at once"))
-        } else {
-            Ok(self.code)
+            return Err(Error::new("the BPF program would be too large").help("ask for less at once"));
+        }
+        Ok(self.code)
+    }
+
+    fn emit(&mut self, instruction: Instruction) {
+        if self.is_reachable {
+            self.code.push(instruction);
         }
     }
 
-    fn emit(&mut self, opcode: u8, to: u8, from: u8, offset: i16, immediate: u32) {
-        let registers = u64::from(to | from << 4);
-        let instruction =
-            u64::from(opcode) | registers << 8 | u64::from(offset as u16) << 16 | u64::from(immediate) << 32;
-        self.code.extend(self.is_reachable.then_some(instruction));
+    fn fetch(&mut self, register: Register, value: Value) {
+        let instruction = |opcode| Instruction::new(opcode).to(register);
+        match value {
+            Value::Number(number @ ..=LARGEST_IMMEDIATE) => {
+                self.emit(instruction(ARITHMETIC | MOVE).with(number as u32))
+            }
+            Value::Number(number) => self.emit_wide(instruction(LOAD_WIDE), number),
+            Value::Slot(slot) => self.emit(instruction(LOAD | EIGHT_BYTES).from(FRAME).at(slot)),
+            Value::Buffer(slot) => {
+                self.emit(instruction(ARITHMETIC | MOVE | WITH_REGISTER).from(FRAME));
+                self.emit(instruction(ARITHMETIC | Operation::Add as u8).with(i32::from(slot).cast_unsigned()));
+            }
+            Value::Map(descriptor) => {
+                self.emit_wide(instruction(LOAD_WIDE).from(meaning::MAP_DESCRIPTOR), descriptor as u64)
+            }
+        }
     }
 
-    fn fetch(&mut self, register: u8, value: Value) {
-        let (source, wide) = match value {
-            Value::Number(number @ ..=0x7fff_ffff) => return self.emit(0xb7, register, 0, 0, number as u32),
-            Value::Slot(slot) => return self.emit(0x79, register, FRAME, slot, 0),
-            Value::Buffer(slot) => {
-                self.emit(0xbf, register, FRAME, 0, 0);
-                return self.emit(0x07, register, 0, 0, slot as u32);
-            }
-            Value::Number(number) => (0, number),
-            Value::Map(descriptor) => (1, descriptor as u64),
-        };
-        self.emit(0x18, register, source, 0, wide as u32);
-        self.emit(0, 0, 0, 0, (wide >> 32) as u32);
+    fn emit_wide(&mut self, load: Instruction, number: u64) {
+        self.emit(load.with(number as u32));
+        self.emit(Instruction::new(0).with((number >> 32) as u32));
     }
 
     /// An instruction on register 1 and a value.
     fn combine(&mut self, opcode: u8, value: Value) {
-        if let Value::Number(number @ ..=0x7fff_ffff) = value {
-            return self.emit(opcode, 1, 0, 0, number as u32);
+        if let Value::Number(number @ ..=LARGEST_IMMEDIATE) = value {
+            return self.emit(Instruction::new(opcode).to(R1).with(number as u32));
         }
-        self.fetch(2, value);
-        self.emit(opcode | 0x08, 1, 2, 0, 0);
+        self.fetch(R2, value);
+        self.emit(Instruction::new(opcode | WITH_REGISTER).to(R1).from(R2));
     }
 
     fn reserve(&mut self, words: usize) -> i16 {
@@ -188,23 +128,31 @@ impl Builder {
         self.top
     }
 
-    fn keep(&mut self, register: u8) -> Value {
+    fn save(&mut self, register: Register, slot: i16) {
+        self.emit(Instruction::new(STORE | EIGHT_BYTES).to(FRAME).from(register).at(slot));
+    }
+
+    /// Saves a register in a new slot.
+    fn keep(&mut self, register: Register) -> Value {
         let slot = self.reserve(1);
-        self.emit(0x7b, FRAME, register, slot, 0);
+        self.save(register, slot);
         Value::Slot(slot)
     }
 
+    /// A copy of a value, which can be changed.
     pub fn variable(&mut self, value: impl Into<Value>) -> Value {
-        self.fetch(1, value.into());
-        self.keep(1)
+        self.fetch(R1, value.into());
+        self.keep(R1)
     }
 
+    /// Gives a variable a new value.
     pub fn set(&mut self, variable: Value, value: impl Into<Value>) {
         let Value::Slot(slot) = variable else { unreachable!("only a variable is set") };
-        self.fetch(1, value.into());
-        self.emit(0x7b, FRAME, 1, slot, 0);
+        self.fetch(R1, value.into());
+        self.save(R1, slot);
     }
 
+    /// `variable = variable OPERATION operand`
     pub fn change(&mut self, variable: Value, operation: Operation, operand: impl Into<Value>) {
         self.scope(|code| {
             let changed = code.compute(variable, operation, operand);
@@ -215,16 +163,20 @@ impl Builder {
     /// The address of a copy of some words.
     pub fn buffer(&mut self, words: &[Value]) -> Value {
         let buffer = Value::Buffer(self.reserve(words.len()));
-        (0..).zip(words).for_each(|(index, word)| self.store(buffer, index, *word));
+        for (index, word) in words.iter().enumerate() {
+            self.store(buffer, index, *word);
+        }
         buffer
     }
 
+    /// `left OPERATION right`, as a new variable.
     pub fn compute(&mut self, left: Value, operation: Operation, right: impl Into<Value>) -> Value {
-        self.fetch(1, left);
-        self.combine(0x07 | operation as u8, right.into());
-        self.keep(1)
+        self.fetch(R1, left);
+        self.combine(ARITHMETIC | operation as u8, right.into());
+        self.keep(R1)
     }
 
+    /// The address that is some bytes further on.
     pub fn offset(&mut self, address: Value, bytes: u32) -> Value {
         if bytes == 0 { address } else { self.compute(address, Operation::Add, u64::from(bytes)) }
     }
@@ -237,46 +189,48 @@ impl Builder {
 
     /// A word of memory that the verifier knows: the context, a buffer or a map's value.
     pub fn load(&mut self, address: Value, word: usize) -> Value {
-        self.fetch(1, address);
-        self.emit(0x79, 1, 1, 8 * word as i16, 0);
-        self.keep(1)
+        self.fetch(R1, address);
+        self.emit(Instruction::new(LOAD | EIGHT_BYTES).to(R1).from(R1).at(8 * word as i16));
+        self.keep(R1)
     }
 
-    fn write(&mut self, opcode: u8, address: Value, word: usize, value: Value) {
-        self.fetch(1, address);
-        self.fetch(2, value);
-        self.emit(opcode, 1, 2, 8 * word as i16, 0);
+    fn write(&mut self, opcode: u8, address: Value, offset: usize, value: Value) {
+        self.fetch(R1, address);
+        self.fetch(R2, value);
+        self.emit(Instruction::new(opcode).to(R1).from(R2).at(offset as i16));
     }
 
+    /// Writes a word of memory that the verifier knows.
     pub fn store(&mut self, address: Value, word: usize, value: impl Into<Value>) {
-        self.write(0x7b, address, word, value.into());
+        self.write(STORE | EIGHT_BYTES, address, 8 * word, value.into());
     }
 
     /// Stores the low half of a value, at an offset in bytes.
     pub fn store_half(&mut self, address: Value, offset: usize, value: Value) {
-        self.fetch(1, address);
-        self.fetch(2, value);
-        self.emit(0x63, 1, 2, offset as i16, 0);
+        self.write(STORE | FOUR_BYTES, address, offset, value);
     }
 
+    /// Adds to a word that other CPUs may be changing.
     pub fn add_atomically(&mut self, address: Value, word: usize, value: impl Into<Value>) {
-        self.write(0xdb, address, word, value.into());
+        self.write(ADD_ATOMICALLY | EIGHT_BYTES, address, 8 * word, value.into());
     }
 
     /// Up to a word from anywhere in the kernel, or 0 if nothing is there.
     pub fn read(&mut self, address: Value, offset: u32, size: u32) -> Value {
-        let (slot, size) = (self.reserve(1), size.min(8));
+        let slot = self.reserve(1);
+        let size = size.min(8);
         self.scope(|code| {
             let source = code.offset(address, offset);
             code.call(Helper::ReadKernel, &[Value::Buffer(slot), u64::from(size).into(), source]);
         });
         if size < 8 {
-            self.emit(0x61 | size_code(size), 1, FRAME, slot, 0);
-            self.emit(0x7b, FRAME, 1, slot, 0);
+            self.emit(Instruction::new(LOAD | size_code(size)).to(R1).from(FRAME).at(slot));
+            self.save(R1, slot);
         }
         Value::Slot(slot)
     }
 
+    /// Reads a member of a structure of the kernel.
     pub fn member(&mut self, structure: Value, member: Member) -> Value {
         self.read(structure, member.offset, member.size)
     }
@@ -299,19 +253,22 @@ impl Builder {
         self.read(copy, 0, 8)
     }
 
-    fn invoke(&mut self, source: u8, id: u32, arguments: &[Value]) -> Value {
-        (1..).zip(arguments).for_each(|(register, argument)| self.fetch(register, *argument));
-        self.emit(0x85, 0, source, 0, id);
-        self.keep(0)
+    fn invoke(&mut self, call: Instruction, arguments: &[Value]) -> Value {
+        for (register, argument) in (R1.0..).zip(arguments) {
+            self.fetch(Register(register), *argument);
+        }
+        self.emit(call);
+        self.keep(R0)
     }
 
+    /// Gives the helper's result.
     pub fn call(&mut self, helper: Helper, arguments: &[Value]) -> Value {
-        self.invoke(0, helper as u32, arguments)
+        self.invoke(Instruction::new(CALL).with(helper as u32), arguments)
     }
 
     /// `id` is the function's in the kernel's BTF.
     pub fn call_kernel(&mut self, id: u32, arguments: &[Value]) -> Value {
-        self.invoke(2, id, arguments)
+        self.invoke(Instruction::new(CALL).from(meaning::KERNEL_FUNCTION).with(id), arguments)
     }
 
     /// Gives the address of the value, or 0.
@@ -335,6 +292,7 @@ impl Builder {
         entry
     }
 
+    /// Runs `body` with the address of a key's value, if the map has that key.
     pub fn with_entry(&mut self, map: &Map, key: Value, body: impl FnOnce(&mut Self, Value)) {
         self.scope(|code| {
             let entry = code.lookup(map, &[key]);
@@ -342,6 +300,7 @@ impl Builder {
         });
     }
 
+    /// Removes an entry, if it is there.
     pub fn delete(&mut self, map: &Map, key: &[Value]) {
         self.scope(|code| {
             let key = code.buffer(key);
@@ -351,7 +310,8 @@ impl Builder {
 
     /// Adds an entry or replaces it. Gives 0 on success.
     pub fn update(&mut self, map: &Map, key: &[Value], value: &[Value]) -> Value {
-        let (key, value) = (self.buffer(key), self.buffer(value));
+        let key = self.buffer(key);
+        let value = self.buffer(value);
         self.call(Helper::Update, &[map.into(), key, value, 0.into()])
     }
 
@@ -360,33 +320,41 @@ impl Builder {
         self.with_entry(map, index.into(), |code, counter| code.add_atomically(counter, 0, 1));
     }
 
+    /// A new label, which has to be placed once.
     pub fn label(&mut self) -> Label {
-        self.labels.push((0, Vec::new()));
-        Label(self.labels.len() - 1)
+        self.targets.push(JumpTarget::default());
+        Label(self.targets.len() - 1)
     }
 
+    /// Puts a label at the next instruction.
     pub fn place(&mut self, label: Label) {
-        self.labels[label.0].0 = self.code.len();
-        self.is_reachable |= !self.labels[label.0].1.is_empty();
+        let target = &mut self.targets[label.0];
+        target.position = self.code.len();
+        self.is_reachable |= !target.jumps.is_empty();
     }
 
     fn aim_last_at(&mut self, label: Label) {
-        self.labels[label.0].1.extend(self.is_reachable.then_some(self.code.len() - 1));
+        if self.is_reachable {
+            self.targets[label.0].jumps.push(self.code.len() - 1);
+        }
     }
 
+    /// Goes on at a label.
     pub fn jump(&mut self, label: Label) {
-        self.emit(0x05, 0, 0, 0, 0);
+        self.emit(Instruction::new(JUMP));
         self.aim_last_at(label);
         self.is_reachable = false;
     }
 
-    pub fn jump_if(&mut self, Condition(left, relation, right): Condition, label: Label) {
-        self.fetch(1, left);
-        self.combine(0x05 | relation as u8, right);
+    /// Goes on at a label if the condition holds.
+    pub fn jump_if(&mut self, Condition { left, relation, right }: Condition, label: Label) {
+        self.fetch(R1, left);
+        self.combine(JUMP | relation as u8, right);
         self.aim_last_at(label);
     }
 
-    pub fn jump_unless(&mut self, Condition(left, relation, right): Condition, label: Label) {
+    /// Goes on at a label if the condition fails.
+    pub fn jump_unless(&mut self, Condition { left, relation, right }: Condition, label: Label) {
         let opposite = match relation {
             Relation::Equal => Relation::Unequal,
             Relation::Unequal => Relation::Equal,
@@ -401,7 +369,7 @@ impl Builder {
                 });
             }
         };
-        self.jump_if(Condition(left, opposite, right), label);
+        self.jump_if(left.compared(opposite, right), label);
     }
 
     /// The values that `body` makes end with it.
@@ -418,6 +386,7 @@ impl Builder {
         self.place(end);
     }
 
+    /// Runs `body` if the condition holds.
     pub fn when(&mut self, condition: Condition, body: impl FnOnce(&mut Self)) {
         self.block(|code, end| {
             code.jump_unless(condition, end);
@@ -428,20 +397,23 @@ impl Builder {
     /// `body` is given the number of the turn.
     pub fn repeat(&mut self, times: usize, body: impl FnOnce(&mut Self, Value)) {
         self.scope(|code| {
-            let (turn, start) = (code.variable(0), code.label());
+            let turn = code.variable(0);
+            let start = code.label();
             code.place(start);
             code.scope(|code| body(code, turn));
             code.change(turn, Operation::Add, 1);
-            code.jump_if(Condition(turn, Relation::Less, (times as u64).into()), start);
+            code.jump_if(turn.compared(Relation::Less, times as u64), start);
         });
     }
 
+    /// Leaves the program.
     pub fn exit(&mut self, result: u64) {
-        self.fetch(0, result.into());
-        self.emit(0x95, 0, 0, 0, 0);
+        self.fetch(R0, result.into());
+        self.emit(Instruction::new(EXIT));
         self.is_reachable = false;
     }
 
+    /// Leaves the program if the condition holds.
     pub fn exit_if(&mut self, condition: Condition, result: u64) {
         self.when(condition, |code| code.exit(result));
     }

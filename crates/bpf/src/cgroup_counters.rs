@@ -4,11 +4,13 @@
 //! innermost monitored cgroup around the old one. The reader adds it to the monitored cgroups further out, so a switch
 //! costs the same at any depth.
 
-use crate::Kernel;
-use crate::builder::{Builder, Helper, Operation, Value};
+use crate::builder::Builder;
 use crate::cgroups::{CgroupLayout, CgroupPlace};
-use crate::object::{Hook, Map, Program};
-use oxperf_base::{Error, Result};
+use crate::kernel::Kernel;
+use crate::map::Map;
+use crate::program::{Hook, Program};
+use crate::value::{Helper, Operation, Value};
+use oxperf_base::{Cpu, Error, Result};
 use oxperf_format::stat::Count;
 use std::os::fd::BorrowedFd;
 
@@ -73,9 +75,10 @@ struct Accounts {
 struct Running {
     accounts: Accounts,
     flush: Program,
-    _hooks: Vec<Program>,
+    hooks: Vec<Program>,
 }
 
+/// Has the kernel divide the counts of each CPU among the cgroups that are monitored.
 pub struct Divider {
     kernel: Kernel,
     layout: CgroupLayout,
@@ -89,9 +92,10 @@ pub struct Divider {
 }
 
 /// Is given a CPU, a cgroup's number, an event, and what was counted in that cgroup but in no monitored one inside it.
-pub type Deliver<'a> = &'a mut dyn FnMut(u32, usize, usize, Count);
+pub type Deliver<'a> = &'a mut dyn FnMut(Cpu, usize, usize, Count);
 
 impl Divider {
+    /// For so many events on each CPU. Nothing is attached before [`Self::monitor`].
     pub fn new(kernel: Kernel, event_count: usize) -> Result<Self> {
         if event_count > MOST_EVENTS {
             return Err(
@@ -119,30 +123,33 @@ impl Divider {
         Ok(divider.reading)
     }
 
+    /// What this kernel lets the programs read.
     pub fn reading(&self) -> Reading {
         self.reading
     }
 
-    fn index(&self, cpu: u32, event: usize) -> usize {
-        cpu as usize * self.event_count + event
+    fn index(&self, cpu: Cpu, event: usize) -> usize {
+        cpu.index() * self.event_count + event
     }
 
-    pub fn add_event(&self, cpu: u32, event: usize, descriptor: BorrowedFd) -> Result<()> {
+    /// Hands over the counter of one event on one CPU.
+    pub fn add_event(&self, cpu: Cpu, event: usize, descriptor: BorrowedFd) -> Result<()> {
         self.events.set_event(self.index(cpu, event), descriptor)
     }
 
     /// Takes the last of what a CPU's events have counted, and prepares it for new ones, which start from 0.
-    pub fn remove_events(&self, cpu: u32) {
+    pub fn remove_events(&self, cpu: Cpu) {
         self.flush_on(cpu);
         for event in 0..self.event_count {
-            _ = self.events.0.delete(&[self.index(cpu, event) as u64]);
+            self.events.remove(&[self.index(cpu, event) as u64]);
         }
         self.flush_on(cpu);
     }
 
     /// Monitors more cgroups, which get the next numbers. Making room may deliver counts.
     pub fn monitor(&mut self, cgroups: &[CgroupPlace], deliver: Deliver) -> Result<()> {
-        let (count, known) = (self.ids.len() + cgroups.len(), self.running.as_ref().map(|running| &running.accounts));
+        let count = self.ids.len() + cgroups.len();
+        let known = self.running.as_ref().map(|running| &running.accounts);
         let levels = cgroups
             .iter()
             .map(|cgroup| cgroup.level as usize + 1)
@@ -202,17 +209,21 @@ impl Divider {
         };
         hooks.push(load(Hook::Tracepoint(c"sched_switch"))?);
         let flush = load(Hook::Request)?;
-        if let Some(old) = self.running.replace(Running { accounts, flush, _hooks: hooks }).map(|old| old.accounts) {
-            self.collector.collect(&old.sums, deliver);
+        if let Some(old) = self.running.replace(Running { accounts, flush, hooks }) {
+            // Its sums are final only once its hooks are gone.
+            drop(old.hooks);
+            self.collector.collect(&old.accounts.sums, deliver);
         }
         self.collector.start_anew();
         Ok(())
     }
 
     fn write_switch(&self, code: &mut Builder, cgroup: Value, is_flush: bool, accounts: &Accounts) {
-        let (id, state) = (self.layout.write_id(code, cgroup), code.lookup(&self.state, &[0.into()]));
+        let id = self.layout.write_id(code, cgroup);
+        let state = code.lookup(&self.state, &[0.into()]);
         code.exit_if(state.is(0), 0);
-        let (old_id, old_account) = (code.load(state, state::CGROUP), code.load(state, state::ACCOUNT));
+        let old_id = code.load(state, state::CGROUP);
+        let old_account = code.load(state, state::ACCOUNT);
         if !is_flush {
             code.exit_if(id.is(old_id), 0);
         }
@@ -223,7 +234,8 @@ impl Divider {
             code.exit_if(account.is(old_account), 0);
         }
         let number = code.compute(old_account, Operation::Subtract, 1);
-        let (sums, cpu) = (code.lookup(&accounts.sums, &[number]), code.call(Helper::Cpu, &[]));
+        let sums = code.lookup(&accounts.sums, &[number]);
+        let cpu = code.call(Helper::Cpu, &[]);
         let first = code.compute(cpu, Operation::Multiply, self.event_count as u64);
         let time = if self.reading == Reading::Bare { code.call(Helper::MonotonicTime, &[]) } else { 0.into() };
         let reading = code.buffer(&[0.into(), time, time]);
@@ -241,7 +253,8 @@ impl Divider {
                     code.jump(end);
                 });
                 for (part, word) in (READING * event..).take(READING).enumerate() {
-                    let (now, last) = (code.load(reading, part), code.load(state, state::LAST_READINGS + word));
+                    let now = code.load(reading, part);
+                    let last = code.load(state, state::LAST_READINGS + word);
                     code.store(state, state::LAST_READINGS + word, now);
                     code.when(sums.is_not(0), |code| {
                         let sum = code.load(sums, word);
@@ -254,7 +267,7 @@ impl Divider {
         }
     }
 
-    fn flush_on(&self, cpu: u32) {
+    fn flush_on(&self, cpu: Cpu) {
         if let Some(running) = &self.running {
             // This fails for a CPU that is offline, which has nothing to add.
             _ = running.flush.run(Some(cpu), &[]);
@@ -279,7 +292,7 @@ impl Divider {
 /// Turns the kernel's growing sums into differences.
 struct Collector {
     /// In the order of a per-CPU map's values.
-    possible_cpus: Vec<u32>,
+    possible_cpus: Vec<Cpu>,
     event_count: usize,
     /// What each sum was when it was last read: by cgroup, CPU and event.
     last_sums: Vec<Count>,
@@ -287,7 +300,7 @@ struct Collector {
 }
 
 impl Collector {
-    fn new(possible_cpus: Vec<u32>, event_count: usize) -> Self {
+    fn new(possible_cpus: Vec<Cpu>, event_count: usize) -> Self {
         Self { possible_cpus, event_count, last_sums: Vec::new(), buffer: Vec::new() }
     }
 
@@ -307,7 +320,7 @@ impl Collector {
 
     fn collect(&mut self, sums: &Map, deliver: Deliver) {
         for number in 0..self.last_sums.len() / self.sums_of_a_cgroup().max(1) {
-            if sums.0.lookup(&[number as u64], &mut self.buffer).is_ok() {
+            if sums.get_into(&[number as u64], &mut self.buffer) {
                 self.deliver_buffer(number, deliver);
             }
         }
@@ -319,8 +332,10 @@ impl Collector {
         for (index, (last, &[value, enabled, running])) in lasts.iter_mut().zip(self.buffer.as_chunks().0).enumerate() {
             let count = Count { value, enabled, running };
             if count != *last {
-                let (cpu, event) = (self.possible_cpus[index / self.event_count], index % self.event_count);
-                deliver(cpu, number, event, count.since(std::mem::replace(last, count)));
+                let cpu = self.possible_cpus[index / self.event_count];
+                let event = index % self.event_count;
+                deliver(cpu, number, event, count.since(*last));
+                *last = count;
             }
         }
     }
@@ -353,11 +368,12 @@ mod tests {
 
     #[test]
     fn values_are_packed_over_holes_in_the_possible_cpus() {
-        let (mut collector, mut delivered) = (Collector::new(vec![0, 4, 5], 1), Vec::new());
+        let mut collector = Collector::new([0, 4, 5].map(Cpu).to_vec(), 1);
+        let mut delivered = Vec::new();
         collector.make_room(1);
         for words in [[10, 1, 1, 0, 0, 0, 30, 1, 1], [10, 1, 1, 20, 1, 1, 37, 2, 2]] {
             collector.buffer = words.to_vec();
-            collector.deliver_buffer(0, &mut |cpu, _, _, count| delivered.push((cpu, count.value)));
+            collector.deliver_buffer(0, &mut |cpu, _, _, count| delivered.push((cpu.0, count.value)));
         }
         assert_eq!(delivered, [(0, 10), (5, 30), (4, 20), (5, 7)]);
     }

@@ -1,14 +1,16 @@
 //! How a program finds a task's cgroup, and those around it.
 
-use crate::Kernel;
-use crate::builder::{Builder, Helper, Label, Value};
+use crate::builder::{Builder, Label};
+use crate::kernel::Kernel;
 use crate::kernel::Start;
+use crate::value::{Helper, Value};
 use oxperf_base::{Error, Result};
 use std::os::fd::{AsRawFd, BorrowedFd};
 
 /// A cgroup as the kernel knows it.
 #[derive(Clone, Copy, Debug)]
 pub struct CgroupPlace {
+    /// As samples and programs have it.
     pub id: u64,
     /// Counted from the true root, which may be above the root of our mount.
     pub level: u32,
@@ -26,35 +28,39 @@ pub(crate) struct CgroupLayout {
 }
 
 impl CgroupLayout {
+    /// Fails if this kernel has no cgroups for perf events.
     pub fn new(kernel: &Kernel) -> Result<Self> {
-        let cgroup_to_id = kernel.way_to_cgroup_id()?;
+        let cgroup_to_id = kernel.offsets_to_cgroup_id()?;
         let (ancestors, ancestor_to_id) = match kernel.offset("cgroup.ancestor_ids") {
             Some(ids) => (ids, vec![0]),
             None => (kernel.btf.require(&["cgroup.ancestors"])?.offset, [&[0], &cgroup_to_id[..]].concat()),
         };
         let level = kernel.btf.require(&["cgroup.level"])?.offset;
-        Ok(Self { task_to_cgroup: kernel.way_to_cgroup()?, cgroup_to_id, level, ancestors, ancestor_to_id })
+        Ok(Self { task_to_cgroup: kernel.offsets_to_cgroup()?, cgroup_to_id, level, ancestors, ancestor_to_id })
     }
 
+    /// The cgroup of a task.
     pub fn write_cgroup(&self, code: &mut Builder, task: Value) -> Value {
         code.follow(task, &self.task_to_cgroup)
     }
 
+    /// The id of a cgroup.
     pub fn write_id(&self, code: &mut Builder, cgroup: Value) -> Value {
         code.follow(cgroup, &self.cgroup_to_id)
     }
 
     /// The id of the running task's cgroup.
-    pub fn write_own_id(&self, code: &mut Builder) -> Value {
+    pub fn write_current_id(&self, code: &mut Builder) -> Value {
         let task = code.call(Helper::Task, &[]);
         code.follow(task, &[&self.task_to_cgroup[..], &self.cgroup_to_id].concat())
     }
 
+    /// How far below the true root a cgroup is.
     pub fn write_level(&self, code: &mut Builder, cgroup: Value) -> Value {
         code.read(cgroup, self.level, 4)
     }
 
-    /// `level` must not be deeper than the cgroup's own.
+    /// `level` must not be deeper than the cgroup.
     pub fn write_ancestor_id(&self, code: &mut Builder, cgroup: Value, level: Value) -> Value {
         let ancestors = code.offset(cgroup, self.ancestors);
         let entry = code.element(ancestors, level, 1);
@@ -65,11 +71,11 @@ impl CgroupLayout {
     pub fn write_is_within(&self, code: &mut Builder, places: &[CgroupPlace], inside: Label) {
         let task = code.call(Helper::Task, &[]);
         let cgroup = self.write_cgroup(code, task);
-        let own_level = self.write_level(code, cgroup);
+        let level_of_task = self.write_level(code, cgroup);
         for place in places {
             code.block(|code, next| {
                 let level = Value::from(u64::from(place.level));
-                code.jump_if(level.exceeds(own_level), next);
+                code.jump_if(level.exceeds(level_of_task), next);
                 let id = self.write_ancestor_id(code, cgroup, level);
                 code.jump_if(id.is(place.id), inside);
             });
@@ -82,12 +88,12 @@ impl Kernel {
     pub fn level_of_cgroup(&self, folder: BorrowedFd) -> Result<u32> {
         let to_table = self.offsets(&["task_struct.files", "files_struct.fdt", "fdtable.fd"])?;
         let to_cgroup = self.offsets(&["file.f_inode", "inode.i_private", "kernfs_node.priv"])?;
-        let way = [&to_table[..], &[8 * folder.as_raw_fd() as u32], &to_cgroup].concat();
-        let cgroup = self.memory.follow(Start::Caller, &way).ok_or_else(|| {
+        let offsets = [&to_table[..], &[8 * folder.as_raw_fd() as u32], &to_cgroup].concat();
+        let cgroup = self.memory.follow(Start::Caller, &offsets).ok_or_else(|| {
             Error::new("cannot find the mount's cgroup in the kernel's memory")
                 .help("`oxperf doctor` shows what works here")
         })?;
         let level = self.btf.require(&["cgroup.level"])?.offset;
-        Ok(self.memory.follow(Start::Address(cgroup), &[level]).unwrap_or(0) as u32)
+        Ok(self.memory.read(Start::Address(cgroup), &[level]).unwrap_or(0) as u32)
     }
 }

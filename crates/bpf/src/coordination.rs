@@ -1,7 +1,8 @@
 //! How programs are kept from missing a run, from working too early, and from getting in each other's way.
 
 use crate::builder::Builder;
-use crate::object::{Hook, Map, Program};
+use crate::map::Map;
+use crate::program::{Hook, Program};
 use oxperf_base::Result;
 
 /// Copies of one program on one hook.
@@ -11,10 +12,12 @@ use oxperf_base::Result;
 pub struct Copies(Vec<Program>);
 
 impl Copies {
+    /// For a program that must not run twice.
     pub fn one(hook: Hook, write: impl FnOnce(&mut Builder)) -> Result<Self> {
         Ok(Self(vec![Program::load(hook, write)?]))
     }
 
+    /// For a program that must not be skipped.
     pub fn twins(hook: Hook, write: impl Fn(&mut Builder)) -> Result<Self> {
         Ok(Self(vec![Program::load(hook, &write)?, Program::load(hook, &write)?]))
     }
@@ -29,10 +32,12 @@ impl Copies {
 pub struct Switch(Map);
 
 impl Switch {
+    /// One that is off.
     pub fn new() -> Result<Self> {
         Map::array(1, 1).map(Self)
     }
 
+    /// Takes effect at once, on every CPU.
     pub fn set(&self, on: bool) {
         // An array's entry is always there to be written.
         _ = self.0.set(&[0], &[on.into()]);
@@ -52,6 +57,7 @@ impl Switch {
 pub struct Busy(Map);
 
 impl Busy {
+    /// With no CPU marked.
     pub fn new() -> Result<Self> {
         Map::per_cpu(1, 1).map(Self)
     }
@@ -65,6 +71,7 @@ impl Busy {
         });
     }
 
+    /// Runs `body` if this CPU is inside [`Self::around`].
     pub fn when_busy(&self, code: &mut Builder, body: impl FnOnce(&mut Builder)) {
         code.with_entry(&self.0, 0.into(), |code, depth| {
             let depth = code.load(depth, 0);

@@ -1,12 +1,13 @@
 //! What this kernel lets programs do. Each answer comes from the planning and the programs of the feature itself, of
 //! which none is attached.
 
-use crate::Kernel;
 use crate::cgroup_counters::{Divider, Reading};
-use crate::filter::{Audience, Compiler, Filter, Subject};
+use crate::filter::{Compiler, Filter, Subject};
+use crate::kernel::Kernel;
 use crate::latency::{Edge, Latency, Trigger};
 use crate::locks::kinds::Types;
 use crate::locks::{contention, holds};
+use crate::observed::ObservedTasks;
 use oxperf_base::{Error, Result};
 use oxperf_format::attr::{Attr, SampleType, pmu_type, software};
 use oxperf_format::histogram::{Buckets, Scale};
@@ -38,15 +39,16 @@ fn try_filter(compiler: &mut Compiler, text: &str, format: Option<&Format>) -> R
     let filter = Filter::parse(&[text.to_owned()], subject)?;
     compiler.tracker = Default::default();
     let resolved = compiler.resolve(&filter, subject)?;
-    compiler.install(&resolved, &Audience::default())?;
+    compiler.install(&resolved, &ObservedTasks::default())?;
     let described = compiler.tracker.describe();
     let method = described.first().and_then(|line| line.split_once(": ")).map(|(_, method)| method);
     Ok(method.unwrap_or("can be loaded").to_owned())
 }
 
 fn try_latency(kernel: &Kernel, trigger: Trigger) -> Result<()> {
-    let (audience, buckets) = (Audience::default(), Buckets { unit: 1, scale: Scale::Doubling, count: 2 });
-    Latency::new(kernel, &audience, buckets, None)?.program_for(Edge::End, trigger).map(drop)
+    let observed = ObservedTasks::default();
+    let buckets = Buckets { unit: 1, scale: Scale::Doubling, count: 2 };
+    Latency::new(kernel, &observed, buckets, None)?.program_for(Edge::End, trigger).map(drop)
 }
 
 fn try_holds(kernel: &Kernel, types: &[String]) -> Result<String> {
@@ -54,6 +56,7 @@ fn try_holds(kernel: &Kernel, types: &[String]) -> Result<String> {
     Ok(plan.caveats.into_iter().next().unwrap_or_else(|| "from hooks on the locks' functions".to_owned()))
 }
 
+/// What `stat --bpf-counters` can do.
 pub fn of_cgroups(kernel: Kernel) -> [Finding; 2] {
     let reading = Divider::probe(kernel);
     let scaling = match &reading {
@@ -67,6 +70,7 @@ pub fn of_cgroups(kernel: Kernel) -> [Finding; 2] {
     [("--bpf-counters", reading.map(|_| "can be loaded".to_owned())), ("scaling by cgroup", scaling)]
 }
 
+/// Which terms and locks a filter can ask about.
 pub fn of_filters(kernel: Kernel) -> Vec<Finding> {
     let mut compiler = Compiler::new(kernel);
     let tracepoint = Format::parse("sched", b"name: any\nID: 1\nfield:int number; offset:8; size:4; signed:1;", false);

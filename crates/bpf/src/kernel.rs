@@ -1,19 +1,20 @@
 //! What programs are specialised for: a kernel's types, its symbols and its memory.
 
 use crate::btf::Btf;
-use crate::builder::Helper;
-use crate::object::{Hook, Map, Program};
+use crate::map::Map;
+use crate::program::{Hook, Program};
+use crate::value::{Helper, Operation};
 use oxperf_base::proc::KernelSymbol;
-use oxperf_base::{Error, Result};
+use oxperf_base::{Address, Cpu, Error, Result};
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 /// Where a chain of pointers starts.
 #[derive(Clone, Copy)]
 pub enum Start {
-    Address(u64),
+    Address(Address),
     /// Whichever task is running on a CPU.
-    TaskOn(u32),
+    TaskOn(Cpu),
     /// The thread that asks.
     Caller,
 }
@@ -21,29 +22,37 @@ pub enum Start {
 /// The numbers of a machine's CPUs, in order.
 #[derive(Clone)]
 pub struct Cpus {
-    pub online: Vec<u32>,
+    /// Those that run tasks now.
+    pub online: Vec<Cpu>,
     /// Also those that may come up later.
-    pub possible: Vec<u32>,
+    pub possible: Vec<Cpu>,
 }
 
+/// A kernel's memory, as far as we have to look into it before any program is written.
 pub trait Memory {
-    /// Reads a pointer at each offset in turn. `None` if one of them is null.
-    fn follow(&self, start: Start, offsets: &[u32]) -> Option<u64>;
+    /// Reads a pointer at each offset in turn, and gives the word that the last offset leads to. `None` if any is 0.
+    fn read(&self, start: Start, offsets: &[u32]) -> Option<u64>;
+
+    /// Likewise, where that word is a pointer too.
+    fn follow(&self, start: Start, offsets: &[u32]) -> Option<Address> {
+        self.read(start, offsets).map(Address)
+    }
 }
 
 /// Reads the running kernel's memory with a program.
-struct Peek {
+struct LiveMemory {
     program: Program,
     result: Map,
 }
 
-impl Peek {
+impl LiveMemory {
     const LONGEST_CHAIN: usize = 8;
 
     fn new() -> Result<Self> {
         let result = Map::array(1, 1)?;
         let program = Program::load(Hook::Request, |code| {
-            let (pointer, length) = (code.load(code.context, 0), code.load(code.context, 1));
+            let pointer = code.load(code.context, 0);
+            let length = code.load(code.context, 1);
             code.when(pointer.is(0), |code| {
                 let task = code.call(Helper::Task, &[]);
                 code.set(pointer, task);
@@ -51,7 +60,7 @@ impl Peek {
             for step in 0..Self::LONGEST_CHAIN {
                 code.when(length.exceeds(step as u64), |code| {
                     let offset = code.load(code.context, 2 + step);
-                    let address = code.compute(pointer, crate::builder::Operation::Add, offset);
+                    let address = code.compute(pointer, Operation::Add, offset);
                     let next = code.read(address, 0, 8);
                     code.set(pointer, next);
                 });
@@ -62,25 +71,29 @@ impl Peek {
     }
 }
 
-impl Memory for Peek {
-    fn follow(&self, start: Start, offsets: &[u32]) -> Option<u64> {
-        let (address, cpu) = match start {
-            Start::Address(address) => (Some(address).filter(|address| *address != 0)?, None),
-            Start::TaskOn(cpu) => (0, Some(cpu)),
-            Start::Caller => (0, None),
+impl Memory for LiveMemory {
+    fn read(&self, start: Start, offsets: &[u32]) -> Option<u64> {
+        /// In place of an address, this makes the program start from the task that it runs in.
+        const RUNNING_TASK: u64 = 0;
+        let (first, cpu) = match start {
+            Start::Address(Address(0)) => return None,
+            Start::Address(address) => (address.0, None),
+            Start::TaskOn(cpu) => (RUNNING_TASK, Some(cpu)),
+            Start::Caller => (RUNNING_TASK, None),
         };
-        let mut arguments: Vec<u64> = [address, offsets.len() as u64]
-            .into_iter()
-            .chain(offsets.iter().map(|offset| u64::from(*offset)))
-            .collect();
+        let mut arguments = vec![first, offsets.len() as u64];
+        arguments.extend(offsets.iter().map(|offset| u64::from(*offset)));
         arguments.resize(2 + Self::LONGEST_CHAIN, 0);
         self.program.run(cpu, &arguments).ok()?;
         self.result.get(&[0]).first().copied().filter(|pointer| *pointer != 0)
     }
 }
 
+/// The running kernel, or one that a test describes.
 pub struct Kernel {
+    /// Its types.
     pub btf: Btf,
+    /// Its CPUs.
     pub cpus: Cpus,
     pub(crate) memory: Box<dyn Memory>,
     kallsyms_path: PathBuf,
@@ -91,7 +104,7 @@ pub struct Kernel {
 impl Kernel {
     /// `sys` and `proc` are where those file systems are.
     pub fn running(sys: &Path, proc: &Path, cpus: Cpus) -> Result<Self> {
-        let memory = Box::new(Peek::new()?);
+        let memory = Box::new(LiveMemory::new()?);
         Ok(Self {
             btf: Btf::of_kernel(sys)?,
             cpus,
@@ -102,11 +115,12 @@ impl Kernel {
         })
     }
 
+    /// A kernel with two CPUs, whose functions can be hooked.
     #[cfg(test)]
     pub(crate) fn described(btf: Btf, kallsyms: &str, memory: impl Memory + 'static) -> Self {
         Self {
             btf,
-            cpus: Cpus { online: vec![0, 1], possible: vec![0, 1] },
+            cpus: Cpus { online: vec![Cpu(0), Cpu(1)], possible: vec![Cpu(0), Cpu(1)] },
             memory: Box::new(memory),
             kallsyms_path: PathBuf::new(),
             kallsyms: kallsyms.as_bytes().to_vec().into(),
@@ -116,7 +130,7 @@ impl Kernel {
 
     /// The length of an array that is indexed by CPU.
     pub(crate) fn cpu_slots(&self) -> usize {
-        self.cpus.possible.last().map_or(1, |last| *last as usize + 1)
+        self.cpus.possible.last().map_or(1, |last| last.index() + 1)
     }
 
     /// Finds out whether programs can hook functions, by hooking one that only the kernel's self-test calls.
@@ -134,14 +148,15 @@ impl Kernel {
 
     /// Refuses a name that is none of its functions'.
     pub fn check_function(&self, name: &str) -> Result<()> {
-        if self.btf.function(name).is_some() || self.functions().any(|line| line.name == name.as_bytes()) {
+        if self.btf.function(name).is_some() || self.functions().any(|symbol| symbol.name == name.as_bytes()) {
             return Ok(());
         }
         let error = Error::new(format!("this kernel has no function `{}`", oxperf_base::text::printable(name)));
-        let names = self.functions().filter_map(|line| str::from_utf8(line.name).ok());
+        let names = self.functions().filter_map(|symbol| str::from_utf8(symbol.name).ok());
         Err(error.suggest(name, names, "/proc/kallsyms lists them; one that was inlined is not there"))
     }
 
+    /// By its name without the system.
     pub(crate) fn has_tracepoint(&self, name: &str) -> bool {
         self.btf.size_of(&format!("trace_event_raw_{name}")).is_some()
     }
@@ -151,12 +166,14 @@ impl Kernel {
         self.btf.member("spinlock.lock.owner").is_some()
     }
 
+    /// Every line of `/proc/kallsyms`.
     pub(crate) fn symbols(&self) -> impl Iterator<Item = KernelSymbol<'_>> {
         self.kallsyms().split(|byte| *byte == b'\n').filter_map(KernelSymbol::parse)
     }
 
+    /// The symbols that are code.
     pub(crate) fn functions(&self) -> impl Iterator<Item = KernelSymbol<'_>> {
-        self.symbols().filter(|line| b"tTwW".contains(&line.kind))
+        self.symbols().filter(|symbol| b"tTwW".contains(&symbol.kind))
     }
 
     fn kallsyms(&self) -> &[u8] {
@@ -165,39 +182,46 @@ impl Kernel {
 
     /// The first of that name.
     pub(crate) fn symbol(&self, name: &str) -> Option<KernelSymbol<'_>> {
-        self.symbols().find(|line| line.name == name.as_bytes())
+        self.symbols().find(|symbol| symbol.name == name.as_bytes())
     }
 
-    pub(crate) fn address_of(&self, name: &str) -> Option<u64> {
-        self.symbol(name).map(|line| line.address.0).filter(|address| *address != 0)
+    /// `None` also where addresses are hidden.
+    pub(crate) fn address_of(&self, name: &str) -> Option<Address> {
+        self.symbol(name).map(|symbol| symbol.address).filter(|address| address.0 != 0)
     }
 
+    /// Of a member that not every kernel has.
     pub(crate) fn offset(&self, path: &str) -> Option<u32> {
         self.btf.member(path).map(|member| member.offset)
     }
 
+    /// The offset of a member without which we cannot go on.
+    pub(crate) fn required_offset(&self, path: &str) -> Result<u32> {
+        Ok(self.btf.require(&[path])?.offset)
+    }
+
+    /// Likewise for several.
     pub(crate) fn offsets(&self, paths: &[&str]) -> Result<Vec<u32>> {
-        paths.iter().map(|path| Ok(self.btf.require(&[path])?.offset)).collect()
+        paths.iter().map(|path| self.required_offset(path)).collect()
     }
 
     /// The pointers from a task to its state in one controller of cgroups.
-    pub(crate) fn way_to_controller(&self, controller: &str) -> Result<Vec<u32>> {
+    pub(crate) fn offsets_to_controller(&self, controller: &str) -> Result<Vec<u32>> {
         let missing = || {
             Error::new(format!("this kernel has no {controller} controller for cgroups"))
                 .help("it needs CONFIG_CGROUP_PERF")
         };
         let index = self.btf.enumerator("cgroup_subsys_id", &format!("{controller}_cgrp_id")).ok_or_else(missing)?;
-        let mut way = self.offsets(&["task_struct.cgroups", "css_set.subsys"])?;
-        way[1] += 8 * index;
-        Ok(way)
+        Ok(vec![self.required_offset("task_struct.cgroups")?, self.required_offset("css_set.subsys")? + 8 * index])
     }
 
     /// The pointers from a task to the cgroup in which perf events see it, under either version of cgroups.
-    pub(crate) fn way_to_cgroup(&self) -> Result<Vec<u32>> {
-        Ok([self.way_to_controller("perf_event")?, self.offsets(&["cgroup_subsys_state.cgroup"])?].concat())
+    pub(crate) fn offsets_to_cgroup(&self) -> Result<Vec<u32>> {
+        Ok([self.offsets_to_controller("perf_event")?, self.offsets(&["cgroup_subsys_state.cgroup"])?].concat())
     }
 
-    pub(crate) fn way_to_cgroup_id(&self) -> Result<Vec<u32>> {
+    /// The pointers from a cgroup to its id.
+    pub(crate) fn offsets_to_cgroup_id(&self) -> Result<Vec<u32>> {
         self.offsets(&["cgroup.kn", "kernfs_node.id"])
     }
 }

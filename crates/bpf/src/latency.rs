@@ -1,13 +1,15 @@
 //! Times what lies between two events, or between a function's entry and its return, and sums that in the kernel.
 
-use crate::Kernel;
-use crate::builder::{Builder, Helper, Operation, Value};
+use crate::builder::Builder;
 use crate::cgroups::CgroupLayout;
 use crate::coordination::{Busy, Switch};
-use crate::filter::Audience;
-use crate::object::{Hook, Map, Program};
+use crate::kernel::Kernel;
+use crate::map::Map;
+use crate::observed::ObservedTasks;
+use crate::program::{Hook, Program};
 use crate::totals::{Lengths, Totals, name_in};
-use oxperf_base::{Error, Result};
+use crate::value::{Helper, Operation, Value};
+use oxperf_base::{Error, Ledger, Loss, Result};
 use oxperf_format::histogram::Buckets;
 use oxperf_format::tracepoint::Field;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -16,6 +18,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 const MOST_OPEN: usize = 1 << 16;
 /// Buckets that are not empty, over all groups.
 const MOST_SUMS: usize = 1 << 16;
+/// How many fields an end and its beginning can be paired by.
 pub const MOST_KEY_FIELDS: usize = 4;
 /// A program on an event decides for all its users, and this lets the event through.
 const PASS: u64 = 1;
@@ -36,23 +39,33 @@ mod tally {
 /// What histograms are kept apart by. It is read from the task that is running at the beginning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Split {
+    /// The task's cgroup.
     Cgroup,
+    /// The task's name.
     Comm,
+    /// The task's process.
     Process,
 }
 
+/// Whose lengths a histogram has.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Group {
+    /// Everyone, where there is no [`Split`].
     Whole,
     /// By id.
     Cgroup(u64),
+    /// By name.
     Comm(String),
+    /// By id.
     Process(u32),
 }
 
+/// One of the two events around a length of time.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Edge {
+    /// The earlier.
     Begin,
+    /// The later.
     End,
 }
 
@@ -65,26 +78,32 @@ pub enum Trigger<'a> {
     Probe,
 }
 
+/// One bucket of one histogram.
 pub struct Sum {
+    /// Whose it is.
     pub group: Group,
     /// For a process: its name.
     pub name: String,
+    /// What fell into it.
     pub lengths: Lengths,
 }
 
+/// The outcome of a run.
 pub struct Measured {
+    /// The buckets that are not empty.
     pub sums: Vec<Sum>,
+    /// Beginnings whose end did not come, or that were forgotten.
     pub unpaired_beginnings: u64,
+    /// Ends whose beginning was not seen.
     pub unpaired_ends: u64,
-    /// Pairs for whose group and bucket there was no room.
-    pub overflows: u64,
-    /// Events for which the kernel did not run our programs.
-    pub skipped: u64,
+    /// The pairs for whose group and bucket there was no room, and the events for which no program ran.
+    pub ledger: Ledger,
 }
 
+/// The programs and maps of one run.
 pub struct Latency<'a> {
     kernel: &'a Kernel,
-    audience: &'a Audience,
+    observed: &'a ObservedTasks,
     split: Option<Split>,
     cgroups: Option<CgroupLayout>,
     /// From a task to its process's first thread, and to the name there.
@@ -99,17 +118,23 @@ pub struct Latency<'a> {
 }
 
 impl<'a> Latency<'a> {
-    pub fn new(kernel: &'a Kernel, audience: &'a Audience, buckets: Buckets, split: Option<Split>) -> Result<Self> {
+    /// Makes the maps. Programs come from [`Self::hook_function`] or [`Self::program_for`].
+    pub fn new(
+        kernel: &'a Kernel,
+        observed: &'a ObservedTasks,
+        buckets: Buckets,
+        split: Option<Split>,
+    ) -> Result<Self> {
         let most_sums = if split.is_some() { MOST_SUMS } else { buckets.count };
         Ok(Self {
             kernel,
-            audience,
+            observed,
             split,
-            cgroups: (split == Some(Split::Cgroup)).then(|| CgroupLayout::new(kernel)).transpose()?,
+            cgroups: if split == Some(Split::Cgroup) { Some(CgroupLayout::new(kernel)?) } else { None },
             leader: kernel.btf.require(&["task_struct.group_leader"])?.offset,
             name: kernel.btf.require(&["task_struct.comm"])?.offset,
             programs: Vec::new(),
-            open: Map::forgetful(MOST_KEY_FIELDS, open::NAME + 2, MOST_OPEN)?,
+            open: Map::lru_hash(MOST_KEY_FIELDS, open::NAME + 2, MOST_OPEN)?,
             totals: Totals::new(open::START, Some(buckets), most_sums)?,
             tallies: Map::per_cpu(1, 3)?,
             switch: Switch::new()?,
@@ -140,7 +165,8 @@ impl<'a> Latency<'a> {
                     code.exit(0);
                 });
                 // The context is on the stack, in the same place at the entry and at the return.
-                let (task, frame) = (code.call(Helper::Task, &[]), code.plain(code.context));
+                let task = code.call(Helper::Task, &[]);
+                let frame = code.plain(code.context);
                 self.write_edge(code, edge, &[task, frame], 0);
             })
         };
@@ -168,7 +194,7 @@ impl<'a> Latency<'a> {
             self.write_edge(code, edge, &key, PASS);
         })?;
         self.programs.push(program);
-        Ok(self.programs[self.programs.len() - 1].descriptor.as_fd())
+        Ok(self.programs[self.programs.len() - 1].as_fd())
     }
 
     fn write_edge(&self, code: &mut Builder, edge: Edge, key: &[Value], result: u64) {
@@ -177,13 +203,14 @@ impl<'a> Latency<'a> {
         self.switch.write_check(code, result);
         match edge {
             Edge::Begin => {
-                self.audience.write_check(code, result);
+                self.observed.write_check(code, result);
                 self.write_begin(code, &key);
             }
             Edge::End => {
-                let (now, beginning) = (code.call(Helper::MonotonicTime, &[]), code.lookup(&self.open, &key));
+                let now = code.call(Helper::MonotonicTime, &[]);
+                let beginning = code.lookup(&self.open, &key);
                 code.when(beginning.is(0), |code| {
-                    self.audience.write_check(code, result);
+                    self.observed.write_check(code, result);
                     code.count(&self.tallies, tally::LONE_ENDS);
                     code.exit(result);
                 });
@@ -203,19 +230,21 @@ impl<'a> Latency<'a> {
     fn write_begin(&self, code: &mut Builder, key: &[Value]) {
         code.count(&self.tallies, tally::BEGINNINGS);
         let name_of = |code: &mut Builder, task| [0, 8].map(|part| code.read(task, self.name + part, 8));
-        let (mut group, mut name) = ([0.into(); 2], [0.into(); 2]);
+        let mut group = [0.into(); 2];
+        let mut name = [0.into(); 2];
         match (self.split, &self.cgroups) {
             (Some(Split::Comm), _) => {
                 let task = code.call(Helper::Task, &[]);
                 group = name_of(code, task);
             }
             (Some(Split::Process), _) => {
-                let (ids, task) = (code.call(Helper::ProcessAndThread, &[]), code.call(Helper::Task, &[]));
+                let ids = code.call(Helper::ProcessAndThread, &[]);
+                let task = code.call(Helper::Task, &[]);
                 group[0] = code.compute(ids, Operation::ShiftRight, 32);
                 let leader = code.read(task, self.leader, 8);
                 name = name_of(code, leader);
             }
-            (_, Some(cgroups)) => group[0] = cgroups.write_own_id(code),
+            (_, Some(cgroups)) => group[0] = cgroups.write_current_id(code),
             _ => {}
         }
         self.busy.around(code, |code| {
@@ -224,10 +253,12 @@ impl<'a> Latency<'a> {
         });
     }
 
+    /// Lets the programs work.
     pub fn start(&self) {
         self.switch.set(true);
     }
 
+    /// Stops, and reads the sums.
     pub fn finish(self) -> Measured {
         self.switch.set(false);
         let mut sums = Vec::new();
@@ -242,12 +273,15 @@ impl<'a> Latency<'a> {
         }
         let overflows = self.totals.overflows();
         let paired = overflows + sums.iter().map(|sum| sum.lengths.count).sum::<u64>();
+        let mut ledger = Ledger::default();
+        ledger.enter(Loss::SumsFull, overflows);
+        ledger.enter(Loss::ProgramSkipped, self.tallies.total(tally::SKIPPED));
+        ledger.enter(Loss::ProgramSkipped, self.programs.iter().map(Program::skipped_runs).sum());
         Measured {
             sums,
             unpaired_beginnings: self.tallies.total(tally::BEGINNINGS).saturating_sub(paired),
             unpaired_ends: self.tallies.total(tally::LONE_ENDS),
-            overflows,
-            skipped: self.tallies.total(tally::SKIPPED) + self.programs.iter().map(Program::skipped_runs).sum::<u64>(),
+            ledger,
         }
     }
 }

@@ -1,21 +1,25 @@
 //! Copies the paths that system calls are given, which their tracepoints record only as pointers.
 
-use crate::Kernel;
-use crate::builder::{Builder, Helper, Operation, Value};
-use crate::filter::Audience;
-use crate::object::{Hook, Map, Program};
-use oxperf_base::Result;
+use crate::builder::Builder;
+use crate::kernel::Kernel;
+use crate::map::Map;
+use crate::observed::ObservedTasks;
+use crate::program::{Hook, Program};
+use crate::value::{Helper, Operation, Value};
+use oxperf_base::{Cpu, Result};
 use std::os::fd::BorrowedFd;
 
 const LONGEST_PATH: u64 = 4096;
 const MOST_CALLS: usize = 1024;
 
-/// The registers that hold the arguments, and the one that holds the call's number after it.
+/// The members of `pt_regs` that hold the arguments, each with how many bytes into the member.
 #[cfg(not(target_arch = "aarch64"))]
-const REGISTERS: [(&str, u32); 7] = [("di", 0), ("si", 0), ("dx", 0), ("r10", 0), ("r8", 0), ("r9", 0), ("orig_ax", 0)];
+const ARGUMENTS: [(&str, u32); 6] = [("di", 0), ("si", 0), ("dx", 0), ("r10", 0), ("r8", 0), ("r9", 0)];
 #[cfg(target_arch = "aarch64")]
-const REGISTERS: [(&str, u32); 7] =
-    [("orig_x0", 0), ("regs", 8), ("regs", 16), ("regs", 24), ("regs", 32), ("regs", 40), ("syscallno", 0)];
+const ARGUMENTS: [(&str, u32); 6] =
+    [("orig_x0", 0), ("regs", 8), ("regs", 16), ("regs", 24), ("regs", 32), ("regs", 40)];
+/// The member that holds the number of the call.
+const CALL_NUMBER: &str = if cfg!(target_arch = "aarch64") { "syscallno" } else { "orig_ax" };
 
 /// Each path becomes a sample of a `bpf-output` event: the argument's index as a word, and then the text.
 pub struct PathCopier {
@@ -25,23 +29,32 @@ pub struct PathCopier {
 
 impl PathCopier {
     /// `calls` are numbers, each with a bit for every argument that is a path.
-    pub fn attach(kernel: &Kernel, calls: &[(u64, u64)], audience: &Audience) -> Result<Self> {
-        let (outputs, table) = (Map::of_events(kernel.cpu_slots())?, Map::array(1, MOST_CALLS)?);
-        calls.iter().try_for_each(|(number, arguments)| table.set(&[*number], &[*arguments]))?;
-        let offset = |(name, more): &(&str, u32)| Ok(kernel.btf.require(&[&format!("pt_regs.{name}")])?.offset + more);
-        let offsets = REGISTERS.iter().map(offset).collect::<Result<Vec<u32>>>()?;
+    pub fn attach(kernel: &Kernel, calls: &[(u64, u64)], observed: &ObservedTasks) -> Result<Self> {
+        let outputs = Map::of_events(kernel.cpu_slots())?;
+        let table = Map::array(1, MOST_CALLS)?;
+        for (number, arguments) in calls {
+            table.set(&[*number], &[*arguments])?;
+        }
+        let register = |name: &str| kernel.required_offset(&format!("pt_regs.{name}"));
+        let mut offsets = Vec::new();
+        for (name, further) in ARGUMENTS {
+            offsets.push(register(name)? + further);
+        }
+        let call_number = register(CALL_NUMBER)?;
         let scratch = Map::per_cpu(1 + LONGEST_PATH as usize / 8, 2)?;
         // A program cannot fault a page in. By the exit the kernel has, but after `execve` the page is gone.
         let load = |tracepoint, slot: u64| {
             Program::load(Hook::Tracepoint(tracepoint), |code| {
                 let registers = code.load(code.context, 0);
-                let number = code.read(registers, offsets[6], 4);
-                let (entry, copy) = (code.lookup(&table, &[number]), code.lookup(&scratch, &[slot.into()]));
-                [entry, copy].into_iter().for_each(|found| code.exit_if(found.is(0), 0));
+                let number = code.read(registers, call_number, 4);
+                let entry = code.lookup(&table, &[number]);
+                let copy = code.lookup(&scratch, &[slot.into()]);
+                code.exit_if(entry.is(0), 0);
+                code.exit_if(copy.is(0), 0);
                 let arguments = code.load(entry, 0);
                 code.exit_if(arguments.is(0), 0);
-                audience.write_check(code, 0);
-                for (index, offset) in (0..6).zip(&offsets) {
+                observed.write_check(code, 0);
+                for (index, offset) in (0..).zip(&offsets) {
                     code.when(arguments.has(1 << index), |code| {
                         let pointer = code.read(registers, *offset, 8);
                         code.store(copy, 0, index);
@@ -58,8 +71,9 @@ impl PathCopier {
         self.hooks.iter().map(Program::skipped_runs).sum()
     }
 
-    pub fn set_output(&self, cpu: u32, event: BorrowedFd) -> Result<()> {
-        self.outputs.set_event(cpu as usize, event)
+    /// Hands over the `bpf-output` event that gets the paths on a CPU.
+    pub fn set_output(&self, cpu: Cpu, event: BorrowedFd) -> Result<()> {
+        self.outputs.set_event(cpu.index(), event)
     }
 }
 

@@ -1,7 +1,8 @@
 //! Lengths of time, summed in the kernel by a key.
 
-use crate::builder::{Builder, Operation, Value};
-use crate::object::Map;
+use crate::builder::Builder;
+use crate::map::Map;
+use crate::value::{Operation, Value};
 use oxperf_base::Result;
 use oxperf_base::text::printable_bytes;
 use oxperf_format::bytes::until_nul;
@@ -21,14 +22,19 @@ mod sum {
 /// The lengths with one key, in nanoseconds.
 #[derive(Clone, Copy, Debug)]
 pub struct Lengths {
+    /// How many there were.
     pub count: u64,
+    /// Their sum.
     pub total: u64,
+    /// The least of them.
     pub shortest: u64,
+    /// The greatest of them.
     pub longest: u64,
     /// The histogram's bucket that all of them are in; 0 without a histogram.
     pub bucket: usize,
 }
 
+/// What has been summed under one key.
 pub(crate) struct Total {
     pub key: Vec<u64>,
     /// The name of the last task that added to it, or empty.
@@ -51,6 +57,7 @@ pub(crate) fn name_in(words: &[u64]) -> String {
 }
 
 impl Totals {
+    /// With room for `most_sums` pairs of a key and a bucket.
     pub fn new(key_words: usize, buckets: Option<Buckets>, most_sums: usize) -> Result<Self> {
         Ok(Self {
             sums: Map::hash(key_words + 1, sum::WORDS, most_sums)?,
@@ -91,6 +98,7 @@ impl Totals {
         self.overflows.total(0)
     }
 
+    /// All that are not empty.
     pub fn read(&self) -> Vec<Total> {
         let mut totals = Vec::new();
         for mut key in self.sums.keys() {

@@ -1,35 +1,37 @@
 //! Reads records from an event's ring.
 
-use crate::sys::{self, Request, RingMemory};
-use oxperf_format::record::Record;
+use crate::open::{EventCommand, Kernel};
+use crate::sys::RingMemory;
+use oxperf_format::bytes::Cursor;
+use oxperf_format::record::{Header, Record};
 use rustix::io::Errno;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
 pub struct Ring {
+    kernel: Kernel,
     memory: RingMemory,
     owner: Arc<OwnedFd>,
     /// For an overwriting ring: its head when it was last dumped.
     dumped_head: Option<u64>,
     /// Whether its latest records left no room for more. The kernel tells of a loss only with the next that fits.
     pub was_left_full: bool,
-    size: usize,
 }
 
 impl Ring {
-    pub fn map(owner: Arc<OwnedFd>, pages: usize, overwrites: bool) -> Result<Self, Errno> {
+    pub fn map(kernel: &Kernel, owner: Arc<OwnedFd>, pages: usize, overwrites: bool) -> Result<Self, Errno> {
         Ok(Self {
+            kernel: kernel.clone(),
             memory: RingMemory::map(owner.as_fd(), pages, !overwrites)?,
             owner,
             dumped_head: overwrites.then_some(0),
             was_left_full: false,
-            size: pages * rustix::param::page_size(),
         })
     }
 
     /// Makes another event of the same CPU write here.
     pub fn share(&self, event: &OwnedFd) -> Result<(), Errno> {
-        sys::event_ioctl(event.as_fd(), Request::SetOutput(self.owner.as_fd()))
+        self.kernel.control(event.as_fd(), EventCommand::SetOutput(self.owner.as_fd()))
     }
 
     pub fn overwrites(&self) -> bool {
@@ -38,31 +40,99 @@ impl Ring {
 
     /// Passes on the records that have not been read yet, the oldest first.
     pub fn drain(&mut self, mut each: impl FnMut(Record)) {
-        if let Some(dumped_head) = &mut self.dumped_head {
-            _ = sys::event_ioctl(self.owner.as_fd(), Request::PauseOutput(true));
-            // The head moves down, so the newest record is at the head, and the oldest is partly overwritten.
-            let head = self.memory.head();
-            let mut bytes = self.memory.snapshot(head);
-            _ = sys::event_ioctl(self.owner.as_fd(), Request::PauseOutput(false));
-            bytes.truncate(std::mem::replace(dumped_head, head).wrapping_sub(head) as usize);
-            return Record::split(&bytes).collect::<Vec<_>>().into_iter().rev().for_each(each);
+        if let Some(dumped_head) = self.dumped_head {
+            return self.dump(dumped_head, each);
         }
-        self.memory.consume(|first, mut second| {
-            let held = first.len() + second.len();
+        let size = self.memory.size();
+        self.memory.consume(|before_end, mut after_wrap| {
+            let held = before_end.len() + after_wrap.len();
             if held > 0 {
-                self.was_left_full = self.size - held < held.min(u16::MAX.into());
+                let largest_record = held.min(u16::MAX.into());
+                self.was_left_full = size - held < largest_record;
             }
-            let taken: usize =
-                Record::split(first).inspect(|record| each(*record)).map(|record| record.bytes.len()).sum();
-            if taken < first.len() {
+            let mut rest = before_end;
+            while let Some(record) = Record::first(rest) {
+                rest = &rest[record.bytes.len()..];
+                each(record);
+            }
+            if !rest.is_empty() {
                 // One record wraps around the end. Records are whole words, so its header does not.
-                let start = &first[taken..];
-                let size = oxperf_format::record::Header::parse(oxperf_format::bytes::Cursor::new(start))
-                    .map_or(0, |header| header.size);
-                let Some(rest) = second.split_off(..size.saturating_sub(start.len())) else { return };
-                Record::first(&[start, rest].concat()).map(&mut each);
+                let record_size = Header::parse(Cursor::new(rest)).map_or(0, |header| header.size);
+                let Some(end) = after_wrap.split_off(..record_size.saturating_sub(rest.len())) else { return };
+                if let Some(record) = Record::first(&[rest, end].concat()) {
+                    each(record);
+                }
             }
-            Record::split(second).for_each(each);
+            for record in Record::split(after_wrap) {
+                each(record);
+            }
         });
+    }
+
+    /// In an overwriting ring the head moves down, so the newest record is at the head, and the oldest is partly
+    /// overwritten.
+    fn dump(&mut self, dumped_head: u64, mut each: impl FnMut(Record)) {
+        _ = self.kernel.control(self.owner.as_fd(), EventCommand::PauseOutput(true));
+        let head = self.memory.head();
+        let mut bytes = self.memory.snapshot(head);
+        _ = self.kernel.control(self.owner.as_fd(), EventCommand::PauseOutput(false));
+        self.dumped_head = Some(head);
+        bytes.truncate(dumped_head.wrapping_sub(head) as usize);
+        let newest_first: Vec<Record> = Record::split(&bytes).collect();
+        for record in newest_first.into_iter().rev() {
+            each(record);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::open::OpenRequest;
+    use crate::open::simulated::{RING_PAGES, Simulation};
+    use oxperf_format::attr::Attr;
+    use oxperf_format::record::{self, kind};
+
+    fn simulated_ring() -> (Arc<Simulation>, Ring) {
+        let simulation = Simulation::new(|_| None);
+        let kernel = simulation.host().kernel;
+        let event = kernel.open(&OpenRequest::on_calling_thread(Attr::default())).unwrap();
+        (simulation, Ring::map(&kernel, Arc::new(event), RING_PAGES, false).unwrap())
+    }
+
+    fn record_of(size: usize, fill: u8) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        record::append(&mut bytes, kind::SAMPLE, 0, |out| out.resize(size, fill));
+        bytes
+    }
+
+    fn drained(ring: &mut Ring) -> Vec<Vec<u8>> {
+        let mut records = Vec::new();
+        ring.drain(|record| records.push(record.bytes.to_vec()));
+        records
+    }
+
+    #[test]
+    fn records_come_once_and_whole_wherever_they_wrap() {
+        let (simulation, mut ring) = simulated_ring();
+        for round in 0..100 {
+            let written = [record_of(8 + 8 * round, round as u8), record_of(200, !round as u8)];
+            simulation.events().last(|_| true).write(&written.concat());
+            assert_eq!(drained(&mut ring), written);
+        }
+        assert!(drained(&mut ring).is_empty());
+    }
+
+    #[test]
+    fn a_ring_counts_as_left_full_until_more_has_fitted() {
+        let (simulation, mut ring) = simulated_ring();
+        let size = RING_PAGES * rustix::param::page_size();
+        simulation.events().last(|_| true).write(&record_of(size / 4, 1).repeat(3));
+        drained(&mut ring);
+        drained(&mut ring);
+        assert!(ring.was_left_full);
+        simulation.events().last(|_| true).write(&record_of(64, 2));
+        drained(&mut ring);
+        assert!(!ring.was_left_full);
     }
 }

@@ -9,37 +9,72 @@ use std::os::unix::ffi::OsStrExt;
 /// perf's exit status for a wrong command line.
 const USAGE: u8 = 129;
 
+/// One flag of a command line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flag {
+    /// Spelled out, such as `--event`.
+    pub name: String,
+    pub value: Option<OsString>,
+}
+
+impl Flag {
+    /// In the one form that clap never misreads.
+    fn to_word(&self) -> OsString {
+        let mut word = OsString::from(&self.name);
+        if let Some(value) = &self.value {
+            word.push("=");
+            word.push(value);
+        }
+        word
+    }
+}
+
 /// A command line with every flag spelled out.
 #[derive(Clone, Debug, Default)]
-pub struct Line {
-    /// Such as `--event`, with its value, in the order given.
-    pub flags: Vec<(String, Option<OsString>)>,
+pub struct CommandLine {
+    /// In the order given.
+    pub flags: Vec<Flag>,
     operands: Vec<OsString>,
 }
 
+/// Makes an error one of usage.
 pub fn usage(error: Error) -> Error {
     error.with_exit_code(USAGE)
 }
 
-/// The short and long name of each flag in a list like `a|all-cpus kcore`.
-pub fn names(list: &str) -> impl Iterator<Item = (Option<char>, &str)> {
-    list.split_whitespace()
-        .map(|entry| entry.split_once('|').map_or((None, entry), |(short, long)| (short.chars().next(), long)))
+/// A flag of perf's that a command does not have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RefusedFlag<'a> {
+    pub short: Option<char>,
+    pub long: &'a str,
 }
 
-struct Reader<'a> {
+/// Reads a list like `a|all-cpus kcore`.
+pub fn refused_flags(list: &str) -> impl Iterator<Item = RefusedFlag<'_>> {
+    list.split_whitespace().map(|entry| match entry.split_once('|') {
+        Some((short, long)) => RefusedFlag { short: short.chars().next(), long },
+        None => RefusedFlag { short: None, long: entry },
+    })
+}
+
+struct FlagReader<'a> {
     command: &'a Command,
     refused: &'a str,
     words: std::vec::IntoIter<OsString>,
-    line: Line,
+    line: CommandLine,
 }
 
-impl<'a> Reader<'a> {
-    fn long(&self, name: &str) -> Option<&'a Arg> {
+impl<'a> FlagReader<'a> {
+    /// By its whole name, or by an alias.
+    fn find_long(&self, name: &str) -> Option<&'a Arg> {
         self.command.get_arguments().find(|argument| {
             argument.get_long() == Some(name)
                 || argument.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))
         })
+    }
+
+    fn own_longs(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.command.get_arguments().filter_map(Arg::get_long)
     }
 
     fn refusal(&self, name: &str) -> Error {
@@ -48,23 +83,24 @@ impl<'a> Reader<'a> {
             .help(format!("leave it out; `oxperf {command} -h` lists the flags that work"))
     }
 
-    fn all_longs(&self) -> impl Iterator<Item = &'a str> {
-        self.command
-            .get_arguments()
-            .filter_map(Arg::get_long)
-            .chain(names(self.refused).map(|(_, long)| long).collect::<Vec<_>>())
+    fn cure_for_unknown(&self) -> String {
+        format!("`oxperf {} -h` lists the flags", self.command.get_name())
     }
 
     /// The flag that a name means or starts, if there is just one.
     fn complete(&self, name: &str) -> Result<Option<&'a Arg>> {
-        let candidates: Vec<&str> = match self.all_longs().find(|long| *long == name) {
-            None if self.long(name).is_some() => return Ok(self.long(name)),
-            None => self.all_longs().filter(|long| long.starts_with(name)).collect(),
-            Some(exact) => vec![exact],
-        };
+        if let Some(exact) = self.find_long(name) {
+            return Ok(Some(exact));
+        }
+        // Those that we refuse count too, so that a prefix means what it does in perf.
+        let all_longs = self.own_longs().chain(refused_flags(self.refused).map(|flag| flag.long));
+        let candidates: Vec<&str> = all_longs.filter(|long| long.starts_with(name)).collect();
+        if candidates.contains(&name) {
+            return Err(self.refusal(name));
+        }
         match candidates[..] {
             [] => Ok(None),
-            [only] => self.long(only).map(Some).ok_or_else(|| self.refusal(only)),
+            [only] => self.find_long(only).map(Some).ok_or_else(|| self.refusal(only)),
             _ => Err(Error::new(format!("`--{name}` is ambiguous"))
                 .help(format!("it could be --{}", candidates.join(", --")))),
         }
@@ -72,8 +108,8 @@ impl<'a> Reader<'a> {
 
     fn read_long(&mut self, word: &[u8]) -> Result<()> {
         let mut parts = word.splitn(2, |byte| *byte == b'=');
-        let (name, value) =
-            (String::from_utf8_lossy(parts.next().unwrap_or_default()), parts.next().map(OsStr::from_bytes));
+        let name = String::from_utf8_lossy(parts.next().unwrap_or_default());
+        let value = parts.next().map(OsStr::from_bytes);
         if let Some(argument) = self.complete(&name)? {
             return self.add(argument, value);
         }
@@ -81,67 +117,83 @@ impl<'a> Reader<'a> {
             Some(rest) => self.complete(rest)?,
             None => self.complete(&format!("no-{name}"))?,
         };
-        let Some(opposite) = opposite.filter(|_| value.is_none()).map(spelling) else {
-            let cure = format!("`oxperf {} -h` lists the flags", self.command.get_name());
-            return Err(Error::new(format!("unknown flag `--{name}`")).suggest(
-                &name,
-                self.command.get_arguments().filter_map(Arg::get_long),
-                &cure,
-            ));
-        };
-        self.line.flags.retain(|(own, _)| *own != opposite);
-        Ok(())
+        match opposite {
+            Some(opposite) if value.is_none() => {
+                self.line.flags.retain(|flag| flag.name != spelling(opposite));
+                Ok(())
+            }
+            _ => {
+                let unknown = Error::new(format!("unknown flag `--{name}`"));
+                Err(unknown.suggest(&name, self.own_longs(), &self.cure_for_unknown()))
+            }
+        }
     }
 
-    fn read_shorts(&mut self, word: &[u8]) -> Result<()> {
-        for (index, letter) in word.iter().map(|byte| char::from(*byte)).enumerate() {
-            let Some(argument) = self.command.get_arguments().find(|argument| argument.get_short() == Some(letter))
-            else {
-                let unknown = || {
-                    Error::new(format!("unknown flag `-{letter}`"))
-                        .help(format!("`oxperf {} -h` lists the flags", self.command.get_name()))
-                };
-                return Err(names(self.refused)
-                    .find(|(short, _)| *short == Some(letter))
-                    .map_or_else(unknown, |(_, long)| self.refusal(long)));
-            };
-            if argument.get_action().takes_values() {
-                return self.add(
-                    argument,
-                    Some(OsStr::from_bytes(&word[index + 1..])).filter(|attached| !attached.is_empty()),
-                );
+    fn find_short(&self, letter: char) -> Result<&'a Arg> {
+        if let Some(argument) = self.command.get_arguments().find(|argument| argument.get_short() == Some(letter)) {
+            return Ok(argument);
+        }
+        match refused_flags(self.refused).find(|flag| flag.short == Some(letter)) {
+            Some(flag) => Err(self.refusal(flag.long)),
+            None => Err(Error::new(format!("unknown flag `-{letter}`")).help(self.cure_for_unknown())),
+        }
+    }
+
+    /// The first letter that takes a value has the rest of the word as that.
+    fn read_shorts(&mut self, mut word: &[u8]) -> Result<()> {
+        while let [letter, rest @ ..] = word {
+            let argument = self.find_short(char::from(*letter))?;
+            if argument.get_action().takes_values() && !rest.is_empty() {
+                return self.add(argument, Some(OsStr::from_bytes(rest)));
             }
             self.add(argument, None)?;
+            word = rest;
         }
         Ok(())
     }
 
     fn add(&mut self, argument: &Arg, attached: Option<&OsStr>) -> Result<()> {
-        let is_optional = argument.get_num_args().is_some_and(|range| range.min_values() == 0);
-        let next_is_value =
-            self.words.as_slice().first().is_some_and(|next| !is_optional || !next.as_bytes().starts_with(b"-"));
-        let takes_next = argument.get_action().takes_values() && !argument.is_require_equals_set() && next_is_value;
-        let value = attached.map(OsStr::to_owned).or_else(|| takes_next.then(|| self.words.next())?);
-        if value.is_none() && argument.get_action().takes_values() && !is_optional {
-            let example = argument.get_value_names().and_then(<[_]>::first).map_or("VALUE", |name| name);
-            return Err(Error::new(format!("`{}` needs a value", spelling(argument)))
-                .help(format!("write `{} {example}`", spelling(argument))));
-        }
-        self.line.flags.push((spelling(argument), value));
+        let value = match attached {
+            Some(value) => Some(value.to_owned()),
+            None if argument.get_action().takes_values() => self.take_value(argument)?,
+            None => None,
+        };
+        self.line.flags.push(Flag { name: spelling(argument), value });
         Ok(())
+    }
+
+    /// Takes the next word, if it is this flag's value.
+    fn take_value(&mut self, argument: &Arg) -> Result<Option<OsString>> {
+        let is_optional = argument.get_num_args().is_some_and(|range| range.min_values() == 0);
+        let next_is_value = match self.words.as_slice().first() {
+            Some(next) => !argument.is_require_equals_set() && !(is_optional && next.as_bytes().starts_with(b"-")),
+            None => false,
+        };
+        if next_is_value {
+            return Ok(self.words.next());
+        }
+        if is_optional {
+            return Ok(None);
+        }
+        let name = spelling(argument);
+        let example = argument.get_value_names().and_then(<[_]>::first).map_or("VALUE", |name| name);
+        Err(Error::new(format!("`{name}` needs a value")).help(format!("write `{name} {example}`")))
     }
 }
 
 fn spelling(argument: &Arg) -> String {
-    argument.get_long().map_or_else(|| format!("-{}", argument.get_short().unwrap_or('?')), |long| format!("--{long}"))
+    match argument.get_long() {
+        Some(long) => format!("--{long}"),
+        None => format!("-{}", argument.get_short().unwrap_or('?')),
+    }
 }
 
-impl Line {
-    /// `refused` lists perf's flags that the command does not have, as [`names`] reads them.
+impl CommandLine {
+    /// `refused` lists perf's flags that the command does not have, as [`refused_flags`] reads them.
     pub fn read(command: &Command, refused: &str, words: Vec<OsString>) -> Result<Self> {
         // Everything from a workload's name on is the workload's.
         let has_workload = command.get_positionals().any(Arg::is_trailing_var_arg_set);
-        let mut reader = Reader { command, refused, words: words.into_iter(), line: Self::default() };
+        let mut reader = FlagReader { command, refused, words: words.into_iter(), line: Self::default() };
         while let Some(word) = reader.words.next() {
             match word.as_bytes() {
                 b"--" => break,
@@ -159,15 +211,23 @@ impl Line {
         Ok(reader.line)
     }
 
+    /// Whether a flag was given, by a name such as `--quiet`.
+    pub fn has(&self, name: &str) -> bool {
+        self.flags.iter().any(|flag| flag.name == name)
+    }
+
     /// `None` if help was asked for, and has been printed.
     pub fn matches(&self, command: &mut Command) -> Result<Option<clap::ArgMatches>> {
-        let flags = self.flags.iter().map(|(name, value)| {
-            [OsStr::new(name)].into_iter().chain(value.as_deref()).collect::<Vec<_>>().join(OsStr::new("="))
-        });
-        let words = ["oxperf".into()].into_iter().chain(flags).chain(["--".into()]).chain(self.operands.clone());
+        let mut words = vec![OsString::from("oxperf")];
+        words.extend(self.flags.iter().map(Flag::to_word));
+        words.push("--".into());
+        words.extend_from_slice(&self.operands);
         match command.try_get_matches_from_mut(words) {
             Ok(matches) => Ok(Some(matches)),
-            Err(help) if !help.use_stderr() => Ok(help.print().map(|()| None)?),
+            Err(help) if !help.use_stderr() => {
+                help.print()?;
+                Ok(None)
+            }
             Err(error) => {
                 let text = error.to_string();
                 let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
@@ -181,4 +241,76 @@ impl Line {
 pub fn prepare(command: Command, name: &'static str) -> Command {
     let help = Arg::new("help").short('h').long("help").action(ArgAction::HelpShort).help("Show this help");
     command.name(name).bin_name(format!("oxperf {name}")).args_override_self(true).disable_help_flag(true).arg(help)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(line: &str) -> Result<CommandLine> {
+        let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
+        let command = Command::new("test")
+            .arg(switch("all-cpus").short('a'))
+            .arg(switch("no-inherit"))
+            .arg(switch("children"))
+            .arg(Arg::new("delay").long("delay").short('D').value_name("MS"))
+            .arg(Arg::new("event").long("event").alias("pfm-events").short('e'))
+            .arg(Arg::new("graph").short('g').num_args(0..=1))
+            .arg(Arg::new("level").short('z').num_args(0..=1).require_equals(true))
+            .arg(Arg::new("command").num_args(0..).trailing_var_arg(true));
+        CommandLine::read(&command, "r|realtime all all-kernel", line.split(' ').map(OsString::from).collect())
+    }
+
+    fn spelled_out(line: &str) -> String {
+        let line = read(line).unwrap();
+        let words = line.flags.iter().map(Flag::to_word).chain([OsString::from("|")]).chain(line.operands);
+        words.map(|word| word.into_string().unwrap()).collect::<Vec<_>>().join(" ")
+    }
+
+    fn refusal(line: &str) -> String {
+        let error = read(line).unwrap_err();
+        assert_eq!(error.exit_code(), USAGE);
+        error.to_string()
+    }
+
+    #[test]
+    fn letters_run_together_and_values_may_be_attached_or_start_with_a_dash() {
+        assert_eq!(spelled_out("-aecs -D -1 --event=a=b"), "--all-cpus --event=cs --delay=-1 --event=a=b |");
+    }
+
+    #[test]
+    fn a_prefix_or_an_alias_stands_for_its_flag() {
+        assert_eq!(spelled_out("--all-c --ev cs --pfm-events x"), "--all-cpus --event=cs --event=x |");
+        assert!(refusal("--all-").contains("could be --all-cpus, --all-kernel"));
+    }
+
+    #[test]
+    fn the_opposite_of_a_switch_takes_back_the_earlier_ones() {
+        assert_eq!(spelled_out("--children --no-inherit -a --no-children --inherit"), "--all-cpus |");
+        assert_eq!(spelled_out("--no-children --children"), "--children |");
+        assert!(refusal("--no-children=1").starts_with("unknown flag `--no-children`"));
+    }
+
+    #[test]
+    fn an_optional_value_is_no_flag_and_no_command() {
+        assert_eq!(spelled_out("-g -a -g flat -z3 -z true"), "-g --all-cpus -g=flat -z=3 -z | true");
+        assert!(refusal("-a -D").contains("write `--delay MS`"));
+    }
+
+    #[test]
+    fn everything_from_the_command_on_is_the_commands() {
+        assert_eq!(spelled_out("-a ls -a -- -r"), "--all-cpus | ls -a -- -r");
+        assert_eq!(spelled_out("-- -a"), "| -a");
+    }
+
+    #[test]
+    fn perfs_other_flags_are_refused_by_name_and_typos_get_a_suggestion() {
+        for (line, name) in
+            [("-ar", "realtime"), ("--real", "realtime"), ("--all", "all"), ("--no-realtime", "realtime")]
+        {
+            assert!(refusal(line).contains(&format!("does not support perf's `--{name}`")), "{line}");
+        }
+        assert!(refusal("--chidren").contains("children"));
+        assert!(refusal("-x").starts_with("unknown flag `-x`"));
+    }
 }

@@ -1,19 +1,22 @@
 //! The `oxperf` program: flags in, calls out.
-#![forbid(unsafe_code)]
 
+mod command;
 mod commands;
+mod dispatch;
+mod environment;
 mod flags;
-mod invocation;
 mod logging;
 mod perfconfig;
 mod shared;
+#[allow(unsafe_code)]
+mod sys;
 mod terminal;
 
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
     oxperf_symbols::mapped::survive_shrinking_files();
-    match commands::dispatch(std::env::args_os().skip(1).collect()) {
+    match dispatch::dispatch(std::env::args_os().skip(1).collect()) {
         Ok(code) => ExitCode::from(code),
         // Whoever reads our output has seen enough.
         Err(error) if error.is_broken_pipe() => ExitCode::SUCCESS,

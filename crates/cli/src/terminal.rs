@@ -3,6 +3,7 @@
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use oxperf_base::{Error, Result};
 use oxperf_capture::Notice;
+use oxperf_format::naming::list_events;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
@@ -25,24 +26,28 @@ pub fn say(level: &str, message: &str) {
     status(&format!("{level}: {}", printable_lines(message)));
 }
 
-/// How much of what happens during a run is said.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Voice {
-    pub is_quiet: bool,
-    pub is_verbose: bool,
+/// Prints what a run has to tell.
+pub fn print_notice(notice: Notice) {
+    match notice {
+        Notice::Status(line) => status(&line),
+        Notice::Note(note) | Notice::Unsupported(note) => say("note", &note.to_string()),
+        Notice::Warning(warning) => say("warning", &warning.to_string()),
+        Notice::EventList(metadata, listing) => status(&list_events(&metadata, listing)),
+    }
 }
 
-impl Voice {
-    pub fn tell(self, notice: Notice) {
-        match notice {
-            _ if self.is_quiet => {}
-            Notice::Status(line) => status(&line),
-            Notice::Note(text) | Notice::Unsupported(text) => say("note", &text),
-            Notice::Warning(text) => say("warning", &text),
-            Notice::Detail(text) if self.is_verbose => status(&text),
-            Notice::Detail(_) => {}
+/// The same, unless the user has asked for silence with `-q`.
+pub fn notice_printer(is_quiet: bool) -> impl FnMut(Notice) {
+    move |notice| {
+        if !is_quiet {
+            print_notice(notice);
         }
     }
+}
+
+/// What empties the screen, if standard output is one.
+pub fn clear_screen() -> Option<&'static str> {
+    io::stdout().is_terminal().then_some("\x1b[H\x1b[2J")
 }
 
 pub fn buffered(file: impl Into<File>) -> Output {

@@ -10,16 +10,24 @@ use oxperf_format::naming::{CACHE_OPERATIONS, CACHES, HARDWARE_EVENTS, SOFTWARE_
 const ACCESS: [&str; 4] = ["refs", "Reference", "ops", "access"];
 const MISS: [&str; 2] = ["misses", "miss"];
 
+/// `bp_type` of a breakpoint.
+const ON_READ: u32 = 1;
+const ON_WRITE: u32 = 2;
+const ON_EXECUTE: u32 = 4;
+
+/// A hardware, software, tool or cache event, by any of its names.
 pub fn named(name: &str) -> Option<Attr> {
-    let position = |table: &[(&str, &[&str])]| {
-        table.iter().position(|(_, names)| names.iter().any(|own| own.eq_ignore_ascii_case(name)))
-    };
-    let tool =
-        || Tool::ALL.iter().find(|(own, _)| *own == name).map(|(_, tool)| Attr::new(pmu_type::TOOL, *tool as u64));
-    (position(HARDWARE_EVENTS).map(|config| Attr::new(pmu_type::HARDWARE, config as u64)))
-        .or_else(|| position(SOFTWARE_EVENTS).map(|config| Attr::new(pmu_type::SOFTWARE, config as u64)))
-        .or_else(tool)
-        .or_else(|| cache(name).map(|config| Attr::new(pmu_type::HW_CACHE, config)))
+    for (pmu_type, table) in [(pmu_type::HARDWARE, HARDWARE_EVENTS), (pmu_type::SOFTWARE, SOFTWARE_EVENTS)] {
+        if let Some(config) =
+            table.iter().position(|(_, names)| names.iter().any(|known| known.eq_ignore_ascii_case(name)))
+        {
+            return Some(Attr::new(pmu_type, config as u64));
+        }
+    }
+    if let Some(tool) = Tool::named(name) {
+        return Some(Attr::new(pmu_type::TOOL, tool as u64));
+    }
+    cache(name).map(|config| Attr::new(pmu_type::HW_CACHE, config))
 }
 
 /// `r1a8` or `r0x1a8`.
@@ -45,39 +53,67 @@ fn cache(mut name: &str) -> Option<u64> {
     let early_result = take(&mut name, &[&ACCESS, &MISS]);
     let operation = take(&mut name, CACHE_OPERATIONS).unwrap_or(0);
     let result = early_result.or_else(|| take(&mut name, &[&ACCESS, &MISS])).unwrap_or(0);
-    (name.is_empty() && is_cache_operation(cache, operation)).then_some(cache | operation << 8 | result << 16)
+    (name.is_empty() && is_cache_operation(cache, operation)).then_some(cache_config(cache, operation, result))
+}
+
+fn cache_config(cache: u64, operation: u64, result: u64) -> u64 {
+    cache | operation << 8 | result << 16
 }
 
 /// Instructions are never written, and their addresses and branches are never prefetched.
 fn is_cache_operation(cache: u64, operation: u64) -> bool {
-    !matches!((cache, operation), (1, 1) | (4 | 5, 1 | 2))
+    const INSTRUCTIONS: u64 = 1;
+    const INSTRUCTION_TLB: u64 = 4;
+    const BRANCHES: u64 = 5;
+    const WRITE: u64 = 1;
+    const PREFETCH: u64 = 2;
+    !matches!((cache, operation), (INSTRUCTIONS, WRITE) | (INSTRUCTION_TLB | BRANCHES, WRITE | PREFETCH))
 }
 
-pub fn cache_configs() -> impl Iterator<Item = u64> {
-    let pairs = (0..CACHES.len() as u64).flat_map(|cache| (0..3).map(move |operation| (cache, operation)));
-    pairs
-        .filter(|(cache, operation)| is_cache_operation(*cache, *operation))
-        .flat_map(|(cache, operation)| [0, 1].map(|result| cache | operation << 8 | result << 16))
+/// The accesses and the misses of every operation on every cache.
+pub fn cache_configs() -> Vec<u64> {
+    let mut configs = Vec::new();
+    for cache in 0..CACHES.len() as u64 {
+        for operation in 0..CACHE_OPERATIONS.len() as u64 {
+            if is_cache_operation(cache, operation) {
+                configs.extend([0, 1].map(|result| cache_config(cache, operation, result)));
+            }
+        }
+    }
+    configs
+}
+
+/// The `bp_type` for some of the letters `rwx`. `None` for a mix that no processor has.
+fn breakpoint_type(letters: &str) -> Option<u32> {
+    let mut bits = 0;
+    for letter in letters.chars() {
+        bits |= match letter {
+            'r' => ON_READ,
+            'w' => ON_WRITE,
+            'x' => ON_EXECUTE,
+            _ => return None,
+        };
+    }
+    match bits {
+        0 => Some(ON_READ | ON_WRITE),
+        1..=ON_EXECUTE => Some(bits),
+        _ => None,
+    }
 }
 
 /// Parses `ADDRESS[/LENGTH][:ACCESS]`, and gives the modifiers that follow.
 pub fn breakpoint(text: Word) -> Result<(Attr, Word)> {
-    const EXECUTE: u32 = 4;
-    let cure = "write `mem:ADDRESS[/LENGTH][:rwx]`, such as `mem:0x404028/8:w`";
+    let help = "write `mem:ADDRESS[/LENGTH][:rwx]`, such as `mem:0x404028/8:w`";
     let (place, rest) = text.split(':');
     let (address, length) = place.split('/');
     let number = |word: Word, what| {
-        parse_number(word.text()).ok_or_else(|| word.error(format_args!("invalid {what}")).help(cure))
+        parse_number(word.text()).ok_or_else(|| word.error(format_args!("invalid {what}")).help(help))
     };
     let (access, modifiers) =
-        if rest.text().starts_with(['r', 'w', 'x']) { rest.split(':') } else { (rest.until(0), rest) };
-    let bits = access.text().chars().try_fold(0, |bits, letter| Some(bits | 1 << "rwx".find(letter)?));
-    let bp_type = match bits {
-        Some(0) => 3,
-        Some(bits @ 1..=EXECUTE) => bits,
-        _ => return Err(access.error("a breakpoint is for `r`, `w`, `rw` or `x`").help(cure)),
-    };
-    let usual_length = if bp_type == EXECUTE && cfg!(target_arch = "x86_64") { 8 } else { 4 };
+        if rest.text().starts_with(['r', 'w', 'x']) { rest.split(':') } else { (rest.nothing(), rest) };
+    let bp_type = breakpoint_type(access.text())
+        .ok_or_else(|| access.error("a breakpoint is for `r`, `w`, `rw` or `x`").help(help))?;
+    let usual_length = if bp_type == ON_EXECUTE && cfg!(target_arch = "x86_64") { 8 } else { 4 };
     let config2 = if length.is_empty() { usual_length } else { number(length, "length")? };
     Ok((
         Attr { bp_type, config1: number(address, "address")?, config2, ..Attr::new(pmu_type::BREAKPOINT, 0) },

@@ -1,16 +1,20 @@
 //! What can be measured: the event grammar, PMUs, tracepoints and metrics.
 //!
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
+#![warn(missing_docs)]
 
 mod catalog;
 mod generic;
-pub mod grammar;
+mod grammar;
 pub mod list;
 pub mod metric;
+mod metric_definitions;
 mod modifiers;
 #[allow(unsafe_code)]
 mod pfm;
 mod pmu;
+mod resolve;
+mod shown;
 mod spec;
 pub mod syscalls;
 mod terms;
@@ -18,4 +22,5 @@ pub mod tracefs;
 mod vendor;
 
 pub use catalog::Catalog;
+pub use shown::{ShownEvent, ShownEvents};
 pub use spec::{CallGraph, EventGroup, EventSpec, Probe, Rate, Tool, Tracepoint};

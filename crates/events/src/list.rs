@@ -1,40 +1,65 @@
 //! Everything that can be named after `-e` or `-M`.
 
+use crate::catalog::Catalog;
+use crate::generic;
+use crate::metric_definitions::Metric;
 use crate::spec::Tool;
-use crate::{Catalog, generic};
 use oxperf_format::naming::{HARDWARE_EVENTS, SOFTWARE_EVENTS, cache_event_name};
 
+/// Where a name comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
+    /// A generic event of the cores, such as `cycles`.
     Hardware,
+    /// One that the kernel counts, such as `page-faults`.
     Software,
+    /// One that we measure, such as `duration_time`.
     Tool,
+    /// A generic event of a cache.
     Cache,
+    /// One that sysfs or the user's files give a PMU.
     Pmu,
+    /// One that libpfm4 knows.
     Pfm,
+    /// One that tracefs lists.
     Tracepoint,
+    /// A metric, and no event.
     Metric,
 }
 
+/// One row of `list`.
 #[derive(Clone, Debug)]
 pub struct Entry {
+    /// Where it comes from.
     pub class: Class,
+    /// The usual one.
     pub name: String,
+    /// Other names that mean the same.
     pub aliases: Vec<String>,
     /// Its PMU, or a metric's groups.
     pub unit: String,
+    /// Empty if there is none.
     pub description: String,
     /// An event's terms, or a metric's expression.
     pub encoding: String,
+    /// The factor and the unit of its values, such as `100%`, or empty.
     pub scale_unit: String,
 }
 
 impl Entry {
     fn new(class: Class, name: impl Into<String>, unit: &str) -> Self {
-        let (description, encoding, scale_unit) = Default::default();
-        Self { class, name: name.into(), aliases: Vec::new(), unit: unit.to_owned(), description, encoding, scale_unit }
+        Self {
+            class,
+            name: name.into(),
+            aliases: Vec::new(),
+            unit: unit.to_owned(),
+            description: String::new(),
+            encoding: String::new(),
+            scale_unit: String::new(),
+        }
     }
 
+    /// Its name, and then its aliases.
     pub fn spellings(&self) -> impl Iterator<Item = &str> {
         [&self.name].into_iter().chain(&self.aliases).map(String::as_str)
     }
@@ -53,7 +78,10 @@ pub fn named_events(catalog: &Catalog) -> Vec<Entry> {
         .collect();
     entries.extend(Tool::ALL.map(|(name, _)| Entry::new(Class::Tool, name, "tool")));
     entries.extend(
-        generic::cache_configs().filter_map(cache_event_name).map(|name| Entry::new(Class::Cache, name, "cpu")),
+        generic::cache_configs()
+            .into_iter()
+            .filter_map(cache_event_name)
+            .map(|name| Entry::new(Class::Cache, name, "cpu")),
     );
     for pmu in catalog.pmus() {
         entries.extend(pmu.aliases().into_iter().map(|alias| Entry {
@@ -68,23 +96,20 @@ pub fn named_events(catalog: &Catalog) -> Vec<Entry> {
     entries.extend(
         from_libpfm
             .into_iter()
-            .map(|[pmu, name, description]| Entry { description, ..Entry::new(Class::Pfm, name, &pmu) }),
+            .map(|event| Entry { description: event.description, ..Entry::new(Class::Pfm, event.name, &event.pmu) }),
     );
     entries
 }
 
+/// Fails if this user cannot read tracefs.
 pub fn tracepoints(catalog: &Catalog) -> oxperf_base::Result<Vec<Entry>> {
     let all = catalog.tracefs()?.matching("*", "*");
-    Ok(all
-        .iter()
-        .map(|tracepoint| {
-            Entry::new(Class::Tracepoint, format!("{}:{}", tracepoint.system, tracepoint.name), "tracepoint")
-        })
-        .collect())
+    Ok(all.iter().map(|tracepoint| Entry::new(Class::Tracepoint, tracepoint.to_string(), "tracepoint")).collect())
 }
 
+/// Ours, and those of the user's files.
 pub fn metrics(catalog: &Catalog) -> Vec<Entry> {
-    let entry = |metric: &crate::metric::Metric| Entry {
+    let entry = |metric: &Metric| Entry {
         description: metric.description.clone(),
         encoding: metric.expression.clone(),
         scale_unit: format!("{}{}", metric.scale, metric.unit),

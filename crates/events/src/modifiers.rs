@@ -7,20 +7,34 @@ use oxperf_format::attr::AttrFlags;
 
 const LETTERS: &str = "ukhIGHpPSDWebRX";
 
-pub fn is_modifier(letter: char) -> bool {
-    LETTERS.contains(letter)
+/// Whether a text could be modifiers, as an empty one could.
+pub fn are_all_modifiers(text: &str) -> bool {
+    text.chars().all(|letter| LETTERS.contains(letter))
 }
 
-/// Those of a group add to its members' own.
+impl EventSpec {
+    /// Adds modifier letters to the name, as perf does when it falls back.
+    pub fn add_to_name(&mut self, letters: &str) {
+        let has_modifiers = self.name.rsplit_once([':', '/']).is_some_and(|(_, tail)| are_all_modifiers(tail));
+        if !has_modifiers {
+            self.name.push(':');
+        }
+        self.name.push_str(letters);
+    }
+}
+
+/// Those of a group add to those of each member.
 pub fn apply(modifiers: Word, event: &mut EventSpec, is_leader: bool) -> Result<()> {
     const LEVELS: AttrFlags = AttrFlags::EXCLUDE_USER.union(AttrFlags::USER_ONLY);
     const MACHINES: AttrFlags = AttrFlags::EXCLUDE_GUEST.union(AttrFlags::EXCLUDE_HOST);
     let mut has_machine = event.attr.has(MACHINES);
     for (offset, letter) in modifiers.text().char_indices() {
-        let (attr, place) = (&mut event.attr, modifiers.from(offset).until(letter.len_utf8()));
+        let attr = &mut event.attr;
+        let place = modifiers.from(offset).until(letter.len_utf8());
         // Naming one of a set excludes the others.
         let mut include = |set: AttrFlags, is_chosen: &mut bool, member: AttrFlags| {
-            if !std::mem::replace(is_chosen, true) {
+            if !*is_chosen {
+                *is_chosen = true;
                 attr.set(set, true);
             }
             attr.set(member, false);

@@ -11,7 +11,10 @@ struct EncodeArguments {
     attr: *mut u64,
     full_name: *mut *mut c_char,
     size: usize,
-    rest: [c_int; 4],
+    index: c_int,
+    cpu: c_int,
+    flags: c_int,
+    padding: c_int,
 }
 
 /// `pfm_pmu_info_t`
@@ -20,10 +23,13 @@ struct PmuInfo {
     name: *const c_char,
     description: *const c_char,
     size: usize,
-    pmu_type_and_count: [c_int; 3],
+    pmu: c_int,
+    pmu_type: c_int,
+    events: c_int,
     first_event: c_int,
-    counters: [c_int; 3],
-    /// Bit 0 says that the PMU is present.
+    longest_encoding: c_int,
+    counters: c_int,
+    fixed_counters: c_int,
     flags: u32,
 }
 
@@ -35,14 +41,28 @@ struct EventInfo {
     equivalent: *const c_char,
     size: usize,
     code: u64,
-    rest: [c_int; 6],
+    pmu: c_int,
+    data_type: c_int,
+    index: c_int,
+    attributes: c_int,
+    reserved: c_int,
+    flags: u32,
 }
 
 const PERF_EVENT_INTERFACE: c_int = 1;
 
+/// One event of the processor, as libpfm4 lists it.
+pub struct PfmEvent {
+    pub pmu: String,
+    pub name: String,
+    pub description: String,
+}
+
+/// The library, initialised.
 pub struct Pfm(Library);
 
 impl Pfm {
+    /// `None` if it is not installed.
     pub fn load() -> Option<Self> {
         // A static program has no loader to speak of.
         if cfg!(target_feature = "crt-static") {
@@ -60,12 +80,16 @@ impl Pfm {
     pub fn encode(&self, name: &str) -> Option<Attr> {
         type Encode = unsafe extern "C" fn(*const c_char, c_int, c_int, *mut EncodeArguments) -> c_int;
         const KERNEL_USER_AND_HYPERVISOR: c_int = 0x19;
-        let (name, mut attr) = (CString::new(name).ok()?, [0u64; 64]);
+        let name = CString::new(name).ok()?;
+        let mut attr = [0u64; 64];
         let mut arguments = EncodeArguments {
             attr: attr.as_mut_ptr(),
             full_name: std::ptr::null_mut(),
             size: size_of::<EncodeArguments>(),
-            rest: [0; 4],
+            index: 0,
+            cpu: 0,
+            flags: 0,
+            padding: 0,
         };
         // SAFETY: the signature and the structure are those of libpfm4's stable interface, and `attr` is larger than
         // any `perf_event_attr`.
@@ -77,13 +101,17 @@ impl Pfm {
                 &raw mut arguments,
             )
         };
+        if status != 0 {
+            return None;
+        }
         let bytes = attr.map(u64::to_ne_bytes);
-        Attr::parse(Cursor::new(&bytes.as_flattened()[..FILE_ATTR_SIZE])).filter(|_| status == 0)
+        Attr::parse(Cursor::new(&bytes.as_flattened()[..FILE_ATTR_SIZE]))
     }
 
-    /// The PMU, name and description of each event of this machine's processor.
-    pub fn events(&self) -> Option<Vec<[String; 3]>> {
+    /// The events of this machine's processor.
+    pub fn events(&self) -> Option<Vec<PfmEvent>> {
         const MOST_PMUS: c_int = 2048;
+        const IS_PRESENT: u32 = 1;
         const GENERIC_PMU_TYPE: c_int = 3;
         let mut events = Vec::new();
         // SAFETY: the signatures and structures are those of libpfm4's stable interface, and zeroed structures are
@@ -99,8 +127,8 @@ impl Pfm {
             for number in 0..MOST_PMUS {
                 let mut pmu = PmuInfo { size: size_of::<PmuInfo>(), ..std::mem::zeroed() };
                 if pmu_info(number, &raw mut pmu) != 0
-                    || pmu.flags & 1 == 0
-                    || pmu.pmu_type_and_count[1] == GENERIC_PMU_TYPE
+                    || pmu.flags & IS_PRESENT == 0
+                    || pmu.pmu_type == GENERIC_PMU_TYPE
                 {
                     continue;
                 }
@@ -108,7 +136,11 @@ impl Pfm {
                 while index != -1 {
                     let mut event = EventInfo { size: size_of::<EventInfo>(), ..std::mem::zeroed() };
                     if event_info(index, PERF_EVENT_INTERFACE, &raw mut event) == 0 {
-                        events.push([text(pmu.name), text(event.name), text(event.description)]);
+                        events.push(PfmEvent {
+                            pmu: text(pmu.name),
+                            name: text(event.name),
+                            description: text(event.description),
+                        });
                     }
                     index = next_event(index);
                 }

@@ -1,16 +1,21 @@
 //! An event as the user asked for it, before a command decides how to open it.
 
-use oxperf_base::{Error, Result};
+use oxperf_base::{Cpu, Error, Result};
 use oxperf_format::attr::{Attr, pmu_type};
 
+/// How often an event is sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rate {
+    /// So many times a second.
     Frequency(u64),
+    /// Once in so many events.
     Period(u64),
 }
 
+/// How a sample's callers are recorded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum CallGraph {
+    /// They are not.
     #[default]
     None,
     /// With the most frames, or 0 for the kernel's default.
@@ -19,14 +24,17 @@ pub enum CallGraph {
     Dwarf(u32),
     /// Snapshots, unwound while recording.
     Auto(u32),
+    /// From the processor's stack of branches.
     Lbr,
 }
 
 impl CallGraph {
     /// The most that fits into a record beside the other fields.
     pub const LARGEST_SNAPSHOT: u32 = 65_528;
+    /// What `auto` means without a size.
     pub const AUTO: Self = Self::Auto(60 << 10);
 
+    /// Reads the value of `--call-graph`.
     pub fn parse(text: &str) -> Result<Self> {
         let (method, size) = text.split_once(',').map_or((text, None), |(method, size)| (method, Some(size.trim())));
         let number = |default: u32, largest: u32| match size.map(str::parse::<u32>) {
@@ -53,20 +61,38 @@ impl CallGraph {
 /// What we measure ourselves, without the kernel's help.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
+    /// The time that has passed.
     Duration = 1,
+    /// The CPU time in user space.
     UserTime,
+    /// The CPU time in the kernel.
     SystemTime,
 }
 
 impl Tool {
+    /// Each with its name.
     pub const ALL: [(&str, Self); 3] =
         [("duration_time", Self::Duration), ("user_time", Self::UserTime), ("system_time", Self::SystemTime)];
+
+    pub(crate) fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|(known, _)| *known == name).map(|(_, tool)| tool)
+    }
 }
 
+/// The name of a tracepoint.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tracepoint {
+    /// The part before the colon.
     pub system: String,
+    /// The part after it.
     pub name: String,
+}
+
+/// As `-e` names it.
+impl std::fmt::Display for Tracepoint {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}", self.system, self.name)
+    }
 }
 
 impl Tracepoint {
@@ -87,19 +113,25 @@ impl Tracepoint {
 pub struct Probe {
     /// The program or library; `None` for the kernel.
     pub path: Option<String>,
+    /// As the user wrote it.
     pub function: String,
     /// Into the file, once the function has been looked up; or into the kernel's function.
     pub offset: u64,
 }
 
+/// One event on one PMU, with all that its text has said.
 #[derive(Clone, Debug, PartialEq)]
 pub struct EventSpec {
+    /// What it is shown as.
     pub name: String,
+    /// What is counted, and where. How it is read is left to the command.
     pub attr: Attr,
+    /// Of a count once it is scaled, or empty.
     pub unit: String,
+    /// What a count is multiplied by.
     pub scale: f64,
     /// The CPUs that its PMU is confined to.
-    pub cpus: Option<Vec<u32>>,
+    pub cpus: Option<Vec<Cpu>>,
     /// Whether its PMU counts for a whole socket or machine, never for a task.
     pub is_uncore: bool,
     /// Whether the user chose among user, kernel and hypervisor.
@@ -108,19 +140,26 @@ pub struct EventSpec {
     pub wants_precision: bool,
     /// `S`: samples read the whole group.
     pub samples_group: bool,
-    /// `W`
+    /// `W`: its group is broken up if it cannot be opened whole.
     pub is_weak: bool,
+    /// The `period` and `freq` terms.
     pub rate: Option<Rate>,
+    /// The `call-graph` and `stack-size` terms.
     pub call_graph: Option<CallGraph>,
     /// The `inherit` and `no-inherit` terms.
     pub inherits: Option<bool>,
+    /// If it is one.
     pub tracepoint: Option<Tracepoint>,
+    /// If it is one.
     pub probe: Option<Probe>,
+    /// Each `--filter` that follows it.
     pub filters: Vec<String>,
+    /// The cgroup that `-G` confines it to.
     pub cgroup: Option<String>,
 }
 
 impl EventSpec {
+    /// With no modifiers or terms, and the unit that its kind has.
     pub fn new(name: &str, attr: Attr) -> Self {
         let (unit, scale) = match attr.pmu_type {
             pmu_type::TOOL => ("ns", 1.0),
@@ -148,20 +187,15 @@ impl EventSpec {
         }
     }
 
+    /// `None` for an event that the kernel counts.
     pub fn tool(&self) -> Option<Tool> {
         let mut tools = Tool::ALL.into_iter().map(|(_, tool)| tool);
         tools.find(|tool| self.attr.pmu_type == pmu_type::TOOL && self.attr.config == *tool as u64)
     }
 
-    pub fn counts_on(&self, cpu: u32) -> bool {
+    /// Whether its PMU is there on a CPU.
+    pub fn counts_on(&self, cpu: Cpu) -> bool {
         self.cpus.as_ref().is_none_or(|cpus| cpus.contains(&cpu))
-    }
-
-    /// Adds modifier letters to the name, as perf does when it falls back.
-    pub fn add_to_name(&mut self, letters: &str) {
-        let has_modifiers =
-            self.name.rsplit_once([':', '/']).is_some_and(|(_, tail)| tail.chars().all(crate::modifiers::is_modifier));
-        self.name += &format!("{}{letters}", if has_modifiers { "" } else { ":" });
     }
 }
 
@@ -175,10 +209,12 @@ pub struct EventGroup {
 }
 
 impl EventGroup {
+    /// An event that was written without braces.
     pub fn alone(event: EventSpec) -> Self {
         Self { name: None, members: vec![event] }
     }
 
+    /// The member that the others are scheduled with.
     pub fn leader(&self) -> &EventSpec {
         &self.members[0]
     }

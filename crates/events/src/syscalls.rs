@@ -1,11 +1,16 @@
 //! The system calls of this architecture, and their parameters as tracefs describes them.
 
-use crate::{Catalog, Tracepoint};
+use crate::catalog::Catalog;
+use crate::spec::Tracepoint;
 use oxperf_base::{Error, Pattern, Result};
 use oxperf_format::tracepoint::{Field, Format};
 
+/// One system call, with what is needed to print its arguments.
+#[derive(Clone, Debug)]
 pub struct Syscall {
+    /// What `raw_syscalls` records.
     pub number: u64,
+    /// Without `sys_`.
     pub name: &'static str,
     /// `None` where the kernel does not describe it.
     pub parameters: Option<Vec<Field>>,
@@ -44,17 +49,19 @@ fn patterns_in(list: &str, part: &str) -> Result<Vec<Pattern>> {
 
 /// An ftrace filter for these calls, which are in order.
 pub fn filter_for(calls: &[Syscall]) -> String {
+    if calls.is_empty() {
+        return "id < -1".to_owned();
+    }
     let ranges = calls
         .chunk_by(|a, b| a.number + 1 == b.number)
         .map(|run| format!("(id >= {} && id <= {})", run[0].number, run[run.len() - 1].number));
-    Some(ranges.collect::<Vec<_>>().join(" || "))
-        .filter(|text| !text.is_empty())
-        .unwrap_or_else(|| "id < -1".to_owned())
+    ranges.collect::<Vec<_>>().join(" || ")
 }
 
 impl Syscall {
+    /// Looks its parameters up in tracefs.
     pub fn describe(call: syscalls::Sysno, catalog: &Catalog) -> Self {
-        // The kernel's own names for some differ.
+        // The kernel's names for some differ.
         let names = [
             call.name().to_owned(),
             format!("new{}", call.name()),

@@ -2,11 +2,11 @@
 
 use crate::generic;
 use crate::grammar::{self, Term};
-use crate::pmu::{Alias, FieldError, Pmu, config_word};
+use crate::pmu::{Alias, FieldError, Pmu, config_word, on_core_pmu};
 use crate::spec::{CallGraph, EventSpec, Rate};
 use oxperf_base::text::parse_number;
 use oxperf_base::{Error, Result};
-use oxperf_format::attr::pmu_type;
+use oxperf_format::attr::{Attr, pmu_type};
 
 const COMMON: [&str; 14] = [
     "config",
@@ -47,31 +47,40 @@ fn number(term: &Term) -> Result<u64> {
 /// `pmu` is the PMU whose fields and events may be named. `is_hybrid` says that generic events must name it too.
 pub fn apply(terms: &[Term], pmu: Option<&Pmu>, is_hybrid: bool, event: &mut EventSpec) -> Result<()> {
     // An event's name gives defaults, which the other terms override wherever they stand.
-    let (names, settings): (Vec<&Term>, Vec<&Term>) = terms.iter().partition(|term| named_event(term, pmu).is_some());
-    for (name, pmu) in names.iter().filter_map(|term| named_event(term, pmu)).zip(std::iter::repeat(pmu).flatten()) {
-        match name {
-            Named::Alias(alias) => apply_alias(&alias, pmu, terms, event)?,
-            Named::Raw(config) => event.attr.config = config,
-            Named::Generic(attr) => {
+    let mut settings = Vec::new();
+    for term in terms {
+        let Some(pmu) = pmu else {
+            settings.push(term);
+            continue;
+        };
+        match named_event(term, pmu) {
+            Some(Named::Alias(alias)) => apply_alias(&alias, pmu, terms, event)?,
+            Some(Named::Raw(config)) => event.attr.config = config,
+            Some(Named::Generic(attr)) => {
                 let is_hardware = matches!(attr.pmu_type, pmu_type::HARDWARE | pmu_type::HW_CACHE);
-                let EventSpec { unit, scale, .. } = EventSpec::new("", attr);
-                (event.attr.pmu_type, event.unit, event.scale) = (attr.pmu_type, unit, scale);
-                event.attr.config =
-                    attr.config | if is_hybrid && is_hardware { u64::from(pmu.pmu_type) << 32 } else { 0 };
+                let generic = EventSpec::new("", attr);
+                event.unit = generic.unit;
+                event.scale = generic.scale;
+                event.attr.pmu_type = attr.pmu_type;
+                event.attr.config = if is_hybrid && is_hardware { on_core_pmu(attr.config, pmu) } else { attr.config };
             }
+            None => settings.push(term),
         }
     }
-    settings.into_iter().try_for_each(|term| apply_setting(term, pmu, event))
+    for term in settings {
+        apply_setting(term, pmu, event)?;
+    }
+    Ok(())
 }
 
+/// A term that names a whole event, and sets no field.
 enum Named {
     Alias(Alias),
-    Generic(oxperf_format::attr::Attr),
+    Generic(Attr),
     Raw(u64),
 }
 
-fn named_event(term: &Term, pmu: Option<&Pmu>) -> Option<Named> {
-    let pmu = pmu?;
+fn named_event(term: &Term, pmu: &Pmu) -> Option<Named> {
     let name = match term.value {
         None if !COMMON.contains(&term.name.text())
             && !pmu.field_names().iter().any(|field| field == term.name.text()) =>
@@ -81,16 +90,16 @@ fn named_event(term: &Term, pmu: Option<&Pmu>) -> Option<Named> {
         Some(value) if term.name.text() == "event" && parse_number(value.text()).is_none() => value.text(),
         _ => return None,
     };
-    let is_own = |attr: &oxperf_format::attr::Attr| match attr.pmu_type {
+    let is_of_this_pmu = |attr: &Attr| match attr.pmu_type {
         pmu_type::HARDWARE | pmu_type::HW_CACHE => pmu.is_core,
         other => other == pmu.pmu_type,
     };
     (pmu.alias(name).map(Named::Alias))
-        .or_else(|| generic::named(name).filter(is_own).map(Named::Generic))
+        .or_else(|| generic::named(name).filter(is_of_this_pmu).map(Named::Generic))
         .or_else(|| generic::raw(name).map(Named::Raw))
 }
 
-/// `given` are the user's own terms, which must fill in the alias's parameters.
+/// `given` are the user's terms, which must fill in the alias's parameters.
 pub fn apply_alias(alias: &Alias, pmu: &Pmu, given: &[Term], event: &mut EventSpec) -> Result<()> {
     let in_alias = |error: Error| {
         Error::new(format!("the event `{}` of the PMU `{}` cannot be used: {error}", alias.name, pmu.name))
@@ -99,12 +108,13 @@ pub fn apply_alias(alias: &Alias, pmu: &Pmu, given: &[Term], event: &mut EventSp
         let name = term.name.text();
         if term.value.is_none_or(|value| value.text() != "?") {
             apply_setting(&term, Some(pmu), event).map_err(in_alias)?;
-        } else if !given.iter().any(|own| own.name.text() == name) {
-            let cure = format!("write `{}/{},{name}=N/`", pmu.name, alias.name);
-            return Err(Error::new(format!("the event `{}` needs a value for `{name}`", alias.name)).help(cure));
+        } else if !given.iter().any(|filled| filled.name.text() == name) {
+            let help = format!("write `{}/{},{name}=N/`", pmu.name, alias.name);
+            return Err(Error::new(format!("the event `{}` needs a value for `{name}`", alias.name)).help(help));
         }
     }
-    (event.unit, event.scale) = (alias.unit.clone(), alias.scale.unwrap_or(1.0));
+    event.unit = alias.unit.clone();
+    event.scale = alias.scale.unwrap_or(1.0);
     Ok(())
 }
 
@@ -129,31 +139,36 @@ fn apply_setting(term: &Term, pmu: Option<&Pmu>, event: &mut EventSpec) -> Resul
         "inherit" | "no-inherit" => event.inherits = Some((number(term)? != 0) == (name == "inherit")),
         "cpu" => {
             event.cpus = Some(
-                oxperf_base::machine::parse_list(text()?)
+                oxperf_base::machine::parse_cpus(text()?)
                     .ok_or_else(|| term.name.error("invalid list of CPUs").help("write `cpu=2` or `cpu=0-3`"))?,
             )
         }
-        _ => match pmu
-            .map_or(Err(FieldError::Unknown), |pmu| pmu.set_field(name, number(term).unwrap_or(0), &mut event.attr))
-        {
-            Ok(()) => _ = number(term)?,
-            Err(FieldError::TooLarge { largest }) => {
-                return Err(term
-                    .value
-                    .unwrap_or(term.name)
-                    .error(format_args!("too large for `{name}`"))
-                    .help(format!("the largest value is {largest:#x}")));
-            }
-            Err(FieldError::Unknown) if UNSUPPORTED.contains(&name) => {
-                return Err(term
-                    .name
-                    .error(format_args!("oxperf does not support the term `{name}`"))
-                    .help("leave it out, or use the option that does the same for all events"));
-            }
-            Err(FieldError::Unknown) => return Err(unknown_term(term, pmu)),
-        },
+        _ => set_field(term, pmu, &mut event.attr)?,
     }
     Ok(())
+}
+
+/// Sets one of the PMU's bit fields.
+fn set_field(term: &Term, pmu: Option<&Pmu>, attr: &mut Attr) -> Result<()> {
+    let name = term.name.text();
+    // A name that is unknown is the first mistake to tell of, whatever its value.
+    let value = number(term);
+    let outcome = match pmu {
+        Some(pmu) => pmu.set_field(name, value.clone().unwrap_or(0), attr),
+        None => Err(FieldError::Unknown),
+    };
+    match outcome {
+        Ok(()) => value.map(drop),
+        Err(FieldError::TooLarge { largest }) => {
+            let place = term.value.unwrap_or(term.name);
+            Err(place.error(format_args!("too large for `{name}`")).help(format!("the largest value is {largest:#x}")))
+        }
+        Err(FieldError::Unknown) if UNSUPPORTED.contains(&name) => {
+            let error = term.name.error(format_args!("oxperf does not support the term `{name}`"));
+            Err(error.help("leave it out, or use the option that does the same for all events"))
+        }
+        Err(FieldError::Unknown) => Err(unknown_term(term, pmu)),
+    }
 }
 
 fn unknown_term(term: &Term, pmu: Option<&Pmu>) -> Error {

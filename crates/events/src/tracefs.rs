@@ -1,20 +1,23 @@
 //! The kernel's tracing file system: tracepoints, their formats, and probes.
 
-use crate::Tracepoint;
+use crate::spec::Tracepoint;
 use oxperf_base::machine::{list_folder, read_text};
 use oxperf_base::{Error, Machine, Pattern, Result};
 use rustix::mount::{FsMountFlags, FsOpenFlags, MountAttrFlags, fsconfig_create, fsmount, fsopen};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::PathBuf;
 
+/// A mount of tracefs that this user can read.
 #[derive(Debug)]
 pub struct Tracefs {
+    /// The folder with `events` in it.
     pub root: PathBuf,
-    /// Holds our own mount, which is attached nowhere and goes away with us.
+    /// Holds our private mount, which is attached nowhere and goes away with us.
     _mount: Option<OwnedFd>,
 }
 
 impl Tracefs {
+    /// Takes the usual mount, or else makes a private one. An error says what to try.
     pub fn open(machine: &Machine) -> Result<Self> {
         let mut denied = None;
         for root in ["kernel/tracing", "kernel/debug/tracing"].map(|path| machine.sys.join(path)) {
@@ -51,10 +54,12 @@ impl Tracefs {
         self.root.join("events").join(&tracepoint.system).join(&tracepoint.name).join(name)
     }
 
+    /// What an attribute's config names a tracepoint by.
     pub fn id(&self, tracepoint: &Tracepoint) -> Option<u64> {
         read_text(self.file(tracepoint, "id"))?.parse().ok()
     }
 
+    /// The text that describes a tracepoint's records.
     pub fn format(&self, tracepoint: &Tracepoint) -> Result<Vec<u8>> {
         let path = self.file(tracepoint, "format");
         std::fs::read(&path).map_err(|error| Error::io(format_args!("cannot read {}", path.display()), error))

@@ -1,7 +1,7 @@
 //! Events and metrics from JSON files in perf's format.
 
-use crate::metric::Metric;
-use crate::pmu::Alias;
+use crate::metric_definitions::Metric;
+use crate::pmu::{Alias, Pmu};
 use oxperf_base::text::{decode_text, parse_number, printable};
 use oxperf_base::{Error, Result};
 use serde_json::{Map, Value};
@@ -23,16 +23,34 @@ const TERMS: [(&str, &str); 10] = [
     ("RdWrMask", "rdwrmask"),
 ];
 
+/// An event that a file defines.
+pub struct VendorEvent {
+    /// The name of its PMU, or `None` for the cores'.
+    unit: Option<String>,
+    pub alias: Alias,
+}
+
+impl VendorEvent {
+    /// Whether this is its PMU, or one of its family.
+    pub fn is_counted_by(&self, pmu: &Pmu) -> bool {
+        match &self.unit {
+            Some(unit) => pmu.family_names().any(|name| name.eq_ignore_ascii_case(unit)),
+            None => pmu.is_core,
+        }
+    }
+}
+
+/// All that the files have defined so far.
 #[derive(Default)]
 pub struct Definitions {
-    /// Each with the name of its PMU, or `None` for the cores'.
-    pub events: Vec<(Option<String>, Alias)>,
+    pub events: Vec<VendorEvent>,
     pub metrics: Vec<Metric>,
 }
 
-struct Entry<'a>(&'a Map<String, Value>);
+/// The definition of one event or metric.
+struct JsonObject<'a>(&'a Map<String, Value>);
 
-impl Entry<'_> {
+impl JsonObject<'_> {
     fn text(&self, key: &str) -> Option<String> {
         match self.0.get(key)? {
             Value::String(text) => Some(printable(&text.split_whitespace().collect::<Vec<_>>().join(" ")).into_owned())
@@ -63,14 +81,14 @@ impl Entry<'_> {
         }
     }
 
-    fn event(&self, name: String) -> Result<(Option<String>, Alias), String> {
+    fn event(&self, name: String) -> Result<VendorEvent, String> {
         let mut terms = Vec::new();
         for (key, term) in TERMS {
-            terms.extend(
-                self.number(key)?
-                    .filter(|value| *value != 0 || key.ends_with("Code"))
-                    .map(|value| format!("{term}={value:#x}")),
-            );
+            if let Some(value) = self.number(key)?
+                && (value != 0 || key.ends_with("Code"))
+            {
+                terms.push(format!("{term}={value:#x}"));
+            }
         }
         let register = match self.number("MSRIndex")? {
             Some(0x1a6 | 0x1a7) => Some("offcore_rsp"),
@@ -78,7 +96,11 @@ impl Entry<'_> {
             Some(0x3f7) => Some("frontend"),
             _ => None,
         };
-        terms.extend(register.zip(self.number("MSRValue")?).map(|(term, value)| format!("{term}={value:#x}")));
+        if let Some(value) = self.number("MSRValue")?
+            && let Some(term) = register
+        {
+            terms.push(format!("{term}={value:#x}"));
+        }
         terms.extend(self.text("Filter").filter(|filter| filter.contains('=')));
         if terms.is_empty() {
             return Err("it has neither an EventCode nor a UMask".to_owned());
@@ -89,7 +111,8 @@ impl Entry<'_> {
             .text("Unit")
             .map(|unit| unit.to_lowercase().replace("cbo", "cbox").replace("cboxx", "cbox"))
             .filter(|unit| unit != "cpu");
-        Ok((pmu, Alias { name: name.to_lowercase(), terms: terms.join(","), unit, scale, description }))
+        let alias = Alias { name: name.to_lowercase(), terms: terms.join(","), unit, scale, description };
+        Ok(VendorEvent { unit: pmu, alias })
     }
 
     fn metric(&self, name: String) -> Result<Metric, String> {
@@ -117,10 +140,13 @@ impl Definitions {
         if !path.is_dir() {
             return self.read_file(path);
         }
-        let names = oxperf_base::machine::list_folder(path)
-            .into_iter()
-            .filter(|name| name.ends_with(".json") && name != "metricgroups.json" && name != "counter.json");
-        names.map(|name| path.join(name)).try_for_each(|path| self.read_file(&path))
+        for name in oxperf_base::machine::list_folder(path) {
+            // These two describe something else, in the folders that perf has.
+            if name.ends_with(".json") && name != "metricgroups.json" && name != "counter.json" {
+                self.read_file(&path.join(name))?;
+            }
+        }
+        Ok(())
     }
 
     fn read_file(&mut self, path: &Path) -> Result<()> {
@@ -131,12 +157,11 @@ impl Definitions {
         };
         let mut bytes = Vec::new();
         let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
-        if read.map_err(|error| {
+        read.map_err(|error| {
             Error::io(format_args!("cannot read {name}"), error)
                 .help("name a JSON file of events or metrics, or a folder of them")
-        })? as u64
-            > LARGEST_FILE
-        {
+        })?;
+        if bytes.len() as u64 > LARGEST_FILE {
             return Err(invalid(format!("it is larger than the limit of {} MiB", LARGEST_FILE >> 20)));
         }
         let document: Value = serde_json::from_str(&decode_text(&bytes)).map_err(|error| invalid(error.to_string()))?;
@@ -146,8 +171,9 @@ impl Definitions {
             .or_else(|| document.get("Events")?.as_array())
             .map_or(std::slice::from_ref(&document), Vec::as_slice);
         for (position, value) in list.iter().enumerate() {
-            let entry =
-                Entry(value.as_object().ok_or_else(|| invalid(format!("entry {} is not an object", position + 1)))?);
+            let entry = JsonObject(
+                value.as_object().ok_or_else(|| invalid(format!("entry {} is not an object", position + 1)))?,
+            );
             let in_entry = |why| invalid(format!("entry {}: {why}", position + 1));
             match (entry.text("MetricName"), entry.text("EventName")) {
                 (Some(name), _) => self.metrics.push(entry.metric(name).map_err(in_entry)?),

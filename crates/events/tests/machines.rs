@@ -32,8 +32,12 @@ fn parse(text: &str) -> Result<Vec<Vec<EventSpec>>, String> {
 #[test]
 fn a_generic_group_becomes_one_for_each_kind_of_core() {
     let groups = parse("{cycles,instructions}:u").unwrap();
-    let mut described: Vec<_> =
-        groups.iter().map(|group| (group[1].attr.config, group[1].cpus.clone().unwrap(), group.len())).collect();
+    let mut described: Vec<_> = groups
+        .iter()
+        .map(|group| {
+            (group[1].attr.config, group[1].cpus.iter().flatten().map(|cpu| cpu.0).collect::<Vec<_>>(), group.len())
+        })
+        .collect();
     described.sort();
     assert_eq!(described, [(4 << 32 | 1, vec![0, 1, 2, 3], 2), (8 << 32 | 1, vec![4, 5, 6, 7], 2)]);
     assert!(
@@ -67,7 +71,13 @@ fn an_uncore_event_counts_on_each_unit_from_its_own_cpu() {
     let groups = parse("uncore_imc/reads/").unwrap();
     let places: Vec<_> = groups
         .iter()
-        .map(|group| (group[0].attr.pmu_type, group[0].cpus.clone().unwrap(), group[0].is_uncore))
+        .map(|group| {
+            (
+                group[0].attr.pmu_type,
+                group[0].cpus.iter().flatten().map(|cpu| cpu.0).collect::<Vec<_>>(),
+                group[0].is_uncore,
+            )
+        })
         .collect();
     assert_eq!(places, [(20, vec![0], true), (21, vec![4], true)]);
     assert_eq!((&*groups[0][0].unit, groups[0][0].scale), ("MiB", 6.25e-5));
@@ -75,7 +85,7 @@ fn an_uncore_event_counts_on_each_unit_from_its_own_cpu() {
 
 #[test]
 fn mistakes_get_a_caret_and_the_nearest_name() {
-    for (text, cure) in [
+    for (text, help) in [
         ("cycles,instructons", "`instructions`"),
         ("cpu_core/evnt=1/", "`event`"),
         ("cpu_atom/event=256/", "0xff"),
@@ -83,6 +93,6 @@ fn mistakes_get_a_caret_and_the_nearest_name() {
         ("cycles:q", "help"),
     ] {
         let message = parse(text).unwrap_err();
-        assert!(message.contains('^') && message.contains(cure), "{message}");
+        assert!(message.contains('^') && message.contains(help), "{message}");
     }
 }

@@ -22,5 +22,4 @@ pub mod sideband;
 pub mod stat;
 pub mod topology;
 pub mod tracepoint;
-#[allow(missing_docs, reason = "for `Sink` and `Stored`, which belong to the recorder")]
 pub mod write;

@@ -5,9 +5,6 @@ use crate::bytes::{Cursor, Put, until_nul};
 use crate::record::{self, Record, kind, misc};
 use crate::sample::Origin;
 use oxperf_base::{Address, FileOffset, Pid, Tid};
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
 /// The pages can be read.
 pub const PROT_READ: u32 = 1;
@@ -76,16 +73,6 @@ impl Mmap<'_> {
             FileIdentity::None => String::new(),
         };
         [self.path, b"\0", inode.as_bytes()].concat()
-    }
-
-    /// The ways to the file through its process, which also lead into containers and to deleted files.
-    pub fn live_paths(&self) -> [PathBuf; 3] {
-        let Self { pid: Pid(pid), start: Address(start), .. } = self;
-        let mut rooted = OsString::from(format!("/proc/{pid}/root"));
-        rooted.push(OsStr::from_bytes(self.path));
-        let mapped = format!("/proc/{pid}/map_files/{start:x}-{:x}", start.wrapping_add(self.length));
-        let program = if self.path.ends_with(b" (deleted)") { format!("/proc/{pid}/exe") } else { String::new() };
-        [mapped.into(), rooted.into(), program.into()]
     }
 }
 

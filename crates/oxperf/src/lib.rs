@@ -48,7 +48,7 @@ mod sample;
 
 pub use count::{Count, Counters};
 pub use read::{Frame, Recording, Sample};
-pub use sample::{Recorder, Sampling};
+pub use sample::{Recorder, RecordingSummary, Sampling};
 
 /// What went wrong. Its text gives the cause and, on a further line, the cure.
 #[derive(Debug)]

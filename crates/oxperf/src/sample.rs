@@ -1,16 +1,17 @@
 use crate::{Error, Result};
-use oxperf_analysis::Options;
-use oxperf_base::Machine;
-use oxperf_capture::Notice;
-use oxperf_capture::record::{Config, OutputFile, Sampler, TICK};
+use oxperf_base::Pid;
 use oxperf_capture::target::Target;
-use oxperf_events::{CallGraph, Catalog, Rate};
-use oxperf_format::write::Sink;
-use oxperf_rewrite::Rewrite;
-use oxperf_rewrite::live::RewritingSink;
-use oxperf_rewrite::store::Settings;
-use std::path::Path;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use oxperf_capture::{Host, Notice};
+use oxperf_events::{CallGraph, Rate};
+use oxperf_runner::sample::SamplingRequest;
+use oxperf_runner::sample::record::{RecordRun, RecordSettings};
+use oxperf_runner::selection::EventSelection;
+use oxperf_runner::{Launch, Owner};
+use oxperf_symbols::cache::Cache;
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Sender, channel};
 use std::thread::JoinHandle;
 
 /// How to sample a process.
@@ -24,7 +25,30 @@ pub struct Sampling {
 /// A recording that is being made, on a thread of its own. Dropping it finishes the file too.
 pub struct Recorder {
     notes: Vec<String>,
-    running: Option<(Sender<()>, JoinHandle<oxperf_base::Result<u64>>)>,
+    running: Option<RecorderThread>,
+}
+
+struct RecorderThread {
+    /// Shutting it down stops the run. Closing it would not, while a forked child of the caller has it too.
+    keep_running: UnixStream,
+    thread: JoinHandle<oxperf_base::Result<RecordingSummary>>,
+}
+
+/// What a finished recording holds, and what it lacks.
+#[derive(Clone, Debug, Default)]
+pub struct RecordingSummary {
+    samples: u64,
+    lost: u64,
+    warnings: Vec<String>,
+}
+
+/// Keeps the notices that are meant for people.
+fn collect_into(texts: &mut Vec<String>) -> impl FnMut(Notice) {
+    |notice| {
+        if let Notice::Note(diagnostic) | Notice::Warning(diagnostic) = notice {
+            texts.push(diagnostic.to_string());
+        }
+    }
 }
 
 impl Sampling {
@@ -51,78 +75,48 @@ impl Sampling {
     /// Starts to sample a process and its future children into a `perf.data` file. A file that is there is kept, with
     /// `.old` after its name.
     pub fn start(self, pid: u32, path: impl AsRef<Path>) -> Result<Recorder> {
-        let ((stop, stopped), (start, started), path) = (channel(), channel(), path.as_ref().to_owned());
-        let thread = std::thread::Builder::new().spawn(move || self.record(pid, &path, &start, &stopped));
-        let mut recorder = Recorder {
-            notes: Vec::new(),
-            running: Some((
-                stop,
-                thread.map_err(|error| Error(oxperf_base::Error::io("cannot start a thread", error)))?,
-            )),
-        };
-        match started.recv() {
+        let cannot_start = |error| Error(oxperf_base::Error::io("cannot start a thread", error));
+        let (stop, keep_running) = UnixStream::pair().map_err(cannot_start)?;
+        let launch = Launch { command: None, control: None, owner: Owner::Caller { stop: stop.into() } };
+        let (send_notes, notes) = channel();
+        let path = path.as_ref().to_owned();
+        let record = move || self.record(Pid(pid), path, launch, &send_notes);
+        let thread =
+            std::thread::Builder::new().name("oxperf-record".to_owned()).spawn(record).map_err(cannot_start)?;
+
+        let mut recorder = Recorder { notes: Vec::new(), running: Some(RecorderThread { keep_running, thread }) };
+        match notes.recv() {
             Ok(notes) => recorder.notes = notes,
+            // The thread has ended without starting, and this gives its error.
             Err(_) => _ = recorder.stop()?,
         }
         Ok(recorder)
     }
 
+    /// Sends its notes as soon as it is sampling.
     fn record(
         self,
-        pid: u32,
-        path: &Path,
-        start: &Sender<Vec<String>>,
-        stopped: &Receiver<()>,
-    ) -> oxperf_base::Result<u64> {
-        let catalog = Catalog::new(Machine::running());
-        let call_graph = if self.has_stacks { CallGraph::AUTO } else { CallGraph::None };
-        let config = Config {
+        pid: Pid,
+        path: PathBuf,
+        launch: Launch,
+        send_notes: &Sender<Vec<String>>,
+    ) -> oxperf_base::Result<RecordingSummary> {
+        let host = Host::running();
+        let request = SamplingRequest {
+            events: EventSelection::of(&self.events),
             rate: Some(self.rate),
-            call_graph,
-            ..Config::new(catalog.parse(&self.events)?, Target::Processes(vec![pid]))
+            call_graph: self.has_stacks.then_some(CallGraph::AUTO),
+            ..SamplingRequest::new(Target::Processes(vec![pid]))
         };
-        if config.groups.iter().flat_map(|group| &group.members).any(|spec| spec.probe.is_some()) {
-            return Err(oxperf_base::Error::new("the library cannot sample a bare probe")
-                .help("define it with `oxperf probe`, and name that event"));
-        }
+        let settings = RecordSettings::new(path, Cache::from_environment(None)?);
         let mut notes = Vec::new();
-        let mut note = |notice| {
-            if let Notice::Note(text) | Notice::Warning(text) = notice {
-                notes.push(text)
-            }
-        };
-        let (mut sampler, (mut file, destination)) =
-            (Sampler::open(&config, &catalog, None, &mut note)?, OutputFile::create(path)?);
-        let (settings, rewrite) = (
-            Settings { name: path.display().to_string(), ..Settings::default() },
-            Rewrite { unwinds: true, joins: true, ..Rewrite::default() },
-        );
-        let mut sink = Box::new(RewritingSink::create(
-            destination,
-            &sampler.metadata,
-            &settings,
-            rewrite,
-            Options::default(),
-            Box::new(|| {}),
-        )?);
-        let mut records = Vec::new();
-        sampler.start(true, None, &mut records);
-        file.publish()?;
-        _ = start.send(notes);
-        for tick in (0u64..).take_while(|_| stopped.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout)) {
-            // The start can have missed a thread that was just being born.
-            if matches!(tick, 0 | 2 | 12) {
-                sampler.repeat_switches();
-            }
-            sampler.drain(false, &mut records);
-            sink.write_round(&mut records)?;
-            records.clear();
-        }
-        sampler.stop();
-        sampler.drain(true, &mut records);
-        sampler.account_for_losses(&mut records);
-        sink.write(&records)?;
-        sink.finish().map(|stored| stored.samples)
+        let run =
+            RecordRun::start(request.plan(&host.catalog)?, settings, &host, launch, &mut collect_into(&mut notes))?;
+        _ = send_notes.send(notes);
+
+        let mut warnings = Vec::new();
+        let outcome = run.complete(&mut collect_into(&mut warnings))?;
+        Ok(RecordingSummary { samples: outcome.samples, lost: outcome.ledger.lost(), warnings })
     }
 }
 
@@ -133,13 +127,20 @@ impl Recorder {
     }
 
     /// Finishes the file, and gives the number of its samples.
-    pub fn finish(mut self) -> Result<u64> {
+    pub fn finish(self) -> Result<u64> {
+        Ok(self.finish_with_summary()?.samples)
+    }
+
+    /// Finishes the file, and also says what was lost.
+    pub fn finish_with_summary(mut self) -> Result<RecordingSummary> {
         self.stop()
     }
 
-    fn stop(&mut self) -> Result<u64> {
-        let Some((stop, thread)) = self.running.take() else { return Ok(0) };
-        drop(stop);
+    fn stop(&mut self) -> Result<RecordingSummary> {
+        let Some(RecorderThread { keep_running, thread }) = self.running.take() else {
+            return Ok(RecordingSummary::default());
+        };
+        _ = keep_running.shutdown(Shutdown::Both);
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(Error)
     }
 }
@@ -147,5 +148,22 @@ impl Recorder {
 impl Drop for Recorder {
     fn drop(&mut self) {
         _ = self.stop();
+    }
+}
+
+impl RecordingSummary {
+    /// The number of samples in the file.
+    pub fn samples(&self) -> u64 {
+        self.samples
+    }
+
+    /// The number of samples and other records that should be there too, and are not.
+    pub fn lost(&self) -> u64 {
+        self.lost
+    }
+
+    /// What `oxperf record` would have said after the start: what was lost or left out, each with its cure.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 }

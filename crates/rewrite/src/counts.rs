@@ -1,10 +1,11 @@
 //! Counts in a recording, as `stat record` writes them.
 
-use crate::store::Store;
-use oxperf_analysis::counts::{Setup, Unit};
-use oxperf_base::{Result, Tid};
-use oxperf_format::sample::UNKNOWN;
+use crate::output::RecordingWriter;
+use oxperf_analysis::counts::Setup;
+use oxperf_base::{Cpu, Result, Tid};
+use oxperf_format::metadata::Metadata;
 use oxperf_format::stat::{Count, Place, Slot, StatRecord};
+use oxperf_format::write::Destination;
 use std::time::Duration;
 
 /// Each event has one id: its index plus one.
@@ -12,59 +13,81 @@ pub fn id_of(event: usize) -> u64 {
     event as u64 + 1
 }
 
+/// Writes rounds of counts. Each round holds the totals since the start.
 pub struct StatWriter {
-    store: Store,
-    /// Empty where threads are counted.
-    cpus: Vec<u32>,
+    writer: RecordingWriter,
+    places: Vec<Place>,
     events: usize,
-    /// Since the start, by place and event.
+    /// By place, then event.
     totals: Vec<Count>,
 }
 
-impl StatWriter {
-    pub fn new(mut store: Store, setup: &Setup, events: usize) -> Result<Self> {
-        let (mut cpus, mut threads) = (Vec::new(), Vec::new());
-        for place in &setup.places {
-            match place {
-                Place::Cpu(cpu) => cpus.push(cpu.0),
-                Place::Thread { tid: Tid(tid), name } => threads.push((*tid, name.clone())),
-            }
+/// The records that come before the first round.
+fn setup_records(setup: &Setup, events: usize) -> Vec<u8> {
+    let mut records = Vec::new();
+    for event in 0..events {
+        if let Some(unit) = setup.units.get(&event) {
+            StatRecord::Unit { id: id_of(event), unit: unit.name.clone() }.append(&mut records);
+            StatRecord::Scale { id: id_of(event), scale: unit.scale }.append(&mut records);
         }
-        let is_by_cpu = threads.is_empty();
-        let units = (0..events).filter_map(|event| Some((id_of(event), setup.units.get(&event)?.clone())));
-        let units = units.flat_map(|(id, Unit { name: unit, scale })| {
-            [StatRecord::Unit { id, unit }, StatRecord::Scale { id, scale }]
-        });
-        let config = StatRecord::Config {
-            aggregation: setup.aggregation,
-            interval_ms: setup.interval.as_millis() as u64,
-            scales: setup.scales,
-        };
-        let threads = StatRecord::Threads(if is_by_cpu { vec![(UNKNOWN, String::new())] } else { threads });
-        let mut records = Vec::new();
-        units.chain([threads, StatRecord::Cpus(cpus.clone()), config]).for_each(|record| record.append(&mut records));
-        store.write_plain(&records)?;
-        Ok(Self { store, cpus, events, totals: vec![Count::default(); setup.places.len() * events] })
+    }
+    let mut cpus = Vec::new();
+    let mut threads = Vec::new();
+    for place in &setup.places {
+        match place {
+            Place::Cpu(cpu) => cpus.push(cpu.0),
+            Place::Thread { tid, name } => threads.push((tid.0, name.clone())),
+        }
+    }
+    if threads.is_empty() {
+        // One entry stands for every thread.
+        threads.push((Tid::UNKNOWN.0, String::new()));
+    }
+    StatRecord::Threads(threads).append(&mut records);
+    StatRecord::Cpus(cpus).append(&mut records);
+    let interval_ms = setup.interval.as_millis() as u64;
+    StatRecord::Config { aggregation: setup.aggregation, interval_ms, scales: setup.scales }.append(&mut records);
+    records
+}
+
+impl StatWriter {
+    /// Writes the header and the setup, whose places are all CPUs or all threads. Events have the ids of [`id_of`].
+    pub fn create(destination: Destination, name: &str, metadata: &Metadata, setup: &Setup) -> Result<Self> {
+        let events = metadata.events().len();
+        let mut writer = RecordingWriter::create(destination, metadata, name, None)?;
+        writer.write_plain(&setup_records(setup, events))?;
+        let totals = vec![Count::default(); setup.places.len() * events];
+        Ok(Self { writer, places: setup.places.clone(), events, totals })
     }
 
+    /// Adds to a counter's total. A place that the setup does not list is left out.
     pub fn add(&mut self, slot: Slot, count: Count) {
         if let Some(total) = self.totals.get_mut(slot.place * self.events + slot.event) {
             *total = total.plus(count);
         }
     }
 
+    /// Writes every total. `is_final` marks the one round of a run without intervals.
     pub fn finish_round(&mut self, elapsed: Duration, is_final: bool) -> Result<()> {
         let mut records = Vec::new();
-        for (index, count) in self.totals.iter().enumerate() {
-            let place = index / self.events;
-            let (cpu, thread) = self.cpus.get(place).map_or((UNKNOWN, place as u32), |cpu| (*cpu, 0));
-            StatRecord::Count { id: id_of(index % self.events), cpu, thread, count: *count }.append(&mut records);
+        for (index, place) in self.places.iter().enumerate() {
+            // A record names a CPU by its number, but a thread by its index.
+            let (cpu, thread) = match place {
+                Place::Cpu(cpu) => (cpu.0, 0),
+                Place::Thread { .. } => (Cpu::UNKNOWN.0, index as u32),
+            };
+            for event in 0..self.events {
+                let count = self.totals[index * self.events + event];
+                StatRecord::Count { id: id_of(event), cpu, thread, count }.append(&mut records);
+            }
         }
         StatRecord::Round { is_final, elapsed_ns: elapsed.as_nanos() as u64 }.append(&mut records);
-        self.store.write_plain(&records)
+        self.writer.write_plain(&records)
     }
 
+    /// Completes the header.
     pub fn finish(self) -> Result<()> {
-        self.store.finish(None).map(drop)
+        self.writer.finish()?;
+        Ok(())
     }
 }

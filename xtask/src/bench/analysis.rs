@@ -25,10 +25,13 @@ const HEADINGS: [&str; 6] = ["Job", "oxperf", "Faster perf", "Speed", "Memory", 
 pub fn profiles(rig: &Rig) -> Result<()> {
     workloads::prepare(rig)?;
     workloads::install("inferno", "0.12.3")?;
-    RECORDINGS.iter().try_for_each(|recording| recording.make(rig).map(|description| println!("- {description}")))?;
+    for recording in RECORDINGS.iter() {
+        println!("- {}", recording.make(rig)?);
+    }
     println!();
     print_headings(&HEADINGS);
-    let (mut ratios, mut lone_ratios) = (Vec::new(), Vec::new());
+    let mut ratios = Vec::new();
+    let mut lone_ratios = Vec::new();
     for workloads::Recording { title, file, .. } in &RECORDINGS {
         // A peer that finds far fewer frames has not done the job.
         let frames = |tool: &str| {
@@ -38,10 +41,8 @@ pub fn profiles(rig: &Rig) -> Result<()> {
         let peers: Vec<&Peer> =
             rig.peers.iter().filter(|peer| frames(&peer.command).is_ok_and(|theirs| theirs > 0.8 * ours)).collect();
         for job in ["report --stdio", "script"] {
-            let (peer, alone) = (
-                rig.best_peer(peers.iter().copied(), &format!("perf {job} -i {file}"))?,
-                rig.measure(&format!("oxperf {job} --jobs 1 -i {file}"))?,
-            );
+            let peer = rig.best_peer(peers.iter().copied(), &format!("perf {job} -i {file}"))?;
+            let alone = rig.measure(&format!("oxperf {job} --jobs 1 -i {file}"))?;
             lone_ratios.push(peer.1.seconds / alone.seconds);
             let more = format!(" {} |", speed(alone, peer.1));
             ratios.push(print_row(

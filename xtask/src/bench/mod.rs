@@ -48,7 +48,8 @@ fn in_guest(rig: &Rig, name: &str, guest: Guest, job: &str) -> Result<()> {
 }
 
 pub fn run(flags: &Flags) -> Result<()> {
-    let (rig, usual) = (Rig::new(&flags.peer)?, || Guest::new(Arch::Amd64, Series::Trixie));
+    let rig = Rig::new(&flags.peer)?;
+    let usual = || Guest::new(Arch::Amd64, Series::Trixie);
     for part in if flags.parts.is_empty() { Part::value_variants() } else { &flags.parts } {
         println!("\n## {}\n", part.to_possible_value().and_then(|value| value.get_help().cloned()).unwrap_or_default());
         match part {

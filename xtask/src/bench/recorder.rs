@@ -15,7 +15,8 @@ pub fn costs(rig: &Rig) -> Result<()> {
     print_headings(&["Job", "oxperf", "Faster perf", "Ratio"]);
     for (job, turns) in [("stat true", 100), ("record true", 5)] {
         let repeated = |tool| format!("for turn in $(seq {turns}); do {tool} {job}; done");
-        let (ours, (peer, theirs)) = (rig.measure(&repeated("oxperf"))?, rig.best_peer(&rig.peers, &repeated("perf"))?);
+        let ours = rig.measure(&repeated("oxperf"))?;
+        let (peer, theirs) = rig.best_peer(&rig.peers, &repeated("perf"))?;
         let [ours, theirs] = [ours, theirs].map(|cost| 1000.0 * cost.seconds / f64::from(turns));
         println!("| `{job}` | {ours:.1} ms | {peer}: {theirs:.1} ms | {:.1}x |", theirs / ours);
     }
@@ -24,15 +25,14 @@ pub fn costs(rig: &Rig) -> Result<()> {
             Ok(1e6 * record(rig, tool, &format!("-F 10000 --call-graph {method}"), "workload deep 12 4000")?
                 / samples(rig, "own.data")?)
         };
-        let (ours, theirs) = (
-            cost("oxperf")?,
-            rig.peers
-                .iter()
-                .map(|peer| cost(&peer.command))
-                .collect::<Result<Vec<f64>>>()?
-                .into_iter()
-                .fold(f64::MAX, f64::min),
-        );
+        let ours = cost("oxperf")?;
+        let theirs = rig
+            .peers
+            .iter()
+            .map(|peer| cost(&peer.command))
+            .collect::<Result<Vec<f64>>>()?
+            .into_iter()
+            .fold(f64::MAX, f64::min);
         println!("| CPU for each sample, `{method}` | {ours:.1} us | {theirs:.1} us | {:.1}x |", theirs / ours);
     }
     Ok(())
@@ -66,8 +66,8 @@ pub fn stacks(rig: &Rig) -> Result<()> {
                 "oxperf report -g none -i own.data 2>&1 | sed -n 's/{pattern}/\\1/p' | grep . || echo 0"
             ))
         };
-        let (joined, lost) =
-            (report(".* stacks (\\(.*\\)%) were too deep.*")?, report("# Total Lost Samples: \\(.*\\)")?);
+        let joined = report(".* stacks (\\(.*\\)%) were too deep.*")?;
+        let lost = report("# Total Lost Samples: \\(.*\\)")?;
         print!("| {title} | {:.1}% | {joined}% | {:.0} | {lost} | {share:.1}% ", whole("oxperf")?, size()?);
         rig.shell(&format!(
             "{} record -e cpu-clock -F 999 --call-graph dwarf -o own.data -- {command}",

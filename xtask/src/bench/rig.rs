@@ -58,7 +58,8 @@ impl std::fmt::Display for Cost {
 impl Rig {
     pub fn new(peers: &[PathBuf]) -> Result<Self> {
         apt::install("libc6-dbg linux-perf python3-dbg time")?;
-        let (binary, programs) = (cargo::release_binary()?, folder("bench/bin")?);
+        let binary = cargo::release_binary()?;
+        let programs = folder("bench/bin")?;
         let paths = if peers.is_empty() { vec!["/usr/bin/perf".into(), apt::recent_perf()?] } else { peers.to_vec() };
         std::fs::copy(&binary, programs.join("oxperf"))?;
         command("gcc -O2 -g -pthread -fno-omit-frame-pointer crates/cli/tests/programs/workload.c -o")
@@ -68,7 +69,8 @@ impl Rig {
     }
 
     fn prepare(&self, mut command: Command) -> Command {
-        let (home, path) = (self.folder.display(), std::env::var("PATH").unwrap_or_default());
+        let home = self.folder.display();
+        let path = std::env::var("PATH").unwrap_or_default();
         command.current_dir(&self.folder).env("PATH", format!("{home}/bin:{path}")).env_remove("DEBUGINFOD_URLS");
         command.env("XDG_CACHE_HOME", format!("{home}/cache")).env("PERF_BUILDID_DIR", format!("{home}/perf-cache"));
         command

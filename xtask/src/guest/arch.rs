@@ -24,8 +24,9 @@ impl Arch {
     }
 
     pub fn install_tools(self) -> Result<()> {
-        let own = if self == Self::Amd64 { "" } else { "qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross" };
-        apt::install(&format!("{} {own}", super::PACKAGES))
+        let for_arch =
+            if self == Self::Amd64 { "" } else { "qemu-system-arm gcc-aarch64-linux-gnu libc6-dev-arm64-cross" };
+        apt::install(&format!("{} {for_arch}", super::PACKAGES))
     }
 
     /// A tree with busybox, perf and their libraries.

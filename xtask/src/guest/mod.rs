@@ -40,7 +40,8 @@ pub struct Flags {
 /// With perf, and the workloads whose behaviour is known.
 pub fn furnished(name: &str, arch: Arch) -> Result<Initramfs> {
     arch.install_tools()?;
-    let (files, workload) = (Initramfs::new(name, arch)?, folder(&format!("guest/{name}"))?.join("workload"));
+    let files = Initramfs::new(name, arch)?;
+    let workload = folder(&format!("guest/{name}"))?.join("workload");
     command(arch.c_compiler())
         .args(["-O2", "-g", "-pthread", "crates/cli/tests/programs/workload.c", "-o"])
         .arg(&workload)
@@ -86,7 +87,8 @@ fn cores() -> usize {
 
 /// Runs as many guests at once as there are cores, and prints each one's output. Gives the names of those that failed.
 fn boot_each(guests: &[Guest], initrd: &Path) -> Vec<String> {
-    let (next, failed) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let next = AtomicUsize::new(0);
+    let failed = Mutex::new(Vec::new());
     let work = || {
         while let Some(guest) = guests.get(next.fetch_add(1, Ordering::Relaxed)) {
             match guest.boot(initrd) {

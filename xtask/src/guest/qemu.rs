@@ -40,7 +40,8 @@ impl Guest {
         let nodes: String = (0..2).filter(|_| self.cpus == 2 && self.arch == Arch::Amd64).map(node).collect();
         let clock = if self.counts_instructions { "-icount shift=0,sleep=off" } else { "" };
         let Self { cpus, shard, shards, .. } = *self;
-        let (name, log) = (self.kernel.name(), format!("{}.{shard}", self.kernel.name()));
+        let name = self.kernel.name();
+        let log = format!("{}.{shard}", self.kernel.name());
         let megabytes = 2048.max(24 * cpus);
         let mut settings = format!(
             "console={console} quiet oops=panic panic=-1 mitigations=off cryptomgr.notests \

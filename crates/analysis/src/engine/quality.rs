@@ -199,5 +199,6 @@ fn describe_loss(cause: Loss) -> &'static str {
         Loss::LeftOutOfCopy => "damaged samples were left out of this copy",
         Loss::StackOverLimit => "stacks were shortened by `--max-stack`",
         Loss::NotOrdered => "records were read before their order was certain",
+        Loss::SnapshotDropped => "snapshots of stacks were dropped because the recorder fell behind",
     }
 }

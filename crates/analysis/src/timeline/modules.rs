@@ -2,6 +2,7 @@
 
 use crate::code::{Module, ModuleId, ModuleKind, NameSources};
 use foldhash::HashMap;
+use oxperf_base::proc::paths_to_mapped_file;
 use oxperf_base::text::printable_bytes;
 use oxperf_base::{Address, Pid};
 use oxperf_format::bytes::Put;
@@ -159,7 +160,11 @@ impl Modules {
                     None
                 },
                 recorded_by: modules.sources.recorded_by,
-                live_paths: if modules.sources.is_live { mmap.live_paths().into() } else { Vec::new() },
+                live_paths: if modules.sources.is_live {
+                    paths_to_mapped_file(mmap.pid, mmap.start..mmap.start.plus(mmap.length), mmap.path)
+                } else {
+                    Vec::new()
+                },
             };
             modules.create(printable_bytes(mmap.path), printable_bytes(base_name(mmap.path)), kind, wanted)
         })

@@ -76,6 +76,14 @@ impl Exits {
         Ok(())
     }
 
+    /// Takes in a whole recording.
+    pub fn add_recording(&mut self, analysis: &Analysis) -> Result<()> {
+        analysis.run_sequentially(|_, batch| {
+            self.add_batch(batch);
+            Ok(())
+        })
+    }
+
     /// Batches must come in their order.
     pub fn add_batch(&mut self, batch: &Batch) {
         let vcpu_field = self.entry.format.field("vcpu_id");

@@ -3,14 +3,16 @@
 //! Anyone can write to the tables, so the program only ever compares what it finds there, and never takes it for an
 //! address.
 
-use super::sources::Reader;
-use super::terms::{Source, TERMS};
-use super::{Filter, Next, Test};
-use crate::Kernel;
-use crate::builder::{Builder, Operation, Relation, Value};
-use crate::object::{Hook, Map, Program};
-use crate::sys::{self, RawMap};
-use oxperf_base::{Error, Result};
+use super::model::{Comparison, Filter, Next, Test};
+use super::reader::TermReader;
+use super::terms::{Quantity, TERMS};
+use crate::builder::Builder;
+use crate::kernel::Kernel;
+use crate::map::Map;
+use crate::program::{Hook, Program};
+use crate::sys;
+use crate::value::{Operation, Relation, Value};
+use oxperf_base::{Error, Pid, Result};
 use oxperf_format::attr::Attr;
 use std::ffi::CString;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -20,14 +22,14 @@ use std::path::{Path, PathBuf};
 const MOST_FILTERS: usize = 64;
 const MOST_TESTS: usize = 64;
 const MOST_DESCRIPTORS: usize = 1 << 16;
-/// Room for every [`Source`], rounded up so that a mask can bound an index.
-const SOURCES: usize = 32;
+/// Room for every [`Quantity`], rounded up so that a mask can bound an index.
+const QUANTITIES: usize = 32;
 /// The names change with the layout of the tables.
 const NAMES: [&str; 4] = ["program-1", "tables-1", "events-1", "sources-1"];
 
 /// The words of a test in a table, which starts with the number of dropped samples.
 mod test {
-    pub const SOURCE: usize = 0;
+    pub const QUANTITY: usize = 0;
     pub const SHIFT: usize = 1;
     pub const MASK: usize = 2;
     pub const CONSTANT: usize = 3;
@@ -54,11 +56,11 @@ fn c_path(path: &Path) -> CString {
 }
 
 fn write_test(code: &mut Builder, test: Value, words: Value, next: Value) {
-    let [source, shift, mask, constant, outcomes] =
-        [test::SOURCE, test::SHIFT, test::MASK, test::CONSTANT, test::OUTCOMES].map(|word| code.load(test, word));
-    code.change(source, Operation::And, SOURCES as u64 - 1);
+    let [quantity, shift, mask, constant, outcomes] =
+        [test::QUANTITY, test::SHIFT, test::MASK, test::CONSTANT, test::OUTCOMES].map(|word| code.load(test, word));
+    code.change(quantity, Operation::And, QUANTITIES as u64 - 1);
     code.change(shift, Operation::And, 63);
-    let value = code.element(words, source, 1);
+    let value = code.element(words, quantity, 1);
     code.scope(|code| {
         let word = code.load(value, 0);
         code.set(value, word);
@@ -83,16 +85,22 @@ fn write_test(code: &mut Builder, test: Value, words: Value, next: Value) {
     });
 }
 
+/// Loads the shared program and its tables, and leaves them open to every user. `sys` is where sysfs is.
 pub fn pin(kernel: &Kernel, sys: &Path) -> Result<()> {
-    let (tables, events, sources) =
-        (Map::hash(1, TABLE_WORDS, MOST_FILTERS)?, Map::hash(1, 1, MOST_DESCRIPTORS)?, Map::array(1, 1)?);
-    let reader = |source| Reader::new(source, Some(&Attr::default()), kernel);
-    let mut readers: Vec<(Source, Reader)> =
-        TERMS.iter().filter_map(|term| Some((term.source, reader(term.source).ok()?))).collect();
-    readers.sort_by_key(|(source, _)| *source as usize);
-    readers.dedup_by_key(|(source, _)| *source);
-    sources.set(&[0], &[readers.iter().map(|(source, _)| 1 << *source as u32).sum()])?;
-    let id = reader(Source::Id)?;
+    let tables = Map::hash(1, TABLE_WORDS, MOST_FILTERS)?;
+    let events = Map::hash(1, 1, MOST_DESCRIPTORS)?;
+    let sources = Map::array(1, 1)?;
+    let reader = |quantity| TermReader::new(quantity, Some(&Attr::default()), kernel);
+    let mut readers = Vec::new();
+    for term in &TERMS {
+        if let Ok(reader) = reader(term.quantity) {
+            readers.push((term.quantity, reader));
+        }
+    }
+    readers.sort_by_key(|(quantity, _)| *quantity as usize);
+    readers.dedup_by_key(|(quantity, _)| *quantity);
+    sources.set(&[0], &[readers.iter().map(|(quantity, _)| 1 << *quantity as u32).sum()])?;
+    let id = reader(Quantity::Id)?;
     let program = Program::load(Hook::Sample, |code| {
         let table = code.variable(0);
         code.scope(|code| {
@@ -104,11 +112,12 @@ pub fn pin(kernel: &Kernel, sys: &Path) -> Result<()> {
             });
         });
         code.exit_if(table.is(0), 0);
-        let (words, next) = (code.buffer(&[0.into(); SOURCES]), code.variable(0));
-        for (source, reader) in &readers {
+        let words = code.buffer(&[0.into(); QUANTITIES]);
+        let next = code.variable(0);
+        for (quantity, reader) in &readers {
             code.scope(|code| {
                 let word = reader.write(code);
-                code.store(words, *source as usize, word);
+                code.store(words, *quantity as usize, word);
             });
         }
         for step in 0..MOST_TESTS {
@@ -128,16 +137,16 @@ pub fn pin(kernel: &Kernel, sys: &Path) -> Result<()> {
     };
     let allow = |path: &Path, mode| std::fs::set_permissions(path, PermissionsExt::from_mode(mode)).map_err(failed);
     std::fs::create_dir(&folder).map_err(failed)?;
-    for (name, object) in
-        NAMES.iter().zip([&program.descriptor, &tables.0.descriptor, &events.0.descriptor, &sources.0.descriptor])
-    {
-        sys::pin(object.as_fd(), &c_path(&folder.join(name))).map_err(|error| failed(error.into()))?;
+    for (name, object) in NAMES.iter().zip([program.as_fd(), tables.as_fd(), events.as_fd(), sources.as_fd()]) {
+        sys::pin(object, &c_path(&folder.join(name))).map_err(|error| failed(error.into()))?;
         allow(&folder.join(name), 0o666)?;
     }
     let root = folder.with_file_name("");
-    allow(&folder, 0o755).and_then(|()| allow(&root, root.metadata().map_err(failed)?.permissions().mode() | 0o055))
+    allow(&folder, 0o755)?;
+    allow(&root, root.metadata().map_err(failed)?.permissions().mode() | 0o055)
 }
 
+/// Undoes [`pin`]. Recordings that are going on keep their filters.
 pub fn unpin(sys: &Path) -> Result<()> {
     match std::fs::remove_dir_all(folder(sys)) {
         Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
@@ -152,7 +161,7 @@ pub struct Table {
     program: OwnedFd,
     tables: Map,
     events: Map,
-    /// Our process, and the event.
+    /// Our process in the high half, and the event in the low.
     key: u64,
 }
 
@@ -166,12 +175,11 @@ impl Table {
     /// `None` if nothing is pinned.
     pub fn take(filter: &Filter, event: usize, sys: &Path) -> Result<Option<Self>> {
         let [program, maps @ ..] = NAMES.map(|name| sys::open_pinned(&c_path(&folder(sys).join(name))));
-        let (Ok(program), [Ok(tables), Ok(events), Ok(sources)]) =
-            (program, maps.map(|map| RawMap::new(map?).map(Map)))
-        else {
+        let Ok(program) = program else { return Ok(None) };
+        let [Some(tables), Some(events), Some(sources)] = maps.map(|map| Map::from_descriptor(map.ok()?)) else {
             return Ok(None);
         };
-        let table = Self { program, tables, events, key: u64::from(std::process::id()) << 32 | event as u64 };
+        let table = Self { program, tables, events, key: u64::from(Pid::current().0) << 32 | event as u64 };
         let words = encode(filter, sources.total(0))?;
         // What a killed recorder left behind.
         table.release(|key| !Path::new(&format!("/proc/{}", key >> 32)).exists());
@@ -183,27 +191,33 @@ impl Table {
         Ok(Some(table))
     }
 
+    /// What the event is given.
     pub fn program(&self) -> BorrowedFd<'_> {
         self.program.as_fd()
     }
 
+    /// Makes this table the one for the event with this id of the kernel's.
     pub fn add_event(&self, id: u64) -> Result<()> {
         self.events.set(&[id], &[self.key])
     }
 
+    /// The samples that have not passed so far.
     pub fn dropped(&self) -> u64 {
         self.tables.get(&[self.key]).first().copied().unwrap_or(0)
     }
 
     fn release(&self, is_chosen: impl Fn(u64) -> bool) {
         let chosen: Vec<Vec<u64>> = self.tables.keys().into_iter().filter(|key| is_chosen(key[0])).collect();
-        if !chosen.is_empty() {
-            self.events
-                .keys()
-                .iter()
-                .filter(|id| chosen.contains(&self.events.get(id)))
-                .for_each(|id| _ = self.events.0.delete(id));
-            chosen.iter().for_each(|key| _ = self.tables.0.delete(key));
+        if chosen.is_empty() {
+            return;
+        }
+        for id in self.events.keys() {
+            if chosen.contains(&self.events.get(&id)) {
+                self.events.remove(&id);
+            }
+        }
+        for key in &chosen {
+            self.tables.remove(key);
         }
     }
 }
@@ -214,18 +228,18 @@ impl Drop for Table {
     }
 }
 
-/// `sources` has a bit for each that the pinned program can read.
+/// `sources` has a bit for each quantity that the pinned program can read.
 fn encode(filter: &Filter, sources: u64) -> Result<Vec<u64>> {
     let mut words = vec![0];
     for (index, step) in filter.steps.iter().enumerate() {
         let refuse = |cause: &str| step.locate(Error::new(cause)).help("run as root, or with CAP_BPF and CAP_PERFMON");
-        let Test::Compare(term, relation, constant) = step.test else {
+        let Test::Compare(Comparison { term, relation, constant }) = step.test else {
             return Err(refuse("a filter on locks needs privilege"));
         };
         if index == MOST_TESTS {
             return Err(refuse(&format!("without privilege a filter has up to {MOST_TESTS} tests")));
         }
-        if sources >> term.source as u32 & 1 == 0 {
+        if sources >> term.quantity as u32 & 1 == 0 {
             return Err(refuse("the pinned filter cannot read this term in this kernel"));
         }
         let outcomes = match relation {
@@ -242,7 +256,7 @@ fn encode(filter: &Filter, sources: u64) -> Result<Vec<u64>> {
             Next::Keep => KEEP,
             Next::Drop => KEEP + 1,
         });
-        words.extend([term.source as u64, term.shift, term.largest(), constant, outcomes, if_true, if_false]);
+        words.extend([term.quantity as u64, term.shift, term.largest(), constant, outcomes, if_true, if_false]);
     }
     words.resize(TABLE_WORDS, 0);
     Ok(words)

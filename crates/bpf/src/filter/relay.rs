@@ -3,15 +3,17 @@
 //! A program on a tracepoint decides for every user of that tracepoint, so ours always lets the record through, and we
 //! do not listen there. The records that pass the filter are copied to a `bpf-output` event on the same CPU.
 
-use super::Audience;
-use super::sources::bits;
-use crate::builder::{Builder, Helper, Operation, Value};
+use super::reader::bits;
+use crate::builder::Builder;
 use crate::coordination::Switch;
-use crate::object::{Hook, Map, Program};
+use crate::map::Map;
+use crate::observed::ObservedTasks;
+use crate::program::{Hook, Program};
+use crate::value::{Helper, Operation, Value};
 use oxperf_base::Result;
 use oxperf_format::tracepoint::{Field, Format, Storage};
 
-/// The kernel's own limit.
+/// The kernel's limit.
 const LONGEST_RECORD: u64 = 8192;
 const MOST_WORDS_ON_STACK: usize = 24;
 /// Of the strings that a system call is given. It has up to three.
@@ -37,7 +39,7 @@ impl<'a> UserData<'a> {
         };
         let describe = |field: &'a Field| {
             let argument = field.name.strip_prefix("__")?.strip_suffix("_val")?;
-            let position = format.fields.iter().position(|own| own.name == argument)?;
+            let position = format.fields.iter().position(|other| other.name == argument)?;
             let length = format.fields.get(position + 1).filter(|_| CALLS_WITH_BUFFERS.contains(&call));
             Some(Self { field, pointer: &format.fields[position], length })
         };
@@ -51,7 +53,8 @@ impl<'a> UserData<'a> {
     /// Appends the data to `copy`, which is `size` long, and says in the field where it is.
     fn write_append(&self, code: &mut Builder, copy: Value, size: Value) {
         let start = bits(code, size, 0, LONGEST_RECORD - 1);
-        let (to, from) = (code.compute(copy, Operation::Add, start), self.write_pointer(code));
+        let to = code.compute(copy, Operation::Add, start);
+        let from = self.write_pointer(code);
         let length = match self.length {
             None => {
                 let length = code.call(Helper::ReadUserText, &[to, LONGEST_STRING.into(), from]);
@@ -74,7 +77,9 @@ impl<'a> UserData<'a> {
     }
 }
 
+/// The maps through which one tracepoint's records are passed on.
 pub struct Relay {
+    /// The `bpf-output` events, by CPU.
     pub outputs: Map,
     /// Whether the event is on.
     pub switch: Switch,
@@ -83,6 +88,7 @@ pub struct Relay {
 }
 
 impl Relay {
+    /// It starts switched off, and without outputs.
     pub fn new(cpu_slots: usize) -> Result<Self> {
         let outputs = Map::of_events(cpu_slots)?;
         Ok(Self { outputs, switch: Switch::new()?, scratch: Map::per_cpu(2 * LONGEST_RECORD as usize / 8, 1)? })
@@ -90,22 +96,25 @@ impl Relay {
 
     /// A program that brings in the pages of a system call's data, which the one that copies cannot wait for. `None` if
     /// there is no such data, or if this kernel lets no program wait there.
-    pub fn prefetcher(&self, format: &Format, audience: &Audience) -> Option<Program> {
+    pub fn prefetcher(&self, format: &Format, observed: &ObservedTasks) -> Option<Program> {
         let user_data = UserData::all_of(format);
-        let load = || {
-            Program::load(Hook::SleepingRecord, |code| {
-                self.switch.write_check(code, 1);
-                audience.write_check(code, 1);
-                for data in &user_data {
-                    let (to, from) = (code.buffer(&[0.into()]), data.write_pointer(code));
-                    code.call(Helper::CopyFromUser, &[to, 1.into(), from]);
-                }
-                code.exit(1);
-            })
-        };
-        if user_data.is_empty() { None } else { load().ok() }
+        if user_data.is_empty() {
+            return None;
+        }
+        let program = Program::load(Hook::SleepingRecord, |code| {
+            self.switch.write_check(code, 1);
+            observed.write_check(code, 1);
+            for data in &user_data {
+                let to = code.buffer(&[0.into()]);
+                let from = data.write_pointer(code);
+                code.call(Helper::CopyFromUser, &[to, 1.into(), from]);
+            }
+            code.exit(1);
+        });
+        program.ok()
     }
 
+    /// Copies the program's record to this CPU's output.
     pub fn write_copy(&self, code: &mut Builder, format: &Format) {
         let user_data = UserData::all_of(format);
         let end_of_fields = format.fields.iter().map(|field| field.offset + field.size).max().unwrap_or(0);
@@ -114,7 +123,8 @@ impl Relay {
         // Some kernels let a system call's program be preempted by itself, so it must not share a buffer. Those that
         // have dynamic fields there do not.
         if !has_dynamic_fields && fixed <= 8 * MOST_WORDS_ON_STACK {
-            let (copy, size) = (code.buffer(&vec![0.into(); fixed.div_ceil(8)]), (fixed as u64).into());
+            let copy = code.buffer(&vec![0.into(); fixed.div_ceil(8)]);
+            let size = (fixed as u64).into();
             write_fetch(code, format, copy, size);
             return self.write_send(code, copy, size);
         }
@@ -157,7 +167,8 @@ fn write_end_of_data(code: &mut Builder, format: &Format, size: Value) {
         let Storage::Dynamic { is_relative } = field.storage else { continue };
         code.scope(|code| {
             let place = code.read(code.context, field.offset as u32, 4);
-            let (start, length) = (bits(code, place, 0, 0xffff), bits(code, place, 16, 0xffff));
+            let start = bits(code, place, 0, 0xffff);
+            let length = bits(code, place, 16, 0xffff);
             let end = code.compute(start, Operation::Add, length);
             let end = code.offset(end, if is_relative { field.offset as u32 + 4 } else { 0 });
             code.when(end.exceeds(size), |code| code.set(size, end));

@@ -27,9 +27,10 @@ fn terms(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// Whether a filter asks only about the running task and its locks, and so means the same for any event.
 pub fn is_about_task(text: &str) -> bool {
-    terms(text).filter_map(|(_, word)| Term::named(word)).all(|term| term.source.is_of_task())
+    terms(text).filter_map(|(_, word)| Term::named(word)).all(|term| term.quantity.is_of_task())
 }
 
+/// Whether a filter is in our language. Fails if it mixes that with the tracepoint's fields.
 pub fn is_for_bpf(text: &str, format: &Format) -> Result<bool> {
     let is_shared = |word: &str| ["uid", "task_uid", "gid", "tid", "pid", "time", "cgroup"].contains(&word);
     let is_ours = |word: &str| {

@@ -2,9 +2,9 @@
 
 use oxperf_format::attr::SampleType;
 
-/// A word that a program gets from the kernel.
+/// A word that a program gets from the kernel. The pinned tables store these by number, so the order is fixed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Source {
+pub enum Quantity {
     Ip,
     Tid,
     Pid,
@@ -27,10 +27,18 @@ pub enum Source {
     Group,
 }
 
-impl Source {
-    /// The sample fields of which it needs one, and the flag that adds them.
-    pub fn needs(self) -> Option<(SampleType, &'static str)> {
-        Some(match self {
+/// What an event must sample for a quantity to be there.
+pub struct Requirement {
+    /// Any one of these will do.
+    pub fields: SampleType,
+    /// The flag that adds them.
+    pub flag: &'static str,
+}
+
+impl Quantity {
+    /// `None` if a program can read it whatever the samples carry.
+    pub fn requirement(self) -> Option<Requirement> {
+        let (fields, flag) = match self {
             Self::Id => (SampleType::ID | SampleType::IDENTIFIER, "--sample-identifier"),
             Self::Cpu => (SampleType::CPU, "--sample-cpu"),
             Self::Address => (SampleType::ADDR, "-d"),
@@ -42,7 +50,8 @@ impl Source {
             Self::Memory | Self::Snoop => (SampleType::DATA_SRC, "-d"),
             Self::Cgroup => (SampleType::CGROUP, "--all-cgroups"),
             Self::Ip | Self::Tid | Self::Pid | Self::Period | Self::Time | Self::User | Self::Group => return None,
-        })
+        };
+        Some(Requirement { fields, flag })
     }
 
     /// Whether it describes the running task, and so is there without a sample.
@@ -51,27 +60,32 @@ impl Source {
     }
 }
 
+/// Some bits of a quantity, under the name that a filter calls them by.
 #[derive(Debug, PartialEq)]
 pub struct Term {
+    /// The first is the usual one.
     pub names: &'static [&'static str],
-    pub source: Source,
+    pub quantity: Quantity,
     pub shift: u64,
     pub bits: u32,
+    /// The values that have names.
     pub constants: &'static [(&'static str, u64)],
 }
 
 impl Term {
+    /// By any of its names.
     pub fn named(name: &str) -> Option<&'static Self> {
         TERMS.iter().find(|term| term.names.contains(&name))
     }
 
+    /// The value with all its bits set.
     pub fn largest(&self) -> u64 {
         u64::MAX >> (64 - self.bits)
     }
 }
 
-const fn plain(names: &'static [&'static str], source: Source, shift: u64, bits: u32) -> Term {
-    Term { names, source, shift, bits, constants: &[] }
+const fn plain(names: &'static [&'static str], quantity: Quantity, shift: u64, bits: u32) -> Term {
+    Term { names, quantity, shift, bits, constants: &[] }
 }
 
 const fn memory(
@@ -80,35 +94,36 @@ const fn memory(
     bits: u32,
     constants: &'static [(&'static str, u64)],
 ) -> Term {
-    Term { names, source: Source::Memory, shift, bits, constants }
+    Term { names, quantity: Quantity::Memory, shift, bits, constants }
 }
 
+/// The fields of the data source are those of `union perf_mem_data_src`.
 #[rustfmt::skip]
 pub static TERMS: [Term; 27] = [
-    plain(&["ip"], Source::Ip, 0, 64),
-    plain(&["tid"], Source::Tid, 0, 32),
-    plain(&["pid"], Source::Pid, 0, 32),
-    plain(&["period"], Source::Period, 0, 64),
-    plain(&["id"], Source::Id, 0, 64),
-    plain(&["cpu"], Source::Cpu, 0, 32),
-    plain(&["time"], Source::Time, 0, 64),
-    plain(&["addr"], Source::Address, 0, 64),
-    plain(&["phys_addr"], Source::PhysicalAddress, 0, 64),
-    plain(&["txn"], Source::Transaction, 0, 64),
-    plain(&["weight"], Source::Weight, 0, 64),
-    plain(&["weight1"], Source::Weight, 0, 32),
-    plain(&["weight2", "ins_lat"], Source::Weight, 32, 16),
-    plain(&["weight3", "p_stage_cyc", "retire_lat"], Source::Weight, 48, 16),
-    plain(&["code_pgsz"], Source::CodePageSize, 0, 64),
-    plain(&["data_pgsz"], Source::DataPageSize, 0, 64),
-    plain(&["cgroup"], Source::Cgroup, 0, 64),
-    plain(&["uid", "task_uid"], Source::User, 0, 32),
-    plain(&["gid"], Source::Group, 0, 32),
+    plain(&["ip"], Quantity::Ip, 0, 64),
+    plain(&["tid"], Quantity::Tid, 0, 32),
+    plain(&["pid"], Quantity::Pid, 0, 32),
+    plain(&["period"], Quantity::Period, 0, 64),
+    plain(&["id"], Quantity::Id, 0, 64),
+    plain(&["cpu"], Quantity::Cpu, 0, 32),
+    plain(&["time"], Quantity::Time, 0, 64),
+    plain(&["addr"], Quantity::Address, 0, 64),
+    plain(&["phys_addr"], Quantity::PhysicalAddress, 0, 64),
+    plain(&["txn"], Quantity::Transaction, 0, 64),
+    plain(&["weight"], Quantity::Weight, 0, 64),
+    plain(&["weight1"], Quantity::Weight, 0, 32),
+    plain(&["weight2", "ins_lat"], Quantity::Weight, 32, 16),
+    plain(&["weight3", "p_stage_cyc", "retire_lat"], Quantity::Weight, 48, 16),
+    plain(&["code_pgsz"], Quantity::CodePageSize, 0, 64),
+    plain(&["data_pgsz"], Quantity::DataPageSize, 0, 64),
+    plain(&["cgroup"], Quantity::Cgroup, 0, 64),
+    plain(&["uid", "task_uid"], Quantity::User, 0, 32),
+    plain(&["gid"], Quantity::Group, 0, 32),
     memory(&["mem_op"], 0, 5, &[("na", 1), ("load", 2), ("store", 4), ("pfetch", 8), ("exec", 16)]),
     memory(&["mem_lvl", "mem_lvlnum"], 33, 4, &[
         ("l1", 1), ("l2", 2), ("l3", 3), ("l4", 4), ("cxl", 9), ("io", 10), ("any_cache", 11), ("lfb", 12), ("ram", 13), ("pmem", 14), ("na", 15),
     ]),
-    Term { source: Source::Snoop, ..memory(&["mem_snoop"], 0, 7, &[
+    Term { quantity: Quantity::Snoop, ..memory(&["mem_snoop"], 0, 7, &[
         ("na", 1), ("none", 2), ("hit", 4), ("miss", 8), ("hitm", 16), ("fwd", 32), ("peer", 64),
     ]) },
     memory(&["mem_remote"], 37, 1, &[("remote", 1)]),

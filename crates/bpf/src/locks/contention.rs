@@ -4,30 +4,33 @@ use super::family::{Family, Hold};
 use super::hooks::Hooks;
 use super::kinds::{Types, all_holds, flag};
 use super::sums::{Keys, Summed, Sums, span};
-use super::waits::{self, Onset, Route, Wait};
-use crate::Kernel;
-use crate::builder::{Builder, Helper, Operation, Value};
-use crate::filter::Audience;
-use crate::object::Map;
-use oxperf_base::Result;
+use super::waits::{self, Onset, Route, Wait, WatchedWait};
+use crate::builder::Builder;
+use crate::kernel::Kernel;
+use crate::map::Map;
+use crate::observed::ObservedTasks;
+use crate::value::{Helper, Operation, Value};
+use oxperf_base::{Ledger, Loss, Result};
 
 /// The waits that a run sums, and how it sees them.
 pub struct Plan {
-    waits: Vec<(Hold, Route)>,
+    waits: Vec<WatchedWait>,
     /// The types that nobody asked for by name, and that this kernel does not show.
     left_out: Vec<String>,
 }
 
 impl Plan {
+    /// Fails for a type that was asked for and that this kernel does not show.
     pub fn new(kernel: &Kernel, types: &Types) -> Result<Self> {
-        let (mut plan, mut refusal) = (Self { waits: Vec::new(), left_out: Vec::new() }, None);
+        let mut plan = Self { waits: Vec::new(), left_out: Vec::new() };
+        let mut refusal = None;
         for hold in all_holds() {
             let can_wait = hold != Hold::shared(Family::Srcu) && hold.family.in_kernel(kernel).contains(&hold.family);
             if !can_wait || !types.includes(hold) {
                 continue;
             }
             match Route::choose(kernel, hold, Onset::Tracepoint) {
-                Ok(route) => plan.waits.push((hold, route)),
+                Ok(route) => plan.waits.push(WatchedWait { hold, route }),
                 Err(error) if !types.is_all() => return Err(error),
                 Err(error) => {
                     plan.left_out.push(hold.name());
@@ -36,28 +39,31 @@ impl Plan {
             }
         }
         match refusal {
-            Some(error) if plan.waits.iter().all(|(hold, _)| hold.is_grace_period()) => Err(error),
+            Some(error) if plan.waits.iter().all(|wait| wait.hold.is_grace_period()) => Err(error),
             _ => Ok(plan),
         }
     }
 
+    /// What the sums will miss.
     pub fn caveat(&self) -> Option<String> {
         let types = self.left_out.join(", ");
         (!types.is_empty()).then(|| format!("this kernel does not show the waits of these types: {types}"))
     }
 
+    /// Whether any wait is seen by `lock:contention_begin`, and not by a hook.
     pub fn uses_tracepoints(&self) -> bool {
-        self.waits.iter().any(|(_, route)| *route != Route::SlowPaths)
+        self.waits.iter().any(|wait| wait.route != Route::SlowPaths)
     }
 }
 
+/// A run whose programs are attached.
 pub struct Contention<'a> {
     hooks: Hooks,
-    waiting: Waiting<'a>,
+    waiting: OpenWaits<'a>,
 }
 
 /// The waits that are going on.
-struct Waiting<'a> {
+struct OpenWaits<'a> {
     sums: Sums<'a>,
     /// One for each CPU.
     spinning: Map,
@@ -71,9 +77,10 @@ const MISSED: u64 = 0;
 const SKIPPED: u64 = 1;
 
 impl<'a> Contention<'a> {
-    pub fn attach(kernel: &'a Kernel, plan: &Plan, keys: Keys, audience: &'a Audience) -> Result<Self> {
-        let waiting = Waiting {
-            sums: Sums::new(kernel, keys, audience)?,
+    /// The programs do nothing before [`Self::start`].
+    pub fn attach(kernel: &'a Kernel, plan: &Plan, keys: Keys, observed: &'a ObservedTasks) -> Result<Self> {
+        let waiting = OpenWaits {
+            sums: Sums::new(kernel, keys, observed)?,
             spinning: Map::per_cpu(span::WORDS, 1)?,
             sleeping: Map::hash(2, span::WORDS, keys.most_sums)?,
             zeros: Map::array(span::WORDS, 1)?,
@@ -85,21 +92,26 @@ impl<'a> Contention<'a> {
         Ok(Self { hooks, waiting })
     }
 
+    /// Lets the programs work.
     pub fn start(&self) {
         self.waiting.sums.switch.set(true);
     }
 
+    /// Stops, detaches, and reads the sums.
     pub fn finish(self) -> Summed {
         let Self { hooks, waiting } = self;
         waiting.sums.switch.set(false);
-        let skipped = hooks.skipped_runs() + waiting.tallies.total(SKIPPED);
+        let mut ledger = Ledger::default();
+        ledger.enter(Loss::ProgramSkipped, hooks.skipped_runs() + waiting.tallies.total(SKIPPED));
         drop(hooks);
-        let (sums, overflows) = waiting.sums.read();
-        Summed { sums, missing: overflows + waiting.tallies.total(MISSED), overflows, skipped }
+        let sums = waiting.sums.read();
+        ledger.enter(Loss::SumsFull, waiting.sums.overflows());
+        ledger.enter(Loss::SpanNotFollowed, waiting.tallies.total(MISSED));
+        Summed { sums, ledger }
     }
 }
 
-impl Waiting<'_> {
+impl OpenWaits<'_> {
     fn write_miss(&self, code: &mut Builder) {
         code.count(&self.tallies, MISSED);
     }
@@ -112,27 +124,28 @@ impl Waiting<'_> {
         let span = code.variable(0);
         code.block(|code, found| {
             wait.when_spinning(code, |code| {
-                // Most such waits are our own, for the lock of a map.
+                // Most such waits are ours, for the lock of a map.
                 self.sums.busy.when_busy(code, |code| {
                     code.count(&self.tallies, SKIPPED);
                     code.exit(0);
                 });
-                let own = code.lookup(&self.spinning, &[0.into()]);
-                code.exit_if(own.is(0), 0);
-                let (outer, flags) = (code.load(own, span::ADDRESS), code.load(own, span::FLAGS));
+                let entry = code.lookup(&self.spinning, &[0.into()]);
+                code.exit_if(entry.is(0), 0);
+                let outer = code.load(entry, span::ADDRESS);
+                let flags = code.load(entry, span::FLAGS);
                 code.change(outer, Operation::Add, QUEUE);
                 code.when(flags.has(flag::READ | flag::WRITE), |code| code.exit_if(outer.is(wait.address), 0));
-                code.set(span, own);
+                code.set(span, entry);
                 code.jump(found);
             });
             let key = [code.call(Helper::Task, &[]), wait.address];
             self.sums.busy.around(code, |code| _ = code.lookup_or_add(&self.sleeping, &key, &self.zeros));
-            let own = code.lookup(&self.sleeping, &key);
-            code.when(own.is(0), |code| {
+            let entry = code.lookup(&self.sleeping, &key);
+            code.when(entry.is(0), |code| {
                 self.write_miss(code);
                 code.exit(0);
             });
-            code.set(span, own);
+            code.set(span, entry);
         });
         let earlier = code.load(span, span::ADDRESS);
         code.when(earlier.is_not(0), |code| {

@@ -1,21 +1,32 @@
 //! The families of locks, and the functions that take and release them.
 
-use crate::Kernel;
 use crate::btf::Btf;
+use crate::kernel::Kernel;
 
+/// Locks that are taken and released by the same functions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Family {
+    /// `raw_spinlock_t`, and without PREEMPT_RT also `spinlock_t`.
     Spinlock,
+    /// `rwlock_t`
     Rwlock,
+    /// `struct mutex`
     Mutex,
+    /// `struct rt_mutex`
     RtMutex,
+    /// `struct rw_semaphore`
     Rwsem,
+    /// `struct percpu_rw_semaphore`
     PercpuRwsem,
+    /// `struct semaphore`
     Semaphore,
+    /// RCU, which has no structure.
     Rcu,
+    /// `struct srcu_struct`
     Srcu,
-    /// With PREEMPT_RT, a `spinlock_t` and an `rwlock_t` are sleeping locks. A raw spinlock still spins.
+    /// `spinlock_t` with PREEMPT_RT, where it sleeps.
     RtSpinlock,
+    /// `rwlock_t` with PREEMPT_RT, where it sleeps.
     RtRwlock,
 }
 
@@ -26,6 +37,7 @@ pub struct Hold {
     pub is_shared: bool,
 }
 
+/// What a function does to its lock. Some say by their result whether they have got it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
     Acquires,
@@ -36,7 +48,15 @@ pub enum Effect {
     Waits,
 }
 
+/// One of the kernel's functions, and what it does to its lock.
+#[derive(Clone, Copy)]
+pub struct LockFunction {
+    pub name: &'static str,
+    pub effect: Effect,
+}
+
 impl Family {
+    /// The names that a filter can use.
     pub const NAMED: [(&str, Self); 10] = [
         ("spinlock", Self::Spinlock),
         ("rwlock", Self::Rwlock),
@@ -50,6 +70,7 @@ impl Family {
         ("srcu", Self::Srcu),
     ];
 
+    /// As messages call it.
     pub fn name(self) -> &'static str {
         match self {
             Self::RtSpinlock => "sleeping spinlock",
@@ -59,7 +80,7 @@ impl Family {
     }
 
     /// Its name with the indefinite article.
-    pub fn one(self) -> String {
+    pub fn with_article(self) -> String {
         let article = if self.name().starts_with('r') || self == Self::Srcu { "an" } else { "a" };
         format!("{article} {}", self.name())
     }
@@ -79,20 +100,24 @@ impl Family {
         matches!(self, Self::Spinlock | Self::Rwlock)
     }
 
+    /// Whether it can be held by several at once, through functions that we can hook.
     pub fn has_readers(self) -> bool {
         matches!(self, Self::Rwlock | Self::RtRwlock | Self::Rwsem | Self::Rcu | Self::Srcu)
     }
 }
 
 impl Hold {
+    /// By a writer, or by the only holder that there can be.
     pub const fn exclusive(family: Family) -> Self {
         Self { family, is_shared: false }
     }
 
+    /// By a reader.
     pub const fn shared(family: Family) -> Self {
         Self { family, is_shared: true }
     }
 
+    /// Whether this is the wait for the readers of RCU or SRCU.
     pub fn is_grace_period(self) -> bool {
         matches!(self.family, Family::Rcu | Family::Srcu) && !self.is_shared
     }
@@ -195,35 +220,34 @@ impl Hold {
 
     /// Those that this kernel has, releases first so that no hold is noted whose end would be missed. Or else the name
     /// of one that it would need.
-    pub fn functions(self, btf: &Btf) -> Result<Vec<(Effect, &'static str)>, &'static str> {
+    pub fn functions(self, btf: &Btf) -> Result<Vec<LockFunction>, &'static str> {
         self.functions_where(btf, |_| true)
     }
 
     /// Likewise, without the releases.
-    pub fn acquiring_functions(self, btf: &Btf) -> Result<Vec<(Effect, &'static str)>, &'static str> {
+    pub fn acquiring_functions(self, btf: &Btf) -> Result<Vec<LockFunction>, &'static str> {
         self.functions_where(btf, |effect| effect != Effect::Releases)
     }
 
-    fn functions_where(
-        self,
-        btf: &Btf,
-        is_wanted: impl Fn(Effect) -> bool,
-    ) -> Result<Vec<(Effect, &'static str)>, &'static str> {
+    fn functions_where(self, btf: &Btf, is_wanted: impl Fn(Effect) -> bool) -> Result<Vec<LockFunction>, &'static str> {
         let mut functions = Vec::new();
         for (effect, list) in self.function_lists().iter().filter(|(effect, _)| is_wanted(*effect)) {
             let (needed, optional) = list.split_once('|').unwrap_or((list, ""));
-            let (start, exists) = (functions.len(), |name: &&str| btf.function(name).is_some());
-            needed.split_whitespace().find(|name| !exists(name)).map_or(Ok(()), Err)?;
-            functions.extend(
-                needed.split_whitespace().chain(optional.split_whitespace()).filter(exists).map(|name| (*effect, name)),
-            );
-            if matches!(effect, Effect::Acquires | Effect::Releases) && functions.len() == start {
+            let exists = |name: &&str| btf.function(name).is_some();
+            if let Some(missing) = needed.split_whitespace().find(|name| !exists(name)) {
+                return Err(missing);
+            }
+            let names: Vec<&str> =
+                needed.split_whitespace().chain(optional.split_whitespace()).filter(exists).collect();
+            if names.is_empty() && matches!(effect, Effect::Acquires | Effect::Releases) {
                 return Err(optional.split_whitespace().next().unwrap_or_default());
             }
+            functions.extend(names.into_iter().map(|name| LockFunction { name, effect: *effect }));
         }
         // A writer that steps down becomes a reader.
-        let steps_down = self == Self::shared(Family::Rwsem) && btf.function("downgrade_write").is_some();
-        functions.extend(steps_down.then_some((Effect::Acquires, "downgrade_write")));
+        if self == Self::shared(Family::Rwsem) && btf.function("downgrade_write").is_some() {
+            functions.push(LockFunction { name: "downgrade_write", effect: Effect::Acquires });
+        }
         Ok(functions)
     }
 
@@ -246,7 +270,7 @@ impl Hold {
             (Family::PercpuRwsem, false) => "percpu_down_write",
             (Family::Semaphore, _) => "__down __down_interruptible __down_killable __down_timeout",
             (Family::Rcu | Family::Srcu, false) => {
-                return self.functions(btf).unwrap_or_default().into_iter().map(|(_, name)| name).collect();
+                return self.functions(btf).unwrap_or_default().into_iter().map(|function| function.name).collect();
             }
             _ => "",
         };

@@ -5,22 +5,26 @@
 //! enough to claim an entry by its address first and to give it up by its address last.
 
 use super::family::{Family, Hold};
-use crate::builder::{Builder, Helper, Label, Operation, Value};
-use crate::object::{Hook, Map, Program};
+use crate::builder::{Builder, Label};
+use crate::map::Map;
+use crate::program::{Hook, Program};
+use crate::value::{Helper, Operation, Value};
 use oxperf_base::Result;
 
 /// Only the locks that were asked about take room.
 pub const MOST_HELD: usize = 16;
 const MOST_TASKS: usize = 16384;
+/// The bits of a tag below this are for answers.
 pub const KIND_SHIFT: u64 = 56;
 
+/// What an entry says of its lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum EntryKind {
     Holding(Hold),
     Waiting,
 }
 
-impl Kind {
+impl EntryKind {
     fn number(self) -> u64 {
         match self {
             Self::Waiting => 1,
@@ -34,6 +38,7 @@ impl Kind {
     }
 }
 
+/// Whose list an entry is in.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Holder {
     Cpu,
@@ -41,56 +46,80 @@ pub enum Holder {
 }
 
 impl Holder {
+    /// Who has such a hold.
     pub fn of(hold: Hold) -> Self {
         if hold.family.spins() { Self::Cpu } else { Self::Task }
     }
 }
 
-/// Where to go for an entry that its lock does not bear out.
+/// Where to go for an entry that the state of its lock contradicts.
 #[derive(Clone, Copy)]
-pub struct Doubts {
+pub struct Rejections {
     /// The entry is dropped.
     pub stale: Label,
     /// It is kept, but answers nothing this time.
     pub not_now: Label,
 }
 
-pub struct Lists {
+/// A list for each task that has needed one.
+struct TaskLists {
+    map: Map,
+    /// Removes the list of a task that is freed.
+    _cleaner: Program,
+}
+
+impl TaskLists {
+    fn new() -> Result<Self> {
+        let map = Map::hash(1, 2 * MOST_HELD, MOST_TASKS)?;
+        let cleaner = Program::load(Hook::Tracepoint(c"sched_process_free"), |code| {
+            let task = code.load(code.context, 0);
+            code.delete(&map, &[task]);
+        })?;
+        Ok(Self { map, _cleaner: cleaner })
+    }
+}
+
+/// The lists of all holders.
+pub struct HolderLists {
     of_cpus: Map,
     /// By the task's address, which unlike its id tells the idle tasks apart.
-    of_tasks: Option<(Map, Program)>,
+    of_tasks: Option<TaskLists>,
     zeros: Map,
     overflows: Map,
 }
 
-impl Lists {
+impl HolderLists {
+    /// Without `has_tasks`, only CPUs have lists.
     pub fn new(has_tasks: bool) -> Result<Self> {
-        let of_tasks = || {
-            let map = Map::hash(1, 2 * MOST_HELD, MOST_TASKS)?;
-            let cleaner = Program::load(Hook::Tracepoint(c"sched_process_free"), |code| {
-                let task = code.load(code.context, 0);
-                code.delete(&map, &[task]);
-            });
-            cleaner.map(|cleaner| (map, cleaner))
-        };
-        let (of_cpus, zeros) = (Map::per_cpu(2 * MOST_HELD, 1)?, Map::array(2 * MOST_HELD, 1)?);
-        Ok(Self { of_cpus, of_tasks: has_tasks.then(of_tasks).transpose()?, zeros, overflows: Map::per_cpu(1, 1)? })
+        Ok(Self {
+            of_cpus: Map::per_cpu(2 * MOST_HELD, 1)?,
+            zeros: Map::array(2 * MOST_HELD, 1)?,
+            of_tasks: if has_tasks { Some(TaskLists::new()?) } else { None },
+            overflows: Map::per_cpu(1, 1)?,
+        })
     }
 
+    /// How many entries found no room.
     pub fn overflows(&self) -> u64 {
         self.overflows.total(0)
     }
 
     /// The running holder's list, or 0.
     fn find(&self, code: &mut Builder, holder: Holder, adds: bool) -> Value {
-        let (Holder::Task, Some((map, _))) = (holder, &self.of_tasks) else {
+        let (Holder::Task, Some(TaskLists { map, .. })) = (holder, &self.of_tasks) else {
             return code.lookup(&self.of_cpus, &[0.into()]);
         };
         let task = code.call(Helper::Task, &[]);
         if adds { code.lookup_or_add(map, &[task], &self.zeros) } else { code.lookup(map, &[task]) }
     }
 
-    fn with_entry_of(code: &mut Builder, list: Value, kind: Kind, lock: Value, body: impl Fn(&mut Builder, usize)) {
+    fn with_entry_of(
+        code: &mut Builder,
+        list: Value,
+        kind: EntryKind,
+        lock: Value,
+        body: impl Fn(&mut Builder, usize),
+    ) {
         for word in (0..2 * MOST_HELD).step_by(2) {
             code.block(|code, next| {
                 let address = code.load(list, word);
@@ -102,10 +131,11 @@ impl Lists {
         }
     }
 
-    pub fn add(&self, code: &mut Builder, holder: Holder, kind: Kind, lock: Value, answers: Value) {
+    /// Adds an entry to the running holder's list.
+    pub fn add(&self, code: &mut Builder, holder: Holder, kind: EntryKind, lock: Value, answers: Value) {
         code.block(|code, done| {
-            let (list, tag) =
-                (self.find(code, holder, true), code.compute(answers, Operation::Or, kind.number() << KIND_SHIFT));
+            let list = self.find(code, holder, true);
+            let tag = code.compute(answers, Operation::Or, kind.number() << KIND_SHIFT);
             code.when(list.is_not(0), |code| {
                 if !kind.nests() {
                     Self::with_entry_of(code, list, kind, lock, |code, _| code.jump(done));
@@ -124,7 +154,8 @@ impl Lists {
         });
     }
 
-    pub fn remove(&self, code: &mut Builder, holder: Holder, kind: Kind, lock: Value) {
+    /// Removes the first such entry from it.
+    pub fn remove(&self, code: &mut Builder, holder: Holder, kind: EntryKind, lock: Value) {
         code.block(|code, done| {
             let list = self.find(code, holder, false);
             code.jump_if(list.is(0), done);
@@ -136,28 +167,29 @@ impl Lists {
         });
     }
 
-    /// Adds to `answers` those of each entry that its lock bears out. The others are left over from a release that the
-    /// kernel did not tell us of, and are dropped. `confirm` leaves by one of the [`Doubts`] unless all is well.
+    /// Adds to `answers` those of each entry that the state of its lock confirms. The others are left over from a release that the
+    /// kernel did not tell us of, and are dropped. `confirm` leaves by one of the [`Rejections`] unless all is well.
     pub fn gather(
         &self,
         code: &mut Builder,
         holder: Holder,
-        kinds: &[Kind],
+        kinds: &[EntryKind],
         answers: Value,
-        confirm: impl Fn(&mut Builder, Kind, Value, Doubts),
+        confirm: impl Fn(&mut Builder, EntryKind, Value, Rejections),
     ) {
         code.block(|code, done| {
             let list = self.find(code, holder, false);
             code.jump_if(list.is(0), done);
             for word in (0..2 * MOST_HELD).step_by(2) {
                 code.block(|code, next| {
-                    let (lock, tag) = (code.load(list, word), code.load(list, word + 1));
+                    let lock = code.load(list, word);
+                    let tag = code.load(list, word + 1);
                     code.jump_if(tag.is(0), next);
                     code.block(|code, stale| {
                         let kind = code.compute(tag, Operation::ShiftRight, KIND_SHIFT);
-                        for own in kinds {
-                            code.when(kind.is(own.number()), |code| {
-                                confirm(code, *own, lock, Doubts { stale, not_now: next })
+                        for candidate in kinds {
+                            code.when(kind.is(candidate.number()), |code| {
+                                confirm(code, *candidate, lock, Rejections { stale, not_now: next })
                             });
                         }
                         code.change(answers, Operation::Or, tag);

@@ -1,21 +1,23 @@
 //! Times how long locks are held, and sums that in the kernel, for `lock hold`.
 //!
 //! A hold lasts from the return of the function that takes the lock to the entry of the one that releases it. Each CPU
-//! and each task has a short list of its holds, so that neither of the two takes a lock of its own.
+//! and each task has a short list of its holds, so that neither of the two takes a lock itself.
 
-use super::family::{Effect, Family, Hold};
+use super::family::{Effect, Family, Hold, LockFunction};
 use super::held::{Holder, MOST_HELD};
 use super::hooks::{Hooks, inlined, write_lock, write_success_check};
 use super::kinds::{Types, all_holds};
-use super::naming::{OneLock, Place};
+use super::naming::{OneLock, Place, Unfollowed};
 use super::selector::Selector;
 use super::sums::{Keys, Summed, Sums, span};
-use crate::Kernel;
-use crate::builder::{Builder, Helper, Label, Operation, Value};
+use crate::builder::{Builder, Label};
 use crate::coordination::Copies;
-use crate::filter::Audience;
-use crate::object::{Hook, Map};
-use oxperf_base::{Error, Result};
+use crate::kernel::Kernel;
+use crate::map::Map;
+use crate::observed::ObservedTasks;
+use crate::program::Hook;
+use crate::value::{Helper, Operation, Value};
+use oxperf_base::{Error, Ledger, Loss, Result};
 
 const LIST_WORDS: usize = MOST_HELD * span::WORDS;
 
@@ -39,6 +41,7 @@ fn has_functions(hold: Hold) -> bool {
 }
 
 impl Plan {
+    /// For the holds of `locks`, or without any, for those of all locks of the types.
     pub fn new(kernel: &Kernel, types: &Types, locks: &[OneLock]) -> Result<Self> {
         let mut plan = Self { holds: Vec::new(), caveats: Vec::new() };
         if locks.is_empty() {
@@ -46,7 +49,8 @@ impl Plan {
         }
         for chosen in locks {
             let lock = chosen.find(kernel)?;
-            let (mut failures, mut follows_others) = (Vec::new(), false);
+            let mut failures = Vec::new();
+            let mut follows_others = false;
             for hold in lock.holds(chosen.mode).into_iter().filter(|hold| has_functions(*hold) && types.includes(*hold))
             {
                 match check(hold, kernel) {
@@ -54,10 +58,10 @@ impl Plan {
                         plan.add(hold, lock.place.clone());
                         follows_others = true;
                     }
-                    Err(error) => failures.push((hold, error)),
+                    Err(error) => failures.push(Unfollowed { hold, error }),
                 }
             }
-            plan.caveats.extend(lock.tolerate(&chosen.name, failures, follows_others, kernel)?);
+            plan.caveats.extend(lock.warn_or_refuse(&chosen.name, failures, follows_others, kernel)?);
         }
         if plan.holds.is_empty() {
             return Err(Error::new("no hold that can be timed is of that type, and of those locks").help(
@@ -68,7 +72,8 @@ impl Plan {
     }
 
     fn add_types(&mut self, kernel: &Kernel, types: &Types) -> Result<()> {
-        let (mut left_out, mut refusal) = (Vec::new(), None);
+        let mut left_out = Vec::new();
+        let mut refusal = None;
         for hold in all_holds() {
             // An SRCU section keeps nobody out.
             let is_wanted = if types.is_all() { hold.family != Family::Srcu } else { types.includes(hold) };
@@ -97,7 +102,7 @@ impl Plan {
     }
 
     fn add(&mut self, hold: Hold, place: Place) {
-        match self.holds.iter_mut().find(|(own, _)| *own == hold) {
+        match self.holds.iter_mut().find(|(known, _)| *known == hold) {
             Some((_, places)) => places.push(place),
             None => self.holds.push((hold, vec![place])),
         }
@@ -106,17 +111,18 @@ impl Plan {
     /// The functions that are on a hold's stack before the one that wanted the lock.
     pub fn functions(&self, kernel: &Kernel) -> Vec<&'static str> {
         let functions = self.holds.iter().flat_map(|(hold, _)| hold.functions(&kernel.btf).unwrap_or_default());
-        functions.map(|(_, name)| name).collect()
+        functions.map(|function| function.name).collect()
     }
 }
 
+/// A run whose programs are attached.
 pub struct Holds<'a> {
     hooks: Hooks,
-    lists: Lists<'a>,
+    open: OpenHolds<'a>,
 }
 
 /// The holds that are going on.
-struct Lists<'a> {
+struct OpenHolds<'a> {
     sums: Sums<'a>,
     of_cpus: Map,
     of_tasks: Map,
@@ -129,28 +135,30 @@ const BEGUN: u64 = 0;
 const SKIPPED: u64 = 1;
 
 impl<'a> Holds<'a> {
-    pub fn attach(kernel: &'a Kernel, plan: &Plan, keys: Keys, audience: &'a Audience) -> Result<Self> {
+    /// The programs do nothing before [`Self::start`].
+    pub fn attach(kernel: &'a Kernel, plan: &Plan, keys: Keys, observed: &'a ObservedTasks) -> Result<Self> {
         let has_tasks = plan.holds.iter().any(|(hold, _)| Holder::of(*hold) == Holder::Task);
-        let lists = Lists {
-            sums: Sums::new(kernel, keys, audience)?,
+        let open = OpenHolds {
+            sums: Sums::new(kernel, keys, observed)?,
             of_cpus: Map::per_cpu(LIST_WORDS, 1)?,
             of_tasks: Map::hash(1, LIST_WORDS, if has_tasks { keys.most_sums } else { 1 })?,
             zeros: Map::array(LIST_WORDS, 1)?,
             tallies: Map::per_cpu(1, 2)?,
         };
-        let (mut hooks, btf) = (Hooks::default(), &kernel.btf);
+        let mut hooks = Hooks::default();
+        let btf = &kernel.btf;
         let on_free = Copies::one(Hook::Tracepoint(c"sched_process_free"), |code| {
             let task = code.load(code.context, 0);
-            lists.sums.busy.around(code, |code| code.delete(&lists.of_tasks, &[task]));
+            open.sums.busy.around(code, |code| code.delete(&open.of_tasks, &[task]));
         });
         hooks.add("sched:sched_process_free", on_free)?;
         for (hold, places) in &plan.holds {
             let selectors = places.iter().map(Selector::new).collect::<Result<Vec<_>>>()?;
-            for (effect, function) in hold.functions(btf).unwrap_or_default() {
+            for LockFunction { name: function, effect } in hold.functions(btf).unwrap_or_default() {
                 if effect == Effect::Releases {
                     hooks.add(
                         function,
-                        Copies::twins(Hook::Entry(btf, function), |code| lists.write_release(code, *hold)),
+                        Copies::twins(Hook::Entry(btf, function), |code| open.write_release(code, *hold)),
                     )?;
                     continue;
                 }
@@ -166,27 +174,33 @@ impl<'a> Holds<'a> {
                         }
                         code.exit(0);
                     });
-                    lists.write_take(code, *hold, lock);
+                    open.write_take(code, *hold, lock);
                 });
                 hooks.add(function, on_return)?;
             }
         }
-        Ok(Self { hooks, lists })
+        Ok(Self { hooks, open })
     }
 
+    /// Lets the programs work.
     pub fn start(&self) {
-        self.lists.sums.switch.set(true);
+        self.open.sums.switch.set(true);
     }
 
+    /// Stops, detaches, and reads the sums.
     pub fn finish(self) -> Summed {
-        let Self { hooks, lists } = self;
-        lists.sums.switch.set(false);
-        let skipped = hooks.skipped_runs() + lists.tallies.total(SKIPPED);
+        let Self { hooks, open } = self;
+        open.sums.switch.set(false);
+        let mut ledger = Ledger::default();
+        ledger.enter(Loss::ProgramSkipped, hooks.skipped_runs() + open.tallies.total(SKIPPED));
         // Meanwhile the holds that are going on can end.
         drop(hooks);
-        let (sums, overflows) = lists.sums.read();
+        let sums = open.sums.read();
+        let overflows = open.sums.overflows();
         let timed: u64 = sums.iter().map(|sum| sum.lengths.count).sum();
-        Summed { sums, missing: lists.tallies.total(BEGUN).saturating_sub(timed), overflows, skipped }
+        ledger.enter(Loss::SumsFull, overflows);
+        ledger.enter(Loss::SpanNotFollowed, open.tallies.total(BEGUN).saturating_sub(timed + overflows));
+        Summed { sums, ledger }
     }
 }
 
@@ -194,11 +208,11 @@ impl<'a> Holds<'a> {
 fn write_search(code: &mut Builder, list: Value, address: Value, flags: Option<u64>, span: Value, found: Label) {
     for start in (0..LIST_WORDS).step_by(span::WORDS) {
         code.block(|code, next| {
-            let own = code.load(list, start + span::ADDRESS);
-            code.jump_if(own.is_not(address), next);
+            let its_address = code.load(list, start + span::ADDRESS);
+            code.jump_if(its_address.is_not(address), next);
             if let Some(flags) = flags {
-                let own = code.load(list, start + span::FLAGS);
-                code.jump_if(own.is_not(flags), next);
+                let its_flags = code.load(list, start + span::FLAGS);
+                code.jump_if(its_flags.is_not(flags), next);
             }
             let entry = code.offset(list, 8 * start as u32);
             code.set(span, entry);
@@ -207,7 +221,7 @@ fn write_search(code: &mut Builder, list: Value, address: Value, flags: Option<u
     }
 }
 
-impl Lists<'_> {
+impl OpenHolds<'_> {
     /// The running holder's list, or 0.
     fn write_list(&self, code: &mut Builder, hold: Hold) -> Value {
         match Holder::of(hold) {
@@ -223,7 +237,8 @@ impl Lists<'_> {
         // An earlier hold of this lock has ended unseen, or lies around this one. It stays untimed either way, and must
         // not take this one's release, even if this one is not timed.
         code.block(|code, done| {
-            let (list, earlier) = (self.write_list(code, hold), code.variable(0));
+            let list = self.write_list(code, hold);
+            let earlier = code.variable(0);
             code.jump_if(list.is(0), done);
             code.block(|code, found| {
                 write_search(code, list, lock, Some(hold.flags()), earlier, found);
@@ -233,7 +248,7 @@ impl Lists<'_> {
         });
         self.sums.write_check(code);
         match Holder::of(hold) {
-            // Most such holds are our own, of the lock of a map.
+            // Most such holds are ours, of the lock of a map.
             Holder::Cpu => self.sums.busy.when_busy(code, |code| {
                 code.count(&self.tallies, SKIPPED);
                 code.exit(0);
@@ -247,7 +262,8 @@ impl Lists<'_> {
             }),
         }
         code.count(&self.tallies, BEGUN);
-        let (list, span) = (self.write_list(code, hold), code.variable(0));
+        let list = self.write_list(code, hold);
+        let span = code.variable(0);
         code.exit_if(list.is(0), 0);
         code.block(|code, found| {
             write_search(code, list, 0.into(), None, span, found);
@@ -266,7 +282,8 @@ impl Lists<'_> {
     fn write_release(&self, code: &mut Builder, hold: Hold) {
         let list = self.write_list(code, hold);
         code.exit_if(list.is(0), 0);
-        let (lock, span) = (write_lock(code, hold), code.variable(0));
+        let lock = write_lock(code, hold);
+        let span = code.variable(0);
         code.block(|code, found| {
             write_search(code, list, lock, Some(hold.flags()), span, found);
             code.exit(0);

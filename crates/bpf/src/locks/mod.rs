@@ -22,4 +22,5 @@ mod waits;
 pub use family::Family;
 pub use naming::{Lock, Mode, Names, OneLock, Place};
 pub use plan::Question;
+pub(crate) use tracker::RcuDepth;
 pub use tracker::Tracker;

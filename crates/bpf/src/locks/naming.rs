@@ -3,38 +3,55 @@
 use super::family::{Family, Hold};
 use super::hooks::RCU_ADDRESS;
 use super::{addresses, state};
-use crate::Kernel;
 use crate::btf::kind;
-use oxperf_base::{Error, Result};
+use crate::kernel::Kernel;
+use oxperf_base::{Address, Error, Result};
 
+/// In which way a lock is held or waited for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
+    /// In any.
     #[default]
     Either,
+    /// As a reader.
     Shared,
+    /// As a writer, or as the only holder that there can be.
     Exclusive,
 }
 
+/// Which addresses a name stands for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Place {
+    /// Every lock of its families.
     Anywhere,
-    Among(Vec<u64>),
+    /// These, which are the same for every task.
+    Among(Vec<Address>),
     /// At an offset in what a pointer of the running task leads to.
     OfTask {
+        /// Where the pointer is in `task_struct`.
         pointer: u32,
+        /// Where the lock is in what that points to.
         offset: u32,
     },
     /// Inside any object of a slab cache.
-    InCache(u64),
+    InCache(Address),
     /// The task's count of nested `rcu_read_lock_trace` calls.
     RcuTrace,
 }
 
+/// What a name means in one kernel.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lock {
+    /// Where it is.
     pub place: Place,
     /// What it may be. More than one where the name does not tell.
     pub families: Vec<Family>,
+}
+
+/// A way to hold a lock that this kernel cannot follow, and why.
+pub(super) struct Unfollowed {
+    pub hold: Hold,
+    pub error: Error,
 }
 
 /// Semaphores are left out: most signal rather than lock, and are released by another task.
@@ -60,6 +77,7 @@ const WELL_KNOWN: [&str; 9] = [
 ];
 
 impl Lock {
+    /// By a well-known name, a type, `&CACHE`, an address or a symbol.
     pub fn named(name: &str, kernel: &Kernel) -> Result<Self> {
         let of = |family, place| Ok(Self { place, families: vec![family] });
         let of_task = |pointer: &str, members: &[&str]| {
@@ -83,7 +101,7 @@ impl Lock {
             "rcu-trace" | "rcu_trace" | "rcu_read_lock_trace" => return of(Family::Rcu, Place::RcuTrace),
             _ => {}
         }
-        if let Some((_, family)) = Family::NAMED.iter().find(|(own, _)| *own == name) {
+        if let Some((_, family)) = Family::NAMED.iter().find(|(family_name, _)| *family_name == name) {
             return of_any(&[*family], Place::Anywhere);
         }
         let place = match (name.strip_prefix('&'), u64::from_str_radix(name.trim_start_matches("0x"), 16)) {
@@ -91,7 +109,7 @@ impl Lock {
             (None, Ok(0)) => {
                 return Err(Error::new("no lock has the address 0").help("`oxperf lock contention -l` shows addresses"));
             }
-            (None, Ok(address)) => Place::Among(vec![address]),
+            (None, Ok(address)) => Place::Among(vec![Address(address)]),
             (None, Err(_)) => return of_any(&classify(name, kernel), Place::Among(vec![data_symbol(name, kernel)?])),
         };
         of_any(&ANY_FAMILY, place)
@@ -113,16 +131,16 @@ impl Lock {
 
     /// Decides what becomes of the ways to hold it that this kernel cannot follow. They are a refusal, unless the lock
     /// may well be of another type that can be followed; then they are a warning.
-    pub(super) fn tolerate(
+    pub(super) fn warn_or_refuse(
         &self,
         name: &str,
-        failures: Vec<(Hold, Error)>,
+        failures: Vec<Unfollowed>,
         follows_others: bool,
         kernel: &Kernel,
     ) -> Result<Option<String>> {
-        let unseen: Vec<String> = failures.iter().map(|(hold, _)| hold.name()).collect();
-        let is_only_readers = failures.iter().all(|(hold, _)| hold.is_shared);
-        let Some((_, error)) = failures.into_iter().next() else { return Ok(None) };
+        let unseen: Vec<String> = failures.iter().map(|failure| failure.hold.name()).collect();
+        let is_only_readers = failures.iter().all(|failure| failure.hold.is_shared);
+        let Some(Unfollowed { error, .. }) = failures.into_iter().next() else { return Ok(None) };
         let is_type_known = self.families.len() == 1 || self.place == Place::Anywhere;
         if is_type_known || !follows_others {
             return Err(error);
@@ -142,6 +160,7 @@ impl Lock {
 pub struct OneLock {
     /// As [`Names`] gives it, or an address.
     pub name: String,
+    /// What followed the name.
     pub mode: Mode,
 }
 
@@ -168,7 +187,7 @@ impl OneLock {
             return Err(located(Error::new("this is not one lock").help("types are chosen with `-Y`")));
         }
         if lock.holds(self.mode).is_empty() {
-            let error = Error::new(format!("{} has no shared mode", lock.families[0].one()));
+            let error = Error::new(format!("{} has no shared mode", lock.families[0].with_article()));
             return Err(located(error.help("leave out the mode")));
         }
         Ok(lock)
@@ -181,44 +200,42 @@ fn in_cache(name: &str, kernel: &Kernel) -> Result<Place> {
             .help("that takes Linux 6.13; a symbol is written without `&`"));
     }
     let caches = addresses::slab_caches(kernel)?;
-    caches.iter().find(|(own, _)| own == name).map(|(_, cache)| Place::InCache(*cache)).ok_or_else(|| {
-        let cure = "/proc/slabinfo lists them, and a symbol is written without `&`";
-        Error::new("unknown slab cache").suggest(name, caches.iter().map(|(name, _)| &**name), cure)
+    caches.iter().find(|cache| cache.name == name).map(|cache| Place::InCache(cache.address)).ok_or_else(|| {
+        let help = "/proc/slabinfo lists them, and a symbol is written without `&`";
+        Error::new("unknown slab cache").suggest(name, caches.iter().map(|cache| &*cache.name), help)
     })
 }
 
-fn data_symbol(name: &str, kernel: &Kernel) -> Result<u64> {
+fn data_symbol(name: &str, kernel: &Kernel) -> Result<Address> {
     let Some(symbol) = kernel.symbol(name) else {
         let data = kernel
             .symbols()
-            .filter(|line| b"bdBD".contains(&line.kind))
-            .filter_map(|line| str::from_utf8(line.name).ok());
+            .filter(|symbol| b"bdBD".contains(&symbol.kind))
+            .filter_map(|symbol| str::from_utf8(symbol.name).ok());
         let types = Family::NAMED.map(|(name, _)| name);
-        let cure = format!(
+        let help = format!(
             "name mmap_lock, siglock, rq_lock, zone_lock, a type ({}), `&CACHE`, an address, or a variable in /proc/kallsyms (CONFIG_KALLSYMS_ALL)",
             types.join(", ")
         );
-        return Err(Error::new("unknown lock").suggest(name, WELL_KNOWN.into_iter().chain(types).chain(data), &cure));
+        return Err(Error::new("unknown lock").suggest(name, WELL_KNOWN.into_iter().chain(types).chain(data), &help));
     };
     // Clang's link-time optimisation gives data the letter of code.
     let is_between = |start, end| {
         kernel
             .address_of(start)
             .zip(kernel.address_of(end))
-            .is_some_and(|(start, end)| (start..end).contains(&symbol.address.0))
+            .is_some_and(|(start, end)| (start..end).contains(&symbol.address))
     };
     match symbol.kind.to_ascii_lowercase() {
         _ if symbol.address.0 == 0 => Err(Error::new("/proc/kallsyms hides the lock's address")
             .help("`sudo sysctl kernel.kptr_restrict=1`, and run as root")),
-        b't' | b'w' if is_between("_sdata", "_edata") || is_between("__bss_start", "__bss_stop") => {
-            Ok(symbol.address.0)
-        }
+        b't' | b'w' if is_between("_sdata", "_edata") || is_between("__bss_start", "__bss_stop") => Ok(symbol.address),
         b't' | b'w' => {
             Err(Error::new("this is a function, not a lock")
                 .help("name the lock's variable, or its type, such as `mutex`"))
         }
         b'a' | b'u' => Err(Error::new("this symbol is not a variable").help("name the lock's variable")),
-        _ => Ok(symbol.address.0),
+        _ => Ok(symbol.address),
     }
 }
 
@@ -242,7 +259,7 @@ fn classify(name: &str, kernel: &Kernel) -> Vec<Family> {
     }
     let type_names =
         kernel.btf.find(kind::VARIABLE, name).map(|variable| kernel.btf.names(variable)).unwrap_or_default();
-    let by_type = TYPES.iter().find(|(own, _)| type_names.contains(own)).map(|(_, family)| vec![*family]);
+    let by_type = TYPES.iter().find(|(type_name, _)| type_names.contains(type_name)).map(|(_, family)| vec![*family]);
     by_type.unwrap_or_else(|| {
         ENDINGS
             .iter()
@@ -253,13 +270,14 @@ fn classify(name: &str, kernel: &Kernel) -> Vec<Family> {
 }
 
 /// The names of the locks that have the same address for every task.
-pub struct Names(foldhash::HashMap<u64, String>);
+pub struct Names(foldhash::HashMap<Address, String>);
 
 impl Names {
+    /// From the kernel's symbols, run queues and zones.
     pub fn new(kernel: &Kernel) -> Self {
-        let data = kernel.symbols().filter(|line| b"bdBD".contains(&line.kind) && !line.name.starts_with(b"__"));
-        let mut names: foldhash::HashMap<u64, String> =
-            data.map(|line| (line.address.0, oxperf_base::text::printable_bytes(line.name))).collect();
+        let data = kernel.symbols().filter(|symbol| b"bdBD".contains(&symbol.kind) && !symbol.name.starts_with(b"__"));
+        let mut names: foldhash::HashMap<Address, String> =
+            data.map(|symbol| (symbol.address, oxperf_base::text::printable_bytes(symbol.name))).collect();
         names.insert(RCU_ADDRESS, "rcu".to_owned());
         for name in ["rq_lock", "zone_lock"] {
             if let Ok(Lock { place: Place::Among(addresses), .. }) = Lock::named(name, kernel) {
@@ -269,7 +287,8 @@ impl Names {
         Self(names)
     }
 
+    /// The name of the lock at an address.
     pub fn get(&self, address: u64) -> Option<&str> {
-        self.0.get(&address).map(String::as_str)
+        self.0.get(&Address(address)).map(String::as_str)
     }
 }

@@ -2,40 +2,47 @@
 
 use super::family::{Family, Hold};
 use super::hooks::inlined;
-use super::naming::{Lock, Mode, Place};
+use super::naming::{Lock, Mode, Place, Unfollowed};
 use super::state;
-use super::waits::{Onset, Route};
-use crate::Kernel;
+use super::waits::{Onset, Route, WatchedWait};
 use crate::btf::Member;
+use crate::kernel::Kernel;
 use oxperf_base::{Error, Result};
 
 /// Past this many locks, hooks cost a sample less than reading each owner field.
 const MOST_OWNER_FIELDS: usize = 64;
 
+/// What a filter asks, such as `lock_held(mmap_lock:W)`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Question {
+    /// The lock, as the user wrote it.
     pub name: String,
+    /// In which way.
     pub mode: Mode,
+    /// Whether the task waits for it, and not whether it holds it.
     pub is_about_waiting: bool,
 }
 
+/// The means by which one question is answered. It is yes if any of them says so.
 #[derive(Debug)]
-pub(super) struct Plan {
+pub(super) struct AnswerPlan {
     pub question: Question,
     pub lock: Lock,
     /// The exclusive hold that the owner field proves.
     pub by_owner: Option<Hold>,
     /// The task's count of nested read sections.
     pub by_nesting: Option<Member>,
+    /// Those whose taking and release are hooked.
     pub by_hooks: Vec<Hold>,
     /// Those whose release is inlined: see [`super::takers`].
     pub by_takers: Vec<Hold>,
-    pub waits: Vec<(Hold, Route)>,
+    pub waits: Vec<WatchedWait>,
     /// What the answers will miss.
     pub caveats: Vec<String>,
 }
 
-impl Plan {
+impl AnswerPlan {
+    /// Fails if the answer could not be trusted, or could never be yes.
     pub fn new(question: Question, kernel: &Kernel) -> Result<Self> {
         let lock = Lock::named(&question.name, kernel)?;
         let only_reads = lock.place == Place::RcuTrace || question.name == "rcu_read_lock";
@@ -54,16 +61,17 @@ impl Plan {
         let mut failures = Vec::new();
         for hold in holds {
             if let Err(error) = plan.follow(hold, kernel) {
-                failures.push((hold, error));
+                failures.push(Unfollowed { hold, error });
             }
         }
         let has_method = plan.by_owner.is_some()
             || plan.by_nesting.is_some()
             || !(plan.by_hooks.is_empty() && plan.by_takers.is_empty() && plan.waits.is_empty());
-        match plan.lock.tolerate(&plan.question.name, failures, has_method, kernel)? {
-            _ if !has_method => return Err(plan.impossibility(only_reads)),
-            caveat => plan.caveats.extend(caveat),
+        let caveat = plan.lock.warn_or_refuse(&plan.question.name, failures, has_method, kernel)?;
+        if !has_method {
+            return Err(plan.impossibility(only_reads));
         }
+        plan.caveats.extend(caveat);
         Ok(plan)
     }
 
@@ -73,13 +81,13 @@ impl Plan {
         if self.question.is_about_waiting && !hold.is_grace_period() {
             if !is_read_section {
                 let route = Route::choose(kernel, hold, Onset::FirstAttempt)?;
-                self.waits.push((hold, route));
-                self.caveats.extend((route == Route::LateTracepoints).then(|| {
-                    format!(
+                self.waits.push(WatchedWait { hold, route });
+                if route == Route::LateTracepoints {
+                    self.caveats.push(format!(
                         "the first part of a wait for {} is not seen, since this kernel's slow path cannot be hooked",
                         hold.name()
-                    )
-                }));
+                    ));
+                }
             }
             return Ok(());
         }
@@ -131,19 +139,23 @@ impl Plan {
             Family::PercpuRwsem => {
                 Error::new("the readers of a percpu-rwsem are inlined, and cannot be seen").help("ask for `:W`")
             }
-            family => Error::new(format!("{} has no shared mode", family.one())).help("leave out the mode"),
+            family => Error::new(format!("{} has no shared mode", family.with_article())).help("leave out the mode"),
         }
     }
 
     /// For `-v`.
     pub fn describe(&self) -> String {
         let mut methods = Vec::new();
-        methods.extend(self.by_owner.map(|_| "the owner field".to_owned()));
-        methods.extend(self.by_nesting.map(|_| "the task's count of read sections".to_owned()));
-        if self.waits.iter().any(|(_, route)| *route != Route::SlowPaths) {
+        if self.by_owner.is_some() {
+            methods.push("the owner field".to_owned());
+        }
+        if self.by_nesting.is_some() {
+            methods.push("the task's count of read sections".to_owned());
+        }
+        if self.waits.iter().any(|wait| wait.route != Route::SlowPaths) {
             methods.push("the contention tracepoints".to_owned());
         }
-        for (hold, _) in self.waits.iter().filter(|(_, route)| *route == Route::SlowPaths) {
+        for WatchedWait { hold, .. } in self.waits.iter().filter(|wait| wait.route == Route::SlowPaths) {
             methods.push(format!("hooks on the slow path of {}", hold.name()));
         }
         methods.extend(self.by_hooks.iter().map(|hold| format!("hooks on {}", hold.name())));

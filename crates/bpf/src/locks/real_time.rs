@@ -4,8 +4,9 @@
 //! tell only of those two structures, so the type is read from the functions on the stack.
 
 use super::kinds::flag;
-use crate::Kernel;
-use crate::builder::{Builder, Helper, Operation, Value};
+use crate::builder::Builder;
+use crate::kernel::Kernel;
+use crate::value::{Helper, Operation, Value};
 use oxperf_base::{Address, Error, Result};
 use std::ops::Range;
 
@@ -75,20 +76,22 @@ pub fn interpret(lock: u64, flags: u64, functions: &[String]) -> Option<(u64, u6
 }
 
 /// Does the same in a program.
-pub(super) struct Interpreter {
+pub(super) struct WaitClassifier {
     /// In the order of [`TAKERS`].
-    functions: Vec<(Range<u64>, Taker)>,
+    functions: Vec<(Range<Address>, Taker)>,
 }
 
-impl Interpreter {
+impl WaitClassifier {
+    /// Needs the addresses of the kernel's functions.
     pub fn new(kernel: &Kernel) -> Result<Self> {
         let code: Vec<_> = kernel.functions().collect();
         let mut functions = Vec::new();
         for (start, taker) in TAKERS {
-            for line in code.iter().filter(|line| line.address.0 != 0 && line.name.starts_with(start.as_bytes())) {
-                let end =
-                    code.iter().map(|other| other.address).filter(|address| *address > Address(line.address.0)).min();
-                functions.push((line.address.0..end.unwrap_or(Address(line.address.0)).0, taker));
+            for symbol in
+                code.iter().filter(|symbol| symbol.address.0 != 0 && symbol.name.starts_with(start.as_bytes()))
+            {
+                let end = code.iter().map(|other| other.address).filter(|address| *address > symbol.address).min();
+                functions.push((symbol.address..end.unwrap_or(symbol.address), taker));
             }
         }
         if functions.is_empty() {
@@ -124,7 +127,7 @@ impl Interpreter {
                             code.scope(|code| {
                                 let distance = code.load(frames, frame);
                                 code.change(distance, Operation::Subtract, range.start);
-                                code.jump_unless(distance.exceeds(range.end - range.start), present);
+                                code.jump_unless(distance.exceeds(range.end.bytes_from(range.start)), present);
                             });
                         }
                         code.jump(absent);
@@ -144,7 +147,9 @@ mod tests {
 
     #[test]
     fn the_stack_tells_the_type_and_the_outer_lock() {
-        let (mutex, read, write) = (flag::RT, flag::RT | flag::READ, flag::RT | flag::WRITE);
+        let mutex = flag::RT;
+        let read = flag::RT | flag::READ;
+        let write = flag::RT | flag::WRITE;
         for (flags, stack, expected) in [
             (mutex, "rt_mutex_slowlock.constprop.0 cgroup_mkdir", Some((0x1008, "mutex"))),
             (mutex, "rtlock_slowlock_locked rt_spin_lock free_one_page", Some((0x1008, "spinlock"))),

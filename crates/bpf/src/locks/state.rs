@@ -1,10 +1,12 @@
 //! What a lock's own memory says about who holds it.
 
 use super::family::{Family, Hold};
-use crate::Kernel;
 use crate::btf::Btf;
-use crate::builder::{Builder, Helper, Label, Operation, Value};
+use crate::builder::{Builder, Label};
+use crate::kernel::Kernel;
 use crate::kernel::Start;
+use crate::value::{Helper, Operation, Value};
+use oxperf_base::Address;
 
 /// The offset of the field that names the exclusive holder.
 pub fn owner_field(family: Family, btf: &Btf) -> Option<u32> {
@@ -63,17 +65,18 @@ pub fn confirm(code: &mut Builder, btf: &Btf, hold: Hold, lock: Value, otherwise
         _ => {}
     }
     if !hold.is_shared && owner_field(hold.family, btf).is_some() {
-        let (owner, task) = (write_owner(code, btf, hold.family, lock), code.call(Helper::Task, &[]));
+        let owner = write_owner(code, btf, hold.family, lock);
+        let task = code.call(Helper::Task, &[]);
         code.jump_if(owner.is_not(task), otherwise);
     }
 }
 
 /// Whether the memory at an address has a list of waiters where a mutex or an rwsem has. Taken to be so in a kernel
 /// whose locks have no such list.
-pub fn may_be_mutex_or_rwsem(kernel: &Kernel, address: u64) -> bool {
+pub fn may_be_mutex_or_rwsem(kernel: &Kernel, address: Address) -> bool {
     const PREVIOUS: u32 = 8;
     ["mutex.wait_list", "rw_semaphore.wait_list"].into_iter().any(|path| {
         let Some(list) = kernel.offset(path) else { return true };
-        kernel.memory.follow(Start::Address(address), &[list, PREVIOUS]) == Some(address + u64::from(list))
+        kernel.memory.follow(Start::Address(address), &[list, PREVIOUS]) == Some(address.plus(list.into()))
     })
 }

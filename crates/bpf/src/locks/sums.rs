@@ -4,18 +4,19 @@ use super::kinds::KINDS;
 use super::naming::{Lock, Place};
 use super::selector::lock_of_task;
 use super::state;
-use crate::Kernel;
-use crate::builder::{Builder, Helper, Operation, Value};
+use crate::builder::Builder;
 use crate::cgroups::CgroupLayout;
 use crate::coordination::{Busy, Switch};
-use crate::filter::Audience;
-use crate::object::Map;
+use crate::kernel::Kernel;
+use crate::map::Map;
+use crate::observed::ObservedTasks;
 use crate::totals::{Lengths, Totals};
-use oxperf_base::Result;
+use crate::value::{Helper, Operation, Value};
+use oxperf_base::{Ledger, Result};
 use oxperf_format::histogram::{Buckets, Scale};
 
-/// The locks that each task has of its own, which only the task itself can recognise.
-const OWN_LOCKS: [&str; 2] = ["mmap_lock", "siglock"];
+/// The locks that are found through a task, which only the task itself can recognise.
+const TASK_LOCKS: [&str; 2] = ["mmap_lock", "siglock"];
 /// From a nanosecond to some minutes.
 pub const BUCKETS: Buckets = Buckets { unit: 1, scale: Scale::Doubling, count: 40 };
 
@@ -26,8 +27,8 @@ pub(super) mod span {
     /// The stack's id, and in the high half how many of its first frames were left out.
     pub const STACK: usize = 2;
     pub const THREAD: usize = 3;
-    /// Counts from 1 into `OWN_LOCKS`.
-    pub const OWN_LOCK: usize = 4;
+    /// Counts from 1 into `TASK_LOCKS`.
+    pub const TASK_LOCK: usize = 4;
     pub const CGROUP: usize = 5;
     pub const START: usize = 6;
     /// What its end will be told by, or 0 while there is no span.
@@ -39,49 +40,58 @@ pub(super) mod span {
 /// What sums are kept apart by, besides the type of lock.
 #[derive(Clone, Copy)]
 pub struct Keys {
+    /// The lock's address.
     pub lock: bool,
     /// The number of frames, or 0.
     pub stack: usize,
+    /// The thread.
     pub thread: bool,
     /// Whether the thread is the lock's owner, rather than the one that waits.
     pub is_owner: bool,
+    /// The thread's cgroup.
     pub cgroup: bool,
     /// The bucket among [`BUCKETS`].
     pub bucket: bool,
+    /// How many different keys there is room for.
     pub most_sums: usize,
 }
 
+/// The waits or holds with one key. What is not among the [`Keys`] is 0 or empty.
 pub struct Sum {
+    /// The lock's address.
     pub lock: u64,
+    /// Its name, if it is the task's `mmap_lock` or `siglock`.
     pub own_lock: Option<&'static str>,
+    /// Its type, as [`super::kinds::flag`]s.
     pub flags: u64,
     /// The innermost first, from our own program on. A frame that was left out is 0.
     pub stack: Vec<u64>,
     /// `None` for an owner that is not known.
     pub thread: Option<(u32, String)>,
+    /// The id of the thread's cgroup.
     pub cgroup: u64,
+    /// How long they took.
     pub lengths: Lengths,
 }
 
 /// The outcome of a run.
 pub struct Summed {
+    /// In no particular order.
     pub sums: Vec<Sum>,
-    /// The waits or holds that are known to be missing from the sums.
-    pub missing: u64,
-    /// Of those, how many are missing because the table of sums was full.
-    pub overflows: u64,
-    /// How often a program did not do its work because one was running already, whatever the lock.
-    pub skipped: u64,
+    /// The waits or holds that are known to be missing from the sums, and the runs of programs that were skipped,
+    /// whatever the lock.
+    pub ledger: Ledger,
 }
 
+/// The maps of a run, and how programs add to them.
 pub(super) struct Sums<'a> {
     kernel: &'a Kernel,
-    audience: &'a Audience,
+    observed: &'a ObservedTasks,
     keys: Keys,
     /// In a task.
     thread_id: u32,
     thread_name: u32,
-    own_locks: [Option<Lock>; 2],
+    task_locks: [Option<Lock>; 2],
     cgroups: Option<CgroupLayout>,
     stacks: Map,
     totals: Totals,
@@ -90,18 +100,19 @@ pub(super) struct Sums<'a> {
 }
 
 impl<'a> Sums<'a> {
-    pub fn new(kernel: &'a Kernel, keys: Keys, audience: &'a Audience) -> Result<Self> {
+    /// It starts switched off.
+    pub fn new(kernel: &'a Kernel, keys: Keys, observed: &'a ObservedTasks) -> Result<Self> {
         /// About how many buckets one row fills.
         const SPREAD: usize = 8;
         let most_sums = keys.most_sums * if keys.bucket { SPREAD } else { 1 };
         Ok(Self {
             kernel,
-            audience,
+            observed,
             keys,
             thread_id: kernel.btf.require(&["task_struct.pid"])?.offset,
             thread_name: kernel.btf.require(&["task_struct.comm"])?.offset,
-            own_locks: OWN_LOCKS.map(|name| Lock::named(name, kernel).ok()),
-            cgroups: keys.cgroup.then(|| CgroupLayout::new(kernel)).transpose()?,
+            task_locks: TASK_LOCKS.map(|name| Lock::named(name, kernel).ok()),
+            cgroups: if keys.cgroup { Some(CgroupLayout::new(kernel)?) } else { None },
             stacks: Map::of_stacks(keys.stack.max(1), if keys.stack > 0 { keys.most_sums } else { 1 })?,
             totals: Totals::new(span::START, keys.bucket.then_some(BUCKETS), most_sums)?,
             switch: Switch::new()?,
@@ -112,7 +123,7 @@ impl<'a> Sums<'a> {
     /// Leaves the program unless the run is on, and the running task is observed.
     pub fn write_check(&self, code: &mut Builder) {
         self.switch.write_check(code, 0);
-        self.audience.write_check(code, 0);
+        self.observed.write_check(code, 0);
     }
 
     /// Fills in a span, all but its address.
@@ -120,12 +131,12 @@ impl<'a> Sums<'a> {
         code.store(span, span::FLAGS, flags);
         if self.keys.lock {
             code.store(span, span::LOCK, lock);
-            code.store(span, span::OWN_LOCK, 0);
-            for (number, own) in (1..).zip(&self.own_locks) {
-                if let Some(Lock { place: Place::OfTask { pointer, offset }, .. }) = own {
+            code.store(span, span::TASK_LOCK, 0);
+            for (number, task_lock) in (1..).zip(&self.task_locks) {
+                if let Some(Lock { place: Place::OfTask { pointer, offset }, .. }) = task_lock {
                     code.scope(|code| {
-                        let own = lock_of_task(code, *pointer, *offset);
-                        code.when(own.is(lock), |code| code.store(span, span::OWN_LOCK, number));
+                        let address = lock_of_task(code, *pointer, *offset);
+                        code.when(address.is(lock), |code| code.store(span, span::TASK_LOCK, number));
                     });
                 }
             }
@@ -137,7 +148,7 @@ impl<'a> Sums<'a> {
             code.scope(|code| self.write_thread(code, span, lock, flags));
         }
         if let Some(cgroups) = &self.cgroups {
-            let id = cgroups.write_own_id(code);
+            let id = cgroups.write_current_id(code);
             code.store(span, span::CGROUP, id);
         }
         // Last, so that our own work is no part of the span.
@@ -169,7 +180,8 @@ impl<'a> Sums<'a> {
                 code.set(task, owner);
             });
         }
-        let (name, id) = (self.thread_name, self.thread_id);
+        let name = self.thread_name;
+        let id = self.thread_id;
         for (word, offset, size) in [(span::THREAD, id, 4), (span::NAME, name, 8), (span::NAME + 1, name + 8, 8)] {
             let value = code.read(task, offset, size);
             code.store(span, word, value);
@@ -179,7 +191,8 @@ impl<'a> Sums<'a> {
     /// Adds a span to its sum, and frees it.
     pub fn write_end(&self, code: &mut Builder, span: Value) {
         code.scope(|code| {
-            let (length, start) = (code.call(Helper::MonotonicTime, &[]), code.load(span, span::START));
+            let length = code.call(Helper::MonotonicTime, &[]);
+            let start = code.load(span, span::START);
             // The fast clock can step back by a few nanoseconds when it is adjusted.
             code.when(start.exceeds(length), |code| code.set(length, start));
             code.change(length, Operation::Subtract, start);
@@ -188,8 +201,13 @@ impl<'a> Sums<'a> {
         code.store(span, span::ADDRESS, 0);
     }
 
-    /// Gives the sums, and how many spans found no room in them.
-    pub fn read(&self) -> (Vec<Sum>, u64) {
+    /// How many spans found no room in the sums.
+    pub fn overflows(&self) -> u64 {
+        self.totals.overflows()
+    }
+
+    /// All that are not empty.
+    pub fn read(&self) -> Vec<Sum> {
         let mut sums = Vec::new();
         for total in self.totals.read() {
             let key = &total.key;
@@ -200,7 +218,7 @@ impl<'a> Sums<'a> {
             }
             sums.push(Sum {
                 lock: key[span::LOCK],
-                own_lock: key[span::OWN_LOCK].checked_sub(1).map(|index| OWN_LOCKS[index as usize]),
+                own_lock: key[span::TASK_LOCK].checked_sub(1).map(|index| TASK_LOCKS[index as usize]),
                 flags: key[span::FLAGS],
                 stack,
                 thread: (!total.name.is_empty()).then_some((key[span::THREAD] as u32, total.name)),
@@ -208,6 +226,6 @@ impl<'a> Sums<'a> {
                 lengths: total.lengths,
             });
         }
-        (sums, self.totals.overflows())
+        sums
     }
 }

@@ -4,8 +4,9 @@
 //! taken, unless someone has since found it free in that turn. Each taker looks before it takes, so what is left in
 //! doubt is the moment from a waiter's getting the lock until its function returns.
 
-use crate::builder::{Builder, Helper, Label, Operation, Value};
-use crate::object::Map;
+use crate::builder::{Builder, Label};
+use crate::map::Map;
+use crate::value::{Helper, Operation, Value};
 use oxperf_base::Result;
 
 /// The words of a lock's entry.
@@ -20,23 +21,26 @@ mod entry {
 /// The byte of a spinlock, and of an rwlock, that is set while it is held exclusively.
 const TAKEN: u64 = 0xff;
 
+/// The last taker of each lock that has been asked about.
 pub struct Takers {
     locks: Map,
     zeros: Map,
 }
 
 impl Takers {
+    /// For a machine with so many possible CPUs.
     pub fn new(cpus: usize) -> Result<Self> {
         // The kernel sets some free entries aside for each CPU.
         let room = 4096 + 256 * cpus;
-        Ok(Self { locks: Map::forgetful(1, entry::WORDS, room)?, zeros: Map::array(entry::WORDS, 1)? })
+        Ok(Self { locks: Map::lru_hash(1, entry::WORDS, room)?, zeros: Map::array(entry::WORDS, 1)? })
     }
 
     /// At the entry of a function that takes a lock.
     pub fn write_look(&self, code: &mut Builder, lock: Value) {
         code.with_entry(&self.locks, lock, |code, entry| {
             // In this order, so that a turn that begins meanwhile is not the one that is ended.
-            let (turn, word) = (code.load(entry, entry::TURN), code.read(lock, 0, 4));
+            let turn = code.load(entry, entry::TURN);
+            let word = code.read(lock, 0, 4);
             code.change(word, Operation::And, TAKEN);
             code.when(word.is(0), |code| code.store(entry, entry::ENDED_TURN, turn));
         });
@@ -56,9 +60,11 @@ impl Takers {
     pub fn write_confirm(&self, code: &mut Builder, lock: Value, otherwise: Label) {
         let entry = code.lookup(&self.locks, &[lock]);
         code.jump_if(entry.is(0), otherwise);
-        let (taker, cpu) = (code.load(entry, entry::CPU), code.call(Helper::Cpu, &[]));
+        let taker = code.load(entry, entry::CPU);
+        let cpu = code.call(Helper::Cpu, &[]);
         code.jump_if(taker.is_not(cpu), otherwise);
-        let (turn, ended) = (code.load(entry, entry::TURN), code.load(entry, entry::ENDED_TURN));
+        let turn = code.load(entry, entry::TURN);
+        let ended = code.load(entry, entry::ENDED_TURN);
         code.jump_if(turn.is(ended), otherwise);
     }
 }

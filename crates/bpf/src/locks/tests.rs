@@ -1,66 +1,15 @@
 //! Kernels that no guest has: built from a few types, symbols and words of memory.
 
-use oxperf_format::bytes::Put;
-
 use super::family::Hold;
-use super::plan::Plan;
+use super::plan::AnswerPlan;
 use super::waits::Route;
 use super::*;
-use crate::Kernel;
-use crate::btf::{Btf, kind};
-use crate::kernel::{Memory, Start};
+use crate::kernel::Kernel;
+use crate::simulation::{Structure, Words, btf};
+use oxperf_base::Address;
 
-/// A structure's name, and each member's name, offset and structure (or none for a word).
-type Structure<'a> = (&'a str, &'a [(&'a str, u32, &'a str)]);
-
-fn btf(structures: &[Structure], functions: &str) -> Btf {
-    let (mut types, mut strings) = (Vec::new(), vec![0]);
-    let mut put = |words: &[u32]| words.iter().for_each(|word| _ = types.put_u32(*word));
-    let mut name = |text: &str| (strings.len() as u32, strings.put(text.as_bytes()).put(&[0])).0;
-    put(&[0, u32::from(kind::INT) << 24, 8, 64]);
-    put(&[0, u32::from(kind::PROTOTYPE) << 24, 0]);
-    for (own, members) in structures {
-        put(&[name(own), u32::from(kind::STRUCT) << 24 | members.len() as u32, 16]);
-        for (member, offset, inner) in *members {
-            put(&[
-                name(member),
-                structures.iter().position(|(own, _)| own == inner).map_or(1, |index| index as u32 + 3),
-                8 * offset,
-            ]);
-        }
-    }
-    functions.split_whitespace().for_each(|function| put(&[name(function), u32::from(kind::FUNCTION) << 24, 2]));
-    let mut bytes = Vec::new();
-    bytes
-        .put_u16(0xeb9f)
-        .put_u16(1)
-        .put_u32(24)
-        .put_u32(0)
-        .put_u32(types.len() as u32)
-        .put_u32(types.len() as u32)
-        .put_u32(strings.len() as u32);
-    bytes.put(&types).put(&strings);
-    Btf::parse(bytes).unwrap()
-}
-
-/// Words by address. The task on CPU n is at `0x100 * (n + 1)`.
-struct Words(&'static [(u64, u64)]);
-
-impl Memory for Words {
-    fn follow(&self, start: Start, offsets: &[u32]) -> Option<u64> {
-        let start = match start {
-            Start::Address(address) => address,
-            Start::TaskOn(cpu) => 0x100 * (u64::from(cpu) + 1),
-            Start::Caller => 0x100,
-        };
-        offsets.iter().try_fold(start, |pointer, offset| {
-            Some(self.0.iter().find(|(address, _)| *address == pointer + u64::from(*offset))?.1)
-        })
-    }
-}
-
-fn plan(kernel: &Kernel, name: &str, mode: Mode) -> Result<Plan, String> {
-    Plan::new(Question { name: name.to_owned(), mode, is_about_waiting: false }, kernel)
+fn plan(kernel: &Kernel, name: &str, mode: Mode) -> Result<AnswerPlan, String> {
+    AnswerPlan::new(Question { name: name.to_owned(), mode, is_about_waiting: false }, kernel)
         .map_err(|error| error.to_string())
 }
 
@@ -76,7 +25,7 @@ fn zones_are_found_with_one_node_and_with_gaps_among_many() {
     let words = || Words(&[(0x1020, 0x5000), (0x1030, 0x6000), (0x2018, 0x1000)]);
     for symbols in ["1000 D contig_page_data", "2000 D node_data"] {
         let lock = Lock::named("zone_lock", &Kernel::described(btf(&ZONES, ""), symbols, words())).unwrap();
-        assert_eq!(lock.place, Place::Among(vec![0x5008, 0x6008]));
+        assert_eq!(lock.place, Place::Among(vec![Address(0x5008), Address(0x6008)]));
     }
     let error = Lock::named("zone_lock", &Kernel::described(btf(&ZONES, ""), "", words())).unwrap_err();
     assert!(error.to_string().contains("CONFIG_KALLSYMS_ALL"));
@@ -104,7 +53,10 @@ fn run_queues_are_found_with_and_without_symbols() {
         Words(&[(0x40, 0x8000), (0x48, 0x9000)]),
     );
     for kernel in [by_pointers, by_symbols] {
-        assert_eq!(Lock::named("rq_lock", &kernel).unwrap().place, Place::Among(vec![0x9004, 0xa004]));
+        assert_eq!(
+            Lock::named("rq_lock", &kernel).unwrap().place,
+            Place::Among(vec![Address(0x9004), Address(0xa004)])
+        );
     }
 }
 
@@ -190,11 +142,11 @@ fn a_lock_of_unknown_type_is_never_silently_unheld() {
 fn a_wait_is_seen_from_as_early_as_the_kernel_allows() {
     let routes = |types: &[Structure], functions| {
         let question = Question { name: "rwsem".to_owned(), mode: Mode::Either, is_about_waiting: true };
-        let plan = Plan::new(question, &Kernel::described(btf(types, functions), "", Words(&[])));
-        plan.map(|plan| (plan.waits.iter().map(|(_, route)| *route).collect::<Vec<_>>(), plan.caveats.len()))
+        let plan = AnswerPlan::new(question, &Kernel::described(btf(types, functions), "", Words(&[])));
+        plan.map(|plan| (plan.waits.iter().map(|wait| wait.route).collect::<Vec<_>>(), plan.caveats.len()))
     };
-    let (tracepoints, slow_paths) =
-        ([("trace_event_raw_contention_begin", &[][..])], "rwsem_down_read_slowpath rwsem_down_write_slowpath");
+    let tracepoints = [("trace_event_raw_contention_begin", &[][..])];
+    let slow_paths = "rwsem_down_read_slowpath rwsem_down_write_slowpath";
     assert_eq!(routes(&tracepoints, slow_paths).unwrap(), (vec![Route::SlowPaths, Route::Tracepoints], 0));
     assert_eq!(routes(&tracepoints, "").unwrap(), (vec![Route::LateTracepoints, Route::Tracepoints], 1));
     assert_eq!(routes(&[], slow_paths).unwrap(), (vec![Route::SlowPaths; 2], 0));

@@ -3,11 +3,12 @@
 use super::family::{Family, Hold};
 use super::hooks::{Hooks, write_lock};
 use super::kinds::flag;
-use super::real_time::Interpreter;
-use crate::Kernel;
-use crate::builder::{Builder, Operation, Value};
+use super::real_time::WaitClassifier;
+use crate::builder::Builder;
 use crate::coordination::Copies;
-use crate::object::Hook;
+use crate::kernel::Kernel;
+use crate::program::Hook;
+use crate::value::{Operation, Value};
 use oxperf_base::{Error, Result};
 
 /// Where a wait begins.
@@ -19,6 +20,7 @@ pub enum Onset {
     FirstAttempt,
 }
 
+/// By what a wait is seen.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Route {
     Tracepoints,
@@ -27,7 +29,15 @@ pub enum Route {
     SlowPaths,
 }
 
+/// The waits for one way to hold a lock, and how they are seen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct WatchedWait {
+    pub hold: Hold,
+    pub route: Route,
+}
+
 impl Route {
+    /// The cheapest that sees a wait from its onset, or else the best that this kernel has.
     pub fn choose(kernel: &Kernel, hold: Hold, onset: Onset) -> Result<Self> {
         let has_tracepoints = kernel.has_tracepoint("contention_begin") && !hold.is_grace_period();
         let is_late = onset == Onset::FirstAttempt
@@ -43,7 +53,7 @@ impl Route {
         let hooking = if hold.slow_paths(&kernel.btf).is_empty() {
             let cause = format!(
                 "the waits for {} cannot be seen: this kernel has neither `lock:contention_begin` nor a slow path to hook",
-                hold.family.one()
+                hold.family.with_article()
             );
             Err(Error::new(cause).help("that tracepoint came with Linux 5.19"))
         } else {
@@ -82,12 +92,12 @@ impl Wait {
 pub fn attach(
     hooks: &mut Hooks,
     kernel: &Kernel,
-    waits: &[(Hold, Route)],
+    waits: &[WatchedWait],
     begin: impl Fn(&mut Builder, Wait),
     end: impl Fn(&mut Builder, Value),
 ) -> Result<()> {
-    if waits.iter().any(|(_, route)| *route != Route::SlowPaths) {
-        let interpreter = kernel.is_real_time().then(|| Interpreter::new(kernel)).transpose()?;
+    if waits.iter().any(|wait| wait.route != Route::SlowPaths) {
+        let classifier = if kernel.is_real_time() { Some(WaitClassifier::new(kernel)?) } else { None };
         let on_end = Copies::twins(Hook::Tracepoint(c"contention_end"), |code| {
             let address = code.load(code.context, 0);
             end(code, address);
@@ -95,17 +105,19 @@ pub fn attach(
         hooks.add("lock:contention_end", on_end)?;
         let on_begin = Copies::one(Hook::Tracepoint(c"contention_begin"), |code| {
             let address = code.load(code.context, 0);
-            let (mut lock, mut flags) = (code.variable(address), code.load(code.context, 1));
-            if let Some(interpreter) = &interpreter {
-                interpreter.write(code, lock, flags);
+            let mut lock = code.variable(address);
+            let mut flags = code.load(code.context, 1);
+            if let Some(classifier) = &classifier {
+                classifier.write(code, lock, flags);
                 // The verifier would follow each outcome on its own.
-                (lock, flags) = (code.plain(lock), code.plain(flags));
+                lock = code.plain(lock);
+                flags = code.plain(flags);
             }
             begin(code, Wait { address, lock, flags });
         });
         hooks.add("lock:contention_begin", on_begin)?;
     }
-    for (hold, _) in waits.iter().filter(|(_, route)| *route == Route::SlowPaths) {
+    for WatchedWait { hold, .. } in waits.iter().filter(|wait| wait.route == Route::SlowPaths) {
         for function in hold.slow_paths(&kernel.btf) {
             let on_return = Copies::twins(Hook::Return(&kernel.btf, function), |code| {
                 let address = write_lock(code, *hold);
@@ -118,7 +130,8 @@ pub fn attach(
                     let only_tries = code.read(code.context, 8, 1);
                     code.exit_if(only_tries.is_not(0), 0);
                 }
-                let (lock, flags) = (write_lock(code, *hold), code.variable(hold.flags()));
+                let lock = write_lock(code, *hold);
+                let flags = code.variable(hold.flags());
                 begin(code, Wait { address: lock, lock, flags });
             });
             hooks.add(function, on_entry)?;

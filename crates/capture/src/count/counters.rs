@@ -1,307 +1,194 @@
 //! Plain counters: one kernel event for each place, cgroup and event, kept in one flat array.
 
-use super::affinity::Tour;
-use super::layout::thread_place;
-use super::{Config, Layout, Source};
-use crate::cgroup::Cgroup;
-use crate::open::{open, set_ftrace_filter};
-use crate::sys::{self, Request, Subject};
+use super::affinity::Affinity;
+use super::config::CountConfig;
+use super::layout::{CounterLayout, thread_place};
+use super::opening::CounterOpener;
+use super::reading::{Counter, GroupReader};
+use super::set::CounterSet;
+use crate::open::{Kernel, attach, diagnosis};
 use crate::target::Target;
-use crate::{Notice, Notify, attach, diagnosis};
-use oxperf_base::{Cpu, Error, Result, Tid};
-use oxperf_events::{Catalog, EventSpec};
-use oxperf_format::attr::{AttrFlags, ReadFormat};
-use oxperf_format::bytes::Cursor;
-use oxperf_format::sample::Reading;
+use crate::{Host, Notice, Notify};
+use oxperf_base::{Cpu, Pid, Result};
+use oxperf_events::EventSpec;
+use oxperf_format::attr::AttrFlags;
 use oxperf_format::stat::{Count, Place, Slot};
-use rustix::io::Errno;
-use std::os::fd::{AsFd, OwnedFd};
 
-/// The kernel refuses a group whose read would be longer.
-const LONGEST_READ: usize = 16 << 10;
-
-#[derive(Default)]
-pub(super) struct Counter {
-    pub descriptor: Option<OwnedFd>,
-    /// Known only for members of groups.
-    id: u64,
-    last: Count,
-}
-
-// The table of counts keeps another 24 bytes for each at most.
-const _: () = assert!(size_of::<Counter>() <= 40);
-
+/// Open counters.
 pub struct Counters {
-    pub(super) layout: Layout,
+    kernel: Kernel,
+    pub(super) layout: CounterLayout,
     /// By place, then cgroup, then event.
     counters: Vec<Counter>,
     /// What each event was last told, if anything.
     switches: Vec<Option<bool>>,
     /// The last counts of the counters that have been replaced.
     unread: Vec<(Slot, Count)>,
-    buffer: Box<[u8]>,
+    reader: GroupReader,
     has_warned: bool,
 }
 
-struct Opener<'a> {
-    layout: &'a Layout,
-    catalog: &'a Catalog,
-    /// Of each cgroup of the layout, and of each event that has its own.
-    cgroup_folders: Vec<Option<OwnedFd>>,
-    event_folders: Vec<Option<OwnedFd>>,
+/// Gives the places, which for processes are the threads that did not inherit the counters, and their counters.
+fn open_everywhere(layout: &CounterLayout, config: &CountConfig, host: &Host) -> Result<(Vec<Place>, Vec<Counter>)> {
+    let opener = CounterOpener::new(layout, host)?;
+    let counters_of_place = layout.cgroup_count() * layout.events.len();
+    let mut places = Vec::new();
+    let mut counters = Vec::with_capacity(layout.places.len() * counters_of_place);
+    let mut remaining = layout.places.clone();
+    if let Target::Processes(pids) = &config.target
+        && config.inherits
+    {
+        let threads = attach::to_processes(host, pids, |tid| {
+            let place = thread_place(host.machine(), tid);
+            let mut opened = Vec::new();
+            opener.open_at(&place, &mut opened)?;
+            Ok(Some((place, opened)))
+        })?;
+        for (place, mut opened) in threads {
+            places.push(place);
+            counters.append(&mut opened);
+        }
+        remaining.retain(|place| matches!(place, Place::Cpu(_)));
+    }
+    let affinity = Affinity::new(counters_of_place);
+    for place in remaining {
+        affinity.move_to(&place);
+        opener.open_at(&place, &mut counters)?;
+        places.push(place);
+    }
+    Ok((places, counters))
 }
 
-impl<'a> Opener<'a> {
-    /// A cgroup that has been removed since the layout was planned gets no counters.
-    fn new(layout: &'a Layout, catalog: &'a Catalog) -> Result<Self> {
-        let mut opener = Self { layout, catalog, cgroup_folders: Vec::new(), event_folders: Vec::new() };
-        let Some(hierarchy) = &layout.hierarchy else { return Ok(opener) };
-        let folder = |cgroup: &Cgroup| match hierarchy.open(cgroup) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-            outcome => outcome
-                .map(Some)
-                .map_err(|error| Error::io(format_args!("cannot open the cgroup {}", cgroup.name), error)),
-        };
-        opener.cgroup_folders = layout.cgroups.iter().map(folder).collect::<Result<_>>()?;
-        for spec in &layout.events {
-            let own = spec.cgroup.as_ref().map(|name| folder(&hierarchy.named(name)?)).transpose()?;
-            opener.event_folders.push(own.flatten());
-        }
-        Ok(opener)
-    }
-
-    /// Appends the counters of one place. Those of a thread that has exited stay closed.
-    fn open_at(&self, place: &Place, counters: &mut Vec<Counter>) -> Result<()> {
-        let events = &self.layout.events;
-        for cgroup in 0..self.layout.cgroup_count() {
-            let start = counters.len();
-            counters.resize_with(start + events.len(), Counter::default);
-            let row = &mut counters[start..];
-            if self.cgroup_folders.get(cgroup).is_some_and(Option::is_none) {
-                continue;
-            }
-            for group in self.layout.groups_at(place) {
-                for event in group.iter().copied() {
-                    let folder =
-                        self.cgroup_folders.get(cgroup).or(self.event_folders.get(event)).and_then(Option::as_ref);
-                    if folder.is_none() && events[event].cgroup.is_some() {
-                        break;
-                    }
-                    let (subject, cpu) = match place {
-                        Place::Cpu(cpu) => {
-                            (folder.map_or(Subject::Everyone, |folder| Subject::Cgroup(folder.as_fd())), Some(cpu.0))
-                        }
-                        Place::Thread { tid: Tid(tid), .. } => (Subject::Thread(*tid), None),
-                    };
-                    let descriptor =
-                        match open(&events[event], subject, cpu, row[group[0]].descriptor.as_ref().map(AsFd::as_fd)) {
-                            Ok(descriptor) => descriptor,
-                            Err(Errno::SRCH) => break,
-                            Err(error) => {
-                                return Err(diagnosis::refusal("count", &events[event], error, subject, self.catalog));
-                            }
-                        };
-                    set_ftrace_filter(&events[event], &descriptor)?;
-                    let has_id = events[event].attr.read_format.contains(ReadFormat::ID);
-                    row[event].id = if has_id { sys::event_id(descriptor.as_fd()).unwrap_or(0) } else { 0 };
-                    row[event].descriptor = Some(descriptor);
+/// Calls `each` with every open group, CPU by CPU: its leader's slot, its events, and the counters of its row.
+fn visit_groups(
+    layout: &CounterLayout,
+    counters: &mut [Counter],
+    mut each: impl FnMut(Slot, &[usize], &mut [Counter]),
+) {
+    let affinity = Affinity::new(layout.groups.len() * layout.cgroup_count());
+    let mut rows = counters.chunks_mut(layout.events.len().max(1));
+    for (place_index, place) in layout.places.iter().enumerate() {
+        affinity.move_to(place);
+        for (cgroup, row) in (0..layout.cgroup_count()).zip(&mut rows) {
+            for group in &layout.groups {
+                if row[group[0]].descriptor.is_some() {
+                    each(Slot { place: place_index, cgroup, event: group[0] }, group, row);
                 }
             }
         }
-        Ok(())
     }
 }
 
 impl Counters {
-    /// Whole groups are open before anything can fork with a part of one.
-    pub fn open(config: &Config, catalog: &Catalog, workload: Option<u32>, notify: Notify) -> Result<Self> {
-        let mut layout = Layout::plan(config, catalog, workload)?;
+    /// Whole groups are open before anything can fork with a part of one. `workload` is a command that is still held.
+    pub fn open(config: &CountConfig, host: &Host, workload: Option<Pid>, notify: Notify) -> Result<Self> {
+        let mut layout = CounterLayout::plan(config, host.machine(), workload)?;
         if config.cgroups.is_some() && !config.is_controlled {
             layout.group_software_events();
         }
-        Self::open_layout(layout, config, catalog, notify)
+        Self::open_layout(layout, config, host, notify)
     }
 
-    pub(super) fn open_layout(mut layout: Layout, config: &Config, catalog: &Catalog, notify: Notify) -> Result<Self> {
-        let _held = layout.negotiate(config, catalog, notify)?;
+    pub(super) fn open_layout(
+        mut layout: CounterLayout,
+        config: &CountConfig,
+        host: &Host,
+        notify: Notify,
+    ) -> Result<Self> {
+        let _held = layout.settle(config, host, notify)?;
         let alternative = if layout.cgroups.len() > 1 {
             "add `--bpf-counters`, which needs one set of events for all cgroups; or "
         } else {
             ""
         };
-        diagnosis::check_descriptors(
-            layout.events_for_each_cgroup() * layout.cgroup_count() + layout.cgroups.len(),
-            alternative,
-        )?;
-        let opener = Opener::new(&layout, catalog)?;
-        let row_length = layout.cgroup_count() * layout.events.len();
-        let (mut counters, mut places) = (Vec::with_capacity(layout.places.len() * row_length), layout.places.clone());
-        let mut done = 0;
-        if let (Target::Processes(pids), true) = (&config.target, config.inherits) {
-            let opened = attach::to_processes(pids, &catalog.machine.online_cpus(), |tid| {
-                let (place, mut row) = (thread_place(tid), Vec::new());
-                opener.open_at(&place, &mut row).map(|()| Some((place, row)))
-            })?;
-            let (threads, rows): (Vec<Place>, Vec<Vec<Counter>>) = opened.into_iter().map(|(_, opened)| opened).unzip();
-            counters.extend(rows.into_iter().flatten());
-            done = threads.len();
-            places =
-                threads.into_iter().chain(places.into_iter().filter(|place| matches!(place, Place::Cpu(_)))).collect();
-        }
-        let tour = Tour::new(row_length);
-        for place in &places[done..] {
-            if let Place::Cpu(cpu) = place {
-                tour.visit((*cpu).0);
-            }
-            opener.open_at(place, &mut counters)?;
-        }
+        let descriptors = layout.events_for_each_cgroup() * layout.cgroup_count() + layout.cgroups.len();
+        diagnosis::check_descriptors(descriptors, alternative)?;
+        let (places, counters) = open_everywhere(&layout, config, host)?;
         layout.places = places;
         Ok(Self {
+            kernel: host.kernel.clone(),
             switches: vec![None; layout.events.len()],
             layout,
             counters,
             unread: Vec::new(),
-            buffer: vec![0; LONGEST_READ].into(),
+            reader: GroupReader::new(&host.kernel),
             has_warned: false,
         })
     }
 
-    /// Calls `each` with every open group, CPU by CPU: its leader's slot, its events, and the counters of its row.
-    fn for_each_group(layout: &Layout, counters: &mut [Counter], mut each: impl FnMut(Slot, &[usize], &mut [Counter])) {
-        let tour = Tour::new(layout.groups.len() * layout.cgroup_count());
-        let mut rows = counters.chunks_mut(layout.events.len().max(1));
-        for (place_index, place) in layout.places.iter().enumerate() {
-            if let Place::Cpu(cpu) = place {
-                tour.visit((*cpu).0);
-            }
-            for (cgroup, row) in (0..layout.cgroup_count()).zip(&mut rows) {
-                for group in &layout.groups {
-                    if row[group[0]].descriptor.is_some() {
-                        each(Slot { place: place_index, cgroup, event: group[0] }, group, row);
-                    }
-                }
-            }
-        }
-    }
-
     /// The counters of a place, by cgroup and event.
-    pub(super) fn row_of(&self, place: usize) -> &[Counter] {
+    pub(super) fn of_place(&self, place: usize) -> &[Counter] {
         let length = self.layout.cgroup_count() * self.layout.events.len();
         &self.counters[place * length..][..length]
     }
 
     /// Gives a CPU new counters, which are off, and gives its place.
-    pub(super) fn replace_on_cpu(&mut self, cpu: u32, catalog: &Catalog) -> Result<usize> {
-        let (place, mut new) = (Place::Cpu(Cpu(cpu)), Vec::new());
-        Opener::new(&self.layout, catalog)?.open_at(&place, &mut new)?;
-        let Some(index) = self.layout.places.iter().position(|own| *own == place) else {
-            self.layout.places.push(place);
+    pub(super) fn replace_on_cpu(&mut self, host: &Host, cpu: Cpu) -> Result<usize> {
+        let mut new = Vec::new();
+        CounterOpener::new(&self.layout, host)?.open_at(&Place::Cpu(cpu), &mut new)?;
+        let Some(place) = self.layout.places.iter().position(|place| *place == Place::Cpu(cpu)) else {
+            self.layout.places.push(Place::Cpu(cpu));
             self.counters.append(&mut new);
             return Ok(self.layout.places.len() - 1);
         };
         let events = self.layout.events.len();
-        let old = &mut self.counters[index * new.len()..][..new.len()];
+        let old = &mut self.counters[place * new.len()..][..new.len()];
         for (cgroup, (old, new)) in old.chunks_mut(events).zip(new.chunks_mut(events)).enumerate() {
             // What counts for a whole socket was moved to another CPU by the kernel, and has gone on.
             for group in self.layout.groups.iter().filter(|group| !self.layout.events[group[0]].is_uncore) {
-                let keep = |event, count| self.unread.push((Slot { place: index, cgroup, event }, count));
-                _ = read_group(&self.layout, group, old, &mut self.buffer, keep);
+                let keep = |event, count| self.unread.push((Slot { place, cgroup, event }, count));
+                _ = self.reader.read(&self.layout, group, old, keep);
                 for event in group {
                     std::mem::swap(&mut old[*event], &mut new[*event]);
                 }
             }
         }
-        Ok(index)
+        Ok(place)
     }
 
-    /// Tells the counters of a place what their events were last told.
+    /// Turns on the new counters of a place, as far as their events are on.
     pub(super) fn catch_up(&self, place: usize) {
-        for row in self.row_of(place).chunks(self.layout.events.len().max(1)) {
+        for row in self.of_place(place).chunks(self.layout.events.len().max(1)) {
             for leader in self.layout.groups.iter().map(|group| group[0]) {
                 if let (Some(descriptor), Some(true)) = (&row[leader].descriptor, self.switches[leader]) {
-                    _ = sys::event_ioctl(descriptor.as_fd(), Request::Enable);
+                    self.kernel.switch(descriptor, true);
                 }
             }
         }
     }
 
-    pub(super) fn switch_where(&mut self, on: bool, is_chosen: impl Fn(&EventSpec) -> bool) {
-        let told = self.switches.iter_mut().zip(&self.layout.events).filter(|(_, spec)| is_chosen(spec));
-        told.for_each(|(switch, _)| *switch = Some(on));
+    fn switch_where(&mut self, on: bool, is_chosen: impl Fn(&EventSpec) -> bool) {
+        for (switch, spec) in self.switches.iter_mut().zip(&self.layout.events) {
+            if is_chosen(spec) {
+                *switch = Some(on);
+            }
+        }
         self.send_switches(is_chosen);
     }
 
     fn send_switches(&mut self, is_chosen: impl Fn(&EventSpec) -> bool) {
-        Self::for_each_group(&self.layout, &mut self.counters, |leader, _, row| {
-            if let Some((descriptor, on)) = row[leader.event].descriptor.as_ref().zip(self.switches[leader.event])
+        visit_groups(&self.layout, &mut self.counters, |leader, _, row| {
+            if let (Some(descriptor), Some(on)) = (&row[leader.event].descriptor, self.switches[leader.event])
                 && is_chosen(&self.layout.events[leader.event])
             {
-                _ = sys::event_ioctl(descriptor.as_fd(), if on { Request::Enable } else { Request::Disable });
+                self.kernel.switch(descriptor, on);
             }
         });
     }
-}
 
-/// A child that is forking or exiting has, for a moment, only a part of the group, and the kernel says ECHILD.
-fn read_patiently(mut read: impl FnMut() -> Result<usize, Errno>) -> Result<usize, Errno> {
-    const MOST_TRIES: u64 = 200;
-    for tries in 1..MOST_TRIES {
-        match read() {
-            Err(Errno::CHILD | Errno::INTR) => std::thread::sleep(std::time::Duration::from_micros(10 * tries)),
-            outcome => return outcome,
-        }
+    fn leaders(&self) -> impl Iterator<Item = &EventSpec> {
+        self.layout.groups.iter().map(|group| &self.layout.events[group[0]])
     }
-    read()
 }
 
-/// Hands out a group's values by id, as differences from the last read. Gives how many there were.
-fn distribute(
-    bytes: &[u8],
-    format: ReadFormat,
-    group: &[usize],
-    row: &mut [Counter],
-    mut each: impl FnMut(usize, Count),
-) -> usize {
-    // A pinned event that found no place on the PMU reads as nothing.
-    let Some(reading) = Reading::parse(format, &mut Cursor::new(bytes)) else { return 0 };
-    for value in reading.values() {
-        if let Some(event) = group.iter().copied().find(|event| row[*event].id == value.id) {
-            let count = Count { value: value.value, enabled: reading.enabled, running: reading.running };
-            each(event, count.since(std::mem::replace(&mut row[event].last, count)));
-        }
-    }
-    reading.values().count()
-}
-
-/// Reads a group through its leader. When a CPU goes offline the kernel dissolves its groups, and then the members are
-/// read one by one.
-fn read_group(
-    layout: &Layout,
-    group: &[usize],
-    row: &mut [Counter],
-    buffer: &mut [u8],
-    mut each: impl FnMut(usize, Count),
-) -> Result<(), Errno> {
-    for (position, event) in group.iter().enumerate() {
-        let Some(descriptor) = &row[*event].descriptor else { continue };
-        let length = read_patiently(|| rustix::io::read(descriptor, &mut *buffer))?;
-        let values = distribute(&buffer[..length], layout.events[*event].attr.read_format, group, row, &mut each);
-        if position == 0 && (values == 0 || values == group.len()) {
-            break;
-        }
-    }
-    Ok(())
-}
-
-impl Source for Counters {
-    fn layout(&self) -> &Layout {
+impl CounterSet for Counters {
+    fn layout(&self) -> &CounterLayout {
         &self.layout
     }
 
     fn start(&mut self) -> Result<()> {
         self.switch_where(true, |spec| !spec.attr.has(AttrFlags::ENABLE_ON_EXEC));
-        let Layout { groups, events, .. } = &self.layout;
-        if groups.iter().any(|group| !events[group[0]].attr.has(AttrFlags::DISABLED)) {
+        if self.leaders().any(|leader| !leader.attr.has(AttrFlags::DISABLED)) {
             // They have counted since they were opened, which is not part of the run.
             self.read(&mut |_, _| {}, &mut |_| {})?;
             self.has_warned = false;
@@ -315,20 +202,21 @@ impl Source for Counters {
 
     fn switch(&mut self, on: bool, event: Option<&str>) -> Result<bool> {
         self.switch_where(on, |spec| event.is_none_or(|name| name == spec.name));
-        Ok(event.is_none_or(|name| self.layout.groups.iter().any(|group| self.layout.events[group[0]].name == name)))
+        Ok(event.is_none_or(|name| self.leaders().any(|leader| leader.name == name)))
     }
 
     fn read(&mut self, each: &mut dyn FnMut(Slot, Count), notify: Notify) -> Result<()> {
         for (slot, count) in self.unread.drain(..) {
             each(slot, count);
         }
-        Self::for_each_group(&self.layout, &mut self.counters, |leader, group, row| {
+        visit_groups(&self.layout, &mut self.counters, |leader, group, row| {
             let pass_on = |event, count| each(Slot { event, ..leader }, count);
-            if let Err(error) = read_group(&self.layout, group, row, &mut self.buffer, pass_on)
-                && !std::mem::replace(&mut self.has_warned, true)
+            if let Err(error) = self.reader.read(&self.layout, group, row, pass_on)
+                && !self.has_warned
             {
+                self.has_warned = true;
                 let name = &self.layout.events[leader.event].name;
-                notify(Notice::Warning(format!(
+                notify(Notice::warning(format!(
                     "cannot read `{name}`, so its counts are incomplete until it can be: {error}"
                 )));
             }
@@ -336,8 +224,8 @@ impl Source for Counters {
         Ok(())
     }
 
-    fn open_on_cpu(&mut self, cpu: u32, catalog: &Catalog) -> Result<()> {
-        let place = self.replace_on_cpu(cpu, catalog)?;
+    fn open_on_cpu(&mut self, host: &Host, cpu: Cpu) -> Result<()> {
+        let place = self.replace_on_cpu(host, cpu)?;
         self.catch_up(place);
         Ok(())
     }
@@ -346,39 +234,10 @@ impl Source for Counters {
 impl Drop for Counters {
     /// Closing too is cheaper on an event's own CPU. Members go first, or each would become a group of its own.
     fn drop(&mut self) {
-        Self::for_each_group(&self.layout, &mut self.counters, |_, group, row| {
-            group.iter().rev().for_each(|event| row[*event].descriptor = None)
+        visit_groups(&self.layout, &mut self.counters, |_, group, row| {
+            for event in group.iter().rev() {
+                row[*event].descriptor = None;
+            }
         });
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use oxperf_format::bytes::Put;
-
-    #[test]
-    fn a_multiplexed_group_is_handed_out_by_id_and_scaled_by_interval() {
-        let format =
-            ReadFormat::GROUP | ReadFormat::ID | ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
-        let mut row = [7, 9].map(|id| Counter { id, ..Counter::default() });
-        let mut read = |words: &[u64]| {
-            let mut scaled = [None; 2];
-            distribute(Vec::new().put_words(words), format, &[0, 1], &mut row, |event, count| {
-                scaled[event] = Some(count.scaled())
-            });
-            scaled
-        };
-        assert_eq!(read(&[2, 100, 100, 50, 9, 10, 7]), [Some(10), Some(50)]);
-        assert_eq!(read(&[2, 200, 125, 60, 9, 13, 7]), [Some(12), Some(40)]);
-        assert_eq!(read(&[2, 300, 125, 60, 9, 13, 7]), [Some(0), Some(0)]);
-        assert_eq!(read(&[]), [None, None]);
-    }
-
-    #[test]
-    fn echild_is_retried_but_not_for_ever() {
-        let mut outcomes = [Err(Errno::CHILD), Err(Errno::CHILD), Ok(8)].into_iter();
-        assert_eq!(read_patiently(|| outcomes.next().unwrap()), Ok(8));
-        assert_eq!(read_patiently(|| Err(Errno::CHILD)), Err(Errno::CHILD));
     }
 }

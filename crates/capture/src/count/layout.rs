@@ -1,23 +1,27 @@
 //! Which counters a run has: its events as the kernel accepts them, its places and its cgroups.
 
-use super::Config;
+use super::config::CountConfig;
 use crate::cgroup::{Cgroup, Hierarchy};
-use crate::open::{is_unsupported, negotiate};
-use crate::sys::Subject;
-use crate::target::{Target, comm_of, threads_of};
-use crate::{Notice, Notify, diagnosis};
-use oxperf_base::{Result, Tid};
-use oxperf_events::{Catalog, EventGroup, EventSpec};
+use crate::open::groups::{self, Membership, Policy, Remedy, TrialSite};
+use crate::open::{self, diagnosis};
+use crate::target::Target;
+use crate::{Host, Notice, Notify, tasks};
+use oxperf_base::{Cpu, Diagnostic, Machine, Pid, Result, Tid};
+use oxperf_events::EventSpec;
 use oxperf_format::attr::{AttrFlags, ReadFormat, pmu_type};
 use oxperf_format::stat::Place;
 use rustix::io::Errno;
-use std::os::fd::{AsFd, OwnedFd};
+use std::collections::BTreeSet;
+use std::os::fd::OwnedFd;
 
+/// What the indices of a slot stand for.
 #[derive(Clone, Debug)]
-pub struct Layout {
+pub struct CounterLayout {
     /// In the order in which they were asked for.
     pub events: Vec<EventSpec>,
+    /// By event: whether this machine can count it.
     pub is_supported: Vec<bool>,
+    /// The CPUs and threads that have counters.
     pub places: Vec<Place>,
     /// Empty unless every event is counted for each of them.
     pub cgroups: Vec<Cgroup>,
@@ -27,80 +31,78 @@ pub struct Layout {
     is_cpu_target: bool,
 }
 
-pub(super) fn thread_place(tid: u32) -> Place {
-    Place::Thread { tid: Tid(tid), name: comm_of(tid).unwrap_or_default() }
+pub(super) fn thread_place(machine: &Machine, tid: Tid) -> Place {
+    Place::Thread { tid, name: tasks::name_of(machine, tid).unwrap_or_default() }
 }
 
-impl Layout {
-    /// Opens nothing.
-    pub fn plan(config: &Config, catalog: &Catalog, workload: Option<u32>) -> Result<Self> {
-        config.target.check()?;
-        let events: Vec<EventSpec> = config.groups.iter().flat_map(|group| group.members.clone()).collect();
-        let mut indices = 0..;
-        let in_kernel = |group: &EventGroup| {
-            group
-                .members
-                .iter()
-                .zip(&mut indices)
-                .filter(|(spec, _)| spec.tool().is_none())
-                .map(|(_, index)| index)
-                .collect()
-        };
-        let groups = config.groups.iter().map(in_kernel).filter(|group: &Vec<usize>| !group.is_empty()).collect();
-        let mut places: Vec<Place> = match &config.target {
-            Target::Workload | Target::CallingThread => vec![thread_place(workload.unwrap_or(0))],
-            Target::Processes(pids) => pids.iter().flat_map(|pid| threads_of(*pid)).map(thread_place).collect(),
-            Target::Threads(tids) => tids.iter().copied().map(thread_place).collect(),
-            Target::Cpus(cpus) => catalog
-                .machine
-                .online_cpus()
-                .into_iter()
-                .filter(|cpu| cpus.contains(cpu))
-                .map(|cpu| Place::Cpu(oxperf_base::Cpu(cpu)))
-                .collect(),
-        };
-        // What counts for a whole socket does so on one of its CPUs, whatever the target.
-        let uncore_cpus = events
-            .iter()
-            .filter(|spec| spec.is_uncore && !config.target.is_cpus())
-            .flat_map(|spec| spec.cpus.iter().flatten());
-        places.extend(
-            uncore_cpus
-                .copied()
-                .collect::<std::collections::BTreeSet<u32>>()
-                .into_iter()
-                .map(|cpu| Place::Cpu(oxperf_base::Cpu(cpu))),
-        );
+/// Without the tool events, which are not the kernel's.
+fn kernel_groups(config: &CountConfig) -> Vec<Vec<usize>> {
+    let mut groups = Vec::new();
+    let mut first = 0;
+    for group in &config.groups {
+        let members = (first..).zip(&group.members);
+        let in_kernel: Vec<usize> = members.filter(|(_, spec)| spec.tool().is_none()).map(|(event, _)| event).collect();
+        if !in_kernel.is_empty() {
+            groups.push(in_kernel);
+        }
+        first += group.members.len();
+    }
+    groups
+}
+
+fn places_of(config: &CountConfig, machine: &Machine, workload: Option<Pid>) -> Vec<Place> {
+    if let Target::Cpus(cpus) = &config.target {
+        return machine.online_cpus().into_iter().filter(|cpu| cpus.contains(cpu)).map(Place::Cpu).collect();
+    }
+    let threads = config.target.threads(machine, workload).into_iter().map(|tid| thread_place(machine, tid));
+    // What counts for a whole socket does so on one of its CPUs, whatever the target.
+    let uncore_cpus: BTreeSet<Cpu> =
+        config.specs().filter(|spec| spec.is_uncore).flat_map(|spec| spec.cpus.iter().flatten().copied()).collect();
+    threads.chain(uncore_cpus.into_iter().map(Place::Cpu)).collect()
+}
+
+fn counts_at(spec: &EventSpec, place: &Place, is_cpu_target: bool) -> bool {
+    match place {
+        Place::Cpu(cpu) => (is_cpu_target || spec.is_uncore) && spec.counts_on(*cpu),
+        Place::Thread { .. } => !spec.is_uncore,
+    }
+}
+
+impl CounterLayout {
+    /// Opens nothing. `workload` is the command's process.
+    pub fn plan(config: &CountConfig, machine: &Machine, workload: Option<Pid>) -> Result<Self> {
+        config.target.check(machine)?;
+        let events: Vec<EventSpec> = config.specs().cloned().collect();
         let needs_hierarchy = config.cgroups.is_some() || events.iter().any(|spec| spec.cgroup.is_some());
-        let hierarchy = needs_hierarchy.then(|| Hierarchy::find(&catalog.machine)).transpose()?;
-        let cgroups = config
-            .cgroups
-            .as_ref()
-            .zip(hierarchy.as_ref())
-            .map(|(selector, hierarchy)| selector.expand(hierarchy))
-            .transpose()?;
+        let hierarchy = if needs_hierarchy { Some(Hierarchy::find(machine)?) } else { None };
+        let cgroups = match (&config.cgroups, &hierarchy) {
+            (Some(selector), Some(hierarchy)) => selector.expand(hierarchy)?,
+            _ => Vec::new(),
+        };
         Ok(Self {
             is_supported: vec![true; events.len()],
             events,
-            places,
-            cgroups: cgroups.unwrap_or_default(),
-            groups,
+            places: places_of(config, machine, workload),
+            cgroups,
+            groups: kernel_groups(config),
             hierarchy,
             is_cpu_target: config.target.is_cpus(),
         })
     }
 
+    /// How many rows of counters each place has.
     pub fn cgroup_count(&self) -> usize {
         self.cgroups.len().max(1)
     }
 
+    /// How many of its events are the kernel's.
+    pub fn kernel_event_count(&self) -> usize {
+        self.groups.iter().map(Vec::len).sum()
+    }
+
     /// Whether an event has a counter at a place.
     pub fn applies(&self, event: usize, place: &Place) -> bool {
-        let spec = &self.events[event];
-        match place {
-            Place::Cpu(cpu) => (self.is_cpu_target || spec.is_uncore) && spec.counts_on((*cpu).0),
-            Place::Thread { .. } => !spec.is_uncore,
-        }
+        counts_at(&self.events[event], place, self.is_cpu_target)
     }
 
     pub(super) fn groups_at<'a>(&'a self, place: &'a Place) -> impl Iterator<Item = &'a [usize]> {
@@ -114,7 +116,7 @@ impl Layout {
 
     /// Whether the kernel is left out although the user had not asked for that.
     pub fn lacks_kernel(&self) -> bool {
-        self.events.iter().any(crate::open::lost_kernel)
+        self.events.iter().any(open::lacks_kernel)
     }
 
     /// Makes one group of the lone software events. They never wait for a counter, so that changes no count, and one
@@ -127,86 +129,137 @@ impl Layout {
                 && spec.cpus.is_none()
                 && spec.cgroup.is_none()
         };
-        let lone: Vec<usize> = self
-            .groups
-            .extract_if(.., |group| matches!(group[..], [event] if is_plain(&self.events[event])))
-            .flatten()
-            .collect();
-        // Should a kernel refuse the group, they are counted apart after all.
-        lone.iter().for_each(|event| self.events[*event].is_weak = true);
+        let is_lone = |group: &mut Vec<usize>| matches!(group[..], [event] if is_plain(&self.events[event]));
+        let lone: Vec<usize> = self.groups.extract_if(.., is_lone).flatten().collect();
+        for event in &lone {
+            // Should a kernel refuse the group, they are counted apart after all.
+            self.events[*event].is_weak = true;
+        }
         self.groups.extend(lone.chunks(LARGEST).map(<[usize]>::to_vec));
     }
 
-    /// Settles each event's attribute by trying it, breaks up weak groups that do not fit, and leaves out what this
-    /// machine cannot count. Gives a descriptor to hold until the real ones are open: opening the first event of a
-    /// machine takes milliseconds.
-    pub(super) fn negotiate(&mut self, config: &Config, catalog: &Catalog, notify: Notify) -> Result<Option<OwnedFd>> {
-        let (mut pending, mut held, mut reasons) = (std::mem::take(&mut self.groups), None, Vec::new());
-        pending.reverse();
-        'groups: while let Some(group) = pending.pop() {
-            let (subject, cpu) =
-                match self.places.iter().find(|place| group.iter().all(|event| self.applies(*event, place))) {
-                    Some(Place::Cpu(cpu)) => (Subject::Everyone, Some(cpu.0)),
-                    Some(Place::Thread { .. }) => (Subject::Thread(0), None),
-                    None => continue,
-                };
-            let (mut accepted, mut opened) = (Vec::new(), Vec::<OwnedFd>::new());
-            for event in group.iter().copied() {
-                let (spec, is_leader) = (&mut self.events[event], opened.is_empty());
-                // A member must be readable on its own: see `Counters::read`.
-                let grouping = match group.len() {
-                    1 => ReadFormat::empty(),
-                    _ if is_leader => ReadFormat::ID | ReadFormat::GROUP,
-                    _ => ReadFormat::ID,
-                };
-                spec.attr.read_format = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING | grouping;
-                spec.attr.set(AttrFlags::INHERIT, spec.inherits.unwrap_or(config.inherits) && cpu.is_none());
-                // Enabling later could miss a thread that is just being born.
-                let counts_at_once =
-                    cpu.is_none() && config.target.is_running_tasks() && !config.schedule.starts_disabled;
-                spec.attr.set(AttrFlags::DISABLED, is_leader && !counts_at_once);
-                spec.attr.set(
-                    AttrFlags::ENABLE_ON_EXEC,
-                    is_leader && cpu.is_none() && config.target == Target::Workload && !config.schedule.starts_disabled,
-                );
-                match negotiate(spec, subject, cpu, opened.first().map(AsFd::as_fd)) {
-                    Ok(descriptor) => {
-                        opened.push(descriptor);
-                        accepted.push(event);
-                    }
-                    Err(Errno::INVAL | Errno::BADF) if !is_leader && spec.is_weak => {
-                        notify(Notice::Detail(format!(
-                            "the weak group with `{}` does not fit, so its events are counted apart",
-                            spec.name
-                        )));
-                        pending.extend(group.iter().rev().map(|event| vec![*event]));
-                        continue 'groups;
-                    }
-                    Err(error) if is_unsupported(error) && spec.probe.is_none() => {
-                        self.is_supported[event] = false;
-                        let is_hardware =
-                            matches!(spec.attr.pmu_type, pmu_type::HARDWARE | pmu_type::HW_CACHE | pmu_type::RAW);
-                        reasons.push(match error {
-                            _ if is_hardware && !catalog.has_hardware_counters() => {
-                                diagnosis::no_counters(&catalog.machine)
-                            }
-                            Errno::INVAL if !is_leader => format!(
-                                "`{}` does not fit into its group; `{{...}}:W` counts such events apart",
-                                spec.name
-                            ),
-                            _ => diagnosis::refusal("count", spec, error, subject, catalog).to_string(),
-                        });
-                    }
-                    Err(error) => return Err(diagnosis::refusal("count", spec, error, subject, catalog)),
-                }
-            }
-            held = held.or(opened.pop().filter(|_| {
-                accepted.last().is_some_and(|event| self.events[*event].attr.pmu_type == pmu_type::SOFTWARE)
-            }));
-            self.groups.extend(Some(accepted).filter(|accepted| !accepted.is_empty()));
+    /// Settles each event's attribute by trying it, and leaves out what this machine cannot count. Gives a descriptor
+    /// to hold until the real ones are open.
+    pub(super) fn settle(&mut self, config: &CountConfig, host: &Host, notify: Notify) -> Result<Option<OwnedFd>> {
+        let mut policy = CountingPolicy { config, host, places: &self.places, reasons: Vec::new() };
+        let settled = groups::settle(&host.kernel, &mut self.events, std::mem::take(&mut self.groups), &mut policy)?;
+        policy.reasons.dedup();
+        for reason in policy.reasons {
+            notify(Notice::Unsupported(reason));
         }
-        reasons.dedup();
-        reasons.into_iter().for_each(|reason| notify(Notice::Unsupported(reason)));
-        Ok(held)
+        for event in settled.left_out {
+            self.is_supported[event] = false;
+        }
+        self.groups = settled.groups;
+        Ok(settled.held)
+    }
+}
+
+struct CountingPolicy<'a> {
+    config: &'a CountConfig,
+    host: &'a Host,
+    places: &'a [Place],
+    /// Why events were left out.
+    reasons: Vec<Diagnostic>,
+}
+
+impl Policy for CountingPolicy<'_> {
+    fn site(&mut self, events: &[EventSpec], group: &[usize]) -> Option<TrialSite> {
+        let is_cpu_target = self.config.target.is_cpus();
+        let has_all = |place: &&Place| group.iter().all(|event| counts_at(&events[*event], place, is_cpu_target));
+        Some(match self.places.iter().find(has_all)? {
+            Place::Cpu(cpu) => TrialSite { is_of_tasks: false, cpu: Some(*cpu) },
+            Place::Thread { .. } => TrialSite { is_of_tasks: true, cpu: None },
+        })
+    }
+
+    fn prepare(&self, spec: &mut EventSpec, Membership { is_leader, is_alone, site }: Membership) {
+        let CountConfig { target, schedule, inherits, .. } = self.config;
+        let attr = &mut spec.attr;
+        attr.read_format = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
+        // A member must be readable on its own, for when the kernel dissolves its group.
+        attr.read_format.set(ReadFormat::ID, !is_alone);
+        attr.read_format.set(ReadFormat::GROUP, !is_alone && is_leader);
+        attr.set(AttrFlags::INHERIT, site.is_of_tasks && spec.inherits.unwrap_or(*inherits));
+        let starts_with_tasks = site.is_of_tasks && !schedule.starts_disabled;
+        // Enabling later could miss a thread that is just being born.
+        let counts_at_once = starts_with_tasks && target.is_running_tasks();
+        attr.set(AttrFlags::DISABLED, is_leader && !counts_at_once);
+        attr.set(AttrFlags::ENABLE_ON_EXEC, is_leader && starts_with_tasks && *target == Target::Workload);
+    }
+
+    fn break_up(&mut self, events: &mut [EventSpec], _group: &[usize], member: usize) {
+        log::debug!("the weak group with `{}` does not fit, so its events are counted apart", events[member].name);
+    }
+
+    fn remedy(&mut self, spec: &mut EventSpec, membership: Membership, error: Errno) -> Result<Remedy> {
+        let refusal = || diagnosis::refusal(self.host, "count", spec, membership.scope(), error);
+        if !open::is_unsupported(error) || spec.probe.is_some() {
+            return Err(refusal());
+        }
+        let reason = if diagnosis::is_hardware(&spec.attr) && !self.host.catalog.has_hardware_counters() {
+            Diagnostic::without_help(diagnosis::no_counters(self.host.machine()))
+        } else if error == Errno::INVAL && !membership.is_leader {
+            let name = &spec.name;
+            Diagnostic::without_help(format!(
+                "`{name}` does not fit into its group; `{{...}}:W` counts such events apart"
+            ))
+        } else {
+            refusal().diagnostic().clone()
+        };
+        self.reasons.push(reason);
+        Ok(Remedy::LeaveOut)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::open::OpenRequest;
+    use crate::open::simulated::Simulation;
+    use oxperf_format::attr::software;
+
+    /// The layout, and the reasons for what is not supported.
+    fn settled(events: &str, refuse: fn(&OpenRequest) -> Option<Errno>) -> (CounterLayout, Vec<String>) {
+        let host = Simulation::new(refuse).host();
+        let config = CountConfig::new(host.catalog.parse(events).unwrap(), Target::CallingThread);
+        let mut layout = CounterLayout::plan(&config, host.machine(), None).unwrap();
+        let mut reasons = Vec::new();
+        let mut notify = |notice| match notice {
+            Notice::Unsupported(reason) => reasons.push(reason.cause),
+            other => panic!("{other:?}"),
+        };
+        layout.settle(&config, &host, &mut notify).unwrap();
+        (layout, reasons)
+    }
+
+    fn no_switches_in_groups(request: &OpenRequest) -> Option<Errno> {
+        (request.leader.is_some() && request.attr.is_software(software::CONTEXT_SWITCHES)).then_some(Errno::INVAL)
+    }
+
+    #[test]
+    fn a_weak_group_that_does_not_fit_is_counted_apart() {
+        let (layout, reasons) = settled("{task-clock,faults,cs}:W,duration_time,migrations", no_switches_in_groups);
+        assert_eq!(layout.groups, [[0], [1], [2], [4]]);
+        assert_eq!(reasons, [""; 0]);
+        assert!(layout.events[..3].iter().all(|spec| spec.attr.has(AttrFlags::DISABLED)));
+        assert!(layout.events.iter().all(|spec| !spec.attr.read_format.contains(ReadFormat::GROUP)));
+    }
+
+    #[test]
+    fn any_other_group_loses_the_member_that_does_not_fit() {
+        let (layout, reasons) = settled("{task-clock,cs,faults}", no_switches_in_groups);
+        assert_eq!(layout.groups, [[0, 2]]);
+        assert_eq!(layout.is_supported, [true, false, true]);
+        assert_eq!(reasons, ["`cs` does not fit into its group; `{...}:W` counts such events apart"]);
+    }
+
+    #[test]
+    fn the_next_member_leads_where_the_leader_cannot_be_counted() {
+        let no_pmu = |request: &OpenRequest| diagnosis::is_hardware(&request.attr).then_some(Errno::NOENT);
+        let (layout, reasons) = settled("{cycles,cs,faults},instructions", no_pmu);
+        assert_eq!(layout.groups, [[1, 2]]);
+        assert!(layout.events[1].attr.read_format.contains(ReadFormat::GROUP));
+        assert_eq!(reasons, ["this machine has no hardware counters"]);
     }
 }

@@ -1,20 +1,34 @@
 //! `--bpf-counters`: one set of events on each CPU, whose counts a program divides among the cgroups.
 
-use super::{Config, Counters, Layout, Source};
+use super::config::CountConfig;
+use super::counters::Counters;
+use super::layout::CounterLayout;
+use super::set::CounterSet;
 use crate::cgroup::{Cgroup, Hierarchy, Selector};
-use crate::{Notice, Notify, bpf};
-use foldhash::HashMap;
-use oxperf_base::{Error, Result};
+use crate::{Host, Notice, Notify, bpf};
+use foldhash::{HashMap, HashSet};
+use oxperf_base::{Cpu, Diagnostic, Error, Result};
 use oxperf_bpf::CgroupPlace;
 use oxperf_bpf::cgroup_counters::{Divider, Reading};
-use oxperf_events::Catalog;
 use oxperf_format::stat::{Count, Place, Slot};
 use rustix::fs::inotify;
+use rustix::io::Errno;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 use std::sync::Arc;
 
+/// A count as the divider gives it.
+struct DividedCount {
+    cpu: Cpu,
+    /// The cgroup, in the order in which the divider got them.
+    number: usize,
+    event: usize,
+    count: Count,
+}
+
+/// Counters for many cgroups at the cost of one.
 pub struct SharedCounters {
-    layout: Layout,
+    layout: CounterLayout,
     divider: Divider,
     counters: Counters,
     hierarchy: Hierarchy,
@@ -23,14 +37,15 @@ pub struct SharedCounters {
     selector: Selector,
     /// By cgroup: the nearest monitored one around it.
     outer: Vec<Option<usize>>,
-    /// The ids of those that are monitored, and the row of each in the order in which the divider got them.
-    known: foldhash::HashSet<u64>,
+    /// The ids of those that are monitored.
+    known: HashSet<u64>,
+    /// The row of each, in the order in which the divider got them.
     rows: Vec<usize>,
     has_warned: bool,
     /// Tells of new cgroups.
     watcher: Arc<OwnedFd>,
-    /// What came out of the kernel while room was being made, as the divider gives it.
-    undivided: Vec<(u32, usize, usize, Count)>,
+    /// What came out of the kernel while room was being made.
+    undivided: Vec<DividedCount>,
     /// What was collected when events were turned on or off.
     unread: Vec<(Slot, Count)>,
     untold: Vec<Notice>,
@@ -48,41 +63,41 @@ fn with_times_of_cpu(count: Count, whole_cpu: Count) -> Count {
 }
 
 impl SharedCounters {
-    pub fn open(config: &Config, selector: &Selector, catalog: &Catalog, notify: Notify) -> Result<Self> {
-        let mut plain = Layout::plan(config, catalog, None)?;
+    /// Counts for the cgroups that `selector` chooses, now or later.
+    pub fn open(config: &CountConfig, selector: &Selector, host: &Host, notify: Notify) -> Result<Self> {
+        let mut plain = CounterLayout::plan(config, host.machine(), None)?;
         if let Some(spec) = plain.events.iter().find(|spec| spec.is_uncore) {
             return Err(Error::new(format!("`{}` counts for a whole socket, not for cgroups", spec.name))
                 .help("count it in a run of its own"));
         }
-        let (kernel, cgroups) = (bpf::kernel(&catalog.machine)?, std::mem::take(&mut plain.cgroups));
-        let hierarchy = Hierarchy::find(&catalog.machine)?;
-        hierarchy.check_controller(kernel.cpus.online[0])?;
+        let cgroups = std::mem::take(&mut plain.cgroups);
+        let kernel = bpf::kernel(host.machine())?;
+        let hierarchy = Hierarchy::find(host.machine())?;
+        hierarchy.check_controller(&host.kernel, kernel.cpus.online[0])?;
         let mount_level = bpf::place_of(&hierarchy.named("/")?, &hierarchy, &kernel)?.level;
         let divider = Divider::new(kernel, plain.events.len())?;
         if !config.is_controlled {
             plain.group_software_events();
         }
-        let counters = Counters::open_layout(plain, config, catalog, notify)?;
-        let layout = counters.layout.clone();
-        let watcher = inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK);
-        let watcher = Arc::new(watcher.map_err(|error| {
-            Error::io("cannot watch for new cgroups", error).help("raise fs.inotify.max_user_instances")
-        })?);
-        let (outer, known, rows, undivided, unread) = Default::default();
+        let counters = Counters::open_layout(plain, config, host, notify)?;
+        let watcher =
+            inotify::init(inotify::CreateFlags::CLOEXEC | inotify::CreateFlags::NONBLOCK).map_err(|error| {
+                Error::io("cannot watch for new cgroups", error).help("raise fs.inotify.max_user_instances")
+            })?;
         let mut shared = Self {
-            layout,
+            layout: counters.layout.clone(),
             divider,
             counters,
             hierarchy,
             mount_level,
             selector: selector.clone(),
-            outer,
-            known,
-            rows,
+            outer: Vec::new(),
+            known: HashSet::default(),
+            rows: Vec::new(),
             has_warned: false,
-            watcher,
-            undivided,
-            unread,
+            watcher: Arc::new(watcher),
+            undivided: Vec::new(),
+            unread: Vec::new(),
             untold: Vec::new(),
             has_told_of_scaling: false,
         };
@@ -90,16 +105,16 @@ impl SharedCounters {
             shared.hand_over(place)?;
         }
         shared.monitor(cgroups)?;
-        shared.look_for_changes(notify);
+        shared.look_for_cgroups(notify);
         Ok(shared)
     }
 
     /// Gives the divider the counters of a place.
     fn hand_over(&self, place: usize) -> Result<()> {
         let Place::Cpu(cpu) = self.layout.places[place] else { return Ok(()) };
-        for (event, counter) in self.counters.row_of(place).iter().enumerate() {
+        for (event, counter) in self.counters.of_place(place).iter().enumerate() {
             if let Some(descriptor) = &counter.descriptor {
-                self.divider.add_event(cpu.0, event, descriptor.as_fd())?;
+                self.divider.add_event(cpu, event, descriptor.as_fd())?;
             }
         }
         Ok(())
@@ -120,7 +135,7 @@ impl SharedCounters {
         let mut places = HashMap::default();
         for (index, place) in self.layout.places.iter().enumerate() {
             if let Place::Cpu(cpu) = place {
-                places.insert(cpu.0, index);
+                places.insert(cpu, index);
             }
         }
         let mut deliver = |cpu, number: usize, event, count| {
@@ -130,18 +145,18 @@ impl SharedCounters {
                 each(Slot { place, cgroup, event }, count);
             }
         };
-        for (cpu, number, event, count) in self.undivided.drain(..) {
+        for DividedCount { cpu, number, event, count } in self.undivided.drain(..) {
             deliver(cpu, number, event, count);
         }
         self.divider.read(&mut deliver);
         let is_multiplexed = whole_cpus.iter().any(|count| count.running < count.enabled);
-        if is_multiplexed && !std::mem::replace(&mut self.has_told_of_scaling, true) {
-            notify(Notice::Warning(
+        if is_multiplexed && !self.has_told_of_scaling {
+            self.has_told_of_scaling = true;
+            notify(Notice::Warning(Diagnostic::new(
                 "events take turns on the counters, and this kernel does not tell BPF when each ran: a cgroup's count is \
-                 scaled by the share of its whole CPU, which is less exact for one that runs in short bursts\n\
-                 help: count fewer events at once, or leave out `--bpf-counters`"
-                    .to_owned(),
-            ));
+                 scaled by the share of its whole CPU, which is less exact for one that runs in short bursts",
+                "count fewer events at once, or leave out `--bpf-counters`",
+            )));
         }
         Ok(())
     }
@@ -152,7 +167,8 @@ impl SharedCounters {
         if self.divider.reading() == Reading::WithTimes {
             return Ok(());
         }
-        let (mut counts, mut notices) = (Vec::new(), Vec::new());
+        let mut counts = Vec::new();
+        let mut notices = Vec::new();
         self.collect(&mut |slot, count| counts.push((slot, count)), &mut |notice| notices.push(notice))?;
         self.unread.append(&mut counts);
         self.untold.append(&mut notices);
@@ -162,33 +178,28 @@ impl SharedCounters {
     fn monitor(&mut self, cgroups: Vec<Cgroup>) -> Result<()> {
         let place = |cgroup: &Cgroup| CgroupPlace { id: cgroup.id, level: self.mount_level + cgroup.level };
         let places: Vec<CgroupPlace> = cgroups.iter().map(place).collect();
-        self.divider
-            .monitor(&places, &mut |cpu, number, event, count| self.undivided.push((cpu, number, event, count)))?;
+        let mut keep = |cpu, number, event, count| self.undivided.push(DividedCount { cpu, number, event, count });
+        self.divider.monitor(&places, &mut keep)?;
         for cgroup in cgroups {
-            // One that was removed and made again goes on in its row.
-            let row = self
-                .layout
-                .cgroups
-                .iter()
-                .position(|own| own.path() == cgroup.path())
-                .unwrap_or(self.layout.cgroups.len());
             self.known.insert(cgroup.id);
-            self.rows.push(row);
-            self.layout.cgroups.extend((row == self.layout.cgroups.len()).then_some(cgroup));
+            // One that was removed and made again goes on in its row.
+            match self.layout.cgroups.iter().position(|earlier| earlier.path() == cgroup.path()) {
+                Some(row) => self.rows.push(row),
+                None => {
+                    self.rows.push(self.layout.cgroups.len());
+                    self.layout.cgroups.push(cgroup);
+                }
+            }
         }
-        let rows: HashMap<&std::path::Path, usize> = self.layout.cgroups.iter().map(Cgroup::path).zip(0..).collect();
-        self.outer = self
-            .layout
-            .cgroups
-            .iter()
-            .map(|cgroup| cgroup.path().ancestors().skip(1).find_map(|path| rows.get(path).copied()))
-            .collect();
+        let rows: HashMap<&Path, usize> = self.layout.cgroups.iter().map(Cgroup::path).zip(0..).collect();
+        let outer_of = |cgroup: &Cgroup| cgroup.path().ancestors().skip(1).find_map(|path| rows.get(path).copied());
+        self.outer = self.layout.cgroups.iter().map(outer_of).collect();
         Ok(())
     }
 }
 
-impl Source for SharedCounters {
-    fn layout(&self) -> &Layout {
+impl CounterSet for SharedCounters {
+    fn layout(&self) -> &CounterLayout {
         &self.layout
     }
 
@@ -218,37 +229,40 @@ impl Source for SharedCounters {
         self.collect(each, notify)
     }
 
-    fn open_on_cpu(&mut self, cpu: u32, catalog: &Catalog) -> Result<()> {
+    fn open_on_cpu(&mut self, host: &Host, cpu: Cpu) -> Result<()> {
         self.divider.remove_events(cpu);
-        let place = self.counters.replace_on_cpu(cpu, catalog)?;
+        let place = self.counters.replace_on_cpu(host, cpu)?;
         self.layout.places.clone_from(&self.counters.layout.places);
         self.hand_over(place)?;
         self.counters.catch_up(place);
         Ok(())
     }
 
-    fn watcher(&self) -> Option<Arc<OwnedFd>> {
+    fn cgroup_watcher(&self) -> Option<Arc<OwnedFd>> {
         Some(self.watcher.clone())
     }
 
-    fn look_for_changes(&mut self, notify: Notify) {
+    fn look_for_cgroups(&mut self, notify: Notify) {
         while rustix::io::read(&self.watcher, &mut [0; 4096]).is_ok() {}
         let mut is_blind = false;
         // Each is watched before its children are listed, so that none falls between.
         let mut new = self.hierarchy.walk(|path| {
-            is_blind |=
-                inotify::add_watch(&self.watcher, path, inotify::WatchFlags::CREATE) == Err(rustix::io::Errno::NOSPC)
+            is_blind |= inotify::add_watch(&self.watcher, path, inotify::WatchFlags::CREATE) == Err(Errno::NOSPC);
         });
         new.retain(|cgroup| !self.known.contains(&cgroup.id) && self.selector.selects(cgroup));
-        let outcome = match is_blind {
-            _ if !new.is_empty() => self.monitor(new),
-            true => Err(Error::new("cannot watch every cgroup for new ones").help("raise fs.inotify.max_user_watches")),
-            false => Ok(()),
+        let outcome = if !new.is_empty() {
+            self.monitor(new)
+        } else if is_blind {
+            Err(Error::new("cannot watch every cgroup for new ones").help("raise fs.inotify.max_user_watches"))
+        } else {
+            Ok(())
         };
         if let Err(error) = outcome
-            && !std::mem::replace(&mut self.has_warned, true)
+            && !self.has_warned
         {
-            notify(Notice::Warning(format!("new cgroups are counted only as part of those around them: {error}")));
+            self.has_warned = true;
+            let error = error.prefixed("new cgroups are counted only as part of those around them:");
+            notify(Notice::Warning(error.diagnostic().clone()));
         }
     }
 }
@@ -259,8 +273,8 @@ mod tests {
 
     #[test]
     fn a_bare_count_is_scaled_by_its_cpus_share() {
-        let (count, cpu) =
-            (Count { value: 30, enabled: 200, running: 200 }, |enabled, running| Count { value: 0, enabled, running });
+        let count = Count { value: 30, enabled: 200, running: 200 };
+        let cpu = |enabled, running| Count { value: 0, enabled, running };
         assert_eq!(with_times_of_cpu(count, cpu(1000, 1000)), count);
         assert_eq!(with_times_of_cpu(count, cpu(1000, 250)).scaled(), 120);
         assert_eq!(with_times_of_cpu(count, cpu(0, 0)).enabled, 0);

@@ -1,6 +1,6 @@
 //! `annotate`
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::shared::screen;
 use crate::terminal;

@@ -1,13 +1,11 @@
 //! `archive`
 
-use super::{Invocation, Run, inject};
+use crate::command::{Invocation, Run};
 use crate::shared::input::ReadingFlags;
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::code;
-use oxperf_analysis::sums::ProfileRequest;
-use oxperf_base::{Error, Result};
-use oxperf_rewrite::Rewrite;
+use oxperf_base::Result;
+use oxperf_rewrite::archive::{self, DraftArchive};
 use std::path::PathBuf;
 
 /// Make a recording that carries its own names, inlined functions and lines
@@ -33,19 +31,11 @@ impl Run for Flags {
         let input = self.file.or(self.input).unwrap_or_else(|| "perf.data".into());
         let output = self.output.unwrap_or_else(|| input.with_added_extension("archive"));
         let original = self.reading.open(&input, invocation, true)?;
-        let mut file = inject::copy(&original, &Rewrite { unwinds: true, ..Rewrite::default() }, &output, Some(3))?;
-        let draft = file
-            .draft()
-            .ok_or_else(|| Error::new("an archive must be a regular file").help("name one with `-o FILE`"))?
-            .to_owned();
-        // Files without an identity are checked against the time of the recording, not of this copy.
-        let recorded = original.analysis.layout().and_then(|layout| layout.modified);
-        recorded.map(|time| std::fs::File::open(&draft)?.set_modified(time)).transpose()?;
+        let draft = DraftArchive::create(&original.analysis, &output)?;
         original.finish()?;
-        let copy = self.reading.open(&draft, invocation, true)?;
-        copy.profile(&ProfileRequest { stacks: true, detail: code::FULL_DETAIL, ..ProfileRequest::default() })?;
-        oxperf_rewrite::names::add_names(&copy.analysis, &draft)?;
-        file.publish()?;
+        let copy = self.reading.open(draft.path(), invocation, true)?;
+        copy.profile(&archive::request_for_names())?;
+        draft.publish(&copy.analysis)?;
         terminal::status(&format!(
             "Wrote {}, which `report`, `script` and `flame` read on any machine.",
             output.display()

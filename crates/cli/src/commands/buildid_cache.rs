@@ -1,11 +1,10 @@
 //! `buildid-cache`
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::shared::input::VerboseFlag;
-use crate::shared::values;
 use crate::terminal;
 use clap::Parser;
-use oxperf_base::text::printable;
+use oxperf_base::text::{parse_size, printable};
 use oxperf_base::{Error, Result};
 use oxperf_symbols::cache::{Cache, FileKind};
 use oxperf_symbols::elf::Elf;
@@ -94,7 +93,7 @@ impl Flags {
     fn prune_copies(&self, cache: &Cache) -> Result<()> {
         let limit = match self.prune.as_deref() {
             None | Some("") => cache.limit,
-            Some(size) => values::size(size)?,
+            Some(size) => parse_size(size)?,
         };
         Cache { limit, ..cache.clone() }.prune().map_err(|error| cannot_change(cache, error))?;
         Ok(())

@@ -1,6 +1,6 @@
 //! `buildid-list`
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::terminal;
 use clap::Parser;

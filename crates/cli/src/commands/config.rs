@@ -1,6 +1,7 @@
 //! `config`
 
-use super::{Invocation, Run};
+use crate::command::{Commands, Invocation, Run};
+use crate::flags::CommandLine;
 use crate::perfconfig::{self, PerfConfig, Setting};
 use crate::terminal;
 use clap::Parser;
@@ -29,11 +30,11 @@ pub struct Flags {
 }
 
 /// Refuses a value that would make its command fail every time.
-fn check(setting: &Setting, value: &str) -> Result<()> {
+fn check(setting: &Setting, value: &str, commands: Commands) -> Result<()> {
     let flag = setting.flag(value)?;
-    if let Ok(entry) = super::find(&[setting.command.into()]) {
+    if let Ok(entry) = commands.find(&[setting.command.into()]) {
         let mut command = entry.command();
-        crate::flags::Line::read(&command, "", vec![flag])?.matches(&mut command)?;
+        CommandLine::read(&command, "", vec![flag])?.matches(&mut command)?;
     }
     match setting.name {
         "report.sort_order" => _ = Column::parse_list(value, &[])?,
@@ -46,9 +47,9 @@ fn check(setting: &Setting, value: &str) -> Result<()> {
     Ok(())
 }
 
-fn set(path: &Path, name: &str, value: &str) -> Result<()> {
+fn set(path: &Path, name: &str, value: &str, commands: Commands) -> Result<()> {
     let setting = Setting::named(name)?;
-    check(setting, value)?;
+    check(setting, value, commands)?;
     let mut lines = perfconfig::read_lines(path);
     setting.set_in(&mut lines, value);
     terminal::write_to(Some(path), |out| Ok(writeln!(out, "{}", lines.join("\n"))?))?;
@@ -65,13 +66,13 @@ impl Flags {
 }
 
 impl Run for Flags {
-    fn run(self, _: &Invocation) -> Result<u8> {
+    fn run(self, invocation: &Invocation) -> Result<u8> {
         let files = self.files();
         for (name, value) in self.settings.iter().filter_map(|setting| setting.split_once('=')) {
             let file = files
                 .last()
                 .ok_or_else(|| Error::new("there is no file for settings").help("set HOME or PERF_CONFIG"))?;
-            set(file, name, value)?;
+            set(file, name, value, invocation.commands)?;
         }
         let values: BTreeMap<String, String> = PerfConfig::read(files)?.entries.into_iter().collect();
         terminal::print(|out| {

@@ -1,6 +1,6 @@
 //! `data convert`
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::terminal;
 use clap::Parser;
@@ -29,7 +29,7 @@ impl Run for Flags {
         }
         let opened = self.input.open(invocation)?;
         let modified = opened.analysis.layout().and_then(|layout| layout.modified);
-        let captured_on = modified.map(|time| oxperf_capture::local_time(time, c"%Y-%m-%dT%H:%M:%S%z"));
+        let captured_on = modified.map(|time| crate::environment::local_time(time, "%Y-%m-%dT%H:%M:%S%z"));
         let view = PerfJson::new(&opened.analysis.metadata(), opened.analysis.layout(), captured_on);
         terminal::write_to(Some(&self.to_json), |out| opened.analysis.write_text(&view, out))?;
         opened.finish()

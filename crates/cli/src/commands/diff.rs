@@ -1,6 +1,6 @@
 //! `diff`
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::shared::input::{ReadingFlags, VerboseFlag};
 use crate::terminal;
 use clap::Parser;

@@ -1,33 +1,36 @@
 //! `doctor`
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::terminal;
 use clap::Parser;
-use oxperf_base::{Machine, Result};
-use oxperf_events::Catalog;
-use std::io::Write;
+use oxperf_base::{Diagnostic, Result};
+use oxperf_capture::Host;
+use oxperf_runner::checkup::{self, Finding};
+use std::io::{self, Write};
 
 /// Try what works on this machine for this user, and give the smallest fix for what does not
 #[derive(Parser, Debug)]
 pub struct Flags {}
 
+fn print(Finding { subject, verdict }: &Finding, out: &mut dyn Write) -> io::Result<()> {
+    match verdict {
+        Ok(state) => writeln!(out, "ok   {subject:<22} {state}"),
+        Err(Diagnostic { cause, help }) => {
+            writeln!(out, "no   {subject:<22} {cause}")?;
+            writeln!(out, "{:27} fix: {}", "", help.as_deref().unwrap_or("none is known"))
+        }
+    }
+}
+
 impl Run for Flags {
     fn run(self, _: &Invocation) -> Result<u8> {
-        let findings = oxperf_capture::checkup::examine(&Catalog::new(Machine::running()));
+        let checkup = checkup::examine(&Host::running());
         terminal::print(|out| {
-            for finding in &findings {
-                writeln!(
-                    out,
-                    "{:<4} {:<22} {}",
-                    if finding.fix.is_none() { "ok" } else { "no" },
-                    finding.subject,
-                    finding.state
-                )?;
-                finding.fix.iter().try_for_each(|fix| writeln!(out, "{:27} fix: {fix}", ""))?;
+            for finding in &checkup.findings {
+                print(finding, out)?;
             }
             Ok(())
         })?;
-        // The first finding is whether anything works at all.
-        Ok(findings[0].fix.is_some().into())
+        Ok(if checkup.has_perf_events { 0 } else { 1 })
     }
 }

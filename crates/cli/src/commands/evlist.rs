@@ -1,6 +1,6 @@
 //! `evlist`
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;

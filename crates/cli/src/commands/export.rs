@@ -1,7 +1,7 @@
 //! `export`
 
 use super::flame::StackFlags;
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::terminal;
 use clap::{Parser, ValueEnum};
 use oxperf_analysis::query::requirements::check_stacks;

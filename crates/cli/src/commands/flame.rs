@@ -1,6 +1,6 @@
 //! `flame`
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, OpenRecording, VerboseFlag};
 use crate::shared::selection::SelectionFlags;
 use crate::terminal;

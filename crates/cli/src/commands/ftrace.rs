@@ -1,19 +1,18 @@
 //! `ftrace latency`
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::flags::usage;
-use crate::shared::events::locate_probe;
 use crate::shared::target::TargetFlags;
-use crate::shared::values::durations;
-use crate::terminal::{self, Voice};
+use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::tracing::latency::{Group, Latencies, Omissions};
-use oxperf_base::{Error, Machine, Result};
-use oxperf_bpf::latency::{self, Measured, Split};
-use oxperf_capture::latency::{Config, Span};
-use oxperf_capture::summing::{CgroupNames, Scope};
+use oxperf_base::{Error, Result};
+use oxperf_bpf::latency::Split;
+use oxperf_capture::Host;
 use oxperf_events::Catalog;
 use oxperf_format::histogram::{Buckets, Scale};
+use oxperf_runner::Launch;
+use oxperf_runner::summing::SummingScope;
+use oxperf_runner::summing::latency::{self, LatencyConfig, Span};
 use oxperf_views::tracing::latency as view;
 
 const USUAL_BUCKETS: usize = 22;
@@ -103,17 +102,7 @@ impl LatencyFlags {
                 return Err(usage(error.help(format!("give `-T vfs_read`, or `{EXAMPLE}`"))));
             }
         };
-        let mut specs = Vec::new();
-        for name in text.split(',').map(str::trim) {
-            // As in perf, a tracepoint needs no system.
-            let is_bare = !name.contains(':') && !catalog.tracefs()?.matching("*", name).is_empty();
-            let groups = catalog.parse(&if is_bare { format!("*:{name}") } else { name.to_owned() })?;
-            specs.extend(groups.into_iter().flat_map(|group| group.members));
-        }
-        for spec in &mut specs {
-            locate_probe(spec)?;
-        }
-        match <[_; 2]>::try_from(specs) {
+        match <[_; 2]>::try_from(latency::find_events(text, catalog)?) {
             Ok([begin, end]) => Ok(Span::Events { begin: begin.into(), end: end.into(), key: self.key.clone() }),
             Err(specs) => {
                 let error =
@@ -122,43 +111,30 @@ impl LatencyFlags {
             }
         }
     }
-}
 
-fn latencies(measured: Measured, buckets: Buckets, cgroups: &CgroupNames) -> Latencies {
-    let Measured { sums, unpaired_beginnings, unpaired_ends, overflows, skipped } = measured;
-    let mut latencies = Latencies::new(buckets, Omissions { unpaired_beginnings, unpaired_ends, overflows, skipped });
-    for sum in sums {
-        let group = match sum.group {
-            latency::Group::Whole => None,
-            latency::Group::Cgroup(id) => Some(Group::Cgroup(cgroups.get(id))),
-            latency::Group::Comm(name) => Some(Group::Comm(name)),
-            latency::Group::Process(pid) => Some(Group::Process(oxperf_base::Pid(pid))),
-        };
-        latencies.add(group, sum.name, sum.lengths.bucket, &durations(&sum.lengths));
-    }
-    latencies
-}
-
-impl Run for LatencyFlags {
-    fn run(self, _: &Invocation) -> Result<u8> {
-        let (catalog, buckets) = (Catalog::new(Machine::running()), self.buckets()?);
+    fn config(&self, host: &Host) -> Result<LatencyConfig> {
+        let buckets = self.buckets()?;
         let split = self.by.map(|by| match by {
             By::Cgroup => Split::Cgroup,
             By::Comm => Split::Comm,
             By::Pid => Split::Process,
         });
+        let scope = SummingScope { target: self.target.target(host.machine())?, cgroups: Vec::new() };
+        Ok(LatencyConfig { span: self.span(&host.catalog)?, buckets, split, scope })
+    }
+}
+
+impl Run for LatencyFlags {
+    fn run(self, _: &Invocation) -> Result<u8> {
+        let host = Host::running();
+        let config = self.config(&host)?;
         let mut command = self.target.command();
         if let Some(command) = &mut command {
             command.redirects_output = self.json;
         }
-        let target = self.target.target(&catalog.machine)?;
-        let scope = Scope { target, command, cgroups: Vec::new(), names_cgroups: split == Some(Split::Cgroup) };
-        let config = Config { span: self.span(&catalog)?, buckets, split, scope };
-        let voice = Voice { is_quiet: false, is_verbose: self.verbose };
-        let outcome = oxperf_capture::latency::measure(&config, &catalog, &mut |notice| voice.tell(notice))?;
-        let latencies = latencies(outcome.measured, buckets, &outcome.cgroup_names);
+        let outcome = latency::measure(&config, Launch::new(command), &host, &mut terminal::print_notice)?;
         let print = if self.json { view::print_json } else { view::print };
-        terminal::print(|out| Ok(print(&latencies, self.hide_empty, out)?))?;
-        Ok(outcome.exit.map_or(0, |exit| exit.code))
+        terminal::print(|out| Ok(print(&outcome.latencies, self.hide_empty, out)?))?;
+        Ok(outcome.exit_code)
     }
 }

@@ -1,7 +1,7 @@
 //! `help` and `version`
 
-use super::{COMMANDS, Entry, Invocation, MISSING, Run};
-use crate::flags::names;
+use crate::command::{Commands, Entry, Invocation, Run};
+use crate::flags::refused_flags;
 use crate::terminal;
 use clap::Parser;
 use oxperf_base::Result;
@@ -28,54 +28,58 @@ pub struct Flags {
 }
 
 /// The commands below some words, as a tree.
-fn subcommands(prefix: &str) -> Vec<clap::Command> {
+fn subcommands(commands: Commands, prefix: &str) -> Vec<clap::Command> {
     let mut words: Vec<&'static str> =
-        COMMANDS.iter().filter_map(|entry| entry.name.strip_prefix(prefix)?.split(' ').next()).collect();
+        commands.entries.iter().filter_map(|entry| entry.name.strip_prefix(prefix)?.split(' ').next()).collect();
     words.dedup();
     let command = |word: &'static str| {
-        let named = COMMANDS.iter().find(|entry| entry.name == format!("{prefix}{word}")).map(Entry::command);
+        let named = commands.entries.iter().find(|entry| entry.name == format!("{prefix}{word}")).map(Entry::command);
         named
             .unwrap_or_default()
             .name(word)
             .disable_help_subcommand(true)
-            .subcommands(subcommands(&format!("{prefix}{word} ")))
+            .subcommands(subcommands(commands, &format!("{prefix}{word} ")))
     };
     words.into_iter().map(command).collect()
 }
 
-fn whole_program() -> clap::Command {
+fn whole_program(commands: Commands) -> clap::Command {
     clap::Command::new("oxperf")
         .about(ABOUT)
         .version(env!("CARGO_PKG_VERSION"))
         .disable_help_subcommand(true)
-        .subcommands(subcommands(""))
+        .subcommands(subcommands(commands, ""))
 }
 
-/// Such as `` `-i --input` ``.
 fn spell(short: Option<char>, long: Option<&str>) -> String {
-    let spellings = [short.map(|short| format!("-{short}")), long.map(|long| format!("--{long}"))];
-    format!("`{}`", spellings.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    let mut names = Vec::new();
+    names.extend(short.map(|short| format!("-{short}")));
+    names.extend(long.map(|long| format!("--{long}")));
+    format!("`{}`", names.join(" "))
 }
 
-fn print_compatibility(out: &mut dyn Write) -> std::io::Result<()> {
-    writeln!(out, "oxperf does not have these commands: `{}`.", MISSING.join("`, `"))?;
-    for entry in COMMANDS {
+fn list_or_none(flags: impl Iterator<Item = String>) -> String {
+    let flags: Vec<String> = flags.collect();
+    if flags.is_empty() { "none".to_owned() } else { flags.join(", ") }
+}
+
+fn print_compatibility(commands: Commands, out: &mut dyn Write) -> std::io::Result<()> {
+    let is_listed = |flag: &&clap::Arg| !flag.is_positional() && !flag.is_hide_set() && flag.get_id() != "help";
+    writeln!(out, "oxperf does not have these commands: `{}`.", commands.missing.join("`, `"))?;
+    for entry in commands.entries {
         let command = entry.command();
-        let is_listed = |flag: &&clap::Arg| !flag.is_positional() && !flag.is_hide_set() && flag.get_id() != "help";
-        let working: Vec<String> =
-            command.get_arguments().filter(is_listed).map(|flag| spell(flag.get_short(), flag.get_long())).collect();
-        let refused: Vec<String> = names(entry.refused).map(|(short, long)| spell(short, Some(long))).collect();
+        let working = command.get_arguments().filter(is_listed).map(|flag| spell(flag.get_short(), flag.get_long()));
+        let refused = refused_flags(entry.refused).map(|flag| spell(flag.short, Some(flag.long)));
         writeln!(out, "\n### {}\n", entry.name)?;
-        for (label, flags) in [("Work", working), ("Refused", refused)] {
-            writeln!(out, "- {label}: {}", if flags.is_empty() { "none".to_owned() } else { flags.join(", ") })?;
-        }
+        writeln!(out, "- Work: {}", list_or_none(working))?;
+        writeln!(out, "- Refused: {}", list_or_none(refused))?;
     }
     Ok(())
 }
 
-fn print_commands(out: &mut dyn Write) -> std::io::Result<()> {
+fn print_commands(commands: Commands, out: &mut dyn Write) -> std::io::Result<()> {
     writeln!(out, "{ABOUT}\n\nUsage: oxperf [--buildid-dir DIR] COMMAND [FLAGS]\n")?;
-    for entry in COMMANDS {
+    for entry in commands.entries {
         writeln!(out, "  {:<21} {}", entry.name, entry.command().get_about().unwrap_or_default())?;
     }
     writeln!(out, "\n`oxperf COMMAND -h` lists a command's flags. To start: oxperf profile -- ./your-program")
@@ -84,23 +88,25 @@ fn print_commands(out: &mut dyn Write) -> std::io::Result<()> {
 impl Run for Flags {
     const REFUSED: &'static str = "a|all i|info m|man w|web";
 
-    fn run(self, _: &Invocation) -> Result<u8> {
+    fn run(self, invocation: &Invocation) -> Result<u8> {
+        let commands = invocation.commands;
         if let Some(folder) = &self.man_pages {
-            return clap_mangen::generate_to(whole_program(), folder)
-                .map(|()| 0)
-                .map_err(|error| terminal::cannot_create(folder, error));
+            clap_mangen::generate_to(whole_program(commands), folder)
+                .map_err(|error| terminal::cannot_create(folder, error))?;
+            return Ok(0);
         }
         terminal::print(|out| {
             if let Some(shell) = self.completions {
+                // It panics if it cannot write.
                 let mut text = Vec::new();
-                clap_complete::generate(shell, &mut whole_program(), "oxperf", &mut text);
+                clap_complete::generate(shell, &mut whole_program(commands), "oxperf", &mut text);
                 out.write_all(&text)?;
             } else if self.compatibility {
-                print_compatibility(out)?;
+                print_compatibility(commands, out)?;
             } else if self.command.is_empty() {
-                print_commands(out)?;
+                print_commands(commands, out)?;
             } else {
-                write!(out, "{}", super::find(&self.command)?.command().render_help())?;
+                write!(out, "{}", commands.find(&self.command)?.command().render_help())?;
             }
             Ok(())
         })

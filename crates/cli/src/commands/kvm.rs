@@ -1,26 +1,21 @@
 //! `kvm stat record`, `kvm stat report` and `kvm stat live`
 
-use super::record::{self, Defaults};
-use super::{Invocation, Run};
+use super::record::{self, SamplingDefaults};
+use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, VerboseFlag};
-use crate::shared::live::Analysed;
 use crate::shared::target::TargetFlags;
 use crate::shared::values;
-use crate::terminal::{self, Voice};
+use crate::terminal;
 use clap::{Args, Parser};
-use oxperf_analysis::Analysis;
 use oxperf_analysis::tracing::kvm::Exits;
-use oxperf_base::{Machine, Result};
-use oxperf_capture::driver::Happening;
-use oxperf_capture::record::{Config, Live};
-use oxperf_events::Catalog;
+use oxperf_base::{Ledger, Pid, Result};
+use oxperf_capture::Host;
+use oxperf_runner::Launch;
+use oxperf_runner::sample::live::kvm::{EVENTS, ExitSettings, watch_exits};
 use oxperf_views::tracing::{kvm, print_losses};
-use std::io::{IsTerminal, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::io::Write;
 use std::time::Duration;
 
-const EVENTS: &str = "kvm:kvm_entry,kvm:kvm_exit";
 /// perf's name for it.
 const RECORDING: &str = "perf.data.guest";
 
@@ -36,7 +31,8 @@ impl Run for RecordFlags {
     const REFUSED: &'static str = record::Flags::REFUSED;
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        self.flags.record(Defaults { event: EVENTS, keeps_event: true, ..Defaults::default() }, invocation)
+        self.flags
+            .record(SamplingDefaults { event: EVENTS, keeps_event: true, ..SamplingDefaults::default() }, invocation)
     }
 }
 
@@ -57,17 +53,14 @@ struct TableFlags {
 }
 
 impl TableFlags {
-    fn exits(&self, analysis: &Analysis, pids: Vec<u32>) -> Result<Exits> {
-        let mut exits = Exits::new(analysis)?;
-        exits.select(pids.into_iter().map(oxperf_base::Pid).collect(), self.vcpu)?;
-        Ok(exits)
-    }
-
-    fn print(&self, exits: &Exits, analysis: &Analysis, clears: bool) -> Result<u8> {
+    /// `before` is written first.
+    fn print(&self, before: &str, exits: &Exits, losses: &Ledger) -> Result<()> {
         terminal::print(|out| {
-            write!(out, "{}", if clears && std::io::stdout().is_terminal() { "\x1b[H\x1b[2J" } else { "" })?;
-            Ok(kvm::print(exits, self.key == "time", out).and_then(|()| print_losses(&analysis.ledger(), out))?)
-        })
+            out.write_all(before.as_bytes())?;
+            kvm::print(exits, self.key == "time", out)?;
+            Ok(print_losses(losses, out)?)
+        })?;
+        Ok(())
     }
 }
 
@@ -89,13 +82,12 @@ pub struct ReportFlags {
 impl Run for ReportFlags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let opened = self.input.open(invocation)?;
-        let mut exits = self.table.exits(&opened.analysis, self.pid)?;
-        opened.analysis.run_sequentially(|_, batch| {
-            exits.add_batch(batch);
-            Ok(())
-        })?;
+        let mut exits = Exits::new(&opened.analysis)?;
+        exits.select(self.pid.into_iter().map(Pid).collect(), self.table.vcpu)?;
+        exits.add_recording(&opened.analysis)?;
         opened.clear_progress();
-        self.table.print(&exits, &opened.analysis, false).and_then(|_| opened.finish())
+        self.table.print("", &exits, &opened.analysis.ledger())?;
+        opened.finish()
     }
 }
 
@@ -109,36 +101,24 @@ pub struct LiveFlags {
     /// Refresh after this many seconds
     #[arg(short, long, value_name = "SECONDS", default_value = "1", value_parser = values::seconds)]
     display: Duration,
+    /// Show the attributes and the rings
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    verbose: u8,
 }
 
 impl Run for LiveFlags {
-    const REFUSED: &'static str = "m|mmap-pages v|verbose duration proc-map-timeout";
+    const REFUSED: &'static str = "m|mmap-pages duration proc-map-timeout";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        let (catalog, Self { target, table, display }) = (Catalog::new(Machine::running()), self);
-        let config = Config::new(catalog.parse(EVENTS)?, target.target(&catalog.machine)?);
-        let live =
-            Live::open(&config, target.command().as_ref(), Duration::from_millis(100), &catalog, &mut |notice| {
-                Voice::default().tell(notice)
-            })?;
-        let is_due = Arc::new(AtomicBool::new(false));
-        let shared = is_due.clone();
-        let mut run = Analysed::start(live, invocation, move |analysis| {
-            let mut exits = table.exits(analysis, target.pid)?;
-            analysis.run_sequentially(|_, batch| {
-                exits.add_batch(batch);
-                if shared.swap(false, Ordering::Relaxed) {
-                    table.print(&exits, analysis, true)?;
-                    exits.by_reason.clear();
-                }
-                Ok(())
-            })?;
-            table.print(&exits, analysis, true)
-        })?;
-        run.live.driver.every(display)?;
-        while let Some(happening) = run.wait()? {
-            is_due.fetch_or(matches!(happening, Some(Happening::Timer(_))), Ordering::Relaxed);
-        }
-        run.finish().map(|(_, code)| code)
+        let host = Host::running();
+        let settings = ExitSettings {
+            target: self.target.target(host.machine())?,
+            vcpu: self.table.vcpu,
+            interval: self.display,
+            cache: invocation.cache.clone(),
+        };
+        let show =
+            |exits: &Exits, losses: &Ledger| self.table.print(terminal::clear_screen().unwrap_or(""), exits, losses);
+        watch_exits(settings, &host, Launch::new(self.target.command()), show, &mut terminal::print_notice)
     }
 }

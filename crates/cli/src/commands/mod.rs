@@ -1,4 +1,4 @@
-//! The commands, and the way from a command line to one of them.
+//! The commands. Each turns its flags into a checked configuration, makes one call and picks one view.
 
 mod annotate;
 mod archive;
@@ -28,44 +28,16 @@ mod stat;
 mod top;
 mod trace;
 
-use crate::flags::{self, Line};
-use crate::invocation::Invocation;
-use crate::perfconfig::{self, PerfConfig};
-use clap::{ArgMatches, Parser};
-use oxperf_base::{Error, Result};
-use oxperf_symbols::cache::Cache;
-use std::ffi::OsString;
+use crate::command::{Commands, Entry};
 
-pub trait Run: Parser {
-    /// perf's flags for this command that we do not have, like `a|all-cpus kcore`.
-    const REFUSED: &'static str = "";
+pub use bench::move_common_flags as move_common_bench_flags;
 
-    /// Gives the exit status.
-    fn run(self, invocation: &Invocation) -> Result<u8>;
-}
+pub const COMMANDS: Commands = Commands {
+    entries: ENTRIES,
+    missing: &["c2c", "check", "daemon", "iostat", "kallsyms", "kmem", "kwork", "mem", "test", "timechart"],
+};
 
-pub struct Entry {
-    /// One word, or several for a subcommand.
-    pub name: &'static str,
-    pub refused: &'static str,
-    define: fn() -> clap::Command,
-    run: fn(&ArgMatches, &Invocation) -> Result<u8>,
-}
-
-impl Entry {
-    const fn new<T: Run>(name: &'static str) -> Self {
-        let run = |matches: &ArgMatches, invocation: &Invocation| {
-            T::from_arg_matches(matches).map_err(|error| Error::new(error.to_string()))?.run(invocation)
-        };
-        Self { name, refused: T::REFUSED, define: T::command, run }
-    }
-
-    pub fn command(&self) -> clap::Command {
-        flags::prepare((self.define)(), self.name)
-    }
-}
-
-pub const COMMANDS: &[Entry] = &[
+const ENTRIES: &[Entry] = &[
     Entry::new::<profile::Flags>("profile"),
     Entry::new::<record::Flags>("record"),
     Entry::new::<report::Flags>("report"),
@@ -111,106 +83,3 @@ pub const COMMANDS: &[Entry] = &[
     Entry::new::<help::Flags>("help"),
     Entry::new::<help::VersionFlags>("version"),
 ];
-
-/// perf's commands that we do not have.
-pub const MISSING: &[&str] =
-    &["c2c", "check", "daemon", "iostat", "kallsyms", "kmem", "kwork", "mem", "test", "timechart"];
-
-/// The command that some words start with. As in perf, three letters are enough for a subcommand.
-pub fn find(words: &[OsString]) -> Result<&'static Entry> {
-    let word = |index: usize| words.get(index).map(|word| word.to_string_lossy()).unwrap_or_default();
-    let is_meant = |entry: &&Entry| {
-        entry.name.split(' ').enumerate().all(|(index, own)| {
-            own == word(index) || (index > 0 && word(index).len() > 2 && own.starts_with(&*word(index)))
-        })
-    };
-    COMMANDS.iter().filter(is_meant).max_by_key(|entry| entry.name.len()).ok_or_else(|| {
-        let first = word(0);
-        let forms: Vec<&str> =
-            COMMANDS.iter().map(|entry| entry.name).filter(|name| name.split(' ').next() == Some(&first)).collect();
-        flags::usage(match () {
-            _ if !forms.is_empty() => Error::new(format!("`{first}` needs a subcommand that oxperf has"))
-                .help(format!("use `{}`", forms.join("`, `"))),
-            _ if MISSING.contains(&&*first) => {
-                Error::new(format!("oxperf does not have perf's `{first}`")).help("`oxperf help` lists the commands")
-            }
-            _ => Error::new(format!("unknown command `{first}`")).suggest(
-                &first,
-                COMMANDS.iter().map(|entry| entry.name),
-                "`oxperf help` lists the commands",
-            ),
-        })
-    })
-}
-
-fn cache_in(directory: Option<OsString>) -> Result<Option<Cache>> {
-    let limit = std::env::var("OXPERF_CACHE_LIMIT")
-        .map_or(Ok(oxperf_symbols::cache::DEFAULT_LIMIT), |text| crate::shared::values::size(&text))?;
-    let directory = directory.map(Into::into).or_else(Cache::default_directory);
-    Ok(directory
-        .filter(|directory| *directory != std::path::Path::new("/dev/null"))
-        .map(|directory| Cache { directory, limit }))
-}
-
-/// perf takes the flags that these commands share before the subcommand.
-fn move_flags_after_subcommand(words: &mut Vec<OsString>) {
-    let depth = match words[0].to_str() {
-        Some("sched" | "lock") => 1,
-        Some("kvm") => 2,
-        Some("bench") => return bench::move_common_flags(words),
-        _ => return,
-    };
-    let mut place = 1;
-    while let Some(flag) = words.get(place).and_then(|word| word.to_str()).filter(|word| word.starts_with('-')) {
-        place += 1 + usize::from(["-i", "--input", "-o", "--output"].contains(&flag));
-    }
-    words.get_mut(1..place + depth).into_iter().for_each(|words| words.rotate_right(depth));
-}
-
-pub fn dispatch(words: Vec<OsString>) -> Result<u8> {
-    // Whoever has broken their settings may need help to mend them.
-    let is_about_us = words
-        .first()
-        .is_none_or(|word| ["help", "-h", "--help", "version", "-v", "--version"].iter().any(|own| word == own));
-    let config = PerfConfig::read(
-        perfconfig::system_file().into_iter().chain(perfconfig::user_file()).filter(|_| !is_about_us),
-    )?;
-    let (mut words, mut cache_directory) = ([config.flags_for("")?, words].concat(), None);
-    while let Some(flag) =
-        words.first().map(|word| word.to_string_lossy().into_owned()).filter(|word| word.starts_with('-'))
-    {
-        words.remove(0);
-        match (&*flag, flag.strip_prefix("--buildid-dir=")) {
-            (_, Some(directory)) => cache_directory = Some(directory.into()),
-            ("--buildid-dir", _) if !words.is_empty() => cache_directory = Some(words.remove(0)),
-            // We never page.
-            ("--no-pager", _) => {}
-            ("-h" | "--help", _) => words.insert(0, "help".into()),
-            ("-v" | "-vv" | "--version", _) => words.insert(0, "version".into()),
-            _ => {
-                return Err(flags::usage(
-                    Error::new(format!("oxperf does not support `{flag}` before a command"))
-                        .help("those that it does are --buildid-dir DIR, --no-pager, --version and --help"),
-                ));
-            }
-        }
-    }
-    if words.is_empty() {
-        words.push("help".into());
-    }
-    move_flags_after_subcommand(&mut words);
-    let entry = find(&words)?;
-    let mut command = entry.command();
-    let line = Line::read(
-        &command,
-        entry.refused,
-        [config.flags_for(entry.name)?, words.split_off(entry.name.split(' ').count())].concat(),
-    )?;
-    match line.matches(&mut command)? {
-        Some(matches) => {
-            crate::logging::install(line.flags.iter().any(|(flag, _)| flag == "--verbose"));
-            (entry.run)(&matches, &Invocation { line, cache: cache_in(cache_directory)?, janitors: Default::default() })
-        }
-        None => Ok(0),
-    }
-}

@@ -1,15 +1,14 @@
 //! `probe`
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
+use crate::flags::usage;
 use crate::terminal;
 use clap::Parser;
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Machine, Pattern, Result};
-use oxperf_capture::probes::Probe;
+use oxperf_capture::probes::ProbeDefinition;
 use oxperf_events::tracefs::Tracefs;
-use oxperf_runner::probe_points::Program;
-use oxperf_runner::probe_request::{Located, Request};
-use oxperf_symbols::kernel::Kallsyms;
+use oxperf_runner::probes::{self, ProbedCode};
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -46,122 +45,84 @@ pub struct Flags {
     /// Print no messages but errors
     #[arg(short, long)]
     quiet: bool,
+    /// Say what each probe comes to
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    verbose: u8,
 }
 
-fn kernel_symbols() -> oxperf_symbols::SymbolTable {
-    Kallsyms::open("/proc/kallsyms".as_ref()).map(Kallsyms::into_table).unwrap_or_default()
+fn describe(probe: &ProbeDefinition) -> String {
+    let mut place = probes::describe_place(probe);
+    if !probe.arguments.is_empty() {
+        place += &format!(" with {}", probe.arguments);
+    }
+    printable(&format!("  {:<20} (on {place})", probe.name())).into_owned()
 }
 
-fn describe(probe: &Probe) -> String {
-    let (suffix, arguments) = (
-        if probe.is_return { "%return" } else { "" },
-        if probe.arguments.is_empty() { String::new() } else { format!(" with {}", probe.arguments) },
-    );
-    let place = match probe.in_program() {
-        Some((path, offset)) => {
-            let point = Program::open(path.as_ref()).ok().and_then(|program| program.point_at(offset));
-            format!(
-                "{}{suffix} in {path}",
-                point
-                    .map_or(format!("{offset:#x}"), |point| format!("{}+{}", point.function, point.function_offset))
-                    .trim_end_matches("+0")
-            )
+fn print_lines(lines: impl IntoIterator<Item = String>) -> Result<u8> {
+    terminal::print(|out| {
+        for line in lines {
+            writeln!(out, "{}", printable(&line))?;
         }
-        None => format!("{}{suffix}", probe.place.trim_end_matches("+0")),
-    };
-    printable(&format!("  {:<20} (on {place}{arguments})", probe.name())).into_owned()
+        Ok(())
+    })
 }
 
 impl Flags {
     fn say(&self, text: &str) {
-        (!self.quiet).then(|| terminal::status(text));
-    }
-
-    fn functions(&self) -> Result<Vec<String>> {
-        let Some(path) = &self.exec else { return Ok(kernel_symbols().iter().map(|symbol| symbol.name).collect()) };
-        let program = Program::open(path)?;
-        Ok(program
-            .function_names()
-            .into_iter()
-            .chain(program.markers().iter().map(|marker| format!("sdt_{}:{}", marker.provider, marker.name)))
-            .collect())
-    }
-
-    /// One for each place. All have one name, and so are one event.
-    fn resolve(&self, text: &str) -> Result<Vec<Probe>> {
-        let request = Request::parse(text)?;
-        let Located { group, event, places } = match &self.exec {
-            Some(path) => request.in_program(path)?,
-            None => request.in_kernel(&kernel_symbols(), self.vmlinux.as_deref())?,
-        };
-        Ok(places
-            .into_iter()
-            .map(|place| Probe {
-                group: group.clone(),
-                event: event.clone(),
-                is_return: request.is_return,
-                place,
-                arguments: request.arguments.clone(),
-            })
-            .collect())
-    }
-
-    fn add(&self, mut probes: Vec<Probe>, tracefs: &Tracefs) -> Result<()> {
-        let (event, first) = (probes[0].free_name(tracefs), probes[0].clone());
-        if event != first.event && !self.force {
-            return Err(Error::new(format!("the probe {} exists", first.name()))
-                .help("delete it with `-d`, name this one with `NAME=`, or add `-f`"));
+        if !self.quiet {
+            terminal::status(text);
         }
-        probes.iter_mut().for_each(|probe| probe.event = event.clone());
-        probes.iter().try_for_each(|probe| probe.add(tracefs)).inspect_err(|_| _ = probes[0].delete(tracefs))?;
-        let lines: Vec<String> = probes.iter().map(describe).collect();
-        self.say(&format!(
-            "Added new event:\n{}\n\nRecord it with:\n\n\toxperf record -e {} -a sleep 1\n",
-            lines.join("\n"),
-            probes[0].name()
-        ));
-        Ok(())
     }
 
-    fn delete(&self, pattern: &str, tracefs: &Tracefs) -> Result<()> {
-        let mut probes = Probe::matching(tracefs, &Pattern::ignoring_case(pattern)?);
-        probes.dedup_by_key(|probe| probe.name());
-        if probes.is_empty() {
-            return Err(Error::new(format!("no probe matches `{pattern}`")).help("`oxperf probe -l` lists them"));
+    fn code(&self) -> ProbedCode {
+        match &self.exec {
+            Some(path) => ProbedCode::Program(path.clone()),
+            None => ProbedCode::Kernel { image: self.vmlinux.clone() },
         }
-        probes
-            .iter()
-            .try_for_each(|probe| probe.delete(tracefs).map(|()| self.say(&format!("Removed event: {}", probe.name()))))
+    }
+
+    /// The places of each event that is to be added.
+    fn additions(&self, machine: &Machine) -> Result<Vec<Vec<ProbeDefinition>>> {
+        let mut texts = self.add.clone();
+        if !self.words.is_empty() {
+            texts.push(self.words.join(" "));
+        }
+        texts.iter().map(|text| self.code().resolve(text, machine)).collect()
+    }
+
+    fn say_added(&self, places: &[ProbeDefinition]) {
+        let lines = places.iter().map(describe).collect::<Vec<_>>().join("\n");
+        let name = places[0].name();
+        self.say(&format!("Added new event:\n{lines}\n\nRecord it with:\n\n\toxperf record -e {name} -a sleep 1\n"));
     }
 }
 
 impl Run for Flags {
-    const REFUSED: &'static str = "D|definition L|line m|module s|source V|vars v|verbose bootconfig cache demangle demangle-kernel externs filter max-probes \
+    const REFUSED: &'static str = "D|definition L|line m|module s|source V|vars bootconfig cache demangle demangle-kernel externs filter max-probes \
         no-inlines range symfs target-ns";
 
     fn run(self, _: &Invocation) -> Result<u8> {
-        let print = |lines: Vec<String>| {
-            terminal::print(|out| Ok(lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?))
-        };
+        let machine = Machine::running();
         if let Some(pattern) = &self.funcs {
-            let pattern = Pattern::ignoring_case(pattern)?;
-            return print(self.functions()?.into_iter().filter(|name| pattern.matches(name)).collect());
+            return print_lines(self.code().places(&Pattern::ignoring_case(pattern)?, &machine)?);
         }
-        let texts = self.add.iter().cloned().chain((!self.words.is_empty()).then(|| self.words.join(" ")));
-        let added = texts.map(|text| self.resolve(&text)).collect::<Result<Vec<_>>>()?;
-        if added.is_empty() && self.del.is_empty() && self.list.is_none() {
-            return Err(crate::flags::usage(
-                Error::new("there is nothing to do")
-                    .help("name a function, as in `oxperf probe -x ./program main`, or give `-l` or `-d`"),
-            ));
+        let additions = self.additions(&machine)?;
+        if additions.is_empty() && self.del.is_empty() && self.list.is_none() {
+            let cure = "name a function, as in `oxperf probe -x ./program main`, or give `-l` or `-d`";
+            return Err(usage(Error::new("there is nothing to do").help(cure)));
         }
         if self.dry_run {
-            return print(added.iter().flatten().map(Probe::definition).collect());
+            return print_lines(additions.iter().flatten().map(ProbeDefinition::to_line));
         }
-        let tracefs = Tracefs::open(&Machine::running())?;
-        self.del.iter().try_for_each(|pattern| self.delete(pattern, &tracefs))?;
-        added.into_iter().try_for_each(|probes| self.add(probes, &tracefs))?;
+        let tracefs = Tracefs::open(&machine)?;
+        for pattern in &self.del {
+            probes::delete(pattern, &tracefs, |name| self.say(&format!("Removed event: {name}")))?;
+        }
+        for mut places in additions {
+            probes::add(&mut places, self.force, &tracefs)?;
+            self.say_added(&places);
+        }
         let Some(pattern) = &self.list else { return Ok(0) };
-        print(Probe::matching(&tracefs, &Pattern::ignoring_case(pattern)?).iter().map(describe).collect())
+        print_lines(ProbeDefinition::matching(&tracefs, &Pattern::ignoring_case(pattern)?).iter().map(describe))
     }
 }

@@ -1,6 +1,6 @@
 //! `report`
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, OpenRecording, VerboseFlag};
 use crate::shared::screen;
 use crate::shared::selection::SelectionFlags;

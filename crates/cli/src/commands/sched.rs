@@ -1,7 +1,7 @@
 //! `sched record`, `sched latency` and `sched timehist`
 
-use super::record::{self, Defaults};
-use super::{Invocation, Run};
+use super::record::{self, SamplingDefaults};
+use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::shared::selection;
 use crate::terminal;
@@ -32,7 +32,8 @@ impl Run for RecordFlags {
                 .help("choose tasks later, with `sched timehist -p PID`"));
         }
         target.all_cpus = true;
-        self.flags.record(Defaults { event: EVENTS, keeps_event: true, ..Defaults::default() }, invocation)
+        self.flags
+            .record(SamplingDefaults { event: EVENTS, keeps_event: true, ..SamplingDefaults::default() }, invocation)
     }
 }
 

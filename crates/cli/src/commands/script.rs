@@ -1,6 +1,6 @@
 //! `script`
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::shared::selection::SelectionFlags;
 use crate::terminal;

@@ -1,27 +1,28 @@
 //! `top`
 
-use super::record::{Defaults, SamplingFlags};
-use super::{Invocation, Run};
-use crate::shared::live::Analysed;
+use super::record::{SamplingDefaults, SamplingFlags};
+use crate::command::{Invocation, Run};
 use crate::shared::{screen, values};
-use crate::terminal::{self, Voice};
+use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::Analysis;
 use oxperf_analysis::code::Detail;
-use oxperf_analysis::profile::{self, Profile};
-use oxperf_analysis::query::histogram::{Grouper, Grouping, Key};
+use oxperf_analysis::profile::Profile;
+use oxperf_analysis::query::histogram::{Grouping, Key};
 use oxperf_analysis::selection::Selection;
-use oxperf_analysis::sums::{Collector, ProfileRequest};
+use oxperf_analysis::sums::ProfileRequest;
 use oxperf_base::Result;
-use oxperf_capture::driver::Happening;
-use oxperf_capture::record::Live;
-use oxperf_views::browser::{self, Browser};
-use oxperf_views::report::{Column, Figure, Report, abbreviate};
-use std::io::{IsTerminal, Write};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Sender, channel};
+use oxperf_runner::Launch;
+use oxperf_runner::sample::live::top::{ProfileScreen, TopRun, TopSettings};
+use oxperf_views::browser::{self, Browser, Terminal};
+use oxperf_views::hottest;
+use oxperf_views::report::{Column, Figure, Report};
+use std::fs::File;
+use std::io::Write;
+use std::ops::ControlFlow;
+use std::os::fd::OwnedFd;
 use std::time::Duration;
+
+const DEFAULT_ROWS: usize = 20;
 
 /// Show where samples fall, live
 #[derive(Parser)]
@@ -75,40 +76,93 @@ pub struct Flags {
     verbose: u8,
 }
 
-/// Sends a profile whenever one is due, and gives the last.
-fn collect(
-    analysis: &Analysis,
-    request: &ProfileRequest,
-    zeroes: bool,
-    is_due: &AtomicBool,
-    profiles: &Sender<Profile>,
-) -> Result<Profile> {
-    let mut collector = Collector::default();
-    analysis.run_sequentially(|resolver, batch| {
-        collector.add_batch(request, resolver, batch);
-        if is_due.swap(false, Ordering::Relaxed) {
-            _ = profiles.send(Profile::from_collectors(analysis, request, vec![collector.clone()])?);
-            if zeroes { collector = Collector::default() } else { collector.decay() }
-        }
+/// Prints each profile as text.
+struct TextScreen(Report);
+
+impl ProfileScreen for TextScreen {
+    fn show(&mut self, profile: Profile) -> Result<()> {
+        terminal::print(|out| {
+            out.write_all(terminal::clear_screen().unwrap_or("\n").as_bytes())?;
+            hottest::print_refresh(&self.0, &profile, out)
+        })?;
         Ok(())
-    })?;
-    Profile::from_collectors(analysis, request, vec![collector])
+    }
+
+    fn show_last(&mut self, profile: Profile) -> Result<()> {
+        self.show(profile)
+    }
 }
 
-fn print(report: &Report, profile: &Profile) -> Result<u8> {
-    terminal::print(|out| {
-        write!(out, "{}", if std::io::stdout().is_terminal() { "\x1b[H\x1b[2J" } else { "\n" })?;
-        let (grouper, sections) = (Grouper::new(profile, &report.grouping, 1), report.sections(profile));
-        for section in &sections {
-            let samples = abbreviate(profile.total(&section.sides.concat()).samples);
-            writeln!(out, "# Samples: {samples} of {}, lost: {}\n#", section.title, profile.ledger.lost())?;
-            report.print_section(&grouper, section, 1, out)?;
+/// Shows each profile in the browser.
+struct BrowserScreen {
+    report: Report,
+    /// Until the run has started.
+    keyboard: Option<File>,
+    /// While it runs.
+    terminal: Option<Terminal>,
+    /// From the first profile on.
+    browser: Option<Browser>,
+}
+
+impl ProfileScreen for BrowserScreen {
+    fn open(&mut self) -> Result<Option<OwnedFd>> {
+        let Some(keyboard) = self.keyboard.take() else { return Ok(None) };
+        Ok(Some(self.terminal.insert(Terminal::take_over(keyboard)?).keyboard()?))
+    }
+
+    fn show(&mut self, profile: Profile) -> Result<()> {
+        match &mut self.browser {
+            Some(browser) => browser.replace_profile(profile),
+            None => self.browser = Some(Browser::new(profile, self.report.clone(), 1)),
         }
-        if sections.is_empty() {
-            writeln!(out, "# Samples: 0, lost: {}", profile.ledger.lost())?;
+        self.redraw()
+    }
+
+    fn read_keys(&mut self) -> Result<ControlFlow<()>> {
+        for key in self.terminal.as_mut().map(Terminal::read_keys).unwrap_or_default() {
+            let stays = match &mut self.browser {
+                Some(browser) => browser.press(key),
+                None => !matches!(key, browser::Key::Char('q') | browser::Key::Interrupt),
+            };
+            if !stays {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        self.redraw()?;
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn redraw(&mut self) -> Result<()> {
+        if let (Some(browser), Some(terminal)) = (&mut self.browser, &mut self.terminal) {
+            browser.draw(terminal)?;
         }
         Ok(())
-    })
+    }
+
+    fn close(&mut self) {
+        self.terminal = None;
+    }
+}
+
+impl Flags {
+    fn report(&self, keys: Vec<Key>, has_stacks: bool) -> Report {
+        let selection = Selection {
+            comms: self.comms.clone(),
+            dsos: self.dsos.clone(),
+            symbols: self.symbols.clone(),
+            ..Selection::default()
+        };
+        let children = has_stacks && !self.no_children;
+        let mut report =
+            Report::of(Grouping { keys, children, selection, hide_kernel: self.hide_kernel, ..Grouping::default() });
+        if self.show_nr_samples {
+            let first_key = report.columns.len() - report.grouping.keys.len();
+            report.columns.insert(first_key, Column::Figure(Figure::Samples));
+        }
+        report.percent_limit = self.percent_limit;
+        report.most_rows = Some(self.entries.unwrap_or(DEFAULT_ROWS));
+        report
+    }
 }
 
 impl Run for Flags {
@@ -118,66 +172,27 @@ impl Run for Flags {
         proc-map-timeout raw-trace show-on-off-events show-total-period source stitch-lbr switch-off switch-on sym-annotate";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        let (catalog, keyboard) = (self.sampling.events.files.catalog()?, screen::keyboard(self.stdio, self.tui)?);
-        let (config, keys) =
-            (self.sampling.config(&Defaults::default(), &catalog, invocation)?, Column::parse_keys(&self.sort)?);
-        let (voice, tick) =
-            (Voice { is_quiet: false, is_verbose: self.verbose > 0 }, (self.delay / 4).min(Duration::from_millis(250)));
-        let live = Live::open(&config, self.sampling.target.command().as_ref(), tick, &catalog, &mut |notice| {
-            voice.tell(notice)
-        })?;
-        let stacks = profile::records_stacks(&live.sampler.metadata);
-        let request = ProfileRequest {
-            stacks,
-            detail: Detail { inlines: stacks, lines: keys.iter().any(Key::needs_lines) },
-            ..ProfileRequest::default()
+        let host = self.sampling.events.files.host()?;
+        let keyboard = screen::keyboard(self.stdio, self.tui)?;
+        let plan =
+            self.sampling.request(SamplingDefaults::default(), host.machine(), invocation)?.plan(&host.catalog)?;
+        let keys = Column::parse_keys(&self.sort)?;
+        let run = TopRun::open(plan, &host, Launch::new(self.sampling.target.command()), &mut terminal::print_notice)?;
+
+        let stacks = run.has_stacks();
+        let detail = Detail { inlines: stacks, lines: keys.iter().any(Key::needs_lines) };
+        let settings = TopSettings {
+            request: ProfileRequest { stacks, detail, ..ProfileRequest::default() },
+            interval: self.delay,
+            starts_at_once: keyboard.is_some(),
+            forgets: self.zero,
+            cache: invocation.cache.clone(),
         };
-        let selection = Selection { comms: self.comms, dsos: self.dsos, symbols: self.symbols, ..Selection::default() };
-        let mut report = Report::of(Grouping {
-            keys,
-            children: stacks && !self.no_children,
-            selection,
-            hide_kernel: self.hide_kernel,
-            ..Grouping::default()
-        });
-        let place = report.columns.len() - report.grouping.keys.len();
-        report.columns.splice(place..place, self.show_nr_samples.then_some(Column::Figure(Figure::Samples)));
-        (report.percent_limit, report.most_rows) = (self.percent_limit, self.entries.or(Some(20)));
-        let (is_due, (sender, profiles)) = (Arc::new(AtomicBool::new(keyboard.is_some())), channel());
-        let (shared, zeroes) = (is_due.clone(), self.zero);
-        let mut run =
-            Analysed::start(live, invocation, move |analysis| collect(analysis, &request, zeroes, &shared, &sender))?;
-        run.live.driver.every(self.delay)?;
-        let mut screen = keyboard
-            .map(|keyboard| screen::take_over(keyboard, &mut run.live.driver))
-            .transpose()?
-            .map(|terminal| (terminal, None::<Browser>));
-        let prints = screen.is_none();
-        while let Some(happening) = run.wait()? {
-            is_due.fetch_or(matches!(happening, Some(Happening::Timer(_))), Ordering::Relaxed);
-            let profile = profiles.try_iter().last();
-            let Some((terminal, browser)) = &mut screen else {
-                profile.map(|profile| print(&report, &profile)).transpose()?;
-                continue;
-            };
-            let has_changed = profile.is_some() || happening.is_some();
-            match (profile, &mut *browser) {
-                (Some(profile), Some(browser)) => browser.replace_profile(profile),
-                (profile, None) => *browser = profile.map(|profile| Browser::new(profile, report.clone(), 1)),
-                (None, _) => {}
-            }
-            let keys = if matches!(happening, Some(Happening::Ready(_))) { terminal.read_keys() } else { Vec::new() };
-            if !keys.into_iter().all(|key| {
-                browser.as_mut().map_or(!matches!(key, browser::Key::Char('q') | browser::Key::Interrupt), |browser| {
-                    browser.press(key)
-                })
-            }) {
-                break;
-            }
-            browser.as_mut().filter(|_| has_changed).map(|browser| browser.draw(terminal)).transpose()?;
-        }
-        drop(screen);
-        let (last, code) = run.finish()?;
-        if prints { print(&report, &last).map(|_| code) } else { Ok(code) }
+        let report = self.report(keys, stacks);
+        let screen: &mut dyn ProfileScreen = match keyboard {
+            Some(_) => &mut BrowserScreen { report, keyboard, terminal: None, browser: None },
+            None => &mut TextScreen(report),
+        };
+        run.show(&settings, screen, &mut terminal::print_notice)
     }
 }

@@ -1,6 +1,6 @@
 //! The recording to read, and where to find its names.
 
-use crate::invocation::Invocation;
+use crate::command::Invocation;
 use crate::terminal::{self, Progress};
 use clap::Args;
 use oxperf_analysis::engine::Quality;
@@ -84,7 +84,7 @@ impl InputFlags {
         };
         self.input
             .as_deref()
-            .unwrap_or_else(|| Path::new(if oxperf_capture::is_input_piped(on_delay) { "-" } else { "perf.data" }))
+            .unwrap_or_else(|| Path::new(if crate::environment::is_input_piped(on_delay) { "-" } else { "perf.data" }))
     }
 
     /// Reads its header, and has a progress bar ready for the rest.
@@ -119,7 +119,7 @@ impl ReadingFlags {
     /// Reads a recording's header. As root, it refuses that of another user.
     pub fn open(&self, path: &Path, invocation: &Invocation, shows_progress: bool) -> Result<OpenRecording> {
         let owner = path.metadata().map_or(0, |file| file.uid());
-        if owner != 0 && oxperf_capture::effective_user() == 0 && !self.force {
+        if owner != 0 && crate::environment::is_root() && !self.force {
             return Err(Error::new(format!(
                 "{} belongs to user {owner}, and a recording tells its reader which files to open",
                 path.display()
@@ -203,7 +203,7 @@ impl OpenRecording {
         let layout = self.analysis.layout();
         let captured_on = layout
             .and_then(|layout| layout.modified)
-            .map(|time| oxperf_capture::local_time(time, c"%a %b %e %H:%M:%S %Y"));
+            .map(|time| crate::environment::local_time(time, "%a %b %e %H:%M:%S %Y"));
         Ok(oxperf_views::header::print_header(&self.analysis.metadata(), layout, captured_on, shows_topology, out)?)
     }
 }

@@ -2,7 +2,6 @@
 
 pub mod events;
 pub mod input;
-pub mod live;
 pub mod screen;
 pub mod selection;
 pub mod target;

@@ -1,7 +1,7 @@
 //! Runs the browser from the event loop.
 
 use oxperf_base::{Error, Result};
-use oxperf_capture::driver::{Driver, Happening};
+use oxperf_capture::wait::{Driver, Signals, Wakeup};
 use oxperf_views::browser::{Awaited, Browser, Terminal};
 use std::fs::File;
 use std::sync::Arc;
@@ -23,11 +23,11 @@ pub fn take_over(keyboard: File, driver: &mut Driver) -> Result<Terminal> {
 
 /// Returns when the user leaves, or a signal says so.
 pub fn browse(mut browser: Browser, keyboard: File) -> Result<()> {
-    let mut driver = Driver::new(None)?;
+    let mut driver = Driver::new(None, Signals::Taken)?;
     let mut terminal = take_over(keyboard, &mut driver)?;
     browser.run(&mut terminal, || {
         Ok(match driver.wait()? {
-            Some(Happening::Ready(_)) => Awaited::Keys,
+            Some(Wakeup::Ready(_)) => Awaited::Keys,
             Some(_) => Awaited::Other,
             None => Awaited::Stop,
         })

@@ -2,7 +2,7 @@
 
 use super::input::InputFlags;
 use super::values::numbers;
-use crate::invocation::Invocation;
+use crate::command::Invocation;
 use clap::Args;
 use oxperf_analysis::query::requirements::check_cpus;
 use oxperf_analysis::selection::{Selection, parse_times};

@@ -1,10 +1,12 @@
 //! What to observe.
 
 use clap::Args;
-use oxperf_base::{Error, Machine, Result};
-use oxperf_capture::control::{Channel, Schedule};
+use oxperf_base::{Error, Machine, Pid, Result, Tid};
 use oxperf_capture::target::Target;
-use oxperf_capture::workload::Command;
+use oxperf_capture::wait::Schedule;
+use oxperf_capture::wait::control::Channel;
+use oxperf_capture::wait::workload::Command;
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 #[derive(Args, Clone, Debug, Default)]
@@ -29,12 +31,11 @@ pub struct TargetFlags {
 impl TargetFlags {
     /// As in perf, no target at all means every CPU.
     pub fn target(&self, machine: &Machine) -> Result<Target> {
-        let distinct =
-            |ids: &[u32]| ids.iter().copied().collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        let distinct = |ids: &[u32]| BTreeSet::from_iter(ids.iter().copied()).into_iter();
         Ok(match &self.cpu {
             Some(list) => Target::Cpus(machine.select_cpus(list)?),
-            None if !self.pid.is_empty() => Target::Processes(distinct(&self.pid)),
-            None if !self.tid.is_empty() => Target::Threads(distinct(&self.tid)),
+            None if !self.pid.is_empty() => Target::Processes(distinct(&self.pid).map(Pid).collect()),
+            None if !self.tid.is_empty() => Target::Threads(distinct(&self.tid).map(Tid).collect()),
             None if self.all_cpus || self.command.is_empty() => Target::Cpus(machine.all_cpus()),
             None => Target::Workload,
         })
@@ -46,17 +47,12 @@ impl TargetFlags {
 
     /// For commands that should not watch the whole machine unasked.
     pub fn require(&self, example: &str) -> Result<()> {
-        let is_given = !(self.command.is_empty()
-            && self.pid.is_empty()
-            && self.tid.is_empty()
-            && !self.all_cpus
-            && self.cpu.is_none());
-        is_given.then_some(()).ok_or_else(|| {
-            crate::flags::usage(
-                Error::new("there is nothing to observe")
-                    .help(format!("name a command, as in `oxperf {example} -- ./program`, or give `-p PID` or `-a`")),
-            )
-        })
+        let names_tasks = !self.command.is_empty() || !self.pid.is_empty() || !self.tid.is_empty();
+        if names_tasks || self.all_cpus || self.cpu.is_some() {
+            return Ok(());
+        }
+        let cure = format!("name a command, as in `oxperf {example} -- ./program`, or give `-p PID` or `-a`");
+        Err(crate::flags::usage(Error::new("there is nothing to observe").help(cure)))
     }
 
     /// As `stat` names it in its title.

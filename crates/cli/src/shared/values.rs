@@ -1,20 +1,28 @@
 //! Values with units.
 
+use oxperf_base::text::parse_size;
 use oxperf_base::{Error, Result};
 use std::time::Duration;
 
 /// A whole number and one of some units, each with what it stands for.
 pub fn with_unit(text: &str, units: &[(&str, u64)]) -> Option<u64> {
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    digits.parse::<u64>().ok()?.checked_mul(units.iter().find(|(own, _)| *own == unit)?.1)
+    let (_, factor) = units.iter().find(|(name, _)| *name == unit)?;
+    digits.parse::<u64>().ok()?.checked_mul(*factor)
 }
 
-/// Bytes, such as `512K` or `2G`.
-pub fn size(text: &str) -> Result<u64> {
-    let bytes = with_unit(text, &[("", 1), ("B", 1), ("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30)]);
-    bytes.ok_or_else(|| {
-        Error::at("invalid size", text, 0..text.len()).help("write a whole number with B, K, M or G, such as `16M`")
-    })
+/// The size of a ring: a number of pages, or bytes with a unit. Gives pages, rounded up to a power of two.
+pub fn ring_pages(text: &str) -> Result<usize> {
+    const LARGEST: u64 = 16 << 30;
+    let page = rustix::param::page_size() as u64;
+    let bytes = match text.parse::<u64>() {
+        Ok(pages) => pages.saturating_mul(page),
+        Err(_) => parse_size(text)?,
+    };
+    if !(1..=LARGEST).contains(&bytes) {
+        return Err(Error::new(format!("a ring cannot have the size `{text}`")).help("give from one page to 16G"));
+    }
+    Ok(bytes.div_ceil(page).next_power_of_two() as usize)
 }
 
 /// Such as `30s` or `2h`.
@@ -36,17 +44,19 @@ pub fn named_bits<T>(text: &str, what: &str, known: &[(&str, T)]) -> Result<T>
 where
     T: Copy + Default + std::ops::BitOr<Output = T>,
 {
-    text.split(',').try_fold(T::default(), |bits, word| {
-        let (names, start) = (known.iter().map(|(name, _)| *name), word.as_ptr() as usize - text.as_ptr() as usize);
-        let unknown = || {
-            Error::at(format_args!("unknown {what}"), text, start..start + word.len()).suggest(
-                word,
-                names.clone(),
-                &format!("use {}", names.clone().collect::<Vec<_>>().join(", ")),
-            )
+    let mut bits = T::default();
+    let mut start = 0;
+    for word in text.split(',') {
+        let Some((_, named)) = known.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)) else {
+            let names: Vec<&str> = known.iter().map(|(name, _)| *name).collect();
+            let cure = format!("use {}", names.join(", "));
+            let unknown = Error::at(format_args!("unknown {what}"), text, start..start + word.len());
+            return Err(unknown.suggest(word, names, &cure));
         };
-        Ok(bits | known.iter().find(|(name, _)| name.eq_ignore_ascii_case(word)).ok_or_else(unknown)?.1)
-    })
+        bits = bits | *named;
+        start += word.len() + ",".len();
+    }
+    Ok(bits)
 }
 
 /// A positive number of seconds, which may have a fraction.
@@ -58,17 +68,11 @@ pub fn seconds(text: &str) -> std::result::Result<Duration, &'static str> {
         .ok_or("give seconds, at least 0.01")
 }
 
+/// A number, with or without `%` after it.
 pub fn percent(text: &str) -> std::result::Result<f64, &'static str> {
     text.trim_end_matches('%')
         .parse()
         .ok()
         .filter(|percent| (0.0..1e9).contains(percent))
         .ok_or("give a percentage, such as 2.5")
-}
-
-/// What the kernel has summed, as the tables take it.
-pub fn durations(lengths: &oxperf_bpf::totals::Lengths) -> oxperf_analysis::tracing::Durations {
-    let oxperf_bpf::totals::Lengths { count, total, shortest, longest, .. } = *lengths;
-    let [total, shortest, longest] = [total, shortest, longest].map(oxperf_base::Nanos);
-    oxperf_analysis::tracing::Durations { count, total, shortest, longest, sum_of_squares: 0.0 }
 }

@@ -11,20 +11,23 @@ fn count(rows: &str, cgroup: &str) -> f64 {
 
 #[test]
 fn every_level_of_a_deep_chain_counts_its_leaf() {
-    let (lab, levels) = (lab(), (0..20).map(|depth| format!("chain{}", "/d".repeat(depth))).collect::<Vec<_>>());
+    let lab = lab();
+    let levels = (0..20).map(|depth| format!("chain{}", "/d".repeat(depth))).collect::<Vec<_>>();
     let leaf = format!("/sys/fs/cgroup/{}", levels[19]);
     lab.succeed(&format!("mkdir -p {leaf} /sys/fs/cgroup/chain/sibling"));
     for way in WAYS {
         let rows = lab.err(&format!("oxperf stat -a -x, -e '{{page-faults,context-switches}}' --for-each-cgroup '^chain' {way} workload tour 20000 {leaf}"));
-        levels.iter().for_each(|level| assert_near(count(&rows, level), 20_000.0, 0.005));
+        for level in &levels {
+            assert_near(count(&rows, level), 20_000.0, 0.005);
+        }
         assert_eq!(count(&rows, "chain/sibling"), 0.0);
     }
     let tree = lab.err(&format!("oxperf stat -a -e page-faults --for-each-cgroup chain,chain/d --bpf-counters --tree workload tour 1000 /sys/fs/cgroup/chain {leaf}"));
-    let [total, own] = numbers(tree.lines().rfind(|line| line.ends_with(" chain")).unwrap())[..] else {
+    let [total, outside_children] = numbers(tree.lines().rfind(|line| line.ends_with(" chain")).unwrap())[..] else {
         panic!("{tree}")
     };
     assert_near(total, 2000.0, 0.02);
-    assert_near(own, 1000.0, 0.02);
+    assert_near(outside_children, 1000.0, 0.02);
 }
 
 #[test]
@@ -47,7 +50,8 @@ fn a_task_that_is_moved_while_it_runs_is_counted_where_it_was() {
 
 #[test]
 fn new_cgroups_are_picked_up_and_removed_ones_keep_their_counts() {
-    let (lab, deep) = (lab(), format!("pods{}", "/x".repeat(40)));
+    let lab = lab();
+    let deep = format!("pods{}", "/x".repeat(40));
     lab.write("job", format!("cd /sys/fs/cgroup; workload tour 500 pods; mkdir -p {deep}; sleep 3; workload tour 3000 {deep}; await() {{ until $*; do sleep 0.1; done; }}; await rmdir {deep} 2>/dev/null"));
     let rows = lab.err(
         "mkdir /sys/fs/cgroup/pods; oxperf stat -a -x, -e page-faults --for-each-cgroup '^pods' --bpf-counters sh job",
@@ -71,7 +75,8 @@ fn single_events_take_a_cgroup_and_mistakes_are_explained() {
 
 #[test]
 fn levels_are_counted_from_the_true_root() {
-    let (lab, branch) = (lab(), format!("/sys/fs/cgroup/box{}", "/d".repeat(11)));
+    let lab = lab();
+    let branch = format!("/sys/fs/cgroup/box{}", "/d".repeat(11));
     let stat = "oxperf stat -a -x, -e page-faults --for-each-cgroup /,a,a/b --bpf-counters workload tour 1000 /sys/fs/cgroup/a/b /sys/fs/cgroup/a";
     lab.succeed(&format!("mkdir -p {branch}/a/b"));
     let rows = lab.err(&format!("unshare -m sh -c 'mount --bind {branch} /sys/fs/cgroup; {stat}'"));
@@ -118,5 +123,7 @@ fn version_1_works_too() {
         lab.run(&format!("oxperf stat -a -x, -e page-faults --for-each-cgroup old {way} workload tour 1000 v1/old")).err
     });
     lab.succeed("await rmdir v1/old; await 'grep -q \"^perf_event.[0-9]*.1.1\" /proc/cgroups'; umount v1; await 'grep -q ^perf_event.0 /proc/cgroups'");
-    counts.iter().for_each(|rows| assert_near(count(rows, "old"), 1000.0, 0.02));
+    for rows in &counts {
+        assert_near(count(rows, "old"), 1000.0, 0.02);
+    }
 }

@@ -8,8 +8,8 @@ type Test = Box<dyn Fn([u64; 3]) -> bool>;
 /// A filter's text, and its meaning for a sample's address, thread and CPU.
 fn random_filter(random: &mut Random, depth: usize) -> (String, Test) {
     if depth > 0 {
-        let ((left_text, left), (right_text, right)) =
-            (random_filter(random, depth - 1), random_filter(random, depth - 1));
+        let (left_text, left) = random_filter(random, depth - 1);
+        let (right_text, right) = random_filter(random, depth - 1);
         return match random.below(4) {
             0 => (format!("({left_text} && {right_text})"), Box::new(move |sample| left(sample) && right(sample))),
             1 => (format!("!({left_text}, {right_text})"), Box::new(move |sample| !(left(sample) && right(sample)))),
@@ -25,7 +25,8 @@ fn random_filter(random: &mut Random, depth: usize) -> (String, Test) {
         (">=", |a, b| a >= b),
         ("&", |a, b| a & b != 0),
     ];
-    let (term, (symbol, holds)) = (random.below(3), relations[random.below(7)]);
+    let term = random.below(3);
+    let (symbol, holds) = relations[random.below(7)];
     let constant = [[0x1000, 0x6000, 0x7000_0000_0000][random.below(3)], 1 + random.below(3) as u64, 1][term];
     (
         format!("{} {symbol} {constant:#x}", ["addr", "tid", "cpu"][term]),
@@ -35,7 +36,8 @@ fn random_filter(random: &mut Random, depth: usize) -> (String, Test) {
 
 #[test]
 fn random_filters_agree_with_a_plain_evaluator() {
-    let (lab, mut random) = (lab(), Random(4));
+    let lab = lab();
+    let mut random = Random(4);
     let users = if supports("pinned filters") { &["root", "user"][..] } else { &["root"] };
     if supports("pinned filters") {
         lab.refuse("su user -c 'oxperf record --filter \"period > 1\" true'", "--setup-filter pin");
@@ -67,7 +69,8 @@ fn random_filters_agree_with_a_plain_evaluator() {
             samples.sort();
             samples
         };
-        let (all, mut dropped) = (samples("all"), 0);
+        let all = samples("all");
+        let mut dropped = 0;
         assert!(all.len() > 120, "{said}");
         for (index, (text, passes)) in filters.iter().enumerate() {
             let expected: Vec<[u64; 3]> = all.iter().copied().filter(|sample| passes(*sample)).collect();

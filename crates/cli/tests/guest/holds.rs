@@ -72,7 +72,8 @@ fn frames_are_skipped_on_the_way_to_the_caller() {
         printed.lines().filter_map(|row| Some(row.strip_prefix("\t\t\t")?.to_owned())).collect::<Vec<_>>()
     };
     let past_the_caller = if cfg!(target_arch = "aarch64") || is_real_time() { 10 } else { 7 };
-    let (whole, rest) = (stack(0), stack(past_the_caller));
+    let whole = stack(0);
+    let rest = stack(past_the_caller);
     assert!(
         whole[0].contains("n_tty_read+") && rest.len() < whole.len() && whole.ends_with(&rest),
         "{whole:?} {rest:?}"

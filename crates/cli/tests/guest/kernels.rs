@@ -26,7 +26,8 @@ pub fn supports(feature: &str) -> bool {
 #[test]
 fn doctor_says_what_the_table_says() {
     let lab = lab();
-    let (as_root, as_user) = (lab.out("oxperf doctor"), lab.out("su user -c 'oxperf doctor'"));
+    let as_root = lab.out("oxperf doctor");
+    let as_user = lab.out("su user -c 'oxperf doctor'");
     let verdict = |feature: &'static str| {
         let findings = if feature == "pinned filters" { &as_user } else { &as_root };
         (feature, line(findings, &format!("   {feature:22} ")).starts_with("ok"))

@@ -47,7 +47,8 @@ fn fifty_sleeps_are_fifty_pairs() {
 
 #[test]
 fn events_of_two_processes_pair_by_a_field() {
-    let (lab, signals) = (lab(), "-e signal:signal_generate,signal:signal_deliver");
+    let lab = lab();
+    let signals = "-e signal:signal_generate,signal:signal_deliver";
     let by_field = measure(&lab, &format!("{signals} --key sig workload signal-child 50"));
     // The end of each process sends a signal that is not taken.
     assert_eq!([&by_field["count"], &by_field["unpaired"]["begin"], &by_field["unpaired"]["end"]], [50, 2, 0]);

@@ -108,7 +108,8 @@ fn sleeping_locks_and_readers_are_followed() {
 #[test]
 fn a_lock_of_unknown_type_is_followed_or_refused() {
     let lab = lab();
-    let (reaper, waiter) = (breakpoint(&lab, "detach_pid"), breakpoint(&lab, "wait_consider_task"));
+    let reaper = breakpoint(&lab, "detach_pid");
+    let waiter = breakpoint(&lab, "wait_consider_task");
     let by_address = format!("lock_held({}:R)", address(&lab, "tasklist_lock"));
     let mut cases = vec![(&*reaper, "lock_held(tasklist_lock:W)")];
     if supports("lock_held(rwlock)") {
@@ -236,7 +237,8 @@ fn locks_in_a_slab_cache_are_found_where_the_kernel_can() {
 #[test]
 fn semaphores_and_rwlocks_are_followed_by_type() {
     let lab = lab();
-    let (lister, waiter) = (breakpoint(&lab, "uart_console_device"), breakpoint(&lab, "wait_consider_task"));
+    let lister = breakpoint(&lab, "uart_console_device");
+    let waiter = breakpoint(&lab, "wait_consider_task");
     let mut cases = vec![(&*lister, "lock_held(semaphore)")];
     if supports("lock_held(rwlock)") {
         cases.push((&*waiter, "lock_held_read(rwlock)"));

@@ -35,7 +35,8 @@ fn the_kernel_has_perfs_names() {
         let kernel_frames = |sample: &[&str]| crate::support::squeezed(&sample[1..].join("\n"));
         lines.chunk_by(|_, next| next.starts_with('\t')).map(kernel_frames).collect()
     };
-    let (ours, theirs) = (stacks("oxperf script"), stacks("perf script"));
+    let ours = stacks("oxperf script");
+    let theirs = stacks("perf script");
     // perf drops a whole stack when a stray frame pointer leads to an address that looks like a context marker.
     let pairs: Vec<_> = ours.iter().zip(&theirs).filter(|(_, theirs)| !theirs.is_empty()).collect();
     assert_eq!((pairs.iter().find(|(ours, theirs)| ours != theirs), ours.len()), (None, theirs.len()));

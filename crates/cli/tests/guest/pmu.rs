@@ -9,14 +9,15 @@ fn cycles_and_instructions_are_perfs() {
     // QEMU's counters also count what the other CPU runs meanwhile, so that one must stay idle.
     let [ours, theirs] = ["oxperf", "perf"]
         .map(|tool| lab.err(&format!("taskset 1 {tool} stat -x, -e cycles:u,instructions:u workload probed 5000000")));
-    ["cycles", "instructions"]
-        .into_iter()
-        .for_each(|event| assert_near(number(&ours, event), number(&theirs, event), 0.001));
+    for event in ["cycles", "instructions"] {
+        assert_near(number(&ours, event), number(&theirs, event), 0.001);
+    }
 }
 
 #[test]
 fn ten_events_share_seven_counters() {
-    let (lab, ten) = (lab(), ["cycles"; 10].join(","));
+    let lab = lab();
+    let ten = ["cycles"; 10].join(",");
     let alone = number(&lab.err("oxperf stat -x, -e cycles workload probed 100000000"), "cycles");
     for events in [ten.clone(), format!("'{{{ten}}}:W'")] {
         let rows = lab.err(&format!("oxperf stat -x, -e {events} workload probed 100000000"));

@@ -10,7 +10,8 @@ fn periods(printed: &str, text: &str) -> f64 {
 
 #[test]
 fn a_group_is_read_over_its_children() {
-    let (lab, children) = (lab(), "sh -c 'workload kill 100 & workload kill 200 & workload forks 10 300; wait'");
+    let lab = lab();
+    let children = "sh -c 'workload kill 100 & workload kill 200 & workload forks 10 300; wait'";
     let rows =
         lab.err(&format!("oxperf stat -x, -e '{{syscalls:sys_enter_madvise,syscalls:sys_enter_kill}}' {children}"));
     assert_eq!(
@@ -83,7 +84,8 @@ fn two_recordings_of_faults_keep_their_own_clocks() {
     assert_near_start("outer", uptime);
     assert_near_start("inner", date);
     // Whichever comes first, one of these is after perf, whose samples have no id.
-    let (ours, theirs) = (record("oxperf", "ours"), record("perf", "theirs") + " -k realtime");
+    let ours = record("oxperf", "ours");
+    let theirs = record("perf", "theirs") + " -k realtime";
     for (outer, inner) in [(&ours, &theirs), (&theirs, &ours)] {
         lab.succeed(&format!("{outer} -- {inner} workload touch 500"));
         assert_near_start("ours", uptime);

@@ -9,7 +9,8 @@ fn tracepoints_print_as_perf_prints_them() {
     let events = "sched:sched_switch,sched:sched_process_exec,signal:signal_generate,raw_syscalls:sys_enter,syscalls:sys_enter_kill,timer:hrtimer_start,kmem:kmalloc";
     lab.succeed(&format!("oxperf record -N -e {events} sh -c 'workload kill 3; workload sleep 3'"));
     let script = |tool| squeezed(&lab.out(&format!("{tool} script -F tid,cpu,event,trace")));
-    let (ours, theirs) = (script("oxperf"), script("perf"));
+    let ours = script("oxperf");
+    let theirs = script("perf");
     // For these perf has plug-ins with layouts of their own, or cannot read a newer kernel's format.
     let is_comparable = |(_, theirs): &(&String, &String)| {
         !["FAILED", "kmalloc", "hrtimer", "sched_switch"].iter().any(|word| theirs.contains(word))
@@ -134,19 +135,20 @@ fn system_calls_read_as_in_strace() {
 #[test]
 fn the_layout_of_system_calls_and_their_summary_stays() {
     // Figures differ from run to run, and with them the blanks that align them.
-    let printed = lab().out("oxperf trace -S -e kill workload kill 2 2>&1 | sed -E 's/ *[0-9]+/ N/g; s/ +=/ =/'");
+    let printed =
+        lab().out("oxperf trace -S -e kill workload kill 2 2>&1 | sed -E 's/ *[0-9]+/ N/g; s/ +=/ =/; s/^ //'");
     expect_test::expect![[r#"
-         N. N ( N. N ms): workload/ N kill(pid: N, sig: SIGUSR N) = N
-         N. N ( N. N ms): workload/ N kill(pid: N, sig: SIGUSR N) = N
+        N. N ( N. N ms): workload/ N kill(pid: N, sig: SIGUSR N) = N
+        N. N ( N. N ms): workload/ N kill(pid: N, sig: SIGUSR N) = N
 
-         Summary of events:
+        Summary of events:
 
-         workload ( N), N events, N. N%
+        workload ( N), N events, N. N%
 
-           syscall            calls  errors  total       min       avg       max       stddev
-                                             (msec)    (msec)    (msec)    (msec)        (%)
-           --------------- --------  ------ -------- --------- --------- ---------     ------
-           kill N N N. N N. N N. N N. N N. N%
+          syscall            calls  errors  total       min       avg       max       stddev
+                                            (msec)    (msec)    (msec)    (msec)        (%)
+          --------------- --------  ------ -------- --------- --------- ---------     ------
+          kill N N N. N N. N N. N N. N N. N%
 
 
     "#]]

@@ -20,9 +20,9 @@ const FIELDS: SampleType = SampleType::IDENTIFIER
 
 fn events(events: &[(&str, Attr)]) -> Metadata {
     let mut metadata = Metadata::default();
-    (1..).zip(events).for_each(|(id, (name, attr))| {
-        metadata.add_event(Event { name: (*name).to_owned(), attr: *attr, ids: vec![id] })
-    });
+    for (id, (name, attr)) in (1..).zip(events) {
+        metadata.add_event(Event { name: (*name).to_owned(), attr: *attr, ids: vec![id] });
+    }
     metadata
 }
 
@@ -79,9 +79,9 @@ fn deferred_frames_join_their_samples_and_unknown_records_are_skipped() {
         Attr { sample_type: FIELDS | SampleType::CALLCHAIN, flags, ..Attr::new(pmu_type::HARDWARE, 0) },
     )]);
     let mut records = Vec::new();
-    [10, 20].into_iter().for_each(|time| {
-        sample(&mut records, 1, time, Vec::new().put_words(&[4, context::KERNEL, 0xaaa, context::USER_DEFERRED, 99]))
-    });
+    for time in [10, 20] {
+        sample(&mut records, 1, time, Vec::new().put_words(&[4, context::KERNEL, 0xaaa, context::USER_DEFERRED, 99]));
+    }
     record::append(&mut records, 150, 0, |out| _ = out.put_u64(0));
     record::append(&mut records, kind::CALLCHAIN_DEFERRED, 0, |out| {
         _ = out.put_words(&[99, 2, 0xbbb, 0xccc, 7 << 32 | 7, 30, 1])
@@ -97,7 +97,9 @@ fn deferred_frames_join_their_samples_and_unknown_records_are_skipped() {
 fn both_halves_of_a_hybrid_event_are_kept() {
     let half = |pmu: u64| Attr { sample_type: FIELDS, ..Attr::new(pmu_type::HARDWARE, pmu << 32) };
     let mut records = Vec::new();
-    [1, 2, 2].into_iter().for_each(|id| sample(&mut records, id, 1, &[]));
+    for id in [1, 2, 2] {
+        sample(&mut records, id, 1, &[]);
+    }
     let lab = lab();
     write(&lab, "perf.data", &events(&[("cpu_core/cycles/", half(4)), ("cpu_atom/cycles/", half(8))]), &records);
     assert_eq!(crate::support::weight(&lab.out("oxperf export"), ""), 3.0);

@@ -64,7 +64,8 @@ fn rows_for_programs_are_valid_in_every_mode_and_locale() {
     for mode in
         ["", "--per-thread", "-I 30 --summary", "-r 2", "--metric-only", "--metric-only --per-thread -I 30", "-d"]
     {
-        let (json, csv) = (stat(&format!("-j {mode}")), stat(&format!("-x, {mode}")));
+        let json = stat(&format!("-j {mode}"));
+        let csv = stat(&format!("-x, {mode}"));
         assert!(
             json.lines().count() > 0
                 && json.lines().all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok()),
@@ -84,7 +85,9 @@ fn the_layout_is_the_newest_perfs() {
                 "{tool} stat {options} -e page-faults,task-clock true 2>&1 | sed -E 's/[0-9][0-9.]*/N/g'"
             )))
         };
-        assert_eq!(shape("oxperf"), shape("recent-perf"), "{options}");
+        let ours = shape("oxperf");
+        assert!(ours.iter().any(|row| row.contains("page-faults")), "{options}");
+        assert_eq!(ours, shape("recent-perf"), "{options}");
     }
 }
 
@@ -146,7 +149,8 @@ fn libpfm_encodes_for_another_processor() {
 #[test]
 fn prometheus_scrapes_while_a_client_stalls() {
     let Some(lab) = lab_with("prometheus promtool curl") else { return };
-    let (ours, theirs) = (free_port(), free_port());
+    let ours = free_port();
+    let theirs = free_port();
     lab.write("scrape.yml", format!("scrape_configs: [{{job_name: oxperf, scrape_interval: 200ms, static_configs: [{{targets: ['127.0.0.1:{ours}']}}]}}]"));
     let answer = lab.out(&format!(
         "export no_proxy=127.0.0.1

@@ -70,7 +70,8 @@ fn a_cut_file_gives_every_whole_sample() {
     let end = |line: &str| line.split(": PERF_RECORD").next().unwrap().rsplit(' ').take(2).map(hex).sum::<usize>();
     let ends: Vec<usize> =
         lab.out("oxperf report -D").lines().filter(|line| line.contains("PERF_RECORD_SAMPLE")).map(end).collect();
-    let (whole, mut random) = (std::fs::read(lab.path("perf.data")).unwrap(), Random(2));
+    let whole = std::fs::read(lab.path("perf.data")).unwrap();
+    let mut random = Random(2);
     for _ in 0..40 {
         let cut = ends[3] + random.below(whole.len() - ends[3]);
         lab.write("cut", &whole[..cut]);
@@ -112,8 +113,11 @@ fn no_damage_crashes_or_hangs_a_reader() {
             let place =
                 [random.below(400), bytes.len() - 1 - random.below(bytes.len().min(2500)), random.below(bytes.len())]
                     [random.below(3)];
-            let (length, value) = ([1, 1, 2, 8][random.below(4)], [0, 0xff, random.below(256) as u8][random.below(3)]);
-            bytes.iter_mut().skip(place).take(length).for_each(|byte| *byte = value);
+            let length = [1, 1, 2, 8][random.below(4)];
+            let value = [0, 0xff, random.below(256) as u8][random.below(3)];
+            for byte in bytes.iter_mut().skip(place).take(length) {
+                *byte = value;
+            }
         }
         lab.write("damaged", bytes);
         let view = [

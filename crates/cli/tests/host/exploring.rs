@@ -75,7 +75,8 @@ fn two_samplings_of_steady_work_do_not_differ() {
 fn every_export_has_the_reports_totals() {
     let Some(lab) = lab_with("go") else { return };
     lab.succeed("oxperf record --call-graph auto workload threads 2 150");
-    let (period, samples) = (number(&lab.out("oxperf report"), "Event count"), lab.samples("perf.data"));
+    let period = number(&lab.out("oxperf report"), "Event count");
+    let samples = lab.samples("perf.data");
     assert_eq!(weight(&lab.out("oxperf export"), ""), period);
     let lines: Vec<Value> =
         lab.out("oxperf export --format jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
@@ -94,11 +95,9 @@ fn every_export_has_the_reports_totals() {
             let index = thread[table]["schema"][name].as_u64().unwrap() as usize;
             thread[table]["data"].as_array().unwrap().iter().map(|row| row[index].as_u64()).collect::<Vec<_>>()
         };
-        let (stacks, frames, strings) = (
-            column("stackTable", "frame"),
-            column("frameTable", "location"),
-            thread["stringTable"].as_array().unwrap(),
-        );
+        let stacks = column("stackTable", "frame");
+        let frames = column("frameTable", "location");
+        let strings = thread["stringTable"].as_array().unwrap();
         assert!(column("samples", "stack").iter().all(|stack| stack.unwrap() < stacks.len() as u64));
         assert!(
             column("stackTable", "prefix")

@@ -10,6 +10,7 @@ mod damage;
 mod exploring;
 mod first_release;
 mod interface;
+mod locks;
 mod names;
 mod reading;
 mod recording;
@@ -31,7 +32,8 @@ const WORKLOAD_SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/progra
 fn lab() -> Lab {
     static PROGRAMS: OnceLock<String> = OnceLock::new();
     Lab::with_programs(PROGRAMS.get_or_init(|| {
-        let (folder, oxperf) = (format!("{}/programs", env!("CARGO_TARGET_TMPDIR")), env!("CARGO_BIN_EXE_oxperf"));
+        let folder = format!("{}/programs", env!("CARGO_TARGET_TMPDIR"));
+let oxperf = env!("CARGO_BIN_EXE_oxperf");
         let recent = format!("{ROOT}/target/tools/recent-perf/perf");
         Lab::with_programs("/usr/bin").succeed(&format!(
             "rm -rf '{folder}'; mkdir -p '{folder}'; cd '{folder}'; ln -s '{oxperf}' oxperf

@@ -41,7 +41,8 @@ fn both_tools_read_the_same_from_each_other() {
             rows.sort();
             rows
         };
-        let (samples, rows) = (script("oxperf"), report("oxperf"));
+        let samples = script("oxperf");
+        let rows = report("oxperf");
         assert!(samples.iter().any(|line| line.starts_with("hot_leaf")));
         for reader in readers.split(' ') {
             let theirs = script(reader);

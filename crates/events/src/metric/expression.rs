@@ -6,37 +6,62 @@ use oxperf_base::{Error, Result};
 const DEEPEST: usize = 200;
 const MOST_OPERATORS: usize = 5000;
 
+/// A metric's formula, as it is written or as it is planned.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expression {
+    /// A constant.
     Number(f64),
     /// An event or another metric. Escapes are removed, and `@` has become `/`.
     Name(String),
     /// A fact about the machine or the run, such as `#num_cpus`.
     Literal(String),
-    /// `has_event` or `source_count`, with its event.
-    About(String, String),
+    /// `has_event(EVENT)`: 1 if this machine has it, else 0.
+    HasEvent(String),
+    /// `source_count(EVENT)`: on how many PMUs it is counted.
+    SourceCount(String),
+    /// An operator or a function, with its two operands.
     Binary(Operator, Box<[Expression; 2]>),
-    /// The value if true, the condition, and the value if false.
-    If(Box<[Expression; 3]>),
+    /// `IF_TRUE if CONDITION else IF_FALSE`
+    If {
+        /// It holds unless it is 0.
+        condition: Box<Expression>,
+        /// The value if it holds.
+        if_true: Box<Expression>,
+        /// The value if it does not.
+        if_false: Box<Expression>,
+    },
     /// The index of an event among those that are counted. Only planning makes these.
     Counted(usize),
 }
 
+/// What makes one value of two. The logical ones and the comparisons give 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operator {
+    /// `|`
     Or,
+    /// `^`
     Xor,
+    /// `&`
     And,
+    /// `<`
     Less,
+    /// `>`
     Greater,
+    /// `+`
     Add,
+    /// `-`
     Subtract,
+    /// `*`
     Multiply,
+    /// `/`
     Divide,
+    /// `%`, of the whole parts.
     Remainder,
+    /// `min`
     Min,
+    /// `max`
     Max,
-    /// Division that gives 0 rather than no value.
+    /// `d_ratio`: division that gives 0 rather than no value.
     Ratio,
 }
 
@@ -75,6 +100,7 @@ impl Operator {
 }
 
 impl Expression {
+    /// Checks only the syntax: names are looked up in planning.
     pub fn parse(text: &str) -> Result<Self> {
         let mut parser = Parser { text, position: 0, depth: 0, operators: 0 };
         let expression = parser.conditional()?;
@@ -89,11 +115,12 @@ impl Expression {
             Self::Binary(operator, operands) => {
                 operator.apply(operands[0].evaluate(counted), operands[1].evaluate(counted))
             }
-            Self::If(parts) => match parts[1].evaluate(counted) {
+            Self::If { condition, if_true, if_false } => match condition.evaluate(counted) {
                 condition if condition.is_nan() => f64::NAN,
-                condition => parts[if condition != 0.0 { 0 } else { 2 }].evaluate(counted),
+                0.0 => if_false.evaluate(counted),
+                _ => if_true.evaluate(counted),
             },
-            Self::Name(_) | Self::Literal(_) | Self::About(..) => f64::NAN,
+            Self::Name(_) | Self::Literal(_) | Self::HasEvent(_) | Self::SourceCount(_) => f64::NAN,
         }
     }
 }
@@ -119,7 +146,9 @@ impl<'a> Parser<'a> {
 
     fn eat(&mut self, symbol: char) -> bool {
         let is_there = self.rest().starts_with(symbol);
-        self.position += usize::from(is_there);
+        if is_there {
+            self.position += symbol.len_utf8();
+        }
         is_there
     }
 
@@ -130,12 +159,15 @@ impl<'a> Parser<'a> {
     fn eat_keyword(&mut self, keyword: &str) -> bool {
         let start = self.position;
         let is_there = self.name() == keyword;
-        self.position = if is_there { self.position } else { start };
+        if !is_there {
+            self.position = start;
+        }
         is_there
     }
 
     fn name(&mut self) -> String {
-        let (mut name, mut characters) = (String::new(), self.rest().chars());
+        let mut name = String::new();
+        let mut characters = self.rest().chars();
         loop {
             let before = characters.as_str().len();
             match characters.next() {
@@ -156,7 +188,9 @@ impl<'a> Parser<'a> {
             return Err(Error::new(format!("the expression nests deeper than the limit of {DEEPEST}"))
                 .help("split it into several metrics"));
         }
-        parse(self).inspect(|_| self.depth -= 1)
+        let expression = parse(self)?;
+        self.depth -= 1;
+        Ok(expression)
     }
 
     fn conditional(&mut self) -> Result<Expression> {
@@ -169,14 +203,30 @@ impl<'a> Parser<'a> {
             if !parser.eat_keyword("else") {
                 return Err(parser.expected("`else`"));
             }
-            Ok(Expression::If(Box::new([value, condition, parser.conditional()?])))
+            Ok(Expression::If {
+                condition: condition.into(),
+                if_true: value.into(),
+                if_false: parser.conditional()?.into(),
+            })
         })
     }
 
-    fn binary(&mut self, level: usize) -> Result<Expression> {
-        let Some(operators) = LEVELS.get(level) else { return self.operand() };
-        let mut left = self.binary(level + 1)?;
-        while let Some((_, operator)) = operators.iter().find(|(symbol, _)| self.eat(*symbol)) {
+    /// Takes the next symbol if it is an operator of level `loosest` or tighter, and gives it with its level.
+    fn operator(&mut self, loosest: usize) -> Option<(Operator, usize)> {
+        for (level, operators) in LEVELS.iter().enumerate().skip(loosest) {
+            for (symbol, operator) in *operators {
+                if self.eat(*symbol) {
+                    return Some((*operator, level));
+                }
+            }
+        }
+        None
+    }
+
+    /// Reads operands, and the operators between them that are of level `loosest` or tighter.
+    fn binary(&mut self, loosest: usize) -> Result<Expression> {
+        let mut left = self.operand()?;
+        while let Some((operator, level)) = self.operator(loosest) {
             self.operators += 1;
             if self.operators > MOST_OPERATORS {
                 return Err(Error::new(format!(
@@ -184,7 +234,7 @@ impl<'a> Parser<'a> {
                 ))
                 .help("split it into several metrics"));
             }
-            left = Expression::Binary(*operator, Box::new([left, self.binary(level + 1)?]));
+            left = Expression::Binary(operator, Box::new([left, self.binary(level + 1)?]));
         }
         Ok(left)
     }
@@ -198,7 +248,8 @@ impl<'a> Parser<'a> {
         }
         if self.eat('(') {
             let inner = self.conditional()?;
-            return self.expect(')').map(|()| inner);
+            self.expect(')')?;
+            return Ok(inner);
         }
         if self.eat('#') {
             return Ok(Expression::Literal(self.name().to_lowercase()));
@@ -219,7 +270,12 @@ impl<'a> Parser<'a> {
             "d_ratio" => Operator::Ratio,
             "has_event" | "source_count" => {
                 let event = self.name();
-                return self.expect(')').map(|()| Expression::About(name, event));
+                self.expect(')')?;
+                return Ok(if name == "has_event" {
+                    Expression::HasEvent(event)
+                } else {
+                    Expression::SourceCount(event)
+                });
             }
             _ => {
                 return Err(Error::new(format!("unknown function `{name}`"))
@@ -229,20 +285,25 @@ impl<'a> Parser<'a> {
         let first = self.conditional()?;
         self.expect(',')?;
         let operands = Box::new([first, self.conditional()?]);
-        self.expect(')').map(|()| Expression::Binary(operator, operands))
+        self.expect(')')?;
+        Ok(Expression::Binary(operator, operands))
     }
 
     fn number(&mut self) -> Option<f64> {
         const LONGEST: usize = 64;
-        let rest = Some(self.rest()).filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit() || c == '.'))?;
+        let rest = self.rest();
+        if !rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+            return None;
+        }
         let parse = |text: &str| text.parse().ok().or_else(|| Some(oxperf_base::text::parse_number(text)? as f64));
         let (length, number) =
             (1..=rest.len().min(LONGEST)).rev().find_map(|length| Some((length, parse(rest.get(..length)?)?)))?;
         // An event's name may start with a digit.
-        (!rest[length..].starts_with(|c: char| c.is_alphanumeric() || c == '_')).then(|| {
-            self.position += length;
-            number
-        })
+        if rest[length..].starts_with(|c: char| c.is_alphanumeric() || c == '_') {
+            return None;
+        }
+        self.position += length;
+        Some(number)
     }
 }
 
@@ -255,6 +316,10 @@ mod tests {
         let value = |text| Expression::parse(text).unwrap().evaluate(&|_| 0.0);
         assert_eq!(value("1 + 2 * 3 - -1e1 / 5"), 9.0);
         assert_eq!(value("max(1, 2) if 3 < 2 | 0 else d_ratio(1, 0) + 7 % 4"), 3.0);
+        assert_eq!(
+            [value("8 - 3 - 2"), value("8 / 2 * 2 - 1"), value("1 | 0 & 0"), value("2 * 3 > 1 + 4")],
+            [3.0, 7.0, 1.0, 1.0]
+        );
         assert!(value("1 / 0").is_nan());
     }
 

@@ -1,7 +1,9 @@
 //! Works out which events some metrics need, and leaves expressions that refer to those by number.
 
-use super::{Expression, Metric};
-use crate::Catalog;
+use super::expression::{Expression, Operator};
+use crate::catalog::Catalog;
+use crate::metric_definitions::Metric;
+use crate::spec::Tool;
 use oxperf_base::{Error, Result};
 use std::collections::BTreeSet;
 
@@ -9,28 +11,37 @@ const DEEPEST_REFERENCE: usize = 32;
 /// Metrics that use each other can expand without bound.
 const MOST_NODES: usize = 20_000;
 
+/// A metric that needs only counts to be evaluated.
 #[derive(Clone, Debug)]
 pub struct PlannedMetric {
+    /// As in its [`Metric`].
     pub name: String,
+    /// Of the scaled value.
     pub unit: String,
+    /// What the expression's value is multiplied by.
     pub scale: f64,
+    /// Without names: other metrics are expanded, and events are numbers.
     pub expression: Expression,
     /// Indices into [`Plan::events`], in the order of their use.
     pub events: Vec<usize>,
 }
 
+/// The metrics of one run, and the events that they share.
 pub struct Plan<'a> {
     catalog: &'a Catalog,
     /// Whether CPUs are counted rather than tasks.
     is_cpu_target: bool,
     /// As `-e` would name them.
     pub events: Vec<String>,
+    /// In the order in which they were added.
     pub metrics: Vec<PlannedMetric>,
+    /// The events and the terms of the metric that is being expanded.
     used: Vec<usize>,
     nodes: usize,
 }
 
 impl<'a> Plan<'a> {
+    /// With no metrics yet.
     pub fn new(catalog: &'a Catalog, is_cpu_target: bool) -> Self {
         Self { catalog, is_cpu_target, events: Vec::new(), metrics: Vec::new(), used: Vec::new(), nodes: 0 }
     }
@@ -40,13 +51,13 @@ impl<'a> Plan<'a> {
         let all = &self.catalog.metrics;
         let names = |metric: &'a Metric| [&metric.name].into_iter().chain(&metric.groups).map(String::as_str);
         let selected: Vec<&Metric> =
-            all.iter().filter(|metric| names(metric).any(|own| own.eq_ignore_ascii_case(name))).collect();
+            all.iter().filter(|metric| names(metric).any(|known| known.eq_ignore_ascii_case(name))).collect();
         if selected.is_empty() {
-            let cure = "`oxperf list metric` shows them all, and `--events-file FILE` adds more";
+            let help = "`oxperf list metric` shows them all, and `--events-file FILE` adds more";
             return Err(Error::at("unknown metric", name, 0..name.len()).suggest(
                 name,
                 all.iter().flat_map(names),
-                cure,
+                help,
             ));
         }
         for metric in selected {
@@ -85,10 +96,8 @@ impl<'a> Plan<'a> {
         Ok(match expression {
             Expression::Number(_) | Expression::Counted(_) => expression.clone(),
             Expression::Literal(name) => Expression::Number(self.literal(name)?),
-            Expression::About(function, event) => {
-                let sources = self.catalog.parse(event).map_or(0, |groups| groups.len());
-                Expression::Number(if function == "has_event" { sources.min(1) } else { sources } as f64)
-            }
+            Expression::HasEvent(event) => Expression::Number(self.sources_of(event).min(1) as f64),
+            Expression::SourceCount(event) => Expression::Number(self.sources_of(event) as f64),
             Expression::Name(name) => match self.catalog.metrics.iter().find(|metric| metric.name == *name) {
                 Some(metric) => self.expand(metric, depth + 1)?,
                 None => self.event(name)?,
@@ -100,19 +109,24 @@ impl<'a> Plan<'a> {
                 }
             }
             // The events of a branch that is never taken need not exist.
-            Expression::If(parts) => match self.resolve(&parts[1], depth)? {
-                Expression::Number(condition) => self.resolve(&parts[if condition != 0.0 { 0 } else { 2 }], depth)?,
-                condition => Expression::If(Box::new([
-                    self.resolve(&parts[0], depth)?,
-                    condition,
-                    self.resolve(&parts[2], depth)?,
-                ])),
+            Expression::If { condition, if_true, if_false } => match self.resolve(condition, depth)? {
+                Expression::Number(0.0) => self.resolve(if_false, depth)?,
+                Expression::Number(_) => self.resolve(if_true, depth)?,
+                condition => Expression::If {
+                    condition: condition.into(),
+                    if_true: self.resolve(if_true, depth)?.into(),
+                    if_false: self.resolve(if_false, depth)?.into(),
+                },
             },
         })
     }
 
+    fn sources_of(&self, event: &str) -> usize {
+        self.catalog.parse(event).map_or(0, |groups| groups.len())
+    }
+
     fn event(&mut self, name: &str) -> Result<Expression> {
-        let index = match self.events.iter().position(|own| own == name) {
+        let index = match self.events.iter().position(|known| known == name) {
             Some(index) => index,
             None => {
                 self.catalog.parse(name)?;
@@ -124,10 +138,10 @@ impl<'a> Plan<'a> {
             self.used.push(index);
         }
         // In metrics, and only there, times are in seconds.
-        let is_time = crate::Tool::ALL.iter().any(|(own, _)| *own == name);
+        let is_time = Tool::named(name).is_some();
         let counted = Expression::Counted(index);
         Ok(if is_time {
-            Expression::Binary(super::expression::Operator::Divide, Box::new([counted, Expression::Number(1e9)]))
+            Expression::Binary(Operator::Divide, Box::new([counted, Expression::Number(1e9)]))
         } else {
             counted
         })
@@ -148,8 +162,8 @@ impl<'a> Plan<'a> {
             "num_packages" => distinct(|place| [place.socket, 0, 0]),
             "smt_on" => (cores() < machine.online_cpus().len()).into(),
             _ => {
-                let cure = "oxperf knows #target_cpu, #core_wide, #num_cpus, #num_cpus_online, #num_cores, #num_dies, #num_packages and #smt_on; write others as numbers";
-                return Err(Error::new(format!("unknown literal `#{name}`")).help(cure));
+                let help = "oxperf knows #target_cpu, #core_wide, #num_cpus, #num_cpus_online, #num_cores, #num_dies, #num_packages and #smt_on; write others as numbers";
+                return Err(Error::new(format!("unknown literal `#{name}`")).help(help));
             }
         } as f64)
     }

@@ -30,31 +30,6 @@ impl Destination {
     }
 }
 
-/// Takes the records of a running recording.
-pub trait Sink {
-    /// `records` are whole, and all from the kernel or made to look so.
-    fn write(&mut self, records: &[u8]) -> oxperf_base::Result<()>;
-    /// The same, when every ring has been drained once. It may leave another buffer in the place of `records`.
-    fn write_round(&mut self, records: &mut Vec<u8>) -> oxperf_base::Result<()>;
-    /// How many bytes of a sample's stack snapshot are worth passing on.
-    fn useful_snapshot(&self, _sample: &crate::sample::Sample) -> usize {
-        usize::MAX
-    }
-    /// The bytes stored so far.
-    fn size(&self) -> u64;
-    fn finish(self: Box<Self>) -> oxperf_base::Result<Stored>;
-}
-
-/// What a finished recording holds.
-#[derive(Clone, Debug, Default)]
-pub struct Stored {
-    pub bytes: u64,
-    pub samples: u64,
-    /// The size of the records before and after compression.
-    pub compression: Option<(u64, u64)>,
-    pub warnings: Vec<String>,
-}
-
 /// Holds nothing back: whatever it is given has reached the kernel when the call returns.
 pub struct Writer {
     destination: Destination,

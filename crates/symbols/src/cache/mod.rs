@@ -6,6 +6,7 @@
 mod tests;
 
 use crate::elf::RECORDED_ID_SIZE;
+use oxperf_base::text::parse_size;
 use std::cmp::Reverse;
 use std::fs::{self, DirBuilder, File};
 use std::io;
@@ -81,8 +82,19 @@ pub(crate) fn link_path(directory: &Path, id: &[u8]) -> PathBuf {
 }
 
 impl Cache {
+    /// The user's cache, with the limit that `OXPERF_CACHE_LIMIT` sets. `directory` replaces the usual one, and
+    /// `/dev/null` stands for no cache.
+    pub fn from_environment(directory: Option<PathBuf>) -> oxperf_base::Result<Option<Self>> {
+        let limit = match std::env::var("OXPERF_CACHE_LIMIT") {
+            Ok(text) => parse_size(&text).map_err(|error| error.prefixed("OXPERF_CACHE_LIMIT:"))?,
+            Err(_) => DEFAULT_LIMIT,
+        };
+        let directory = directory.or_else(Self::default_directory).filter(|path| path != Path::new("/dev/null"));
+        Ok(directory.map(|directory| Self { directory, limit }))
+    }
+
     /// `$XDG_CACHE_HOME/oxperf`, or `~/.cache/oxperf`.
-    pub fn default_directory() -> Option<PathBuf> {
+    fn default_directory() -> Option<PathBuf> {
         let absolute_path_in =
             |variable| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         let caches = match absolute_path_in("XDG_CACHE_HOME") {

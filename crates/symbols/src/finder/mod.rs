@@ -38,10 +38,10 @@ pub struct Finder {
 }
 
 impl Finder {
-    /// Looks in the usual places for this user.
+    /// Looks in the usual places for this user. A cache whose limit cannot be understood is left alone.
     pub fn from_environment() -> Self {
         Self {
-            cache: Cache::default_directory().map(|directory| Cache { directory, limit: cache::DEFAULT_LIMIT }),
+            cache: Cache::from_environment(None).unwrap_or(None),
             perf_cache: std::env::var_os("HOME").map(|home| Path::new(&home).join(".debug")),
             debuginfod: Debuginfod::from_environment(),
             ..Self::default()

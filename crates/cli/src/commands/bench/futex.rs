@@ -1,8 +1,7 @@
 //! `bench futex`
 
-use super::CommonFlags;
-use crate::commands::Run;
-use crate::invocation::Invocation;
+use super::common::CommonFlags;
+use crate::command::{Invocation, Run};
 use crate::terminal::Output;
 use clap::{Args, Parser};
 use oxperf_base::Result;
@@ -66,7 +65,8 @@ pub struct HashFlags {
 
 impl Run for HashFlags {
     fn run(self, _: &Invocation) -> Result<u8> {
-        let (futexes, kind, seconds) = (self.futexes, self.futex.kind(), self.runtime);
+        let Self { futexes, runtime: seconds, .. } = self;
+        let kind = self.futex.kind();
         self.futex.run("futex/hash", |settings, out| {
             writeln!(
                 out,
@@ -78,8 +78,8 @@ impl Run for HashFlags {
             let threads = settings.hash(futexes as usize, Duration::from_secs(seconds.into()))?;
             if !self.futex.silent {
                 for (number, thread) in threads.iter().enumerate() {
-                    let (first, last) = (thread.addresses.start(), thread.addresses.end());
-                    let (addresses, rate) = (format!("{first:#x} ... {last:#x}"), thread.per_second as u64);
+                    let addresses = format!("{:#x} ... {:#x}", thread.addresses.start(), thread.addresses.end());
+                    let rate = thread.per_second as u64;
                     writeln!(out, "[thread {number:2}] futexes: {addresses} [ {rate} ops/sec ]")?;
                 }
                 writeln!(out)?;
@@ -103,9 +103,12 @@ pub struct WakeFlags {
 
 impl Run for WakeFlags {
     fn run(self, _: &Invocation) -> Result<u8> {
-        let (word, kind, at_once) = (Arc::new(AtomicU32::new(0)), self.futex.kind(), self.nwakes);
+        let word = Arc::new(AtomicU32::new(0));
+        let kind = self.futex.kind();
+        let at_once = self.nwakes;
         self.futex.run("futex/wake", |settings, out| {
-            let (threads, mut milliseconds) = (settings.threads, Vec::new());
+            let threads = settings.threads;
+            let mut milliseconds = Vec::new();
             writeln!(
                 out,
                 "blocking on {threads} threads (at [{kind}] futex {word:p}), waking up {at_once} at a time.\n"

@@ -1,9 +1,8 @@
 //! `bench mem`
 
-use super::CommonFlags;
-use crate::commands::Run;
+use super::common::CommonFlags;
+use crate::command::{Invocation, Run};
 use crate::flags::usage;
-use crate::invocation::Invocation;
 use crate::shared::values::with_unit;
 use clap::{Args, Parser};
 use oxperf_base::{Error, Result};
@@ -58,16 +57,18 @@ impl MemoryFlags {
                 ));
             }
         };
-        let (size, chunk) = (size(&self.size)?, size(chunk)?);
-        if size == 0 {
+        let buffer = size(&self.size)?;
+        let chunk = size(chunk)?;
+        if buffer == 0 {
             return Err(usage(Error::new("the buffer has no bytes").help("give `-s` a size such as `1MB`")));
         }
-        let chunk = if chunk == 0 { size } else { chunk };
-        Ok(Settings { size, pages, chunk, loops: self.loops, threads: 1, seed: 0, counts_cycles: self.cycles })
+        let chunk = if chunk == 0 { buffer } else { chunk };
+        Ok(Settings { size: buffer, pages, chunk, loops: self.loops, threads: 1, seed: 0, counts_cycles: self.cycles })
     }
 
     fn run(&self, name: &str, functions: &[Function], settings: &Settings) -> Result<u8> {
-        let (asked, names) = (&*self.function, functions.iter().map(|function| function.name));
+        let asked = self.function.as_str();
+        let names = functions.iter().map(|function| function.name);
         if !["all", "help"].contains(&asked) && !names.clone().any(|name| name == asked) {
             let error = Error::at("unknown function", asked, 0..asked.len());
             return Err(usage(error.suggest(asked, names, "`-f help` lists them")));

@@ -1,9 +1,8 @@
 //! `bench sched`
 
-use super::CommonFlags;
-use crate::commands::Run;
+use super::common::CommonFlags;
+use crate::command::{Invocation, Run};
 use crate::flags::usage;
-use crate::invocation::Invocation;
 use clap::Parser;
 use oxperf_base::{Error, Result};
 use oxperf_bench::Worker;
@@ -90,7 +89,8 @@ pub struct MessagingFlags {
 
 impl Run for MessagingFlags {
     fn run(self, _: &Invocation) -> Result<u8> {
-        let ((worker, tasks), groups) = (worker(self.thread), self.group as usize);
+        let (worker, tasks) = worker(self.thread);
+        let groups = self.group as usize;
         self.common.run("sched/messaging", |out| {
             let time = Messaging { groups, messages: self.loops.into(), worker, uses_pipes: self.pipe }.run()?;
             if self.common.is_simple() {

@@ -1,19 +1,17 @@
 //! `lock contention`
 
-use super::live::LiveRun;
-use super::table::{Found, Look, TableFlags, USUAL_FRAMES};
-use crate::commands::Run;
-use crate::invocation::Invocation;
+use super::table::{TableFlags, USUAL_FRAMES};
+use crate::command::{Invocation, Run};
 use crate::shared::input::InputFlags;
 use crate::shared::target::TargetFlags;
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::tracing::locks::{self, By, KernelNames, Query};
+use oxperf_analysis::tracing::locks::By;
 use oxperf_base::{Error, Machine, Result};
-use oxperf_bpf::locks::{Names, contention, real_time};
-use oxperf_capture::Notice;
-use oxperf_capture::locks::Plan;
-use oxperf_views::tracing::locks::{Gaps, LockActivity};
+use oxperf_capture::Host;
+use oxperf_runner::Launch;
+use oxperf_runner::summing::locks::{self, LockConfig, LockOutcome, LockPlan};
+use oxperf_views::tracing::locks::LockActivity;
 
 /// Show the waits for the kernel's locks, from a recording or with BPF
 #[derive(Parser)]
@@ -35,63 +33,24 @@ pub struct ContentionFlags {
 }
 
 impl ContentionFlags {
-    fn measure(&self, query: &Query, look: &Look) -> Result<Found> {
-        let machine = Machine::running();
-        let kernel = oxperf_capture::bpf::kernel(&machine)?;
-        for lock in self.table.locks()? {
-            lock.find(&kernel)?;
-        }
-        let plan = contention::Plan::new(&kernel, &self.table.types()?)?;
-        let run = LiveRun { table: &self.table, target: &self.target, query, look };
-        if let Some(caveat) = plan.caveat() {
-            run.voice().tell(Notice::Warning(caveat));
-        }
-        run.measure(&Plan::Waits(plan), &machine, &kernel)
+    fn measure(&self, config: &LockConfig) -> Result<LockOutcome> {
+        let host = Host::running();
+        let mut notify = terminal::notice_printer(self.table.quiet);
+        let plan = LockPlan::for_waits(config, &host, &mut notify)?;
+        let scope = self.table.scope(&self.target, host.machine())?;
+        plan.measure(&scope, Launch::new(self.target.command()), &mut notify)
     }
 
-    fn read(&self, query: &Query, invocation: &Invocation) -> Result<Found> {
-        let is_live_lock = |name: &str| ["mmap_lock", "siglock", "rcu"].contains(&name);
+    fn read(&self, config: &LockConfig, invocation: &Invocation) -> Result<LockOutcome> {
+        let has_target = self.target.require("").is_ok();
         let has_cgroups = self.table.lock_cgroup || !self.table.cgroup_filter.is_empty();
-        if self.target.require("").is_ok() || has_cgroups || query.locks.iter().any(|lock| is_live_lock(&lock.name)) {
+        let has_live_locks = config.locks.iter().any(|lock| matches!(&*lock.name, "mmap_lock" | "siglock" | "rcu"));
+        if has_target || has_cgroups || has_live_locks {
             return Err(Error::new("a target, cgroups, a task's own locks and RCU are for a live run").help("add `-b`"));
         }
-        let opened = self.input.open(invocation)?;
-        let locks::Recorded { mut waits, kernel } = locks::read(&opened.analysis)?;
-        let needs_locks = query.by == By::Lock || !query.locks.is_empty();
-        // The locks that have no symbol can be found only while their kernel runs.
-        let running = kernel
-            .as_ref()
-            .filter(|kernel| needs_locks && kernel.is_running_kernel())
-            .and_then(|_| oxperf_capture::bpf::kernel(&Machine::running()).ok());
-        let (lock_names, names) =
-            (running.as_ref().map(Names::new), kernel.map_or(KernelNames::None, KernelNames::Recorded));
-        let is_known = |name: &str| {
-            ["rq_lock", "zone_lock"].contains(&name)
-                || u64::from_str_radix(name.trim_start_matches("0x"), 16).is_ok()
-                || names.address_of(name).is_some()
-        };
-        if let Some(lock) = query.locks.iter().find(|lock| !is_known(&lock.name)) {
-            return Err(Error::new(format!("the recorded kernel has no lock `{}`", lock.name))
-                .help("`-l` shows the locks that were waited for"));
-        }
-        if names.address_of(real_time::TELLTALE).is_some() {
-            waits.retain_mut(|(wait, _)| {
-                let functions: Vec<String> =
-                    wait.stack.iter().filter_map(|address| Some(names.find(*address)?.name)).collect();
-                let Some((lock, flags)) = real_time::interpret(wait.lock.0, wait.flags, &functions) else {
-                    return false;
-                };
-                (wait.lock, wait.flags) = (oxperf_base::Address(lock), flags);
-                true
-            });
-        }
-        for (wait, _) in waits.iter_mut().filter(|_| needs_locks) {
-            let by_symbol = || names.find(wait.lock).filter(|place| place.bytes == 0).map(|place| place.name);
-            wait.lock_name =
-                lock_names.as_ref().map_or_else(by_symbol, |names| names.get(wait.lock.0).map(str::to_owned));
-        }
-        let gaps = Gaps::of(&opened.analysis.ledger());
-        Ok(Found { waits, names, gaps, exit_code: opened.finish()? })
+        let recording = self.input.open(invocation)?;
+        let report = locks::read_waits(config, &recording.analysis, &Machine::running())?;
+        Ok(LockOutcome { report, exit_code: recording.finish()? })
     }
 }
 
@@ -99,14 +58,14 @@ impl Run for ContentionFlags {
     const REFUSED: &'static str = "D|dump-raw-trace J|inject-delay";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        let mut query = self.table.query()?;
+        let mut config = self.table.config(self.input.reading.max_stack.unwrap_or(USUAL_FRAMES))?;
         if self.lock_owner {
-            query.by = By::Thread;
+            config.by = By::Thread;
+            config.is_by_owner = true;
         }
-        let frames = self.input.reading.max_stack.unwrap_or(USUAL_FRAMES);
-        let look = Look { subject: LockActivity::Waits, is_owner: self.lock_owner, frames, buckets: None };
         let out = terminal::file_or_standard_error(self.table.output.as_deref())?;
-        let found = if self.use_bpf { self.measure(&query, &look)? } else { self.read(&query, invocation)? };
-        self.table.print(found, &query, &look, out)
+        let outcome = if self.use_bpf { self.measure(&config)? } else { self.read(&config, invocation)? };
+        self.table.print(&outcome.report, &config, LockActivity::Waits, out)?;
+        Ok(outcome.exit_code)
     }
 }

@@ -1,16 +1,14 @@
 //! `lock hold`
 
-use super::live::LiveRun;
-use super::table::{Look, TableFlags, USUAL_FRAMES};
-use crate::commands::Run;
-use crate::invocation::Invocation;
+use super::table::{TableFlags, USUAL_FRAMES};
+use crate::command::{Invocation, Run};
 use crate::shared::target::TargetFlags;
 use crate::terminal;
 use clap::Parser;
-use oxperf_base::{Machine, Result};
-use oxperf_bpf::locks::{holds, sums};
-use oxperf_capture::Notice;
-use oxperf_capture::locks::Plan;
+use oxperf_base::Result;
+use oxperf_capture::Host;
+use oxperf_runner::Launch;
+use oxperf_runner::summing::locks::{LockConfig, LockPlan};
 use oxperf_views::tracing::locks::LockActivity;
 
 /// Show how long the kernel's locks are held, and by whom
@@ -34,21 +32,14 @@ pub struct HoldFlags {
 
 impl Run for HoldFlags {
     fn run(self, _: &Invocation) -> Result<u8> {
-        let (machine, mut query) = (Machine::running(), self.table.query()?);
-        let kernel = oxperf_capture::bpf::kernel(&machine)?;
-        let plan = holds::Plan::new(&kernel, &self.table.types()?, &self.table.locks()?)?;
-        // The kernel sums only the chosen locks.
-        query.locks.clear();
-        query.lock_functions = plan.functions(&kernel);
-        query.distinct_frames = self.max_stack;
-        let buckets = self.histogram.then_some(sums::BUCKETS);
-        let look = Look { subject: LockActivity::Holds, is_owner: false, frames: self.max_stack, buckets };
+        let config = LockConfig { has_histograms: self.histogram, ..self.table.config(self.max_stack)? };
+        let host = Host::running();
+        let mut notify = terminal::notice_printer(self.table.quiet);
+        let plan = LockPlan::for_holds(&config, &host, &mut notify)?;
         let out = terminal::file_or_standard_error(self.table.output.as_deref())?;
-        let run = LiveRun { table: &self.table, target: &self.target, query: &query, look: &look };
-        for caveat in &plan.caveats {
-            run.voice().tell(Notice::Warning(caveat.clone()));
-        }
-        let found = run.measure(&Plan::Holds(plan), &machine, &kernel)?;
-        self.table.print(found, &query, &look, out)
+        let scope = self.table.scope(&self.target, host.machine())?;
+        let outcome = plan.measure(&scope, Launch::new(self.target.command()), &mut notify)?;
+        self.table.print(&outcome.report, &config, LockActivity::Holds, out)?;
+        Ok(outcome.exit_code)
     }
 }

@@ -2,11 +2,10 @@
 
 mod contention;
 mod hold;
-mod live;
 mod table;
 
-use super::record::{self, Defaults};
-use super::{Invocation, Run};
+use super::record::{self, SamplingDefaults};
+use crate::command::{Invocation, Run};
 use clap::Parser;
 pub use contention::ContentionFlags;
 pub use hold::HoldFlags;
@@ -24,9 +23,9 @@ impl Run for RecordFlags {
     const REFUSED: &'static str = record::Flags::REFUSED;
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        oxperf_capture::locks::check_tracepoints(&Catalog::new(Machine::running()))?;
+        oxperf_runner::summing::locks::check_tracepoints(&Catalog::new(Machine::running()))?;
         // perf looks for the caller at both ends of a wait.
         let event = "lock:contention_begin/call-graph=fp/,lock:contention_end/call-graph=fp/";
-        self.flags.record(Defaults { event, keeps_event: true, ..Defaults::default() }, invocation)
+        self.flags.record(SamplingDefaults { event, keeps_event: true, ..SamplingDefaults::default() }, invocation)
     }
 }

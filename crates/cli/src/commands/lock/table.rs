@@ -1,25 +1,42 @@
 //! The flags that choose and lay out the rows of `lock contention` and `lock hold`.
 
+use crate::shared::target::TargetFlags;
 use crate::terminal::Output;
 use clap::Args;
-use oxperf_analysis::tracing::Durations;
-use oxperf_analysis::tracing::locks::{self, By, ChosenLock, KernelNames, Query, Wait};
-use oxperf_base::Result;
+use oxperf_analysis::tracing::locks::{By, LockFigure, Ranking};
+use oxperf_base::{Machine, Result};
 use oxperf_bpf::locks::kinds::{Types, type_name};
-use oxperf_bpf::locks::{Mode, OneLock};
-use oxperf_format::histogram::Buckets;
+use oxperf_bpf::locks::{OneLock, sums};
+use oxperf_runner::summing::SummingScope;
+use oxperf_runner::summing::locks::{LockConfig, LockReport};
 use oxperf_views::tracing::locks::{Column, Gaps, LockActivity, LockTable};
 use std::io::Write;
 use std::path::PathBuf;
 
 /// How many frames of a stack are shown, unless `--max-stack` says otherwise.
 pub const USUAL_FRAMES: usize = 8;
+const USUAL_COLUMNS: [LockFigure; 4] = [LockFigure::Count, LockFigure::Total, LockFigure::Longest, LockFigure::Mean];
 
-fn column(name: &str) -> Result<Column, String> {
-    let found = Column::NAMES.iter().find(|(names, _)| names.contains(&name));
-    found
-        .map(|(_, column)| *column)
-        .ok_or_else(|| format!("use {}", Column::NAMES.map(|([name, _], _)| name).join(", ")))
+/// By perf's name for it, or by another that suits holds.
+fn figure(name: &str) -> Result<LockFigure, &'static str> {
+    match name {
+        "contended" | "held" => Ok(LockFigure::Count),
+        "wait_total" | "hold_total" => Ok(LockFigure::Total),
+        "wait_max" | "hold_max" => Ok(LockFigure::Longest),
+        "wait_min" | "hold_min" => Ok(LockFigure::Shortest),
+        "avg_wait" | "avg_hold" => Ok(LockFigure::Mean),
+        _ => Err("use contended, wait_total, wait_max, wait_min, avg_wait"),
+    }
+}
+
+fn column(figure: LockFigure) -> Column {
+    match figure {
+        LockFigure::Count => Column::Count,
+        LockFigure::Total => Column::Total,
+        LockFigure::Longest => Column::Longest,
+        LockFigure::Shortest => Column::Shortest,
+        LockFigure::Mean => Column::Mean,
+    }
 }
 
 #[derive(Args)]
@@ -46,11 +63,11 @@ pub struct TableFlags {
     #[arg(short = 'G', long, value_name = "CGROUP,...", value_delimiter = ',')]
     pub cgroup_filter: Vec<String>,
     /// Order by contended, wait_total, wait_max, wait_min or avg_wait
-    #[arg(short, long, value_name = "KEY", default_value = "wait_total", value_parser = column)]
-    key: Column,
+    #[arg(short, long, value_name = "KEY", default_value = "wait_total", value_parser = figure)]
+    key: LockFigure,
     /// Print these of the same figures [default: all but wait_min]
-    #[arg(short = 'F', long, value_name = "KEY,...", value_delimiter = ',', value_parser = column)]
-    field: Vec<Column>,
+    #[arg(short = 'F', long, value_name = "KEY,...", value_delimiter = ',', value_parser = figure)]
+    field: Vec<LockFigure>,
     /// Print this many rows
     #[arg(short = 'E', long, value_name = "N")]
     entries: Option<usize>,
@@ -59,7 +76,7 @@ pub struct TableFlags {
     stack_skip: u8,
     /// Room in the kernel for this many different sums
     #[arg(short = 'M', long, value_name = "N", default_value_t = 16384, value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
-    pub map_nr_entries: u32,
+    map_nr_entries: u32,
     /// Set columns apart by this, with times in nanoseconds
     #[arg(short = 'x', long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     field_separator: Option<String>,
@@ -74,78 +91,65 @@ pub struct TableFlags {
     verbose: bool,
 }
 
-/// What a run or a recording has given.
-pub struct Found {
-    pub waits: Vec<(Wait, Durations)>,
-    pub names: KernelNames,
-    pub gaps: Gaps,
-    pub exit_code: u8,
-}
-
-/// What the two commands' tables differ in.
-pub struct Look {
-    pub subject: LockActivity,
-    pub is_owner: bool,
-    pub frames: usize,
-    pub buckets: Option<Buckets>,
-}
-
 impl TableFlags {
-    pub fn types(&self) -> Result<Types> {
-        Types::parse(&self.type_filter)
-    }
-
-    pub fn locks(&self) -> Result<Vec<OneLock>> {
-        self.lock_filter.iter().map(|text| OneLock::parse(text)).collect()
-    }
-
-    pub fn query(&self) -> Result<Query> {
+    /// For stacks of so many frames from the caller outwards.
+    pub fn config(&self, frames: usize) -> Result<LockConfig> {
         let by = match self {
             Self { lock_addr: true, .. } => By::Lock,
             Self { threads: true, .. } => By::Thread,
             Self { lock_cgroup: true, .. } => By::Cgroup,
             _ => By::Caller,
         };
-        let chosen = |lock: OneLock| ChosenLock {
-            name: lock.name,
-            is_shared: (lock.mode != Mode::Either).then_some(lock.mode == Mode::Shared),
-        };
-        Ok(Query {
+        Ok(LockConfig {
             by,
-            flags: self.types()?.flags(),
-            locks: self.locks()?.into_iter().map(chosen).collect(),
+            is_by_owner: false,
+            types: Types::parse(&self.type_filter)?,
+            locks: self.lock_filter.iter().map(|text| OneLock::parse(text)).collect::<Result<_>>()?,
             callers: self.callstack_filter.clone(),
             skipped_frames: self.stack_skip.into(),
-            lock_functions: Vec::new(),
-            distinct_frames: 0,
+            frames,
+            has_histograms: false,
+            most_sums: self.map_nr_entries as usize,
+            ranking: Ranking { key: self.key, most_rows: self.entries },
         })
     }
 
-    /// Gives the exit status.
-    pub fn print(&self, found: Found, query: &Query, look: &Look, mut out: Output) -> Result<u8> {
-        let mut rows = locks::summarize(found.waits, &found.names, query);
-        rows.sort_by_key(|row| std::cmp::Reverse(self.key.of(&row.durations)));
-        rows.truncate(self.entries.unwrap_or(usize::MAX));
-        let mut columns = if self.field.is_empty() { Column::USUAL.to_vec() } else { self.field.clone() };
+    /// What a live run observes.
+    pub fn scope(&self, target: &TargetFlags, machine: &Machine) -> Result<SummingScope> {
+        Ok(SummingScope { target: target.target(machine)?, cgroups: self.cgroup_filter.clone() })
+    }
+
+    fn columns(&self) -> Vec<LockFigure> {
+        let mut columns = if self.field.is_empty() { USUAL_COLUMNS.to_vec() } else { self.field.clone() };
         // As in perf, what the rows are ordered by is shown. Programs can count on the usual columns, though.
         let are_columns_fixed = self.field.is_empty() && self.field_separator.is_some();
         if !are_columns_fixed && !columns.contains(&self.key) {
             columns.push(self.key);
         }
+        columns
+    }
+
+    /// The rows, then what is missing from them.
+    pub fn print(
+        &self,
+        report: &LockReport,
+        config: &LockConfig,
+        subject: LockActivity,
+        mut out: Output,
+    ) -> Result<()> {
         let table = LockTable {
-            subject: look.subject,
-            by: query.by,
-            columns: &columns,
-            is_owner: look.is_owner,
+            subject,
+            by: config.by,
+            columns: &self.columns().into_iter().map(column).collect::<Vec<_>>(),
+            is_owner: config.is_by_owner,
             separator: self.field_separator.as_deref(),
             is_quiet: self.quiet,
-            frames: if self.verbose && query.by == By::Caller { look.frames } else { 0 },
-            buckets: look.buckets,
+            frames: if self.verbose && config.by == By::Caller { config.frames } else { 0 },
+            buckets: config.has_histograms.then_some(sums::BUCKETS),
             type_name,
         };
-        table.print(&rows, &mut out)?;
-        found.gaps.print(look.subject, &mut out)?;
-        out.flush()?;
-        Ok(found.exit_code)
+        table.print(&report.rows, &mut out)?;
+        Gaps::of(&report.ledger).print(subject, &mut out)?;
+        Ok(out.flush()?)
     }
 }

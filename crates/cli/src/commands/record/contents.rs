@@ -3,8 +3,8 @@
 use crate::shared::values::named_bits;
 use clap::Args;
 use oxperf_base::Result;
-use oxperf_capture::record::Config;
 use oxperf_format::attr::{AttrFlags, BranchType, SampleType};
+use oxperf_runner::sample::SampleContents;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct ContentFlags {
@@ -80,7 +80,7 @@ const BRANCH_KINDS: &[(&str, BranchType)] = &[
 ];
 
 #[rustfmt::skip]
-const CLOCKS: &[(&str, u64)] =
+const CLOCKS: &[(&str, i32)] =
     &[("realtime", 0), ("real", 0), ("monotonic", 1), ("mono", 1), ("monotonic_raw", 4), ("raw", 4), ("boottime", 7), ("boot", 7), ("tai", 11)];
 
 fn chosen<T: Copy + FromIterator<T>>(choices: &[(bool, T)]) -> T {
@@ -88,8 +88,9 @@ fn chosen<T: Copy + FromIterator<T>>(choices: &[(bool, T)]) -> T {
 }
 
 impl ContentFlags {
-    pub fn apply(&self, config: &mut Config) -> Result<()> {
-        config.fields |= chosen(&[
+    /// Adds what the flags ask for.
+    pub fn add_to(&self, contents: &mut SampleContents) -> Result<()> {
+        contents.fields |= chosen(&[
             (self.data, SampleType::ADDR | SampleType::DATA_SRC),
             (self.timestamp, SampleType::TIME),
             (self.period, SampleType::PERIOD),
@@ -103,28 +104,30 @@ impl ContentFlags {
             (self.data_page_size, SampleType::DATA_PAGE_SIZE),
             (self.all_cgroups, SampleType::CGROUP),
         ]);
-        config.tracking_flags |= chosen(&[
+        contents.tracking_flags |= chosen(&[
             (self.switch_events || self.latency, AttrFlags::CONTEXT_SWITCH),
             (self.namespaces, AttrFlags::NAMESPACES),
             (self.all_cgroups, AttrFlags::CGROUP),
         ]);
-        config.flags |= chosen(&[
+        contents.flags |= chosen(&[
             (self.user_callchains, AttrFlags::EXCLUDE_CALLCHAIN_KERNEL),
             (self.kernel_callchains, AttrFlags::EXCLUDE_CALLCHAIN_USER),
         ]);
-        if let Some(kinds) = self.branch_filter.as_deref().or(self.branch_any.then_some("any")) {
-            config.branch_filter = named_bits(kinds, "kind of branch", BRANCH_KINDS)?;
-            // Levels alone mean every branch at those levels.
-            if (BranchType::USER | BranchType::KERNEL | BranchType::HV).contains(config.branch_filter) {
-                config.branch_filter |= BranchType::ANY;
-            }
-        }
-        let clock = |text: &String| {
-            text.parse().or_else(|_| {
-                named_bits(text.to_lowercase().trim_start_matches("clock_"), "clock", CLOCKS).map(|clock| clock as i32)
-            })
-        };
-        config.clock = self.clockid.as_ref().map(clock).transpose()?;
+        contents.branch_filter = self.branch_kinds()?;
+        contents.clock = self.clockid.as_deref().map(parse_clock).transpose()?;
         Ok(())
     }
+
+    fn branch_kinds(&self) -> Result<BranchType> {
+        let Some(list) = &self.branch_filter else { return Ok(chosen(&[(self.branch_any, BranchType::ANY)])) };
+        let kinds = named_bits(list, "kind of branch", BRANCH_KINDS)?;
+        // Levels alone mean every branch at those levels.
+        let levels = BranchType::USER | BranchType::KERNEL | BranchType::HV;
+        Ok(if levels.contains(kinds) { kinds | BranchType::ANY } else { kinds })
+    }
+}
+
+/// A clock's number, or its name with or without `CLOCK_`.
+fn parse_clock(text: &str) -> Result<i32> {
+    text.parse().or_else(|_| named_bits(text.to_lowercase().trim_start_matches("clock_"), "clock", CLOCKS))
 }

@@ -2,17 +2,22 @@
 
 mod contents;
 mod sampling;
-mod session;
+mod storage;
 
-pub use sampling::{Defaults, SamplingFlags};
-pub use session::{Session, StorageFlags};
+pub use oxperf_runner::sample::SamplingDefaults;
+pub use sampling::SamplingFlags;
+pub use storage::StorageFlags;
 
-use super::{Invocation, Run};
+use crate::command::{Invocation, Run};
 use crate::shared::target::ControlFlags;
 use crate::shared::values;
+use crate::terminal;
 use clap::Parser;
-use oxperf_base::{Error, Result};
-use oxperf_capture::record::Rotation;
+use oxperf_base::text::parse_size;
+use oxperf_base::{Error, Machine, Result};
+use oxperf_runner::Launch;
+use oxperf_runner::sample::record::{RecordRun, RecordSettings, Rotation};
+use oxperf_runner::sample::{SamplingRequest, Waits};
 
 /// Sample a command, a process or the machine into perf.data
 #[derive(Parser, Debug)]
@@ -57,28 +62,29 @@ pub struct Flags {
     dry_run: bool,
 }
 
-impl Flags {
-    fn rotation(&self) -> Result<Rotation> {
-        let stamps = self.timestamp_filename || self.switch_output.is_some();
-        let mut rotation =
-            Rotation { stamps, most_files: self.switch_max_files.map(|most| most as usize), ..Rotation::default() };
-        for when in self.switch_output.iter().flat_map(|list| list.split(',')) {
-            match (when, values::duration(when), values::size(when)) {
-                ("signal", ..) => rotation.on_signal = true,
-                (_, Some(interval), _) => rotation.interval = Some(interval),
-                (_, _, Ok(size @ 1..)) if when.ends_with(char::is_alphabetic) => rotation.size = Some(size),
-                _ => {
-                    return Err(Error::at("invalid moment to switch files", when, 0..when.len())
-                        .help("write `signal`, a size such as `100M`, or a time such as `30s`"));
-                }
-            }
-        }
-        if stamps && self.storage.output.exists() && !self.storage.output.is_file() || stamps && self.storage.is_piped()
+/// Whether `path` is a regular file, or will be one.
+pub fn is_regular_file(settings: &RecordSettings) -> bool {
+    !settings.is_piped() && (settings.path.is_file() || !settings.path.exists())
+}
+
+fn parse_rotation(list: &str) -> Result<Rotation> {
+    let mut rotation = Rotation::default();
+    for when in list.split(',') {
+        if when == "signal" {
+            rotation.on_signal = true;
+        } else if let Some(interval) = values::duration(when) {
+            rotation.interval = Some(interval);
+        } else if let Ok(size @ 1..) = parse_size(when)
+            // As in perf, `m` is minutes here.
+            && when.ends_with(|unit: char| unit.is_alphabetic() && unit != 'm')
         {
-            return Err(Error::new("only a regular file can be switched or renamed").help("name one with `-o FILE`"));
+            rotation.size = Some(size);
+        } else {
+            return Err(Error::at("invalid moment to switch files", when, 0..when.len())
+                .help("write `signal`, a size such as `100M`, or a time such as `30s`"));
         }
-        Ok(rotation)
     }
+    Ok(rotation)
 }
 
 impl Run for Flags {
@@ -87,26 +93,73 @@ impl Run for Flags {
         running-time sample-mem-info switch-output-event synth tail-synthesize threads timestamp-boundary user-regs vmlinux";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        self.record(Defaults::default(), invocation)
+        self.record(SamplingDefaults::default(), invocation)
     }
 }
 
 impl Flags {
-    pub fn record(self, defaults: Defaults, invocation: &Invocation) -> Result<u8> {
-        if let Some(action) = &self.setup_filter {
-            return oxperf_capture::bpf::share_filters(&oxperf_base::Machine::running(), action == "pin").map(|()| 0);
+    fn request<'a>(
+        &self,
+        defaults: SamplingDefaults<'a>,
+        machine: &Machine,
+        invocation: &Invocation,
+    ) -> Result<SamplingRequest<'a>> {
+        let mut request = self.sampling.request(defaults, machine, invocation)?;
+        self.contents.add_to(&mut request.contents)?;
+        request.waits = if self.off_cpu { Waits::Alone } else { self.storage.waits() };
+        request.schedule = self.control.schedule()?;
+        request.overwrites = self.overwrite;
+        Ok(request)
+    }
+
+    fn settings(&self, invocation: &Invocation) -> Result<RecordSettings> {
+        let mut settings = self.storage.settings(invocation);
+        if let Some(list) = &self.switch_output {
+            settings.rotation = parse_rotation(list)?;
         }
-        let mut session = Session::new(&self.sampling, &self.storage, defaults, self.off_cpu, invocation)?;
-        self.contents.apply(&mut session.config)?;
-        (session.config.schedule, session.config.is_controlled) =
-            (self.control.schedule()?, self.control.control.is_some());
-        session.config.overwrites = self.overwrite;
-        (session.rotation, session.largest_file) =
-            (self.rotation()?, self.max_size.as_deref().map(values::size).transpose()?);
+        settings.rotation.most_files = self.switch_max_files.map(|most| most as usize);
+        settings.adds_time_to_name = self.timestamp_filename;
+        settings.largest_file = self.max_size.as_deref().map(parse_size).transpose()?;
+        if settings.renames_files() && !is_regular_file(&settings) {
+            return Err(Error::new("only a regular file can be switched or renamed").help("name one with `-o FILE`"));
+        }
+        Ok(settings)
+    }
+
+    /// Runs `record`, or a command that is `record` with other defaults.
+    pub fn record(self, defaults: SamplingDefaults, invocation: &Invocation) -> Result<u8> {
+        if let Some(action) = &self.setup_filter {
+            oxperf_capture::bpf::share_filters(&Machine::running(), action == "pin")?;
+            return Ok(0);
+        }
+        let host = self.sampling.events.files.host()?;
+        let plan = self.request(defaults, host.machine(), invocation)?.plan(&host.catalog)?;
+        let settings = self.settings(invocation)?;
         if self.dry_run {
             return Ok(0);
         }
-        session.control = self.control.channel()?;
-        session.run().map(|outcome| outcome.exit.map_or(0, |exit| exit.code))
+        let mut command = self.sampling.target.command();
+        if let Some(command) = &mut command {
+            command.redirects_output = settings.is_piped();
+        }
+        let launch = Launch { control: self.control.channel()?, ..Launch::new(command) };
+        let notify = &mut terminal::notice_printer(self.storage.quiet);
+        Ok(RecordRun::start(plan, settings, &host, launch, notify)?.complete(notify)?.exit_code())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::time::Duration;
+
+    #[test]
+    fn files_are_switched_by_signal_time_and_size() {
+        let rotation = parse_rotation("signal,100m,1.5G").unwrap();
+        assert!(rotation.on_signal);
+        assert_eq!((rotation.interval, rotation.size), (Some(Duration::from_secs(6000)), Some(3 << 29)));
+        for list in ["100", "0K", "1.5m", "0s", "signal,"] {
+            assert!(parse_rotation(list).is_err(), "{list}");
+        }
     }
 }

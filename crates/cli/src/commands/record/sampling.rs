@@ -1,15 +1,15 @@
 //! The flags that say how to sample, which `record`, `profile` and `top` share.
 
-use crate::invocation::Invocation;
+use crate::command::Invocation;
+use crate::environment;
 use crate::shared::events::EventFlags;
 use crate::shared::target::TargetFlags;
 use crate::shared::values;
 use clap::Args;
-use oxperf_base::{Error, Result};
-use oxperf_capture::record::Config;
-use oxperf_capture::target::Target;
-use oxperf_events::{CallGraph, Catalog, Rate};
+use oxperf_base::{Error, Machine, Result};
+use oxperf_events::{CallGraph, Rate};
 use oxperf_format::attr::AttrFlags;
+use oxperf_runner::sample::{SampleContents, SamplingDefaults, SamplingRequest};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct SamplingFlags {
@@ -54,84 +54,61 @@ pub struct SamplingFlags {
     pub target: TargetFlags,
 }
 
-/// What a command samples when the flags do not say.
-pub struct Defaults<'a> {
-    pub event: &'a str,
-    /// Whether `-e` adds to that event, rather than replacing it.
-    pub keeps_event: bool,
-    pub call_graph: CallGraph,
-    pub frequency: Option<u64>,
-}
-
-impl Default for Defaults<'_> {
-    fn default() -> Self {
-        Self { event: "cycles:P", keeps_event: false, call_graph: CallGraph::None, frequency: None }
-    }
-}
-
 impl SamplingFlags {
-    fn call_graph(&self, default: CallGraph) -> Result<CallGraph> {
-        let configured = self.frame_pointers.then(|| self.default_call_graph.as_deref().unwrap_or("fp"));
-        match (self.call_graph.as_deref().or(configured), self.default_dump_size) {
-            (Some("dwarf"), Some(size)) => CallGraph::parse(&format!("dwarf,{size}")),
-            (method, _) => method.map_or(Ok(default), CallGraph::parse),
-        }
-    }
-
-    pub fn ring_pages(text: &str) -> Result<usize> {
-        const LARGEST: u64 = 16 << 30;
-        let page = oxperf_capture::page_size() as u64;
-        let bytes = text.parse::<u64>().map_or_else(|_| values::size(text), |pages| Ok(pages.saturating_mul(page)))?;
-        let pages = Some(bytes)
-            .filter(|bytes| (1..=LARGEST).contains(bytes))
-            .map(|bytes| bytes.div_ceil(page).next_power_of_two() as usize);
-        pages.ok_or_else(|| {
-            Error::new(format!("a ring cannot have the size `{text}`")).help("give from one page to 16G")
-        })
-    }
-
-    /// The filter that `-u` stands for.
-    pub fn user_filter(&self) -> Result<Option<String>> {
-        let Some(user) = &self.uid else { return Ok(None) };
-        let uid = oxperf_capture::user_id(user)
-            .ok_or_else(|| Error::new(format!("there is no user `{user}`")).help("give a login name or a number"))?;
-        Ok(Some(format!("task_uid == {uid}")))
-    }
-
-    pub fn config(&self, defaults: &Defaults, catalog: &Catalog, invocation: &Invocation) -> Result<Config> {
-        let mut target = self.target.target(&catalog.machine)?;
-        if self.uid.is_some() && !target.is_cpus() {
-            target = Target::Cpus(catalog.machine.all_cpus());
-        }
-        let mut config = Config::new(self.events.groups(invocation, catalog, &target, Some(defaults.event))?, target);
-        if defaults.keeps_event && !self.events.event.is_empty() {
-            config.groups.splice(..0, catalog.parse(defaults.event)?);
-        }
-        if let Some(filter) = self.user_filter()? {
-            for spec in config.groups.iter_mut().flat_map(|group| &mut group.members) {
-                spec.filters.push(filter.clone());
-            }
-        }
-        config.call_graph = self.call_graph(defaults.call_graph)?;
-        let frequency = |text: &str| {
-            if text == "max" {
-                Ok(u64::MAX)
-            } else {
-                text.parse().map_err(|_| {
-                    Error::at("invalid frequency", text, 0..text.len()).help("give samples a second, or `max`")
-                })
-            }
+    fn call_graph(&self) -> Result<Option<CallGraph>> {
+        let method = match &self.call_graph {
+            Some(method) => method,
+            None if self.frame_pointers => self.default_call_graph.as_deref().unwrap_or("fp"),
+            None => return Ok(None),
         };
-        config.rate =
-            self.freq.as_deref().map(frequency).transpose()?.map(Rate::Frequency).or(self.count.map(Rate::Period));
-        config.default_frequency =
-            defaults.frequency.or(config.unwinds_while_recording().then_some(999)).unwrap_or(config.default_frequency);
-        config.is_rate_strict = self.strict_freq;
-        config.ring_pages = self.mmap_pages.as_deref().map(Self::ring_pages).transpose()?;
-        // As in perf, `-t` means those threads and no others.
-        config.inherits = !self.no_inherit && self.target.tid.is_empty();
-        config.flags |= if self.all_user { AttrFlags::EXCLUDE_KERNEL } else { AttrFlags::empty() }
-            | if self.all_kernel { AttrFlags::EXCLUDE_USER } else { AttrFlags::empty() };
-        Ok(config)
+        match self.default_dump_size {
+            Some(size) if method == "dwarf" => CallGraph::parse(&format!("dwarf,{size}")).map(Some),
+            _ => CallGraph::parse(method).map(Some),
+        }
+    }
+
+    fn rate(&self) -> Result<Option<Rate>> {
+        match self.freq.as_deref() {
+            None => Ok(self.count.map(Rate::Period)),
+            Some("max") => Ok(Some(Rate::Frequency(u64::MAX))),
+            Some(text) => match text.parse() {
+                Ok(hertz) => Ok(Some(Rate::Frequency(hertz))),
+                Err(_) => {
+                    Err(Error::at("invalid frequency", text, 0..text.len()).help("give samples a second, or `max`"))
+                }
+            },
+        }
+    }
+
+    fn user(&self) -> Result<Option<u32>> {
+        let Some(name) = &self.uid else { return Ok(None) };
+        match environment::user_id(name) {
+            Some(uid) => Ok(Some(uid)),
+            None => Err(Error::new(format!("there is no user `{name}`")).help("give a login name or a number")),
+        }
+    }
+
+    pub fn request<'a>(
+        &self,
+        defaults: SamplingDefaults<'a>,
+        machine: &Machine,
+        invocation: &Invocation,
+    ) -> Result<SamplingRequest<'a>> {
+        let mut flags = AttrFlags::empty();
+        flags.set(AttrFlags::EXCLUDE_KERNEL, self.all_user);
+        flags.set(AttrFlags::EXCLUDE_USER, self.all_kernel);
+        Ok(SamplingRequest {
+            events: self.events.selection(invocation),
+            user: self.user()?,
+            defaults,
+            call_graph: self.call_graph()?,
+            rate: self.rate()?,
+            is_rate_strict: self.strict_freq,
+            ring_pages: self.mmap_pages.as_deref().map(values::ring_pages).transpose()?,
+            // As in perf, `-t` means those threads and no others.
+            inherits: !self.no_inherit && self.target.tid.is_empty(),
+            contents: SampleContents { flags, ..SampleContents::default() },
+            ..SamplingRequest::new(self.target.target(machine)?)
+        })
     }
 }

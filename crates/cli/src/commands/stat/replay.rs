@@ -1,19 +1,17 @@
 //! `stat report`
 
-use super::FormFlags;
-use crate::commands::Run;
-use crate::invocation::Invocation;
+use super::form::FormFlags;
+use crate::command::{Invocation, Run};
 use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::counts::{self, CountTable, Round, Setup, Unit};
+use oxperf_analysis::counts::{self, Round, Setup};
 use oxperf_base::{Error, Result};
-use oxperf_events::EventSpec;
+use oxperf_events::{EventSpec, ShownEvent};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
-use oxperf_views::stat::{Counts, Entry, Moment, Stat, Times};
-use std::io::Write;
-use std::os::fd::AsFd;
+use oxperf_views::stat::{Counts, Moment, Stat, Times};
+use std::io::{self, Write};
 
 /// Print the counts that `stat record` kept
 #[derive(Parser, Debug)]
@@ -24,50 +22,40 @@ pub struct ReportFlags {
     form: FormFlags,
 }
 
+/// One for each recorded event.
+fn lines(metadata: &Metadata, setup: &Setup) -> Vec<ShownEvent> {
+    let mut lines = Vec::new();
+    for (index, event) in metadata.events().iter().enumerate() {
+        let mut line = ShownEvent::of(index, &EventSpec::new(&event.name, event.attr));
+        if let Some(unit) = setup.units.get(&index) {
+            line.unit.clone_from(&unit.name);
+            line.scale = unit.scale;
+        }
+        lines.push(line);
+    }
+    lines
+}
+
 impl ReportFlags {
     fn print(
         &self,
         metadata: &Metadata,
         setup: &Setup,
         round: &Round,
-        is_first: bool,
+        has_heading: bool,
         out: &mut dyn Write,
-    ) -> std::io::Result<()> {
-        let entries = metadata.events().iter().enumerate().map(|(index, event)| {
-            let spec = EventSpec::new(&event.name, event.attr);
-            let Unit { name: unit, scale } =
-                setup.units.get(&index).cloned().unwrap_or(Unit { name: spec.unit.clone(), scale: spec.scale });
-            Entry {
-                is_tool: spec.tool().is_some(),
-                name: spec.name,
-                unit,
-                scale,
-                events: vec![index],
-                is_supported: true,
-                ..Entry::default()
-            }
-        });
-        let (view, topology) =
-            (Stat { entries: entries.collect(), ..self.form.view() }, metadata.features.topology().unwrap_or_default());
-        let aggregation = self.form.aggregation().unwrap_or(setup.aggregation);
-        let mut table = CountTable::new(&setup.places, view.entries.len(), aggregation, setup.scales, |cpu| {
-            topology.get(cpu.index()).copied().unwrap_or_default()
-        });
-        round
-            .counts
-            .iter()
-            .filter(|reading| reading.slot.event < view.entries.len())
-            .for_each(|reading| table.add(reading.slot, reading.increase));
-        let moment = if setup.interval.is_zero() { Moment::Whole } else { Moment::Interval(round.elapsed) };
-        if moment == Moment::Whole {
-            view.print_title(&format!("'{}'", metadata.features.command_line().unwrap_or_default().join(" ")), 1, out)?;
+    ) -> io::Result<()> {
+        let view =
+            Stat { entries: lines(metadata, setup).into_iter().map(super::form::entry).collect(), ..self.form.view() };
+        let runs = [counts::sum_round(round, setup, metadata, self.form.aggregation())];
+        let counts = Counts { runs: &runs, cgroups: &[], applies: &|_, _| true, moment: Moment::Whole };
+        if !setup.interval.is_zero() {
+            return view.print_counts(&Counts { moment: Moment::Interval(round.elapsed), ..counts }, has_heading, out);
         }
-        view.print_counts(&Counts { runs: &[table], cgroups: &[], applies: &|_, _| true, moment }, is_first, out)?;
-        if moment == Moment::Whole {
-            view.print_times(&[Times { elapsed: round.elapsed, cpu: None }], out)
-        } else {
-            Ok(())
-        }
+        let command = metadata.features.command_line().unwrap_or_default().join(" ");
+        view.print_title(&format!("'{command}'"), 1, out)?;
+        view.print_counts(&counts, has_heading, out)?;
+        view.print_times(&[Times { elapsed: round.elapsed, cpu: None }], out)
     }
 }
 
@@ -75,22 +63,25 @@ impl Run for ReportFlags {
     const REFUSED: &'static str = "per-cache per-cluster";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        let opened = self.input.open(invocation)?;
-        let (metadata, mut is_first) = (opened.analysis.metadata(), true);
+        let recording = self.input.open(invocation)?;
+        let metadata = recording.analysis.metadata();
         if !metadata.features.has(feature::STAT) {
-            return Err(Error::new(format!("{} holds no counts", opened.analysis.name()))
+            return Err(Error::new(format!("{} holds no counts", recording.analysis.name()))
                 .help("read samples with `oxperf report`, or count with `oxperf stat record`"));
         }
         // As from `stat` itself, the results go to standard error.
-        let mut out = terminal::buffered(std::io::stderr().as_fd().try_clone_to_owned()?);
-        counts::replay(&opened.analysis, |setup, round| {
-            Ok(self.print(&metadata, setup, round, std::mem::take(&mut is_first), &mut out)?)
+        let mut out = terminal::file_or_standard_error(None)?;
+        let mut rounds = 0;
+        counts::replay(&recording.analysis, |setup, round| {
+            self.print(&metadata, setup, round, rounds == 0, &mut out)?;
+            rounds += 1;
+            Ok(())
         })?;
         out.flush()?;
-        if is_first {
-            return Err(Error::new(format!("{} has no counts that can be read", opened.analysis.name()))
+        if rounds == 0 {
+            return Err(Error::new(format!("{} has no counts that can be read", recording.analysis.name()))
                 .help("record it again; with `-I`, counts are written as they come"));
         }
-        opened.finish()
+        recording.finish()
     }
 }

@@ -1,0 +1,105 @@
+//! What to sample.
+
+use crate::target::Target;
+use crate::wait::Schedule;
+use oxperf_events::{CallGraph, EventGroup, EventSpec, Rate};
+use oxperf_format::attr::{AttrFlags, BranchType, SampleType};
+
+/// A system call whose paths are copied out of its caller's memory.
+#[derive(Clone, Copy, Debug)]
+pub struct CopiedPaths {
+    /// Its number.
+    pub syscall: u64,
+    /// A bit for each argument that is a path.
+    pub arguments: u64,
+}
+
+/// What to sample.
+#[derive(Clone, Debug)]
+pub struct SampleConfig {
+    /// The events.
+    pub groups: Vec<EventGroup>,
+    /// Where they sample.
+    pub target: Target,
+    /// For events that have no rate of their own.
+    pub rate: Option<Rate>,
+    /// For those that get none from there either, and are not discrete like tracepoints.
+    pub default_frequency: u64,
+    /// Whether a frequency above the kernel's limit is an error, rather than lowered.
+    pub is_rate_strict: bool,
+    /// For events that have no way of their own.
+    pub call_graph: CallGraph,
+    /// What samples carry besides what they must.
+    pub fields: SampleType,
+    /// Flags to add to every event.
+    pub flags: AttrFlags,
+    /// Flags to add to the event that tracks processes.
+    pub tracking_flags: AttrFlags,
+    /// The branches that samples carry.
+    pub branch_filter: BranchType,
+    /// The id of the clock for their times; `None` for the kernel's own for perf.
+    pub clock: Option<i32>,
+    /// Whether they follow the target's children.
+    pub inherits: bool,
+    /// `None` lets the rings be as large as is useful and allowed.
+    pub ring_pages: Option<usize>,
+    /// Whether the rings keep only the latest samples, until they are dumped.
+    pub overwrites: bool,
+    /// When they sample.
+    pub schedule: Schedule,
+    /// Whether a controller may disable the events.
+    pub is_controlled: bool,
+    /// The paths that go to the `bpf-output` event.
+    pub copied_paths: Vec<CopiedPaths>,
+}
+
+impl SampleConfig {
+    /// As `perf record` samples with no flags.
+    pub fn new(groups: Vec<EventGroup>, target: Target) -> Self {
+        Self {
+            groups,
+            target,
+            rate: None,
+            default_frequency: 4000,
+            is_rate_strict: false,
+            call_graph: CallGraph::None,
+            fields: SampleType::empty(),
+            flags: AttrFlags::empty(),
+            tracking_flags: AttrFlags::empty(),
+            branch_filter: BranchType::empty(),
+            clock: None,
+            inherits: true,
+            ring_pages: None,
+            overwrites: false,
+            schedule: Schedule::default(),
+            is_controlled: false,
+            copied_paths: Vec::new(),
+        }
+    }
+
+    /// The events of all groups, in order.
+    pub fn specs(&self) -> impl Iterator<Item = &EventSpec> {
+        self.groups.iter().flat_map(|group| &group.members)
+    }
+
+    pub(super) fn call_graph_of(&self, spec: &EventSpec) -> CallGraph {
+        spec.call_graph.unwrap_or(self.call_graph)
+    }
+
+    /// Whether some snapshots of stacks are meant to be unwound rather than stored.
+    pub fn unwinds_while_recording(&self) -> bool {
+        self.specs().any(|spec| matches!(self.call_graph_of(spec), CallGraph::Auto(_)))
+    }
+
+    pub(super) fn default_ring_pages(&self, cpus: usize) -> usize {
+        const MIB: usize = 1 << 20;
+        let share_of = |total: usize| total / cpus.max(1);
+        let bytes = match self.call_graph {
+            // Snapshots fill a ring a hundred times as fast.
+            CallGraph::Auto(_) | CallGraph::Dwarf(_) => share_of(128 * MIB).clamp(2 * MIB, 8 * MIB),
+            _ if self.specs().any(|spec| spec.tracepoint.is_some()) => share_of(32 * MIB).clamp(MIB, 4 * MIB),
+            _ => MIB / 2,
+        };
+        1 << (bytes / rustix::param::page_size()).max(1).ilog2()
+    }
+}

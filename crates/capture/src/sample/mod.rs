@@ -1,0 +1,19 @@
+//! Sampling: events that write to rings, and the records in them as a recording's header describes them.
+
+mod attributes;
+mod clocks;
+mod config;
+mod draining;
+mod filters;
+mod losses;
+mod opening;
+mod processes;
+mod renaming;
+mod rings;
+mod sampler;
+mod settling;
+mod strays;
+mod synthesize;
+
+pub use config::{CopiedPaths, SampleConfig};
+pub use sampler::Sampler;

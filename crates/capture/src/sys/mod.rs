@@ -1,0 +1,24 @@
+//! Every system call of this crate that has no safe wrapper.
+
+mod events;
+mod process;
+mod ring;
+
+pub use events::{EventCommand, EventScope, OpenRequest, control_event, perf_event_open};
+pub use process::{BlockedSignals, Launch, fork_workload, inherited_descriptor, reap};
+pub use ring::RingMemory;
+
+use rustix::io::Errno;
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+
+fn last_error() -> Errno {
+    Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO)
+}
+
+/// Takes over a descriptor that a system call has just returned.
+fn new_descriptor(returned: impl Into<i64>) -> Result<OwnedFd, Errno> {
+    let descriptor =
+        RawFd::try_from(returned.into()).ok().filter(|descriptor| *descriptor >= 0).ok_or_else(last_error)?;
+    // SAFETY: the kernel has just made this descriptor for us, so nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(descriptor) })
+}

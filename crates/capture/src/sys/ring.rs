@@ -1,0 +1,96 @@
+//! The memory that an event shares with the kernel.
+
+use rustix::io::Errno;
+use rustix::mm::{MapFlags, ProtFlags};
+use std::os::fd::BorrowedFd;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// The start of `struct perf_event_mmap_page`.
+#[repr(C)]
+struct ControlPage {
+    /// For reading counters without a system call. The kernel changes it at any time.
+    self_monitoring: [AtomicU64; 128],
+    /// How many bytes the kernel has written, ever.
+    data_head: AtomicU64,
+    /// How many of them we have read.
+    data_tail: AtomicU64,
+}
+
+/// An event's control page and the data pages after it.
+pub struct RingMemory {
+    base: *mut u8,
+    page_size: usize,
+    data_size: usize,
+    /// The kernel overwrites old records when the mapping is read-only.
+    is_writable: bool,
+}
+
+// SAFETY: the mapping belongs to this value alone, and to no thread in particular.
+unsafe impl Send for RingMemory {}
+
+impl RingMemory {
+    pub fn map(event: BorrowedFd, data_pages: usize, is_writable: bool) -> Result<Self, Errno> {
+        let page_size = rustix::param::page_size();
+        let data_size = data_pages * page_size;
+        let protection = if is_writable { ProtFlags::READ | ProtFlags::WRITE } else { ProtFlags::READ };
+        // SAFETY: the kernel chooses the address, so nothing of ours is replaced.
+        let base = unsafe {
+            rustix::mm::mmap(std::ptr::null_mut(), page_size + data_size, protection, MapFlags::SHARED, event, 0)?
+        };
+        Ok(Self { base: base.cast(), page_size, data_size, is_writable })
+    }
+
+    fn control_page(&self) -> &ControlPage {
+        // SAFETY: the mapping starts with this page, and lives as long as `self`. All its fields are atomic, so the
+        // kernel may change them while they are borrowed.
+        unsafe { &*self.base.cast::<ControlPage>() }
+    }
+
+    /// The bytes of its data pages.
+    pub fn size(&self) -> usize {
+        self.data_size
+    }
+
+    pub fn head(&self) -> u64 {
+        // Only a relaxed load is sure to work on a read-only page.
+        let head = self.control_page().data_head.load(Ordering::Relaxed);
+        std::sync::atomic::fence(Ordering::Acquire);
+        head
+    }
+
+    /// Shows `read` the unread bytes, in two parts where they wrap, and then gives their room back to the kernel.
+    pub fn consume(&mut self, read: impl FnOnce(&[u8], &[u8])) {
+        assert!(self.is_writable, "an overwriting ring has no tail");
+        let tail = self.control_page().data_tail.load(Ordering::Relaxed);
+        let head = self.head();
+        let start = tail as usize % self.data_size;
+        let length = (head.wrapping_sub(tail) as usize).min(self.data_size);
+        let before_end = length.min(self.data_size - start);
+        // SAFETY: both parts lie inside the data pages, and the kernel does not write between tail and head.
+        unsafe {
+            let data = self.base.add(self.page_size);
+            read(
+                std::slice::from_raw_parts(data.add(start), before_end),
+                std::slice::from_raw_parts(data, length - before_end),
+            );
+        }
+        self.control_page().data_tail.store(head, Ordering::Release);
+    }
+
+    /// A copy of the whole ring, starting at a position.
+    pub fn snapshot(&self, position: u64) -> Vec<u8> {
+        let words = (0..self.data_size).step_by(8).map(|offset| {
+            let offset = (position as usize / 8 * 8).wrapping_add(offset) % self.data_size;
+            // SAFETY: the word is aligned and inside the data pages. The read is volatile since the kernel may write it.
+            unsafe { self.base.add(self.page_size + offset).cast::<u64>().read_volatile() }
+        });
+        words.flat_map(u64::to_ne_bytes).collect()
+    }
+}
+
+impl Drop for RingMemory {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping that `map` made, and no borrow of it outlives `self`.
+        _ = unsafe { rustix::mm::munmap(self.base.cast(), self.page_size + self.data_size) };
+    }
+}

@@ -1,0 +1,55 @@
+//! The flags that say where and how a recording is stored, which `record` and `profile` share.
+
+use crate::command::Invocation;
+use clap::Args;
+use oxperf_runner::sample::Waits;
+use oxperf_runner::sample::record::RecordSettings;
+use std::path::PathBuf;
+
+#[derive(Args, Clone, Debug)]
+pub struct StorageFlags {
+    /// Where to write; `-` is standard output
+    #[arg(short, long, value_name = "FILE", default_value = "perf.data")]
+    pub output: PathBuf,
+    /// Record waiting as well as running, each weighted by its nanoseconds
+    #[arg(long, conflicts_with = "event")]
+    pub wall: bool,
+    /// With `--call-graph auto`, never complete a cut stack from an earlier one
+    #[arg(long)]
+    no_join: bool,
+    /// Compress with zstd, at a level from 1 to 22
+    #[arg(short = 'z', long, value_name = "LEVEL", num_args = 0..=1, require_equals = true, default_missing_value = "1", value_parser = clap::value_parser!(i32).range(0..=22))]
+    compression_level: Option<i32>,
+    /// Keep no copies of the sampled files
+    #[arg(short = 'N', long)]
+    no_buildid_cache: bool,
+    /// Leave out the table of build ids, and keep no copies
+    #[arg(short = 'B', long)]
+    no_buildid: bool,
+    /// Note and copy every mapped file, sampled or not
+    #[arg(long)]
+    buildid_all: bool,
+    /// Print no messages but errors
+    #[arg(short, long)]
+    pub quiet: bool,
+    /// Show the attributes, the rings and how filters work
+    #[arg(short, long, action = clap::ArgAction::Count)]
+    verbose: u8,
+}
+
+impl StorageFlags {
+    pub fn waits(&self) -> Waits {
+        if self.wall { Waits::BesideRunning } else { Waits::Ignored }
+    }
+
+    pub fn settings(&self, invocation: &Invocation) -> RecordSettings {
+        RecordSettings {
+            compression: self.compression_level.filter(|level| *level > 0),
+            keeps_copies: !self.no_buildid_cache && !self.no_buildid,
+            keeps_all_files: self.buildid_all,
+            omits_build_ids: self.no_buildid,
+            joins_stacks: !self.no_join,
+            ..RecordSettings::new(self.output.clone(), invocation.cache.clone())
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Writes the results of `stat` where and how its flags say.
+
+use super::flags::Flags;
+use crate::environment::local_time;
+use crate::terminal::{self, Output};
+use oxperf_analysis::counts::CountTable;
+use oxperf_base::text::printable;
+use oxperf_base::{Error, Result};
+use oxperf_capture::Notice;
+use oxperf_capture::count::CounterLayout;
+use oxperf_events::ShownEvents;
+use oxperf_runner::count::{Interval, RunTimes, StatConfig, StatObserver, StatOutcome};
+use oxperf_views::stat::{Counts, Moment, Stat, Style, Times, prometheus, tree};
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::SystemTime;
+
+const INTERVALS_BETWEEN_HEADINGS: u32 = 25;
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+const STANDARD_ERROR: i32 = 2;
+
+pub struct StatPrinter<'a> {
+    flags: &'a Flags,
+    /// With the lines of the latest run.
+    view: Stat,
+    out: Output,
+}
+
+fn open_output(flags: &Flags, style: &Style) -> Result<Output> {
+    if flags.quiet {
+        return terminal::create(Some(Path::new("/dev/null")));
+    }
+    if let Some(path) = &flags.output
+        && path != Path::new("-")
+    {
+        let file = File::options().create(true).write(true).append(flags.append).truncate(!flags.append).open(path);
+        let mut out = terminal::buffered(file.map_err(|error| terminal::cannot_create(path, error))?);
+        // A file for programs holds nothing but its rows.
+        if *style == Style::Human {
+            writeln!(out, "# started on {}\n", local_time(SystemTime::now(), "%a %b %e %H:%M:%S %Y"))?;
+        }
+        return Ok(out);
+    }
+    let Some(number) = flags.log_fd else { return terminal::file_or_standard_error(None) };
+    oxperf_capture::inherited_descriptor(number).map(terminal::buffered).map_err(|error| {
+        Error::io(format_args!("cannot write to descriptor {number}"), error)
+            .help(format!("open it in the shell, as in `{number}>FILE`"))
+    })
+}
+
+/// Lends `print` the tables in the form that views take.
+fn with_counts(
+    runs: &[CountTable],
+    layout: &CounterLayout,
+    moment: Moment,
+    print: impl FnOnce(&Counts) -> io::Result<()>,
+) -> io::Result<()> {
+    let cgroups: Vec<String> = layout.cgroups.iter().map(|cgroup| printable(&cgroup.name).into_owned()).collect();
+    let applies = |event, place: usize| layout.places.get(place).is_some_and(|place| layout.applies(event, place));
+    print(&Counts { runs, cgroups: &cgroups, applies: &applies, moment })
+}
+
+fn shown_times(times: &RunTimes) -> Times {
+    Times { elapsed: times.elapsed, cpu: times.cpu.map(|cpu| [cpu.user, cpu.system]) }
+}
+
+impl<'a> StatPrinter<'a> {
+    pub fn new(flags: &'a Flags) -> Result<Self> {
+        let view =
+            Stat { is_metric_only: flags.metric_only, marks_summary: !flags.no_csv_summary, ..flags.form.view() };
+        Ok(Self { flags, out: open_output(flags, &view.style)?, view })
+    }
+
+    fn is_for_people(&self) -> bool {
+        self.view.style == Style::Human
+    }
+
+    fn print(&mut self, runs: &[CountTable], layout: &CounterLayout, moment: Moment, has_heading: bool) -> Result<()> {
+        Ok(with_counts(runs, layout, moment, |counts| {
+            if self.flags.tree {
+                tree::print(&self.view, counts, &mut self.out)
+            } else {
+                self.view.print_counts(counts, has_heading, &mut self.out)
+            }
+        })?)
+    }
+
+    fn print_totals(&mut self, outcome: &StatOutcome, moment: Moment) -> Result<()> {
+        self.view.print_title(&self.flags.target.describe(), outcome.times.len(), &mut self.out)?;
+        self.print(&outcome.totals, &outcome.layout, moment, moment == Moment::Whole || self.is_for_people())?;
+        let times: Vec<Times> = outcome.times.iter().map(shown_times).collect();
+        Ok(self.view.print_times(&times, &mut self.out)?)
+    }
+
+    /// Prints the totals and the remarks on them, and gives the exit status.
+    pub fn finish(mut self, outcome: StatOutcome, config: &StatConfig) -> Result<u8> {
+        if let Some(failure) = &outcome.failure_after {
+            terminal::say("error", &failure.to_string());
+        }
+        if config.shows_totals() {
+            self.print_totals(&outcome, if config.intervals.is_some() { Moment::Summary } else { Moment::Whole })?;
+        }
+        self.out.flush()?;
+        // Beside rows for programs, a remark would be a broken row.
+        let are_rows_elsewhere =
+            self.flags.output.is_some() || self.flags.log_fd.is_some_and(|number| number != STANDARD_ERROR);
+        if self.is_for_people() || are_rows_elsewhere {
+            for remark in outcome.remarks {
+                self.notify(remark);
+            }
+        }
+        Ok(outcome.exit_code)
+    }
+}
+
+impl StatObserver for StatPrinter<'_> {
+    fn notify(&mut self, notice: Notice) {
+        if !self.flags.quiet {
+            terminal::print_notice(notice);
+        }
+    }
+
+    fn begin_run(&mut self, shown: ShownEvents) {
+        self.view.entries = shown.entries.into_iter().map(super::form::entry).collect();
+        self.view.metrics = shown.metrics;
+        self.view.metric_inputs = shown.metric_inputs;
+    }
+
+    fn show_interval(&mut self, interval: &Interval) -> Result<()> {
+        if self.flags.interval_clear {
+            write!(self.out, "{CLEAR_SCREEN}")?;
+        }
+        let is_heading_gone = self.flags.interval_clear || interval.number.is_multiple_of(INTERVALS_BETWEEN_HEADINGS);
+        let has_heading = interval.number == 0 || (is_heading_gone && self.is_for_people());
+        let runs = std::slice::from_ref(interval.counts);
+        self.print(runs, interval.layout, Moment::Interval(interval.elapsed), has_heading)?;
+        Ok(self.out.flush()?)
+    }
+
+    fn render_scrape(&mut self, totals: &CountTable, layout: &CounterLayout) -> Result<Vec<u8>> {
+        let mut body = Vec::new();
+        let runs = std::slice::from_ref(totals);
+        with_counts(runs, layout, Moment::Whole, |counts| prometheus::print(&self.view, counts, &mut body))?;
+        Ok(body)
+    }
+}

@@ -1,0 +1,200 @@
+//! Walks one recording's records in time order, and writes those of another.
+
+use crate::output::RecordingWriter;
+use crate::stacks::{ChainBuilder, ProcessMemory, StackEnds};
+use crate::waits::{self, WaitTimer, WallClock};
+use foldhash::HashSet;
+use oxperf_analysis::Analysis;
+use oxperf_analysis::feed::{Batch, Item, Observation};
+use oxperf_analysis::timeline::Task;
+use oxperf_base::{Loss, Result};
+use oxperf_format::attr::{AttrFlags, SampleType};
+use oxperf_format::features::BuildIdEntry;
+use oxperf_format::metadata::Metadata;
+use oxperf_format::record::{self, Record, kind};
+use oxperf_format::sideband::{Mmap, Sideband};
+use std::sync::Arc;
+
+/// What to change in a recording. The default only puts it in order.
+#[derive(Clone, Default)]
+pub struct Rewrite {
+    /// Whether stack snapshots become callchains.
+    pub unwinds: bool,
+    /// Whether a cut stack may be completed from an earlier one.
+    pub joins: bool,
+    /// Whether to add the build id of each mapped file that the header lacks.
+    pub adds_build_ids: bool,
+    /// With this, context switches become samples of waiting.
+    pub wall_clock: Option<WallClock>,
+    /// Where the recorded processes are still alive: lets a join look past the end of a snapshot.
+    pub memory: Option<Arc<dyn ProcessMemory>>,
+    /// Is told where each thread's stack ends.
+    pub stack_ends: StackEnds,
+}
+
+impl Rewrite {
+    /// The header of the new recording.
+    pub fn describe(&self, original: &Metadata) -> Metadata {
+        let mut metadata = original.clone();
+        for event in metadata.events_mut() {
+            let attr = &mut event.attr;
+            if self.unwinds && attr.samples(SampleType::STACK_USER) {
+                attr.sample_type.remove(SampleType::REGS_USER | SampleType::STACK_USER);
+                attr.sample_type.insert(SampleType::CALLCHAIN);
+                attr.sample_regs_user = 0;
+                attr.sample_stack_user = 0;
+                attr.set(AttrFlags::EXCLUDE_CALLCHAIN_USER, false);
+            }
+        }
+        if self.wall_clock.is_some() {
+            waits::describe(&mut metadata);
+        }
+        metadata
+    }
+
+    /// Writes all records, in time order. `writer` has the header that [`Self::describe`] gave. `on_progress` is told
+    /// the size of what has been written.
+    pub fn run(&self, analysis: &Analysis, writer: &mut RecordingWriter, on_progress: impl Fn(u64)) -> Result<()> {
+        analysis.keep_all_records();
+        analysis.keep_samples_verbatim();
+        let mut rewriter = Rewriter::new(self, analysis, writer);
+        analysis.run_sequentially(|_, batch| {
+            rewriter.add_batch(batch)?;
+            on_progress(rewriter.writer.size());
+            Ok(())
+        })?;
+        rewriter.finish(analysis)
+    }
+}
+
+struct Rewriter<'a> {
+    writer: &'a mut RecordingWriter,
+    /// `None` if snapshots stay as they are.
+    chains: Option<ChainBuilder>,
+    waits: Option<WaitTimer>,
+    /// The paths whose build id has been looked for, if that is wanted.
+    listed_files: Option<HashSet<Vec<u8>>>,
+    /// Records that are yet to be written.
+    out: Vec<u8>,
+}
+
+impl<'a> Rewriter<'a> {
+    fn new(rewrite: &Rewrite, analysis: &Analysis, writer: &'a mut RecordingWriter) -> Self {
+        let chains = rewrite.unwinds.then(|| {
+            let builder = ChainBuilder::new(analysis, rewrite.stack_ends.clone());
+            if rewrite.joins { builder.with_joins(analysis, rewrite.memory.clone()) } else { builder }
+        });
+        let waits = match &rewrite.wall_clock {
+            Some(clock) => WaitTimer::new(&rewrite.describe(&analysis.metadata()), clock.clone()),
+            None => None,
+        };
+        let listed_files =
+            rewrite.adds_build_ids.then(|| writer.features().build_ids().into_iter().map(|entry| entry.path).collect());
+        Self { writer, chains, waits, listed_files, out: Vec::new() }
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        self.writer.write(&self.out)?;
+        self.out.clear();
+        Ok(())
+    }
+
+    fn add_batch(&mut self, batch: &Batch) -> Result<()> {
+        for item in &batch.items {
+            match batch.observe(item) {
+                Some(observation) => self.add_sample(&observation, batch.record(item)),
+                None => self.add_other(batch, item)?,
+            }
+        }
+        if !self.out.is_empty() {
+            self.flush()?;
+            self.writer.finish_round()?;
+        }
+        Ok(())
+    }
+
+    fn add_sample(&mut self, observation: &Observation, record: Record) {
+        let sample = &observation.sample;
+        let chain = match &mut self.chains {
+            Some(chains) if observation.event.attr.samples(SampleType::STACK_USER) => Some(chains.build(observation)),
+            _ => None,
+        };
+        if let Some(waits) = &mut self.waits {
+            if waits.is_switch(observation.item.event) {
+                let callchain = chain.map_or_else(|| sample.callchain.iter().collect(), <[u64]>::to_vec);
+                return waits.begin_with_stack(sample, record.misc, callchain);
+            }
+            waits.note_running(sample.origin.tid);
+        }
+        match chain {
+            Some(chain) => record::append(&mut self.out, kind::SAMPLE, record.misc, |out| {
+                sample.append_unwound(record.body(), chain, out);
+            }),
+            None => self.out.extend_from_slice(record.bytes),
+        }
+    }
+
+    fn add_other(&mut self, batch: &Batch, item: &Item) -> Result<()> {
+        let record = batch.record(item);
+        match record.kind {
+            // It is damaged, and the analysis has counted it.
+            kind::SAMPLE => {}
+            // The kernel's other records.
+            ..kind::ATTR => {
+                if let Some(sideband) = Sideband::parse(record) {
+                    self.follow(&sideband, record, batch, item)?;
+                }
+                self.out.extend_from_slice(record.bytes);
+            }
+            kind::THREAD_MAP..=kind::TIME_CONV | kind::ID_INDEX => {
+                self.flush()?;
+                self.writer.write_plain(record.bytes)?;
+            }
+            // The rest is framing or header, which the writer makes anew, or trace data that we cannot carry.
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, sideband: &Sideband, record: Record, batch: &Batch, item: &Item) -> Result<()> {
+        if let Sideband::Mmap(mmap) = sideband {
+            self.list_build_id(mmap, batch.task(item))?;
+        }
+        if let Some(chains) = &mut self.chains {
+            chains.follow(sideband);
+        }
+        if let Some(waits) = &mut self.waits
+            && let Some((_, origin)) = batch.metadata.identify(record)
+        {
+            waits.follow(sideband, origin, &mut self.out);
+        }
+        Ok(())
+    }
+
+    fn list_build_id(&mut self, mmap: &Mmap, task: &Task) -> Result<()> {
+        let Some(listed) = &mut self.listed_files else { return Ok(()) };
+        if listed.insert(mmap.path.to_vec())
+            && let Some(mapping) = task.user.find(mmap.start)
+            && let Some(id) = mapping.module.build_id()
+        {
+            self.writer.add_build_id(&BuildIdEntry { is_kernel: false, id: id.to_vec(), path: mmap.path.to_vec() })?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, analysis: &Analysis) -> Result<()> {
+        if let Some(waits) = self.waits.take() {
+            waits.finish(&mut self.out);
+        }
+        self.flush()?;
+        // What the original lacks, the copy lacks. Its damaged samples are not there to be counted again.
+        let mut inherited = analysis.ledger();
+        let damaged = inherited.take(Loss::DamagedSample);
+        inherited.enter(Loss::LeftOutOfCopy, damaged);
+        self.writer.ledger.confirm(&inherited);
+        if let Some(chains) = self.chains {
+            self.writer.ledger.unwound = chains.counts;
+        }
+        Ok(())
+    }
+}

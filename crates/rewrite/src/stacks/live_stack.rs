@@ -1,0 +1,123 @@
+//! Reads on in a live thread's stack, past a frame that is larger than any snapshot. rustc has one of half a megabyte.
+//!
+//! The thread has moved on since its sample, so frames count only if two looks, some time apart, agree on them. They
+//! then serve as an earlier stack to join to.
+
+use foldhash::HashMap;
+use oxperf_analysis::feed::Observation;
+use oxperf_analysis::stacks::{Unwinder, UnwoundFrame};
+use oxperf_base::{Address, Nanos, Tid};
+use oxperf_symbols::unwind::End;
+use std::sync::Arc;
+
+/// Longer than samples usually take to get here, so that the second is from after the first look.
+const BETWEEN_LOOKS_AT_ONE: Nanos = Nanos::from_millis(100);
+/// With the most that one look reads, this bounds their cost.
+const BETWEEN_ANY_LOOKS: Nanos = Nanos::from_millis(25);
+const MOST_BYTES: u64 = 2 << 20;
+
+/// The memory of processes that are running now.
+pub trait ProcessMemory: Send + Sync {
+    /// Where the mapping ends that `address` is in, for this thread's process.
+    fn end_of_mapping(&self, tid: Tid, address: Address) -> Option<Address>;
+
+    /// Fills all of `out` from `address` on.
+    fn read(&self, tid: Tid, address: Address, out: &mut [u8]) -> std::io::Result<()>;
+}
+
+struct Look {
+    /// Of the sample that caused it.
+    time: Nanos,
+    /// Empty unless they led to the thread's first frame.
+    frames: Vec<UnwoundFrame>,
+}
+
+pub struct LiveStackReader {
+    unwinder: Unwinder,
+    memory: Arc<dyn ProcessMemory>,
+    last_looks: HashMap<Tid, Look>,
+    time_of_last_look: Nanos,
+    stack: Vec<u8>,
+}
+
+/// The outer frames that two stacks agree on, as they are `now`. All lists have the innermost first.
+fn agreed_frames<'a>(now: &'a [UnwoundFrame], before: &[UnwoundFrame]) -> &'a [UnwoundFrame] {
+    let mut agreed = 0;
+    for (now, before) in now.iter().rev().zip(before.iter().rev()) {
+        if now.function != before.function || now.stack_pointer != before.stack_pointer {
+            break;
+        }
+        agreed += 1;
+        // It has gone on to another call, so all further in are new.
+        if now.address != before.address {
+            break;
+        }
+    }
+    &now[now.len() - agreed..]
+}
+
+impl LiveStackReader {
+    pub fn new(unwinder: Unwinder, memory: Arc<dyn ProcessMemory>) -> Self {
+        Self { unwinder, memory, last_looks: HashMap::default(), time_of_last_look: Nanos::ZERO, stack: Vec::new() }
+    }
+
+    pub fn forget(&mut self, tid: Tid) {
+        self.last_looks.remove(&tid);
+    }
+
+    fn is_due(&self, tid: Tid, time: Nanos) -> bool {
+        time >= self.time_of_last_look + BETWEEN_ANY_LOOKS
+            && self.last_looks.get(&tid).is_none_or(|look| time >= look.time + BETWEEN_LOOKS_AT_ONE)
+    }
+
+    /// For a sample whose stack is cut. Gives the outer frames that are confirmed, the innermost first.
+    pub fn look(&mut self, observation: &Observation, stack_pointer: Address) -> Option<Vec<UnwoundFrame>> {
+        let time = observation.sample.origin.time;
+        let tid = observation.task.tid;
+        if !self.is_due(tid, time) {
+            return None;
+        }
+        self.time_of_last_look = time;
+        let frames = self.unwind_further(observation, stack_pointer).unwrap_or_default();
+        let earlier = self.last_looks.insert(tid, Look { time, frames: frames.clone() })?;
+        Some(agreed_frames(&frames, &earlier.frames).to_vec())
+    }
+
+    fn unwind_further(&mut self, observation: &Observation, stack_pointer: Address) -> Option<Vec<UnwoundFrame>> {
+        let task = observation.task;
+        let snapshot = observation.sample.user_stack;
+        let end_of_snapshot = stack_pointer.end_of(snapshot.len() as u64);
+        // Only the stack's own mapping is read: its neighbour may be a device's.
+        let end_of_stack = self.memory.end_of_mapping(task.tid, stack_pointer)?;
+        if end_of_stack < end_of_snapshot {
+            return None;
+        }
+        let further = end_of_stack.bytes_from(end_of_snapshot).min(MOST_BYTES) as usize;
+        self.stack.clear();
+        self.stack.extend_from_slice(snapshot);
+        self.stack.resize(snapshot.len() + further, 0);
+        self.memory.read(task.tid, end_of_snapshot, &mut self.stack[snapshot.len()..]).ok()?;
+
+        let mut sample = observation.sample;
+        sample.user_stack = &self.stack;
+        let end = self.unwinder.unwind(&sample, &task.user)?;
+        (end == End::Root).then(|| self.unwinder.frames.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::join::tests::stack;
+    use super::*;
+
+    #[test]
+    fn two_looks_confirm_frames_from_the_outside_in_up_to_the_first_that_has_moved_on() {
+        let before = stack(&[(1, 10), (2, 20), (103, 30), (9, 90)]);
+        let now = stack(&[(1, 10), (2, 20), (203, 30), (9, 90)]);
+        assert_eq!(agreed_frames(&now, &before), &now[2..]);
+        assert_eq!(agreed_frames(&before, &before), before);
+        let at_another_depth = stack(&[(1, 10), (2, 20), (103, 38), (9, 90)]);
+        assert_eq!(agreed_frames(&at_another_depth, &before), &before[3..]);
+        assert_eq!(agreed_frames(&now, &[]), []);
+    }
+}

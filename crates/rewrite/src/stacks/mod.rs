@@ -1,0 +1,173 @@
+//! Makes an ordinary callchain from a stack snapshot, going as far past its end as can be justified.
+
+mod ends;
+mod join;
+mod live_stack;
+
+pub use ends::StackEnds;
+pub use live_stack::ProcessMemory;
+
+use foldhash::HashMap;
+use join::Joiner;
+use live_stack::LiveStackReader;
+use oxperf_analysis::Analysis;
+use oxperf_analysis::code::{Detail, ModuleId, ModuleOffset};
+use oxperf_analysis::feed::Observation;
+use oxperf_analysis::stacks::{DEEPEST_STACK, Unwinder};
+use oxperf_analysis::timeline::Space;
+use oxperf_base::{Address, StackCounts, Tid};
+use oxperf_format::sample::context;
+use oxperf_format::sideband::Sideband;
+use oxperf_symbols::unwind::End;
+use std::sync::Arc;
+
+/// The C library's functions that call a thread's first function. They keep no frame pointer, so a chain ends there.
+const THREAD_STARTS: [&str; 8] = [
+    "__libc_start_call_main",
+    "__libc_start_main",
+    "libc_start_main_stage2",
+    "start_thread",
+    "_start",
+    "clone",
+    "clone3",
+    "runtime.goexit",
+];
+
+pub struct ChainBuilder {
+    /// How far the stacks so far could be followed.
+    pub counts: StackCounts,
+    unwinder: Unwinder,
+    stack_ends: StackEnds,
+    joiner: Option<Joiner>,
+    live_stacks: Option<LiveStackReader>,
+    is_thread_start: HashMap<(ModuleId, ModuleOffset), bool>,
+    chain: Vec<u64>,
+}
+
+impl ChainBuilder {
+    pub fn new(analysis: &Analysis, stack_ends: StackEnds) -> Self {
+        Self {
+            counts: StackCounts::default(),
+            unwinder: analysis.unwinder(),
+            stack_ends,
+            joiner: None,
+            live_stacks: None,
+            is_thread_start: HashMap::default(),
+            chain: Vec::new(),
+        }
+    }
+
+    /// Completes cut stacks from earlier ones, and from the thread's memory if that is there.
+    pub fn with_joins(self, analysis: &Analysis, memory: Option<Arc<dyn ProcessMemory>>) -> Self {
+        let live_stacks = memory.map(|memory| LiveStackReader::new(analysis.unwinder(), memory));
+        Self { joiner: Some(Joiner::default()), live_stacks, ..self }
+    }
+
+    /// A thread that is new, exits or starts another program has no earlier stacks.
+    pub fn follow(&mut self, sideband: &Sideband) {
+        match *sideband {
+            Sideband::Exit(task) | Sideband::Fork(task) => self.forget(task.tid),
+            Sideband::Comm { tid, is_exec: true, .. } => self.forget(tid),
+            _ => {}
+        }
+    }
+
+    fn forget(&mut self, tid: Tid) {
+        self.stack_ends.forget(tid);
+        if let Some(joiner) = &mut self.joiner {
+            joiner.forget(tid);
+        }
+        if let Some(live_stacks) = &mut self.live_stacks {
+            live_stacks.forget(tid);
+        }
+    }
+
+    /// The sample's callchain, with the user part that its snapshot gives.
+    pub fn build(&mut self, observation: &Observation) -> &[u64] {
+        let Observation { sample, task, .. } = observation;
+        self.chain.clear();
+        self.chain.extend(sample.callchain.iter());
+        let user_start = self.chain.iter().position(|entry| *entry == context::USER).unwrap_or(self.chain.len());
+        let user_part = self.chain.split_off(user_start);
+        let Some(end) = self.unwinder.unwind(sample, &task.user) else { return &self.chain };
+        let further = self.go_past(end, observation, user_part.get(1..).unwrap_or_default());
+
+        let Some((leaf, callers)) = self.unwinder.frames.split_first() else { return &self.chain };
+        let callers = callers.iter().map(|frame| frame.address).chain(further);
+        // Readers step back from every address but the first, taking it for one to return to.
+        let return_addresses = callers.map(|address| address.plus(1).0);
+        self.chain.extend([context::USER, leaf.address.0].into_iter().chain(return_addresses).take(DEEPEST_STACK));
+        &self.chain
+    }
+
+    /// Counts the stack that has just been unwound, and gives any callers beyond it. `by_frame_pointer` is the kernel's
+    /// own walk of it.
+    fn go_past(&mut self, end: End, observation: &Observation, by_frame_pointer: &[u64]) -> Vec<Address> {
+        match end {
+            End::Root => {
+                self.remember_whole_stack(observation.task.tid);
+                self.counts.whole += 1;
+            }
+            _ if self.is_between_programs(observation) => self.counts.whole += 1,
+            _ if observation.sample.user_stack.is_empty() => self.counts.skipped += 1,
+            End::Broken => self.counts.broken += 1,
+            End::Cut => return self.go_past_cut(observation, by_frame_pointer),
+        }
+        Vec::new()
+    }
+
+    fn remember_whole_stack(&mut self, tid: Tid) {
+        if let Some(root) = self.unwinder.frames.last() {
+            self.stack_ends.note(tid, root.stack_pointer);
+        }
+        if let Some(joiner) = &mut self.joiner {
+            joiner.remember(tid, &self.unwinder.frames);
+        }
+    }
+
+    /// In the middle of `execve` a process has no stack: its registers still point into the old program.
+    fn is_between_programs(&self, Observation { sample, task, .. }: &Observation) -> bool {
+        let leaf = self.unwinder.frames.first();
+        leaf.is_some_and(|leaf| leaf.address != sample.ip && task.user.find(leaf.address).is_none())
+    }
+
+    fn go_past_cut(&mut self, observation: &Observation, by_frame_pointer: &[u64]) -> Vec<Address> {
+        let Observation { sample, task, .. } = observation;
+        // It may have been a coroutine's stack that ended there.
+        self.stack_ends.forget(task.tid);
+        let callers = self.unwinder.follow_frame_pointers(sample, by_frame_pointer, &task.user).unwrap_or_default();
+        if callers.last().is_some_and(|outermost| self.is_thread_start(&task.user, *outermost)) {
+            self.counts.whole += 1;
+        } else if let Some(joined) = self.join(observation) {
+            self.counts.joined += 1;
+            return joined;
+        } else {
+            self.counts.cut += 1;
+        }
+        callers
+    }
+
+    /// The callers beyond the cut stack that has just been unwound.
+    fn join(&mut self, observation: &Observation) -> Option<Vec<Address>> {
+        let joiner = self.joiner.as_mut()?;
+        let tid = observation.task.tid;
+        let frames = &self.unwinder.frames;
+        if let Some(callers) = joiner.complete(tid, frames) {
+            return Some(callers);
+        }
+        let leaf = *frames.first()?;
+        let confirmed = self.live_stacks.as_mut()?.look(observation, leaf.stack_pointer)?;
+        joiner.remember(tid, &[&[leaf], &confirmed[..]].concat());
+        joiner.complete(tid, frames)
+    }
+
+    fn is_thread_start(&mut self, space: &Space, address: Address) -> bool {
+        let Some(mapping) = space.find(address) else { return false };
+        let offset = mapping.offset_of(address);
+        *self.is_thread_start.entry((mapping.module.id, offset)).or_insert_with(|| {
+            let Some(symbol) = mapping.module.name_offset(offset, Detail::default()).symbol else { return false };
+            let without_version = symbol.name.split('@').next().unwrap_or_default();
+            THREAD_STARTS.contains(&without_version)
+        })
+    }
+}

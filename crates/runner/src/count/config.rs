@@ -1,0 +1,111 @@
+//! All that a user can ask of `stat`, other than how its results are written.
+
+use oxperf_capture::count::CountConfig;
+use oxperf_format::stat::Aggregation;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// The metrics to compute. Their events are counted beside those that the user has named.
+#[derive(Clone, Debug, Default)]
+pub struct MetricChoice {
+    /// Of metrics, or of groups of them.
+    pub names: Vec<String>,
+    /// Whether to add the usual metrics, as far as this machine can count them.
+    pub has_defaults: bool,
+    /// How many levels of cache metrics to add in the same way, up to three.
+    pub detail: u8,
+    /// Whether a metric's hardware events are counted apart, rather than as one group.
+    pub avoids_groups: bool,
+}
+
+/// The one privilege level that events count, unless they name their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// The program's own code.
+    User,
+    /// The kernel's.
+    Kernel,
+}
+
+/// How often to run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repeat {
+    /// So many times, unless the user interrupts.
+    Times(NonZeroU32),
+    /// Until the user does.
+    UntilInterrupted,
+}
+
+impl Repeat {
+    /// A single run.
+    pub const ONCE: Self = Self::Times(NonZeroU32::MIN);
+}
+
+/// Counts that are handed out while the run goes on.
+#[derive(Clone, Copy, Debug)]
+pub struct Intervals {
+    /// Of each.
+    pub length: Duration,
+    /// The run ends after this many.
+    pub limit: Option<u32>,
+    /// Whether the totals are wanted too.
+    pub has_summary: bool,
+}
+
+/// A whole `stat`: what it counts, for how long, and how the counts are summed.
+#[derive(Clone, Debug)]
+pub struct StatConfig {
+    /// The events that the user has named, and where and when they count.
+    pub counters: CountConfig,
+    /// What to compute from the counts.
+    pub metrics: MetricChoice,
+    /// `None` for all that this user may see.
+    pub level: Option<Level>,
+    /// Which places are summed.
+    pub aggregation: Aggregation,
+    /// Whether counts are scaled up for the time that their event had no counter.
+    pub scales: bool,
+    /// Whether the halves of an event of a hybrid CPU make one line.
+    pub merges_hybrid_halves: bool,
+    /// How often to run.
+    pub repeat: Repeat,
+    /// `None` for the totals only.
+    pub intervals: Option<Intervals>,
+    /// The longest that a run may take.
+    pub timeout: Option<Duration>,
+    /// Where to serve the counts over HTTP: `HOST:PORT`, or a port on the loopback address.
+    pub scrape_address: Option<String>,
+    /// A shell command to run before each run.
+    pub before_each: Option<String>,
+    /// A shell command to run after each run.
+    pub after_each: Option<String>,
+    /// Where to keep the counts as a recording; `-` is standard output.
+    pub recording: Option<PathBuf>,
+}
+
+impl StatConfig {
+    /// One run of just these counters, summed over all places.
+    pub fn new(counters: CountConfig) -> Self {
+        Self {
+            counters,
+            metrics: MetricChoice::default(),
+            level: None,
+            aggregation: Aggregation::Global,
+            scales: true,
+            merges_hybrid_halves: false,
+            repeat: Repeat::ONCE,
+            intervals: None,
+            timeout: None,
+            scrape_address: None,
+            before_each: None,
+            after_each: None,
+            recording: None,
+        }
+    }
+
+    /// Whether the totals are shown at the end.
+    pub fn shows_totals(&self) -> bool {
+        self.intervals.is_none_or(|intervals| intervals.has_summary)
+    }
+}

@@ -1,0 +1,33 @@
+//! Counting, as `stat` does it.
+//!
+//! A [`StatConfig`] becomes a [`StatPlan`], which [`run`] carries out once or several times:
+//!
+//! ```text
+//! config -> plan -> repeats -> one run -> counting -> the kernel
+//! ```
+//!
+//! What is counted comes back as tables, to a [`StatObserver`] during a run and in a [`StatOutcome`] after the last.
+
+mod config;
+mod cost;
+mod counting;
+mod direct;
+mod http;
+mod lines;
+mod one_run;
+mod plan;
+mod recording;
+mod repeats;
+mod results;
+mod serve;
+#[cfg(test)]
+mod tests;
+mod tools;
+
+pub use config::{Intervals, Level, MetricChoice, Repeat, StatConfig};
+pub use cost::estimate_cost;
+pub use direct::{DirectCounters, EventCount};
+pub use plan::StatPlan;
+pub(crate) use plan::can_count;
+pub use repeats::run;
+pub use results::{Interval, RunTimes, StatObserver, StatOutcome};

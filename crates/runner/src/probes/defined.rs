@@ -1,0 +1,105 @@
+//! Finds, adds, deletes and describes the probes that stay defined in tracefs.
+
+use super::points::Program;
+use super::request::ProbeRequest;
+use oxperf_base::{Error, Machine, Pattern, Result};
+use oxperf_capture::probes::ProbeDefinition;
+use oxperf_events::tracefs::Tracefs;
+use oxperf_symbols::SymbolTable;
+use oxperf_symbols::kernel::Kallsyms;
+use std::path::PathBuf;
+
+/// The code that probes go into.
+#[derive(Clone, Debug)]
+pub enum ProbedCode {
+    /// The running kernel.
+    Kernel {
+        /// Where its lines come from.
+        image: Option<PathBuf>,
+    },
+    /// A program or a library.
+    Program(PathBuf),
+}
+
+fn kernel_symbols(machine: &Machine) -> SymbolTable {
+    Kallsyms::open(&machine.proc.join("kallsyms")).map(Kallsyms::into_table).unwrap_or_default()
+}
+
+impl ProbedCode {
+    /// The functions and markers that can be probed, as far as they match.
+    pub fn places(&self, pattern: &Pattern, machine: &Machine) -> Result<Vec<String>> {
+        let mut names = match self {
+            Self::Kernel { .. } => kernel_symbols(machine).iter().map(|symbol| symbol.name).collect(),
+            Self::Program(path) => {
+                let program = Program::open(path)?;
+                let mut names = program.function_names();
+                names.extend(program.markers().iter().map(|marker| format!("sdt_{}", marker.full_name())));
+                names
+            }
+        };
+        names.retain(|name| pattern.matches(name));
+        Ok(names)
+    }
+
+    /// One definition for each place that a text stands for. All have one name, and so are one event. Never empty.
+    pub fn resolve(&self, text: &str, machine: &Machine) -> Result<Vec<ProbeDefinition>> {
+        let request = ProbeRequest::parse(text)?;
+        let definitions = match self {
+            Self::Kernel { image } => request.in_kernel(&kernel_symbols(machine), image.as_deref())?,
+            Self::Program(path) => request.in_program(path)?,
+        };
+        for definition in &definitions {
+            log::debug!("`{text}` comes to `{}`", definition.to_line());
+        }
+        Ok(definitions)
+    }
+}
+
+/// Adds one event, at all of its places or at none. With `may_rename`, a name that is taken gets a number.
+pub fn add(places: &mut [ProbeDefinition], may_rename: bool, tracefs: &Tracefs) -> Result<()> {
+    let Some(first) = places.first() else { return Ok(()) };
+    let event = first.free_name(tracefs);
+    if event != first.event {
+        if !may_rename {
+            return Err(Error::new(format!("the probe {} exists", first.name()))
+                .help("delete it with `-d`, name this one with `NAME=`, or add `-f`"));
+        }
+        log::debug!("{} exists, so this one is called `{event}`", first.name());
+    }
+    for place in places {
+        place.event.clone_from(&event);
+        if let Err(error) = place.add(tracefs) {
+            _ = place.delete(tracefs);
+            return Err(error);
+        }
+    }
+    Ok(())
+}
+
+/// Deletes the events that match, and calls `on_deleted` with the name of each.
+pub fn delete(pattern: &str, tracefs: &Tracefs, mut on_deleted: impl FnMut(&str)) -> Result<()> {
+    let mut probes = ProbeDefinition::matching(tracefs, &Pattern::ignoring_case(pattern)?);
+    probes.dedup_by_key(|probe| probe.name());
+    if probes.is_empty() {
+        return Err(Error::new(format!("no probe matches `{pattern}`")).help("`oxperf probe -l` lists them"));
+    }
+    for probe in probes {
+        probe.delete(tracefs)?;
+        on_deleted(&probe.name());
+    }
+    Ok(())
+}
+
+/// A probe's place as a user would write it, such as `main%return in /bin/app`.
+pub fn describe_place(probe: &ProbeDefinition) -> String {
+    let suffix = if probe.is_return { "%return" } else { "" };
+    let Some((path, offset)) = probe.in_program() else {
+        return format!("{}{suffix}", probe.place.trim_end_matches("+0"));
+    };
+    let place = match Program::open(path.as_ref()).ok().and_then(|program| program.point_at(offset)) {
+        Some(point) if point.function_offset == 0 => point.function,
+        Some(point) => format!("{}+{}", point.function, point.function_offset),
+        None => format!("{:#x}", offset.0),
+    };
+    format!("{place}{suffix} in {path}")
+}

@@ -1,0 +1,204 @@
+//! The one loop that drains rings. What becomes of the records is up to its [`Sink`].
+//!
+//! The thread that runs it must come back to the rings soon, so a sink leaves all slow work to another.
+
+use super::plan::SamplingPlan;
+use crate::control::{self, Controlled};
+use crate::{Launch, header};
+use oxperf_base::{Ledger, Result};
+use oxperf_capture::probes::TemporaryProbe;
+use oxperf_capture::sample::{SampleConfig, Sampler};
+use oxperf_capture::wait::{Driver, Schedule, Wakeup};
+use oxperf_capture::{Host, Notify};
+use oxperf_format::features::feature;
+use oxperf_format::metadata::Metadata;
+use oxperf_format::sample::Sample;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+/// Takes the records of a run.
+pub(super) trait Sink {
+    /// `records` are whole, and all from the kernel or made to look so.
+    fn write(&mut self, records: &[u8]) -> Result<()>;
+
+    /// The same, when every ring has been drained once, perhaps of nothing. It may leave another buffer in the place of
+    /// `records`.
+    fn write_round(&mut self, records: &mut Vec<u8>) -> Result<()>;
+
+    /// How many bytes of a sample's stack snapshot are worth passing on.
+    fn useful_snapshot(&self, _sample: &Sample) -> usize {
+        usize::MAX
+    }
+
+    /// Is told of every wakeup, after the loop has done its own part. Says whether the run goes on.
+    fn after_wakeup(&mut self, wakeup: &Wakeup, rings: &mut Rings, notify: Notify) -> Result<ControlFlow<()>>;
+}
+
+/// Open events, with the way from their rings into a sink.
+pub(super) struct Rings {
+    sampler: Sampler,
+    /// The header that describes their records.
+    pub metadata: Metadata,
+    buffer: Vec<u8>,
+}
+
+impl Rings {
+    /// The events start out disabled, and `driver` wakes for them.
+    pub fn open(config: &SampleConfig, host: &Host, driver: &mut Driver, notify: Notify) -> Result<Self> {
+        let mut sampler = Sampler::open(config, host, driver.workload(), notify)?;
+        let ids_of = |event: usize| sampler.events()[event].ids.clone();
+        let mut metadata = header::describe(&host.catalog, sampler.groups(), ids_of)?;
+        if !config.branch_filter.is_empty() {
+            metadata.features.replace(feature::BRANCH_STACK);
+        }
+        if let Some(clock) = config.clock {
+            header::describe_clock(clock, &mut metadata.features);
+        }
+        sampler.watch(driver)?;
+        Ok(Self { sampler, metadata, buffer: Vec::new() })
+    }
+
+    /// Whether the kernel is left out although the user had not asked for that.
+    pub fn lacks_kernel(&self) -> bool {
+        self.sampler.lacks_kernel()
+    }
+
+    /// Passes on what the rings hold, but leaves those that overwrite their oldest samples.
+    fn drain(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        self.pass_round(false, sink)
+    }
+
+    /// Passes on what every ring holds.
+    pub fn dump(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        self.pass_round(true, sink)
+    }
+
+    fn pass_round(&mut self, dumps: bool, sink: &mut dyn Sink) -> Result<()> {
+        self.buffer.clear();
+        self.sampler.drain(dumps, &|sample| sink.useful_snapshot(sample), &mut self.buffer);
+        sink.write_round(&mut self.buffer)
+    }
+
+    /// Passes on the records that `append` makes, if any.
+    fn pass_on<T>(&mut self, sink: &mut dyn Sink, append: impl FnOnce(&mut Sampler, &mut Vec<u8>) -> T) -> Result<T> {
+        self.buffer.clear();
+        let result = append(&mut self.sampler, &mut self.buffer);
+        if !self.buffer.is_empty() {
+            sink.write(&self.buffer)?;
+        }
+        Ok(result)
+    }
+
+    /// Passes on the records that a file after the first must start with.
+    pub fn begin_file(&mut self, sink: &mut dyn Sink) -> Result<()> {
+        self.pass_on(sink, Sampler::describe_existing)
+    }
+
+    /// Passes on the last records of a file, with those that tell of its losses. Gives the losses that none tells of.
+    pub fn end_file(&mut self, sink: &mut dyn Sink) -> Result<Ledger> {
+        self.dump(sink)?;
+        self.pass_on(sink, Sampler::account_for_losses)
+    }
+}
+
+/// A run that samples, from when its events are open.
+pub(super) struct SamplingRun {
+    pub driver: Driver,
+    pub rings: Rings,
+    schedule: Schedule,
+    /// Whether tasks may be born while the events are being turned on.
+    starts_among_forks: bool,
+    /// Last, since a probe cannot be deleted while its events are open.
+    _probes: Vec<TemporaryProbe>,
+}
+
+impl SamplingRun {
+    /// Opens the events, but starts nothing.
+    pub fn open(plan: SamplingPlan, host: &Host, launch: Launch, notify: Notify) -> Result<Self> {
+        let mut driver = launch.prepare()?;
+        let rings = Rings::open(&plan.config, host, &mut driver, notify)?;
+        Ok(Self::new(plan, driver, rings))
+    }
+
+    /// For a caller that has opened the events itself.
+    pub fn new(plan: SamplingPlan, driver: Driver, rings: Rings) -> Self {
+        let starts_among_forks = plan.config.target.is_running_tasks();
+        Self { driver, rings, schedule: plan.config.schedule, starts_among_forks, _probes: plan.probes }
+    }
+
+    /// Passes on the records of all that exists already, and starts the events and the command.
+    pub fn start(&mut self, sink: &mut dyn Sink, notify: Notify) -> Result<()> {
+        let is_enabled = !self.schedule.starts_disabled;
+        let workload = self.driver.workload();
+        self.rings.pass_on(sink, |sampler, out| sampler.start(is_enabled, workload, out))?;
+        if !is_enabled {
+            notify(control::announce_switch(false, None));
+        }
+        if self.starts_among_forks {
+            self.driver.repeat_switches_soon()?;
+        }
+        self.driver.start(&self.schedule)
+    }
+
+    /// Drains the rings after each `tick`, and whenever one fills up, until the run is over.
+    pub fn drain_until_over(&mut self, tick: Duration, sink: &mut dyn Sink, notify: Notify) -> Result<()> {
+        let tick = self.driver.every(tick)?;
+        while let Some(wakeup) = self.driver.wait()? {
+            match &wakeup {
+                Wakeup::RingFilled => self.rings.drain(sink)?,
+                Wakeup::Timer(timer) if *timer == tick => self.rings.drain(sink)?,
+                Wakeup::RingHungUp(ring) => self.rings.sampler.watch_next(*ring, &mut self.driver)?,
+                Wakeup::RepeatSwitches => self.rings.sampler.repeat_switches(),
+                Wakeup::CpusMayHaveChanged => {
+                    self.rings.pass_on(sink, |sampler, out| sampler.follow_cpus(&mut self.driver, out, notify))??;
+                }
+                Wakeup::Scheduled { on } => {
+                    control::switch(&mut RunWithSink { run: self, sink }, *on, None, notify)?;
+                }
+                Wakeup::Control(request) => {
+                    let is_handled = control::carry_out(&mut RunWithSink { run: self, sink }, request.clone(), notify)?;
+                    self.driver.answer(is_handled);
+                }
+                Wakeup::Timer(_) | Wakeup::UserSignal | Wakeup::Resized | Wakeup::Ready(_) => {}
+            }
+            if sink.after_wakeup(&wakeup, &mut self.rings, notify)?.is_break() {
+                self.driver.stop();
+            }
+        }
+        Ok(())
+    }
+
+    /// Stops the events, and passes on their last records. Gives the losses that none of those tells of.
+    pub fn stop(&mut self, sink: &mut dyn Sink, notify: Notify) -> Result<Ledger> {
+        self.rings.sampler.stop();
+        let losses = self.rings.end_file(sink)?;
+        for remark in self.rings.sampler.remarks() {
+            notify(remark);
+        }
+        Ok(losses)
+    }
+}
+
+struct RunWithSink<'a> {
+    run: &'a mut SamplingRun,
+    sink: &'a mut dyn Sink,
+}
+
+impl Controlled for RunWithSink<'_> {
+    fn driver(&mut self) -> &mut Driver {
+        &mut self.run.driver
+    }
+
+    fn switch_events(&mut self, on: bool, event: Option<&str>) -> Result<bool> {
+        Ok(self.run.rings.sampler.switch(on, event))
+    }
+
+    fn describe_events(&self) -> Result<Metadata> {
+        Ok(self.run.rings.metadata.clone())
+    }
+
+    fn take_snapshot(&mut self) -> Result<bool> {
+        self.run.rings.dump(self.sink)?;
+        Ok(true)
+    }
+}

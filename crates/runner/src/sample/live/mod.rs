@@ -1,0 +1,6 @@
+//! Runs whose records are analysed as they come, rather than stored.
+
+pub mod kvm;
+mod run;
+pub mod top;
+pub mod trace;

@@ -1,0 +1,142 @@
+//! The sink that hands records to a thread which analyses them.
+
+use crate::sample::drain::{Rings, SamplingRun, Sink};
+use crate::sample::handover::{BacklogLimits, Handover};
+use crate::threads;
+use oxperf_analysis::Analysis;
+use oxperf_analysis::parallel::STACK_SIZE;
+use oxperf_base::Result;
+use oxperf_capture::Notify;
+use oxperf_capture::wait::{Driver, TimerId, Wakeup};
+use oxperf_symbols::cache::Cache;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+/// Tells the thread that analyses when a result is wanted.
+#[derive(Default)]
+pub struct RefreshFlag(AtomicBool);
+
+impl RefreshFlag {
+    pub fn raise(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// Says whether a result is wanted, and lowers the flag.
+    pub fn take(&self) -> bool {
+        self.0.swap(false, Ordering::Relaxed)
+    }
+}
+
+/// What a live view does on the thread that drains the rings. The defaults do nothing.
+pub trait Foreground {
+    /// Is called once the run has started.
+    fn begin(&mut self, _driver: &mut Driver) -> Result<()> {
+        Ok(())
+    }
+
+    /// Is told of every wakeup. Says whether the run goes on.
+    fn after_wakeup(&mut self, _wakeup: &Wakeup) -> Result<ControlFlow<()>> {
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Is called when the run is over, before any notice is given and the command is waited for.
+    fn end(&mut self) {}
+}
+
+/// For a view that does all its work on the thread that analyses.
+pub struct NoForeground;
+
+impl Foreground for NoForeground {}
+
+/// How often things happen in a live run.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// Between drains, however empty the rings are. The analysis gets a batch at each.
+    pub tick: Duration,
+    /// Between the times that the [`RefreshFlag`] is raised.
+    pub refresh: Option<Duration>,
+}
+
+/// How a live run ended.
+pub struct LiveOutcome<T> {
+    /// What the analysis came to.
+    pub result: T,
+    /// The status of the command, or success.
+    pub exit_code: u8,
+}
+
+struct LiveSink<'a> {
+    handover: Handover,
+    /// Whether the analysis has ended, which ends the run.
+    is_closed: bool,
+    refresh: &'a RefreshFlag,
+    refresh_timer: Option<TimerId>,
+    foreground: &'a mut dyn Foreground,
+}
+
+impl Sink for LiveSink<'_> {
+    fn write(&mut self, records: &[u8]) -> Result<()> {
+        self.is_closed |= self.handover.write(records).is_err();
+        Ok(())
+    }
+
+    fn write_round(&mut self, records: &mut Vec<u8>) -> Result<()> {
+        self.is_closed |= self.handover.write_round(records).is_err();
+        Ok(())
+    }
+
+    fn after_wakeup(&mut self, wakeup: &Wakeup, _: &mut Rings, _: Notify) -> Result<ControlFlow<()>> {
+        if self.is_closed {
+            return Ok(ControlFlow::Break(()));
+        }
+        if matches!(wakeup, Wakeup::Timer(timer) if Some(*timer) == self.refresh_timer) {
+            self.refresh.raise();
+        }
+        self.foreground.after_wakeup(wakeup)
+    }
+}
+
+impl LiveSink<'_> {
+    /// Takes all records of a run, and then ends the recording for the analysis. Gives the exit code.
+    fn feed(mut self, run: &mut SamplingRun, pace: Pace, notify: Notify) -> Result<u8> {
+        if let Some(interval) = pace.refresh {
+            self.refresh_timer = Some(run.driver.every(interval)?);
+        }
+        self.foreground.begin(&mut run.driver)?;
+        // The screen is not ours meanwhile.
+        let mut held_back = Vec::new();
+        let outcome = run.drain_until_over(pace.tick, &mut self, &mut |notice| held_back.push(notice));
+        self.foreground.end();
+        for notice in held_back {
+            notify(notice);
+        }
+        outcome?;
+        run.stop(&mut self, notify)?;
+        Ok(run.driver.finish().map_or(0, |exit| exit.code))
+    }
+}
+
+/// Runs to the end. `analyse` has a thread of its own, and the run ends if it does.
+pub fn run_live<T: Send>(
+    mut run: SamplingRun,
+    pace: Pace,
+    cache: Option<Cache>,
+    analyse: impl FnOnce(&Analysis, &RefreshFlag) -> Result<T> + Send,
+    foreground: &mut dyn Foreground,
+    notify: Notify,
+) -> Result<LiveOutcome<T>> {
+    let (handover, analysis) = Handover::new(&run.rings.metadata, cache, BacklogLimits::default());
+    analysis.keep_all_records();
+    let refresh = &RefreshFlag::default();
+    let mut sink = LiveSink { handover, is_closed: false, refresh, refresh_timer: None, foreground };
+    run.start(&mut sink, notify)?;
+    std::thread::scope(|scope| {
+        // The thread owns the analysis, so that the handover closes when it ends.
+        let builder = std::thread::Builder::new().name("oxperf-analyse".to_owned()).stack_size(STACK_SIZE);
+        let thread = builder.spawn_scoped(scope, move || analyse(&analysis, refresh)).map_err(threads::cannot_start)?;
+        let exit_code = sink.feed(&mut run, pace, notify)?;
+        let result = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok(LiveOutcome { result, exit_code })
+    })
+}

@@ -1,0 +1,15 @@
+//! Runs that sample.
+//!
+//! ```text
+//! request -> plan -> rings -> drain -> sink
+//! ```
+//!
+//! There is one loop, in `drain`. [`record`] and the views in [`live`] differ only in their sink.
+
+mod drain;
+mod handover;
+pub mod live;
+mod plan;
+pub mod record;
+
+pub use plan::{SampleContents, SamplingDefaults, SamplingPlan, SamplingRequest, Waits};

@@ -1,0 +1,292 @@
+//! From what a user asks for to the events that will be opened.
+
+use crate::selection::{EventSelection, specs_mut};
+use oxperf_analysis::profile::BLOCKED_EVENT;
+use oxperf_base::{Error, Result};
+use oxperf_capture::Host;
+use oxperf_capture::open::diagnosis;
+use oxperf_capture::probes::TemporaryProbe;
+use oxperf_capture::sample::SampleConfig;
+use oxperf_capture::target::Target;
+use oxperf_capture::wait::Schedule;
+use oxperf_events::{CallGraph, Catalog, EventGroup, Rate};
+use oxperf_format::attr::{AttrFlags, BranchType, SampleType};
+
+/// Each sample is unwound as it comes, so there are fewer than perf takes.
+const FREQUENCY_WHILE_UNWINDING: u64 = 999;
+const MONOTONIC_CLOCK: i32 = rustix::time::ClockId::Monotonic as i32;
+
+/// What a command samples when its user does not say.
+#[derive(Clone, Copy, Debug)]
+pub struct SamplingDefaults<'a> {
+    /// As `-e` takes them.
+    pub event: &'a str,
+    /// Whether `-e` adds to that event, rather than replacing it.
+    pub keeps_event: bool,
+    /// How stacks are taken.
+    pub call_graph: CallGraph,
+    /// `None` for one that suits the call graph.
+    pub frequency: Option<u64>,
+}
+
+impl Default for SamplingDefaults<'_> {
+    fn default() -> Self {
+        Self { event: "cycles:P", keeps_event: false, call_graph: CallGraph::None, frequency: None }
+    }
+}
+
+/// Whether the time is sampled that threads spend off their CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waits {
+    /// It is not.
+    Ignored,
+    /// Beside the time on it: `--wall`.
+    BesideRunning,
+    /// With only the events that the user names: `--off-cpu`.
+    Alone,
+}
+
+/// What a recording holds besides samples' addresses and stacks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SampleContents {
+    /// What samples carry besides what they must.
+    pub fields: SampleType,
+    /// Flags to add to every event.
+    pub flags: AttrFlags,
+    /// Flags to add to the event that tracks processes.
+    pub tracking_flags: AttrFlags,
+    /// The branches that samples carry.
+    pub branch_filter: BranchType,
+    /// The id of the clock for their times; `None` for the kernel's own for perf.
+    pub clock: Option<i32>,
+}
+
+/// What a user asks to have sampled.
+#[derive(Clone, Debug)]
+pub struct SamplingRequest<'a> {
+    /// The events, with their filters and cgroups.
+    pub events: EventSelection,
+    /// Where they sample.
+    pub target: Target,
+    /// Keeps only the samples of the user with this id, and observes every CPU unless some are chosen.
+    pub user: Option<u32>,
+    /// For whatever is left open here.
+    pub defaults: SamplingDefaults<'a>,
+    /// How stacks are taken.
+    pub call_graph: Option<CallGraph>,
+    /// For events that have no rate of their own.
+    pub rate: Option<Rate>,
+    /// Whether a frequency above the kernel's limit is an error, rather than lowered.
+    pub is_rate_strict: bool,
+    /// `None` lets the rings be as large as is useful and allowed.
+    pub ring_pages: Option<usize>,
+    /// Whether the target's children are followed.
+    pub inherits: bool,
+    /// Whether waiting is sampled.
+    pub waits: Waits,
+    /// What else is recorded.
+    pub contents: SampleContents,
+    /// When events sample.
+    pub schedule: Schedule,
+    /// Whether the rings keep only the latest samples, until they are dumped.
+    pub overwrites: bool,
+}
+
+/// Events that are ready to be sampled.
+pub struct SamplingPlan {
+    pub(super) config: SampleConfig,
+    /// Whether the switches among the samples are to be turned into waiting time.
+    pub(super) times_waits: bool,
+    pub(super) probes: Vec<TemporaryProbe>,
+}
+
+fn switch_event() -> String {
+    format!("context-switches/period=1,name={BLOCKED_EVENT}/")
+}
+
+impl SamplingRequest<'_> {
+    /// As `perf record` samples a target with no flags.
+    pub fn new(target: Target) -> Self {
+        Self {
+            events: EventSelection::default(),
+            target,
+            user: None,
+            defaults: SamplingDefaults::default(),
+            call_graph: None,
+            rate: None,
+            is_rate_strict: false,
+            ring_pages: None,
+            inherits: true,
+            waits: Waits::Ignored,
+            contents: SampleContents::default(),
+            schedule: Schedule::default(),
+            overwrites: false,
+        }
+    }
+
+    /// Looks the events up and defines their probes, but opens nothing.
+    pub fn plan(mut self, catalog: &Catalog) -> Result<SamplingPlan> {
+        if self.user.is_some() && !self.target.is_cpus() {
+            self.target = Target::Cpus(catalog.machine.all_cpus());
+        }
+        let default_event = match self.waits {
+            Waits::Ignored => self.defaults.event.to_owned(),
+            Waits::BesideRunning => "cpu-clock".to_owned(),
+            Waits::Alone => switch_event(),
+        };
+        let selected = self.events.resolve(catalog, &self.target, Some(&default_event))?;
+        let mut groups = selected.groups;
+        if self.defaults.keeps_event && self.events.names_events() {
+            groups.splice(..0, catalog.parse(&default_event)?);
+        }
+        for spec in specs_mut(&mut groups) {
+            spec.filters.extend(self.user_filter());
+        }
+        let times_waits = self.waits != Waits::Ignored;
+        if times_waits {
+            self.add_switches(&mut groups, catalog)?;
+        }
+        Ok(SamplingPlan { config: self.into_config(groups), times_waits, probes: selected.probes })
+    }
+
+    fn user_filter(&self) -> Option<String> {
+        self.user.map(|uid| format!("task_uid == {uid}"))
+    }
+
+    fn add_switches(&mut self, groups: &mut Vec<EventGroup>, catalog: &Catalog) -> Result<()> {
+        self.defaults.call_graph = CallGraph::AUTO;
+        self.contents.tracking_flags |= AttrFlags::CONTEXT_SWITCH;
+        self.contents.fields |= SampleType::IDENTIFIER;
+        if self.waits == Waits::Alone && !self.events.names_events() {
+            // They are the default event.
+            return Ok(());
+        }
+        // What chooses among the tasks that run chooses among those that wait too.
+        let running = groups[0].leader();
+        let mut filters = match self.waits {
+            Waits::Alone => Vec::from_iter(self.user_filter()),
+            _ => running.filters.clone(),
+        };
+        filters.retain(|text| oxperf_bpf::filter::is_about_task(text));
+        let mut switches = catalog.parse(&switch_event())?;
+        for spec in specs_mut(&mut switches) {
+            spec.cgroup.clone_from(&running.cgroup);
+            spec.filters.clone_from(&filters);
+        }
+        groups.append(&mut switches);
+        Ok(())
+    }
+
+    fn into_config(self, groups: Vec<EventGroup>) -> SampleConfig {
+        let SampleContents { fields, flags, tracking_flags, branch_filter, clock } = self.contents;
+        let mut config = SampleConfig {
+            rate: self.rate,
+            is_rate_strict: self.is_rate_strict,
+            call_graph: self.call_graph.unwrap_or(self.defaults.call_graph),
+            fields,
+            flags,
+            tracking_flags,
+            branch_filter,
+            clock,
+            inherits: self.inherits,
+            ring_pages: self.ring_pages,
+            overwrites: self.overwrites,
+            schedule: self.schedule,
+            ..SampleConfig::new(groups, self.target)
+        };
+        if let Some(frequency) = self.defaults.frequency {
+            config.default_frequency = frequency;
+        } else if config.unwinds_while_recording() {
+            config.default_frequency = FREQUENCY_WHILE_UNWINDING;
+        }
+        config
+    }
+}
+
+impl SamplingPlan {
+    pub(super) fn of(config: SampleConfig) -> Self {
+        Self { config, times_waits: false, probes: Vec::new() }
+    }
+
+    /// Whether a filter, a cgroup or a list of CPUs chooses among the waits.
+    pub(super) fn selects_waits(&self, host: &Host) -> bool {
+        let has_some_cpus = matches!(&self.config.target, Target::Cpus(cpus) if *cpus != host.machine().all_cpus());
+        let mut switches = self.config.specs().filter(|spec| spec.name == BLOCKED_EVENT);
+        has_some_cpus || switches.any(|spec| spec.cgroup.is_some() || !spec.filters.is_empty())
+    }
+
+    /// Refuses what waits cannot be timed with, and puts the samples on the clock that times them.
+    pub(super) fn prepare_for_waits(&mut self, host: &Host) -> Result<()> {
+        if *self.config.clock.get_or_insert(MONOTONIC_CLOCK) != MONOTONIC_CLOCK {
+            return Err(Error::new("waiting is measured on the monotonic clock").help("leave out `-k`"));
+        }
+        if self.config.is_controlled || self.config.schedule.starts_disabled {
+            return Err(Error::new("waiting is measured for a whole run")
+                .help("leave out `-D` and `--control`, and choose a part later with `--time`"));
+        }
+        if self.selects_waits(host) {
+            let reason = "a filter chooses waits by their samples, which are taken in the kernel";
+            diagnosis::require_kernel_activity(host, reason)?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::selection::SelectionStep;
+    use oxperf_base::Machine;
+
+    fn plan(request: SamplingRequest) -> SampleConfig {
+        request.plan(&Catalog::new(Machine::running())).unwrap().config
+    }
+
+    fn names(config: &SampleConfig) -> Vec<&str> {
+        config.specs().map(|spec| &*spec.name).collect()
+    }
+
+    fn of_workload(events: &str) -> SamplingRequest<'static> {
+        let events = if events.is_empty() { EventSelection::default() } else { EventSelection::of(events) };
+        SamplingRequest { events, ..SamplingRequest::new(Target::Workload) }
+    }
+
+    #[test]
+    fn named_events_replace_the_default_unless_it_is_kept() {
+        let defaults = SamplingDefaults { event: "faults", ..SamplingDefaults::default() };
+        assert_eq!(names(&plan(SamplingRequest { defaults, ..of_workload("") })), ["faults"]);
+        assert_eq!(names(&plan(SamplingRequest { defaults, ..of_workload("cs") })), ["cs"]);
+        let defaults = SamplingDefaults { keeps_event: true, ..defaults };
+        assert_eq!(names(&plan(SamplingRequest { defaults, ..of_workload("") })), ["faults"]);
+        assert_eq!(names(&plan(SamplingRequest { defaults, ..of_workload("cs") })), ["faults", "cs"]);
+    }
+
+    #[test]
+    fn the_default_frequency_is_lower_where_samples_are_unwound() {
+        assert_eq!(plan(of_workload("cs")).default_frequency, 4000);
+        let unwound = SamplingRequest { call_graph: Some(CallGraph::AUTO), ..of_workload("cs") };
+        assert_eq!(plan(unwound.clone()).default_frequency, 999);
+        let defaults = SamplingDefaults { frequency: Some(19), ..SamplingDefaults::default() };
+        assert_eq!(plan(SamplingRequest { defaults, ..unwound }).default_frequency, 19);
+    }
+
+    #[test]
+    fn waits_are_sampled_once_with_stacks_and_switch_records() {
+        let with = |waits, events| plan(SamplingRequest { waits, ..of_workload(events) });
+        assert_eq!(names(&with(Waits::BesideRunning, "")), ["cpu-clock", BLOCKED_EVENT]);
+        assert_eq!(names(&with(Waits::Alone, "faults")), ["faults", BLOCKED_EVENT]);
+        let alone = with(Waits::Alone, "");
+        assert_eq!(names(&alone), [BLOCKED_EVENT]);
+        assert!(alone.unwinds_while_recording() && alone.tracking_flags.contains(AttrFlags::CONTEXT_SWITCH));
+    }
+
+    #[test]
+    fn only_filters_about_the_task_choose_among_the_waits() {
+        let steps = ["pid == 5", "period > 9"].map(|text| SelectionStep::Filter(text.to_owned()));
+        let events = EventSelection { steps: steps.into() };
+        let config = plan(SamplingRequest { events, user: Some(1000), waits: Waits::BesideRunning, ..of_workload("") });
+        let filters: Vec<_> = config.specs().map(|spec| spec.filters.join("; ")).collect();
+        assert_eq!(filters, ["pid == 5; period > 9; task_uid == 1000", "pid == 5; task_uid == 1000"]);
+        assert!(config.target.is_cpus());
+    }
+}

@@ -1,0 +1,287 @@
+//! Holds on to each mapped program and library, and at the end notes which build it was.
+
+use super::copies::Copier;
+use foldhash::HashMap;
+use oxperf_analysis::timeline::{is_anonymous, is_jitdump};
+use oxperf_base::Pid;
+use oxperf_base::proc::LoadedModule;
+use oxperf_format::extension::{NOTED_BUILD_ID, NOTED_FINGERPRINT, Pairs};
+use oxperf_format::features::{BuildIdEntry, Features, feature};
+use oxperf_format::sideband::{FileIdentity, KERNEL_NAME, Mmap};
+use oxperf_symbols::cache::FileKind;
+use oxperf_symbols::elf::Elf;
+use oxperf_symbols::kernel;
+use oxperf_symbols::mapped::open_regular;
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+/// Past this many files the recording has only what the kernel says about them.
+const MOST_FILES: usize = 8192;
+/// Rings are drained one after another, so a process's records can come after its exit.
+const EXITED_PROCESSES_KEPT: usize = 1024;
+
+fn last_change(file: &File) -> Option<SystemTime> {
+    file.metadata().ok()?.modified().ok()
+}
+
+fn as_path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes.strip_suffix(b" (deleted)").unwrap_or(bytes)))
+}
+
+struct HeldFile {
+    file: File,
+    /// When it had last changed as it was opened.
+    changed: Option<SystemTime>,
+}
+
+impl HeldFile {
+    /// Tries the process's own view, and then ours, where a file at the same path may be quite another.
+    fn open(mmap: &Mmap, mut paths: Vec<PathBuf>) -> Option<Self> {
+        let is_mapped_one = |file: &File| match mmap.identity {
+            FileIdentity::BuildId(id) => Elf::from_file(file, Path::new("")).is_ok_and(|elf| elf.has_build_id(id)),
+            FileIdentity::Inode { inode, .. } => file.metadata().is_ok_and(|status| status.ino() == inode),
+            FileIdentity::None => false,
+        };
+        paths.push(as_path(mmap.path).to_owned());
+        let file = paths.iter().filter_map(|path| open_regular(path).ok()).find(is_mapped_one)?;
+        Some(Self { changed: last_change(&file), file })
+    }
+
+    fn is_unchanged(&self) -> bool {
+        last_change(&self.file) == self.changed
+    }
+}
+
+struct Binary {
+    /// See [`Mmap::file_key`].
+    key: Vec<u8>,
+    path: Vec<u8>,
+    /// As the kernel gave it.
+    build_id: Option<Vec<u8>>,
+    held: Option<HeldFile>,
+    /// Whether a process that mapped it has a sample.
+    is_sampled: bool,
+}
+
+#[derive(Default)]
+struct Process {
+    /// Places in the list of binaries. Children share their parent's until they map more.
+    binaries: Arc<Vec<usize>>,
+    is_sampled: bool,
+}
+
+#[derive(Default)]
+pub struct Binaries {
+    all: Vec<Binary>,
+    by_key: HashMap<Vec<u8>, usize>,
+    processes: HashMap<Pid, Process>,
+    exited: VecDeque<Pid>,
+    passed_over: u64,
+}
+
+impl Binaries {
+    /// `live_paths` gives the ways to the file through its process.
+    pub fn add(&mut self, mmap: &Mmap, live_paths: impl FnOnce() -> Vec<PathBuf>) {
+        if !mmap.path.starts_with(b"/") || is_anonymous(mmap.path) || is_jitdump(mmap.path) {
+            return;
+        }
+        let Some(index) = self.index_of(mmap) else {
+            self.passed_over += 1;
+            return;
+        };
+        let binary = &mut self.all[index];
+        if binary.held.is_none() {
+            binary.held = HeldFile::open(mmap, live_paths());
+        }
+        let process = self.processes.entry(mmap.pid).or_default();
+        binary.is_sampled |= process.is_sampled;
+        if !process.binaries.contains(&index) {
+            Arc::make_mut(&mut process.binaries).push(index);
+        }
+    }
+
+    /// `None` for a new file when there is no room for more.
+    fn index_of(&mut self, mmap: &Mmap) -> Option<usize> {
+        let key = mmap.file_key();
+        if let Some(index) = self.by_key.get(&key) {
+            return Some(*index);
+        }
+        let index = self.all.len();
+        if index == MOST_FILES {
+            return None;
+        }
+        let build_id = match mmap.identity {
+            FileIdentity::BuildId(id) => Some(id.to_vec()),
+            _ => None,
+        };
+        self.by_key.insert(key.clone(), index);
+        self.all.push(Binary { key, path: mmap.path.to_vec(), build_id, held: None, is_sampled: false });
+        Some(index)
+    }
+
+    /// How many mappings were of files that there was no room for.
+    pub fn passed_over(&self) -> u64 {
+        self.passed_over
+    }
+
+    pub fn note_fork(&mut self, parent: Pid, child: Pid) {
+        let inherited = self.processes.get(&parent).map(|parent| parent.binaries.clone()).unwrap_or_default();
+        let process = self.processes.entry(child).or_default();
+        // Its own records may have come first, from another ring.
+        if process.binaries.is_empty() {
+            *process = Process { binaries: inherited, is_sampled: false };
+        }
+    }
+
+    pub fn note_exit(&mut self, pid: Pid) {
+        self.exited.push_back(pid);
+        if self.exited.len() > EXITED_PROCESSES_KEPT
+            && let Some(oldest) = self.exited.pop_front()
+        {
+            self.processes.remove(&oldest);
+        }
+    }
+
+    #[inline]
+    pub fn note_sample(&mut self, pid: Pid) {
+        let process = self.processes.entry(pid).or_default();
+        if !process.is_sampled {
+            process.is_sampled = true;
+            for index in process.binaries.iter() {
+                self.all[*index].is_sampled = true;
+            }
+        }
+    }
+
+    /// Identifies the kernel's code and the files of sampled processes, and has those copied.
+    pub fn identify(self, takes_unsampled: bool, copier: &mut Copier) -> Identities {
+        let mut identities = Identities::default();
+        identities.add_kernel();
+        identities.add_vdso(copier);
+        for binary in self.all {
+            if binary.is_sampled || takes_unsampled {
+                identities.add_binary(binary, copier);
+            }
+        }
+        identities
+    }
+}
+
+/// What tells a recording's files from other builds of them.
+#[derive(Default)]
+pub struct Identities {
+    /// For perf's table.
+    pub build_ids: Vec<BuildIdEntry>,
+    /// For the files that the kernel gave no build id for: by their key, a tag and a build id or a fingerprint.
+    noted: Pairs,
+}
+
+impl Identities {
+    fn add_kernel(&mut self) {
+        self.add_kernel_code(KERNEL_NAME, "/sys/kernel/notes");
+        for module in LoadedModule::read_all(Path::new("/proc/modules")) {
+            let name = module.name;
+            self.add_kernel_code(&format!("[{name}]"), &format!("/sys/module/{name}/notes/.note.gnu.build-id"));
+        }
+    }
+
+    fn add_kernel_code(&mut self, name: &str, notes: &str) {
+        if let Some(id) = kernel::build_id_in_notes(Path::new(notes)) {
+            self.build_ids.push(BuildIdEntry { is_kernel: true, id, path: name.into() });
+        }
+    }
+
+    fn add_vdso(&mut self, copier: &mut Copier) {
+        if let Some(vdso) = kernel::running_vdso()
+            && let Some(id) = vdso.build_id()
+        {
+            copier.copy(id, FileKind::Vdso, &vdso, None);
+            self.build_ids.push(BuildIdEntry { is_kernel: false, id: id.to_vec(), path: b"[vdso]".into() });
+        }
+    }
+
+    fn add_binary(&mut self, binary: Binary, copier: &mut Copier) {
+        let Binary { key, path, mut build_id, held, .. } = binary;
+        // No file has this fingerprint, so nothing that is at the path later is taken for one that we could not read.
+        let mut noted = vec![NOTED_FINGERPRINT, 0];
+        let needs_note = build_id.is_none();
+        if let Some(held) = held.filter(HeldFile::is_unchanged)
+            && let Ok(elf) = Elf::from_file(&held.file, as_path(&path))
+        {
+            build_id = elf.build_id().map(<[u8]>::to_vec);
+            let tag = if build_id.is_some() { NOTED_BUILD_ID } else { NOTED_FINGERPRINT };
+            let id = build_id.clone().unwrap_or_else(|| elf.fingerprint());
+            copier.copy(&id, FileKind::Binary, &elf, Some(&held.file));
+            noted = [&[tag], &id[..]].concat();
+        }
+        if needs_note {
+            self.noted.push((key, noted));
+        }
+        if let Some(id) = build_id {
+            self.build_ids.push(BuildIdEntry { is_kernel: false, id, path });
+        }
+    }
+
+    /// Stores what perf's table has no place for.
+    pub fn store_noted(&self, features: &mut Features) -> std::io::Result<()> {
+        features.set_pairs(feature::FINGERPRINTS, &self.noted)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use oxperf_base::{Address, FileOffset};
+    use oxperf_format::sideband::PROT_EXEC;
+
+    fn map(binaries: &mut Binaries, pid: Pid, path: &str) {
+        let mmap = Mmap {
+            pid,
+            tid: pid.main_thread(),
+            start: Address(0x1000),
+            length: 0x1000,
+            offset: FileOffset(0),
+            identity: FileIdentity::BuildId(b"an id"),
+            protection: PROT_EXEC,
+            flags: 0,
+            path: path.as_bytes(),
+        };
+        binaries.add(&mmap, Vec::new);
+    }
+
+    fn listed(binaries: Binaries) -> Vec<String> {
+        let entries = binaries.identify(false, &mut Copier::new(None)).build_ids.into_iter();
+        entries.map(|entry| String::from_utf8(entry.path).unwrap()).filter(|path| path.starts_with('/')).collect()
+    }
+
+    #[test]
+    fn only_the_files_of_sampled_processes_are_listed_with_those_that_they_inherited() {
+        let mut binaries = Binaries::default();
+        map(&mut binaries, Pid(1), "/absent/inherited");
+        binaries.note_fork(Pid(1), Pid(2));
+        map(&mut binaries, Pid(1), "/absent/parents");
+        binaries.note_exit(Pid(2));
+        binaries.note_sample(Pid(2));
+        map(&mut binaries, Pid(2), "/absent/later");
+        map(&mut binaries, Pid(2), "//anon");
+        assert_eq!(listed(binaries), ["/absent/inherited", "/absent/later"]);
+    }
+
+    #[test]
+    fn past_the_limit_new_files_are_counted_and_known_ones_are_still_followed() {
+        let mut binaries = Binaries::default();
+        for number in 0..MOST_FILES as u32 + 3 {
+            map(&mut binaries, Pid(number + 2), &format!("/absent/{number}"));
+        }
+        map(&mut binaries, Pid(1), "/absent/7");
+        binaries.note_sample(Pid(1));
+        assert_eq!(binaries.passed_over(), 3);
+        assert_eq!(listed(binaries), ["/absent/7"]);
+    }
+}

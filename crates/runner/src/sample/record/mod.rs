@@ -1,0 +1,93 @@
+//! A run whose records are stored: `record`, `profile` and the library.
+
+mod file_sink;
+mod live_memory;
+mod mapped;
+mod open_file;
+mod series;
+mod settings;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+pub use settings::{RecordSettings, Rotation};
+pub use summary::RecordOutcome;
+
+use super::drain::SamplingRun;
+use super::handover::BacklogLimits;
+use super::plan::SamplingPlan;
+use crate::Launch;
+use file_sink::FileSink;
+use open_file::{FileRecipe, WaitTiming};
+use oxperf_base::{Machine, Result};
+use oxperf_capture::open::diagnosis;
+use oxperf_capture::target::Target;
+use oxperf_capture::{Host, Notify};
+use std::time::Duration;
+
+/// How often the rings are drained, however empty. That bounds what a killed recorder loses, and lets the files of a
+/// short-lived process be taken while it lives.
+const TICK: Duration = Duration::from_millis(25);
+
+/// A recording that has begun.
+pub struct RecordRun {
+    /// First, so that after an error the files are in order before signals can end us.
+    sink: FileSink,
+    run: SamplingRun,
+    machine: Machine,
+    times_waits: bool,
+}
+
+impl RecordRun {
+    /// Opens the events and the file, and starts the command. An older recording is set aside only if all that works.
+    pub fn start(
+        mut plan: SamplingPlan,
+        settings: RecordSettings,
+        host: &Host,
+        launch: Launch,
+        notify: Notify,
+    ) -> Result<Self> {
+        plan.config.is_controlled = launch.control.is_some();
+        let times_waits = plan.times_waits;
+        if times_waits {
+            plan.prepare_for_waits(host)?;
+        }
+        let waits = times_waits.then(|| WaitTiming {
+            are_threads_older: matches!(plan.config.target, Target::Processes(_)),
+            is_selective: plan.selects_waits(host),
+        });
+        let recipe = FileRecipe {
+            settings,
+            machine: host.machine().clone(),
+            unwinds: plan.config.unwinds_while_recording(),
+            waits,
+            has_rounds: !plan.config.overwrites,
+            backlog_limits: BacklogLimits::default(),
+        };
+        let mut run = SamplingRun::open(plan, host, launch, notify)?;
+        let mut sink = FileSink::create(recipe, &run.rings.metadata)?;
+        run.start(&mut sink, notify)?;
+        sink.begin(&mut run.driver)?;
+        Ok(Self { sink, run, machine: host.machine().clone(), times_waits })
+    }
+
+    /// Records until the run is over, finishes the file, and tells how it went.
+    pub fn complete(mut self, notify: Notify) -> Result<RecordOutcome> {
+        self.run.drain_until_over(TICK, &mut self.sink, notify)?;
+        let losses = self.run.stop(&mut self.sink, notify)?;
+        // The file is made safe first, since the command may be slow to end.
+        let mut outcome = self.sink.finish(losses, notify)?;
+        outcome.exit = self.run.driver.finish();
+        if self.run.rings.lacks_kernel() {
+            let mut note = diagnosis::kernel_left_out(&self.machine, outcome.exit.map(|exit| exit.cpu_time));
+            if self.times_waits {
+                note.cause.insert_str(0, "waiting is timed, but has no stacks, and ");
+            }
+            outcome.kernel_left_out = Some(note);
+        }
+        for notice in outcome.summary() {
+            notify(notice);
+        }
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,148 @@
+//! The files of one run, under their names. Each is finished on a thread of its own while the next is being written.
+//!
+//! A name with a time in it means a whole file. So a file keeps the plain name until it is finished, and meanwhile the
+//! next is a draft.
+
+use super::open_file::{ClosedFile, FinishedFile};
+use super::settings::RecordSettings;
+use crate::threads;
+use oxperf_base::{Error, Result};
+use oxperf_rewrite::OutputFile;
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
+use std::time::{Duration, SystemTime};
+
+/// A whole file, under its final name.
+pub struct NamedFile {
+    pub path: PathBuf,
+    pub finished: FinishedFile,
+}
+
+struct Names {
+    settings: RecordSettings,
+    /// Has the plain name.
+    current: OutputFile,
+    /// The finished files that are kept, if their number is limited; the oldest first.
+    kept: VecDeque<PathBuf>,
+}
+
+/// `path` with the local time after it, down to hundredths of a second.
+fn name_with_time(path: &Path, time: SystemTime) -> PathBuf {
+    let time = chrono::DateTime::<chrono::Local>::from(time);
+    path.with_added_extension(format!("{}{:02}", time.format("%Y%m%d%H%M%S"), time.timestamp_subsec_millis() / 10))
+}
+
+impl Names {
+    /// Gives the current file its final name.
+    fn add_time_to_current(&mut self) -> Result<PathBuf> {
+        let mut time = SystemTime::now();
+        while name_with_time(self.current.path(), time).exists() {
+            time += Duration::from_millis(10);
+        }
+        let path = name_with_time(self.current.path(), time);
+        self.current.rename(path.clone())?;
+        Ok(path)
+    }
+
+    fn delete_oldest(&mut self, newest: &Path) {
+        let Some(most) = self.settings.rotation.most_files else { return };
+        self.kept.push_back(newest.to_owned());
+        while self.kept.len() > most
+            && let Some(oldest) = self.kept.pop_front()
+        {
+            _ = std::fs::remove_file(oldest);
+        }
+    }
+
+    fn finish_last(&mut self, file: ClosedFile) -> Result<NamedFile> {
+        let finished = file.finish(&self.settings)?;
+        if !self.settings.renames_files() {
+            return Ok(NamedFile { path: self.settings.path.clone(), finished });
+        }
+        let path = self.add_time_to_current()?;
+        self.delete_oldest(&path);
+        Ok(NamedFile { path, finished })
+    }
+
+    /// Finishes the current file, and gives its name to `next`. Whatever fails, neither is deleted.
+    fn finish_before(&mut self, file: ClosedFile, mut next: OutputFile) -> Result<NamedFile> {
+        let named = self.finish_last(file).and_then(|named| next.publish().map(|()| named));
+        if let Err(error) = named {
+            let Some(draft) = next.keep_draft() else { return Err(error) };
+            return Err(error.prefixed(format_args!("the latest samples are in {}, since", draft.display())));
+        }
+        self.current = next;
+        named
+    }
+}
+
+struct Finished {
+    names: Names,
+    outcome: Result<NamedFile>,
+}
+
+/// Exactly one of its fields is there, until something fails.
+pub struct FileSeries {
+    /// While no file is being finished.
+    names: Option<Names>,
+    finisher: Option<JoinHandle<Finished>>,
+}
+
+impl FileSeries {
+    pub fn new(first: OutputFile, settings: RecordSettings) -> Self {
+        Self { names: Some(Names { settings, current: first, kept: VecDeque::new() }), finisher: None }
+    }
+
+    fn take_names(&mut self) -> Result<Names> {
+        self.names.take().ok_or_else(|| Error::new("the recording has already failed"))
+    }
+
+    /// Gives the first file its name.
+    pub fn publish_first(&mut self) -> Result<()> {
+        match &mut self.names {
+            Some(names) => names.current.publish(),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether a file is being finished. Only one is at a time, which bounds the memory of the backlogs.
+    pub fn is_busy(&self) -> bool {
+        self.finisher.is_some()
+    }
+
+    /// Starts to finish the current file, which `next` follows. The series must not be busy.
+    pub fn finish_in_background(&mut self, file: ClosedFile, next: OutputFile) -> Result<()> {
+        let mut names = self.take_names()?;
+        self.finisher = Some(threads::spawn("oxperf-finish", move || {
+            let outcome = names.finish_before(file, next);
+            Finished { names, outcome }
+        })?);
+        Ok(())
+    }
+
+    /// The file that was being finished, if it is whole by now.
+    pub fn poll(&mut self) -> Result<Option<NamedFile>> {
+        if self.finisher.as_ref().is_some_and(JoinHandle::is_finished) { self.wait() } else { Ok(None) }
+    }
+
+    /// The file that was being finished, if there is one, as soon as it is whole.
+    pub fn wait(&mut self) -> Result<Option<NamedFile>> {
+        let Some(finisher) = self.finisher.take() else { return Ok(None) };
+        let Finished { names, outcome } = threads::join(finisher);
+        self.names = Some(names);
+        outcome.map(Some)
+    }
+
+    /// Finishes the last file on this thread. The series must not be busy.
+    pub fn finish_last(&mut self, file: ClosedFile) -> Result<NamedFile> {
+        self.take_names()?.finish_last(file)
+    }
+}
+
+impl Drop for FileSeries {
+    /// After an error elsewhere, the files still get their names.
+    fn drop(&mut self) {
+        _ = self.wait();
+    }
+}

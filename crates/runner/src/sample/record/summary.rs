@@ -1,0 +1,158 @@
+//! How a recording went. All that it says of losses, it reads from the ledgers that its files store.
+
+use oxperf_base::text::printable;
+use oxperf_base::{Diagnostic, Ledger, Loss};
+use oxperf_capture::Notice;
+use oxperf_capture::wait::workload::Exit;
+use oxperf_rewrite::{CompressedSizes, Written};
+use std::path::PathBuf;
+
+/// How a recording went.
+#[derive(Clone, Debug, Default)]
+pub struct RecordOutcome {
+    /// How the command ended, if there was one.
+    pub exit: Option<Exit>,
+    /// The samples in all its files.
+    pub samples: u64,
+    /// The losses of all its files.
+    pub ledger: Ledger,
+    pub(super) last_path: PathBuf,
+    pub(super) last_file: Written,
+    /// The rounds that had records.
+    pub(super) wakeups: u64,
+    /// About the copies of the files that the last file sampled.
+    pub(super) copy_warning: Option<Diagnostic>,
+    pub(super) kernel_left_out: Option<Diagnostic>,
+}
+
+fn megabytes(bytes: u64) -> f64 {
+    bytes as f64 / f64::from(1 << 20)
+}
+
+impl RecordOutcome {
+    pub(super) fn add_file(&mut self, path: PathBuf, written: Written) {
+        self.samples += written.samples;
+        self.ledger.add(&written.ledger);
+        self.last_path = path;
+        self.last_file = written;
+    }
+
+    /// What a shell should see: the status of the command, or success.
+    pub fn exit_code(&self) -> u8 {
+        self.exit.map_or(0, |exit| exit.code)
+    }
+
+    /// What the user should know, and then perf's closing lines.
+    pub(super) fn summary(&self) -> Vec<Notice> {
+        let mut notices = Vec::new();
+        notices.extend(self.copy_warning.clone().map(Notice::Warning));
+        notices.extend(self.kernel_left_out.clone().map(Notice::Note));
+        notices.extend(self.loss_warnings().into_iter().map(Notice::Warning));
+        if let Some(Exit { signal: Some(signal), .. }) = self.exit {
+            notices.push(Notice::warning(format!("the command was ended by signal {signal}")));
+        }
+        notices.push(Notice::Status(format!("[ perf record: Woken up {} times to write data ]", self.wakeups.max(1))));
+        notices.push(Notice::Status(self.describe_last_file()));
+        notices
+    }
+
+    fn lost_because(&self, count: u64, cause: &str, cure: &str) -> Diagnostic {
+        let share = self.ledger.percent_lost(count, self.samples);
+        Diagnostic::new(format!("{count} samples ({share:.1}%) were lost because {cause}"), cure)
+    }
+
+    fn loss_warnings(&self) -> Vec<Diagnostic> {
+        const SLOWER: &str = "use a lower rate (`-F`) or a longer period (`-c`)";
+        let mut warnings = Vec::new();
+        if let count @ 1.. = self.ledger.lost_by_kernel() {
+            warnings.push(if self.ledger.blames_rings() {
+                self.lost_because(count, "a ring was full", "use larger rings (`-m 8M`) or a lower rate (`-F`)")
+            } else {
+                self.lost_because(count, "the kernel was too late to take them", SLOWER)
+            });
+        }
+        if let count @ 1.. = self.ledger.count(Loss::Backlog) {
+            warnings.push(self.lost_because(count, "they came faster than they could be unwound and written", SLOWER));
+        }
+        if let count @ 1.. = self.ledger.count(Loss::SnapshotDropped) {
+            let cause = format!("{count} stacks were not unwound, because samples came faster than they could be");
+            warnings.push(Diagnostic::new(cause, SLOWER));
+        }
+        if let count @ 1.. = self.ledger.count(Loss::FileNotKept) {
+            let cause = format!(
+                "too many files were mapped to keep them all, so {count} mappings have names only while their files stay"
+            );
+            warnings.push(Diagnostic::new(cause, "run `oxperf archive` before they change"));
+        }
+        warnings
+    }
+
+    fn describe_last_file(&self) -> String {
+        let Written { bytes, samples, compression, ledger } = &self.last_file;
+        let name = self.last_path.to_string_lossy();
+        let mut line = format!("[ perf record: Captured and wrote {:.3} MB {}", megabytes(*bytes), printable(&name));
+        line += &match ledger.count(Loss::Filtered) {
+            0 => format!(" ({samples} samples)"),
+            dropped => format!(" ({samples} samples, {dropped} dropped by filters)"),
+        };
+        if let Some(CompressedSizes { original, compressed }) = *compression {
+            let ratio = original as f64 / compressed.max(1) as f64;
+            line += &format!(", compressed (original {:.3} MB, ratio is {ratio:.3})", megabytes(original));
+        }
+        line + " ]"
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn file(samples: u64, losses: &[(Loss, u64)]) -> Written {
+        let mut written = Written { samples, bytes: 1 << 19, ..Written::default() };
+        for (cause, count) in losses {
+            written.ledger.enter(*cause, *count);
+        }
+        written
+    }
+
+    fn summary_of(files: Vec<Written>) -> Vec<String> {
+        let mut outcome = RecordOutcome::default();
+        for written in files {
+            outcome.add_file("a\x1b.data".into(), written);
+        }
+        let text = |notice| match notice {
+            Notice::Status(line) => line,
+            Notice::Warning(warning) => warning.cause,
+            other => panic!("{other:?}"),
+        };
+        outcome.summary().into_iter().map(text).collect()
+    }
+
+    #[test]
+    fn a_sound_recording_has_only_perfs_two_lines() {
+        let expected = [
+            "[ perf record: Woken up 1 times to write data ]",
+            "[ perf record: Captured and wrote 0.500 MB a\\x1b.data (7 samples, 3 dropped by filters) ]",
+        ];
+        assert_eq!(summary_of(vec![file(7, &[(Loss::Filtered, 3)])]), expected);
+    }
+
+    #[test]
+    fn the_losses_of_a_run_are_a_share_of_the_samples_of_all_its_files() {
+        let first = file(890, &[(Loss::ReportedInRing, 100), (Loss::CountedByEvent, 100)]);
+        let summary = summary_of(vec![first, file(10, &[])]);
+        assert_eq!(summary[0], "100 samples (10.0%) were lost because a ring was full");
+        assert!(summary[2].ends_with("(10 samples) ]"), "{summary:?}");
+    }
+
+    #[test]
+    fn each_cause_of_loss_has_its_own_warning() {
+        let losses =
+            [(Loss::CountedByEvent, 10), (Loss::Backlog, 40), (Loss::SnapshotDropped, 5), (Loss::FileNotKept, 2)];
+        let summary = summary_of(vec![file(50, &losses)]);
+        assert_eq!(summary[0], "10 samples (10.0%) were lost because the kernel was too late to take them");
+        assert!(summary[1].starts_with("40 samples (40.0%) were lost because they came faster"), "{summary:?}");
+        assert!(summary[2].starts_with("5 stacks were not unwound"), "{summary:?}");
+        assert!(summary[3].contains(" 2 mappings "), "{summary:?}");
+    }
+}

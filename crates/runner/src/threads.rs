@@ -1,0 +1,17 @@
+//! Threads that work beside the one that waits for the kernel.
+
+use oxperf_base::{Error, Result};
+use std::thread::{Builder, JoinHandle};
+
+pub(crate) fn cannot_start(error: std::io::Error) -> Error {
+    Error::io("cannot start a thread", error)
+}
+
+pub(crate) fn spawn<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 'static) -> Result<JoinHandle<T>> {
+    Builder::new().name(name.to_owned()).spawn(work).map_err(cannot_start)
+}
+
+/// Gives the thread's result, or passes its panic on.
+pub(crate) fn join<T>(thread: JoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
