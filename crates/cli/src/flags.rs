@@ -165,11 +165,8 @@ impl<'a> FlagReader<'a> {
     /// Takes the next word, if it is this flag's value.
     fn take_value(&mut self, argument: &Arg) -> Result<Option<OsString>> {
         let is_optional = argument.get_num_args().is_some_and(|range| range.min_values() == 0);
-        let next_is_value = match self.words.as_slice().first() {
-            Some(next) => !argument.is_require_equals_set() && !(is_optional && next.as_bytes().starts_with(b"-")),
-            None => false,
-        };
-        if next_is_value {
+        let could_be_value = |next: &OsString| !is_optional || !next.as_bytes().starts_with(b"-");
+        if !argument.is_require_equals_set() && self.words.as_slice().first().is_some_and(could_be_value) {
             return Ok(self.words.next());
         }
         if is_optional {
