@@ -41,6 +41,16 @@ impl ShownEvent {
             metrics: Vec::new(),
         }
     }
+
+    /// What metrics and Prometheus multiply its count by: they take clocks in nanoseconds, but other events in their unit.
+    pub fn scale_for_programs(&self) -> f64 {
+        if self.unit == "msec" { 1.0 } else { self.scale }
+    }
+
+    /// How many digits its count has after the point, for people.
+    pub fn decimals(&self) -> usize {
+        if self.scale.fract() == 0.0 { 0 } else { 2 }
+    }
 }
 
 /// All the lines of a run, with its metrics.

@@ -5,11 +5,12 @@ fn main() -> oxperf::Result<()> {
     for sample in &mut recording {
         let sample = sample?;
         println!("{} at {:?}", sample.thread_name(), sample.time());
-        sample
-            .stack()
-            .iter()
-            .for_each(|frame| println!("    {} {:?}", frame.function().unwrap_or("[unknown]"), frame.source()));
+        for frame in sample.stack() {
+            println!("    {} {:?}", frame.function().unwrap_or("[unknown]"), frame.source());
+        }
     }
-    recording.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+    for warning in recording.warnings() {
+        eprintln!("warning: {warning}");
+    }
     Ok(())
 }

@@ -14,6 +14,7 @@ mod locks;
 mod names;
 mod reading;
 mod recording;
+mod rotation;
 mod runtimes;
 mod screens;
 mod snapshots;
@@ -33,7 +34,7 @@ fn lab() -> Lab {
     static PROGRAMS: OnceLock<String> = OnceLock::new();
     Lab::with_programs(PROGRAMS.get_or_init(|| {
         let folder = format!("{}/programs", env!("CARGO_TARGET_TMPDIR"));
-let oxperf = env!("CARGO_BIN_EXE_oxperf");
+        let oxperf = env!("CARGO_BIN_EXE_oxperf");
         let recent = format!("{ROOT}/target/tools/recent-perf/perf");
         Lab::with_programs("/usr/bin").succeed(&format!(
             "rm -rf '{folder}'; mkdir -p '{folder}'; cd '{folder}'; ln -s '{oxperf}' oxperf

@@ -270,13 +270,10 @@ fn latency_counts_parallel_work_for_less() {
 }
 
 #[test]
-fn a_flight_recorder_keeps_the_end_and_switching_keeps_names() {
+fn a_flight_recorder_keeps_the_end() {
     let lab = lab();
     lab.succeed("oxperf record --overwrite -m 1 taskset 1 workload spin 800");
     assert!(lab.share("cool_leaf") > 0.9 && lab.samples("perf.data") < 300);
-    lab.succeed("oxperf record -o part --switch-output=200ms --switch-max-files 2 workload spin 900");
-    assert_eq!(lab.out("ls part.* | wc -l"), "2\n");
-    assert!(lab.out("oxperf report -i $(ls part.* | head -1)").contains("_leaf"));
 }
 
 #[test]

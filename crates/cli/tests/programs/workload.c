@@ -129,6 +129,13 @@ static void run_threads(long count, void *(*work)(void *), long argument) {
     free(threads);
 }
 
+// The main thread's entries in /proc are empty from then on.
+static void leave_a_thread_behind(long length) {
+    pthread_t thread;
+    pthread_create(&thread, 0, spinning_thread, (void *)length);
+    pthread_exit(0);
+}
+
 static volatile sig_atomic_t is_told;
 static void on_told(int number) { is_told = number; }
 
@@ -338,6 +345,7 @@ int main(int count, char **words) {
     else if (IS("clock")) read_clock(first);
     else if (IS("threads")) run_threads(first, spinning_thread, second);
     else if (IS("idle-threads")) run_threads(first, waiting_thread, 0);
+    else if (IS("main-leaves")) leave_a_thread_behind(first);
     else if (IS("relays")) run_relays(first, second);
     else if (IS("branches")) branch(first);
     else if (IS("window")) open_window(first, second);

@@ -4,7 +4,7 @@ mod origin;
 mod reading;
 mod registers;
 
-pub use origin::{Origin, UNKNOWN};
+pub use origin::Origin;
 pub use reading::{ReadValue, Reading};
 pub use registers::Registers;
 

@@ -4,9 +4,6 @@ use crate::attr::{Attr, AttrFlags, SampleType};
 use crate::bytes::{Cursor, Put};
 use oxperf_base::{Cpu, Nanos, Pid, Tid};
 
-/// Stands for a process, thread or CPU that a record does not give.
-pub const UNKNOWN: u32 = u32::MAX;
-
 /// Who, when and where: the part that all kernel records share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Origin {
@@ -24,7 +21,7 @@ pub struct Origin {
 
 impl Default for Origin {
     fn default() -> Self {
-        Self { pid: Pid(UNKNOWN), tid: Tid(UNKNOWN), time: Nanos(0), id: 0, cpu: Cpu(UNKNOWN) }
+        Self { pid: Pid::UNKNOWN, tid: Tid::UNKNOWN, time: Nanos(0), id: 0, cpu: Cpu::UNKNOWN }
     }
 }
 

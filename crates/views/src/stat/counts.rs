@@ -1,7 +1,8 @@
 //! The counts to show, and the figures that follow from them.
 
-use super::layout::{Entry, Stat};
+use super::layout::Stat;
 use oxperf_analysis::counts::{CountTable, mean_and_error};
+use oxperf_events::ShownEvent;
 use oxperf_events::metric::PlannedMetric;
 use oxperf_format::stat::Count;
 use std::ops::Range;
@@ -61,11 +62,11 @@ impl Counts<'_> {
         0..self.cgroups.len().max(1)
     }
 
-    pub(super) fn cgroup_name<'a>(&'a self, entry: &'a Entry, scope: Scope) -> Option<&'a str> {
+    pub(super) fn cgroup_name<'a>(&'a self, entry: &'a ShownEvent, scope: Scope) -> Option<&'a str> {
         self.cgroups.get(scope.cgroup).or(entry.cgroup.as_ref()).map(String::as_str)
     }
 
-    pub(super) fn mean(&self, entry: &Entry, scope: Scope) -> MeanCount {
+    pub(super) fn mean(&self, entry: &ShownEvent, scope: Scope) -> MeanCount {
         let counts = self.runs.iter().map(|run| count_in_run(run, entry, scope));
         let (value, error) = mean_and_error(counts.clone().map(|count| count.value as f64));
         let Count { enabled, running, .. } = counts.fold(Count::default(), Count::plus);
@@ -80,7 +81,7 @@ impl Counts<'_> {
     }
 
     /// How many of an aggregate's places count an entry.
-    pub(super) fn counters(&self, entry: &Entry, aggregate: usize) -> usize {
+    pub(super) fn counters(&self, entry: &ShownEvent, aggregate: usize) -> usize {
         if entry.is_tool {
             return usize::from(aggregate == 0);
         }
@@ -90,7 +91,7 @@ impl Counts<'_> {
 
     /// `None` where something that it needs was not counted, or it divides by zero.
     pub(super) fn metric(&self, stat: &Stat, metric: &PlannedMetric, scope: Scope) -> Option<f64> {
-        let value_of = |entry: &Entry| {
+        let value_of = |entry: &ShownEvent| {
             let mean = self.mean(entry, scope);
             mean.is_counted.then_some(mean.value * entry.scale_for_programs())
         };
@@ -102,7 +103,7 @@ impl Counts<'_> {
     }
 }
 
-pub(super) fn count_in_run(run: &CountTable, entry: &Entry, Scope { aggregate, cgroup }: Scope) -> Count {
+pub(super) fn count_in_run(run: &CountTable, entry: &ShownEvent, Scope { aggregate, cgroup }: Scope) -> Count {
     let count =
         |event: &usize| if entry.is_tool { run.of_whole_run(*event) } else { run.get(aggregate, cgroup, *event) };
     entry.events.iter().map(count).fold(Count::default(), Count::plus)

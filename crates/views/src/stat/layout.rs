@@ -1,5 +1,6 @@
 //! What `stat` shows, and in which style.
 
+use oxperf_events::ShownEvent;
 use oxperf_events::metric::PlannedMetric;
 
 /// Who the text is for.
@@ -14,36 +15,13 @@ pub enum Style {
     Json,
 }
 
-/// A line of the output. Several counters make one where an event exists on several uncore PMUs.
-#[derive(Clone, Debug, Default)]
-pub struct Entry {
-    /// As the user wrote it.
-    pub name: String,
-    /// Such as `msec`; empty for a plain number.
-    pub unit: String,
-    /// The factor that leads to that unit.
-    pub scale: f64,
-    /// The counters that it is the sum of.
-    pub events: Vec<usize>,
-    /// Whether any of them could be opened.
-    pub is_supported: bool,
-    /// Measured once for the whole run, not at each place.
-    pub is_tool: bool,
-    /// Counted only for the sake of a metric.
-    pub is_hidden: bool,
-    /// That of `-G`.
-    pub cgroup: Option<String>,
-    /// Indices of the metrics that are shown beside it.
-    pub metrics: Vec<usize>,
-}
-
 /// What is counted and how it is shown.
 #[derive(Clone, Debug, Default)]
 pub struct Stat {
     /// Who the text is for.
     pub style: Style,
     /// In the order of their lines.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ShownEvent>,
     /// What is worked out from the counts.
     pub metrics: Vec<PlannedMetric>,
     /// The entries that make up each event that metrics refer to.
@@ -54,18 +32,6 @@ pub struct Stat {
     pub thousands: String,
     /// Whether CSV's summary lines start with the word.
     pub marks_summary: bool,
-}
-
-impl Entry {
-    /// What metrics and Prometheus multiply its count by: they take clocks in nanoseconds, but other events in their unit.
-    pub(super) fn scale_for_programs(&self) -> f64 {
-        if self.unit == "msec" { 1.0 } else { self.scale }
-    }
-
-    /// How many digits its count has after the point, for people.
-    pub(super) fn decimals(&self) -> usize {
-        if self.scale.fract() == 0.0 { 0 } else { 2 }
-    }
 }
 
 impl Stat {

@@ -2,8 +2,9 @@
 
 use super::counts::{Counts, MeanCount, Moment, Scope};
 use super::entry_line::{EntryLine, MetricValue, csv_field};
-use super::layout::{Entry, Stat, Style};
+use super::layout::{Stat, Style};
 use crate::text::json;
+use oxperf_events::ShownEvent;
 use oxperf_events::metric::PlannedMetric;
 use oxperf_format::stat::Aggregation;
 use std::io::{self, Write};
@@ -134,7 +135,7 @@ impl LinePrinter<'_> {
         }
     }
 
-    fn value(&self, entry: &Entry, count: MeanCount) -> String {
+    fn value(&self, entry: &ShownEvent, count: MeanCount) -> String {
         let decimals = if self.stat.style == Style::Json { 6 } else { entry.decimals() };
         match (entry.is_supported, count.is_counted) {
             (false, _) => "<not supported>".to_owned(),
@@ -147,7 +148,7 @@ impl LinePrinter<'_> {
         MetricValue { label: metric_label(metric), value: self.counts.metric(self.stat, metric, scope) }
     }
 
-    pub fn print_entry(&self, entry: &Entry, scope: Scope, out: &mut dyn Write) -> io::Result<()> {
+    pub fn print_entry(&self, entry: &ShownEvent, scope: Scope, out: &mut dyn Write) -> io::Result<()> {
         let counters = self.counts.counters(entry, scope.aggregate);
         // An event that is not supported has no counter anywhere, and says so once.
         if counters == 0 && (entry.is_supported || scope.aggregate > 0) {

@@ -9,5 +9,5 @@ pub mod prometheus;
 pub mod tree;
 
 pub use counts::{Counts, Moment};
-pub use layout::{Entry, Stat, Style};
+pub use layout::{Stat, Style};
 pub use print::Times;

@@ -1,7 +1,8 @@
 //! Counts in Prometheus's text format.
 
 use super::counts::{Counts, Scope, count_in_run};
-use super::layout::{Entry, Stat};
+use super::layout::Stat;
+use oxperf_events::ShownEvent;
 use oxperf_format::stat::{Aggregation, Count};
 use std::io::{self, Write};
 
@@ -10,7 +11,7 @@ struct Family {
     name: &'static str,
     kind: &'static str,
     help: &'static str,
-    value: fn(&Entry, Count) -> f64,
+    value: fn(&ShownEvent, Count) -> f64,
 }
 
 const FAMILIES: [Family; 4] = [
@@ -43,7 +44,7 @@ const FAMILIES: [Family; 4] = [
 /// What each family has one series for.
 struct Series<'a> {
     labels: String,
-    entry: &'a Entry,
+    entry: &'a ShownEvent,
     count: Count,
 }
 
@@ -51,7 +52,7 @@ fn label(key: &str, value: &str) -> String {
     format!("{key}=\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
-fn labels(counts: &Counts, entry: &Entry, scope: Scope) -> String {
+fn labels(counts: &Counts, entry: &ShownEvent, scope: Scope) -> String {
     let table = counts.table();
     let mut labels = vec![label("event", &entry.name)];
     if let Some(name) = counts.cgroup_name(entry, scope) {
@@ -65,8 +66,8 @@ fn labels(counts: &Counts, entry: &Entry, scope: Scope) -> String {
 }
 
 /// One series may appear only once, however often its event was asked for.
-fn distinct_entries(stat: &Stat) -> Vec<&Entry> {
-    let mut entries: Vec<&Entry> = Vec::new();
+fn distinct_entries(stat: &Stat) -> Vec<&ShownEvent> {
+    let mut entries: Vec<&ShownEvent> = Vec::new();
     for entry in &stat.entries {
         if !entries.iter().any(|known| known.name == entry.name && known.cgroup == entry.cgroup) {
             entries.push(entry);

@@ -1,7 +1,8 @@
 //! Nested cgroups as a hierarchy. A cgroup's count includes its descendants'; its own is what theirs leave.
 
 use super::counts::{Counts, Moment, Scope};
-use super::layout::{Entry, Stat};
+use super::layout::Stat;
+use oxperf_events::ShownEvent;
 use std::io::{self, Write};
 
 /// A cgroup's place in the hierarchy.
@@ -34,7 +35,7 @@ fn arrange(cgroups: &[String]) -> Vec<Branch> {
     branches
 }
 
-fn title(entry: &Entry, aggregate: &str, moment: Moment) -> String {
+fn title(entry: &ShownEvent, aggregate: &str, moment: Moment) -> String {
     let time = if let Moment::Interval(time) = moment { format!("{:.3} s", time.as_secs_f64()) } else { String::new() };
     let unit = if entry.unit.is_empty() { String::new() } else { format!("({})", entry.unit) };
     let parts: Vec<&str> = [&time, aggregate, &entry.name, &unit].into_iter().filter(|part| !part.is_empty()).collect();

@@ -1,8 +1,7 @@
 //! `lock contention` and `lock hold`
 
 use super::latency::bar;
-use oxperf_analysis::tracing::Durations;
-use oxperf_analysis::tracing::locks::{By, LockRow};
+use oxperf_analysis::tracing::locks::{By, LockFigure, LockRow};
 use oxperf_base::{Ledger, Loss};
 use oxperf_format::histogram::Buckets;
 use std::io::{self, Write};
@@ -16,53 +15,14 @@ pub enum LockActivity {
     Holds,
 }
 
-/// A figure of a row.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Column {
-    /// How many times were taken.
-    Count,
-    /// Their sum.
-    Total,
-    /// The longest of them.
-    Longest,
-    /// The shortest of them.
-    Shortest,
-    /// Their mean.
-    Mean,
-}
-
-impl Column {
-    /// Those that are shown by default.
-    pub const USUAL: [Self; 4] = [Self::Count, Self::Total, Self::Longest, Self::Mean];
-    /// perf's name for each, and another that suits holds.
-    pub const NAMES: [([&str; 2], Self); 5] = [
-        (["contended", "held"], Self::Count),
-        (["wait_total", "hold_total"], Self::Total),
-        (["wait_max", "hold_max"], Self::Longest),
-        (["wait_min", "hold_min"], Self::Shortest),
-        (["avg_wait", "avg_hold"], Self::Mean),
-    ];
-
-    /// Its figure: a count, or nanoseconds.
-    pub fn of(self, durations: &Durations) -> u64 {
-        match self {
-            Self::Count => durations.count,
-            Self::Total => durations.total.0,
-            Self::Longest => durations.longest.0,
-            Self::Shortest => durations.shortest.0,
-            Self::Mean => durations.mean() as u64,
-        }
-    }
-
-    fn heading(self, subject: LockActivity) -> String {
-        let (count, noun) = if subject == LockActivity::Waits { ("contended", "wait") } else { ("held", "hold") };
-        match self {
-            Self::Count => count.to_owned(),
-            Self::Total => format!("total {noun}"),
-            Self::Longest => format!("max {noun}"),
-            Self::Shortest => format!("min {noun}"),
-            Self::Mean => format!("avg {noun}"),
-        }
+fn heading(figure: LockFigure, subject: LockActivity) -> String {
+    let (count, noun) = if subject == LockActivity::Waits { ("contended", "wait") } else { ("held", "hold") };
+    match figure {
+        LockFigure::Count => count.to_owned(),
+        LockFigure::Total => format!("total {noun}"),
+        LockFigure::Longest => format!("max {noun}"),
+        LockFigure::Shortest => format!("min {noun}"),
+        LockFigure::Mean => format!("avg {noun}"),
     }
 }
 
@@ -73,7 +33,7 @@ pub struct LockTable<'a> {
     /// What a row is of.
     pub by: By,
     /// The figures of each row.
-    pub columns: &'a [Column],
+    pub columns: &'a [LockFigure],
     /// Whether a row's thread is the one that held the lock, rather than the one that waited.
     pub is_owner: bool,
     /// What sets columns apart, in the place of padding.
@@ -106,7 +66,7 @@ impl LockTable<'_> {
             return writeln!(out, "{}", cells.join(&format!("{separator} ")));
         }
         for (column, cell) in self.columns.iter().zip(figures) {
-            write!(out, "{cell:>0$} ", if *column == Column::Count { 10 } else { 12 })?;
+            write!(out, "{cell:>0$} ", if *column == LockFigure::Count { 10 } else { 12 })?;
         }
         match names {
             [first, second] => writeln!(out, "  {first:>0$}   {second}", if self.by == By::Lock { 16 } else { 10 }),
@@ -122,7 +82,7 @@ impl LockTable<'_> {
             By::Lock => &["address", "symbol"],
             By::Cgroup => &["cgroup"],
         };
-        let figures: Vec<String> = self.columns.iter().map(|column| column.heading(self.subject)).collect();
+        let figures: Vec<String> = self.columns.iter().map(|column| heading(*column, self.subject)).collect();
         write!(out, "{}", if self.separator.is_some() { "# output: " } else { "" })?;
         self.print_line(&figures, &names.iter().copied().map(str::to_owned).collect::<Vec<_>>(), out)?;
         write!(out, "{}", if self.separator.is_some() { "" } else { "\n" })
@@ -168,8 +128,8 @@ impl LockTable<'_> {
             self.print_heading(out)?;
         }
         for row in rows {
-            let cell = |column: &Column| match column.of(&row.durations) {
-                time if self.separator.is_none() && *column != Column::Count => duration(time),
+            let cell = |column: &LockFigure| match column.of(&row.durations) {
+                time if self.separator.is_none() && *column != LockFigure::Count => duration(time),
                 figure => figure.to_string(),
             };
             self.print_line(&self.columns.iter().map(cell).collect::<Vec<_>>(), &self.names_of(row), out)?;
@@ -243,7 +203,7 @@ mod tests {
             let table = LockTable {
                 subject: LockActivity::Holds,
                 by: By::Cgroup,
-                columns: &[Column::Shortest, Column::Count],
+                columns: &[LockFigure::Shortest, LockFigure::Count],
                 is_owner: false,
                 separator,
                 is_quiet: false,

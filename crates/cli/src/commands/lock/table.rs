@@ -9,7 +9,7 @@ use oxperf_bpf::locks::kinds::{Types, type_name};
 use oxperf_bpf::locks::{OneLock, sums};
 use oxperf_runner::summing::SummingScope;
 use oxperf_runner::summing::locks::{LockConfig, LockReport};
-use oxperf_views::tracing::locks::{Column, Gaps, LockActivity, LockTable};
+use oxperf_views::tracing::locks::{Gaps, LockActivity, LockTable};
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -26,16 +26,6 @@ fn figure(name: &str) -> Result<LockFigure, &'static str> {
         "wait_min" | "hold_min" => Ok(LockFigure::Shortest),
         "avg_wait" | "avg_hold" => Ok(LockFigure::Mean),
         _ => Err("use contended, wait_total, wait_max, wait_min, avg_wait"),
-    }
-}
-
-fn column(figure: LockFigure) -> Column {
-    match figure {
-        LockFigure::Count => Column::Count,
-        LockFigure::Total => Column::Total,
-        LockFigure::Longest => Column::Longest,
-        LockFigure::Shortest => Column::Shortest,
-        LockFigure::Mean => Column::Mean,
     }
 }
 
@@ -140,7 +130,7 @@ impl TableFlags {
         let table = LockTable {
             subject,
             by: config.by,
-            columns: &self.columns().into_iter().map(column).collect::<Vec<_>>(),
+            columns: &self.columns(),
             is_owner: config.is_by_owner,
             separator: self.field_separator.as_deref(),
             is_quiet: self.quiet,

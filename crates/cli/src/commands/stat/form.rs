@@ -1,9 +1,8 @@
 //! The flags that `stat` and `stat report` share.
 
 use clap::Args;
-use oxperf_events::ShownEvent;
 use oxperf_format::stat::Aggregation;
-use oxperf_views::stat::{Entry, Stat, Style};
+use oxperf_views::stat::{Stat, Style};
 
 /// How counts are summed and written.
 #[derive(Args, Debug)]
@@ -38,12 +37,6 @@ pub struct FormFlags {
     /// Do not set thousands apart
     #[arg(long)]
     no_big_num: bool,
-}
-
-/// A line as the view takes it.
-pub fn entry(line: ShownEvent) -> Entry {
-    let ShownEvent { name, unit, scale, events, is_supported, is_tool, is_hidden, cgroup, metrics } = line;
-    Entry { name, unit, scale, events, is_supported, is_tool, is_hidden, cgroup, metrics }
 }
 
 impl FormFlags {

@@ -122,7 +122,7 @@ impl StatObserver for StatPrinter<'_> {
     }
 
     fn begin_run(&mut self, shown: ShownEvents) {
-        self.view.entries = shown.entries.into_iter().map(super::form::entry).collect();
+        self.view.entries = shown.entries;
         self.view.metrics = shown.metrics;
         self.view.metric_inputs = shown.metric_inputs;
     }

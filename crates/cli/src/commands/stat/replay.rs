@@ -45,8 +45,7 @@ impl ReportFlags {
         has_heading: bool,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        let view =
-            Stat { entries: lines(metadata, setup).into_iter().map(super::form::entry).collect(), ..self.form.view() };
+        let view = Stat { entries: lines(metadata, setup), ..self.form.view() };
         let runs = [counts::sum_round(round, setup, metadata, self.form.aggregation())];
         let counts = Counts { runs: &runs, cgroups: &[], applies: &|_, _| true, moment: Moment::Whole };
         if !setup.interval.is_zero() {
