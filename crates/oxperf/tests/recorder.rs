@@ -1,4 +1,4 @@
-//! The recorder keeps to the same rules as `oxperf record`.
+//! The library keeps to the same rules as the commands.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
@@ -27,16 +27,18 @@ const PROGRAM: &str = r"
 /// A test's environment is shared with the other tests, so its steps run in a copy of this process, which has this set.
 const STEP: &str = "OXPERF_TEST_STEP";
 
-/// A folder with the program, stripped of all that names or unwinds it.
+/// A folder with `program`, stripped of all that names or unwinds it, and `program.debug`, which has it all.
 fn folder_with_program() -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("program.c"), PROGRAM).unwrap();
     let built = Command::new("gcc")
-        .args(["-O2", "-s", "-fno-asynchronous-unwind-tables", "-Wl,--build-id", &format!("-DPAGES={PAGES}")])
-        .args(["program.c", "-o", "program"])
+        .args(["-O2", "-g", "-fno-asynchronous-unwind-tables", "-Wl,--build-id", &format!("-DPAGES={PAGES}")])
+        .args(["program.c", "-o", "program.debug"])
         .current_dir(folder.path())
         .status();
     assert!(built.unwrap().success());
+    let stripped = Command::new("strip").args(["program.debug", "-o", "program"]).current_dir(folder.path()).status();
+    assert!(stripped.unwrap().success());
     folder
 }
 
@@ -59,9 +61,9 @@ fn did_step() -> bool {
             assert_eq!(summary.warnings().iter().any(|warning| warning.contains("were lost")), summary.lost() > 0);
         }
         Ok("read") => {
-            let in_program = |frame: &oxperf::Frame| frame.module().ends_with("program");
+            let is_main = |frame: &oxperf::Frame| frame.function() == Some("main");
             let samples = Recording::open("perf.data").unwrap().map(Result::unwrap);
-            assert!(samples.filter(|sample| sample.stack().iter().any(in_program)).count() > 0);
+            assert!(samples.filter(|sample| sample.stack().iter().any(is_main)).count() > 0);
         }
         _ => return false,
     }
@@ -69,36 +71,25 @@ fn did_step() -> bool {
 }
 
 /// Runs a step of the current test in `folder`, which is also its home.
-fn run_step(step: &str, folder: &Path, variable: &str, value: &str) {
+fn run_step(step: &str, folder: &Path, environment: &[(&str, &str)]) {
     let output = Command::new(std::env::current_exe().unwrap())
         .args(["--exact", std::thread::current().name().unwrap()])
         .current_dir(folder)
         .env_clear()
         .env("HOME", folder)
         .env(STEP, step)
-        .env(variable, value)
+        .envs(environment.iter().copied())
         .output()
         .unwrap();
     let printed = String::from_utf8_lossy(&output.stdout);
     assert!(printed.contains("1 passed"), "{printed}");
 }
 
-#[test]
-fn copies_stay_within_the_caches_limit() {
-    if did_step() {
-        return;
-    }
-    for (limit, has_copy) in [("1G", true), ("1K", false)] {
-        let folder = folder_with_program();
-        run_step("record", folder.path(), "OXPERF_CACHE_LIMIT", limit);
-        let program = folder.path().canonicalize().unwrap().join("program");
-        let copies = folder.path().join(".cache/oxperf").join(program.strip_prefix("/").unwrap());
-        assert_eq!(copies.read_dir().is_ok_and(|mut copies| copies.next().is_some()), has_copy, "{limit}");
-    }
-}
-
-/// Starts a server that has no files. Gives its URL, and the number of requests so far.
-fn empty_debuginfod() -> (String, Arc<AtomicUsize>) {
+/// Starts a server that answers every request with this file. Gives its URL, and the number of requests so far.
+fn debuginfod_with(file: &Path) -> (String, Arc<AtomicUsize>) {
+    let contents = std::fs::read(file).unwrap();
+    let header = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", contents.len());
+    let response = [header.as_bytes(), &contents].concat();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let requests = Arc::new(AtomicUsize::new(0));
@@ -108,7 +99,7 @@ fn empty_debuginfod() -> (String, Arc<AtomicUsize>) {
             let mut client = client.unwrap();
             counted.fetch_add(1, Ordering::SeqCst);
             BufReader::new(&client).lines().find(|line| line.as_ref().unwrap().is_empty());
-            client.write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\nConnection: close\r\n\r\n").unwrap();
+            client.write_all(&response).unwrap();
         }
     });
     (url, requests)
@@ -120,9 +111,26 @@ fn the_reader_asks_debuginfod_but_the_recorder_never_does() {
         return;
     }
     let folder = folder_with_program();
-    let (url, requests) = empty_debuginfod();
-    run_step("record", folder.path(), "DEBUGINFOD_URLS", &url);
+    let (url, requests) = debuginfod_with(&folder.path().join("program.debug"));
+    run_step("record", folder.path(), &[("DEBUGINFOD_URLS", &url)]);
     assert_eq!(requests.load(Ordering::SeqCst), 0);
-    run_step("read", folder.path(), "DEBUGINFOD_URLS", &url);
+    run_step("read", folder.path(), &[("DEBUGINFOD_URLS", &url)]);
     assert!(requests.load(Ordering::SeqCst) > 0);
+}
+
+#[test]
+fn what_is_fetched_stays_within_the_caches_limit() {
+    if did_step() {
+        return;
+    }
+    for (limit, is_kept) in [("1G", true), ("1K", false)] {
+        let folder = folder_with_program();
+        let (url, _) = debuginfod_with(&folder.path().join("program.debug"));
+        let environment = [("DEBUGINFOD_URLS", url.as_str()), ("OXPERF_CACHE_LIMIT", limit)];
+        run_step("record", folder.path(), &environment);
+        run_step("read", folder.path(), &environment);
+        let program = folder.path().canonicalize().unwrap().join("program");
+        let copies = folder.path().join(".cache/oxperf").join(program.strip_prefix("/").unwrap());
+        assert_eq!(copies.exists(), is_kept, "{limit}");
+    }
 }

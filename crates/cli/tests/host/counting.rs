@@ -80,9 +80,10 @@ fn rows_for_programs_are_valid_in_every_mode_and_locale() {
 fn the_layout_is_the_newest_perfs() {
     let Some(lab) = lab_with("recent-perf") else { return };
     for options in ["", "-x,", "-j", "-I 1000", "-x, -r 2"] {
+        // With `-I`, perf sometimes prints nothing of a command that ends at once.
         let shape = |tool| {
             crate::support::squeezed(&lab.out(&format!(
-                "{tool} stat {options} -e page-faults,task-clock true 2>&1 | sed -E 's/[0-9][0-9.]*/N/g'"
+                "{tool} stat {options} -e page-faults,task-clock sleep 0.1 2>&1 | sed -E 's/[0-9][0-9.]*/N/g'"
             )))
         };
         let ours = shape("oxperf");
