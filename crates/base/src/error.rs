@@ -10,28 +10,29 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Diagnostic {
     /// What happened, and why where that is known.
     pub cause: String,
-    /// What to try.
-    pub help: Option<String>,
+    /// What to try. Each is shown on a line of its own.
+    pub cures: Vec<String>,
 }
 
 impl Diagnostic {
     /// One with a cure.
     pub fn new(cause: impl Into<String>, help: impl Into<String>) -> Self {
-        Self { cause: cause.into(), help: Some(help.into()) }
+        Self { cause: cause.into(), cures: vec![help.into()] }
     }
 
     /// One for which there is nothing to try.
     pub fn without_help(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), help: None }
+        Self { cause: cause.into(), cures: Vec::new() }
     }
 }
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.help {
-            Some(help) => write!(f, "{}\nhelp: {help}", self.cause),
-            None => f.write_str(&self.cause),
+        f.write_str(&self.cause)?;
+        for cure in &self.cures {
+            write!(f, "\nhelp: {cure}")?;
         }
+        Ok(())
     }
 }
 
@@ -94,7 +95,7 @@ impl Error {
     /// Says what to try.
     #[must_use]
     pub fn help(mut self, cure: impl Into<String>) -> Self {
-        self.diagnostic.help = Some(cure.into());
+        self.diagnostic.cures = vec![cure.into()];
         self
     }
 

@@ -106,11 +106,6 @@ impl Nanos {
     pub const fn from_millis(milliseconds: u64) -> Self {
         Self(milliseconds.saturating_mul(1_000_000))
     }
-
-    /// In seconds, for shares and rates.
-    pub fn as_seconds(self) -> f64 {
-        self.0 as f64 / 1e9
-    }
 }
 
 impl From<Duration> for Nanos {

@@ -59,13 +59,14 @@ impl<'a> Region<'a> {
 }
 
 /// The ways to a mapped file through its live process, which also lead into containers and to deleted files.
-pub fn paths_to_mapped_file(pid: Pid, addresses: Range<Address>, path: &[u8]) -> Vec<PathBuf> {
-    let by_address = format!("/proc/{pid}/map_files/{:x}-{:x}", addresses.start, addresses.end);
-    let mut below_root = OsString::from(format!("/proc/{pid}/root"));
+pub fn paths_to_mapped_file(proc: &Path, pid: Pid, addresses: &Range<Address>, path: &[u8]) -> Vec<PathBuf> {
+    let process = proc.join(pid.to_string());
+    let by_address = process.join(format!("map_files/{:x}-{:x}", addresses.start, addresses.end));
+    let mut below_root = OsString::from(process.join("root"));
     below_root.push(OsStr::from_bytes(path));
-    let mut paths = vec![by_address.into(), below_root.into()];
+    let mut paths = vec![by_address, below_root.into()];
     if path.ends_with(b" (deleted)") {
-        paths.push(format!("/proc/{pid}/exe").into());
+        paths.push(process.join("exe"));
     }
     paths
 }

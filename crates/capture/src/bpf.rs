@@ -1,7 +1,8 @@
 //! What BPF programs need to know about this machine and about a run's target, and the events that they hang on.
 
 use crate::cgroup::{Cgroup, Hierarchy};
-use crate::open::{EventCommand, EventScope, Host, diagnosis};
+use crate::host::{EventCommand, EventScope, Host};
+use crate::open::diagnosis;
 use crate::target::Target;
 use oxperf_base::{Error, Machine, Pid, Result};
 use oxperf_bpf::filter::pinned;

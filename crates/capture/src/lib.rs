@@ -6,6 +6,7 @@
 pub mod bpf;
 pub mod cgroup;
 pub mod count;
+pub mod host;
 pub mod hotplug;
 mod notice;
 pub mod open;
@@ -18,6 +19,6 @@ pub mod target;
 pub mod tasks;
 pub mod wait;
 
+pub use host::Host;
 pub use notice::{Notice, Notify};
-pub use open::Host;
 pub use sys::inherited_descriptor;

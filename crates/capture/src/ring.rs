@@ -1,6 +1,6 @@
 //! Reads records from an event's ring.
 
-use crate::open::{EventCommand, Kernel};
+use crate::host::{EventCommand, Kernel};
 use crate::sys::RingMemory;
 use oxperf_format::bytes::Cursor;
 use oxperf_format::record::{Header, Record};
@@ -88,7 +88,7 @@ impl Ring {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::open::OpenRequest;
+    use crate::host::OpenRequest;
     use crate::open::simulated::{RING_PAGES, Simulation};
     use oxperf_format::attr::Attr;
     use oxperf_format::record::{self, kind};

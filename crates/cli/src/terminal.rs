@@ -3,7 +3,7 @@
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use oxperf_base::{Error, Result};
 use oxperf_capture::Notice;
-use oxperf_format::naming::list_events;
+use oxperf_views::events::list_events;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
@@ -32,7 +32,7 @@ pub fn print_notice(notice: Notice) {
         Notice::Status(line) => status(&line),
         Notice::Note(note) | Notice::Unsupported(note) => say("note", &note.to_string()),
         Notice::Warning(warning) => say("warning", &warning.to_string()),
-        Notice::EventList(metadata, listing) => status(&list_events(&metadata, listing)),
+        Notice::EventList(metadata, listing) => status(&list_events(&metadata, listing).join("\n")),
     }
 }
 

@@ -20,4 +20,4 @@ pub use copy::copy;
 pub use output::{CompressedSizes, OutputFile, RecordingWriter, Written};
 pub use rewriter::Rewrite;
 pub use stacks::{ProcessMemory, StackEnds};
-pub use waits::WallClock;
+pub use waits::{OpenWaits, WallClock};

@@ -16,7 +16,7 @@ use oxperf_format::sideband::{Mmap, Sideband};
 use std::sync::Arc;
 
 /// What to change in a recording. The default only puts it in order.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Rewrite {
     /// Whether stack snapshots become callchains.
     pub unwinds: bool,
@@ -71,7 +71,7 @@ struct Rewriter<'a> {
     writer: &'a mut RecordingWriter,
     /// `None` if snapshots stay as they are.
     chains: Option<ChainBuilder>,
-    waits: Option<WaitTimer>,
+    waits: Option<WaitTimer<'a>>,
     /// The paths whose build id has been looked for, if that is wanted.
     listed_files: Option<HashSet<Vec<u8>>>,
     /// Records that are yet to be written.
@@ -79,13 +79,13 @@ struct Rewriter<'a> {
 }
 
 impl<'a> Rewriter<'a> {
-    fn new(rewrite: &Rewrite, analysis: &Analysis, writer: &'a mut RecordingWriter) -> Self {
+    fn new(rewrite: &'a Rewrite, analysis: &Analysis, writer: &'a mut RecordingWriter) -> Self {
         let chains = rewrite.unwinds.then(|| {
             let builder = ChainBuilder::new(analysis, rewrite.stack_ends.clone());
             if rewrite.joins { builder.with_joins(analysis, rewrite.memory.clone()) } else { builder }
         });
         let waits = match &rewrite.wall_clock {
-            Some(clock) => WaitTimer::new(&rewrite.describe(&analysis.metadata()), clock.clone()),
+            Some(clock) => WaitTimer::new(&rewrite.describe(&analysis.metadata()), clock),
             None => None,
         };
         let listed_files =

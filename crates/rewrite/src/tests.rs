@@ -193,3 +193,17 @@ fn a_copy_keeps_the_losses_of_its_original_once_and_adds_the_samples_that_it_lea
         assert_eq!(analysis.ledger(), expected);
     }
 }
+
+#[test]
+fn a_wait_that_outlasts_a_file_goes_on_in_the_next_with_its_stack() {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    let mut first = Records::new();
+    first.sample(origin(THREAD, 100, SWITCH_ID), &[0x10]).blocks(THREAD, 101);
+    let clock = WallClock { to_next_file: Some(sender), ..ending_at(1000) };
+    assert_eq!(first.waits(clock), [waited(BLOCKED_EVENT, THREAD, 900, &[0x10])]);
+
+    let mut second = Records::new();
+    second.returns(THREAD, 1250);
+    let clock = WallClock { from_earlier_file: Some(receiver), ..ending_at(2000) };
+    assert_eq!(second.waits(clock), [waited(BLOCKED_EVENT, THREAD, 250, &[0x10])]);
+}

@@ -9,13 +9,14 @@ use oxperf_format::record::{self, kind, misc};
 use oxperf_format::sample::{Origin, Sample};
 use oxperf_format::sideband::Sideband;
 use std::collections::BTreeMap;
+use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, OnceLock};
 
 /// What fits into a record beside a sample's other fields.
 const LONGEST_CALLCHAIN: usize = record::MAX_SIZE / size_of::<u64>() - 16;
 
 /// When a recording began and ended, on its own clock. A wait that spans either is counted up to there.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct WallClock {
     /// `None` if the observed threads start under our eyes.
     pub start: Option<Nanos>,
@@ -24,7 +25,15 @@ pub struct WallClock {
     /// Whether a filter, a cgroup or a list of CPUs chooses among the switches. Their records tell of all, so only those
     /// with a sample are then waits.
     pub is_selective: bool,
+    /// For a later file of a run: where the waits that outlast the file before it arrive.
+    pub from_earlier_file: Option<Receiver<OpenWaits>>,
+    /// Where those that outlast this one go.
+    pub to_next_file: Option<Sender<OpenWaits>>,
 }
+
+/// The waits that were going on at the end of a file, as if they had begun then.
+#[derive(Default)]
+pub struct OpenWaits(BTreeMap<Tid, Wait>);
 
 fn switch_event(metadata: &Metadata) -> Option<EventIndex> {
     let samples_switches =
@@ -70,28 +79,32 @@ impl Wait {
     }
 }
 
-pub struct WaitTimer {
+/// Follows each thread from leaving a CPU to getting one again.
+pub struct WaitTimer<'a> {
     switch_event: EventIndex,
     attr: Attr,
     blocked_id: u64,
     preempted_id: u64,
-    clock: WallClock,
+    clock: &'a WallClock,
     waits: BTreeMap<Tid, Wait>,
 }
 
-impl WaitTimer {
-    /// `metadata` has been through [`describe`]. `None` if it has no event that samples switches.
-    pub fn new(metadata: &Metadata, clock: WallClock) -> Option<Self> {
+impl<'a> WaitTimer<'a> {
+    /// `metadata` has been through [`describe`]. `None` if it has no event that samples switches. It waits until
+    /// the earlier file, if there is one, has been rewritten.
+    pub fn new(metadata: &Metadata, clock: &'a WallClock) -> Option<Self> {
         let switch_event = switch_event(metadata)?;
         let blocked = metadata.event(switch_event);
         let preempted = metadata.events().last()?;
+        let OpenWaits(waits) =
+            clock.from_earlier_file.as_ref().and_then(|earlier| earlier.recv().ok()).unwrap_or_default();
         Some(Self {
             switch_event,
             attr: blocked.attr,
             blocked_id: *blocked.ids.first()?,
             preempted_id: *preempted.ids.first()?,
             clock,
-            waits: BTreeMap::new(),
+            waits,
         })
     }
 
@@ -159,11 +172,17 @@ impl WaitTimer {
         });
     }
 
-    /// Counts the waits that are still going on.
-    pub fn finish(self, out: &mut Vec<u8>) {
+    /// Counts the waits that are still going on, and leaves their rest to the next file.
+    pub fn finish(mut self, out: &mut Vec<u8>) {
         let Some(&end) = self.clock.end.get() else { return };
         for wait in self.waits.values() {
             self.append_sample(wait, end, out);
+        }
+        if let Some(next_file) = &self.clock.to_next_file {
+            for wait in self.waits.values_mut() {
+                wait.origin.time = end;
+            }
+            _ = next_file.send(OpenWaits(self.waits));
         }
     }
 }

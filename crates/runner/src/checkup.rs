@@ -7,7 +7,7 @@ use oxperf_base::{Address, Diagnostic, Machine, Result};
 use oxperf_bpf::btf::Btf;
 use oxperf_bpf::features;
 use oxperf_capture::cgroup::Hierarchy;
-use oxperf_capture::open::EventScope;
+use oxperf_capture::host::EventScope;
 use oxperf_capture::open::diagnosis::{self, Capability};
 use oxperf_capture::sample::{SampleConfig, Sampler};
 use oxperf_capture::target::Target;
@@ -46,9 +46,9 @@ impl Checkup {
 
     fn add_result(&mut self, subject: &'static str, outcome: Result<String>) {
         let verdict = outcome.map_err(|error| {
-            let Diagnostic { cause, help } = error.diagnostic();
+            let Diagnostic { cause, cures } = error.diagnostic();
             // Further lines point into a text that the user has not written here.
-            Diagnostic { cause: cause.lines().next().unwrap_or_default().to_owned(), help: help.clone() }
+            Diagnostic { cause: cause.lines().next().unwrap_or_default().to_owned(), cures: cures.clone() }
         });
         self.add(subject, verdict);
     }
@@ -229,8 +229,8 @@ mod tests {
         let host = simulation.host();
         assert!(perf_events(&host).unwrap().starts_with("perf_event_paranoid is 2; without CAP_PERFMON, without"));
         assert_eq!(hardware_counters(&host).unwrap_err().cause, "this machine has no hardware counters");
-        assert!(kernel_activity(&host).unwrap_err().help.unwrap().contains("perf_event_paranoid=1"));
-        assert!(whole_cpus(&host).unwrap_err().help.unwrap().contains("perf_event_paranoid=0"));
+        assert!(kernel_activity(&host).unwrap_err().cures[0].contains("perf_event_paranoid=1"));
+        assert!(whole_cpus(&host).unwrap_err().cures[0].contains("perf_event_paranoid=0"));
     }
 
     #[test]

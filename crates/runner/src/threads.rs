@@ -1,7 +1,7 @@
 //! Threads that work beside the one that waits for the kernel.
 
 use oxperf_base::{Error, Result};
-use std::thread::{Builder, JoinHandle};
+use std::thread::{Builder, JoinHandle, ScopedJoinHandle};
 
 pub(crate) fn cannot_start(error: std::io::Error) -> Error {
     Error::io("cannot start a thread", error)
@@ -13,5 +13,10 @@ pub(crate) fn spawn<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Se
 
 /// Gives the thread's result, or passes its panic on.
 pub(crate) fn join<T>(thread: JoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// The same, for a thread that borrows.
+pub(crate) fn join_scoped<T>(thread: ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -2,6 +2,7 @@
 
 use crate::cache::FileKind;
 use crate::elf::Elf;
+use oxperf_base::Diagnostic;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -73,9 +74,8 @@ impl Debuginfod {
                     // Several threads may have been waiting for it.
                     let is_first_failure = !has_failed.swap(true, Ordering::Relaxed);
                     if is_first_failure {
-                        log::warn!(
-                            "going on without {url}: {error}\nhelp: DEBUGINFOD_TIMEOUT sets the seconds to wait for it"
-                        );
+                        let cure = "DEBUGINFOD_TIMEOUT sets the seconds to wait for it";
+                        log::warn!("{}", Diagnostic::new(format!("going on without {url}: {error}"), cure));
                     }
                 }
             }

@@ -1,13 +1,44 @@
 //! What a recording is of: `evlist` and `buildid-list`.
 
 use oxperf_analysis::query::build_ids::Build;
-use oxperf_format::metadata::Metadata;
-use oxperf_format::naming::{Listing, list_events};
+use oxperf_format::attr::AttrFlags;
+use oxperf_format::metadata::{Event, Group, Metadata};
+use oxperf_format::naming::{self, Listing};
 use std::io::{self, Write};
 
+/// Such as `{cycles,instructions}`.
+pub(crate) fn describe_group(group: &Group, events: &[Event]) -> String {
+    let names: Vec<&str> = events[group.members.clone()].iter().map(|event| &*event.name).collect();
+    format!("{}{{{}}}", group.name.trim_start_matches("{anon_group}"), names.join(","))
+}
+
 /// One line for each event, or for each group.
+pub fn list_events(metadata: &Metadata, listing: Listing) -> Vec<String> {
+    let groups = metadata.groups();
+    let mut lines = Vec::new();
+    for (index, Event { name, attr, .. }) in metadata.events().iter().enumerate() {
+        lines.push(match listing {
+            Listing::Names => name.clone(),
+            Listing::Attributes => {
+                let fields: Vec<String> =
+                    naming::describe(attr).iter().map(|(field, value)| format!("{field}: {value}")).collect();
+                format!("{name}: {}", fields.join(", "))
+            }
+            Listing::Frequencies if attr.has(AttrFlags::FREQ) => format!("{name}: sample_freq={}", attr.sample_period),
+            Listing::Frequencies => format!("{name}: sample_period={}", attr.sample_period),
+            Listing::Groups => match groups.iter().find(|group| group.members.contains(&index)) {
+                None => name.clone(),
+                Some(group) if group.members.start == index => describe_group(group, metadata.events()),
+                Some(_) => continue,
+            },
+        });
+    }
+    lines
+}
+
+/// Prints [`list_events`], perhaps with the fields of each tracepoint.
 pub fn print_events(metadata: &Metadata, listing: Listing, shows_fields: bool, out: &mut dyn Write) -> io::Result<()> {
-    for (line, format) in list_events(metadata, listing).lines().zip(metadata.tracepoint_formats()) {
+    for (line, format) in list_events(metadata, listing).iter().zip(metadata.tracepoint_formats()) {
         match format {
             _ if !shows_fields => writeln!(out, "{line}")?,
             Some(format) => {

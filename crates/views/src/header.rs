@@ -47,8 +47,8 @@ fn describe_events(metadata: &Metadata) -> Vec<String> {
     if let Some(pmus) = metadata.features.get(feature::PMU_MAPPINGS).and_then(|mut input| input.list(read_mapping)) {
         lines.push(format!("pmu mappings: {}", pmus.join(", ")));
     }
-    for group in naming::list_events(metadata, naming::Listing::Groups).lines().filter(|line| line.ends_with('}')) {
-        lines.push(format!("group: {group}"));
+    for group in metadata.groups() {
+        lines.push(format!("group: {}", crate::events::describe_group(&group, metadata.events())));
     }
     lines
 }

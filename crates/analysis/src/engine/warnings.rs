@@ -130,7 +130,6 @@ impl Quality {
                 "the files are stripped; install their debug symbols, set DEBUGINFOD_URLS, or build without stripping",
             );
         }
-        // Each kind of file has its own cure, on a line of its own.
-        Some(Diagnostic::new(cause, cures.join("\nhelp: ")))
+        Some(Diagnostic { cause, cures: cures.into_iter().map(str::to_owned).collect() })
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::code::{Module, ModuleId, ModuleKind, NameSources};
 use foldhash::HashMap;
+use oxperf_base::Machine;
 use oxperf_base::proc::paths_to_mapped_file;
 use oxperf_base::text::printable_bytes;
 use oxperf_base::{Address, Pid};
@@ -161,7 +162,8 @@ impl Modules {
                 },
                 recorded_by: modules.sources.recorded_by,
                 live_paths: if modules.sources.is_live {
-                    paths_to_mapped_file(mmap.pid, mmap.start..mmap.start.plus(mmap.length), mmap.path)
+                    let addresses = mmap.start..mmap.start.plus(mmap.length);
+                    paths_to_mapped_file(&Machine::running().proc, mmap.pid, &addresses, mmap.path)
                 } else {
                     Vec::new()
                 },

@@ -171,6 +171,15 @@ pub fn can_be_opened() -> bool {
     sys::open_pinned(c"").err() != Some(rustix::io::Errno::PERM)
 }
 
+/// Recorders of every release share the pinned maps, so this layout stays.
+fn table_key(owner: Pid, event: usize) -> u64 {
+    u64::from(owner.0) << u32::BITS | event as u64
+}
+
+fn owner_of(table_key: u64) -> Pid {
+    Pid((table_key >> u32::BITS) as u32)
+}
+
 impl Table {
     /// `None` if nothing is pinned.
     pub fn take(filter: &Filter, event: usize, sys: &Path) -> Result<Option<Self>> {
@@ -179,10 +188,10 @@ impl Table {
         let [Some(tables), Some(events), Some(sources)] = maps.map(|map| Map::from_descriptor(map.ok()?)) else {
             return Ok(None);
         };
-        let table = Self { program, tables, events, key: u64::from(Pid::current().0) << 32 | event as u64 };
+        let table = Self { program, tables, events, key: table_key(Pid::current(), event) };
         let words = encode(filter, sources.total(0))?;
         // What a killed recorder left behind.
-        table.release(|key| !Path::new(&format!("/proc/{}", key >> 32)).exists());
+        table.release(|key| !Path::new(&format!("/proc/{}", owner_of(key))).exists());
         let full = |_| {
             Error::new(format!("all {MOST_FILTERS} shared filters are in use"))
                 .help("wait for another recording to end, or run as root")

@@ -4,7 +4,8 @@ mod selector;
 
 pub use selector::Selector;
 
-use crate::open::{EventScope, Kernel, diagnosis};
+use crate::host::{EventScope, Kernel};
+use crate::open::diagnosis;
 use oxperf_base::text::printable;
 use oxperf_base::{Cpu, Error, Machine, Result};
 use rustix::io::Errno;

@@ -215,7 +215,7 @@ impl Policy for CountingPolicy<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::open::OpenRequest;
+    use crate::host::OpenRequest;
     use crate::open::simulated::Simulation;
     use oxperf_format::attr::software;
 

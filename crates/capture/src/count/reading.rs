@@ -1,7 +1,7 @@
 //! One counter, and the reading of a group of them.
 
 use super::layout::CounterLayout;
-use crate::open::Kernel;
+use crate::host::Kernel;
 use oxperf_format::attr::ReadFormat;
 use oxperf_format::bytes::Cursor;
 use oxperf_format::sample::Reading;

@@ -6,7 +6,7 @@
 //! whoever reports through neither has nothing, and one that reports only through the first makes us start over.
 
 use super::diagnosis;
-use super::host::{Host, Kernel};
+use crate::host::{Host, Kernel};
 use crate::ring::Ring;
 use crate::sys::{EventScope, OpenRequest};
 use crate::tasks;

@@ -1,6 +1,6 @@
 //! Finds out why the kernel refused, and what the smallest cure is. Errors and `doctor` share this.
 
-use super::host::Host;
+use crate::host::Host;
 use crate::sys::EventScope;
 use crate::tasks::{self, CpuTime};
 use oxperf_base::{Diagnostic, Error, Machine, Result};
@@ -213,12 +213,12 @@ fn explain_denial(machine: &Machine, spec: &EventSpec, scope: EventScope) -> Dia
 
 /// Says that the kernel's part is missing, and how large it was if the workload's `time` is known.
 pub fn kernel_left_out(machine: &Machine, time: Option<CpuTime>) -> Diagnostic {
-    let Diagnostic { cause, help } = too_paranoid(machine, 1, "it");
+    let Diagnostic { cause, cures } = too_paranoid(machine, 1, "it");
     let share = match time {
         Some(CpuTime { user, system }) if !system.is_zero() => {
             format!(" ({:.2} s of {:.2} s of CPU time)", system.as_secs_f64(), (user + system).as_secs_f64())
         }
         _ => String::new(),
     };
-    Diagnostic { cause: format!("kernel activity is left out{share}, context switches included: {cause}"), help }
+    Diagnostic { cause: format!("kernel activity is left out{share}, context switches included: {cause}"), cures }
 }

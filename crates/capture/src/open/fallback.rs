@@ -1,6 +1,6 @@
 //! Opens one event, giving up what this kernel or this user cannot have.
 
-use super::host::Kernel;
+use crate::host::Kernel;
 use crate::sys::EventScope;
 use oxperf_base::Cpu;
 use oxperf_events::EventSpec;

@@ -2,7 +2,7 @@
 //! only in their [`Policy`].
 
 use super::fallback::open_with_fallbacks;
-use super::host::Kernel;
+use crate::host::Kernel;
 use crate::sys::EventScope;
 use oxperf_base::{Cpu, Result};
 use oxperf_events::EventSpec;

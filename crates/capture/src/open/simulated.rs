@@ -1,6 +1,6 @@
 //! A kernel for tests: it refuses what it is told to, and its rings hold what the test puts there.
 
-use super::{EventCommand, EventKernel, Host, OpenRequest};
+use crate::host::{EventCommand, EventKernel, Host, OpenRequest};
 use oxperf_base::{Cpu, Machine};
 use oxperf_events::Catalog;
 use oxperf_format::attr::{Attr, AttrFlags, ReadFormat};

@@ -3,7 +3,7 @@
 //!
 //! Clocks may be ahead of each other or behind, so the arithmetic here wraps.
 
-use crate::open::{Kernel, OpenRequest};
+use crate::host::{Kernel, OpenRequest};
 use crate::ring::Ring;
 use foldhash::HashMap;
 use oxperf_base::Nanos;

@@ -3,8 +3,9 @@
 use super::attributes::is_tracker;
 use super::config::SampleConfig;
 use super::opening::Scopes;
+use crate::host::EventScope;
 use crate::open::groups::{self, Membership, Policy, Remedy, TrialSite};
-use crate::open::{EventScope, diagnosis, is_unsupported};
+use crate::open::{diagnosis, is_unsupported};
 use crate::{Host, Notice, Notify};
 use oxperf_base::{Cpu, Error, Result};
 use oxperf_events::{EventGroup, EventSpec};

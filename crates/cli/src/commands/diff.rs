@@ -144,6 +144,6 @@ impl Run for Flags {
         for regression in &regressions {
             terminal::say("regression", regression);
         }
-        Ok((!regressions.is_empty()).into())
+        Ok(if regressions.is_empty() { 0 } else { 1 })
     }
 }

@@ -15,9 +15,10 @@ pub struct Flags {}
 fn print(Finding { subject, verdict }: &Finding, out: &mut dyn Write) -> io::Result<()> {
     match verdict {
         Ok(state) => writeln!(out, "ok   {subject:<22} {state}"),
-        Err(Diagnostic { cause, help }) => {
+        Err(Diagnostic { cause, cures }) => {
             writeln!(out, "no   {subject:<22} {cause}")?;
-            writeln!(out, "{:27} fix: {}", "", help.as_deref().unwrap_or("none is known"))
+            let fix = if cures.is_empty() { "none is known".to_owned() } else { cures.join("; ") };
+            writeln!(out, "{:27} fix: {fix}", "")
         }
     }
 }

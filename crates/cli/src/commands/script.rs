@@ -126,7 +126,8 @@ impl Run for Flags {
         }
         // On a terminal the output itself shows progress.
         let opened = self.input.reading.open(self.input.path(), invocation, !std::io::stdout().is_terminal())?;
-        let (analysis, metadata) = (&opened.analysis, opened.analysis.metadata());
+        let analysis = &opened.analysis;
+        let metadata = analysis.metadata();
         let script = Script {
             fields,
             selection: self.selection.selection(&self.input, &metadata, invocation)?,

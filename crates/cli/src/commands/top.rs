@@ -118,8 +118,8 @@ impl ProfileScreen for BrowserScreen {
         self.redraw()
     }
 
-    fn read_keys(&mut self) -> Result<ControlFlow<()>> {
-        for key in self.terminal.as_mut().map(Terminal::read_keys).unwrap_or_default() {
+    fn press(&mut self, typed: &[u8]) -> Result<ControlFlow<()>> {
+        for key in browser::decode_keys(typed) {
             let stays = match &mut self.browser {
                 Some(browser) => browser.press(key),
                 None => !matches!(key, browser::Key::Char('q') | browser::Key::Interrupt),

@@ -15,16 +15,11 @@ pub fn keyboard(wants_text: bool, wants_screen: bool) -> Result<Option<File>> {
     Ok(keyboard)
 }
 
-/// Takes the terminal, and has the event loop wake for its keys.
-pub fn take_over(keyboard: File, driver: &mut Driver) -> Result<Terminal> {
-    let terminal = Terminal::take_over(keyboard)?;
-    driver.watch(Arc::new(terminal.keyboard()?)).map(|_| terminal)
-}
-
 /// Returns when the user leaves, or a signal says so.
 pub fn browse(mut browser: Browser, keyboard: File) -> Result<()> {
     let mut driver = Driver::new(None, Signals::Taken)?;
-    let mut terminal = take_over(keyboard, &mut driver)?;
+    let mut terminal = Terminal::take_over(keyboard)?;
+    driver.watch(Arc::new(terminal.keyboard()?))?;
     browser.run(&mut terminal, || {
         Ok(match driver.wait()? {
             Some(Wakeup::Ready(_)) => Awaited::Keys,

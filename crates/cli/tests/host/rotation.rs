@@ -52,3 +52,28 @@ fn names_outlive_the_main_thread() {
         assert!(hottest.contains("worker") && hottest.contains("workload"), "{report}");
     }
 }
+
+#[test]
+fn a_wait_that_spans_files_is_in_each_of_them() {
+    let lab = lab();
+    let started = std::time::Instant::now();
+    lab.succeed("oxperf record -o part --switch-output=200ms --wall sleep 0.7");
+    let elapsed = started.elapsed().as_nanos() as f64;
+    let parts = parts(&lab);
+    assert!(parts.len() >= 3, "{parts:?}");
+    let mut total = 0.0;
+    for part in parts {
+        total += numbers(&lab.out(&format!("oxperf script -G -F period -i {part}"))).iter().sum::<f64>();
+    }
+    // The call's own time on the CPU is only sampled.
+    assert!((0.699e9..elapsed).contains(&total), "{total} of {elapsed}");
+}
+
+#[test]
+fn the_largest_size_does_not_end_a_run_that_rotates_sooner() {
+    let lab = lab();
+    let script = "oxperf record -o part -e page-faults -c 1 --switch-output=40K --max-size 60K workload touch 30000";
+    let summary = lab.err(script);
+    assert!(!summary.contains("limit reached"), "{summary}");
+    assert!(parts(&lab).len() > 1);
+}

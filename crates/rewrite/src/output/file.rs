@@ -3,9 +3,11 @@
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Result};
 use oxperf_format::write::Destination;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileTypeExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use tempfile::TempPath;
@@ -49,7 +51,9 @@ fn open_in_place(path: &Path) -> io::Result<Option<Destination>> {
 
 /// Creates `NAME.RANDOM.new` beside `path`, so that a rename can publish it.
 fn create_draft(path: &Path) -> io::Result<(File, TempPath)> {
-    let mut prefix = path.file_name().ok_or(io::ErrorKind::InvalidFilename)?.to_owned();
+    // `file_name` overlooks a last slash or dot, which would make the rename fail once the command is running.
+    let is_last = |name: &&OsStr| path.as_os_str().as_bytes().ends_with(name.as_bytes());
+    let mut prefix = path.file_name().filter(is_last).ok_or(io::ErrorKind::InvalidFilename)?.to_owned();
     prefix.push(".");
     let folder = path.parent().unwrap_or(Path::new(""));
     let create = |draft: &Path| File::options().read(true).write(true).create_new(true).mode(0o600).open(draft);
@@ -154,6 +158,16 @@ mod tests {
         draft_with("new", &link).publish().unwrap();
         assert!(link.is_symlink());
         assert_eq!(std::fs::read_to_string(&target).unwrap(), "new");
+    }
+
+    #[test]
+    fn the_name_of_a_folder_is_refused_at_once() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["absent/", "absent/.", "absent/.."] {
+            let error = OutputFile::create(&folder.path().join(name)).err().unwrap();
+            assert!(error.to_string().contains("help: name a file"), "{error}");
+        }
+        assert_eq!(list_folder(folder.path()).len(), 0);
     }
 
     #[test]

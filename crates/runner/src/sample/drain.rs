@@ -31,18 +31,18 @@ pub(super) trait Sink {
     }
 
     /// Is told of every wakeup, after the loop has done its own part. Says whether the run goes on.
-    fn after_wakeup(&mut self, wakeup: &Wakeup, rings: &mut Rings, notify: Notify) -> Result<ControlFlow<()>>;
+    fn after_wakeup(&mut self, wakeup: &Wakeup, events: &mut OpenEvents, notify: Notify) -> Result<ControlFlow<()>>;
 }
 
 /// Open events, with the way from their rings into a sink.
-pub(super) struct Rings {
+pub(super) struct OpenEvents {
     sampler: Sampler,
     /// The header that describes their records.
     pub metadata: Metadata,
     buffer: Vec<u8>,
 }
 
-impl Rings {
+impl OpenEvents {
     /// The events start out disabled, and `driver` wakes for them.
     pub fn open(config: &SampleConfig, host: &Host, driver: &mut Driver, notify: Notify) -> Result<Self> {
         let mut sampler = Sampler::open(config, host, driver.workload(), notify)?;
@@ -104,7 +104,7 @@ impl Rings {
 /// A run that samples, from when its events are open.
 pub(super) struct SamplingRun {
     pub driver: Driver,
-    pub rings: Rings,
+    pub events: OpenEvents,
     schedule: Schedule,
     /// Whether tasks may be born while the events are being turned on.
     starts_among_forks: bool,
@@ -116,21 +116,21 @@ impl SamplingRun {
     /// Opens the events, but starts nothing.
     pub fn open(plan: SamplingPlan, host: &Host, launch: Launch, notify: Notify) -> Result<Self> {
         let mut driver = launch.prepare()?;
-        let rings = Rings::open(&plan.config, host, &mut driver, notify)?;
-        Ok(Self::new(plan, driver, rings))
+        let events = OpenEvents::open(&plan.config, host, &mut driver, notify)?;
+        Ok(Self::new(plan, driver, events))
     }
 
     /// For a caller that has opened the events itself.
-    pub fn new(plan: SamplingPlan, driver: Driver, rings: Rings) -> Self {
+    pub fn new(plan: SamplingPlan, driver: Driver, events: OpenEvents) -> Self {
         let starts_among_forks = plan.config.target.is_running_tasks();
-        Self { driver, rings, schedule: plan.config.schedule, starts_among_forks, _probes: plan.probes }
+        Self { driver, events, schedule: plan.config.schedule, starts_among_forks, _probes: plan.probes }
     }
 
     /// Passes on the records of all that exists already, and starts the events and the command.
     pub fn start(&mut self, sink: &mut dyn Sink, notify: Notify) -> Result<()> {
         let is_enabled = !self.schedule.starts_disabled;
         let workload = self.driver.workload();
-        self.rings.pass_on(sink, |sampler, out| sampler.start(is_enabled, workload, out))?;
+        self.events.pass_on(sink, |sampler, out| sampler.start(is_enabled, workload, out))?;
         if !is_enabled {
             notify(control::announce_switch(false, None));
         }
@@ -145,12 +145,12 @@ impl SamplingRun {
         let tick = self.driver.every(tick)?;
         while let Some(wakeup) = self.driver.wait()? {
             match &wakeup {
-                Wakeup::RingFilled => self.rings.drain(sink)?,
-                Wakeup::Timer(timer) if *timer == tick => self.rings.drain(sink)?,
-                Wakeup::RingHungUp(ring) => self.rings.sampler.watch_next(*ring, &mut self.driver)?,
-                Wakeup::RepeatSwitches => self.rings.sampler.repeat_switches(),
+                Wakeup::RingFilled => self.events.drain(sink)?,
+                Wakeup::Timer(timer) if *timer == tick => self.events.drain(sink)?,
+                Wakeup::RingHungUp(ring) => self.events.sampler.watch_next(*ring, &mut self.driver)?,
+                Wakeup::RepeatSwitches => self.events.sampler.repeat_switches(),
                 Wakeup::CpusMayHaveChanged => {
-                    self.rings.pass_on(sink, |sampler, out| sampler.follow_cpus(&mut self.driver, out, notify))??;
+                    self.events.pass_on(sink, |sampler, out| sampler.follow_cpus(&mut self.driver, out, notify))??;
                 }
                 Wakeup::Scheduled { on } => {
                     control::switch(&mut RunWithSink { run: self, sink }, *on, None, notify)?;
@@ -161,7 +161,7 @@ impl SamplingRun {
                 }
                 Wakeup::Timer(_) | Wakeup::UserSignal | Wakeup::Resized | Wakeup::Ready(_) => {}
             }
-            if sink.after_wakeup(&wakeup, &mut self.rings, notify)?.is_break() {
+            if sink.after_wakeup(&wakeup, &mut self.events, notify)?.is_break() {
                 self.driver.stop();
             }
         }
@@ -170,9 +170,9 @@ impl SamplingRun {
 
     /// Stops the events, and passes on their last records. Gives the losses that none of those tells of.
     pub fn stop(&mut self, sink: &mut dyn Sink, notify: Notify) -> Result<Ledger> {
-        self.rings.sampler.stop();
-        let losses = self.rings.end_file(sink)?;
-        for remark in self.rings.sampler.remarks() {
+        self.events.sampler.stop();
+        let losses = self.events.end_file(sink)?;
+        for remark in self.events.sampler.remarks() {
             notify(remark);
         }
         Ok(losses)
@@ -190,15 +190,15 @@ impl Controlled for RunWithSink<'_> {
     }
 
     fn switch_events(&mut self, on: bool, event: Option<&str>) -> Result<bool> {
-        Ok(self.run.rings.sampler.switch(on, event))
+        Ok(self.run.events.sampler.switch(on, event))
     }
 
     fn describe_events(&self) -> Result<Metadata> {
-        Ok(self.run.rings.metadata.clone())
+        Ok(self.run.events.metadata.clone())
     }
 
     fn take_snapshot(&mut self) -> Result<bool> {
-        self.run.rings.dump(self.sink)?;
+        self.run.events.dump(self.sink)?;
         Ok(true)
     }
 }

@@ -9,6 +9,7 @@
 mod drain;
 mod handover;
 pub mod live;
+mod losses;
 mod plan;
 pub mod record;
 

@@ -13,4 +13,4 @@ mod zoom;
 
 pub use keys::Awaited;
 pub use state::Browser;
-pub use terminal::{Key, Terminal};
+pub use terminal::{Key, Terminal, decode_keys};

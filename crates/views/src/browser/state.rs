@@ -110,11 +110,10 @@ impl Browser {
     }
 
     /// Puts a warning or an error into the footer, until the next key.
-    pub fn show_diagnostic(&mut self, Diagnostic { cause, help }: &Diagnostic) {
+    pub fn show_diagnostic(&mut self, Diagnostic { cause, cures }: &Diagnostic) {
         self.message = cause.clone();
-        if let Some(help) = help {
-            // Several cures have a line each.
-            self.message += &format!("; {}", help.replace("\nhelp:", ";"));
+        for cure in cures {
+            self.message += &format!("; {cure}");
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read};
+use std::mem::ManuallyDrop;
 use std::os::fd::OwnedFd;
 
 use ratatui::crossterm::{cursor, execute, terminal};
@@ -61,7 +62,7 @@ fn decode_sequence(last: char, parameter: &str) -> Option<Key> {
 }
 
 /// The keyboard is a source of the event loop, so its bytes come to us rather than to a reader of crossterm's.
-fn decode(bytes: &[u8]) -> Vec<Key> {
+pub fn decode_keys(bytes: &[u8]) -> Vec<Key> {
     let text = String::from_utf8_lossy(bytes);
     let mut characters = text.chars().peekable();
     let mut keys = Vec::new();
@@ -87,7 +88,8 @@ fn decode(bytes: &[u8]) -> Vec<Key> {
 
 /// Puts the terminal back as it was when it is dropped.
 pub struct Terminal {
-    pub(super) screen: ratatui::Terminal<CrosstermBackend<BufWriter<io::Stdout>>>,
+    /// Never dropped: that would print its failure to a terminal that has hung up, and panic.
+    pub(super) screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<io::Stdout>>>>,
     keyboard: File,
 }
 
@@ -101,8 +103,8 @@ impl Terminal {
 
     /// Switches to the alternate screen, and to single keys without echo.
     pub fn take_over(keyboard: File) -> io::Result<Self> {
-        let mut taken =
-            Self { screen: ratatui::Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?, keyboard };
+        let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?;
+        let mut taken = Self { screen: ManuallyDrop::new(screen), keyboard };
         terminal::enable_raw_mode()?;
         execute!(
             taken.screen.backend_mut(),
@@ -121,7 +123,7 @@ impl Terminal {
     pub fn read_keys(&mut self) -> Vec<Key> {
         let mut buffer = [0; 4096];
         match self.keyboard.read(&mut buffer) {
-            Ok(length @ 1..) => decode(&buffer[..length]),
+            Ok(length @ 1..) => decode_keys(&buffer[..length]),
             _ => vec![Key::Interrupt],
         }
     }
@@ -140,7 +142,7 @@ mod tests {
 
     #[test]
     fn sequences_are_one_key_and_unknown_ones_none() {
-        let keys = decode(b"a\x1b[1;5A\x1bOP\x1b[6~\x1b[99~\x01\r\x1b");
+        let keys = decode_keys(b"a\x1b[1;5A\x1bOP\x1b[6~\x1b[99~\x01\r\x1b");
         assert_eq!(keys, [Key::Char('a'), Key::Up, Key::Char('?'), Key::PageDown, Key::Enter, Key::Escape]);
     }
 }

@@ -5,7 +5,7 @@ mod wanted;
 
 use super::config::SampleConfig;
 use crate::cgroup::Hierarchy;
-use crate::open::{EventCommand, Kernel};
+use crate::host::{EventCommand, Kernel};
 use crate::{Host, Notice, Notify, bpf};
 use oxperf_base::{Cpu, Diagnostic, Error, Ledger, Loss, Machine, Pid, Result};
 use oxperf_bpf::ObservedTasks;

@@ -1,6 +1,6 @@
 //! A tracepoint whose records come to us through a program, and so miss the kernel's own filter and period.
 
-use crate::open::{EventCommand, Kernel, OpenRequest};
+use crate::host::{EventCommand, Kernel, OpenRequest};
 use oxperf_base::{Error, Result};
 use oxperf_bpf::filter::Installed;
 use oxperf_events::EventSpec;

@@ -2,7 +2,8 @@
 
 use super::{CpuEvent, Sampler};
 use crate::Notify;
-use crate::open::{EventScope, diagnosis};
+use crate::host::EventScope;
+use crate::open::diagnosis;
 use crate::sample::opening::{Descriptor, EventOpener};
 use crate::sample::renaming::Alias;
 use crate::tasks::{self, Statistics};

@@ -1,6 +1,6 @@
 use super::*;
 use crate::Notice;
-use crate::open::OpenRequest;
+use crate::host::OpenRequest;
 use crate::open::simulated::{RING_PAGES, SimulatedEvent, Simulation};
 use oxperf_base::{Ledger, Tid};
 use oxperf_format::attr::software;

@@ -2,5 +2,6 @@
 
 pub mod kvm;
 mod run;
+mod screen;
 pub mod top;
 pub mod trace;

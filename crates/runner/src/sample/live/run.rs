@@ -1,13 +1,14 @@
 //! The sink that hands records to a thread which analyses them.
 
-use crate::sample::drain::{Rings, SamplingRun, Sink};
+use crate::sample::drain::{OpenEvents, SamplingRun, Sink};
 use crate::sample::handover::{BacklogLimits, Handover};
+use crate::sample::losses;
 use crate::threads;
 use oxperf_analysis::Analysis;
 use oxperf_analysis::parallel::STACK_SIZE;
 use oxperf_base::Result;
-use oxperf_capture::Notify;
 use oxperf_capture::wait::{Driver, TimerId, Wakeup};
+use oxperf_capture::{Notice, Notify};
 use oxperf_symbols::cache::Cache;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -28,7 +29,7 @@ impl RefreshFlag {
     }
 }
 
-/// What a live view does on the thread that drains the rings. The defaults do nothing.
+/// What a live view does on the thread that drains the rings, which must be quick. The defaults do nothing.
 pub trait Foreground {
     /// Is called once the run has started.
     fn begin(&mut self, _driver: &mut Driver) -> Result<()> {
@@ -36,12 +37,14 @@ pub trait Foreground {
     }
 
     /// Is told of every wakeup. Says whether the run goes on.
-    fn after_wakeup(&mut self, _wakeup: &Wakeup) -> Result<ControlFlow<()>> {
-        Ok(ControlFlow::Continue(()))
+    fn after_wakeup(&mut self, _wakeup: &Wakeup) -> ControlFlow<()> {
+        ControlFlow::Continue(())
     }
 
     /// Is called when the run is over, before any notice is given and the command is waited for.
-    fn end(&mut self) {}
+    fn end(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// For a view that does all its work on the thread that analyses.
@@ -86,14 +89,14 @@ impl Sink for LiveSink<'_> {
         Ok(())
     }
 
-    fn after_wakeup(&mut self, wakeup: &Wakeup, _: &mut Rings, _: Notify) -> Result<ControlFlow<()>> {
+    fn after_wakeup(&mut self, wakeup: &Wakeup, _: &mut OpenEvents, _: Notify) -> Result<ControlFlow<()>> {
         if self.is_closed {
             return Ok(ControlFlow::Break(()));
         }
         if matches!(wakeup, Wakeup::Timer(timer) if Some(*timer) == self.refresh_timer) {
             self.refresh.raise();
         }
-        self.foreground.after_wakeup(wakeup)
+        Ok(self.foreground.after_wakeup(wakeup))
     }
 }
 
@@ -106,13 +109,19 @@ impl LiveSink<'_> {
         self.foreground.begin(&mut run.driver)?;
         // The screen is not ours meanwhile.
         let mut held_back = Vec::new();
-        let outcome = run.drain_until_over(pace.tick, &mut self, &mut |notice| held_back.push(notice));
-        self.foreground.end();
+        let hold_back = &mut |notice| held_back.push(notice);
+        let drained = run.drain_until_over(pace.tick, &mut self, hold_back);
+        let stopped = drained.and_then(|()| run.stop(&mut self, hold_back));
+        let ended = self.foreground.end();
         for notice in held_back {
             notify(notice);
         }
-        outcome?;
-        run.stop(&mut self, notify)?;
+        let mut ledger = stopped?;
+        ended?;
+        ledger.add(&self.handover.close());
+        if let Some(warning) = losses::stack_warning(&ledger) {
+            notify(Notice::Warning(warning));
+        }
         Ok(run.driver.finish().map_or(0, |exit| exit.code))
     }
 }
@@ -126,7 +135,7 @@ pub fn run_live<T: Send>(
     foreground: &mut dyn Foreground,
     notify: Notify,
 ) -> Result<LiveOutcome<T>> {
-    let (handover, analysis) = Handover::new(&run.rings.metadata, cache, BacklogLimits::default());
+    let (handover, analysis) = Handover::new(&run.events.metadata, cache, BacklogLimits::default());
     analysis.keep_all_records();
     let refresh = &RefreshFlag::default();
     let mut sink = LiveSink { handover, is_closed: false, refresh, refresh_timer: None, foreground };
@@ -136,7 +145,7 @@ pub fn run_live<T: Send>(
         let builder = std::thread::Builder::new().name("oxperf-analyse".to_owned()).stack_size(STACK_SIZE);
         let thread = builder.spawn_scoped(scope, move || analyse(&analysis, refresh)).map_err(threads::cannot_start)?;
         let exit_code = sink.feed(&mut run, pace, notify)?;
-        let result = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let result = threads::join_scoped(thread)?;
         Ok(LiveOutcome { result, exit_code })
     })
 }

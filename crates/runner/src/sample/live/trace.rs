@@ -3,7 +3,7 @@
 use super::run::{NoForeground, Pace, run_live};
 use crate::Launch;
 use crate::sample::SamplingPlan;
-use crate::sample::drain::{Rings, SamplingRun};
+use crate::sample::drain::{OpenEvents, SamplingRun};
 use crate::selection::specs_mut;
 use oxperf_analysis::Analysis;
 use oxperf_analysis::tracing::syscalls::{Call, Calls};
@@ -96,16 +96,16 @@ impl TraceRun {
         let preferred = if request.copies_paths { with_paths(&plain, &syscalls, catalog)? } else { None };
 
         let mut driver = launch.prepare()?;
-        let rings = match preferred.map(|config| Rings::open(&config, host, &mut driver, notify)) {
-            Some(Ok(rings)) => rings,
+        let events = match preferred.map(|config| OpenEvents::open(&config, host, &mut driver, notify)) {
+            Some(Ok(events)) => events,
             Some(Err(refusal)) => {
-                let rings = Rings::open(&plain, host, &mut driver, notify)?;
+                let events = OpenEvents::open(&plain, host, &mut driver, notify)?;
                 notify(Notice::Note(refusal.prefixed("paths are shown as addresses:").diagnostic().clone()));
-                rings
+                events
             }
-            None => Rings::open(&plain, host, &mut driver, notify)?,
+            None => OpenEvents::open(&plain, host, &mut driver, notify)?,
         };
-        Ok(Self { syscalls, run: SamplingRun::new(SamplingPlan::of(plain), driver, rings) })
+        Ok(Self { syscalls, run: SamplingRun::new(SamplingPlan::of(plain), driver, events) })
     }
 
     /// Runs to the end, and gives the command's exit code.

@@ -3,7 +3,7 @@
 use super::open_file::{FileRecipe, OpenFile};
 use super::series::{FileSeries, NamedFile};
 use super::summary::RecordOutcome;
-use crate::sample::drain::{Rings, Sink};
+use crate::sample::drain::{OpenEvents, Sink};
 use oxperf_base::{Ledger, Result};
 use oxperf_capture::wait::{Driver, TimerId, Wakeup};
 use oxperf_capture::{Notice, Notify};
@@ -12,12 +12,16 @@ use oxperf_format::sample::Sample;
 use oxperf_rewrite::OutputFile;
 use std::ops::ControlFlow;
 
+/// Each file that is not yet whole may hold a backlog, so past this many a rotation is put off.
+const MOST_UNFINISHED_FILES: usize = 4;
+
+/// Writes one file after another, and keeps the account of all.
 pub struct FileSink {
     recipe: FileRecipe,
     file: OpenFile,
     series: FileSeries,
     rotation_timer: Option<TimerId>,
-    /// A rotation waits until the file before is finished.
+    /// Whether the timer or a signal has asked for a new file.
     is_rotation_due: bool,
     /// Whether nothing has been written since the end of a round that was empty itself.
     is_idle: bool,
@@ -52,21 +56,21 @@ impl FileSink {
         size.is_some_and(|size| self.file.size() >= size)
     }
 
-    fn rotate(&mut self, rings: &mut Rings) -> Result<()> {
-        let losses = rings.end_file(self)?;
+    fn rotate(&mut self, events: &mut OpenEvents) -> Result<()> {
+        let losses = events.end_file(self)?;
         let (output, destination) = OutputFile::create(&self.recipe.settings.path)?;
-        let next = OpenFile::create(destination, &rings.metadata, &self.recipe)?;
+        let next = self.file.create_next(destination, &events.metadata, &self.recipe)?;
         let ended = std::mem::replace(&mut self.file, next);
         self.series.finish_in_background(ended.close(losses), output)?;
         self.is_rotation_due = false;
-        rings.begin_file(self)
+        events.begin_file(self)
     }
 
     /// Finishes the last file. `losses` are those of it that no record tells of.
     pub fn finish(self, losses: Ledger, notify: Notify) -> Result<RecordOutcome> {
         let Self { recipe, file, mut series, mut outcome, .. } = self;
         let last = file.close(losses);
-        if let Some(earlier) = series.wait()? {
+        while let Some(earlier) = series.wait()? {
             add_earlier_file(earlier, &mut outcome, notify);
         }
         let last = series.finish_last(last)?;
@@ -114,21 +118,23 @@ impl Sink for FileSink {
         self.file.useful_snapshot(sample)
     }
 
-    fn after_wakeup(&mut self, wakeup: &Wakeup, rings: &mut Rings, notify: Notify) -> Result<ControlFlow<()>> {
+    fn after_wakeup(&mut self, wakeup: &Wakeup, events: &mut OpenEvents, notify: Notify) -> Result<ControlFlow<()>> {
         match wakeup {
             Wakeup::Timer(timer) if Some(*timer) == self.rotation_timer => self.is_rotation_due = true,
             Wakeup::UserSignal if self.recipe.settings.rotation.on_signal => self.is_rotation_due = true,
-            Wakeup::UserSignal => rings.dump(self)?,
+            Wakeup::UserSignal => events.dump(self)?,
             _ => {}
         }
         if let Some(earlier) = self.series.poll()? {
             add_earlier_file(earlier, &mut self.outcome, notify);
         }
         let wants_new_file = self.is_rotation_due || self.has_reached(self.recipe.settings.rotation.size);
-        if wants_new_file && !self.series.is_busy() {
-            self.rotate(rings)?;
-        }
-        if self.has_reached(self.recipe.settings.largest_file) {
+        if wants_new_file {
+            // The limit is not held against a file that only waits for its turn to end.
+            if self.series.unfinished() < MOST_UNFINISHED_FILES {
+                self.rotate(events)?;
+            }
+        } else if self.has_reached(self.recipe.settings.largest_file) {
             let kilobytes = self.file.size() >> 10;
             notify(Notice::Status(format!(
                 "[ perf record: perf size limit reached ({kilobytes} KB), stopping session ]"

@@ -65,7 +65,7 @@ impl RecordRun {
             backlog_limits: BacklogLimits::default(),
         };
         let mut run = SamplingRun::open(plan, host, launch, notify)?;
-        let mut sink = FileSink::create(recipe, &run.rings.metadata)?;
+        let mut sink = FileSink::create(recipe, &run.events.metadata)?;
         run.start(&mut sink, notify)?;
         sink.begin(&mut run.driver)?;
         Ok(Self { sink, run, machine: host.machine().clone(), times_waits })
@@ -78,7 +78,7 @@ impl RecordRun {
         // The file is made safe first, since the command may be slow to end.
         let mut outcome = self.sink.finish(losses, notify)?;
         outcome.exit = self.run.driver.finish();
-        if self.run.rings.lacks_kernel() {
+        if self.run.events.lacks_kernel() {
             let mut note = diagnosis::kernel_left_out(&self.machine, outcome.exit.map(|exit| exit.cpu_time));
             if self.times_waits {
                 note.cause.insert_str(0, "waiting is timed, but has no stacks, and ");

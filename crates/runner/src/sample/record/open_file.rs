@@ -5,14 +5,15 @@ use super::mapped::MappedFiles;
 use super::settings::RecordSettings;
 use crate::sample::handover::{BacklogLimits, Closed, Handover};
 use crate::threads;
-use oxperf_base::{Diagnostic, Error, Ledger, Machine, Result};
+use oxperf_base::{Diagnostic, Error, Ledger, Machine, Nanos, Result};
 use oxperf_capture::wait::monotonic_time;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::sample::Sample;
 use oxperf_format::write::Destination;
-use oxperf_rewrite::{RecordingWriter, Rewrite, StackEnds, WallClock, Written};
-use std::sync::Arc;
+use oxperf_rewrite::{OpenWaits, RecordingWriter, Rewrite, StackEnds, WallClock, Written};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, channel};
+use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 
 /// How switches are turned into waits.
@@ -39,14 +40,15 @@ pub struct FileRecipe {
 
 impl FileRecipe {
     /// `None` if records are stored as they are.
-    fn rewrite(&self) -> Option<Rewrite> {
+    fn rewrite(&self, from_earlier_file: Option<Receiver<OpenWaits>>) -> Option<Rewrite> {
         if !self.unwinds && self.waits.is_none() {
             return None;
         }
         let wall_clock = self.waits.map(|timing| WallClock {
-            start: timing.are_threads_older.then(monotonic_time),
-            end: Arc::default(),
+            start: (timing.are_threads_older && from_earlier_file.is_none()).then(monotonic_time),
             is_selective: timing.is_selective,
+            from_earlier_file,
+            ..WallClock::default()
         });
         Some(Rewrite {
             unwinds: self.unwinds,
@@ -65,7 +67,10 @@ struct RewritingThread {
     thread: Option<JoinHandle<Result<RecordingWriter>>>,
     written_bytes: Arc<AtomicU64>,
     stack_ends: StackEnds,
-    wall_clock: Option<WallClock>,
+    /// If it times waits: see [`WallClock::end`].
+    end_of_waits: Option<Arc<OnceLock<Nanos>>>,
+    /// For the next file.
+    open_waits: Option<Receiver<OpenWaits>>,
 }
 
 fn writer_from(thread: Option<JoinHandle<Result<RecordingWriter>>>) -> Result<RecordingWriter> {
@@ -73,17 +78,29 @@ fn writer_from(thread: Option<JoinHandle<Result<RecordingWriter>>>) -> Result<Re
 }
 
 impl RewritingThread {
-    fn spawn(rewrite: Rewrite, mut writer: RecordingWriter, metadata: &Metadata, recipe: &FileRecipe) -> Result<Self> {
+    fn spawn(
+        mut rewrite: Rewrite,
+        mut writer: RecordingWriter,
+        metadata: &Metadata,
+        recipe: &FileRecipe,
+    ) -> Result<Self> {
         let (handover, analysis) = Handover::new(metadata, recipe.settings.cache.clone(), recipe.backlog_limits);
         let written_bytes = Arc::new(AtomicU64::new(0));
         let stack_ends = rewrite.stack_ends.clone();
-        let wall_clock = rewrite.wall_clock.clone();
+        let mut end_of_waits = None;
+        let mut open_waits = None;
+        if let Some(clock) = &mut rewrite.wall_clock {
+            let (sender, receiver) = channel();
+            clock.to_next_file = Some(sender);
+            open_waits = Some(receiver);
+            end_of_waits = Some(clock.end.clone());
+        }
         let shared_bytes = written_bytes.clone();
         let thread = threads::spawn("oxperf-unwind", move || {
             rewrite.run(&analysis, &mut writer, |bytes| shared_bytes.store(bytes, Ordering::Relaxed))?;
             Ok(writer)
         })?;
-        Ok(Self { handover, thread: Some(thread), written_bytes, stack_ends, wall_clock })
+        Ok(Self { handover, thread: Some(thread), written_bytes, stack_ends, end_of_waits, open_waits })
     }
 
     /// The thread takes no more records only if it has failed, so this gives its error.
@@ -109,10 +126,28 @@ pub struct OpenFile {
 impl OpenFile {
     /// Writes the header.
     pub fn create(destination: Destination, metadata: &Metadata, recipe: &FileRecipe) -> Result<Self> {
+        Self::create_with(recipe.rewrite(None), destination, metadata, recipe)
+    }
+
+    /// Creates the file that follows this one, which must be closed soon: the waits that outlast it go on there.
+    pub fn create_next(&mut self, destination: Destination, metadata: &Metadata, recipe: &FileRecipe) -> Result<Self> {
+        let open_waits = match &mut self.route {
+            Route::Direct(_) => None,
+            Route::Rewritten(rewriting) => rewriting.open_waits.take(),
+        };
+        Self::create_with(recipe.rewrite(open_waits), destination, metadata, recipe)
+    }
+
+    fn create_with(
+        rewrite: Option<Rewrite>,
+        destination: Destination,
+        metadata: &Metadata,
+        recipe: &FileRecipe,
+    ) -> Result<Self> {
         let settings = &recipe.settings;
         let create_writer =
             |header| RecordingWriter::create(destination, header, &settings.output_name(), settings.compression);
-        let route = match recipe.rewrite() {
+        let route = match rewrite {
             Some(rewrite) => {
                 let header = rewrite.describe(metadata);
                 Route::Rewritten(RewritingThread::spawn(rewrite, create_writer(&header)?, metadata, recipe)?)
@@ -169,8 +204,8 @@ impl OpenFile {
         let writer = match self.route {
             Route::Direct(writer) => PendingWriter::Ready(Box::new(writer)),
             Route::Rewritten(rewriting) => {
-                if let Some(clock) = &rewriting.wall_clock {
-                    clock.end.get_or_init(monotonic_time);
+                if let Some(end) = &rewriting.end_of_waits {
+                    end.get_or_init(monotonic_time);
                 }
                 losses.add(&rewriting.handover.close());
                 PendingWriter::WithThread(rewriting.thread)

@@ -1,7 +1,7 @@
-//! The files of one run, under their names. Each is finished on a thread of its own while the next is being written.
+//! The files of one run, under their names. They are finished in turn, on another thread, while the next is being written.
 //!
 //! A name with a time in it means a whole file. So a file keeps the plain name until it is finished, and meanwhile the
-//! next is a draft.
+//! later ones are drafts.
 
 use super::open_file::{ClosedFile, FinishedFile};
 use super::settings::RecordSettings;
@@ -19,7 +19,7 @@ pub struct NamedFile {
     pub finished: FinishedFile,
 }
 
-struct Names {
+struct FileNames {
     settings: RecordSettings,
     /// Has the plain name.
     current: OutputFile,
@@ -33,7 +33,7 @@ fn name_with_time(path: &Path, time: SystemTime) -> PathBuf {
     path.with_added_extension(format!("{}{:02}", time.format("%Y%m%d%H%M%S"), time.timestamp_subsec_millis() / 10))
 }
 
-impl Names {
+impl FileNames {
     /// Gives the current file its final name.
     fn add_time_to_current(&mut self) -> Result<PathBuf> {
         let mut time = SystemTime::now();
@@ -70,7 +70,7 @@ impl Names {
         let named = self.finish_last(file).and_then(|named| next.publish().map(|()| named));
         if let Err(error) = named {
             let Some(draft) = next.keep_draft() else { return Err(error) };
-            return Err(error.prefixed(format_args!("the latest samples are in {}, since", draft.display())));
+            return Err(error.prefixed(format_args!("samples are in {}, since", draft.display())));
         }
         self.current = next;
         named
@@ -78,23 +78,32 @@ impl Names {
 }
 
 struct Finished {
-    names: Names,
+    names: FileNames,
     outcome: Result<NamedFile>,
 }
 
-/// Exactly one of its fields is there, until something fails.
+/// A file that has ended, with the one that follows it.
+struct EndedFile {
+    file: ClosedFile,
+    next: OutputFile,
+}
+
+/// Gives each file of a run the rest of its header, and its name.
 pub struct FileSeries {
     /// While no file is being finished.
-    names: Option<Names>,
+    names: Option<FileNames>,
     finisher: Option<JoinHandle<Finished>>,
+    /// Those that have ended while an earlier one was being finished.
+    waiting: VecDeque<EndedFile>,
 }
 
 impl FileSeries {
     pub fn new(first: OutputFile, settings: RecordSettings) -> Self {
-        Self { names: Some(Names { settings, current: first, kept: VecDeque::new() }), finisher: None }
+        let names = FileNames { settings, current: first, kept: VecDeque::new() };
+        Self { names: Some(names), finisher: None, waiting: VecDeque::new() }
     }
 
-    fn take_names(&mut self) -> Result<Names> {
+    fn take_names(&mut self) -> Result<FileNames> {
         self.names.take().ok_or_else(|| Error::new("the recording has already failed"))
     }
 
@@ -106,19 +115,35 @@ impl FileSeries {
         }
     }
 
-    /// Whether a file is being finished. Only one is at a time, which bounds the memory of the backlogs.
-    pub fn is_busy(&self) -> bool {
-        self.finisher.is_some()
+    /// The number of files that have ended, and are not yet whole.
+    pub fn unfinished(&self) -> usize {
+        self.waiting.len() + usize::from(self.finisher.is_some())
     }
 
-    /// Starts to finish the current file, which `next` follows. The series must not be busy.
+    /// Has the latest file finished, after those before it. `next` follows it.
     pub fn finish_in_background(&mut self, file: ClosedFile, next: OutputFile) -> Result<()> {
+        self.waiting.push_back(EndedFile { file, next });
+        if self.finisher.is_none() { self.start_finisher() } else { Ok(()) }
+    }
+
+    fn start_finisher(&mut self) -> Result<()> {
+        let Some(EndedFile { file, next }) = self.waiting.pop_front() else { return Ok(()) };
         let mut names = self.take_names()?;
         self.finisher = Some(threads::spawn("oxperf-finish", move || {
             let outcome = names.finish_before(file, next);
             Finished { names, outcome }
         })?);
         Ok(())
+    }
+
+    /// After a failure, the files that were waiting stay under the names of their drafts.
+    fn keep_waiting_files(&mut self, mut error: Error) -> Error {
+        for EndedFile { mut next, .. } in self.waiting.drain(..) {
+            if let Some(draft) = next.keep_draft() {
+                error = error.prefixed(format_args!("later samples are in {}, and", draft.display()));
+            }
+        }
+        error
     }
 
     /// The file that was being finished, if it is whole by now.
@@ -131,10 +156,11 @@ impl FileSeries {
         let Some(finisher) = self.finisher.take() else { return Ok(None) };
         let Finished { names, outcome } = threads::join(finisher);
         self.names = Some(names);
-        outcome.map(Some)
+        let named = outcome.and_then(|named| self.start_finisher().map(|()| named));
+        named.map(Some).map_err(|error| self.keep_waiting_files(error))
     }
 
-    /// Finishes the last file on this thread. The series must not be busy.
+    /// Finishes the last file on this thread. All others must be whole.
     pub fn finish_last(&mut self, file: ClosedFile) -> Result<NamedFile> {
         self.take_names()?.finish_last(file)
     }
@@ -143,6 +169,6 @@ impl FileSeries {
 impl Drop for FileSeries {
     /// After an error elsewhere, the files still get their names.
     fn drop(&mut self) {
-        _ = self.wait();
+        while let Ok(Some(_)) = self.wait() {}
     }
 }

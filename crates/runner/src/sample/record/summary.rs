@@ -1,5 +1,6 @@
 //! How a recording went. All that it says of losses, it reads from the ledgers that its files store.
 
+use crate::sample::losses;
 use oxperf_base::text::printable;
 use oxperf_base::{Diagnostic, Ledger, Loss};
 use oxperf_capture::Notice;
@@ -47,44 +48,13 @@ impl RecordOutcome {
         let mut notices = Vec::new();
         notices.extend(self.copy_warning.clone().map(Notice::Warning));
         notices.extend(self.kernel_left_out.clone().map(Notice::Note));
-        notices.extend(self.loss_warnings().into_iter().map(Notice::Warning));
+        notices.extend(losses::warnings(&self.ledger, self.samples).into_iter().map(Notice::Warning));
         if let Some(Exit { signal: Some(signal), .. }) = self.exit {
             notices.push(Notice::warning(format!("the command was ended by signal {signal}")));
         }
         notices.push(Notice::Status(format!("[ perf record: Woken up {} times to write data ]", self.wakeups.max(1))));
         notices.push(Notice::Status(self.describe_last_file()));
         notices
-    }
-
-    fn lost_because(&self, count: u64, cause: &str, cure: &str) -> Diagnostic {
-        let share = self.ledger.percent_lost(count, self.samples);
-        Diagnostic::new(format!("{count} samples ({share:.1}%) were lost because {cause}"), cure)
-    }
-
-    fn loss_warnings(&self) -> Vec<Diagnostic> {
-        const SLOWER: &str = "use a lower rate (`-F`) or a longer period (`-c`)";
-        let mut warnings = Vec::new();
-        if let count @ 1.. = self.ledger.lost_by_kernel() {
-            warnings.push(if self.ledger.blames_rings() {
-                self.lost_because(count, "a ring was full", "use larger rings (`-m 8M`) or a lower rate (`-F`)")
-            } else {
-                self.lost_because(count, "the kernel was too late to take them", SLOWER)
-            });
-        }
-        if let count @ 1.. = self.ledger.count(Loss::Backlog) {
-            warnings.push(self.lost_because(count, "they came faster than they could be unwound and written", SLOWER));
-        }
-        if let count @ 1.. = self.ledger.count(Loss::SnapshotDropped) {
-            let cause = format!("{count} stacks were not unwound, because samples came faster than they could be");
-            warnings.push(Diagnostic::new(cause, SLOWER));
-        }
-        if let count @ 1.. = self.ledger.count(Loss::FileNotKept) {
-            let cause = format!(
-                "too many files were mapped to keep them all, so {count} mappings have names only while their files stay"
-            );
-            warnings.push(Diagnostic::new(cause, "run `oxperf archive` before they change"));
-        }
-        warnings
     }
 
     fn describe_last_file(&self) -> String {

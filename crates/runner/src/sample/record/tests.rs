@@ -129,7 +129,7 @@ impl Write for SlowPipe {
 }
 
 #[test]
-fn a_file_is_finished_beside_the_next_and_gets_its_time_only_when_it_is_whole() {
+fn files_are_finished_in_turn_beside_the_next_and_get_their_times_only_when_they_are_whole() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("perf.data");
     let rotation = Rotation { on_signal: true, ..Rotation::default() };
@@ -145,21 +145,29 @@ fn a_file_is_finished_beside_the_next_and_gets_its_time_only_when_it_is_whole() 
     let mut second = OpenFile::create(destination, &metadata(), &recipe).unwrap();
     series.finish_in_background(first.close(Ledger::default()), output).unwrap();
     second.write_round(&mut samples(4)).unwrap();
-    assert!(series.poll().unwrap().is_none() && series.is_busy());
+    let (output, destination) = OutputFile::create(&path).unwrap();
+    let mut third = OpenFile::create(destination, &metadata(), &recipe).unwrap();
+    series.finish_in_background(second.close(Ledger::default()), output).unwrap();
+    third.write_round(&mut samples(5)).unwrap();
+    assert!(series.poll().unwrap().is_none());
+    assert_eq!(series.unfinished(), 2);
     let names = list_folder(folder.path());
-    assert!(names.len() == 2 && names.iter().all(|name| name == "perf.data" || name.ends_with(".new")), "{names:?}");
+    assert!(names.len() == 3 && names.iter().all(|name| name == "perf.data" || name.ends_with(".new")), "{names:?}");
 
     drop(hold);
     let first = series.wait().unwrap().unwrap();
-    let second = series.finish_last(second.close(Ledger::default())).unwrap();
+    let second = series.wait().unwrap().unwrap();
+    assert_eq!(series.unfinished(), 0);
+    let third = series.finish_last(third.close(Ledger::default())).unwrap();
     assert_eq!(first.finished.written.samples, 3);
     assert_eq!(read(&second.path).tally().samples, [4]);
-    assert!(first.path < second.path && first.path.exists() && !path.exists());
-    assert_eq!(list_folder(folder.path()).len(), 2);
+    assert_eq!(read(&third.path).tally().samples, [5]);
+    assert!(first.path < second.path && second.path < third.path && first.path.exists() && !path.exists());
+    assert_eq!(list_folder(folder.path()).len(), 3);
 }
 
 #[test]
-fn the_next_file_survives_a_failure_to_finish_the_one_before() {
+fn later_files_survive_a_failure_to_finish_an_earlier_one() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("perf.data");
     let rotation = Rotation { on_signal: true, ..Rotation::default() };
@@ -170,9 +178,18 @@ fn the_next_file_survives_a_failure_to_finish_the_one_before() {
     series.publish_first().unwrap();
     std::fs::remove_file(&path).unwrap();
 
-    let (next, _) = OutputFile::create(&path).unwrap();
-    let draft = next.draft().unwrap().to_owned();
-    series.finish_in_background(first.close(Ledger::default()), next).unwrap();
+    let mut file = first;
+    let mut drafts = Vec::new();
+    for _ in 0..2 {
+        let (output, destination) = OutputFile::create(&path).unwrap();
+        drafts.push(output.draft().unwrap().to_owned());
+        let next = file.create_next(destination, &metadata(), &recipe).unwrap();
+        series.finish_in_background(file.close(Ledger::default()), output).unwrap();
+        file = next;
+    }
     let error = series.wait().err().unwrap().to_string();
-    assert!(draft.exists() && error.contains(&*draft.to_string_lossy()), "{error}");
+    drop(series);
+    for draft in drafts {
+        assert!(draft.exists() && error.contains(&*draft.to_string_lossy()), "{error}");
+    }
 }

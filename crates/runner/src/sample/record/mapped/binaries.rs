@@ -3,8 +3,8 @@
 use super::copies::Copier;
 use foldhash::HashMap;
 use oxperf_analysis::timeline::{is_anonymous, is_jitdump};
-use oxperf_base::Pid;
 use oxperf_base::proc::LoadedModule;
+use oxperf_base::{Machine, Pid};
 use oxperf_format::extension::{NOTED_BUILD_ID, NOTED_FINGERPRINT, Pairs};
 use oxperf_format::features::{BuildIdEntry, Features, feature};
 use oxperf_format::sideband::{FileIdentity, KERNEL_NAME, Mmap};
@@ -160,9 +160,9 @@ impl Binaries {
     }
 
     /// Identifies the kernel's code and the files of sampled processes, and has those copied.
-    pub fn identify(self, takes_unsampled: bool, copier: &mut Copier) -> Identities {
+    pub fn identify(self, machine: &Machine, takes_unsampled: bool, copier: &mut Copier) -> Identities {
         let mut identities = Identities::default();
-        identities.add_kernel();
+        identities.add_kernel(machine);
         identities.add_vdso(copier);
         for binary in self.all {
             if binary.is_sampled || takes_unsampled {
@@ -183,16 +183,16 @@ pub struct Identities {
 }
 
 impl Identities {
-    fn add_kernel(&mut self) {
-        self.add_kernel_code(KERNEL_NAME, "/sys/kernel/notes");
-        for module in LoadedModule::read_all(Path::new("/proc/modules")) {
-            let name = module.name;
-            self.add_kernel_code(&format!("[{name}]"), &format!("/sys/module/{name}/notes/.note.gnu.build-id"));
+    fn add_kernel(&mut self, machine: &Machine) {
+        self.add_kernel_code(KERNEL_NAME, &machine.sys.join("kernel/notes"));
+        for LoadedModule { name, .. } in LoadedModule::read_all(&machine.proc.join("modules")) {
+            let notes = machine.sys.join(format!("module/{name}/notes/.note.gnu.build-id"));
+            self.add_kernel_code(&format!("[{name}]"), &notes);
         }
     }
 
-    fn add_kernel_code(&mut self, name: &str, notes: &str) {
-        if let Some(id) = kernel::build_id_in_notes(Path::new(notes)) {
+    fn add_kernel_code(&mut self, name: &str, notes: &Path) {
+        if let Some(id) = kernel::build_id_in_notes(notes) {
             self.build_ids.push(BuildIdEntry { is_kernel: true, id, path: name.into() });
         }
     }
@@ -256,7 +256,7 @@ mod tests {
     }
 
     fn listed(binaries: Binaries) -> Vec<String> {
-        let entries = binaries.identify(false, &mut Copier::new(None)).build_ids.into_iter();
+        let entries = binaries.identify(&Machine::running(), false, &mut Copier::new(None)).build_ids.into_iter();
         entries.map(|entry| String::from_utf8(entry.path).unwrap()).filter(|path| path.starts_with('/')).collect()
     }
 

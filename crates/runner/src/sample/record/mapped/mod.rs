@@ -18,6 +18,7 @@ use oxperf_format::record::{Record, kind, misc};
 use oxperf_format::sideband::{Lineage, PROT_EXEC, Sideband};
 use oxperf_rewrite::RecordingWriter;
 
+/// The mapped files of one recording.
 pub struct MappedFiles {
     metadata: Metadata,
     machine: Machine,
@@ -50,8 +51,8 @@ impl MappedFiles {
             }
             match Sideband::parse(record) {
                 Some(Sideband::Mmap(mmap)) if mmap.protection & PROT_EXEC != 0 && record.mode() != misc::KERNEL => {
-                    let live_paths =
-                        || paths_to_mapped_file(mmap.pid, mmap.start..mmap.start.plus(mmap.length), mmap.path);
+                    let addresses = mmap.start..mmap.start.plus(mmap.length);
+                    let live_paths = || paths_to_mapped_file(&self.machine.proc, mmap.pid, &addresses, mmap.path);
                     self.binaries.add(&mmap, live_paths);
                     self.jit_files.add(&mmap, live_paths, &self.machine);
                 }
@@ -68,14 +69,14 @@ impl MappedFiles {
     pub fn store(self, writer: &mut RecordingWriter, settings: &RecordSettings) -> Result<Option<Diagnostic>> {
         writer.ledger.enter(Loss::FileNotKept, self.binaries.passed_over());
         let mut copier = Copier::new(settings.cache.as_ref().filter(|_| settings.keeps_copies));
-        let identities = self.binaries.identify(settings.keeps_all_files, &mut copier);
+        let identities = self.binaries.identify(&self.machine, settings.keeps_all_files, &mut copier);
         if !settings.omits_build_ids {
             for entry in &identities.build_ids {
                 writer.features().add_build_id(entry);
             }
         }
         identities.store_noted(writer.features()).map_err(|error| writer.failure(error))?;
-        self.jit_files.store(writer.features()).map_err(|error| writer.failure(error))?;
+        self.jit_files.store(writer).map_err(|error| writer.failure(error))?;
         Ok(copier.finish())
     }
 }

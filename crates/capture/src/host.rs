@@ -1,7 +1,8 @@
 //! The machine that a run is on, as a value. Every event is opened, controlled and read through here, so a test can be
 //! any kernel.
 
-use crate::sys::{self, EventCommand, EventScope, OpenRequest};
+use crate::sys;
+pub use crate::sys::{EventCommand, EventScope, OpenRequest};
 use oxperf_base::text::printable;
 use oxperf_base::{Cpu, Error, Machine, Result};
 use oxperf_events::{Catalog, EventSpec};

@@ -1,8 +1,7 @@
-//! Events and their attributes as `evlist` shows them.
+//! The names and values of an attribute's fields.
 
 use crate::attr::names::generic_event;
 use crate::attr::{Attr, AttrFlags, pmu_type};
-use crate::metadata::{Event, Metadata};
 
 fn bit_names(bits: impl bitflags::Flags) -> String {
     bits.iter_names().map(|(name, _)| name).collect::<Vec<_>>().join("|")
@@ -48,43 +47,4 @@ pub fn describe(attr: &Attr) -> Vec<(String, String)> {
     add("sample_max_stack", attr.sample_max_stack.to_string());
     add("config3", hex(attr.config3));
     fields
-}
-
-/// The forms of `evlist`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Listing {
-    /// Each event's name.
-    Names,
-    /// Each with the fields of its attribute.
-    Attributes,
-    /// The members of a group on one line.
-    Groups,
-    /// Each with its frequency or period.
-    Frequencies,
-}
-
-/// One line for each event, or for each group.
-pub fn list_events(metadata: &Metadata, listing: Listing) -> String {
-    let events = metadata.events();
-    let groups = metadata.groups();
-    let line = |(index, Event { name, attr, .. }): (usize, &Event)| match listing {
-        Listing::Names => Some(name.clone()),
-        Listing::Attributes => {
-            let fields: Vec<String> = describe(attr).iter().map(|(field, value)| format!("{field}: {value}")).collect();
-            Some(format!("{name}: {}", fields.join(", ")))
-        }
-        Listing::Frequencies => Some(format!(
-            "{name}: sample_{}={}",
-            if attr.has(AttrFlags::FREQ) { "freq" } else { "period" },
-            attr.sample_period
-        )),
-        Listing::Groups => match groups.iter().find(|group| group.members.contains(&index)) {
-            None => Some(name.clone()),
-            Some(group) => (group.members.start == index).then(|| {
-                let names: Vec<&str> = events[group.members.clone()].iter().map(|event| &*event.name).collect();
-                format!("{}{{{}}}", group.name.trim_start_matches("{anon_group}"), names.join(","))
-            }),
-        },
-    };
-    events.iter().enumerate().filter_map(line).collect::<Vec<_>>().join("\n")
 }
