@@ -1,6 +1,7 @@
 //! Builds recordings for tests, record by record.
 
 pub mod program;
+pub mod tracepoints;
 
 use crate::profile::{FrameId, Profile};
 use crate::sums::ProfileRequest;

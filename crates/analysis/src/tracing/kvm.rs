@@ -104,3 +104,6 @@ impl Exits {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

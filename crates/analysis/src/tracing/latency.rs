@@ -87,3 +87,6 @@ impl Latencies {
         parts
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -149,3 +149,6 @@ impl Calls {
         calls
     }
 }
+
+#[cfg(test)]
+mod tests;

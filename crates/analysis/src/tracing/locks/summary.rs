@@ -210,3 +210,6 @@ pub fn summarize(mut waits: Vec<(Wait, Durations)>, names: &KernelNames, query: 
 fn kind_of(flags: u64) -> u64 {
     if flags & MUTEX != 0 { MUTEX } else { flags }
 }
+
+#[cfg(test)]
+mod tests;
