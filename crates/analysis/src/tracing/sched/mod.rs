@@ -158,7 +158,11 @@ impl Schedule {
         let runnable_since = match std::mem::replace(&mut next.state, State::Running) {
             State::Runnable { since } => since,
             State::Unknown => event.time,
-            State::Running | State::Sleeping => return,
+            State::Running | State::Sleeping => {
+                // Its wakeup or its switch out is missing. An earlier run's delay must not pass for this one's.
+                next.last_delay = Nanos::ZERO;
+                return;
+            }
         };
         if next.tid == Tid::IDLE {
             return;
@@ -216,3 +220,6 @@ impl Schedule {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;
