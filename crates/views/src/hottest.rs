@@ -57,3 +57,6 @@ impl HottestFunctions {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -20,5 +20,7 @@ pub mod report;
 pub mod script;
 pub mod stat;
 pub mod stat_cost;
+#[cfg(test)]
+mod testing;
 mod text;
 pub mod tracing;

@@ -65,3 +65,6 @@ pub fn print_json(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
     };
     writeln!(out, "{:#}", Value::Array(entries.iter().map(object).collect()))
 }
+
+#[cfg(test)]
+mod tests;

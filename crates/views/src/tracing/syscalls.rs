@@ -151,3 +151,6 @@ fn print_totals(thread: &Thread, out: &mut dyn Write) -> io::Result<()> {
     }
     writeln!(out, "\n")
 }
+
+#[cfg(test)]
+mod tests;
