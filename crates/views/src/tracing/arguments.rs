@@ -42,8 +42,10 @@ fn choice(value: u64, names: Names) -> String {
 /// The bits of `mask` are one of `choices`, and each of the others is a flag.
 fn flags(value: u64, (mask, choices): (u64, Names), names: Names) -> String {
     let mut parts = Vec::new();
-    if mask != 0 {
-        parts.push(choice(value & mask, choices));
+    let chosen = value & mask;
+    // A zero without a name is no choice, as in a `clone` that asks for no signal.
+    if chosen != 0 || choices.iter().any(|(known, _)| *known == 0) {
+        parts.push(choice(chosen, choices));
     }
     let mut rest = value & !mask;
     for (bits, name) in names {
@@ -100,3 +102,6 @@ pub fn describe(call: &str, parameter: &Field, word: u64) -> String {
         _ => word.to_string(),
     }
 }
+
+#[cfg(test)]
+mod tests;
