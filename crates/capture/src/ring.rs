@@ -8,6 +8,7 @@ use rustix::io::Errno;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 
+/// The buffer into which the kernel writes the records of one CPU's events.
 pub struct Ring {
     kernel: Kernel,
     memory: RingMemory,

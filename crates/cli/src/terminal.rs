@@ -10,6 +10,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+/// Where a command's results go: a file, or a copy of a standard stream.
 pub type Output = BufWriter<File>;
 
 pub fn status(line: &str) {

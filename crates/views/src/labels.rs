@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 use oxperf_analysis::profile::Profile;
 
+/// Each distinct text, by its number.
 #[derive(Default)]
 pub struct Labels {
     pub texts: Vec<String>,

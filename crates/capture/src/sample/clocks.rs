@@ -120,6 +120,7 @@ impl PerfClock {
     }
 }
 
+/// Our clock, and readings of the others that a stray sample may have its time from.
 pub struct Clocks {
     kernel: Kernel,
     ours: Clock,

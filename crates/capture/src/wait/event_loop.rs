@@ -11,6 +11,7 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SourceKey(u64);
 
+/// What a source means for the life of the loop.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// Something that is being measured. It is dropped when it hangs up, and the loop ends with the last of them.
@@ -19,6 +20,7 @@ pub enum Role {
     Auxiliary,
 }
 
+/// A source that has something for us, with the tag that it was added under.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ready<T> {
     pub key: SourceKey,
@@ -32,6 +34,7 @@ struct Watched<T> {
     role: Role,
 }
 
+/// An epoll set whose sources carry tags of the type `T`.
 pub struct EventLoop<T> {
     epoll: OwnedFd,
     sources: HashMap<SourceKey, Watched<T>>,

@@ -14,6 +14,7 @@ pub fn monotonic_time() -> Nanos {
     Duration::try_from(rustix::time::clock_gettime(ClockId::Monotonic)).unwrap_or_default().into()
 }
 
+/// A timerfd on the monotonic clock.
 pub struct Timer(Arc<OwnedFd>);
 
 impl Timer {

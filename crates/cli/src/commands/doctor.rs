@@ -35,3 +35,29 @@ impl Run for Flags {
         Ok(if checkup.has_perf_events { 0 } else { 1 })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_does_not_work_has_its_cure_under_its_cause() {
+        let findings = [
+            Finding { subject: "own processes", verdict: Ok("can be observed".to_owned()) },
+            Finding { subject: "whole CPUs", verdict: Err(Diagnostic::new("not allowed", "run as root")) },
+            Finding { subject: "hardware counters", verdict: Err(Diagnostic::without_help("there are none")) },
+        ];
+        let mut out = Vec::new();
+        for finding in &findings {
+            print(finding, &mut out).unwrap();
+        }
+        let expected = "\
+ok   own processes          can be observed
+no   whole CPUs             not allowed
+                            fix: run as root
+no   hardware counters      there are none
+                            fix: none is known
+";
+        assert_eq!(String::from_utf8(out).unwrap(), expected);
+    }
+}

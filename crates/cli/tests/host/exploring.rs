@@ -1,5 +1,7 @@
 //! `annotate`, `diff` and the exports.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use crate::support::{assert_near, line, number, numbers, weight};
@@ -72,11 +74,10 @@ fn two_samplings_of_steady_work_do_not_differ() {
 }
 
 #[test]
-fn every_export_has_the_reports_totals() {
+fn weighted_exports_have_the_reports_totals() {
     let Some(lab) = lab_with("go") else { return };
     lab.succeed("oxperf record --call-graph auto workload threads 2 150");
     let period = number(&lab.out("oxperf report"), "Event count");
-    let samples = lab.samples("perf.data");
     assert_eq!(weight(&lab.out("oxperf export"), ""), period);
     let lines: Vec<Value> =
         lab.out("oxperf export --format jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
@@ -85,37 +86,43 @@ fn every_export_has_the_reports_totals() {
         .out("oxperf export --format pprof -o out.pb.gz; go tool pprof -symbolize=none -top -lines -unit=ns out.pb.gz");
     assert!(line(&table, "total").contains(&format!("of {period}ns total")), "{table}");
     assert!(line(&table, "inlined_loop").ends_with(&format!("workload.c:{} (inline)", hot_line())), "{table}");
+}
 
-    // The shape of a Gecko profile: tables of rows, each with a schema, that point into each other.
+/// The Firefox Profiler ignores the weights of this format, so what it shows rests on the counts of samples alone.
+#[test]
+fn the_firefox_export_has_each_stack_as_often_as_the_recording() {
+    let lab = lab();
+    lab.succeed("oxperf record -e page-faults:u -c 1 --call-graph auto workload threads 2 50");
+    // With a period of 1, the weight of a folded stack is its number of samples.
+    let mut expected = BTreeMap::<String, u64>::new();
+    for folded in lab.out("oxperf export").lines() {
+        let (stack, count) = folded.rsplit_once(' ').unwrap();
+        let (_thread, functions) = stack.split_once(';').unwrap();
+        *expected.entry(functions.to_owned()).or_default() += count.parse::<u64>().unwrap();
+    }
+    assert!(expected.keys().any(|stack| stack.contains(";main")), "{expected:?}");
+
+    // A Gecko profile has tables of rows, each with a schema, that point into each other.
     let firefox: Value = serde_json::from_str(&lab.out("oxperf export --format firefox")).unwrap();
-    let mut seen = 0;
-    let mut milliseconds = 0.0;
+    let mut exported = BTreeMap::<String, u64>::new();
     for thread in firefox["threads"].as_array().unwrap() {
-        let column = |table: &str, name: &str| {
-            let index = thread[table]["schema"][name].as_u64().unwrap() as usize;
-            thread[table]["data"].as_array().unwrap().iter().map(|row| row[index].as_u64()).collect::<Vec<_>>()
+        let cell = |table: &str, row: usize, column: &str| {
+            let column = thread[table]["schema"][column].as_u64().unwrap() as usize;
+            thread[table]["data"][row][column].as_u64().map(|index| index as usize)
         };
-        let stacks = column("stackTable", "frame");
-        let frames = column("frameTable", "location");
-        let strings = thread["stringTable"].as_array().unwrap();
-        assert!(column("samples", "stack").iter().all(|stack| stack.unwrap() < stacks.len() as u64));
-        assert!(
-            column("stackTable", "prefix")
-                .iter()
-                .zip(0..)
-                .all(|(prefix, row)| prefix.is_none_or(|prefix| prefix < row))
-        );
-        assert!(
-            stacks.iter().all(|frame| frame.unwrap() < frames.len() as u64)
-                && frames.iter().all(|name| name.unwrap() < strings.len() as u64)
-        );
-        seen += column("samples", "stack").len() as u64;
-        assert_eq!(thread["samples"]["weightType"], "tracing-ms");
-        let weight_column = thread["samples"]["schema"]["weight"].as_u64().unwrap() as usize;
-        for sample in thread["samples"]["data"].as_array().unwrap() {
-            milliseconds += sample[weight_column].as_f64().unwrap();
+        for sample in 0..thread["samples"]["data"].as_array().unwrap().len() {
+            assert_eq!(cell("samples", sample, "weight"), Some(1));
+            let mut functions = Vec::new();
+            let mut next = cell("samples", sample, "stack");
+            while let Some(stack) = next {
+                let name = cell("frameTable", cell("stackTable", stack, "frame").unwrap(), "location").unwrap();
+                let (function, _place) = thread["stringTable"][name].as_str().unwrap().split_once(" (in ").unwrap();
+                functions.insert(0, function);
+                next = cell("stackTable", stack, "prefix");
+                assert!(next.is_none_or(|prefix| prefix < stack));
+            }
+            *exported.entry(functions.join(";")).or_default() += 1;
         }
     }
-    assert_near(1e6 * milliseconds, period, 1e-9);
-    assert_eq!((seen, firefox["meta"]["version"].is_u64()), (samples, true));
+    assert_eq!(exported, expected);
 }

@@ -56,6 +56,7 @@ pub enum Expression {
     },
 }
 
+/// The target of a cast.
 #[derive(Clone, Copy, Debug)]
 pub struct IntegerType {
     /// In bytes.
@@ -76,6 +77,7 @@ pub struct NamedValue {
     pub name: Vec<u8>,
 }
 
+/// C's binary operators.
 #[derive(Clone, Copy, Debug)]
 pub enum Operator {
     Or,

@@ -31,6 +31,7 @@ struct Conversion {
     argument: Expression,
 }
 
+/// A parsed format with its arguments, ready to print any record of its tracepoint.
 #[derive(Clone, Debug)]
 pub struct PrintFormat {
     conversions: Vec<Conversion>,

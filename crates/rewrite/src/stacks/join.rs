@@ -119,6 +119,7 @@ impl History {
     }
 }
 
+/// Remembers each thread's earlier stacks, for later ones to be completed from.
 #[derive(Default)]
 pub struct Joiner {
     histories: HashMap<Tid, History>,

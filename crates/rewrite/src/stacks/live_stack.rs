@@ -32,6 +32,7 @@ struct Look {
     frames: Vec<UnwoundFrame>,
 }
 
+/// Unwinds through a running process's memory, and remembers what it last saw of each thread.
 pub struct LiveStackReader {
     unwinder: Unwinder,
     memory: Arc<dyn ProcessMemory>,

@@ -33,6 +33,7 @@ const THREAD_STARTS: [&str; 8] = [
     "runtime.goexit",
 ];
 
+/// Turns each sample's snapshot into a callchain, and counts how they end.
 pub struct ChainBuilder {
     /// How far the stacks so far could be followed.
     pub counts: StackCounts,

@@ -38,6 +38,7 @@ struct FunctionEntry {
     calls: OnceLock<Option<Calls>>,
 }
 
+/// Finds the function of a unit that an address is in.
 #[derive(Default)]
 pub struct Functions {
     /// Indices of `functions`.

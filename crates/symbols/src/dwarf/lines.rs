@@ -16,6 +16,7 @@ struct LineRow {
     is_statement: bool,
 }
 
+/// Finds the file and line of an address in a unit.
 #[derive(Default)]
 pub struct Lines {
     /// By the number that rows and calls use.

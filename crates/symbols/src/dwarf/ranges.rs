@@ -5,6 +5,7 @@ use oxperf_base::Address;
 /// Linkers point the ranges of the code that they dropped at 0, or at 1 where 0 would end a list.
 const LOWEST_REAL_ADDRESS: u64 = 2;
 
+/// Finds the value whose range has an address.
 pub struct RangeMap<T> {
     /// By their start.
     ranges: Vec<(gimli::Range, T)>,

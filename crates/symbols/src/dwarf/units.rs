@@ -18,6 +18,7 @@ pub struct LazyUnit {
     pub lines: OnceLock<Lines>,
 }
 
+/// The units of a file, each parsed when it is first needed.
 pub struct Units {
     pub dwarf: Arc<Dwarf>,
     /// In the order of the file.

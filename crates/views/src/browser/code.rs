@@ -8,6 +8,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
 
+/// A function's source or instructions, with a cursor.
 pub struct Code {
     pub annotation: Annotation,
     content: Content,

@@ -25,6 +25,7 @@ struct Bar {
     parent: usize,
 }
 
+/// The bars of a flame graph, with a cursor and a zoom.
 pub struct Flame {
     /// Each is followed by all that it calls.
     bars: Vec<Bar>,

@@ -5,6 +5,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
 
+/// Which line is selected, and which part of the list is on the screen.
 #[derive(Default)]
 pub struct List {
     pub cursor: usize,

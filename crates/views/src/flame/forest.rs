@@ -60,6 +60,7 @@ pub struct Tree {
     pub from_leaves: Node,
 }
 
+/// All that a flame graph draws.
 #[derive(Default)]
 pub struct Forest {
     pub labels: Labels,

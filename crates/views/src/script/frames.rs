@@ -21,6 +21,7 @@ struct Entry {
     is_unnamed: bool,
 }
 
+/// Prints frames in one layout, and remembers the text of each site.
 pub struct FrameTexts {
     pub fields: FieldSet,
     /// Whether the frames are those of stacks, which show inlined functions, rather than lone addresses.

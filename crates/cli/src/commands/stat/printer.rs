@@ -20,6 +20,7 @@ const INTERVALS_BETWEEN_HEADINGS: u32 = 25;
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 const STANDARD_ERROR: i32 = 2;
 
+/// Takes the results of a count as they come, and prints them.
 pub struct StatPrinter<'a> {
     flags: &'a Flags,
     /// With the lines of the latest run.

@@ -76,6 +76,7 @@ struct Process {
     is_sampled: bool,
 }
 
+/// The mapped programs and libraries, and which processes have each.
 #[derive(Default)]
 pub struct Binaries {
     all: Vec<Binary>,

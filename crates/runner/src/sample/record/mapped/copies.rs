@@ -9,6 +9,7 @@ use std::io;
 /// Copying a compiler's libraries would cost more than the rest of its recording, so larger files are linked if they can be.
 const LARGEST_PLAIN_COPY: usize = 64 << 20;
 
+/// Makes the copies of one recording, and keeps any failure for a single warning.
 pub struct Copier<'a> {
     /// `None` if no copies are wanted.
     cache: Option<&'a Cache>,
