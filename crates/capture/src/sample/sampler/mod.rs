@@ -114,6 +114,41 @@ fn describe_events(
     metadata
 }
 
+/// Also moves the descriptors of offline CPUs to the end.
+fn map_rings(
+    descriptors: &mut Vec<Descriptor>,
+    metadata: &Metadata,
+    config: &SampleConfig,
+    host: &Host,
+    online: &[Cpu],
+) -> Result<Rings> {
+    let is_offline = |descriptor: &mut Descriptor| online.binary_search(&descriptor.cpu).is_err();
+    let mut for_later: Vec<Descriptor> = descriptors.extract_if(.., is_offline).collect();
+    let pages = config.ring_pages.unwrap_or_else(|| config.default_ring_pages(online.len()));
+    let mut rings = Rings::map(&host.kernel, descriptors, metadata, pages, config.ring_pages.is_some())?;
+    log::debug!("{}", rings.describe());
+    // They get what memory is left. If that is none and their CPU does come, the end of the run says so.
+    _ = rings.add(&for_later, metadata);
+    descriptors.append(&mut for_later);
+    Ok(rings)
+}
+
+/// What a sampler knows before its first record.
+fn nothing_seen(target: &Target, machine: &Machine, reads_groups: bool) -> Seen {
+    let processes = match target {
+        Target::Cpus(_) => None,
+        Target::CallingThread => Some(vec![Pid::current()]),
+        target => Some(target.named_processes(machine)),
+    };
+    Seen {
+        processes: processes.map(|pids| ObservedProcesses::new(machine, pids)),
+        losses: LossesByFile::default(),
+        last_readings: reads_groups.then(HashMap::default),
+        doubtful_samples: 0,
+        last_time: Nanos::ZERO,
+    }
+}
+
 impl Sampler {
     /// The events start out disabled. `workload` is a command that is still held.
     pub fn open(config: &SampleConfig, host: &Host, workload: Option<Pid>, notify: Notify) -> Result<Self> {
@@ -154,29 +189,11 @@ impl Sampler {
         let metadata =
             describe_events(&groups, &descriptors, unopened.map(|(event, cpu)| (event, cpu_events[&(event, cpu)].id)));
 
-        let is_offline = |descriptor: &mut Descriptor| offline.binary_search(&descriptor.cpu).is_ok();
-        let mut for_later: Vec<Descriptor> = descriptors.extract_if(.., is_offline).collect();
-        let pages = config.ring_pages.unwrap_or_else(|| config.default_ring_pages(online.len()));
-        let mut rings = Rings::map(&host.kernel, &descriptors, &metadata, pages, config.ring_pages.is_some())?;
-        log::debug!("{}", rings.describe());
-        // They get what memory is left. If that is none and their CPU does come, the end of the run says so.
-        _ = rings.add(&for_later, &metadata);
-        descriptors.append(&mut for_later);
+        let rings = map_rings(&mut descriptors, &metadata, config, host, &online)?;
 
         let reads_groups =
             of_cpus.iter().any(|event| metadata.event(*event).attr.read_format.contains(ReadFormat::GROUP));
-        let processes = match &config.target {
-            Target::Cpus(_) => None,
-            Target::CallingThread => Some(vec![Pid::current()]),
-            target => Some(target.named_processes(machine)),
-        };
-        let seen = Seen {
-            processes: processes.map(|pids| ObservedProcesses::new(machine, pids)),
-            losses: LossesByFile::default(),
-            last_readings: reads_groups.then(HashMap::default),
-            doubtful_samples: 0,
-            last_time: Nanos::ZERO,
-        };
+        let seen = nothing_seen(&config.target, machine, reads_groups);
         Ok(Self {
             kernel: host.kernel.clone(),
             machine: machine.clone(),
