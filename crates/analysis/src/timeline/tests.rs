@@ -177,6 +177,7 @@ fn each_program_of_a_process_has_jit_code_of_its_own() {
     let mut fixture = Fixture::new();
     let first = fixture.map(mapping(1, 0x1000, 0x1000, "//anon")).module;
     assert_eq!((&first.kind, &*first.path), (&ModuleKind::Jit { pid: Pid(1) }, "/tmp/perf-1.map"));
+    assert_eq!(first.wanted.path.to_str(), Some("/tmp/perf-1.map"));
     fixture.name(1, 1, "renamed", false);
     assert_eq!(fixture.map(mapping(1, 0x2000, 0x1000, "[heap]")).module.id, first.id);
     fixture.name(1, 1, "next", true);
