@@ -10,6 +10,7 @@ pub mod machine;
 mod numbers;
 mod pattern;
 pub mod proc;
+mod size;
 pub mod text;
 
 pub use error::{Diagnostic, Error, Result};
@@ -17,3 +18,4 @@ pub use ledger::{Ledger, Loss, StackCounts};
 pub use machine::Machine;
 pub use numbers::{Address, Cpu, FileOffset, Nanos, Pid, Tid};
 pub use pattern::Pattern;
+pub use size::parse_size;

@@ -1,6 +1,5 @@
 //! Text that comes from users and files.
 
-use crate::{Error, Result};
 use std::borrow::Cow;
 use std::fmt::Write;
 
@@ -51,27 +50,6 @@ pub fn parse_number(text: &str) -> Option<u64> {
     }
 }
 
-/// Bytes, such as `512K`, `8m` or `1.5G`. As in perf, the units are powers of 1024.
-pub fn parse_size(text: &str) -> Result<u64> {
-    bytes_in(text).ok_or_else(|| {
-        Error::at("invalid size", text, 0..text.len()).help("write a number with B, K, M, G or T, such as `16M`")
-    })
-}
-
-fn bytes_in(text: &str) -> Option<u64> {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let unit: u64 = match &*text[number.len()..].to_ascii_uppercase() {
-        "" | "B" => return number.parse().ok(),
-        "K" => 1 << 10,
-        "M" => 1 << 20,
-        "G" => 1 << 30,
-        "T" => 1 << 40,
-        _ => return None,
-    };
-    let bytes = number.parse::<f64>().ok()? * unit as f64;
-    (0.0..u64::MAX as f64).contains(&bytes).then_some(bytes as u64)
-}
-
 /// The candidate that `word` most likely misspells.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase();
@@ -110,15 +88,5 @@ mod tests {
     fn only_close_words_are_suggested() {
         assert_eq!(nearest("cylces", ["cs", "cycles"]), Some("cycles"));
         assert_eq!(nearest("banana", ["cs", "cycles"]), None);
-    }
-
-    #[test]
-    fn sizes_are_binary_in_either_case_and_may_have_a_fraction() {
-        for (text, bytes) in [("7", 7), ("7B", 7), ("2k", 2048), ("8m", 8 << 20), ("1.5G", 3 << 29), ("2T", 2 << 40)] {
-            assert_eq!(parse_size(text).unwrap(), bytes, "{text}");
-        }
-        for text in ["", "M", "1.5", "-1K", "8MiB", "8 M", "99999999T", "8é"] {
-            assert!(parse_size(text).is_err(), "{text}");
-        }
     }
 }

@@ -1,7 +1,6 @@
 //! Values with units.
 
-use oxperf_base::text::parse_size;
-use oxperf_base::{Error, Result};
+use oxperf_base::{Error, Result, parse_size};
 use std::time::Duration;
 
 /// A whole number and one of some units, each with what it stands for.

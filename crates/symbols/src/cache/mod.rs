@@ -6,7 +6,7 @@
 mod tests;
 
 use crate::elf::RECORDED_ID_SIZE;
-use oxperf_base::text::parse_size;
+use oxperf_base::parse_size;
 use std::cmp::Reverse;
 use std::fs::{self, DirBuilder, File};
 use std::io;
