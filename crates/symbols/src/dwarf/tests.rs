@@ -18,7 +18,7 @@ fn string(text: &str) -> Value {
     Value::String(text.into())
 }
 
-/// One unit, compiled in `/work` from `main.c` and `include/util.h`, with one function.
+/// One unit, compiled in `/project` from `main.c` and `include/util.h`, with one function.
 struct UnitBuilder {
     dwarf: write::DwarfUnit,
     main_c: write::FileId,
@@ -30,7 +30,7 @@ impl UnitBuilder {
     fn new(version: u16) -> Self {
         let encoding = gimli::Encoding { format: gimli::Format::Dwarf32, version, address_size: 8 };
         let name = |text: &str| LineString::String(text.into());
-        let mut lines = LineProgram::new(encoding, Default::default(), name("/work"), None, name("main.c"), None);
+        let mut lines = LineProgram::new(encoding, Default::default(), name("/project"), None, name("main.c"), None);
         let include = lines.add_directory(name("include"));
         let main_c = lines.add_file(name("main.c"), lines.default_directory(), None);
         let util_h = lines.add_file(name("util.h"), include, None);
@@ -40,7 +40,7 @@ impl UnitBuilder {
         let root = dwarf.unit.root();
         let main = dwarf.unit.add(root, DW_TAG_subprogram);
         let mut unit = Self { dwarf, main_c, util_h, main };
-        unit.set(root, DW_AT_comp_dir, string("/work"));
+        unit.set(root, DW_AT_comp_dir, string("/project"));
         for entry in [root, main] {
             unit.set(entry, DW_AT_low_pc, Value::Address(address(MAIN)));
             unit.set(entry, DW_AT_high_pc, Value::Udata(MAIN_SIZE));
@@ -144,7 +144,7 @@ fn a_line_holds_up_to_the_next_row_in_either_version() {
         unit.sequence(0x1080, &[(unit.main_c, 30)]);
         unit.sequence(MAIN, &[(unit.main_c, 10), (unit.util_h, 3)]);
         let binary = unit.binary();
-        let expected = ["-", "/work/main.c:10", "/work/include/util.h:3", "-", "/work/main.c:30"];
+        let expected = ["-", "/project/main.c:10", "/project/include/util.h:3", "-", "/project/main.c:30"];
         assert_eq!([0xfff, 0x100f, 0x1010, 0x1020, 0x1080].map(|address| line_at(&binary, address)), expected);
         assert_eq!(binary.damage(), None);
     }
@@ -178,7 +178,7 @@ fn inlined_calls_come_innermost_first_with_their_sites() {
         let inlines = binary.inlines(Address(0x1020), with_sites).into_iter();
         inlines.filter_map(|inline| inline.site).map(|site| format!("{}:{}", site.path, site.line)).collect::<Vec<_>>()
     };
-    assert_eq!(sites(true), ["/work/main.c:13", "/work/main.c:11"]);
+    assert_eq!(sites(true), ["/project/main.c:13", "/project/main.c:11"]);
     assert!(sites(false).is_empty());
 }
 
@@ -223,7 +223,7 @@ fn the_index_finds_a_unit_that_states_no_range() {
     // Its length, version 2, the unit at offset 0, and addresses of 8 bytes without segments.
     let header = Fields::default().u32(44).u16(2).u32(0).raw(&[8, 0]).align(16);
     let index = header.u64(0x5000).u64(0x10).u64(0).u64(0);
-    assert_eq!(line_at(&binary_under(None, file.section(".debug_aranges", &index.bytes)), 0x5000), "/work/main.c:7");
+    assert_eq!(line_at(&binary_under(None, file.section(".debug_aranges", &index.bytes)), 0x5000), "/project/main.c:7");
 }
 
 #[test]
@@ -269,7 +269,7 @@ fn a_dwo_file_is_used_only_if_it_is_from_the_same_build() {
         let mut split = with_id(id);
         split.inline(split.main, "split", 1, MAIN..0x1010);
         let sections = split.sections().into_iter().map(|(name, contents)| (name + ".dwo", contents));
-        file_of(sections).write(&symfs.path().join("work/main.dwo"));
+        file_of(sections).write(&symfs.path().join("project/main.dwo"));
 
         let mut skeleton = with_id(7);
         skeleton.set(skeleton.dwarf.unit.root(), DW_AT_GNU_dwo_name, string("main.dwo"));
