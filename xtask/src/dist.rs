@@ -18,7 +18,7 @@ fn install(binary: &Path, to: &Path) -> Result<()> {
 
 fn static_binary() -> Result<std::path::PathBuf> {
     let host = command("rustc --print host-tuple").read()?;
-    let mut build = command(&format!("cargo build --release --locked --target {host}"));
+    let mut build = command(&format!("cargo build --release --locked -p oxperf-cli --target {host}"));
     cargo::executables(build.env("RUSTFLAGS", "-C target-feature=+crt-static"), ["oxperf"]).map(|[binary]| binary)
 }
 

@@ -35,7 +35,7 @@ impl EventKernel for RunningKernel {
     }
 
     fn read(&self, event: BorrowedFd, buffer: &mut [u8]) -> Result<usize, Errno> {
-        rustix::io::read(event, buffer)
+        sys::read_event(event, buffer)
     }
 }
 

@@ -110,3 +110,10 @@ pub fn control_event(event: BorrowedFd, command: EventCommand) -> Result<(), Err
     // SAFETY: each request has the argument that the kernel expects for it, and what it points to outlives the call.
     if unsafe { libc::ioctl(event.as_raw_fd(), request, argument) } < 0 { Err(last_error()) } else { Ok(()) }
 }
+
+/// Like the other calls of events, it goes through the C library.
+pub fn read_event(event: BorrowedFd, buffer: &mut [u8]) -> Result<usize, Errno> {
+    // SAFETY: the kernel writes no more than the buffer's length.
+    let length = unsafe { libc::read(event.as_raw_fd(), buffer.as_mut_ptr().cast(), buffer.len()) };
+    usize::try_from(length).map_err(|_| last_error())
+}

@@ -5,7 +5,7 @@ mod process;
 mod ring;
 mod signals;
 
-pub use events::{EventCommand, EventScope, OpenRequest, control_event, perf_event_open};
+pub use events::{EventCommand, EventScope, OpenRequest, control_event, perf_event_open, read_event};
 pub use process::{Launch, fork_workload, inherited_descriptor, reap};
 pub use ring::RingMemory;
 pub use signals::{BlockedSignals, InheritedSignals, is_ignored, keep_exit_statuses};
