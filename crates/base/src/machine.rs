@@ -113,6 +113,22 @@ impl Machine {
         CpuPlace { socket: id("physical_package_id"), die: id("die_id"), core: id("core_id"), node: node.unwrap_or(0) }
     }
 
+    /// The CPUs that share a core with one, itself among them.
+    pub fn threads_of_core(&self, cpu: Cpu) -> Vec<Cpu> {
+        let topology = self.sys.join(format!("devices/system/cpu/cpu{cpu}/topology"));
+        let list =
+            ["core_cpus_list", "thread_siblings_list"].into_iter().find_map(|name| read_text(topology.join(name)));
+        list.and_then(|text| parse_cpus(&text)).unwrap_or_else(|| vec![cpu])
+    }
+
+    /// Whether any core runs several threads.
+    pub fn has_smt(&self) -> bool {
+        match read_text(self.sys.join("devices/system/cpu/smt/active")) {
+            Some(state) => state == "1",
+            None => self.online_cpus().into_iter().any(|cpu| self.threads_of_core(cpu).len() > 1),
+        }
+    }
+
     /// A setting under `kernel.`.
     pub fn sysctl(&self, name: &str) -> Option<i64> {
         read_text(self.proc.join("sys/kernel").join(name))?.parse().ok()

@@ -120,3 +120,28 @@ pub fn breakpoint(text: Word) -> Result<(Attr, Word)> {
         modifiers,
     ))
 }
+
+/// The names that Arm's and Apple's drivers have in sysfs for what they make of a generic event.
+pub fn native_names(attr: &Attr) -> &'static [&'static str] {
+    match (attr.pmu_type, attr.config) {
+        (pmu_type::HARDWARE, 0) => &["cpu_cycles", "cycles"],
+        (pmu_type::HARDWARE, 1) => &["inst_retired", "instructions"],
+        (pmu_type::HARDWARE, 2) | (pmu_type::HW_CACHE, 0) => &["l1d_cache"],
+        (pmu_type::HARDWARE, 3) | (pmu_type::HW_CACHE, 0x1_0000) => &["l1d_cache_refill"],
+        (pmu_type::HARDWARE, 4) => &["br_retired", "pc_write_retired"],
+        (pmu_type::HARDWARE, 5) | (pmu_type::HW_CACHE, 0x1_0005) => &["br_mis_pred"],
+        (pmu_type::HARDWARE, 6) => &["bus_cycles"],
+        (pmu_type::HARDWARE, 7) => &["stall_frontend"],
+        (pmu_type::HARDWARE, 8) => &["stall_backend"],
+        (pmu_type::HW_CACHE, 1) => &["l1i_cache"],
+        (pmu_type::HW_CACHE, 0x1_0001) => &["l1i_cache_refill"],
+        (pmu_type::HW_CACHE, 2) => &["ll_cache_rd"],
+        (pmu_type::HW_CACHE, 0x1_0002) => &["ll_cache_miss_rd"],
+        (pmu_type::HW_CACHE, 3) => &["l1d_tlb"],
+        (pmu_type::HW_CACHE, 0x1_0003) => &["l1d_tlb_refill"],
+        (pmu_type::HW_CACHE, 4) => &["l1i_tlb"],
+        (pmu_type::HW_CACHE, 0x1_0004) => &["l1i_tlb_refill"],
+        (pmu_type::HW_CACHE, 5) => &["br_pred"],
+        _ => &[],
+    }
+}

@@ -90,6 +90,12 @@ impl<'a> WrittenEvent<'a> {
     pub fn given_terms(&self) -> &[Term<'a>] {
         self.terms.as_deref().unwrap_or_default()
     }
+
+    /// The text between its slashes, unless that is empty.
+    pub fn written_terms(&self) -> Option<&'a str> {
+        let (_, rest) = self.whole.text().split_once('/').filter(|_| !self.given_terms().is_empty())?;
+        rest.rsplit_once('/').map(|(terms, _)| terms)
+    }
 }
 
 /// What stands between two commas of the list.

@@ -4,23 +4,26 @@
 #![warn(missing_docs)]
 
 mod catalog;
+mod definitions;
 mod generic;
 mod grammar;
 pub mod list;
+pub mod memory;
 pub mod metric;
-mod metric_definitions;
-mod modifiers;
+mod owner;
+mod parse;
 #[allow(unsafe_code)]
 mod pfm;
 mod pmu;
-mod resolve;
+mod processor;
 mod shown;
 mod spec;
 pub mod syscalls;
-mod terms;
+pub mod tables;
 pub mod tracefs;
-mod vendor;
 
-pub use catalog::Catalog;
-pub use shown::{ShownEvent, ShownEvents};
+pub use catalog::{Catalog, FurtherTables};
+pub use pmu::Pmu;
+pub use processor::Processor;
+pub use shown::{ShownEvent, ShownEvents, ShownMetric};
 pub use spec::{CallGraph, EventGroup, EventSpec, Probe, Rate, Tool, Tracepoint};

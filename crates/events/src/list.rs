@@ -1,10 +1,12 @@
 //! Everything that can be named after `-e` or `-M`.
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Source};
+use crate::definitions::Metric;
 use crate::generic;
-use crate::metric_definitions::Metric;
+use crate::pmu::{Alias, Pmu};
 use crate::spec::Tool;
 use oxperf_format::naming::{HARDWARE_EVENTS, SOFTWARE_EVENTS, cache_event_name};
+use std::collections::HashSet;
 
 /// Where a name comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +19,7 @@ pub enum Class {
     Tool,
     /// A generic event of a cache.
     Cache,
-    /// One that sysfs or the user's files give a PMU.
+    /// One that sysfs or a table gives a PMU.
     Pmu,
     /// One that libpfm4 knows.
     Pfm,
@@ -44,6 +46,8 @@ pub struct Entry {
     pub encoding: String,
     /// The factor and the unit of its values, such as `100%`, or empty.
     pub scale_unit: String,
+    /// When a metric deserves attention, or empty.
+    pub threshold: String,
 }
 
 impl Entry {
@@ -56,6 +60,17 @@ impl Entry {
             description: String::new(),
             encoding: String::new(),
             scale_unit: String::new(),
+            threshold: String::new(),
+        }
+    }
+
+    fn of_alias(alias: Alias, pmu: &str) -> Self {
+        Self {
+            aliases: vec![format!("{pmu}/{}/", alias.name)],
+            description: alias.description,
+            encoding: if alias.obstacle.is_some() { String::new() } else { format!("{pmu}/{}/", alias.terms) },
+            scale_unit: alias.scale.map(|scale| format!("{scale}{}", alias.unit)).unwrap_or_default(),
+            ..Self::new(Class::Pmu, alias.name, pmu)
         }
     }
 
@@ -83,15 +98,7 @@ pub fn named_events(catalog: &Catalog) -> Vec<Entry> {
             .filter_map(cache_event_name)
             .map(|name| Entry::new(Class::Cache, name, "cpu")),
     );
-    for pmu in catalog.pmus() {
-        entries.extend(pmu.aliases().into_iter().map(|alias| Entry {
-            aliases: vec![format!("{}/{}/", pmu.name, alias.name)],
-            description: alias.description,
-            encoding: format!("{}/{}/", pmu.name, alias.terms),
-            scale_unit: alias.scale.map(|scale| format!("{scale}{}", alias.unit)).unwrap_or_default(),
-            ..Entry::new(Class::Pmu, alias.name, &pmu.name)
-        }));
-    }
+    entries.extend(events_of_pmus(catalog));
     let from_libpfm = catalog.pfm().and_then(|pfm| pfm.events()).unwrap_or_default();
     entries.extend(
         from_libpfm
@@ -101,19 +108,55 @@ pub fn named_events(catalog: &Catalog) -> Vec<Entry> {
     entries
 }
 
+/// Those of sysfs and of the tables. The user's tables are listed whole, even where the machine lacks their PMU.
+fn events_of_pmus(catalog: &Catalog) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for source in Source::ALL {
+        for event in &catalog.definitions(source).events {
+            let pmus: Vec<&Pmu> = catalog.pmus_of(&event.owner).collect();
+            // One unit of the uncore stands for its family.
+            let shown = pmus.iter().enumerate().filter(|(index, pmu)| *index == 0 || pmu.is_core);
+            entries.extend(shown.map(|(_, pmu)| Entry::of_alias(event.alias.clone(), &pmu.name)));
+            if pmus.is_empty() && source == Source::Given {
+                entries.push(Entry::of_alias(event.alias.clone(), event.owner.name()));
+            }
+        }
+        if source == Source::Given {
+            for pmu in catalog.pmus() {
+                entries.extend(pmu.aliases().into_iter().map(|alias| Entry::of_alias(alias, &pmu.name)));
+            }
+        }
+    }
+    let mut seen = HashSet::new();
+    entries.retain(|entry| seen.insert((entry.unit.clone(), entry.name.to_lowercase())));
+    entries.sort_by(|a, b| (&a.unit, &a.name).cmp(&(&b.unit, &b.name)));
+    entries
+}
+
 /// Fails if this user cannot read tracefs.
 pub fn tracepoints(catalog: &Catalog) -> oxperf_base::Result<Vec<Entry>> {
     let all = catalog.tracefs()?.matching("*", "*");
     Ok(all.iter().map(|tracepoint| Entry::new(Class::Tracepoint, tracepoint.to_string(), "tracepoint")).collect())
 }
 
-/// Ours, and those of the user's files.
+/// Ours, and those of the tables. Of those with one name, it has the one that `-M` would take.
 pub fn metrics(catalog: &Catalog) -> Vec<Entry> {
     let entry = |metric: &Metric| Entry {
         description: metric.description.clone(),
         encoding: metric.expression.clone(),
         scale_unit: format!("{}{}", metric.scale, metric.unit),
+        threshold: metric.threshold.clone().unwrap_or_default(),
         ..Entry::new(Class::Metric, &metric.name, &metric.groups.join(";"))
     };
-    catalog.metrics.iter().map(entry).collect()
+    let of = |source| &catalog.definitions(source).metrics[..];
+    let sources = [
+        catalog.generic_metrics(),
+        of(Source::Given),
+        catalog.topdown_metrics(),
+        of(Source::Fetched),
+        of(Source::Perf),
+    ];
+    let mut seen = HashSet::new();
+    let is_new = |metric: &&Metric| seen.insert((metric.name.to_lowercase(), metric.owner.name().to_owned()));
+    sources.into_iter().flatten().filter(is_new).map(entry).collect()
 }

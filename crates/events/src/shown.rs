@@ -53,13 +53,20 @@ impl ShownEvent {
     }
 }
 
+/// A metric, with the counts that it is worked out from.
+#[derive(Clone, Debug)]
+pub struct ShownMetric {
+    /// Its formula, and all else about it.
+    pub planned: PlannedMetric,
+    /// One for each input of its formula. They need not be lines of their own.
+    pub inputs: Vec<ShownEvent>,
+}
+
 /// All the lines of a run, with its metrics.
 #[derive(Clone, Debug, Default)]
 pub struct ShownEvents {
     /// In the order in which they are shown.
     pub entries: Vec<ShownEvent>,
-    /// In the order in which they were asked for.
-    pub metrics: Vec<PlannedMetric>,
-    /// The entries that make up each event that metrics refer to.
-    pub metric_inputs: Vec<Vec<usize>>,
+    /// In the order in which they were asked for, with those that only thresholds and trees need.
+    pub metrics: Vec<ShownMetric>,
 }

@@ -2,6 +2,7 @@
 
 use oxperf_base::{Cpu, Error, Result};
 use oxperf_format::attr::{Attr, pmu_type};
+use std::sync::Arc;
 
 /// How often an event is sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +34,11 @@ impl CallGraph {
     pub const LARGEST_SNAPSHOT: u32 = 65_528;
     /// What `auto` means without a size.
     pub const AUTO: Self = Self::Auto(60 << 10);
+
+    /// Whether samples carry a copy of the stack, to be unwound.
+    pub fn takes_snapshots(self) -> bool {
+        matches!(self, Self::Dwarf(_) | Self::Auto(_))
+    }
 
     /// Reads the value of `--call-graph`.
     pub fn parse(text: &str) -> Result<Self> {
@@ -132,6 +138,14 @@ pub struct EventSpec {
     pub scale: f64,
     /// The CPUs that its PMU is confined to.
     pub cpus: Option<Vec<Cpu>>,
+    /// The type of its PMU, if that is of one among several kinds of core.
+    pub core_kind: Option<u32>,
+    /// For a generic event on one kind of core: that PMU's own config for it, which older kernels need instead.
+    pub native_config: Option<u64>,
+    /// Whether it is only counted, even in a group that samples.
+    pub is_never_sampled: bool,
+    /// Says that its table is for another processor.
+    pub caveat: Option<Arc<str>>,
     /// Whether its PMU counts for a whole socket or machine, never for a task.
     pub is_uncore: bool,
     /// Whether the user chose among user, kernel and hypervisor.
@@ -172,6 +186,10 @@ impl EventSpec {
             unit: unit.to_owned(),
             scale,
             cpus: None,
+            core_kind: None,
+            native_config: None,
+            is_never_sampled: false,
+            caveat: None,
             is_uncore: false,
             has_levels: false,
             wants_precision: false,

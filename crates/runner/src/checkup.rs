@@ -8,6 +8,7 @@ use oxperf_bpf::btf::Btf;
 use oxperf_bpf::features;
 use oxperf_capture::cgroup::Hierarchy;
 use oxperf_capture::host::EventScope;
+use oxperf_capture::open::Trials;
 use oxperf_capture::open::diagnosis::{self, Capability};
 use oxperf_capture::sample::{SampleConfig, Sampler};
 use oxperf_capture::target::Target;
@@ -125,14 +126,19 @@ fn sampling(host: &Host) -> Result<String> {
 }
 
 fn hardware_counters(host: &Host) -> Verdict {
-    const CYCLES: u64 = 0;
-    match host.kernel.try_in_user_code(Attr::new(pmu_type::HARDWARE, CYCLES)) {
-        Ok(()) => Ok("`cycles` counts".to_owned()),
-        Err(_) => Err(Diagnostic::new(
-            diagnosis::no_counters(host.machine()),
-            "use `cpu-clock`, as `record` does by itself; or have the hypervisor pass its PMU through",
-        )),
+    let trials = Trials::new(host);
+    let cycles = host.catalog.parse("cycles").unwrap_or_default();
+    if cycles.iter().any(|group| trials.can_count(group.leader()).unwrap_or(false)) {
+        return Ok("`cycles` counts; `oxperf doctor --self-test` checks the counts".to_owned());
     }
+    let cause = match host.catalog.has_hardware_counters() {
+        true => "there is a PMU, but the kernel refuses `cycles`".to_owned(),
+        false => diagnosis::no_counters(host.machine()),
+    };
+    Err(Diagnostic::new(
+        cause,
+        "use `cpu-clock`, as `record` does by itself; or have the hypervisor pass its PMU through",
+    ))
 }
 
 fn kernel_activity(host: &Host) -> Verdict {

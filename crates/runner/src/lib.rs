@@ -15,6 +15,7 @@ pub mod probes;
 pub mod sample;
 pub mod selection;
 pub mod summing;
+pub mod tables;
 mod task_watch;
 mod threads;
 

@@ -1,10 +1,10 @@
 //! The events and metrics that a machine has, as far as a user has asked for them.
 
-use crate::count::can_count;
 use oxperf_base::{Error, Pattern, Result};
-use oxperf_capture::open::diagnosis;
+use oxperf_capture::open::{Trials, diagnosis};
 use oxperf_capture::{Host, Notice, Notify};
 use oxperf_events::list::{self, Class, Entry};
+use oxperf_events::{Catalog, EventGroup};
 
 /// Which entries to list.
 #[derive(Clone, Debug, Default)]
@@ -60,8 +60,10 @@ impl EntryFilter {
 }
 
 /// The generic hardware events are listed only if the kernel takes them.
-fn is_available(entry: &Entry, host: &Host) -> bool {
-    !matches!(entry.class, Class::Hardware | Class::Cache) || can_count(&entry.name, host)
+fn is_available(entry: &Entry, catalog: &Catalog, trials: &Trials) -> bool {
+    let is_taken = |group: &EventGroup| trials.can_count(group.leader()).unwrap_or(false);
+    !matches!(entry.class, Class::Hardware | Class::Cache)
+        || catalog.parse(&entry.name).is_ok_and(|groups| groups.iter().any(is_taken))
 }
 
 /// Fails if names were asked for, and nothing matches.
@@ -69,6 +71,9 @@ pub fn entries(config: &ListConfig, host: &Host, notify: Notify) -> Result<Vec<E
     let unit = config.unit.as_ref().map(|unit| Pattern::ignoring_case(&format!("{unit}*"))).transpose()?;
     let filters = config.words.iter().map(|word| EntryFilter::parse(word)).collect::<Result<Vec<_>>>()?;
 
+    for doubt in host.catalog.doubts() {
+        notify(Notice::Warning(doubt.clone()));
+    }
     let mut entries = list::named_events(&host.catalog);
     if filters.is_empty() || filters.iter().any(EntryFilter::may_select_tracepoints) {
         match list::tracepoints(&host.catalog) {
@@ -78,10 +83,11 @@ pub fn entries(config: &ListConfig, host: &Host, notify: Notify) -> Result<Vec<E
         }
     }
     entries.extend(list::metrics(&host.catalog));
+    let trials = Trials::new(host);
     entries.retain(|entry| {
         unit.as_ref().is_none_or(|unit| unit.matches(&entry.unit))
             && (filters.is_empty() || filters.iter().any(|filter| filter.selects(entry)))
-            && is_available(entry, host)
+            && is_available(entry, &host.catalog, &trials)
     });
 
     if entries.is_empty() {

@@ -82,7 +82,7 @@ impl EventSelection {
 
     /// Looks the events up, and defines the probes that they need. `default` is used if none is named.
     pub fn resolve(&self, catalog: &Catalog, target: &Target, default: Option<&str>) -> Result<SelectedEvents> {
-        let mut groups = self.parse(catalog, target, default)?;
+        let mut groups = catalog.with_slots(self.parse(catalog, target, default)?)?;
         for spec in specs_mut(&mut groups) {
             locate_probe(spec)?;
         }

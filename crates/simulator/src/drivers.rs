@@ -138,7 +138,8 @@ fn check_intel(
     refuse_if(attr.precise_ip() > precision, Errno::EOPNOTSUPP)?;
     refuse_if(attr.precise_ip() > 0 && !is_sampling, Errno::EINVAL)?;
     if pmu.has_file("events/slots") && event.config & 0x80ff == 0x8000 {
-        let is_led_by_slots = group.first().is_some_and(|leader| has_config(leader, SLOTS) && leader.0.sample_period == 0);
+        let is_led_by_slots =
+            group.first().is_some_and(|leader| has_config(leader, SLOTS) && leader.0.sample_period == 0);
         refuse_if(is_sampling || !is_led_by_slots, Errno::EINVAL)?;
     }
     if pmu.has_file("events/mem-loads-aux") && event.config == LOADS && attr.samples(SampleType::DATA_SRC) {

@@ -17,7 +17,11 @@ pub struct Setup {
 
 /// What tells a processor from others.
 pub enum Identity {
-    X86 { vendor: &'static str, family: u32, model: u32 },
+    X86 {
+        vendor: &'static str,
+        family: u32,
+        model: u32,
+    },
     /// The `MIDR_EL1` of each CPU.
     Arm([u64; 2]),
 }
@@ -51,7 +55,9 @@ impl Machine {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Driver {
     /// With the highest `precise_ip`, which is 0 without PEBS.
-    Intel { precision: u8 },
+    Intel {
+        precision: u8,
+    },
     Amd,
     Ibs,
     Arm,

@@ -76,7 +76,9 @@ unsafe fn open_event([attr, task, cpu, leader, flags]: [usize; 5]) -> Result<usi
             Backing::Real(real) => {
                 let mut bytes = real.to_bytes(FILE_ATTR_SIZE);
                 // SAFETY: the attribute is as long as it says.
-                unsafe { syscalls::syscall5(Sysno::perf_event_open, bytes.as_mut_ptr() as usize, task, cpu, leader, flags) }
+                unsafe {
+                    syscalls::syscall5(Sysno::perf_event_open, bytes.as_mut_ptr() as usize, task, cpu, leader, flags)
+                }
             }
         };
         descriptor.map(|descriptor| descriptor as c_int)
@@ -102,7 +104,8 @@ unsafe extern "C" fn ioctl(descriptor: c_int, request: u32, argument: usize) -> 
     const GET_ID: u32 = libc::_IOR::<*mut u64>(b'$' as u32, 7) as u32;
     let Some(id) = counted_id(descriptor) else {
         // SAFETY: the caller's arguments suit its call.
-        return result(unsafe { syscalls::syscall3(Sysno::ioctl, descriptor as usize, request as usize, argument) }) as c_int;
+        return result(unsafe { syscalls::syscall3(Sysno::ioctl, descriptor as usize, request as usize, argument) })
+            as c_int;
     };
     if request == GET_ID {
         // SAFETY: this request has a place for an id.

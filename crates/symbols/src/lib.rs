@@ -14,6 +14,7 @@ pub mod disassemble;
 mod dwarf;
 pub mod elf;
 mod finder;
+pub mod http;
 pub mod jit;
 pub mod kernel;
 #[allow(unsafe_code)]

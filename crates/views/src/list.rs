@@ -28,7 +28,9 @@ pub fn print_text(entries: &[Entry], descriptions: bool, details: bool, out: &mu
                 entry.spellings().collect::<Vec<_>>().join(" OR "),
                 class_name(entry.class)
             )?;
-            for (is_shown, text) in [(descriptions, &entry.description), (details, &entry.encoding)] {
+            for (is_shown, text) in
+                [(descriptions, &entry.description), (details, &entry.encoding), (details, &entry.threshold)]
+            {
                 if is_shown && !text.is_empty() {
                     writeln!(out, "       [{text}]")?;
                 }
@@ -44,7 +46,12 @@ pub fn print_json(entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
         let alias = entry.aliases.first().map_or("", String::as_str);
         let specific = match entry.class {
             Class::Metric => {
-                vec![("MetricGroup", &*entry.unit), ("MetricName", &entry.name), ("MetricExpr", &entry.encoding)]
+                vec![
+                    ("MetricGroup", &*entry.unit),
+                    ("MetricName", &entry.name),
+                    ("MetricExpr", &entry.encoding),
+                    ("MetricThreshold", &entry.threshold),
+                ]
             }
             class => vec![
                 ("Unit", &*entry.unit),

@@ -2,6 +2,7 @@
 
 use super::affinity::Affinity;
 use super::config::CountConfig;
+use super::core_kinds::KindTiming;
 use super::layout::{CounterLayout, thread_place};
 use super::opening::CounterOpener;
 use super::reading::{Counter, GroupReader};
@@ -26,6 +27,8 @@ pub struct Counters {
     /// The last counts of the counters that have been replaced.
     unread: Vec<(Slot, Count)>,
     reader: GroupReader,
+    /// For tasks on a hybrid processor, with the layout that the owner sees.
+    timing: Option<(KindTiming, CounterLayout)>,
     has_warned: bool,
 }
 
@@ -96,6 +99,7 @@ impl Counters {
         host: &Host,
         notify: Notify,
     ) -> Result<Self> {
+        let timing = KindTiming::plan(&mut layout, &host.catalog);
         let _held = layout.settle(config, host, notify)?;
         let alternative = if layout.cgroups.len() > 1 {
             "add `--bpf-counters`, which needs one set of events for all cgroups; or "
@@ -109,6 +113,7 @@ impl Counters {
         Ok(Self {
             kernel: host.kernel.clone(),
             switches: vec![None; layout.events.len()],
+            timing: timing.map(|timing| (timing, layout.without_clocks())),
             layout,
             counters,
             unread: Vec::new(),
@@ -184,7 +189,7 @@ impl Counters {
 
 impl CounterSet for Counters {
     fn layout(&self) -> &CounterLayout {
-        &self.layout
+        self.timing.as_ref().map_or(&self.layout, |(_, layout)| layout)
     }
 
     fn start(&mut self) -> Result<()> {
@@ -211,7 +216,10 @@ impl CounterSet for Counters {
             each(slot, count);
         }
         visit_groups(&self.layout, &mut self.counters, |leader, group, row| {
-            let pass_on = |event, count| each(Slot { event, ..leader }, count);
+            let pass_on = |event, count| match &mut self.timing {
+                Some((timing, _)) => timing.take(Slot { event, ..leader }, count, each),
+                None => each(Slot { event, ..leader }, count),
+            };
             if let Err(error) = self.reader.read(&self.layout, group, row, pass_on)
                 && !self.has_warned
             {
@@ -222,6 +230,9 @@ impl CounterSet for Counters {
                 )));
             }
         });
+        if let Some((timing, _)) = &mut self.timing {
+            timing.flush(each);
+        }
         Ok(())
     }
 

@@ -28,7 +28,9 @@ pub struct CounterLayout {
     /// The events that are opened together, each group's leader first.
     pub(super) groups: Vec<Vec<usize>>,
     pub(super) hierarchy: Option<Hierarchy>,
-    is_cpu_target: bool,
+    pub(super) is_cpu_target: bool,
+    /// How many of the last events are bound to one CPU, and only tell the time there.
+    clocks: usize,
 }
 
 pub(super) fn thread_place(machine: &Machine, tid: Tid) -> Place {
@@ -87,7 +89,36 @@ impl CounterLayout {
             groups: kernel_groups(config),
             hierarchy,
             is_cpu_target: config.target.is_cpus(),
+            clocks: 0,
         })
+    }
+
+    /// Adds an event that counts for tasks only while they are on its one CPU.
+    pub(super) fn add_clock(&mut self, clock: EventSpec) {
+        self.groups.push(vec![self.events.len()]);
+        self.events.push(clock);
+        self.is_supported.push(true);
+        self.clocks += 1;
+    }
+
+    /// `None` for an event that follows its task to any CPU.
+    pub(super) fn cpu_of_clock(&self, event: usize) -> Option<Cpu> {
+        self.events[event].cpus.as_ref().filter(|_| event + self.clocks >= self.events.len())?.first().copied()
+    }
+
+    /// With only the events that were asked for.
+    pub(super) fn without_clocks(&self) -> Self {
+        let asked = self.events.len() - self.clocks;
+        let mut layout = Self { clocks: 0, ..self.clone() };
+        layout.events.truncate(asked);
+        layout.is_supported.truncate(asked);
+        layout.groups.retain(|group| group[0] < asked);
+        layout
+    }
+
+    /// The events that are opened together, each group's leader first.
+    pub fn groups(&self) -> &[Vec<usize>] {
+        &self.groups
     }
 
     /// How many rows of counters each place has.

@@ -2,6 +2,7 @@
 
 mod affinity;
 mod config;
+mod core_kinds;
 mod counters;
 mod layout;
 mod opening;

@@ -72,7 +72,7 @@ impl<'a> CounterOpener<'a> {
                 (_, None) if spec.cgroup.is_some() => break,
                 (Place::Cpu(cpu), Some(folder)) => (EventScope::Cgroup(folder.as_fd()), Some(*cpu)),
                 (Place::Cpu(cpu), None) => (EventScope::AllTasks, Some(*cpu)),
-                (Place::Thread { tid, .. }, _) => (EventScope::Thread(*tid), None),
+                (Place::Thread { tid, .. }, _) => (EventScope::Thread(*tid), self.layout.cpu_of_clock(event)),
             };
             let leader = row[group[0]].descriptor.as_ref().map(AsFd::as_fd);
             let descriptor = match kernel.open_spec(spec, scope, cpu, leader) {

@@ -1,5 +1,6 @@
 //! Finds out why the kernel refused, and what the smallest cure is. Errors and `doctor` share this.
 
+use super::Trials;
 use crate::host::Host;
 use crate::sys::EventScope;
 use crate::tasks::{self, CpuTime};
@@ -123,6 +124,9 @@ fn explain(host: &Host, spec: &EventSpec, scope: EventScope, error: Errno) -> Di
     let attr = &spec.attr;
     let is_in_cgroup = matches!(scope, EventScope::Cgroup(_));
     let is_breakpoint = attr.pmu_type == pmu_type::BREAKPOINT;
+    if let Some(diagnostic) = explain_ibs(host, spec, scope, error) {
+        return diagnostic;
+    }
     match error {
         Errno::ACCESS | Errno::PERM => explain_denial(host.machine(), spec, scope),
         Errno::NOENT if is_in_cgroup && attr.pmu_type == pmu_type::SOFTWARE => no_controller(),
@@ -133,6 +137,13 @@ fn explain(host: &Host, spec: &EventSpec, scope: EventScope, error: Errno) -> Di
         Errno::NOENT | Errno::INVAL if spec.probe.is_some() => Diagnostic::new(
             "the kernel cannot put a probe there",
             "check the name; inlined and `notrace` functions cannot be probed",
+        ),
+        Errno::NOENT if attr.precise_ip() > 0 && can_count_roughly(host, spec) => {
+            Diagnostic::new("its PMU has no precise samples of it", "use `:P` for as much as it offers")
+        }
+        Errno::NODATA => Diagnostic::new(
+            "this processor gives the source of a load only in a group with `mem-loads-aux`",
+            "`oxperf mem record` sets that up",
         ),
         Errno::NOENT | Errno::NXIO | Errno::NODEV => {
             Diagnostic::new("this machine does not have that event", "`oxperf list` shows those that it has")
@@ -169,6 +180,36 @@ fn explain(host: &Host, spec: &EventSpec, scope: EventScope, error: Errno) -> Di
              (try `{...}:W`)",
         ),
         _ => Diagnostic::new(std::io::Error::from(error).to_string(), cure_for(error)),
+    }
+}
+
+/// Whether the kernel takes an event when it is only counted, and without precision.
+pub(crate) fn can_count_roughly(host: &Host, spec: &EventSpec) -> bool {
+    let Attr { pmu_type, config, config1, config2, .. } = spec.attr;
+    let plain =
+        EventSpec { attr: Attr { config1, config2, ..Attr::new(pmu_type, config) }, has_levels: false, ..spec.clone() };
+    Trials::new(host).can_count(&plain).unwrap_or(false)
+}
+
+/// AMD's IBS, which also takes the precise samples of `cycles`, has gained over time what other PMUs always had.
+fn explain_ibs(host: &Host, spec: &EventSpec, scope: EventScope, error: Errno) -> Option<Diagnostic> {
+    let (ibs, _) = host.catalog.pmu_types().into_iter().find(|(_, name)| *name == "ibs_op")?;
+    let is_forwarded = is_hardware(&spec.attr) && spec.attr.precise_ip() > 0;
+    if error != Errno::INVAL || !(spec.attr.pmu_type == ibs || is_forwarded) {
+        return None;
+    }
+    let plain = Attr { sample_period: 1 << 16, ..Attr::new(ibs, 0) };
+    let is_of_tasks = matches!(scope, EventScope::CallingThread | EventScope::Thread(_));
+    match host.kernel.try_event(plain) {
+        Err(Errno::INVAL) if is_of_tasks => {
+            Some(Diagnostic::new("this kernel's IBS samples only whole CPUs", "add `-a`; tasks came with Linux 6.2"))
+        }
+        Err(Errno::ACCESS) => Some(too_paranoid(host.machine(), 1, "IBS, which here cannot leave out the kernel,")),
+        Ok(()) if spec.attr.has(AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_USER) => Some(Diagnostic::new(
+            "IBS cannot leave out the kernel or user code",
+            "sample both; from Linux 6.14 on, `ibs_op/swfilt=1/u` filters",
+        )),
+        _ => None,
     }
 }
 

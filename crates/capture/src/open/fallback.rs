@@ -1,87 +1,215 @@
-//! Opens one event, giving up what this kernel or this user cannot have.
+//! Opens one event, giving up what this kernel or this user cannot have, and nothing else.
+//!
+//! One errno stands for many refusals. So things are given up until the kernel takes the event, and then each is asked
+//! for again.
 
+use super::diagnosis::is_hardware;
 use crate::host::Kernel;
 use crate::sys::EventScope;
+use log::Level;
 use oxperf_base::Cpu;
 use oxperf_events::EventSpec;
 use oxperf_format::attr::{AttrFlags, ReadFormat, SampleType, pmu_type};
 use rustix::io::Errno;
+use std::fmt;
 use std::os::fd::{BorrowedFd, OwnedFd};
 
 const MOST_PRECISE: u8 = 3;
 
-/// Changes the event until the kernel takes it. If that never happens, the event is left as it was.
-pub(super) fn open_with_fallbacks(
-    kernel: &Kernel,
-    spec: &mut EventSpec,
-    scope: EventScope,
-    cpu: Option<Cpu>,
-    leader: Option<BorrowedFd>,
-) -> Result<OwnedFd, Errno> {
-    let mut trial = spec.clone();
-    if trial.wants_precision && trial.attr.pmu_type != pmu_type::SOFTWARE {
-        trial.attr.set_precise_ip(MOST_PRECISE);
-    }
-    let mut was_denied = false;
-    loop {
-        let error = match kernel.open_spec(&trial, scope, cpu, leader) {
-            Ok(event) => {
-                *spec = EventSpec { wants_precision: false, ..trial };
-                return Ok(event);
+/// Something that an event can do without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Concession {
+    KernelCallchains,
+    Kernel,
+    LostCount,
+    BuildIds,
+    WeightParts,
+    /// This level, for the one below it.
+    Precision(u8),
+    Children,
+}
+
+impl Concession {
+    /// The least missed of those that may have caused an error.
+    fn after(error: Errno, spec: &EventSpec) -> Option<Self> {
+        let attr = &spec.attr;
+        // These happen only in the kernel, so without it they would count nothing, and say nothing about why.
+        let needs_kernel = attr.pmu_type == pmu_type::TRACEPOINT && attr.samples(SampleType::RAW);
+        let has_kernel_callchains =
+            attr.samples(SampleType::CALLCHAIN) && !attr.has(AttrFlags::EXCLUDE_CALLCHAIN_KERNEL);
+        Some(match error {
+            Errno::ACCESS if attr.has(AttrFlags::EXCLUDE_KERNEL) && has_kernel_callchains => Self::KernelCallchains,
+            Errno::ACCESS if !spec.has_levels && !attr.has(AttrFlags::EXCLUDE_KERNEL) && !needs_kernel => Self::Kernel,
+            Errno::INVAL if attr.read_format.contains(ReadFormat::LOST) => Self::LostCount,
+            Errno::INVAL if attr.has(AttrFlags::BUILD_ID) => Self::BuildIds,
+            Errno::INVAL if attr.samples(SampleType::WEIGHT_STRUCT) => Self::WeightParts,
+            // AMD's driver says ENOENT for an event that IBS cannot stand in for.
+            Errno::INVAL | Errno::OPNOTSUPP | Errno::NOENT if spec.wants_precision && attr.precise_ip() > 0 => {
+                Self::Precision(attr.precise_ip())
             }
-            Err(error) => error,
-        };
-        was_denied |= error == Errno::ACCESS;
-        let Some(given_up) = give_up_one_thing(&mut trial, error) else {
-            log::debug!("`{}`: the kernel answers: {error}; there is nothing more to give up", spec.name);
-            // An event that cannot leave out the kernel is invalid without it, but the cause is the denial.
-            return Err(if was_denied && error == Errno::INVAL { Errno::ACCESS } else { error });
-        };
-        log::debug!("`{}`: the kernel answers: {error}; trying without {given_up}", spec.name);
+            Errno::INVAL if attr.has(AttrFlags::INHERIT) && attr.samples(SampleType::READ) => Self::Children,
+            _ => return None,
+        })
+    }
+
+    fn apply(self, spec: &mut EventSpec) {
+        let attr = &mut spec.attr;
+        match self {
+            Self::KernelCallchains => attr.set(AttrFlags::EXCLUDE_CALLCHAIN_KERNEL, true),
+            Self::Kernel => {
+                attr.set(AttrFlags::USER_ONLY, true);
+                spec.add_to_name("u");
+            }
+            Self::LostCount => attr.read_format.remove(ReadFormat::LOST),
+            Self::BuildIds => attr.set(AttrFlags::BUILD_ID, false),
+            Self::WeightParts => attr.sample_type = (attr.sample_type - SampleType::WEIGHT_STRUCT) | SampleType::WEIGHT,
+            Self::Precision(level) => attr.set_precise_ip(attr.precise_ip().min(level - 1)),
+            Self::Children => attr.set(AttrFlags::INHERIT, false),
+        }
+    }
+
+    /// Whether its errno has no other cause.
+    fn is_certain(self) -> bool {
+        matches!(self, Self::Kernel | Self::KernelCallchains)
     }
 }
 
-/// Gives up one thing that may have caused the error, the least missed first, and says which.
-fn give_up_one_thing(spec: &mut EventSpec, error: Errno) -> Option<String> {
-    let attr = &mut spec.attr;
-    // These happen only in the kernel, so without it they would count nothing, and say nothing about why.
-    let needs_kernel = attr.pmu_type == pmu_type::TRACEPOINT && attr.samples(SampleType::RAW);
-    let has_kernel_callchains = attr.samples(SampleType::CALLCHAIN) && !attr.has(AttrFlags::EXCLUDE_CALLCHAIN_KERNEL);
-    let given_up = match error {
-        Errno::ACCESS if attr.has(AttrFlags::EXCLUDE_KERNEL) && has_kernel_callchains => {
-            attr.set(AttrFlags::EXCLUDE_CALLCHAIN_KERNEL, true);
-            "the kernel's part of callchains (exclude_callchain_kernel)"
+impl fmt::Display for Concession {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::KernelCallchains => "the kernel's part of callchains (exclude_callchain_kernel)",
+            Self::Kernel => "the kernel and the hypervisor (exclude_kernel, exclude_hv)",
+            Self::LostCount => "the count of lost samples (read_format LOST)",
+            Self::BuildIds => "build ids in the records of mappings (build_id)",
+            Self::WeightParts => "the parts of a weight (sample_type WEIGHT_STRUCT)",
+            Self::Precision(level) => return write!(f, "precision of level {level} (precise_ip)"),
+            Self::Children => "following children (inherit)",
+        })
+    }
+}
+
+fn without(wanted: &EventSpec, concessions: &[Concession]) -> EventSpec {
+    let mut spec = wanted.clone();
+    for concession in concessions {
+        concession.apply(&mut spec);
+    }
+    spec
+}
+
+/// Whether an event takes a counter of a core.
+fn is_of_cores(spec: &EventSpec) -> bool {
+    is_hardware(&spec.attr) || spec.core_kind.is_some()
+}
+
+/// Asks for the same event in a way that some drivers need, and says in which.
+fn rephrase(spec: &mut EventSpec, error: Errno) -> Option<&'static str> {
+    match error {
+        Errno::NOENT => {
+            (spec.attr.pmu_type, spec.attr.config) = spec.core_kind.zip(spec.native_config.take())?;
+            Some("by its PMU's own code, as Arm's cores need before Linux 6.6")
         }
-        Errno::ACCESS if !spec.has_levels && !attr.has(AttrFlags::EXCLUDE_KERNEL) && !needs_kernel => {
-            attr.set(AttrFlags::USER_ONLY, true);
-            spec.add_to_name("u");
-            "the kernel and the hypervisor (exclude_kernel, exclude_hv)"
+        Errno::INVAL | Errno::OPNOTSUPP
+            if is_of_cores(spec) && !spec.attr.has(AttrFlags::EXCLUDE_GUEST | AttrFlags::EXCLUDE_HOST) =>
+        {
+            spec.attr.set(AttrFlags::EXCLUDE_GUEST, true);
+            Some("without virtual machines, as Apple's cores need (exclude_guest)")
         }
-        Errno::INVAL | Errno::OPNOTSUPP if spec.wants_precision && attr.precise_ip() > 0 => {
-            let level = attr.precise_ip();
-            attr.set_precise_ip(level - 1);
-            return Some(format!("precision of level {level} (precise_ip)"));
+        _ => None,
+    }
+}
+
+/// Where an event is tried. The descriptor that comes of it is not the one to count with.
+#[derive(Clone, Copy)]
+pub(super) struct Attempt<'a> {
+    pub kernel: &'a Kernel,
+    pub scope: EventScope<'a>,
+    pub cpu: Option<Cpu>,
+    pub leader: Option<BorrowedFd<'a>>,
+    /// Of the log's lines about each step.
+    pub verbosity: Level,
+}
+
+impl Attempt<'_> {
+    /// Changes the event until the kernel takes it. If that never happens, the event is left as it was.
+    pub fn open_with_fallbacks(self, spec: &mut EventSpec) -> Result<OwnedFd, Errno> {
+        let mut wanted = spec.clone();
+        if wanted.wants_precision && wanted.attr.pmu_type != pmu_type::SOFTWARE {
+            wanted.attr.set_precise_ip(MOST_PRECISE);
         }
-        Errno::INVAL if attr.has(AttrFlags::INHERIT) && attr.samples(SampleType::READ) => {
-            attr.set(AttrFlags::INHERIT, false);
-            "following children (inherit)"
+        loop {
+            let error = match self.concede(&wanted) {
+                Ok((descriptor, mut concessions)) => {
+                    let descriptor = self.take_back(&wanted, &mut concessions, descriptor)?;
+                    *spec = EventSpec { wants_precision: false, ..without(&wanted, &concessions) };
+                    return Ok(descriptor);
+                }
+                Err(error) => error,
+            };
+            let Some(way) = rephrase(&mut wanted, error) else {
+                self.say(spec, format_args!("there is nothing more to give up"));
+                return Err(error);
+            };
+            self.say(spec, format_args!("starting over, {way}"));
         }
-        Errno::INVAL if attr.read_format.contains(ReadFormat::LOST) => {
-            attr.read_format.remove(ReadFormat::LOST);
-            "the count of lost samples (read_format LOST)"
+    }
+
+    fn say(self, spec: &EventSpec, step: fmt::Arguments) {
+        log::log!(self.verbosity, "`{}`: {step}", spec.name);
+    }
+
+    fn open(self, mut spec: EventSpec) -> Result<OwnedFd, Errno> {
+        // Arm's driver would check a group without a leader that is off, and accept one that can never be on.
+        if spec.attr.has(AttrFlags::DISABLED) && spec.attr.pmu_type != pmu_type::SOFTWARE {
+            spec.attr.set(AttrFlags::ENABLE_ON_EXEC, true);
         }
-        Errno::INVAL if attr.has(AttrFlags::BUILD_ID) => {
-            attr.set(AttrFlags::BUILD_ID, false);
-            "build ids in the records of mappings (build_id)"
+        self.kernel.open_spec(&spec, self.scope, self.cpu, self.leader)
+    }
+
+    /// Gives up one thing after another.
+    fn concede(self, wanted: &EventSpec) -> Result<(OwnedFd, Vec<Concession>), Errno> {
+        let mut concessions = Vec::new();
+        loop {
+            let spec = without(wanted, &concessions);
+            let error = match self.open(spec.clone()) {
+                Ok(descriptor) => return Ok((descriptor, concessions)),
+                Err(error) => error,
+            };
+            let Some(concession) = Concession::after(error, &spec) else {
+                self.say(wanted, format_args!("the kernel answers: {error}"));
+                // An event that cannot leave out the kernel is invalid without it, but the cause is the denial.
+                let may_need_kernel = self.leader.is_none() && !is_of_cores(&spec);
+                let is_denied = error == Errno::INVAL && may_need_kernel && concessions.contains(&Concession::Kernel);
+                return Err(if is_denied { Errno::ACCESS } else { error });
+            };
+            self.say(wanted, format_args!("the kernel answers: {error}; trying without {concession}"));
+            concessions.push(concession);
         }
-        Errno::INVAL if attr.samples(SampleType::WEIGHT_STRUCT) => {
-            attr.sample_type.remove(SampleType::WEIGHT_STRUCT);
-            attr.sample_type.insert(SampleType::WEIGHT);
-            "the parts of a weight (sample_type WEIGHT_STRUCT)"
+    }
+
+    /// Asks again for all but the last of what was given up, the most missed first.
+    fn take_back(
+        self,
+        wanted: &EventSpec,
+        concessions: &mut Vec<Concession>,
+        opened: OwnedFd,
+    ) -> Result<OwnedFd, Errno> {
+        let mut opened = Some(opened);
+        for index in (0..concessions.len().saturating_sub(1)).rev() {
+            let mut fewer = concessions.clone();
+            let concession = fewer.remove(index);
+            let spec = without(wanted, &fewer);
+            if concession.is_certain() || spec == without(wanted, concessions) {
+                continue;
+            }
+            // A member's earlier form would take the counter that it needs.
+            opened.take_if(|_| self.leader.is_some());
+            if let Ok(descriptor) = self.open(spec) {
+                self.say(wanted, format_args!("the kernel takes it with {concession} after all"));
+                (opened, *concessions) = (Some(descriptor), fewer);
+            }
         }
-        _ => return None,
-    };
-    Some(given_up.to_owned())
+        opened.map_or_else(|| self.open(without(wanted, concessions)), Ok)
+    }
 }
 
 /// Whether the kernel was left out although the user had not asked for that.
@@ -114,7 +242,9 @@ mod tests {
 
     fn settle(mut spec: EventSpec, refuse: fn(&OpenRequest) -> Option<Errno>) -> (EventSpec, Result<(), Errno>) {
         let host = Simulation::new(refuse).host();
-        let outcome = open_with_fallbacks(&host.kernel, &mut spec, EventScope::CallingThread, None, None);
+        let scope = EventScope::CallingThread;
+        let attempt = Attempt { kernel: &host.kernel, scope, cpu: None, leader: None, verbosity: Level::Debug };
+        let outcome = attempt.open_with_fallbacks(&mut spec);
         (spec, outcome.map(drop))
     }
 
@@ -167,7 +297,47 @@ mod tests {
 
     #[test]
     fn an_event_that_is_invalid_without_the_kernel_is_reported_as_denied() {
-        let (spec, outcome) = settle(modern_event(), |request| deny_kernel(request).or(Some(Errno::INVAL)));
-        assert_eq!((spec, outcome), (modern_event(), Err(Errno::ACCESS)));
+        let ticks = EventSpec::new("msr/tsc/", Attr::new(9, 0));
+        let outcome = settle(ticks.clone(), |request| deny_kernel(request).or(Some(Errno::INVAL)));
+        assert_eq!(outcome, (ticks, Err(Errno::ACCESS)));
+    }
+
+    /// What an event has of each thing that a kernel may refuse, a bit for each. Precision is in the lowest two.
+    fn features(attr: &Attr) -> u64 {
+        let others = [
+            attr.read_format.contains(ReadFormat::LOST),
+            attr.has(AttrFlags::BUILD_ID),
+            attr.samples(SampleType::WEIGHT_STRUCT),
+            attr.has(AttrFlags::INHERIT),
+            !attr.has(AttrFlags::EXCLUDE_GUEST),
+            !attr.has(AttrFlags::EXCLUDE_KERNEL),
+        ];
+        others.iter().rev().fold(0, |bits, has_it| bits << 1 | u64::from(*has_it)) << 2 | u64::from(attr.precise_ip())
+    }
+
+    /// `config1` has the features that this kernel takes, and `config2` its errno for too much precision.
+    fn take_only_some(OpenRequest { attr, .. }: &OpenRequest) -> Option<Errno> {
+        const KERNEL: u64 = 0x80;
+        match (features(attr) & !attr.config1) & !3 {
+            KERNEL => Some(Errno::ACCESS),
+            0 => (features(attr) & 3 > attr.config1 & 3).then(|| Errno::from_raw_os_error(attr.config2 as i32)),
+            _ => Some(Errno::INVAL),
+        }
+    }
+
+    #[test]
+    fn in_every_combination_of_refusals_only_what_is_refused_is_given_up() {
+        let host = Simulation::new(take_only_some).host();
+        let scope = EventScope::CallingThread;
+        let attempt = Attempt { kernel: &host.kernel, scope, cpu: None, leader: None, verbosity: Level::Debug };
+        for error in [Errno::INVAL, Errno::OPNOTSUPP, Errno::NOENT] {
+            for taken in 0..=0xff {
+                let mut spec = modern_event();
+                spec.attr.sample_type |= SampleType::READ;
+                (spec.attr.config1, spec.attr.config2) = (taken, error.raw_os_error() as u64);
+                attempt.open_with_fallbacks(&mut spec).unwrap();
+                assert_eq!(features(&spec.attr), taken, "{error}");
+            }
+        }
     }
 }

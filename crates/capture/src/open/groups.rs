@@ -1,7 +1,7 @@
 //! Settles the attributes of a run's events by trying them, group by group. Counting and sampling share this, and differ
 //! only in their [`Policy`].
 
-use super::fallback::open_with_fallbacks;
+use super::fallback::Attempt;
 use crate::host::Kernel;
 use crate::sys::EventScope;
 use oxperf_base::{Cpu, Result};
@@ -123,7 +123,9 @@ fn try_member(
     policy.prepare(spec, membership);
     loop {
         let scope = policy.cgroup_of(spec).map_or(membership.scope(), |folder| EventScope::Cgroup(folder.as_fd()));
-        let error = match open_with_fallbacks(kernel, spec, scope, membership.site.cpu, leader.map(AsFd::as_fd)) {
+        let leader = leader.map(AsFd::as_fd);
+        let attempt = Attempt { kernel, scope, cpu: membership.site.cpu, leader, verbosity: log::Level::Debug };
+        let error = match attempt.open_with_fallbacks(spec) {
             Ok(descriptor) => return Ok(Outcome::Opened(descriptor)),
             Err(Errno::INVAL | Errno::BADF) if spec.is_weak && !membership.is_leader => return Ok(Outcome::DoesNotFit),
             Err(error) => error,

@@ -7,5 +7,7 @@ pub(crate) mod groups;
 #[cfg(any(test, feature = "simulation"))]
 #[allow(missing_docs)]
 pub mod simulated;
+mod trials;
 
 pub(crate) use fallback::{is_unsupported, lacks_kernel};
+pub use trials::Trials;

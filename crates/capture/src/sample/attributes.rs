@@ -48,9 +48,13 @@ pub(super) fn complete(config: &SampleConfig, machine: &Machine, notify: Notify)
 
 fn complete_group(config: &SampleConfig, group: &mut EventGroup, machine: &Machine, notify: Notify) -> Result<()> {
     let is_read_as_group = group.members.len() > 1 && group.members.iter().any(|member| member.samples_group);
+    let Some(sampler) = group.members.iter().position(|spec| !spec.is_never_sampled) else {
+        let name = &group.members[group.members.len() - 1].name;
+        return Err(Error::new(format!("`{name}` can only be counted"))
+            .help(format!("use `oxperf stat`, or have another event's samples read it: `{{cycles,{name}}}:S`")));
+    };
     for (position, spec) in group.members.iter_mut().enumerate() {
-        let is_leader = position == 0;
-        set_common(config, spec, is_leader);
+        set_common(config, spec, position == 0);
         set_contents(config, spec);
         set_rate(config, spec, machine, notify)?;
         set_call_graph(config, spec);
@@ -60,8 +64,10 @@ fn complete_group(config: &SampleConfig, group: &mut EventGroup, machine: &Machi
         if is_read_as_group {
             spec.attr.read_format |= ReadFormat::GROUP;
         }
-        if is_read_as_group && !is_leader {
-            // The leader samples for all.
+        // In a group that is read, one samples for all.
+        if spec.is_never_sampled || (is_read_as_group && position != sampler) {
+            spec.wants_precision = false;
+            spec.attr.set_precise_ip(0);
             spec.attr.sample_period = 0;
             spec.attr.set(AttrFlags::FREQ, false);
         }

@@ -7,7 +7,7 @@ use crate::host::EventScope;
 use crate::open::groups::{self, Membership, Policy, Remedy, TrialSite};
 use crate::open::{diagnosis, is_unsupported};
 use crate::{Host, Notice, Notify};
-use oxperf_base::{Cpu, Error, Result};
+use oxperf_base::{Cpu, Diagnostic, Error, Result};
 use oxperf_events::{EventGroup, EventSpec};
 use oxperf_format::attr::{AttrFlags, SampleType, pmu_type, software};
 use rustix::io::Errno;
@@ -41,11 +41,26 @@ pub(super) fn settle(
         let name = unbroken.and_then(|group| wanted[group].name.clone());
         groups.push(EventGroup { name, members: members.iter().map(|event| events[*event].clone()).collect() });
     }
+    if let Some(spec) = events.iter().find(|spec| mixes_moments(config, spec)) {
+        notify(Notice::Note(Diagnostic::new(
+            format!(
+                "precise samples of `{}` have their address from one moment and their stack from a later one",
+                spec.name
+            ),
+            "for exact callers, leave out the `p` or `P`",
+        )));
+    }
     let is_dummy_wanted = config.groups.iter().any(|group| group.leader().attr.is_software(software::DUMMY));
     if groups.iter().all(|group| is_tracker(group.leader()) && !is_dummy_wanted) {
         return Err(Error::new("none of the events counts on the chosen CPUs").help("choose other CPUs with `-C`"));
     }
     Ok((groups, settled.held))
+}
+
+/// PEBS and IBS note an instruction, and interrupt later. Arm's cores ignore the request for precision.
+fn mixes_moments(config: &SampleConfig, spec: &EventSpec) -> bool {
+    let is_precise = spec.attr.precise_ip() > 0 && spec.attr.pmu_type != pmu_type::SOFTWARE;
+    cfg!(target_arch = "x86_64") && is_precise && config.call_graph_of(spec).takes_snapshots()
 }
 
 struct SamplingPolicy<'a> {
@@ -81,16 +96,20 @@ impl Policy for SamplingPolicy<'_> {
     }
 
     fn remedy(&mut self, spec: &mut EventSpec, membership: Membership, error: Errno) -> Result<Remedy> {
-        if !(membership.is_leader && is_unsupported(error) && is_plain_cycles(spec)) {
+        // Where only the precision is refused, a clock would be further from what was asked for than `cycles` is.
+        let is_too_precise = spec.attr.precise_ip() > 0 && diagnosis::can_count_roughly(self.host, spec);
+        if !(membership.is_leader && is_unsupported(error) && is_plain_cycles(spec)) || is_too_precise {
             let scope = self.cgroup_of(spec).map_or(membership.scope(), |folder| EventScope::Cgroup(folder.as_fd()));
             return Err(diagnosis::refusal(self.host, "sample", spec, scope, error));
         }
-        let why = if self.host.catalog.has_hardware_counters() {
-            "its counters cannot sample them".to_owned()
-        } else {
-            diagnosis::no_counters(self.host.machine())
+        let why = match self.host.catalog.has_hardware_counters() {
+            false => diagnosis::no_counters(self.host.machine()),
+            true if error == Errno::OPNOTSUPP && diagnosis::can_count_roughly(self.host, spec) => {
+                "this machine's counters count them, but cannot interrupt for samples".to_owned()
+            }
+            true => format!("the kernel answers: {}", std::io::Error::from(error)),
         };
-        (self.notify)(Notice::note(format!("sampling `cpu-clock` instead of `cycles`: {why}")));
+        (self.notify)(Notice::note(format!("sampling `cpu-clock` instead of `{}`: {why}", shown_name(spec))));
         become_cpu_clock(spec);
         Ok(Remedy::TryAgain)
     }
@@ -102,6 +121,10 @@ fn is_plain_cycles(spec: &EventSpec) -> bool {
     // On hybrid machines the upper half of the config selects the PMU.
     let is_cycles = spec.attr.pmu_type == pmu_type::HARDWARE && spec.attr.config as u32 == CPU_CYCLES;
     is_cycles && !spec.attr.samples(SampleType::BRANCH_STACK)
+}
+
+fn shown_name(cycles: &EventSpec) -> &str {
+    if cycles.core_kind.is_some() { &cycles.name } else { "cycles" }
 }
 
 fn become_cpu_clock(spec: &mut EventSpec) {

@@ -32,8 +32,10 @@ impl Run for RecordFlags {
     const REFUSED: &'static str = record::Flags::REFUSED;
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        self.flags
-            .record(SamplingDefaults { event: EVENTS, keeps_event: true, ..SamplingDefaults::default() }, invocation)
+        self.flags.record(
+            SamplingDefaults { event: Some(EVENTS), keeps_event: true, ..SamplingDefaults::default() },
+            invocation,
+        )
     }
 }
 

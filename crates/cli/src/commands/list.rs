@@ -6,6 +6,7 @@ use crate::{output, terminal};
 use clap::Parser;
 use oxperf_base::Result;
 use oxperf_runner::list::{self, ListConfig};
+use oxperf_runner::tables;
 use oxperf_views::list as view;
 use std::path::PathBuf;
 
@@ -36,6 +37,12 @@ pub struct Flags {
     /// Only the events of this PMU
     #[arg(long, value_name = "PMU")]
     unit: Option<String>,
+    /// Download the vendor's tables for this processor into the cache, where every command finds them
+    #[arg(long, conflicts_with_all = ["filters", "json", "output", "unit"])]
+    fetch: bool,
+    /// Fetch from this mirror, which has the folders `intel`, `arm` and `amd` [env: OXPERF_EVENTS_URL]
+    #[arg(long, value_name = "URL", requires = "fetch")]
+    url: Option<String>,
     #[command(flatten)]
     files: CatalogFlags,
 }
@@ -44,6 +51,11 @@ impl Run for Flags {
     const REFUSED: &'static str = "debug deprecated";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
+        if self.fetch {
+            let mirror = std::env::var("OXPERF_EVENTS_URL").ok().filter(|url| !url.is_empty());
+            tables::fetch(&self.files.host()?.catalog, self.url.or(mirror).as_deref(), &mut terminal::print_notice)?;
+            return Ok(0);
+        }
         let config = ListConfig { words: self.filters, unit: self.unit };
         let entries = list::entries(&config, &self.files.host()?, &mut terminal::print_notice)?;
         output::write_to(self.output.as_deref(), &invocation.inputs, |out| {

@@ -32,8 +32,10 @@ impl Run for RecordFlags {
                 .help("choose tasks later, with `sched timehist -p PID`"));
         }
         target.all_cpus = true;
-        self.flags
-            .record(SamplingDefaults { event: EVENTS, keeps_event: true, ..SamplingDefaults::default() }, invocation)
+        self.flags.record(
+            SamplingDefaults { event: Some(EVENTS), keeps_event: true, ..SamplingDefaults::default() },
+            invocation,
+        )
     }
 }
 

@@ -6,11 +6,12 @@ use oxperf_base::{Machine, Result};
 use oxperf_capture::Host;
 use oxperf_events::Catalog;
 use oxperf_runner::selection::{EventSelection, SelectionStep};
+use oxperf_runner::tables;
 use std::path::PathBuf;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct CatalogFlags {
-    /// Add the events and metrics of a JSON file in perf's format, or of a folder of them [env: OXPERF_EVENTS_FILES]
+    /// Add the events and metrics of a table of Intel's, Arm's, AMD's or perf's, or of a folder of them [env: OXPERF_EVENTS_FILES]
     #[arg(long, value_name = "FILE")]
     events_file: Vec<PathBuf>,
 }
@@ -22,7 +23,14 @@ impl CatalogFlags {
         let mut paths: Vec<PathBuf> = std::env::split_paths(&listed).collect();
         paths.retain(|path| !path.as_os_str().is_empty());
         paths.extend_from_slice(&self.events_file);
-        Ok(Host::with_catalog(Catalog::with_files(Machine::running(), &paths)?))
+        let mut catalog = Catalog::with_files(Machine::running(), &paths)?;
+        catalog.further = tables::further();
+        Ok(Host::with_catalog(catalog))
+    }
+
+    /// What gives another command the same files.
+    pub fn words(&self) -> impl Iterator<Item = String> {
+        self.events_file.iter().flat_map(|path| ["--events-file".to_owned(), path.to_string_lossy().into_owned()])
     }
 }
 

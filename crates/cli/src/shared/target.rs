@@ -28,6 +28,10 @@ pub struct TargetFlags {
     pub command: Vec<OsString>,
 }
 
+fn list(ids: &[u32]) -> String {
+    ids.iter().map(u32::to_string).collect::<Vec<_>>().join(",")
+}
+
 impl TargetFlags {
     /// As in perf, no target at all means every CPU.
     pub fn target(&self, machine: &Machine) -> Result<Target> {
@@ -61,9 +65,22 @@ impl TargetFlags {
         Err(crate::flags::usage(Error::new("there is nothing to observe").help(cure)))
     }
 
+    /// What gives another command the same target.
+    pub fn words(&self) -> Vec<String> {
+        let mut words = match &self.cpu {
+            Some(cpus) => vec!["-C".to_owned(), cpus.clone()],
+            None if !self.pid.is_empty() => vec!["-p".to_owned(), list(&self.pid)],
+            None if !self.tid.is_empty() => vec!["-t".to_owned(), list(&self.tid)],
+            None if self.all_cpus || !self.has_command() => vec!["-a".to_owned()],
+            None => Vec::new(),
+        };
+        words.extend(self.has_command().then(|| "--".to_owned()));
+        words.extend(self.command.iter().map(|word| word.to_string_lossy().into_owned()));
+        words
+    }
+
     /// As `stat` names it in its title.
     pub fn describe(&self) -> String {
-        let list = |ids: &[u32]| ids.iter().map(u32::to_string).collect::<Vec<_>>().join(",");
         match (&self.cpu, self.command()) {
             (Some(cpus), _) => format!("'CPU(s) {cpus}'"),
             _ if !self.pid.is_empty() => format!("process id '{}'", list(&self.pid)),

@@ -19,6 +19,10 @@ pub enum Expression {
     HasEvent(String),
     /// `source_count(EVENT)`: on how many PMUs it is counted.
     SourceCount(String),
+    /// `cpu_count(EVENT)`: on how many CPUs of a line it is counted. For the uncore, those are sockets.
+    CpuCount(String),
+    /// `strcmp_cpuid_str(KEY)`: 1 if this is the processor, else 0.
+    IsProcessor(String),
     /// An operator or a function, with its two operands.
     Binary(Operator, Box<[Expression; 2]>),
     /// `IF_TRUE if CONDITION else IF_FALSE`
@@ -30,8 +34,17 @@ pub enum Expression {
         /// The value if it does not.
         if_false: Box<Expression>,
     },
-    /// The index of an event among those that are counted. Only planning makes these.
-    Counted(usize),
+    /// What is known only after counting. Only planning makes these.
+    Counted(Operand),
+}
+
+/// A figure of one of a formula's inputs, which it names by their index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    /// Its count.
+    Value(usize),
+    /// The CPUs that have counted it.
+    Cpus(usize),
 }
 
 /// What makes one value of two. The logical ones and the comparisons give 0 or 1.
@@ -47,6 +60,10 @@ pub enum Operator {
     Less,
     /// `>`
     Greater,
+    /// `<=`
+    AtMost,
+    /// `>=`
+    AtLeast,
     /// `+`
     Add,
     /// `-`
@@ -66,13 +83,13 @@ pub enum Operator {
 }
 
 /// From the loosest to the tightest.
-const LEVELS: [&[(char, Operator)]; 6] = [
-    &[('|', Operator::Or)],
-    &[('^', Operator::Xor)],
-    &[('&', Operator::And)],
-    &[('<', Operator::Less), ('>', Operator::Greater)],
-    &[('+', Operator::Add), ('-', Operator::Subtract)],
-    &[('*', Operator::Multiply), ('/', Operator::Divide), ('%', Operator::Remainder)],
+const LEVELS: [&[(&str, Operator)]; 6] = [
+    &[("||", Operator::Or), ("|", Operator::Or)],
+    &[("^", Operator::Xor)],
+    &[("&&", Operator::And), ("&", Operator::And)],
+    &[("<=", Operator::AtMost), (">=", Operator::AtLeast), ("<", Operator::Less), (">", Operator::Greater)],
+    &[("+", Operator::Add), ("-", Operator::Subtract)],
+    &[("*", Operator::Multiply), ("/", Operator::Divide), ("%", Operator::Remainder)],
 ];
 
 impl Operator {
@@ -86,6 +103,8 @@ impl Operator {
             Self::And => truth(a != 0.0 && b != 0.0),
             Self::Less => truth(a < b),
             Self::Greater => truth(a > b),
+            Self::AtMost => truth(a <= b),
+            Self::AtLeast => truth(a >= b),
             Self::Add => a + b,
             Self::Subtract => a - b,
             Self::Multiply => a * b,
@@ -108,10 +127,10 @@ impl Expression {
     }
 
     /// Evaluates a planned expression.
-    pub fn evaluate(&self, counted: &impl Fn(usize) -> f64) -> f64 {
+    pub fn evaluate(&self, counted: &impl Fn(Operand) -> f64) -> f64 {
         match self {
             Self::Number(number) => *number,
-            Self::Counted(index) => counted(*index),
+            Self::Counted(operand) => counted(*operand),
             Self::Binary(operator, operands) => {
                 operator.apply(operands[0].evaluate(counted), operands[1].evaluate(counted))
             }
@@ -120,7 +139,8 @@ impl Expression {
                 0.0 => if_false.evaluate(counted),
                 _ => if_true.evaluate(counted),
             },
-            Self::Name(_) | Self::Literal(_) | Self::HasEvent(_) | Self::SourceCount(_) => f64::NAN,
+            Self::Name(_) | Self::Literal(_) => f64::NAN,
+            Self::HasEvent(_) | Self::SourceCount(_) | Self::CpuCount(_) | Self::IsProcessor(_) => f64::NAN,
         }
     }
 }
@@ -144,15 +164,15 @@ impl<'a> Parser<'a> {
         )
     }
 
-    fn eat(&mut self, symbol: char) -> bool {
+    fn eat(&mut self, symbol: &str) -> bool {
         let is_there = self.rest().starts_with(symbol);
         if is_there {
-            self.position += symbol.len_utf8();
+            self.position += symbol.len();
         }
         is_there
     }
 
-    fn expect(&mut self, symbol: char) -> Result<()> {
+    fn expect(&mut self, symbol: &str) -> Result<()> {
         if self.eat(symbol) { Ok(()) } else { Err(self.expected(&format!("`{symbol}`"))) }
     }
 
@@ -215,7 +235,7 @@ impl<'a> Parser<'a> {
     fn operator(&mut self, loosest: usize) -> Option<(Operator, usize)> {
         for (level, operators) in LEVELS.iter().enumerate().skip(loosest) {
             for (symbol, operator) in *operators {
-                if self.eat(*symbol) {
+                if self.eat(symbol) {
                     return Some((*operator, level));
                 }
             }
@@ -240,18 +260,18 @@ impl<'a> Parser<'a> {
     }
 
     fn operand(&mut self) -> Result<Expression> {
-        if self.eat('-') {
+        if self.eat("-") {
             return Ok(Expression::Binary(
                 Operator::Subtract,
                 Box::new([Expression::Number(0.0), self.nested(Self::operand)?]),
             ));
         }
-        if self.eat('(') {
+        if self.eat("(") {
             let inner = self.conditional()?;
-            self.expect(')')?;
+            self.expect(")")?;
             return Ok(inner);
         }
-        if self.eat('#') {
+        if self.eat("#") {
             return Ok(Expression::Literal(self.name().to_lowercase()));
         }
         if let Some(number) = self.number() {
@@ -261,32 +281,35 @@ impl<'a> Parser<'a> {
         if name.is_empty() {
             return Err(self.expected("an event or a number"));
         }
-        if !self.eat('(') {
+        if !self.eat("(") {
             return Ok(Expression::Name(name));
         }
         let operator = match &*name {
             "min" => Operator::Min,
             "max" => Operator::Max,
             "d_ratio" => Operator::Ratio,
-            "has_event" | "source_count" => {
-                let event = self.name();
-                self.expect(')')?;
-                return Ok(if name == "has_event" {
-                    Expression::HasEvent(event)
-                } else {
-                    Expression::SourceCount(event)
-                });
-            }
+            "has_event" => return self.last_argument().map(Expression::HasEvent),
+            "source_count" => return self.last_argument().map(Expression::SourceCount),
+            "cpu_count" => return self.last_argument().map(Expression::CpuCount),
+            "strcmp_cpuid_str" => return self.last_argument().map(Expression::IsProcessor),
             _ => {
-                return Err(Error::new(format!("unknown function `{name}`"))
-                    .help("the functions are min, max, d_ratio, has_event and source_count"));
+                return Err(Error::new(format!("unknown function `{name}`")).help(
+                    "the functions are min, max, d_ratio, has_event, source_count, cpu_count and strcmp_cpuid_str",
+                ));
             }
         };
         let first = self.conditional()?;
-        self.expect(',')?;
+        self.expect(",")?;
         let operands = Box::new([first, self.conditional()?]);
-        self.expect(')')?;
+        self.expect(")")?;
         Ok(Expression::Binary(operator, operands))
+    }
+
+    /// A name, and the parenthesis after it.
+    fn last_argument(&mut self) -> Result<String> {
+        let name = self.name();
+        self.expect(")")?;
+        Ok(name)
     }
 
     fn number(&mut self) -> Option<f64> {
@@ -320,6 +343,7 @@ mod tests {
             [value("8 - 3 - 2"), value("8 / 2 * 2 - 1"), value("1 | 0 & 0"), value("2 * 3 > 1 + 4")],
             [3.0, 7.0, 1.0, 1.0]
         );
+        assert_eq!([value("2 >= 2 && 1 <= 0"), value("2 >= 2 || 1 <= 0")], [0.0, 1.0]);
         assert!(value("1 / 0").is_nan());
     }
 

@@ -1,8 +1,15 @@
 //! Metrics: their expressions, and the events that those need.
+//!
+//! ```text
+//! choice -> expansion -> plan
+//! ```
 
+mod choice;
+mod expansion;
 mod expression;
+mod literals;
 mod plan;
 
-pub use crate::metric_definitions::Metric;
-pub use expression::{Expression, Operator};
-pub use plan::{Plan, PlannedMetric};
+pub use expansion::{MetricInput, Surroundings};
+pub use expression::{Expression, Operand, Operator};
+pub use plan::{Node, Plan, PlannedMetric, Threshold};

@@ -94,7 +94,7 @@ pub fn name_from_attr(attr: &Attr) -> String {
 /// `cycles:u` for `cpu_core/cycles/u`: the name that the halves of an event on a hybrid CPU share.
 pub fn without_core_pmu(name: &str) -> String {
     match name.split_once('/') {
-        Some((pmu, rest)) if pmu.starts_with("cpu_") || pmu.starts_with("armv") => {
+        Some((pmu, rest)) if ["cpu_", "armv", "apple_"].iter().any(|start| pmu.starts_with(start)) => {
             rest.replacen('/', ":", 1).trim_end_matches(':').to_owned()
         }
         _ => name.to_owned(),

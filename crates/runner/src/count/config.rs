@@ -15,8 +15,33 @@ pub struct MetricChoice {
     pub has_defaults: bool,
     /// How many levels of cache metrics to add in the same way, up to three.
     pub detail: u8,
-    /// Whether a metric's hardware events are counted apart, rather than as one group.
-    pub avoids_groups: bool,
+    /// The top-down tree to add, if any.
+    pub topdown: Option<Depth>,
+    /// How the hardware events of metrics are grouped.
+    pub grouping: Grouping,
+    /// Whether to do without thresholds, and without the events that only they need.
+    pub lacks_thresholds: bool,
+}
+
+/// How far down a top-down tree goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// To this level, from 1.
+    Level(u8),
+    /// As far as the formulas do.
+    Deepest,
+}
+
+/// Events of one group count at the same time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Grouping {
+    /// As few groups as fit, with each metric's events in one.
+    #[default]
+    Packed,
+    /// A group for each metric.
+    ByMetric,
+    /// None, but for those that the kernel demands.
+    Apart,
 }
 
 /// The one privilege level that events count, unless they name their own.

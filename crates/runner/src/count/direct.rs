@@ -26,7 +26,7 @@ pub struct DirectCounters {
 impl DirectCounters {
     /// They start out disabled. Nobody is there to be told of an event that cannot be counted, so that is an error.
     pub fn open(events: &str, target: Target, host: &Host) -> Result<Self> {
-        let mut config = CountConfig::new(host.catalog.parse(events)?, target);
+        let mut config = CountConfig::new(host.catalog.with_slots(host.catalog.parse(events)?)?, target);
         config.schedule.starts_disabled = true;
         if let Some(spec) = config.specs().find(|spec| spec.tool().is_some() || spec.probe.is_some()) {
             return Err(Error::new(format!("the library cannot count `{}`", spec.name)).help("`oxperf stat` can"));

@@ -1,42 +1,49 @@
 //! Makes the lines of the output from the events as the kernel took them, and gives each metric its line.
 
-use super::plan::StatPlan;
+use super::plan::{CountedMetric, StatPlan};
 use oxperf_capture::count::CounterLayout;
-use oxperf_events::metric::PlannedMetric;
-use oxperf_events::{EventSpec, ShownEvent, ShownEvents};
+use oxperf_events::{EventSpec, ShownEvent, ShownEvents, ShownMetric};
 use oxperf_format::naming::without_core_pmu;
-use std::collections::BTreeSet;
+
+/// The sum of some events, of which there is at least one.
+fn sum_of(events: &[usize], layout: &CounterLayout) -> ShownEvent {
+    ShownEvent {
+        events: events.to_vec(),
+        is_supported: events.iter().any(|event| layout.is_supported[*event]),
+        ..ShownEvent::of(events[0], &layout.events[events[0]])
+    }
+}
 
 pub(super) fn shown_events(plan: &StatPlan, layout: &CounterLayout) -> ShownEvents {
+    let choice = &plan.config.metrics;
+    // The tree is then all that was asked for, besides the user's own events.
+    let has_only_tree = choice.topdown.is_some() && choice.names.is_empty() && choice.detail == 0;
     let mut entries: Vec<ShownEvent> = Vec::new();
-    let mut entry_of_event = Vec::new();
-    for (event, spec) in layout.events.iter().enumerate() {
-        let mut own = ShownEvent { is_supported: layout.is_supported[event], ..ShownEvent::of(event, spec) };
-        own.is_hidden = own.is_tool && plan.config.metrics.has_defaults && event >= plan.named_events;
+    for &event in &plan.lines {
+        let spec = &layout.events[event];
+        let mut own = sum_of(&[event], layout);
+        own.is_hidden = event >= plan.named_events && (has_only_tree || (own.is_tool && choice.has_defaults));
         if plan.config.merges_hybrid_halves {
             own.name = without_core_pmu(&spec.name);
         }
-        if let Some(index) = entries.iter().position(|entry| is_on_other_pmus(entry, &own.name, spec, layout)) {
-            entries[index].events.push(event);
-            entries[index].is_supported |= own.is_supported;
-            entry_of_event.push(index);
-        } else {
-            entry_of_event.push(entries.len());
-            entries.push(own);
+        match entries.iter_mut().find(|entry| is_on_other_pmus(entry, &own.name, spec, layout)) {
+            Some(entry) => {
+                entry.events.push(event);
+                entry.is_supported |= own.is_supported;
+            }
+            None => entries.push(own),
         }
     }
-
-    let mut metric_inputs = Vec::new();
-    for events in &plan.metric_inputs {
-        let distinct: BTreeSet<usize> = events.iter().map(|event| entry_of_event[*event]).collect();
-        metric_inputs.push(Vec::from_iter(distinct));
-    }
     for (index, metric) in plan.metrics.iter().enumerate() {
-        if let Some(entry) = entry_for(metric, &metric_inputs, &entries) {
+        if let Some(entry) = entry_for(metric, &entries).filter(|_| metric.planned.is_shown && !has_only_tree) {
             entries[entry].metrics.push(index);
         }
     }
-    ShownEvents { entries, metrics: plan.metrics.clone(), metric_inputs }
+    let shown = |metric: &CountedMetric| ShownMetric {
+        planned: metric.planned.clone(),
+        inputs: metric.inputs.iter().map(|events| sum_of(events, layout)).collect(),
+    };
+    ShownEvents { entries, metrics: plan.metrics.iter().map(shown).collect() }
 }
 
 /// Whether a line is of the same event, but so far only on other PMUs.
@@ -52,10 +59,10 @@ fn is_on_other_pmus(entry: &ShownEvent, name: &str, spec: &EventSpec, layout: &C
 }
 
 /// The first of a metric's lines that has no metric yet, or else the first of them, or else the first of all.
-fn entry_for(metric: &PlannedMetric, metric_inputs: &[Vec<usize>], entries: &[ShownEvent]) -> Option<usize> {
+fn entry_for(metric: &CountedMetric, entries: &[ShownEvent]) -> Option<usize> {
     let is_visible = |index: &usize| entries.get(*index).is_some_and(|entry| !entry.is_hidden);
-    let own: Vec<usize> =
-        metric.events.iter().filter_map(|input| metric_inputs[*input].first().copied()).filter(is_visible).collect();
+    let entry_of = |event: &usize| entries.iter().position(|entry| entry.events.contains(event));
+    let own: Vec<usize> = metric.lines.iter().filter_map(entry_of).filter(is_visible).collect();
     let free = own.iter().find(|index| entries[**index].metrics.is_empty());
     free.or(own.first()).copied().or(Some(0).filter(is_visible))
 }

@@ -3,7 +3,7 @@
 //! A [`StatConfig`] becomes a [`StatPlan`], which [`run`] carries out once or several times:
 //!
 //! ```text
-//! config -> plan -> repeats -> one run -> counting -> the kernel
+//! config -> plan and packing -> repeats -> one run -> counting -> the kernel
 //! ```
 //!
 //! What is counted comes back as tables, to a [`StatObserver`] during a run and in a [`StatOutcome`] after the last.
@@ -15,8 +15,10 @@ mod direct;
 mod http;
 mod lines;
 mod one_run;
+mod packing;
 mod plan;
 mod recording;
+mod remarks;
 mod repeats;
 mod results;
 mod serve;
@@ -24,10 +26,9 @@ mod serve;
 mod tests;
 mod tools;
 
-pub use config::{Intervals, Level, MetricChoice, Repeat, StatConfig};
+pub use config::{Depth, Grouping, Intervals, Level, MetricChoice, Repeat, StatConfig};
 pub use cost::estimate_cost;
 pub use direct::{DirectCounters, EventCount};
 pub use plan::StatPlan;
-pub(crate) use plan::can_count;
 pub use repeats::run;
 pub use results::{Interval, RunTimes, StatObserver, StatOutcome};

@@ -14,10 +14,13 @@ use oxperf_capture::count::CounterLayout;
 use oxperf_capture::target::Target;
 use oxperf_capture::wait::workload::Exit;
 use oxperf_capture::{Host, Notice};
+use oxperf_format::stat::{Count, Slot};
 
 pub(super) struct FinishedRun {
     /// `None` if only intervals were wanted.
     pub totals: Option<CountTable>,
+    /// By event, over all places and cgroups, and not scaled.
+    pub sums: Vec<Count>,
     pub times: RunTimes,
     pub layout: CounterLayout,
     /// Why events are shown as not supported.
@@ -37,6 +40,7 @@ pub(super) struct StatRun<'a> {
     intervals_shown: u32,
     /// Since the start, if anyone will ask.
     totals: Option<CountTable>,
+    sums: Vec<Count>,
     recording: Option<CountRecording>,
     unsupported: Vec<Notice>,
 }
@@ -74,11 +78,23 @@ impl<'a> StatRun<'a> {
         };
         let interval = config.intervals.map(|_| empty_table(config, layout, machine));
         let totals = (config.shows_totals() || listener.is_some()).then(|| empty_table(config, layout, machine));
+        let sums = vec![Count::default(); layout.events.len()];
         if let Some(listener) = listener {
             observer.notify(Notice::Status(format!("Serving http://{}/metrics", listener.address)));
             counting.serve(listener)?;
         }
-        Ok(Self { config, machine, observer, counting, interval, intervals_shown: 0, totals, recording, unsupported })
+        Ok(Self {
+            config,
+            machine,
+            observer,
+            counting,
+            interval,
+            intervals_shown: 0,
+            totals,
+            sums,
+            recording,
+            unsupported,
+        })
     }
 
     /// Starts the command, and counts to the end.
@@ -109,7 +125,8 @@ impl<'a> StatRun<'a> {
         for table in &mut tables {
             table.add_new_places(&self.counting.layout().places, |cpu| self.machine.place_of(cpu));
         }
-        let mut add = |slot, count| {
+        let mut add = |slot: Slot, count| {
+            self.sums[slot.event] = self.sums[slot.event].plus(count);
             for table in &mut tables {
                 table.add(slot, count);
             }
@@ -161,6 +178,7 @@ impl<'a> StatRun<'a> {
         };
         Ok(FinishedRun {
             totals: self.totals,
+            sums: self.sums,
             times,
             layout: self.counting.layout().clone(),
             unsupported: self.unsupported,

@@ -1,53 +1,77 @@
 //! Works out which events to count: those that the user has named, and those that metrics need.
 
-use super::config::{Level, MetricChoice, StatConfig};
-use oxperf_base::{Error, Result};
+use super::config::{Depth, Grouping, Level, StatConfig};
+use super::packing::{self, Bundle, contains, is_same};
+use oxperf_base::{Diagnostic, Error, Machine, Result};
 use oxperf_capture::Host;
 use oxperf_capture::count::CountConfig;
-use oxperf_events::metric::{Plan, PlannedMetric};
+use oxperf_capture::open::Trials;
+use oxperf_capture::target::Target;
+use oxperf_events::metric::{Plan, PlannedMetric, Surroundings};
 use oxperf_events::{Catalog, EventGroup, EventSpec};
-use oxperf_format::attr::{AttrFlags, pmu_type};
+use oxperf_format::attr::AttrFlags;
+use oxperf_format::stat::Aggregation;
 
 const DEFAULT_METRICS: &str = "Default";
 /// One group of metrics for each level of detail.
 const DETAILED_METRICS: [&str; 3] = ["Default2", "Default3", "Default4"];
-/// Of the usual metrics that a machine cannot count, this one stays to show that it was tried.
-const ALWAYS_SHOWN: &str = "cycles_frequency";
+
+/// A metric, with the events behind each of its inputs. Events are numbered through all groups.
+pub(super) struct CountedMetric {
+    pub planned: PlannedMetric,
+    pub inputs: Vec<Vec<usize>>,
+    /// The lines that it may stand beside, by the event that each shows.
+    pub lines: Vec<usize>,
+    /// Whether its events do not fit into one group.
+    pub is_split: bool,
+}
 
 /// A configuration, with all the events that it comes to on one machine.
 pub struct StatPlan {
     pub(super) config: StatConfig,
-    pub(super) metrics: Vec<PlannedMetric>,
-    /// The events behind each name that metrics use, counting through all groups.
-    pub(super) metric_inputs: Vec<Vec<usize>>,
+    pub(super) metrics: Vec<CountedMetric>,
+    /// The events that have a line, in the order of those. One that is in several groups has a line once.
+    pub(super) lines: Vec<usize>,
     /// The events before this one were named by the user.
     pub(super) named_events: usize,
+    /// About the metrics that were left out.
+    pub(super) notes: Vec<Diagnostic>,
+    /// Whether each line of counts has all threads of its cores.
+    pub(super) is_core_wide: bool,
+    has_tree: bool,
 }
 
 impl StatPlan {
-    /// Opens nothing but trial events on the calling thread.
+    /// Opens nothing but trial events, which are never on.
     pub fn new(mut config: StatConfig, host: &Host) -> Result<Self> {
         check_filters(&config.counters)?;
+        let catalog = &host.catalog;
+        let trials = Trials::new(host);
+        break_up_hopeless_groups(&mut config.counters.groups, catalog, &trials);
         let named_events = config.counters.specs().count();
-        let metrics = plan_metrics(&config.metrics, config.counters.target.is_cpus(), host)?;
-        let inputs = metrics.events.iter().map(|name| MetricInput::new(name, &host.catalog));
-        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let is_core_wide = is_core_wide(&config, host.machine());
+        let can_count = |spec: &EventSpec| trials.can_count(spec);
+        let surroundings =
+            Surroundings { is_cpu_target: config.counters.target.is_cpus(), is_core_wide, can_count: &can_count };
+        let Plan { metrics, notes, has_tree, .. } = plan_metrics(&config, Plan::new(catalog, surroundings))?;
 
-        // Each metric is shown beside its first event, so those come first.
-        for metric in &metrics.metrics {
-            add_leading_events(&mut config, metric, &inputs, &host.catalog);
-        }
-        for metric in &metrics.metrics {
-            for input in &metric.events {
-                inputs[*input].add_to(&mut config.counters);
-            }
-        }
+        let wanted = in_order_of_lines(&metrics, catalog);
+        add_events(&mut config, &wanted, &metrics, catalog, &trials)?;
         // Before the levels are set, which would make the events differ from those that were wanted.
-        let metric_inputs = inputs.iter().map(|input| input.positions_in(&config.counters)).collect();
+        let mut lines = Vec::from_iter(0..named_events);
+        lines.extend(
+            wanted.iter().filter_map(|spec| position_of(spec, &config.counters)).filter(|event| *event >= named_events),
+        );
+        let metrics = metrics.into_iter().map(|metric| locate(metric, &config.counters.groups, catalog)).collect();
         if let Some(level) = config.level {
             confine_to(level, &mut config.counters.groups);
         }
-        Ok(Self { config, metrics: metrics.metrics, metric_inputs, named_events })
+        Ok(Self { config, metrics, lines, named_events, notes, is_core_wide, has_tree })
+    }
+
+    /// Whether its metrics have a level of a top-down tree.
+    pub fn has_tree(&self) -> bool {
+        self.has_tree
     }
 
     /// What was asked for, with the metrics' events among its counters.
@@ -69,104 +93,132 @@ fn check_filters(counters: &CountConfig) -> Result<()> {
     }
 }
 
+/// The kernel accepts a weak group that needs the NMI watchdog's counter, and then never has it on.
+fn break_up_hopeless_groups(groups: &mut Vec<EventGroup>, catalog: &Catalog, trials: &Trials) {
+    for group in std::mem::take(groups) {
+        let is_weak = group.members.iter().all(|spec| spec.is_weak && !catalog.is_of_slots(spec));
+        if is_weak && trials.needs_watchdogs_counter(&group.members) {
+            log::debug!("the weak group of `{}` does not fit beside the NMI watchdog", group.leader().name);
+            groups.extend(group.members.into_iter().map(EventGroup::alone));
+        } else {
+            groups.push(group);
+        }
+    }
+}
+
+fn is_core_wide(config: &StatConfig, machine: &Machine) -> bool {
+    let CountConfig { target, cgroups, .. } = &config.counters;
+    match target {
+        _ if !machine.has_smt() => true,
+        Target::Cpus(cpus) if cgroups.is_none() && config.aggregation != Aggregation::Cpu => {
+            cpus.iter().flat_map(|cpu| machine.threads_of_core(*cpu)).all(|sibling| cpus.contains(&sibling))
+        }
+        _ => false,
+    }
+}
+
 /// The metrics that were named, then those of the usual ones that can be counted.
-fn plan_metrics<'a>(choice: &MetricChoice, is_cpu_target: bool, host: &'a Host) -> Result<Plan<'a>> {
-    let mut plan = Plan::new(&host.catalog, is_cpu_target);
+fn plan_metrics<'a>(config: &StatConfig, mut plan: Plan<'a>) -> Result<Plan<'a>> {
+    let choice = &config.metrics;
+    plan.has_thresholds = !choice.lacks_thresholds;
     for name in &choice.names {
         plan.add(name)?;
     }
-    let mut usual = Plan::new(&host.catalog, is_cpu_target);
+    match choice.topdown {
+        Some(Depth::Level(level)) => plan.add_topdown(Some(level))?,
+        Some(Depth::Deepest) => plan.add_topdown(None)?,
+        None => {}
+    }
     if choice.has_defaults {
-        usual.add(DEFAULT_METRICS)?;
+        plan.add_usual(DEFAULT_METRICS)?;
     }
     for group in DETAILED_METRICS.iter().take(choice.detail.into()) {
-        usual.add(group)?;
-    }
-    let is_countable: Vec<bool> = usual.events.iter().map(|name| can_count(name, host)).collect();
-    for metric in &usual.metrics {
-        match metric.events.iter().find(|event| !is_countable[**event]) {
-            Some(event) if metric.name != ALWAYS_SHOWN => {
-                log::debug!("`{}` is left out, since `{}` cannot be counted", metric.name, usual.events[*event]);
-            }
-            _ => plan.add(&metric.name)?,
-        }
+        plan.add_usual(group)?;
     }
     Ok(plan)
 }
 
-/// Whether the kernel takes an event, on any of the PMUs that have it.
-pub(crate) fn can_count(name: &str, host: &Host) -> bool {
-    let is_taken = |spec: &EventSpec| {
-        let needs_no_trial = spec.attr.pmu_type == pmu_type::SOFTWARE || spec.tool().is_some();
-        needs_no_trial || host.kernel.try_in_user_code(spec.attr).is_ok()
-    };
-    host.catalog.parse(name).is_ok_and(|groups| groups.iter().any(|group| is_taken(group.leader())))
+fn events_of(metric: &PlannedMetric) -> impl Iterator<Item = &EventSpec> {
+    metric.inputs.iter().flat_map(|input| &input.specs)
 }
 
-/// What a name in a metric stands for: an event on each PMU that has it.
-struct MetricInput {
-    /// Never empty.
-    groups: Vec<EventGroup>,
-}
-
-impl MetricInput {
-    fn new(name: &str, catalog: &Catalog) -> Result<Self> {
-        Ok(Self { groups: catalog.parse(name)? })
-    }
-
-    fn first(&self) -> &EventSpec {
-        self.groups[0].leader()
-    }
-
-    fn specs(&self) -> impl Iterator<Item = &EventSpec> {
-        self.groups.iter().flat_map(|group| &group.members)
-    }
-
-    fn is_hardware(&self) -> bool {
-        matches!(self.first().attr.pmu_type, pmu_type::HARDWARE | pmu_type::HW_CACHE | pmu_type::RAW)
-    }
-
-    fn is_counted_by(&self, counters: &CountConfig) -> bool {
-        position_of(self.first(), counters).is_some()
-    }
-
-    /// Does nothing if it is there already.
-    fn add_to(&self, counters: &mut CountConfig) {
-        if !self.is_counted_by(counters) {
-            counters.groups.extend_from_slice(&self.groups);
+/// Each once. A metric is shown beside its first event, so those come first, with the hardware events that follow them.
+fn in_order_of_lines(metrics: &[PlannedMetric], catalog: &Catalog) -> Vec<EventSpec> {
+    let leading = metrics.iter().flat_map(|metric| {
+        let first = metric.inputs.iter().take(1).flat_map(|input| &input.specs);
+        first.chain(events_of(metric).filter(|spec| catalog.counting_pmu(spec).is_some()))
+    });
+    let mut events = Vec::new();
+    for spec in leading.chain(metrics.iter().flat_map(events_of)) {
+        if !contains(&events, spec) {
+            events.push(spec.clone());
         }
     }
-
-    fn positions_in(&self, counters: &CountConfig) -> Vec<usize> {
-        self.specs().filter_map(|spec| position_of(spec, counters)).collect()
-    }
+    events
 }
 
-/// The first event that counts the same, whatever it is called.
+/// Adds what the user's own events do not give the metrics already.
+fn add_events(
+    config: &mut StatConfig,
+    wanted: &[EventSpec],
+    metrics: &[PlannedMetric],
+    catalog: &Catalog,
+    trials: &Trials,
+) -> Result<()> {
+    let takes_counter =
+        |spec: &EventSpec| catalog.counting_pmu(spec).is_some() && trials.can_count(spec).unwrap_or(false);
+    let mut bundles = Vec::new();
+    for metric in metrics {
+        for bundle in Bundle::by_pmu(events_of(metric).filter(|spec| takes_counter(spec)), catalog) {
+            let is_apart = metric.avoids_groups || config.metrics.grouping == Grouping::Apart;
+            bundles.extend(if is_apart { bundle.pieces(catalog) } else { vec![bundle] });
+        }
+    }
+    let groups = &mut config.counters.groups;
+    bundles.retain(|bundle| !groups.iter().any(|group| holds(group, bundle)));
+    let mut packed = packing::pack(bundles, config.metrics.grouping, catalog, trials)?;
+    // In the order of the lines, which a recording of the counts then has too.
+    for spec in wanted {
+        if let Some(position) = packed.iter().position(|group| contains(&group.members, spec)) {
+            groups.push(packed.remove(position));
+        } else if !groups.iter().any(|group| contains(&group.members, spec)) {
+            groups.push(EventGroup::alone(spec.clone()));
+        }
+    }
+    groups.append(&mut packed);
+    Ok(())
+}
+
+fn holds(group: &EventGroup, bundle: &Bundle) -> bool {
+    bundle.events.iter().all(|spec| contains(&group.members, spec))
+}
+
 fn position_of(wanted: &EventSpec, counters: &CountConfig) -> Option<usize> {
-    let is_same =
-        |spec: &EventSpec| spec.attr == wanted.attr && spec.cgroup == wanted.cgroup && spec.filters == wanted.filters;
-    counters.specs().position(is_same)
+    counters.specs().position(|spec| is_same(spec, wanted))
 }
 
-/// Adds a metric's first event, and its hardware events as one group, so that they count over the same time.
-fn add_leading_events(config: &mut StatConfig, metric: &PlannedMetric, inputs: &[MetricInput], catalog: &Catalog) {
-    let mut together = Vec::new();
-    for (position, input) in metric.events.iter().enumerate() {
-        let input = &inputs[*input];
-        if input.is_counted_by(&config.counters) {
-            continue;
-        }
-        if input.is_hardware() && !config.metrics.avoids_groups {
-            together.push(input.specs().cloned().collect());
-        } else if position == 0 {
-            input.add_to(&mut config.counters);
-        }
-    }
-    for group in catalog.weak_groups(together) {
-        let names: Vec<&str> = group.members.iter().map(|spec| spec.name.as_str()).collect();
-        log::debug!("`{}` gets a weak group of {}", metric.name, names.join(", "));
-        config.counters.groups.push(group);
+/// Of an event that is in several groups, a metric takes the one that is beside its other events.
+fn locate(planned: PlannedMetric, groups: &[EventGroup], catalog: &Catalog) -> CountedMetric {
+    let first_in = |wanted: &EventSpec, is_searched: &dyn Fn(&EventGroup) -> bool| {
+        let mut events = groups.iter().flat_map(|group| {
+            let is_searched = is_searched(group);
+            group.members.iter().map(move |spec| (spec, is_searched))
+        });
+        events.position(|(spec, is_searched)| is_searched && is_same(spec, wanted))
+    };
+    let bundles = Bundle::by_pmu(events_of(&planned), catalog);
+    let is_split = bundles.iter().any(|bundle| !groups.iter().any(|group| holds(group, bundle)));
+    let mut together = bundles.clone();
+    together.extend(bundles.into_iter().flat_map(|bundle| bundle.pieces(catalog)));
+    let event_for = |spec: &EventSpec| {
+        let mut own = together.iter().filter(|bundle| contains(&bundle.events, spec));
+        own.find_map(|bundle| first_in(spec, &|group| holds(group, bundle))).or_else(|| first_in(spec, &|_| true))
+    };
+    CountedMetric {
+        inputs: planned.inputs.iter().map(|input| input.specs.iter().filter_map(event_for).collect()).collect(),
+        lines: planned.inputs.iter().filter_map(|input| first_in(&input.specs[0], &|_| true)).collect(),
+        is_split,
+        planned,
     }
 }
 

@@ -1,14 +1,14 @@
 //! Runs a plan as often as was asked, with the shell commands before and after each run.
 
 use super::config::Repeat;
-use super::one_run::{FinishedRun, StatRun};
+use super::one_run::StatRun;
 use super::plan::StatPlan;
+use super::remarks::remarks_on;
 use super::results::{StatObserver, StatOutcome};
 use crate::launch::Launch;
 use oxperf_analysis::counts::CountTable;
-use oxperf_base::{Error, Machine, Result};
-use oxperf_capture::open::diagnosis;
-use oxperf_capture::{Host, Notice};
+use oxperf_base::{Error, Result};
+use oxperf_capture::Host;
 
 /// Counts from start to end. `launch` is called for each run.
 pub fn run(
@@ -41,7 +41,7 @@ pub fn run(
         let is_enough = matches!(config.repeat, Repeat::Times(wanted) if times.len() >= wanted.get() as usize);
         if is_enough || run.was_interrupted || failure_after.is_some() {
             CountTable::align(&mut totals);
-            let remarks = remarks_on(&run, host.machine());
+            let remarks = remarks_on(&run, plan, host);
             return Ok(StatOutcome { totals, times, layout: run.layout, remarks, failure_after, exit_code });
         }
     }
@@ -56,15 +56,4 @@ fn run_shell(flag: &str, command: Option<&str>) -> Result<()> {
             .help("end it with `|| true` if that is expected"));
     }
     Ok(())
-}
-
-fn remarks_on(run: &FinishedRun, machine: &Machine) -> Vec<Notice> {
-    let mut remarks = run.unsupported.clone();
-    if run.layout.lacks_kernel() {
-        remarks.push(Notice::Note(diagnosis::kernel_left_out(machine, run.exit.map(|exit| exit.cpu_time))));
-    }
-    if let Some(signal) = run.exit.and_then(|exit| exit.signal) {
-        remarks.push(Notice::warning(format!("the command was ended by signal {signal}")));
-    }
-    remarks
 }

@@ -19,8 +19,8 @@ const MONOTONIC_CLOCK: i32 = rustix::time::ClockId::Monotonic as i32;
 /// What a command samples when its user does not say.
 #[derive(Clone, Copy, Debug)]
 pub struct SamplingDefaults<'a> {
-    /// As `-e` takes them.
-    pub event: &'a str,
+    /// As `-e` takes them. `None` for cycles, as precise as suits the call graph.
+    pub event: Option<&'a str>,
     /// Whether `-e` adds to that event, rather than replacing it.
     pub keeps_event: bool,
     /// How stacks are taken.
@@ -31,7 +31,7 @@ pub struct SamplingDefaults<'a> {
 
 impl Default for SamplingDefaults<'_> {
     fn default() -> Self {
-        Self { event: "cycles:P", keeps_event: false, call_graph: CallGraph::None, frequency: None }
+        Self { event: None, keeps_event: false, call_graph: CallGraph::None, frequency: None }
     }
 }
 
@@ -130,7 +130,7 @@ impl SamplingRequest<'_> {
             self.target = Target::Cpus(catalog.machine.all_cpus());
         }
         let default_event = match self.waits {
-            Waits::Ignored => self.defaults.event.to_owned(),
+            Waits::Ignored => self.defaults.event.unwrap_or(self.usual_event()).to_owned(),
             Waits::BesideRunning => "cpu-clock".to_owned(),
             Waits::Alone => switch_event(),
         };
@@ -138,6 +138,11 @@ impl SamplingRequest<'_> {
         let mut groups = selected.groups;
         if self.defaults.keeps_event && self.events.names_events() {
             groups.splice(..0, catalog.parse(&default_event)?);
+        }
+        if self.contents.fields.contains(SampleType::DATA_SRC) {
+            for group in &mut groups {
+                catalog.add_helper_of_loads(group)?;
+            }
         }
         for spec in specs_mut(&mut groups) {
             spec.filters.extend(self.user_filter());
@@ -147,6 +152,11 @@ impl SamplingRequest<'_> {
             self.add_switches(&mut groups, catalog)?;
         }
         Ok(SamplingPlan { config: self.into_config(groups), times_waits, probes: selected.probes })
+    }
+
+    /// A precise sample has the address of one moment and the stack of a later one, and those do not unwind together.
+    fn usual_event(&self) -> &'static str {
+        if self.call_graph.unwrap_or(self.defaults.call_graph).takes_snapshots() { "cycles" } else { "cycles:P" }
     }
 
     fn user_filter(&self) -> Option<String> {
@@ -253,7 +263,7 @@ mod tests {
 
     #[test]
     fn named_events_replace_the_default_unless_it_is_kept() {
-        let defaults = SamplingDefaults { event: "faults", ..SamplingDefaults::default() };
+        let defaults = SamplingDefaults { event: Some("faults"), ..SamplingDefaults::default() };
         assert_eq!(names(&plan(SamplingRequest { defaults, ..of_workload("") })), ["faults"]);
         assert_eq!(names(&plan(SamplingRequest { defaults, ..of_workload("cs") })), ["cs"]);
         let defaults = SamplingDefaults { keeps_event: true, ..defaults };

@@ -48,7 +48,8 @@ pub fn zen4(setup: Setup) -> Machine {
         format/enallslices=config:46 format/enallcores=config:47 format/sliceid=config:48-50 \
         format/threadmask=config:56-57";
     let fabric = "cpumask=0 format/event=config:0-7,32-37 format/umask=config:8-15,24-27";
-    let extensions = if setup.linux >= Linux(5, 19) { "caps/zen4_ibs_extensions=1 format/l3missonly=config:16" } else { "" };
+    let extensions =
+        if setup.linux >= Linux(5, 19) { "caps/zen4_ibs_extensions=1 format/l3missonly=config:16" } else { "" };
     let pmus = vec![
         Pmu { counts: ZEN4_COUNTS, ..cores() },
         ibs(setup.linux, extensions),

@@ -47,8 +47,13 @@ const SKYLAKE_EVENTS: &[(Generic, u64)] = &[
 ];
 
 /// With four slots a cycle. Where SMT is on, the other thread is always busy, and each has half of them.
-const SKYLAKE_COUNTS: &[(u64, u64)] =
-    &[(0x19c, 2_400_000_000), (0x10e, 4_400_000_000), (0x2c2, 3_600_000_000), (0x100_030d, 100_000_000), (0x10d, 100_000_000)];
+const SKYLAKE_COUNTS: &[(u64, u64)] = &[
+    (0x19c, 2_400_000_000),
+    (0x10e, 4_400_000_000),
+    (0x2c2, 3_600_000_000),
+    (0x100_030d, 100_000_000),
+    (0x10d, 100_000_000),
+];
 const SKYLAKE_SMT_COUNTS: &[(u64, u64)] = &[
     (ANY_THREAD | 0x3c, 3_000_000_000),
     (0x19c, 1_200_000_000),
@@ -85,7 +90,12 @@ pub fn skylake(setup: Setup) -> Machine {
         ..Pmu::new("cpu", 4, Driver::Intel { precision: 3 }, &files)
     };
     let trace = Pmu::new("intel_pt", 8, Driver::Trace, "format/tsc=config:10");
-    Machine { setup, identity: identity(0x5e), topology: Topology::Threads, pmus: vec![cores, msr(), trace, power("0")] }
+    Machine {
+        setup,
+        identity: identity(0x5e),
+        topology: Topology::Threads,
+        pmus: vec![cores, msr(), trace, power("0")],
+    }
 }
 
 fn skylake_counters<const GENERAL: u64>(config: u64, precision: u8) -> u64 {
@@ -133,7 +143,8 @@ fn golden_cove(name: &str, kind: &str) -> Pmu {
          events/mem-loads=event=0xcd,umask=0x1,ldlat=3 events/mem-stores=event=0xcd,umask=0x2 \
          events/mem-loads-aux=event=0x03,umask=0x82"
     );
-    let shares = ["retiring", "bad-spec", "fe-bound", "be-bound", "heavy-ops", "br-mispredict", "fetch-lat", "mem-bound"];
+    let shares =
+        ["retiring", "bad-spec", "fe-bound", "be-bound", "heavy-ops", "br-mispredict", "fetch-lat", "mem-bound"];
     for (mask, share) in (0x80..).zip(shares) {
         files += &format!(" events/topdown-{share}=event=0x00,umask={mask:#x}");
     }

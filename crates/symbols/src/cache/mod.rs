@@ -96,7 +96,7 @@ impl Cache {
     }
 
     /// `$XDG_CACHE_HOME/oxperf`, or `~/.cache/oxperf`.
-    fn default_directory() -> Option<PathBuf> {
+    pub fn default_directory() -> Option<PathBuf> {
         let absolute_path_in =
             |variable| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
         let caches = match absolute_path_in("XDG_CACHE_HOME") {

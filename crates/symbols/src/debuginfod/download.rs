@@ -2,6 +2,7 @@
 
 use super::failure::Failure;
 use super::settings::{Location, Settings};
+use crate::http;
 use crate::mapped::open_regular;
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -9,7 +10,6 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Instant;
 use ureq::http::StatusCode;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 /// A server must send this much of a file within the time-out.
 const FIRST_BYTES: u64 = 100 << 10;
@@ -58,7 +58,8 @@ impl Client {
     }
 
     fn download(&self, url: &str, subject: &str) -> Result<Option<File>, Failure> {
-        let mut request = self.agent.get_or_init(|| self.new_agent()).get(url);
+        let mut request =
+            self.agent.get_or_init(|| http::agent(self.settings.timeout, self.settings.longest_download)).get(url);
         for (name, value) in &self.settings.headers {
             request = request.header(name, value);
         }
@@ -94,36 +95,4 @@ impl Client {
             file.write_all(&chunk[..length]).map_err(Failure::NoRoom)?;
         }
     }
-
-    fn new_agent(&self) -> ureq::Agent {
-        #[expect(deprecated, reason = "the default provider takes minutes to build")]
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
-            .root_certs(trusted_authorities());
-        let timeout = self.settings.timeout;
-        ureq::Agent::config_builder()
-            .tls_config(tls.build())
-            .user_agent(concat!("oxperf/", env!("CARGO_PKG_VERSION")))
-            .timeout_resolve(timeout)
-            .timeout_connect(timeout)
-            .timeout_send_request(timeout)
-            .timeout_recv_response(timeout)
-            .timeout_per_read(timeout)
-            .timeout_recv_body(self.settings.longest_download)
-            // A connection that the server has closed meanwhile would look like a failure.
-            .max_idle_connections(0)
-            .http_status_as_error(false)
-            .build()
-            .into()
-    }
-}
-
-/// Those in `SSL_CERT_FILE` and `SSL_CERT_DIR`, or the system's. A bare container has none, and gets Mozilla's.
-fn trusted_authorities() -> RootCerts {
-    let found = rustls_native_certs::load_native_certs();
-    for error in &found.errors {
-        log::debug!("cannot read certificates: {error}");
-    }
-    let certificates: Vec<_> = found.certs.iter().map(|der| Certificate::from_der(der).to_owned()).collect();
-    if certificates.is_empty() { RootCerts::WebPki } else { RootCerts::new_with_certs(&certificates) }
 }

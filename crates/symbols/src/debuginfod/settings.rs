@@ -73,10 +73,7 @@ impl Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (scheme, rest) = self.url.split_once("://").unwrap_or_default();
-        let authority = rest.split('/').next().unwrap_or_default();
-        let host_start = authority.rfind('@').map_or(0, |at| at + 1);
-        f.write_str(&printable(&format!("{scheme}://{}", &rest[host_start..])))
+        f.write_str(&crate::http::without_password(&self.url))
     }
 }
 

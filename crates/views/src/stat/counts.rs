@@ -2,8 +2,8 @@
 
 use super::layout::Stat;
 use oxperf_analysis::counts::{CountTable, mean_and_error};
-use oxperf_events::ShownEvent;
-use oxperf_events::metric::PlannedMetric;
+use oxperf_events::metric::Operand;
+use oxperf_events::{ShownEvent, ShownMetric};
 use oxperf_format::stat::Count;
 use std::ops::Range;
 use std::time::Duration;
@@ -89,17 +89,38 @@ impl Counts<'_> {
         places.iter().filter(|place| entry.events.iter().any(|event| (self.applies)(*event, **place))).count()
     }
 
-    /// `None` where something that it needs was not counted, or it divides by zero.
-    pub(super) fn metric(&self, stat: &Stat, metric: &PlannedMetric, scope: Scope) -> Option<f64> {
-        let value_of = |entry: &ShownEvent| {
-            let mean = self.mean(entry, scope);
-            mean.is_counted.then_some(mean.value * entry.scale_for_programs())
+    /// `None` where it was not counted, or where a part of its sum waited for a counter throughout.
+    fn input(&self, input: &ShownEvent, scope: Scope) -> Option<f64> {
+        let has_waited = |event: &usize| {
+            let counts = self.runs.iter().map(|run| run.get(scope.aggregate, scope.cgroup, *event));
+            matches!(counts.fold(Count::default(), Count::plus), Count { enabled: 1.., running: 0, .. })
         };
-        let input = |input: usize| {
-            let values = stat.metric_inputs[input].iter().filter_map(|entry| value_of(&stat.entries[*entry]));
-            values.reduce(|sum, value| sum + value).unwrap_or(f64::NAN)
-        };
-        Some(metric.expression.evaluate(&input) * metric.scale).filter(|value| value.is_finite())
+        let mean = self.mean(input, scope);
+        let is_whole = input.is_tool || !input.events.iter().any(has_waited);
+        (mean.is_counted && is_whole).then_some(mean.value * input.scale_for_programs())
+    }
+
+    /// Before its scale. Not a number where something that it needs was not counted, or it divides by zero.
+    fn unscaled(&self, metric: &ShownMetric, scope: Scope) -> f64 {
+        let values: Vec<f64> = metric.inputs.iter().map(|input| self.input(input, scope).unwrap_or(f64::NAN)).collect();
+        metric.planned.expression.evaluate(&|operand| match operand {
+            Operand::Value(input) => values[input],
+            Operand::Cpus(input) => self.counters(&metric.inputs[input], scope.aggregate) as f64,
+        })
+    }
+
+    /// `None` where it has no value.
+    pub(super) fn metric(&self, metric: &ShownMetric, scope: Scope) -> Option<f64> {
+        Some(self.unscaled(metric, scope) * metric.planned.scale).filter(|value| value.is_finite())
+    }
+
+    /// Whether a metric deserves attention. `None` where it has no threshold, or that cannot be worked out.
+    pub(super) fn is_past_threshold(&self, stat: &Stat, metric: &ShownMetric, scope: Scope) -> Option<bool> {
+        let threshold = metric.planned.threshold.as_ref()?;
+        let value = threshold.condition.evaluate(&|(Operand::Value(operand) | Operand::Cpus(operand))| {
+            self.unscaled(&stat.metrics[threshold.operands[operand]], scope)
+        });
+        (!value.is_nan()).then_some(value != 0.0)
     }
 }
 

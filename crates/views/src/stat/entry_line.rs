@@ -22,6 +22,7 @@ pub(super) struct MetricValue {
     /// Its unit and its name.
     pub label: String,
     pub value: Option<f64>,
+    pub is_past_threshold: Option<bool>,
 }
 
 impl MetricValue {
@@ -92,9 +93,12 @@ impl EntryLine<'_> {
             write!(out, r#""variance" : {spread:.2}, "#)?;
         }
         write!(out, r#""event-runtime" : {}, "pcnt-running" : {:.2}"#, count.running, count.running_percent)?;
-        if let Some(MetricValue { label, value }) = &self.metric {
+        if let Some(MetricValue { label, value, is_past_threshold }) = &self.metric {
             let value = value.map_or("nan".to_owned(), |value| format!("{value:.6}"));
             write!(out, r#", "metric-value" : "{value}", "metric-unit" : {}"#, json(label))?;
+            if let Some(is_past) = is_past_threshold {
+                write!(out, r#", "metric-threshold" : "{}""#, if *is_past { "bad" } else { "good" })?;
+            }
         }
         writeln!(out, "}}")
     }

@@ -1,7 +1,6 @@
 //! What `stat` shows, and in which style.
 
-use oxperf_events::ShownEvent;
-use oxperf_events::metric::PlannedMetric;
+use oxperf_events::{ShownEvent, ShownMetric};
 
 /// Who the text is for.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,9 +22,7 @@ pub struct Stat {
     /// In the order of their lines.
     pub entries: Vec<ShownEvent>,
     /// What is worked out from the counts.
-    pub metrics: Vec<PlannedMetric>,
-    /// The entries that make up each event that metrics refer to.
-    pub metric_inputs: Vec<Vec<usize>>,
+    pub metrics: Vec<ShownMetric>,
     /// Whether each aggregate has one line, with nothing but the metrics.
     pub is_metric_only: bool,
     /// Set between groups of three digits.
@@ -35,6 +32,11 @@ pub struct Stat {
 }
 
 impl Stat {
+    /// Without those that only thresholds and trees need.
+    pub(super) fn shown_metrics(&self) -> impl Iterator<Item = &ShownMetric> {
+        self.metrics.iter().filter(|metric| metric.planned.is_shown)
+    }
+
     /// A number with a point, whatever the locale, and with its thousands set apart if that is wanted.
     pub(super) fn number(&self, value: f64, decimals: usize) -> String {
         let mut text = format!("{value:.decimals$}");

@@ -4,8 +4,8 @@ use super::counts::{Counts, MeanCount, Moment, Scope};
 use super::entry_line::{EntryLine, MetricValue, NO_VALUE, csv_field};
 use super::layout::{Stat, Style};
 use crate::text::json;
-use oxperf_events::ShownEvent;
 use oxperf_events::metric::PlannedMetric;
+use oxperf_events::{ShownEvent, ShownMetric};
 use oxperf_format::stat::Aggregation;
 use std::io::{self, Write};
 
@@ -27,8 +27,10 @@ struct AggregateColumn {
 /// After a thread's name: a dash and its id.
 const TID_WIDTH: usize = 8;
 
-fn metric_label(metric: &PlannedMetric) -> String {
-    format!("{}  {}", metric.unit, metric.name)
+/// With the kind of core that it is confined to, if any.
+fn metric_label(metric: &ShownMetric) -> String {
+    let PlannedMetric { unit, name, cores, .. } = &metric.planned;
+    cores.as_ref().map_or_else(|| format!("{unit}  {name}"), |cores| format!("{unit}  {name} [{cores}]"))
 }
 
 fn metric_width(label: &str) -> usize {
@@ -76,7 +78,7 @@ impl LinePrinter<'_> {
         if !self.stat.is_metric_only {
             return writeln!(out, "{:>18} unit events", "counts");
         }
-        for label in self.stat.metrics.iter().map(metric_label) {
+        for label in self.stat.shown_metrics().map(metric_label) {
             write!(out, " {label:>0$} ", metric_width(&label))?;
         }
         writeln!(out, "{}", if self.counts.cgroups.is_empty() { "" } else { " cgroup" })
@@ -90,7 +92,7 @@ impl LinePrinter<'_> {
             column.is_some_and(|column| column.has_counters).then_some("ctrs"),
             (!self.counts.cgroups.is_empty()).then_some("cgroup"),
         ];
-        for name in keys.into_iter().flatten().map(str::to_owned).chain(self.stat.metrics.iter().map(metric_label)) {
+        for name in keys.into_iter().flatten().map(str::to_owned).chain(self.stat.shown_metrics().map(metric_label)) {
             write!(out, "{}{separator}", csv_field(&name, separator))?;
         }
         writeln!(out)
@@ -144,8 +146,12 @@ impl LinePrinter<'_> {
         }
     }
 
-    fn metric(&self, metric: &PlannedMetric, scope: Scope) -> MetricValue {
-        MetricValue { label: metric_label(metric), value: self.counts.metric(self.stat, metric, scope) }
+    fn metric(&self, metric: &ShownMetric, scope: Scope) -> MetricValue {
+        MetricValue {
+            label: metric_label(metric),
+            value: self.counts.metric(metric, scope),
+            is_past_threshold: self.counts.is_past_threshold(self.stat, metric, scope),
+        }
     }
 
     pub fn print_entry(&self, entry: &ShownEvent, scope: Scope, out: &mut dyn Write) -> io::Result<()> {
@@ -185,7 +191,7 @@ impl LinePrinter<'_> {
     /// The one line of `--metric-only`.
     pub fn print_metrics(&self, scope: Scope, out: &mut dyn Write) -> io::Result<()> {
         self.print_start(scope.aggregate, self.counts.table().aggregates[scope.aggregate].places.len(), out)?;
-        let metrics = self.stat.metrics.iter().map(|metric| self.metric(metric, scope));
+        let metrics = self.stat.shown_metrics().map(|metric| self.metric(metric, scope));
         let cgroup = self.counts.cgroups.get(scope.cgroup);
         match &self.stat.style {
             Style::Human => {

@@ -6,6 +6,7 @@ mod layout;
 mod lines;
 mod print;
 pub mod prometheus;
+pub mod topdown;
 pub mod tree;
 
 pub use counts::{Counts, Moment};

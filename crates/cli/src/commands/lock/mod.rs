@@ -26,6 +26,9 @@ impl Run for RecordFlags {
         oxperf_runner::summing::locks::check_tracepoints(&Catalog::new(Machine::running()))?;
         // perf looks for the caller at both ends of a wait.
         let event = "lock:contention_begin/call-graph=fp/,lock:contention_end/call-graph=fp/";
-        self.flags.record(SamplingDefaults { event, keeps_event: true, ..SamplingDefaults::default() }, invocation)
+        self.flags.record(
+            SamplingDefaults { event: Some(event), keeps_event: true, ..SamplingDefaults::default() },
+            invocation,
+        )
     }
 }

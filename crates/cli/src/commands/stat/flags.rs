@@ -10,7 +10,7 @@ use oxperf_capture::count::CountConfig;
 use oxperf_capture::target::Target;
 use oxperf_events::EventGroup;
 use oxperf_format::stat::Aggregation;
-use oxperf_runner::count::{Intervals, Level, MetricChoice, Repeat, StatConfig};
+use oxperf_runner::count::{Depth, Grouping, Intervals, Level, MetricChoice, Repeat, StatConfig};
 use oxperf_runner::selection::require_cpus;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -36,11 +36,23 @@ pub struct Flags {
     /// Do not put a metric's events into one group
     #[arg(long)]
     metric_no_group: bool,
+    /// Give each metric a group of its own, rather than packing them into the fewest
+    #[arg(long)]
+    metric_no_merge: bool,
+    /// Do not count the events that only thresholds need
+    #[arg(long)]
+    metric_no_threshold: bool,
+    /// Show what the pipeline's slots went to, and the bottleneck
+    #[arg(long)]
+    topdown: bool,
+    /// The same, down to this level; 0 is the deepest that there are formulas for [default: 1]
+    #[arg(long, value_name = "N")]
+    td_level: Option<u8>,
     /// Add cache events; up to three times for more
     #[arg(short, long, action = clap::ArgAction::Count)]
     detailed: u8,
     /// Count nothing, and only time the command
-    #[arg(short, long, conflicts_with_all = ["event", "metrics", "detailed"])]
+    #[arg(short, long, conflicts_with_all = ["event", "metrics", "detailed", "topdown", "td_level"])]
     null: bool,
     /// Run the command this many times, and show the mean and its spread; 0 goes on until interrupted
     #[arg(short, long, value_name = "N", default_value_t = 1, conflicts_with_all = ["interval_print", "prometheus"])]
@@ -85,7 +97,7 @@ pub struct Flags {
     #[arg(long, requires = "for_each_cgroup")]
     bpf_counters: bool,
     /// Show the cgroups as a hierarchy, with their total and their own counts
-    #[arg(long, requires = "for_each_cgroup", conflicts_with_all = ["field_separator", "json_output", "metric_only"])]
+    #[arg(long, requires = "for_each_cgroup", conflicts_with_all = ["field_separator", "json_output", "metric_only", "topdown", "td_level"])]
     pub(super) tree: bool,
     /// Print what counting would cost the kernel, and count nothing
     #[arg(long)]
@@ -154,13 +166,31 @@ impl Flags {
         }
     }
 
+    fn topdown(&self) -> Option<Depth> {
+        match self.td_level {
+            Some(0) => Some(Depth::Deepest),
+            Some(level) => Some(Depth::Level(level)),
+            None => self.topdown.then_some(Depth::Level(1)),
+        }
+    }
+
+    fn grouping(&self) -> Grouping {
+        match self {
+            Self { metric_no_group: true, .. } => Grouping::Apart,
+            Self { metric_no_merge: true, .. } => Grouping::ByMetric,
+            _ => Grouping::Packed,
+        }
+    }
+
     /// `groups` are the events that the user has named.
     pub(super) fn config(&self, groups: Vec<EventGroup>, target: Target) -> Result<StatConfig> {
         let metrics = MetricChoice {
             names: self.metrics.clone(),
-            has_defaults: groups.is_empty() && self.metrics.is_empty() && !self.null,
+            has_defaults: groups.is_empty() && self.metrics.is_empty() && self.topdown().is_none() && !self.null,
             detail: self.detailed,
-            avoids_groups: self.metric_no_group,
+            topdown: self.topdown(),
+            grouping: self.grouping(),
+            lacks_thresholds: self.metric_no_threshold,
         };
         let counters = CountConfig {
             groups,

@@ -37,14 +37,14 @@ fn stat(flags: &Flags, recording: Option<PathBuf>, invocation: &Invocation) -> R
         command.redirects_output = plan.config().recording.as_deref() == Some(Path::new("-"));
     }
     let mut launch = || Ok(Launch { control: flags.control.channel()?, ..Launch::new(command.clone()) });
-    let mut printer = StatPrinter::new(flags, plan.config(), &invocation.inputs)?;
+    let mut printer = StatPrinter::new(flags, &plan, &invocation.inputs)?;
     let outcome = count::run(&plan, &host, &mut launch, &mut printer)?;
     printer.finish(outcome, plan.config())
 }
 
 impl Run for Flags {
-    const REFUSED: &'static str = "b|bpf-prog S|sync T|transaction affinity bpf-attr-map cputype iostat metric-no-merge metric-no-threshold no-merge \
-        per-cache per-cluster percore-show-thread pmu-filter record-tpebs smi-cost table td-level topdown tpebs-mode";
+    const REFUSED: &'static str = "b|bpf-prog S|sync T|transaction affinity bpf-attr-map cputype iostat no-merge \
+        per-cache per-cluster percore-show-thread pmu-filter record-tpebs smi-cost table tpebs-mode";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
         stat(&self, None, invocation)

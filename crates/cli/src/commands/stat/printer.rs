@@ -10,9 +10,10 @@ use oxperf_base::{Error, Result};
 use oxperf_capture::Notice;
 use oxperf_capture::count::CounterLayout;
 use oxperf_events::ShownEvents;
+use oxperf_format::stat::Aggregation;
 use oxperf_rewrite::Existing;
-use oxperf_runner::count::{Interval, RunTimes, StatConfig, StatObserver, StatOutcome};
-use oxperf_views::stat::{Counts, Moment, Stat, Style, Times, prometheus, tree};
+use oxperf_runner::count::{Interval, RunTimes, StatConfig, StatObserver, StatOutcome, StatPlan};
+use oxperf_views::stat::{Counts, Moment, Stat, Style, Times, prometheus, topdown, tree};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -26,6 +27,7 @@ pub struct StatPrinter<'a> {
     flags: &'a Flags,
     /// With the lines of the latest run.
     view: Stat,
+    has_topdown_tree: bool,
     out: Output,
 }
 
@@ -60,14 +62,29 @@ fn with_counts(
     print(&Counts { runs, cgroups: &cgroups, applies: &applies, moment })
 }
 
+/// For a shell: it samples an event where this run has counted.
+fn sampling_command(flags: &Flags, event: &str) -> String {
+    let mut words = vec!["-e".to_owned(), event.to_owned()];
+    words.extend(flags.events.files.words());
+    words.extend(flags.target.words());
+    let quoted = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+    format!("oxperf record {} && oxperf report", printable(&quoted))
+}
+
 fn shown_times(times: &RunTimes) -> Times {
     Times { elapsed: times.elapsed, cpu: times.cpu.map(|cpu| [cpu.user, cpu.system]) }
 }
 
 impl<'a> StatPrinter<'a> {
-    pub fn new(flags: &'a Flags, config: &StatConfig, inputs: &[PathBuf]) -> Result<Self> {
-        let view =
-            Stat { is_metric_only: flags.metric_only, marks_summary: !flags.no_csv_summary, ..flags.form.view() };
+    pub fn new(flags: &'a Flags, plan: &StatPlan, inputs: &[PathBuf]) -> Result<Self> {
+        let config = plan.config();
+        let mut view = Stat { marks_summary: !flags.no_csv_summary, ..flags.form.view() };
+        // A tree is of one set of counts. Where there are many, each has a row of its shares, as in perf.
+        let is_one_set = config.aggregation == Aggregation::Global
+            && config.intervals.is_none()
+            && config.counters.cgroups.is_none();
+        let has_topdown_tree = plan.has_tree() && is_one_set && view.style == Style::Human && !flags.metric_only;
+        view.is_metric_only = flags.metric_only || (config.metrics.topdown.is_some() && !has_topdown_tree);
         let mut out = open_output(flags, inputs)?.beside_command(flags.target.has_command());
         // A file for programs holds nothing but its rows.
         if output_file(flags).is_some() && view.style == Style::Human {
@@ -76,7 +93,7 @@ impl<'a> StatPrinter<'a> {
         if config.intervals.is_some() {
             out.publish()?;
         }
-        Ok(Self { flags, out, view })
+        Ok(Self { flags, out, view, has_topdown_tree })
     }
 
     fn is_for_people(&self) -> bool {
@@ -86,10 +103,13 @@ impl<'a> StatPrinter<'a> {
     fn print(&mut self, runs: &[CountTable], layout: &CounterLayout, moment: Moment, has_heading: bool) -> Result<()> {
         Ok(with_counts(runs, layout, moment, |counts| {
             if self.flags.tree {
-                tree::print(&self.view, counts, &mut self.out)
-            } else {
-                self.view.print_counts(counts, has_heading, &mut self.out)
+                return tree::print(&self.view, counts, &mut self.out);
             }
+            self.view.print_counts(counts, has_heading, &mut self.out)?;
+            if self.has_topdown_tree {
+                topdown::print(&self.view, counts, &|event| sampling_command(self.flags, event), &mut self.out)?;
+            }
+            Ok(())
         })?)
     }
 
@@ -131,7 +151,6 @@ impl StatObserver for StatPrinter<'_> {
     fn begin_run(&mut self, shown: ShownEvents) {
         self.view.entries = shown.entries;
         self.view.metrics = shown.metrics;
-        self.view.metric_inputs = shown.metric_inputs;
     }
 
     fn show_interval(&mut self, interval: &Interval) -> Result<()> {

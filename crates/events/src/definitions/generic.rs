@@ -1,21 +1,6 @@
-//! What a metric is, and those that every machine has.
+//! The metrics that every machine has.
 
-/// A named expression over events.
-#[derive(Clone, Debug)]
-pub struct Metric {
-    /// What `-M` chooses it by.
-    pub name: String,
-    /// In the syntax of perf's JSON files.
-    pub expression: String,
-    /// The names by which `-M` chooses it together with others.
-    pub groups: Vec<String>,
-    /// What the expression's value is multiplied by.
-    pub scale: f64,
-    /// Of the scaled value.
-    pub unit: String,
-    /// For `list`.
-    pub description: String,
-}
+use super::Metric;
 
 /// The generic metrics, under perf's names. `stat` shows the group `Default`, and each `-d` adds the next.
 pub(crate) fn built_in() -> Vec<Metric> {
@@ -42,12 +27,11 @@ pub(crate) fn built_in() -> Vec<Metric> {
         ("l1_prefetch_miss_rate", r"L1\-dcache\-prefetch\-misses / L1\-dcache\-prefetches".into(), "Default4", 100.0, "%", "The share of prefetches that missed the level 1 data cache"),
     ];
     let metric = |(name, expression, group, scale, unit, description): (&str, String, &str, f64, &str, &str)| Metric {
-        name: name.to_owned(),
-        expression: expression.replace("cpu_time", r"(cpu\-clock if #target_cpu else task\-clock)"),
         groups: vec![group.to_owned()],
         scale,
         unit: unit.to_owned(),
         description: description.to_owned(),
+        ..Metric::new(name, &expression.replace("cpu_time", r"(cpu\-clock if #target_cpu else task\-clock)"))
     };
     table.into_iter().map(metric).collect()
 }

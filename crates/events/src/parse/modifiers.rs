@@ -57,7 +57,7 @@ pub fn apply(modifiers: Word, event: &mut EventSpec, is_leader: bool) -> Result<
             'W' => event.is_weak = true,
             'D' => attr.set(AttrFlags::PINNED, is_leader),
             'e' => attr.set(AttrFlags::EXCLUSIVE, is_leader),
-            // We never regroup events, so there is nothing to turn off.
+            // We regroup only what the kernel would refuse, so there is nothing to turn off.
             'X' => {}
             'b' => {
                 return Err(place

@@ -1,14 +1,14 @@
 //! Turns the text of `-e` into events of this machine.
 
-use crate::catalog::Catalog;
+use super::{modifiers, terms};
+use crate::catalog::{Catalog, Source};
+use crate::generic;
 use crate::grammar::{self, Item, Word, WrittenEvent};
-use crate::pmu::{Pmu, on_core_pmu};
+use crate::owner::Owner;
+use crate::pmu::Pmu;
 use crate::spec::{EventGroup, EventSpec, Probe};
-use crate::{generic, list, modifiers, terms};
-use oxperf_base::{Error, Pattern, Result};
+use oxperf_base::{Pattern, Result};
 use oxperf_format::attr::{Attr, AttrFlags, pmu_type};
-
-const LIST_THEM: &str = "`oxperf list` shows the events of this machine";
 
 /// What one name stands for: an event on each PMU that has it, or on each tracepoint that matches.
 struct Found<'a> {
@@ -26,20 +26,8 @@ impl<'a> Found<'a> {
 /// The members of a written group that can be scheduled together.
 struct Subgroup {
     /// The type of their PMU. `None` while all of them could join any.
-    pmu_type: Option<u64>,
+    pmu_type: Option<u32>,
     members: Vec<EventSpec>,
-}
-
-fn on_pmu(pmu: &Pmu, name: &str) -> EventSpec {
-    EventSpec { cpus: pmu.cpus.clone(), is_uncore: pmu.is_uncore, ..EventSpec::new(name, Attr::new(pmu.pmu_type, 0)) }
-}
-
-/// A generic event has its PMU in the high half of its config.
-fn counting_pmu_type(attr: &Attr) -> u64 {
-    match attr.pmu_type {
-        pmu_type::HARDWARE | pmu_type::HW_CACHE => attr.config >> 32,
-        other => other.into(),
-    }
 }
 
 impl Catalog {
@@ -63,25 +51,13 @@ impl Catalog {
         Ok(groups)
     }
 
-    /// Groups events as `{...}:W` does. Each list is what one name stands for.
-    pub fn weak_groups(&self, events: Vec<Vec<EventSpec>>) -> Vec<EventGroup> {
-        let mut groups = Vec::new();
-        for Subgroup { mut members, .. } in self.subgroups(events) {
-            for member in &mut members {
-                member.is_weak = true;
-            }
-            groups.push(EventGroup { name: Some(String::new()), members });
-        }
-        groups
-    }
-
     /// A group cannot span PMUs, so one whose events exist on several becomes a group for each.
     fn subgroups(&self, events: Vec<Vec<EventSpec>>) -> Vec<Subgroup> {
         let mut groups: Vec<Subgroup> = Vec::new();
         for members in events {
             let is_spread = members.len() > 1 || self.is_hybrid();
             for member in members {
-                let pmu_type = (is_spread && member.cpus.is_some()).then(|| counting_pmu_type(&member.attr));
+                let pmu_type = self.counting_pmu(&member).filter(|_| is_spread);
                 let fits =
                     |group: &Subgroup| pmu_type.is_none() || group.pmu_type.is_none() || group.pmu_type == pmu_type;
                 match groups.iter_mut().find(|group| fits(group)) {
@@ -96,9 +72,36 @@ impl Catalog {
         groups
     }
 
-    fn event(&self, event: &WrittenEvent) -> Result<Vec<EventSpec>> {
+    fn on_pmu(&self, pmu: &Pmu, name: &str) -> EventSpec {
+        EventSpec {
+            cpus: pmu.cpus.clone(),
+            core_kind: (pmu.is_core && self.is_hybrid()).then_some(pmu.pmu_type),
+            is_uncore: pmu.is_uncore,
+            ..EventSpec::new(name, Attr::new(pmu.pmu_type, 0))
+        }
+    }
+
+    /// Tables are read only as far as it takes to find the name.
+    fn find<'a>(&self, event: &WrittenEvent<'a>) -> Result<Found<'a>> {
         let pmus = self.pmus_named(event);
-        let mut found = if pmus.is_empty() { self.by_name_and_terms(event)? } else { self.by_terms(event, &pmus)? };
+        if let Some(tracer) = pmus.iter().find(|pmu| pmu.is_tracer()) {
+            let cause = format_args!("oxperf does not record or decode the traces of `{}`", tracer.name);
+            return Err(event.name.error(cause).help("sample with `-e cycles`, or use perf for this"));
+        }
+        if !pmus.is_empty() {
+            let by_terms = |last| self.by_terms(event, &pmus, last);
+            return by_terms(Source::Given).or_else(|_| by_terms(Source::Fetched)).or_else(|_| by_terms(Source::Perf));
+        }
+        for last in Source::ALL {
+            if let Some(found) = self.by_name_and_terms(event, last)? {
+                return Ok(found);
+            }
+        }
+        Err(self.unknown(event))
+    }
+
+    fn event(&self, event: &WrittenEvent) -> Result<Vec<EventSpec>> {
+        let mut found = self.find(event)?;
         for spec in &mut found.specs {
             modifiers::apply(found.modifiers, spec, true)?;
             modifiers::apply(event.modifiers, spec, true)?;
@@ -121,59 +124,62 @@ impl Catalog {
     }
 
     /// `PMU/TERMS/`
-    fn by_terms<'a>(&self, event: &WrittenEvent<'a>, pmus: &[&Pmu]) -> Result<Found<'a>> {
+    fn by_terms<'a>(&self, event: &WrittenEvent<'a>, pmus: &[&Pmu], last: Source) -> Result<Found<'a>> {
         let whole = event.whole.text();
         let mut specs = Vec::new();
         for pmu in pmus {
             let name = if pmu.is_core { whole.replacen(event.name.text(), &pmu.name, 1) } else { whole.to_owned() };
-            let mut spec = on_pmu(pmu, &name);
-            terms::apply(event.given_terms(), Some(pmu), self.is_hybrid(), &mut spec)?;
+            let mut spec = self.on_pmu(pmu, &name);
+            terms::apply(event.given_terms(), Some(pmu), self, last, &mut spec)?;
             specs.push(spec);
         }
         Ok(Found { specs, modifiers: event.name.nothing() })
     }
 
     /// `EVENT` or `EVENT/TERMS/`
-    fn by_name_and_terms<'a>(&self, event: &WrittenEvent<'a>) -> Result<Found<'a>> {
-        let mut found = self.by_name(event)?;
+    fn by_name_and_terms<'a>(&self, event: &WrittenEvent<'a>, last: Source) -> Result<Option<Found<'a>>> {
+        let Some(mut found) = self.by_name(event, last)? else { return Ok(None) };
         // Without terms, a generic event needs nothing from sysfs.
         if !event.given_terms().is_empty() {
             for spec in &mut found.specs {
-                terms::apply(event.given_terms(), self.pmu_of_type(spec.attr.pmu_type), false, spec)?;
+                terms::apply(event.given_terms(), self.pmu_of_type(spec.attr.pmu_type), self, last, spec)?;
             }
         }
-        Ok(found)
+        Ok(Some(found))
     }
 
     /// Tries each kind of name in turn.
-    fn by_name<'a>(&self, event: &WrittenEvent<'a>) -> Result<Found<'a>> {
+    fn by_name<'a>(&self, event: &WrittenEvent<'a>, last: Source) -> Result<Option<Found<'a>>> {
         let (first, rest) = event.name.split(':');
         match first.text() {
             "mem" if !rest.is_empty() => {
                 let (attr, modifiers) = generic::breakpoint(rest)?;
-                return Ok(Found::one(EventSpec::new(event.whole.text(), attr), modifiers));
+                return Ok(Some(Found::one(EventSpec::new(event.whole.text(), attr), modifiers)));
             }
             "kprobe" | "kretprobe" | "uprobe" | "uretprobe" if !rest.is_empty() => {
-                return Ok(Found::one(self.probe(event, first, rest)?, rest.nothing()));
+                return Ok(Some(Found::one(self.probe(event, first, rest)?, rest.nothing())));
             }
             _ => {}
         }
         if let Some(attr) = generic::named(first.text()) {
-            return Ok(Found { specs: self.on_each_core(event, attr), modifiers: rest });
+            return Ok(Some(Found { specs: self.on_each_core(event, attr), modifiers: rest }));
         }
-        let aliased = self.aliased(event)?;
+        let aliased = self.aliased(event, last)?;
         if !aliased.is_empty() {
-            return Ok(Found { specs: aliased, modifiers: rest });
+            return Ok(Some(Found { specs: aliased, modifiers: rest }));
         }
         if let Some(config) = generic::raw(first.text()) {
-            return Ok(Found { specs: self.on_each_core(event, Attr::new(pmu_type::RAW, config)), modifiers: rest });
+            return Ok(Some(Found {
+                specs: self.on_each_core(event, Attr::new(pmu_type::RAW, config)),
+                modifiers: rest,
+            }));
         }
         let (second, modifiers) = rest.split(':');
         let tracepoints = self.tracepoints(first, second);
         if !tracepoints.is_empty() {
-            return Ok(Found { specs: tracepoints, modifiers });
+            return Ok(Some(Found { specs: tracepoints, modifiers }));
         }
-        self.by_libpfm(event).ok_or_else(|| self.unknown(event))
+        Ok(if last == Source::Fetched { self.by_libpfm(event) } else { None })
     }
 
     /// Where there are several kinds of core, an event's name says which it is on.
@@ -182,7 +188,8 @@ impl Catalog {
             return event.whole.text().to_owned();
         }
         let (name, modifiers) = event.name.split(':');
-        format!("{}/{}/{}", pmu.name, name.text(), modifiers.text())
+        let terms: String = event.written_terms().map(|terms| format!(",{terms}")).unwrap_or_default();
+        format!("{}/{}{terms}/{}{}", pmu.name, name.text(), modifiers.text(), event.modifiers.text())
     }
 
     /// A generic or a raw event, once for each kind of core.
@@ -191,24 +198,32 @@ impl Catalog {
             return vec![EventSpec::new(event.whole.text(), attr)];
         }
         let on_core = |pmu: &Pmu| {
-            let attr = match attr.pmu_type {
-                pmu_type::RAW => Attr::new(pmu.pmu_type, attr.config),
-                generic => Attr::new(generic, on_core_pmu(attr.config, pmu)),
-            };
-            EventSpec { attr, ..on_pmu(pmu, &self.name_on(pmu, event)) }
+            let mut spec = self.on_pmu(pmu, &self.name_on(pmu, event));
+            match attr.pmu_type {
+                pmu_type::RAW => spec.attr.config = attr.config,
+                _ => terms::set_generic(attr, pmu, &mut spec),
+            }
+            spec
         };
         self.core_pmus().map(on_core).collect()
     }
 
     /// The event on each PMU that has one of this name. Empty if it could as well be a tracepoint.
-    fn aliased(&self, event: &WrittenEvent) -> Result<Vec<EventSpec>> {
+    fn aliased(&self, event: &WrittenEvent, last: Source) -> Result<Vec<EventSpec>> {
         let (name, rest) = event.name.split(':');
+        if self.vendor_events(name.text(), last).any(|known| known.owner == Owner::SomeCore) && self.is_hybrid() {
+            let example = self.core_pmus().last().map_or("", |pmu| &pmu.name);
+            return Err(name.error("nothing says which kind of core this event's table is for").help(format!(
+                "keep Intel's mapfile.csv in the table's folder or in one above, or name the PMU: `{example}/{}/`",
+                name.text()
+            )));
+        }
         let mut specs = Vec::new();
         for pmu in self.pmus() {
-            if let Some(alias) = pmu.alias(name.text())
+            if let Some(alias) = self.alias(pmu, name.text(), last)
                 && (modifiers::are_all_modifiers(rest.text()) || self.tracefs().is_err())
             {
-                let mut spec = on_pmu(pmu, &self.name_on(pmu, event));
+                let mut spec = self.on_pmu(pmu, &self.name_on(pmu, event));
                 terms::apply_alias(&alias, pmu, event.given_terms(), &mut spec)?;
                 specs.push(spec);
             }
@@ -244,7 +259,7 @@ impl Catalog {
                 .error("expected a function")
                 .help("write `uprobe:PATH:FUNCTION` or `kprobe:FUNCTION`"));
         }
-        let mut spec = on_pmu(pmu, event.whole.text());
+        let mut spec = self.on_pmu(pmu, event.whole.text());
         let is_on_return = kind.text().contains("ret");
         spec.attr.config = is_on_return.into();
         spec.probe = Some(Probe {
@@ -278,45 +293,9 @@ impl Catalog {
             ..Attr::new(encoded.pmu_type, encoded.config)
         };
         let spec = match self.pmu_of_type(attr.pmu_type) {
-            Some(pmu) => EventSpec { attr, ..on_pmu(pmu, event.whole.text()) },
+            Some(pmu) => EventSpec { attr, ..self.on_pmu(pmu, event.whole.text()) },
             None => EventSpec::new(event.whole.text(), attr),
         };
         Some(Found::one(spec, modifiers))
-    }
-
-    /// Says why a name was not found, and what was perhaps meant.
-    fn unknown(&self, event: &WrittenEvent) -> Error {
-        let (first, rest) = event.name.split(':');
-        if self.has_vendor_event(first.text()) {
-            return first.error("this machine does not have the PMU that counts this event").help(LIST_THEM);
-        }
-        if !modifiers::are_all_modifiers(rest.text()) {
-            let (second, _) = rest.split(':');
-            return self
-                .unknown_tracepoint(event.name.until(first.text().len() + 1 + second.text().len()), first.text());
-        }
-        let listed = list::named_events(self);
-        let mut names: Vec<&str> = listed.iter().flat_map(list::Entry::spellings).collect();
-        let mut cause = "unknown event";
-        if event.terms.is_some() {
-            names.extend(self.pmus().iter().map(|pmu| &*pmu.name));
-            cause = "unknown PMU or event";
-        }
-        first.error(cause).suggest(first.text(), names, LIST_THEM)
-    }
-
-    fn unknown_tracepoint(&self, word: Word, system: &str) -> Error {
-        let names: Vec<String> = match self.tracefs() {
-            Ok(tracefs) => tracefs.matching("*", "*").iter().map(ToString::to_string).collect(),
-            Err(error) => return error,
-        };
-        let option = match system {
-            "syscalls" => "; `syscalls` needs CONFIG_FTRACE_SYSCALLS",
-            "kvm" => "; `kvm` needs the kvm module to be loaded",
-            "lock" => "; `lock:contention_begin` needs Linux 5.19",
-            _ => "",
-        };
-        let help = format!("`oxperf list tracepoint` shows them all{option}");
-        word.error("unknown tracepoint").suggest(word.text(), names.iter().map(String::as_str), &help)
     }
 }

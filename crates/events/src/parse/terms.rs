@@ -1,8 +1,9 @@
 //! The terms between an event's slashes.
 
+use crate::catalog::{Catalog, Source};
 use crate::generic;
 use crate::grammar::{self, Term};
-use crate::pmu::{Alias, FieldError, Pmu, config_word, on_core_pmu};
+use crate::pmu::{Alias, FieldError, Pmu, config_word};
 use crate::spec::{CallGraph, EventSpec, Rate};
 use oxperf_base::text::parse_number;
 use oxperf_base::{Error, Result};
@@ -44,8 +45,8 @@ fn number(term: &Term) -> Result<u64> {
         .ok_or_else(|| value.error("expected a number").help("write it in decimal, or in hexadecimal after `0x`"))
 }
 
-/// `pmu` is the PMU whose fields and events may be named. `is_hybrid` says that generic events must name it too.
-pub fn apply(terms: &[Term], pmu: Option<&Pmu>, is_hybrid: bool, event: &mut EventSpec) -> Result<()> {
+/// `pmu` is the PMU whose fields and events may be named, with those of the tables up to `last`.
+pub fn apply(terms: &[Term], pmu: Option<&Pmu>, catalog: &Catalog, last: Source, event: &mut EventSpec) -> Result<()> {
     // An event's name gives defaults, which the other terms override wherever they stand.
     let mut settings = Vec::new();
     for term in terms {
@@ -53,24 +54,43 @@ pub fn apply(terms: &[Term], pmu: Option<&Pmu>, is_hybrid: bool, event: &mut Eve
             settings.push(term);
             continue;
         };
-        match named_event(term, pmu) {
+        match named_event(term, pmu, catalog, last) {
             Some(Named::Alias(alias)) => apply_alias(&alias, pmu, terms, event)?,
             Some(Named::Raw(config)) => event.attr.config = config,
             Some(Named::Generic(attr)) => {
-                let is_hardware = matches!(attr.pmu_type, pmu_type::HARDWARE | pmu_type::HW_CACHE);
                 let generic = EventSpec::new("", attr);
                 event.unit = generic.unit;
                 event.scale = generic.scale;
-                event.attr.pmu_type = attr.pmu_type;
-                event.attr.config = if is_hybrid && is_hardware { on_core_pmu(attr.config, pmu) } else { attr.config };
+                set_generic(attr, pmu, event);
             }
             None => settings.push(term),
         }
     }
     for term in settings {
+        let is_unknown = |pmu: &&Pmu| term.value.is_none() && !is_setting(term.name.text(), pmu);
+        if let Some(pmu) = pmu.filter(is_unknown) {
+            return Err(unknown_term(term, Some(pmu), &catalog.vendor_names_of(pmu, last)));
+        }
         apply_setting(term, pmu, event)?;
     }
     Ok(())
+}
+
+fn is_setting(name: &str, pmu: &Pmu) -> bool {
+    COMMON.contains(&name) || UNSUPPORTED.contains(&name) || pmu.has_field(name)
+}
+
+/// Where there are several kinds of core, a generic event has its PMU in the high half of its config.
+pub fn set_generic(generic: Attr, pmu: &Pmu, event: &mut EventSpec) {
+    event.attr.pmu_type = generic.pmu_type;
+    event.attr.config = generic.config | u64::from(event.core_kind.unwrap_or(0)) << 32;
+    // Intel's driver has taken that for as long as it has had several PMUs.
+    if event.core_kind.is_some() && !pmu.name.starts_with("cpu_") {
+        let mut native = EventSpec::new("", Attr::default());
+        let alias = generic::native_names(&generic).iter().find_map(|name| pmu.alias(name));
+        let is_known = alias.is_some_and(|alias| apply_alias(&alias, pmu, &[], &mut native).is_ok());
+        event.native_config = is_known.then_some(native.attr.config);
+    }
 }
 
 /// A term that names a whole event, and sets no field.
@@ -80,13 +100,9 @@ enum Named {
     Raw(u64),
 }
 
-fn named_event(term: &Term, pmu: &Pmu) -> Option<Named> {
+fn named_event(term: &Term, pmu: &Pmu, catalog: &Catalog, last: Source) -> Option<Named> {
     let name = match term.value {
-        None if !COMMON.contains(&term.name.text())
-            && !pmu.field_names().iter().any(|field| field == term.name.text()) =>
-        {
-            term.name.text()
-        }
+        None if !is_setting(term.name.text(), pmu) => term.name.text(),
         Some(value) if term.name.text() == "event" && parse_number(value.text()).is_none() => value.text(),
         _ => return None,
     };
@@ -94,7 +110,7 @@ fn named_event(term: &Term, pmu: &Pmu) -> Option<Named> {
         pmu_type::HARDWARE | pmu_type::HW_CACHE => pmu.is_core,
         other => other == pmu.pmu_type,
     };
-    (pmu.alias(name).map(Named::Alias))
+    (catalog.alias(pmu, name, last).map(Named::Alias))
         .or_else(|| generic::named(name).filter(is_of_this_pmu).map(Named::Generic))
         .or_else(|| generic::raw(name).map(Named::Raw))
 }
@@ -104,6 +120,9 @@ pub fn apply_alias(alias: &Alias, pmu: &Pmu, given: &[Term], event: &mut EventSp
     let in_alias = |error: Error| {
         Error::new(format!("the event `{}` of the PMU `{}` cannot be used: {error}", alias.name, pmu.name))
     };
+    if let Some(obstacle) = &alias.obstacle {
+        return Err(in_alias(Error::new(obstacle)).help("`oxperf list pmu` shows the events that the kernel names"));
+    }
     for term in grammar::parse_terms(&alias.terms).map_err(in_alias)? {
         let name = term.name.text();
         if term.value.is_none_or(|value| value.text() != "?") {
@@ -115,6 +134,7 @@ pub fn apply_alias(alias: &Alias, pmu: &Pmu, given: &[Term], event: &mut EventSp
     }
     event.unit = alias.unit.clone();
     event.scale = alias.scale.unwrap_or(1.0);
+    event.caveat.clone_from(&alias.caveat);
     Ok(())
 }
 
@@ -154,6 +174,10 @@ fn set_field(term: &Term, pmu: Option<&Pmu>, attr: &mut Attr) -> Result<()> {
     // A name that is unknown is the first mistake to tell of, whatever its value.
     let value = number(term);
     let outcome = match pmu {
+        // Tables have one name for what most of Intel's uncore calls otherwise.
+        Some(pmu) if name == "cmask" && !pmu.has_field(name) => {
+            pmu.set_field("thresh", value.clone().unwrap_or(0), attr)
+        }
         Some(pmu) => pmu.set_field(name, value.clone().unwrap_or(0), attr),
         None => Err(FieldError::Unknown),
     };
@@ -167,18 +191,19 @@ fn set_field(term: &Term, pmu: Option<&Pmu>, attr: &mut Attr) -> Result<()> {
             let error = term.name.error(format_args!("oxperf does not support the term `{name}`"));
             Err(error.help("leave it out, or use the option that does the same for all events"))
         }
-        Err(FieldError::Unknown) => Err(unknown_term(term, pmu)),
+        Err(FieldError::Unknown) => Err(unknown_term(term, pmu, &[])),
     }
 }
 
-fn unknown_term(term: &Term, pmu: Option<&Pmu>) -> Error {
+fn unknown_term(term: &Term, pmu: Option<&Pmu>, vendor_names: &[&str]) -> Error {
     let fields = pmu.map(Pmu::field_names).unwrap_or_default();
     let aliases = pmu.map(Pmu::aliases).unwrap_or_default();
     let terms: Vec<&str> = fields.iter().map(String::as_str).chain(COMMON).collect();
-    let known = terms.iter().copied().chain(aliases.iter().map(|alias| &*alias.name));
+    let known =
+        terms.iter().copied().chain(aliases.iter().map(|alias| &*alias.name)).chain(vendor_names.iter().copied());
     term.name.error("unknown term or event").suggest(
         term.name.text(),
         known,
-        &format!("the terms are {}", terms.join(", ")),
+        &format!("the terms are {}; `oxperf list --fetch` downloads the vendor's events", terms.join(", ")),
     )
 }

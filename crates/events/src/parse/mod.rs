@@ -1,0 +1,7 @@
+//! From the text of `-e` to events of one machine.
+
+mod leaders;
+mod modifiers;
+mod resolve;
+mod terms;
+mod unknown;
