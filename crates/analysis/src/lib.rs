@@ -15,6 +15,7 @@
 
 pub mod code;
 pub mod counts;
+pub mod data;
 pub mod engine;
 pub mod feed;
 mod index;

@@ -3,6 +3,7 @@
 use crate::code::Module;
 use crate::feed::Observation;
 use oxperf_base::{Cpu, Error, Nanos, Pid, Result, Tid};
+use oxperf_format::memory::{DataSource, Operation};
 use oxperf_format::sample::Origin;
 use std::ops::RangeInclusive;
 
@@ -15,6 +16,8 @@ pub struct Selection {
     pub cpus: Vec<Cpu>,
     /// How many threads were running then.
     pub parallelism: Vec<u32>,
+    /// What their instructions did with memory.
+    pub operations: Vec<Operation>,
     /// Their processes.
     pub pids: Vec<Pid>,
     /// Their threads.
@@ -35,7 +38,10 @@ impl Selection {
     /// Samples outside the time and the CPUs count for nothing. The others count towards the totals even when hidden.
     #[inline]
     pub fn counts(&self, observation: &Observation) -> bool {
-        self.covers(&observation.sample.origin) && selects(&self.parallelism, &u32::from(observation.item.parallelism))
+        let source = DataSource(observation.sample.data_src);
+        (self.operations.is_empty() || self.operations.iter().any(|operation| source.is(*operation)))
+            && self.covers(&observation.sample.origin)
+            && selects(&self.parallelism, &u32::from(observation.item.parallelism))
     }
 
     /// Whether a record is from one of the selected times and CPUs.

@@ -21,4 +21,4 @@ pub mod wait;
 
 pub use host::Host;
 pub use notice::{Notice, Notify};
-pub use sys::inherited_descriptor;
+pub use sys::{inherited_descriptor, known_work};

@@ -47,14 +47,15 @@ impl ProgramFlags {
 /// perf takes the flags that these commands share before the subcommand.
 fn move_flags_after_subcommand(words: &mut Vec<OsString>) {
     let subcommand_words = match words[0].to_str() {
-        Some("sched" | "lock") => 1,
+        Some("sched" | "lock" | "mem" | "c2c") => 1,
         Some("kvm") => 2,
         Some("bench") => return move_common_bench_flags(words, COMMANDS),
         _ => return,
     };
     let mut after_flags = 1;
     while let Some(flag) = words.get(after_flags).and_then(|word| word.to_str()).filter(|word| word.starts_with('-')) {
-        let takes_value = ["-i", "--input", "-o", "--output"].contains(&flag);
+        let takes_value = ["-i", "--input", "-o", "--output"].contains(&flag)
+            || (words[0] == "mem" && ["-t", "--type"].contains(&flag));
         after_flags += if takes_value { 2 } else { 1 };
     }
     if let Some(flags_then_subcommand) = words.get_mut(1..after_flags + subcommand_words) {

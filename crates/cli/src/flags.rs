@@ -20,7 +20,7 @@ pub struct Flag {
 
 impl Flag {
     /// In the one form that clap never misreads.
-    fn to_word(&self) -> OsString {
+    pub fn to_word(&self) -> OsString {
         let mut word = OsString::from(&self.name);
         if let Some(value) = &self.value {
             word.push("=");
@@ -35,7 +35,8 @@ impl Flag {
 pub struct CommandLine {
     /// In the order given.
     pub flags: Vec<Flag>,
-    operands: Vec<OsString>,
+    /// The words that are no flags.
+    pub operands: Vec<OsString>,
 }
 
 /// Makes an error one of usage.

@@ -47,6 +47,8 @@ pub mod feature {
     pub const STAT: u8 = 19;
     /// The times of the first and the last sample.
     pub const SAMPLE_TIME: u8 = 21;
+    /// The NUMA node of each block of physical memory.
+    pub const MEM_TOPOLOGY: u8 = 22;
     /// The resolution of the clock.
     pub const CLOCKID: u8 = 23;
     /// Says that more records are in files beside this one.

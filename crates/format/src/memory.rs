@@ -68,6 +68,166 @@ impl Aspect {
     }
 }
 
+/// What an instruction did with memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    /// It read.
+    Load = 1 << 1,
+    /// It wrote.
+    Store = 1 << 2,
+}
+
+/// Where an access was served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// The first cache.
+    L1,
+    /// A line that was on its way there.
+    FillBuffer,
+    /// The second cache.
+    L2,
+    /// Any cache behind that, or one of another core.
+    FarCache,
+    /// Of any kind.
+    Memory,
+    /// A device.
+    Io,
+    /// Memory that is never cached.
+    Uncached,
+}
+
+/// A sample's `data_src`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DataSource(pub u64);
+
+impl DataSource {
+    /// An instruction may do both.
+    pub fn is(self, operation: Operation) -> bool {
+        OPERATION.of(self.0) & operation as u64 != 0
+    }
+
+    /// Where it hit or missed, by number or else by bit. `None` if the processor does not say.
+    pub fn level(self) -> Option<Level> {
+        use Level::{FarCache, FillBuffer, Io, L1, L2, Memory, Uncached};
+        const BY_BIT: [Level; 11] =
+            [L1, FillBuffer, L2, FarCache, Memory, Memory, Memory, FarCache, FarCache, Io, Uncached];
+        Some(match LEVEL_NUMBER.of(self.0) {
+            1 | 7 => L1,
+            2 | 5 => L2,
+            3 | 4 | 6 | 11 => FarCache,
+            8 => Uncached,
+            9 | 13 | 14 => Memory,
+            10 => Io,
+            12 => FillBuffer,
+            _ => *BY_BIT.get((LEVEL.of(self.0) >> 3).trailing_zeros() as usize)?,
+        })
+    }
+
+    /// Whether it was not found at its level.
+    pub fn is_miss(self) -> bool {
+        LEVEL.of(self.0) & MISS != 0
+    }
+
+    /// Whether its level is on another node, or behind another last cache.
+    pub fn is_remote(self) -> bool {
+        const REMOTE_LEVELS: u64 = 0xf << 8;
+        const SAME_NODE: u64 = 1;
+        LEVEL.of(self.0) & REMOTE_LEVELS != 0 || (REMOTE.is_set_in(self.0) && HOPS.of(self.0) != SAME_NODE)
+    }
+
+    /// Whether another core had the line, and had written to it.
+    pub fn was_modified_elsewhere(self) -> bool {
+        SNOOP.of(self.0) & 0x10 != 0
+    }
+
+    /// Whether another core had the line, unchanged.
+    pub fn was_shared(self) -> bool {
+        SNOOP.of(self.0) & 0x4 != 0
+    }
+
+    /// Whether another core's cache gave the line, in whatever state. Arm's cores say only this.
+    pub fn is_from_peer(self) -> bool {
+        MORE_SNOOP.of(self.0) & 0x2 != 0
+    }
+
+    /// Whether it was part of a locked instruction.
+    pub fn is_locked(self) -> bool {
+        LOCK.of(self.0) & 0x2 != 0
+    }
+
+    /// Whether a load waited for the data of an earlier store.
+    pub fn was_blocked_by_data(self) -> bool {
+        BLOCK.of(self.0) & 0x2 != 0
+    }
+
+    /// Whether it waited for the address of one.
+    pub fn was_blocked_by_address(self) -> bool {
+        BLOCK.of(self.0) & 0x4 != 0
+    }
+}
+
+/// A way to divide accesses into a few classes, which a report shows side by side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Breakdown {
+    /// By what the instruction did.
+    Operation,
+    /// By the cache that served it.
+    Cache,
+    /// By what served it behind the caches.
+    Memory,
+    /// By what other cores answered.
+    Snoop,
+    /// By where its address was translated.
+    Tlb,
+}
+
+impl Breakdown {
+    /// Their names, in perf's words. The last takes all that the others do not.
+    pub fn classes(self) -> &'static [&'static str] {
+        match self {
+            Self::Operation => &["Load", "Store", "Ld+St", "Pfetch", "Exec", "Other"],
+            Self::Cache => &["L1", "L2", "L3", "L4", "L1-buf", "L2-buf", "Other"],
+            Self::Memory => &["RAM", "MSC", "Uncach", "CXL", "IO", "PMEM", "Other"],
+            Self::Snoop => &["Hit", "HitM", "Miss", "Other"],
+            Self::Tlb => &["L1-Hit", "L2-Hit", "L?-Hit", "Miss", "Other"],
+        }
+    }
+
+    /// An index into the classes.
+    pub fn class_of(self, DataSource(source): DataSource) -> usize {
+        let among = |values: &[u64], value| values.iter().position(|known| *known == value);
+        let class = match self {
+            Self::Operation => match OPERATION.of(source) {
+                bits if bits & 0x6 != 0 => among(&[0x2, 0x4, 0x6], bits & 0x6),
+                bits if bits & 0x8 != 0 => Some(3),
+                bits => (bits & 0x10 != 0).then_some(4),
+            },
+            Self::Cache => among(&[1, 2, 3, 4, 12, 5], level_number(source)),
+            Self::Memory => among(&[13, 6, 8, 9, 10, 14], level_number(source)),
+            Self::Snoop => among(&[0x4, 0x10, 0x8], SNOOP.of(source)),
+            Self::Tlb if TLB.of(source) & MISS != 0 => Some(3),
+            Self::Tlb => among(&[0x8 | HIT, 0x10 | HIT, 0x18 | HIT], TLB.of(source)),
+        };
+        class.unwrap_or(self.classes().len() - 1)
+    }
+}
+
+/// As newer kernels give it, also for an older one's hit.
+fn level_number(source: u64) -> u64 {
+    const BY_BIT: [u64; 11] = [1, 12, 2, 3, 13, 13, 13, 11, 11, 10, 8];
+    let bits = LEVEL.of(source);
+    match LEVEL_NUMBER.of(source) {
+        0 | 15 if bits & HIT != 0 => BY_BIT.get((bits >> 3).trailing_zeros() as usize).copied().unwrap_or(0),
+        number => number,
+    }
+}
+
+/// Such as `4K`, as perf shows the size of a page.
+pub fn describe_page_size(size: u64) -> String {
+    let unit = [(30, 'G'), (20, 'M'), (10, 'K')].into_iter().find(|(shift, _)| size >> shift != 0);
+    unit.map_or(NOT_AVAILABLE.to_owned(), |(shift, unit)| format!("{}{unit}", size >> shift))
+}
+
 /// Newer kernels give the level by number, older ones by a bit.
 fn describe_level(source: u64) -> String {
     #[rustfmt::skip]

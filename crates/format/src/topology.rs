@@ -44,15 +44,75 @@ impl Features {
                 place.die = input.u32().unwrap_or(0);
             }
         }
-        let nodes = self.get(feature::NUMA_TOPOLOGY).and_then(|mut input| input.list(Node::parse));
-        for node in nodes.unwrap_or_default() {
-            for cpus in node.cpus.split(',').filter_map(parse_range) {
-                for place in places.get_mut(cpus).unwrap_or_default() {
-                    place.node = node.number;
-                }
+        for (number, cpus) in self.cpus_of_nodes() {
+            for place in places.get_mut(cpus).unwrap_or_default() {
+                place.node = number;
             }
         }
         Some(places)
+    }
+
+    /// Each NUMA node's number, with each range of its CPUs.
+    pub fn cpus_of_nodes(&self) -> Vec<(u32, RangeInclusive<usize>)> {
+        let nodes = self.get(feature::NUMA_TOPOLOGY).and_then(|mut input| input.list(Node::parse));
+        let mut ranges = Vec::new();
+        for node in nodes.unwrap_or_default() {
+            ranges.extend(node.cpus.split(',').filter_map(parse_range).map(|cpus| (node.number, cpus)));
+        }
+        ranges
+    }
+
+    /// Stores which node has each block of physical memory.
+    pub fn set_memory_nodes(&mut self, MemoryNodes { block_size, nodes }: &MemoryNodes) {
+        let out =
+            self.replace(feature::MEM_TOPOLOGY).put_words(&[MemoryNodes::VERSION, *block_size, nodes.len() as u64]);
+        for (node, blocks) in nodes {
+            let bits = 64 * blocks.len() as u64;
+            out.put_words(&[*node, bits, bits]).put_words(blocks);
+        }
+    }
+
+    /// Which node has each block of physical memory.
+    pub fn memory_nodes(&self) -> Option<MemoryNodes> {
+        let mut input = self.get(feature::MEM_TOPOLOGY)?;
+        input.u64().filter(|version| *version == MemoryNodes::VERSION)?;
+        let mut memory = MemoryNodes { block_size: input.u64()?, nodes: BTreeMap::new() };
+        for _ in 0..input.u64()? {
+            let (node, _, bits) = (input.u64()?, input.u64()?, input.u64()?);
+            memory.nodes.insert(node, (0..bits.div_ceil(64)).map(|_| input.u64()).collect::<Option<_>>()?);
+        }
+        Some(memory)
+    }
+}
+
+/// The NUMA nodes of physical memory.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct MemoryNodes {
+    /// In bytes.
+    block_size: u64,
+    /// By node: a bit for each block that it has.
+    nodes: BTreeMap<u64, Vec<u64>>,
+}
+
+impl MemoryNodes {
+    const VERSION: u64 = 1;
+
+    /// From each block's node and number.
+    pub fn new(block_size: u64, blocks: impl IntoIterator<Item = (u64, u32)>) -> Self {
+        let mut nodes = BTreeMap::<u64, Vec<u64>>::new();
+        for (node, block) in blocks {
+            let (words, word) = (nodes.entry(node).or_default(), block as usize / 64);
+            words.resize(words.len().max(word + 1), 0);
+            words[word] |= 1 << (block % 64);
+        }
+        Self { block_size, nodes }
+    }
+
+    /// The node of a physical address.
+    pub fn node_of(&self, address: u64) -> Option<u64> {
+        let block = address.checked_div(self.block_size)?;
+        let has_it = |words: &[u64]| words.get((block / 64) as usize).is_some_and(|word| word >> (block % 64) & 1 != 0);
+        self.nodes.iter().find(|(_, words)| has_it(words)).map(|(node, _)| *node)
     }
 }
 

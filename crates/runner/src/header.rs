@@ -1,10 +1,13 @@
 //! Describes this machine and a run's events in a recording's header.
 
+use oxperf_base::machine::{list_folder, read_text};
 use oxperf_base::{Cpu, Machine, Result};
 use oxperf_events::{Catalog, EventGroup};
+use oxperf_format::attr::SampleType;
 use oxperf_format::bytes::Put;
 use oxperf_format::features::{Features, feature};
 use oxperf_format::metadata::{Event, Group, Metadata};
+use oxperf_format::topology::MemoryNodes;
 use oxperf_format::tracepoint::tracing_data;
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 use std::io::Read;
@@ -20,6 +23,10 @@ pub(crate) fn describe(
     describe_tracepoints(catalog, groups, &mut metadata.features)?;
     describe_system(&mut metadata.features);
     describe_hardware(&catalog.machine, &mut metadata.features);
+    let has_physical_addresses = metadata.events().iter().any(|event| event.attr.samples(SampleType::PHYS_ADDR));
+    if has_physical_addresses && let Some(nodes) = memory_nodes(&catalog.machine) {
+        metadata.features.set_memory_nodes(&nodes);
+    }
     let pmus = catalog.pmu_types();
     let mappings = metadata.features.replace(feature::PMU_MAPPINGS).put_u32(pmus.len() as u32);
     for (number, name) in &pmus {
@@ -97,6 +104,20 @@ fn describe_hardware(machine: &Machine, features: &mut Features) {
     features.replace(feature::TOTAL_MEM).put_u64(memory.trim_end_matches(" kB").parse().unwrap_or(0));
     let places: Vec<_> = (0..machine.possible_cpus()).map(|cpu| machine.place_of(Cpu(cpu))).collect();
     features.set_topology(&places);
+}
+
+fn memory_nodes(machine: &Machine) -> Option<MemoryNodes> {
+    let system = machine.sys.join("devices/system");
+    let block_size = u64::from_str_radix(&read_text(system.join("memory/block_size_bytes"))?, 16).ok()?;
+    let mut blocks = Vec::new();
+    for name in list_folder(system.join("node")) {
+        let Some(node) = name.strip_prefix("node").and_then(|number| number.parse::<u64>().ok()) else { continue };
+        let entries = list_folder(system.join("node").join(&name));
+        blocks.extend(
+            entries.iter().filter_map(|entry| Some((node, entry.strip_prefix("memory")?.parse::<u32>().ok()?))),
+        );
+    }
+    Some(MemoryNodes::new(block_size, blocks))
 }
 
 /// Notes how the clock of a recording's samples stands to the time of day.

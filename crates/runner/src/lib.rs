@@ -14,6 +14,7 @@ pub mod list;
 pub mod probes;
 pub mod sample;
 pub mod selection;
+pub mod self_test;
 pub mod summing;
 pub mod tables;
 mod task_watch;

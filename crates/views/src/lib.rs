@@ -16,6 +16,7 @@ pub mod header;
 pub mod hottest;
 mod labels;
 pub mod list;
+pub mod memory;
 pub mod report;
 pub mod script;
 pub mod stat;

@@ -182,4 +182,9 @@ impl Observation<'_> {
     pub fn instruction_latency(&self) -> u64 {
         if self.event.attr.samples(SampleType::WEIGHT_STRUCT) { self.sample.weight >> 32 & 0xffff } else { 0 }
     }
+
+    /// The cycles from its end to its retirement, where the processor gives them.
+    pub fn retire_latency(&self) -> u64 {
+        if self.event.attr.samples(SampleType::WEIGHT_STRUCT) { self.sample.weight >> 48 } else { 0 }
+    }
 }

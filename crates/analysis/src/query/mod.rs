@@ -8,6 +8,7 @@ pub mod gate;
 pub mod histogram;
 pub mod matching;
 pub mod requirements;
+pub mod sharing;
 
 #[cfg(test)]
 mod tests;

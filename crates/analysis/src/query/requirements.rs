@@ -18,7 +18,9 @@ pub fn choose_weighting(wanted: Option<Weighting>, metadata: &Metadata) -> Resul
         Err(Error::new(format!("the samples have no {what}")).help(format!("record with `{flags}`")))
     };
     match wanted {
-        Some(Weighting::MemoryLatency) if !samples(metadata, SampleType::DATA_SRC) => lacks("data addresses", "-d -W"),
+        Some(Weighting::MemoryLatency) if !samples(metadata, SampleType::DATA_SRC) => {
+            lacks("data addresses", "oxperf mem record`, or with `-d -W")
+        }
         Some(Weighting::Branches) if !has_branches => lacks("branches", "-b"),
         Some(weighting) => Ok(weighting),
         None if has_branches && metadata.features.has(feature::BRANCH_STACK) => {
@@ -38,8 +40,17 @@ pub fn check_dimension(dimension: &Dimension, weighting: Weighting, metadata: &M
         Dimension::BranchSource | Dimension::BranchTarget if weighting != Weighting::Branches => {
             ("branches", "record and report with `-b`")
         }
-        Dimension::DataAddress | Dimension::Memory(_) if !samples(metadata, SampleType::ADDR) => {
+        Dimension::DataSymbol
+        | Dimension::DataCacheLine
+        | Dimension::DataObject
+        | Dimension::DataSource
+        | Dimension::Memory(_)
+            if !samples(metadata, SampleType::ADDR) =>
+        {
             ("data addresses", "record with `-d`")
+        }
+        Dimension::Access if !samples(metadata, SampleType::ADDR) || !samples(metadata, SampleType::DATA_SRC) => {
+            ("data addresses and sources", "record with `oxperf c2c record`")
         }
         _ => return Ok(()),
     };

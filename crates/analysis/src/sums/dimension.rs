@@ -1,10 +1,12 @@
 //! What samples can be told apart by, besides their event, thread and stack.
 
-use crate::code::Detail;
+use crate::code::{Detail, ModuleOffset};
+use crate::data::{DataPlace, Owner, padded_address};
 use crate::feed::{Batch, Observation};
 use crate::stacks::{Resolver, SiteId};
+use oxperf_base::{Address, Cpu};
 use oxperf_format::branch::Branch;
-use oxperf_format::memory::Aspect;
+use oxperf_format::memory::{Aspect, DataSource, describe_page_size};
 use oxperf_format::tracepoint::Format;
 use std::sync::Arc;
 
@@ -35,8 +37,28 @@ pub enum Dimension {
     Weight,
     /// The cycles that its instruction took.
     InstructionLatency,
-    /// The data that was accessed.
-    DataAddress,
+    /// The cycles from the end of its instruction to its retirement.
+    RetireLatency,
+    /// The address of its instruction.
+    CodeAddress,
+    /// The same, as a place in its function.
+    CodeSymbol,
+    /// Of the page that holds its instruction.
+    CodePageSize,
+    /// The variable that was accessed, or else the address.
+    DataSymbol,
+    /// The same for the start of its cache line.
+    DataCacheLine,
+    /// What is mapped there.
+    DataObject,
+    /// Where the data is in physical memory.
+    PhysicalAddress,
+    /// Of the page that holds the data.
+    DataPageSize,
+    /// All that the processor says of an access, as a number.
+    DataSource,
+    /// All that tells contention between cores.
+    Access,
     /// Something about how that data was found.
     Memory(Aspect),
 }
@@ -50,6 +72,52 @@ pub enum Value<Code> {
     Text(Arc<str>),
     /// A place in a module, which has names of its own.
     Code(Code),
+    /// For [`Dimension::Access`].
+    Access(Arc<Access>),
+}
+
+/// Of x86 and of Arm's servers. A recording does not say.
+pub const CACHE_LINE_SIZE: u64 = 64;
+
+/// One sampled access to memory.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Access {
+    /// Of the data; 0 if the processor gave none.
+    pub address: Address,
+    /// See [`DataPlace::identity`].
+    pub identity: (Owner, ModuleOffset),
+    /// Whether the recording has a mapping there.
+    pub is_mapped: bool,
+    /// With the offset into it.
+    pub variable: Option<String>,
+    /// 0 if it was not recorded.
+    pub physical_address: u64,
+    /// How it was served.
+    pub source: DataSource,
+    /// What it cost.
+    pub cycles: u64,
+    /// Where it ran.
+    pub cpu: Cpu,
+    /// Of the instruction.
+    pub code_address: Address,
+}
+
+impl Access {
+    fn of(observation: &Observation) -> Self {
+        let sample = &observation.sample;
+        let place = DataPlace::of(sample.addr, observation.task);
+        Self {
+            address: sample.addr,
+            identity: place.identity(),
+            is_mapped: place.module().is_some(),
+            variable: place.variable(),
+            physical_address: sample.phys_addr,
+            source: DataSource(sample.data_src),
+            cycles: observation.weight(),
+            cpu: sample.origin.cpu,
+            code_address: sample.ip,
+        }
+    }
 }
 
 /// What values are taken from.
@@ -71,6 +139,7 @@ impl Dimension {
         let SampleParts { observation, batch, branch, format } = *parts;
         let sample = &observation.sample;
         let mut code = |address| Value::Code(resolver.locate(observation, address).site);
+        let place = |address| DataPlace::of(address, observation.task);
         let text = |text: &str| Value::Text(text.into());
         Some(match self {
             Self::Cpu => Value::Number(sample.origin.cpu.0.into()),
@@ -93,7 +162,19 @@ impl Dimension {
             Self::Mispredicted => text(if branch?.is_mispredicted()? { "Y" } else { "N" }),
             Self::Weight => Value::Number(observation.weight()),
             Self::InstructionLatency => Value::Number(observation.instruction_latency()),
-            Self::DataAddress => code(sample.addr),
+            Self::RetireLatency => Value::Number(observation.retire_latency()),
+            Self::CodeAddress => text(&format!("{:#x}", sample.ip.0)),
+            Self::CodeSymbol => text(&place(sample.ip).label()),
+            Self::CodePageSize => text(&describe_page_size(sample.code_page_size)),
+            Self::DataSymbol => text(&place(sample.addr).label()),
+            Self::DataCacheLine => text(&place(Address(sample.addr.0 & !(CACHE_LINE_SIZE - 1))).label()),
+            Self::DataObject => text(place(sample.addr).module().map_or("[unknown]", |module| &module.name)),
+            Self::PhysicalAddress => {
+                text(&format!("{}{}", place(sample.addr).prefix(), padded_address(sample.phys_addr)))
+            }
+            Self::DataPageSize => text(&describe_page_size(sample.data_page_size)),
+            Self::DataSource => Value::Number(sample.data_src),
+            Self::Access => Value::Access(Access::of(observation).into()),
             Self::Memory(aspect) => text(&aspect.describe(sample.data_src)),
         })
     }

@@ -9,7 +9,7 @@ mod sum;
 mod sum_index;
 
 pub use collector::{Collector, ProfileRequest, Weighting};
-pub use dimension::{Dimension, Value};
+pub use dimension::{Access, CACHE_LINE_SIZE, Dimension, Value};
 pub(crate) use sum::SumsOf;
 pub use sum::{ContextId, ContextOf, SumOf, Weight};
 

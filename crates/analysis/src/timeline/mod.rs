@@ -161,7 +161,8 @@ impl Timeline {
             Sideband::Ksymbol { address: start, length, removed: false, name } => {
                 let end = start.end_of(length.into());
                 let module = self.modules.kernel_function(name, length.into());
-                let mapping = Mapping { start, end, offset: ModuleOffset::START, is_code: true, module };
+                let mapping =
+                    Mapping { start, end, offset: ModuleOffset::START, is_code: true, is_shared: false, module };
                 self.kernel.replace(start, end, Some(mapping), self.version);
             }
             Sideband::Cgroup { id, path } => {
@@ -202,6 +203,7 @@ impl Timeline {
     }
 
     fn map_user(&mut self, mmap: &Mmap, time: Nanos, metadata: &Metadata) {
+        const MAP_SHARED: u32 = 1;
         self.thread(mmap.pid, mmap.tid);
         let process = self.processes.entry(mmap.pid).or_default();
         let is_code = mmap.protection & PROT_EXEC != 0;
@@ -230,7 +232,7 @@ impl Timeline {
         } else {
             ModuleOffset::in_file(mmap.offset)
         };
-        let mapping = Mapping { start, end, offset, is_code, module };
+        let mapping = Mapping { start, end, offset, is_code, is_shared: mmap.flags & MAP_SHARED != 0, module };
         if !is_anonymous
             && (is_code || !is_scratch_file(mmap.path))
             && let Some(moved) = process.moved_text.note_file(&mapping, &process.space)
@@ -245,13 +247,14 @@ impl Timeline {
         let is_image = mmap.path.starts_with(KERNEL_NAME.trim_end_matches(']').as_bytes());
         if !is_image {
             let module = self.modules.kernel_module(mmap, metadata);
-            let mapping = Mapping { start, end, offset: ModuleOffset::START, is_code: true, module };
+            let mapping = Mapping { start, end, offset: ModuleOffset::START, is_code: true, is_shared: false, module };
             return self.kernel.replace(start, end, Some(mapping), self.version);
         }
         // A kernel that hides its addresses is recorded with none.
         let end = if end == Address(0) { Address(u64::MAX) } else { end };
         let module = self.modules.kernel_image(mmap, metadata);
-        let image = Mapping { start, end, offset: ModuleOffset::at_address(start), is_code: true, module };
+        let image =
+            Mapping { start, end, offset: ModuleOffset::at_address(start), is_code: true, is_shared: false, module };
         // Some recorders stretch the kernel's image over the modules that they have already listed.
         let earlier = self.kernel.clone();
         self.kernel.replace(start, end, Some(image), self.version);

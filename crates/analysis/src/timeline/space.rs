@@ -18,6 +18,8 @@ pub struct Mapping {
     pub offset: ModuleOffset,
     /// Whether it may be executed.
     pub is_code: bool,
+    /// Whether other processes that map the same see what is written there.
+    pub is_shared: bool,
     /// What is mapped.
     pub module: Arc<Module>,
 }

@@ -1,6 +1,7 @@
-//! Every system call of this crate that has no safe wrapper.
+//! Every system call of this crate that has no safe wrapper, and its assembly code.
 
 mod events;
+pub mod known_work;
 mod process;
 mod ring;
 mod signals;

@@ -6,11 +6,16 @@ use clap::Parser;
 use oxperf_base::{Diagnostic, Result};
 use oxperf_capture::Host;
 use oxperf_runner::checkup::{self, Finding};
+use oxperf_runner::self_test::{self, Check, Outcome};
 use std::io::{self, Write};
 
 /// Try what works on this machine for this user, and give the smallest fix for what does not
 #[derive(Parser, Debug)]
-pub struct Flags {}
+pub struct Flags {
+    /// Count and sample short loops whose counts are known, and print a report for a bug
+    #[arg(long)]
+    self_test: bool,
+}
 
 fn print(Finding { subject, verdict }: &Finding, out: &mut dyn Write) -> io::Result<()> {
     match verdict {
@@ -23,8 +28,33 @@ fn print(Finding { subject, verdict }: &Finding, out: &mut dyn Write) -> io::Res
     }
 }
 
+/// The exit status is 1 if a check fails.
+fn self_test(host: &Host) -> Result<u8> {
+    let mut has_failed = false;
+    terminal::print(|out| {
+        for (name, fact) in self_test::describe_machine(host) {
+            writeln!(out, "{name:<10} {fact}")?;
+        }
+        writeln!(out)?;
+        self_test::run(host, &mut |Check { subject, outcome }| {
+            has_failed |= matches!(outcome, Outcome::Failed(_));
+            let (word, text) = match outcome {
+                Outcome::Passed(figures) => ("ok", figures),
+                Outcome::Failed(figures) => ("FAIL", figures),
+                Outcome::Skipped(reason) => ("skip", reason),
+            };
+            writeln!(out, "{word:<4} {subject:<26} {text}")?;
+            Ok(out.flush()?)
+        })
+    })?;
+    Ok(has_failed.into())
+}
+
 impl Run for Flags {
     fn run(self, _: &Invocation) -> Result<u8> {
+        if self.self_test {
+            return self_test(&Host::running());
+        }
         let checkup = checkup::examine(&Host::running());
         terminal::print(|out| {
             for finding in &checkup.findings {

@@ -5,6 +5,7 @@ mod archive;
 mod bench;
 mod buildid_cache;
 mod buildid_list;
+mod c2c;
 mod config;
 mod data;
 mod diff;
@@ -18,6 +19,7 @@ mod inject;
 mod kvm;
 mod list;
 mod lock;
+mod mem;
 mod probe;
 mod profile;
 mod record;
@@ -35,7 +37,7 @@ pub use diff::keep_apart_from_verdict;
 
 pub const COMMANDS: Commands = Commands {
     entries: ENTRIES,
-    missing: &["c2c", "check", "daemon", "iostat", "kallsyms", "kmem", "kwork", "mem", "test", "timechart"],
+    missing: &["check", "daemon", "iostat", "kallsyms", "kmem", "kwork", "test", "timechart"],
 };
 
 const ENTRIES: &[Entry] = &[
@@ -51,6 +53,10 @@ const ENTRIES: &[Entry] = &[
     Entry::new::<stat::Flags>("stat"),
     Entry::new::<stat::RecordFlags>("stat record"),
     Entry::new::<stat::ReportFlags>("stat report"),
+    Entry::new::<mem::RecordFlags>("mem record"),
+    Entry::new::<mem::ReportFlags>("mem report"),
+    Entry::new::<c2c::RecordFlags>("c2c record"),
+    Entry::new::<c2c::ReportFlags>("c2c report"),
     Entry::new::<trace::Flags>("trace"),
     Entry::new::<sched::RecordFlags>("sched record"),
     Entry::new::<sched::LatencyFlags>("sched latency"),

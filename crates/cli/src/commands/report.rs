@@ -22,9 +22,9 @@ use std::io::Write;
 #[derive(Parser, Debug)]
 pub struct Flags {
     #[command(flatten)]
-    input: InputFlags,
+    pub(super) input: InputFlags,
     #[command(flatten)]
-    selection: SelectionFlags,
+    pub(super) selection: SelectionFlags,
     /// Print text, even on a terminal
     #[arg(long, overrides_with = "tui")]
     stdio: bool,
@@ -72,13 +72,13 @@ pub struct Flags {
     percentage: Option<String>,
     /// Set columns apart by this
     #[arg(short = 't', long, value_name = "TEXT")]
-    field_separator: Option<String>,
+    pub(super) field_separator: Option<String>,
     /// The widths of the columns; 0 fits the contents
     #[arg(short = 'w', long, value_name = "N,...", value_delimiter = ',')]
     column_widths: Vec<usize>,
     /// Hide addresses that have no name
     #[arg(short = 'U', long)]
-    hide_unresolved: bool,
+    pub(super) hide_unresolved: bool,
     /// Show whole paths of source files
     #[arg(long)]
     full_source_path: bool,
@@ -122,7 +122,7 @@ pub struct Flags {
     stats: bool,
     /// Print every record
     #[arg(short = 'D', long)]
-    dump_raw_trace: bool,
+    pub(super) dump_raw_trace: bool,
     /// Demangle names, which oxperf always does
     #[arg(long)]
     demangle: bool,
@@ -170,6 +170,7 @@ impl Flags {
                 None => None,
             },
             selection: Selection { parallelism: numbers(self.parallelism.as_deref())?, ..selection },
+            memory_keys: None,
             full_paths: self.full_source_path,
             hide_unresolved: self.hide_unresolved,
             layout: Report {
@@ -208,6 +209,13 @@ impl Run for Flags {
         stitch-lbr switch-off switch-on symbol-filter tasks time-quantum total-cycles unwind-style";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
+        self.report(invocation, |_| {})
+    }
+}
+
+impl Flags {
+    /// Runs `report`, or a command that is `report` with other options.
+    pub(super) fn report(self, invocation: &Invocation, adjust: impl FnOnce(&mut ReportOptions)) -> Result<u8> {
         let opened = self.input.open(invocation)?;
         if self.header_only {
             return terminal::print(|out| opened.print_header(self.show_info, out));
@@ -217,10 +225,12 @@ impl Run for Flags {
         }
         let metadata = opened.analysis.metadata();
         let selection = self.selection.selection(&self.input, &metadata, invocation)?;
-        let ReportPlan { report, request } = self.options(selection)?.plan(&metadata)?;
+        let mut options = self.options(selection)?;
+        adjust(&mut options);
+        let ReportPlan { report, request } = options.plan(&metadata)?;
         warn_of_missing_cpus(&report.grouping.keys, &metadata);
         let is_for_text = self.stdio || self.header || self.hierarchy || self.field_separator.is_some();
-        let keyboard = screen::keyboard(is_for_text && !self.tui, self.tui)?;
+        let keyboard = screen::keyboard((is_for_text && !self.tui) || report.has_breakdowns(), self.tui)?;
         let profile = opened.profile(&request)?;
         warn_of_unknown_functions(&profile, &report.grouping.selection.symbols);
         if let Some(keyboard) = keyboard {

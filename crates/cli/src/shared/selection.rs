@@ -88,6 +88,7 @@ impl SelectionFlags {
             },
             cpus: cpus(self.cpu.as_deref())?,
             parallelism: Vec::new(),
+            operations: Vec::new(),
             pids: self.pid.clone(),
             tids: self.tid.clone(),
             comms: names(&self.comms)?,

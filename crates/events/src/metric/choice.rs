@@ -101,17 +101,18 @@ fn depth(tree: &[Chosen]) -> u8 {
     tree.iter().filter_map(|chosen| chosen.metric.level()).max().unwrap_or(0)
 }
 
-/// For one kind of core: the first tree that reaches a level, or else the deepest.
+/// For one kind of core: the first tree that reaches a level, or else the deepest. For any depth, the first table's.
 fn best_tree<'a>(catalog: &'a Catalog, pmu: &Pmu, level: u8) -> Vec<Chosen<'a>> {
     let mut best = Vec::new();
     for source in [Some(Source::Given), None, Some(Source::Fetched), Some(Source::Perf)] {
         let metrics = source.map_or_else(|| catalog.topdown_metrics(), |source| tables(catalog, source));
         let mut tree = choose(catalog, metrics, |metric| metric.level().is_some_and(|own| own <= level));
         tree.retain(|chosen| chosen.kind().is_none_or(|kind| kind == pmu.pmu_type));
+        let is_of_table = source.is_some() && !tree.is_empty();
         if depth(&tree) > depth(&best) {
             best = tree;
         }
-        if depth(&best) == level {
+        if depth(&best) == level || (level == u8::MAX && is_of_table) {
             break;
         }
     }

@@ -34,6 +34,7 @@ fn cores(name: &str, pmu_type: u32, linux: Linux, more_files: &str) -> Pmu {
     Pmu {
         // The driver used to take `branches` for an event that these cores do not have.
         generic: if linux >= Linux(6, 3) { EVENTS } else { &EVENTS[1..] },
+        counts: &[(0x21, BRANCHES.count)],
         counters: |config, _| if config == 0x11 { 0x3f | 1 << 31 } else { 0x3f },
         ..Pmu::new(name, pmu_type, Driver::Arm, &format!("{FILES} {more_files}"))
     }

@@ -60,7 +60,9 @@ impl Elf {
             let offset = FileOffset(offset);
             let address = Address(segment.p_vaddr(endian).into());
             match segment.p_type(endian) {
-                elf::PT_LOAD => self.segments.push(Segment { offset, address, size }),
+                elf::PT_LOAD => {
+                    self.segments.push(Segment { offset, address, size, memory_size: segment.p_memsz(endian).into() })
+                }
                 elf::PT_GNU_EH_FRAME => {
                     self.unwind_index = self.bytes.slice(offset, size).map(|bytes| UnwindIndex { address, bytes });
                 }

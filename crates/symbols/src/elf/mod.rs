@@ -50,6 +50,8 @@ struct Segment {
     address: Address,
     /// In the file.
     size: u64,
+    /// With the variables that start as zeros, which take no room in the file.
+    memory_size: u64,
 }
 
 /// The linker's search table for call frame information, which a file without section headers has too.
@@ -135,6 +137,14 @@ impl Elf {
     /// The address that the linker gave to a byte of the file. `None` if that is not loaded.
     pub fn address_of(&self, offset: FileOffset) -> Option<Address> {
         let segment = self.segments.iter().find(|segment| offset.bytes_from(segment.offset) < segment.size)?;
+        Some(segment.address.plus(offset.bytes_from(segment.offset)))
+    }
+
+    /// The address of a variable that starts as zeros, by the offset that it would have if the file went on.
+    pub fn address_of_zeros(&self, offset: FileOffset) -> Option<Address> {
+        let is_in_zeros =
+            |segment: &&Segment| (segment.size..segment.memory_size).contains(&offset.bytes_from(segment.offset));
+        let segment = self.segments.iter().rfind(is_in_zeros)?;
         Some(segment.address.plus(offset.bytes_from(segment.offset)))
     }
 

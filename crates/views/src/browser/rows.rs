@@ -241,7 +241,12 @@ impl Rows {
     }
 
     pub fn draw(&mut self, shown: &Shown, area: Rect, buffer: &mut Buffer) {
-        let table = Table { report: &shown.report, wholes: &self.wholes, key_widths: self.key_widths.clone() };
+        let table = Table {
+            report: &shown.report,
+            wholes: &self.wholes,
+            key_widths: self.key_widths.clone(),
+            breakdowns: Vec::new(),
+        };
         let [head, body] =
             Layout::vertical([Constraint::Length((area.height > 2).into()), Constraint::Fill(1)]).areas(area);
         let headings = format!("   {}", table.headings().join(table.separator()));

@@ -4,7 +4,7 @@ use crate::text::span_of;
 use oxperf_analysis::query::histogram::{CodeKey, Key, RowWeights};
 use oxperf_analysis::sums::Dimension;
 use oxperf_base::{Error, Result};
-use oxperf_format::memory::Aspect;
+use oxperf_format::memory::{Aspect, Breakdown};
 use oxperf_format::tracepoint::Format;
 
 /// A number that each row has.
@@ -35,6 +35,8 @@ pub enum Column {
     Figure(Figure),
     /// Something that tells rows apart.
     Key(Key),
+    /// A row's overhead, divided by how its data was found.
+    Breakdown(Breakdown),
 }
 
 /// What percentages are shares of.
@@ -55,7 +57,7 @@ struct KnownColumn {
 /// In the order in which a prefix is tried.
 fn known_columns() -> Vec<KnownColumn> {
     use CodeKey::{Dso, SourceFile, SourceLine, Symbol};
-    use Dimension::{BranchSource, BranchTarget, DataAddress, Memory};
+    use Dimension::{BranchSource, BranchTarget, Memory};
     let (key, figure) = (Column::Key, Column::Figure);
     let dimension = |dimension| key(Key::Dimension(dimension));
     let known = [
@@ -89,13 +91,29 @@ fn known_columns() -> Vec<KnownColumn> {
         ("srcline_to", "To Source:Line", key(Key::CodeOf(BranchTarget, SourceLine))),
         ("mispredict", "Branch Mispredicted", dimension(Dimension::Mispredicted)),
         ("cycles", "Basic Block Cycles", dimension(Dimension::BranchCycles)),
-        ("symbol_daddr", "Data Symbol", key(Key::CodeOf(DataAddress, Symbol))),
-        ("dso_daddr", "Data Object", key(Key::CodeOf(DataAddress, Dso))),
+        ("symbol_daddr", "Data Symbol", dimension(Dimension::DataSymbol)),
+        ("dso_daddr", "Data Object", dimension(Dimension::DataObject)),
         ("mem", "Memory access", dimension(Memory(Aspect::Level))),
         ("snoop", "Snoop", dimension(Memory(Aspect::Snoop))),
         ("tlb", "TLB access", dimension(Memory(Aspect::Tlb))),
         ("locked", "Locked", dimension(Memory(Aspect::Lock))),
         ("blocked", "Blocked", dimension(Memory(Aspect::Block))),
+        ("dcacheline", "Data Cacheline", dimension(Dimension::DataCacheLine)),
+        ("symbol_iaddr", "Code Symbol", dimension(Dimension::CodeSymbol)),
+        ("phys_daddr", "Data Physical Address", dimension(Dimension::PhysicalAddress)),
+        ("data_page_size", "Data Page Size", dimension(Dimension::DataPageSize)),
+        ("code_page_size", "Code Page Size", dimension(Dimension::CodePageSize)),
+        ("addr", "Address", dimension(Dimension::CodeAddress)),
+        ("weight", "Weight", key(Key::Summed(Dimension::Weight))),
+        ("ins_lat", "INSTR Latency", key(Key::Summed(Dimension::InstructionLatency))),
+        ("local_p_stage_cyc", "Local Retire Latency", dimension(Dimension::RetireLatency)),
+        ("local_retire_lat", "Local Retire Latency", dimension(Dimension::RetireLatency)),
+        ("p_stage_cyc", "Retire Latency", key(Key::Summed(Dimension::RetireLatency))),
+        ("retire_lat", "Retire Latency", key(Key::Summed(Dimension::RetireLatency))),
+        ("op", "Mem Op", Column::Breakdown(Breakdown::Operation)),
+        ("cache", "Cache", Column::Breakdown(Breakdown::Cache)),
+        ("memory", "Memory", Column::Breakdown(Breakdown::Memory)),
+        ("dtlb", "D-TLB", Column::Breakdown(Breakdown::Tlb)),
     ];
     known.into_iter().map(|(name, heading, column)| KnownColumn { name, heading, column }).collect()
 }
@@ -103,9 +121,8 @@ fn known_columns() -> Vec<KnownColumn> {
 /// perf's other keys.
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "parent", "socket", "weight", "transaction", "symbol_size", "dso_size", "cgroup_id", "ipc_null", "time", "code_page_size", "ins_lat",
-    "addr", "simd", "type", "typeoff", "symoff", "typecln", "abort", "in_tx", "dcacheline", "phys_daddr", "data_page_size", "symbol_iaddr",
-    "comm_nodigit", "overhead_guest_sys", "overhead_guest_us", "p_stage_cyc", "local_p_stage_cyc", "retire_lat", "op", "cache", "memory", "dtlb",
+    "parent", "socket", "transaction", "symbol_size", "dso_size", "cgroup_id", "ipc_null", "time", "simd", "type", "typeoff", "symoff",
+    "typecln", "abort", "in_tx", "comm_nodigit", "overhead_guest_sys", "overhead_guest_us", "weight1", "weight2", "weight3",
 ];
 
 /// The names that a recording's columns can have.
@@ -169,6 +186,30 @@ impl Column {
         if let Self::Key(key) = self { Some(key) } else { None }
     }
 
+    pub(crate) fn breakdown(&self) -> Option<Breakdown> {
+        if let Self::Breakdown(breakdown) = self { Some(*breakdown) } else { None }
+    }
+
+    /// Among the fields of `mem report`, two keys stand for breakdowns.
+    pub(super) fn into_memory_field(self) -> Self {
+        match self {
+            Self::Key(Key::Dimension(Dimension::Memory(Aspect::Level))) => Self::Breakdown(Breakdown::Memory),
+            Self::Key(Key::Dimension(Dimension::Memory(Aspect::Snoop))) => Self::Breakdown(Breakdown::Snoop),
+            other => other,
+        }
+    }
+
+    /// perf gives these a fixed width.
+    pub(super) fn least_width(&self) -> usize {
+        match self.key().and_then(Key::dimension) {
+            Some(Dimension::Memory(Aspect::Level)) => 39,
+            Some(Dimension::Memory(Aspect::Tlb) | Dimension::DataPageSize) => 22,
+            Some(Dimension::Memory(Aspect::Snoop) | Dimension::Weight) => 12,
+            Some(Dimension::Memory(Aspect::Block)) => 10,
+            _ => 0,
+        }
+    }
+
     pub(super) fn is_latency(&self) -> bool {
         matches!(self, Self::Figure(Figure::Latency | Figure::LatencyChildren))
     }
@@ -188,6 +229,7 @@ impl Column {
         match self {
             Self::Figure(Figure::Overhead) if has_children => "Self".to_owned(),
             Self::Key(Key::Dimension(Dimension::Field(name))) => name.clone(),
+            Self::Breakdown(Breakdown::Snoop) => "Snoop".to_owned(),
             _ => {
                 known_columns().iter().find(|known| known.column == *self).map_or("", |known| known.heading).to_owned()
             }

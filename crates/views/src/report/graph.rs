@@ -9,7 +9,7 @@ use std::fmt::{Result, Write};
 
 const MARGIN: &str = "            ";
 
-pub(super) struct GraphPrinter<'a> {
+pub(crate) struct GraphPrinter<'a> {
     pub style: &'a GraphStyle,
     pub steps: &'a Steps,
     /// The period of the whole report.

@@ -39,6 +39,8 @@ pub struct Report {
     pub is_quiet: bool,
     /// The text of `--time`.
     pub time_slices: Option<String>,
+    /// The keys as they were written, for a report of memory accesses.
+    pub sort_order: Option<String>,
 }
 
 impl Report {
@@ -51,6 +53,11 @@ impl Report {
         columns.push(Column::Figure(Figure::Overhead));
         columns.extend(grouping.keys.iter().cloned().map(Column::Key));
         Self { columns, grouping, ..Self::default() }
+    }
+
+    /// Whether any column is one of several parts, which only text shows.
+    pub fn has_breakdowns(&self) -> bool {
+        self.columns.iter().any(|column| column.breakdown().is_some())
     }
 
     /// Which way call graphs grow.

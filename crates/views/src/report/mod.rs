@@ -1,5 +1,6 @@
 //! `report --stdio`, laid out as perf does.
 
+mod breakdown;
 mod columns;
 mod graph;
 mod hierarchy;
@@ -12,6 +13,7 @@ mod style;
 mod table;
 
 pub use columns::{Column, Figure, Whole};
+pub(crate) use graph::GraphPrinter;
 pub use layout::Report;
 pub use plan::{ReportOptions, ReportPlan};
 pub use print::abbreviate;

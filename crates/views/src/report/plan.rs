@@ -10,7 +10,8 @@ use oxperf_analysis::query::histogram::{CodeKey, Grouping, Key};
 use oxperf_analysis::query::requirements;
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::sums::{Dimension, ProfileRequest, Weighting};
-use oxperf_base::Result;
+use oxperf_base::{Error, Result};
+use oxperf_format::memory::Operation;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::tracepoint::Format;
 
@@ -37,6 +38,8 @@ pub struct ReportOptions {
     pub percent_limit: Option<f64>,
     /// What samples count for; `None` leaves that to the recording.
     pub weighting: Option<Weighting>,
+    /// Whether `mem` and `snoop` among the fields are breakdowns, and the keys to add to the default, as in `mem report`.
+    pub memory_keys: Option<String>,
     /// The samples to show.
     pub selection: Selection,
     /// Whether source files are shown with their folders.
@@ -62,14 +65,34 @@ struct Arrangement {
     children: bool,
 }
 
-fn default_keys(weighting: Weighting, metadata: &Metadata) -> &'static str {
-    match weighting {
-        Weighting::Branches => "comm,dso_from,symbol_from,symbol_to,cycles",
-        Weighting::MemoryLatency => {
-            "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat"
+impl ReportOptions {
+    fn default_keys(&self, weighting: Weighting, metadata: &Metadata) -> String {
+        let usual = match weighting {
+            Weighting::Branches => "comm,dso_from,symbol_from,symbol_to,cycles",
+            // Stores have no latency, and wait for no other core.
+            Weighting::MemoryLatency if self.selection.operations == [Operation::Store] => {
+                "mem,sym,dso,symbol_daddr,dso_daddr,tlb,locked"
+            }
+            Weighting::MemoryLatency => {
+                "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc"
+            }
+            Weighting::Period if requirements::has_only_tracepoints(metadata) => "trace",
+            Weighting::Period => "comm,dso,symbol",
+        };
+        format!("{usual}{}", self.memory_keys.as_deref().unwrap_or_default())
+    }
+
+    fn keys(&self, weighting: Weighting, metadata: &Metadata) -> String {
+        let default_keys = self.default_keys(weighting, metadata);
+        match &self.sort {
+            Some(keys) => keys.strip_prefix('+').map_or(keys.clone(), |more| format!("{default_keys},{more}")),
+            None if self.lists_all_columns() => String::new(),
+            None => default_keys,
         }
-        Weighting::Period if requirements::has_only_tracepoints(metadata) => "trace",
-        Weighting::Period => "comm,dso,symbol",
+    }
+
+    fn lists_all_columns(&self) -> bool {
+        self.fields.as_ref().is_some_and(|fields| !fields.starts_with('+'))
     }
 }
 
@@ -111,8 +134,8 @@ impl ReportOptions {
         let formats = metadata.tracepoint_formats();
         let weighting = requirements::choose_weighting(self.weighting, metadata)?;
         let has_stacks = profile::records_stacks(metadata) && weighting != Weighting::Branches;
-        let Arrangement { mut columns, order, children } =
-            self.arrange(default_keys(weighting, metadata), has_stacks, &formats)?;
+        let keys = self.keys(weighting, metadata);
+        let Arrangement { mut columns, order, children } = self.arrange(&keys, has_stacks, &formats)?;
         let graph = self.graph_style()?;
         let asks_for_stacks = graph.form != Form::None && (self.is_inverted || self.children == Some(true));
         if asks_for_stacks && !has_stacks && weighting == Weighting::Period {
@@ -138,26 +161,38 @@ impl ReportOptions {
         let detail = Detail { inlines: stacks && self.inlines, lines };
         let merges_events = self.merges_events(metadata);
         let percent_limit = self.percent_limit.unwrap_or(0.0);
+        let sort_order = (weighting == Weighting::MemoryLatency).then_some(keys);
         Ok(ReportPlan {
-            report: Report { grouping, columns, order, graph, percent_limit, merges_events, weighting, ..self.layout },
+            report: Report {
+                grouping,
+                columns,
+                order,
+                graph,
+                percent_limit,
+                merges_events,
+                weighting,
+                sort_order,
+                ..self.layout
+            },
             request: ProfileRequest { stacks, detail, dimensions, selection: self.selection, weighting, formats },
         })
     }
 
-    fn arrange(&self, default_keys: &str, has_stacks: bool, formats: &[Option<Format>]) -> Result<Arrangement> {
-        let lists_all_columns = self.fields.as_ref().is_some_and(|fields| !fields.starts_with('+'));
-        let keys = match &self.sort {
-            Some(keys) => keys.strip_prefix('+').map_or(keys.clone(), |more| format!("{default_keys},{more}")),
-            None if lists_all_columns => String::new(),
-            None => default_keys.to_owned(),
-        };
+    fn arrange(&self, keys: &str, has_stacks: bool, formats: &[Option<Format>]) -> Result<Arrangement> {
         if !keys.is_empty() {
             log::debug!("sorting by {keys}");
         }
-        let sorted = Column::parse_list(&keys, formats)?;
-        let fields = Column::parse_list(self.fields.as_deref().unwrap_or_default().trim_start_matches('+'), formats)?;
+        let sorted = Column::parse_list(keys, formats)?;
+        let mut fields =
+            Column::parse_list(self.fields.as_deref().unwrap_or_default().trim_start_matches('+'), formats)?;
+        if self.memory_keys.is_some() {
+            fields = fields.into_iter().map(Column::into_memory_field).collect();
+        }
+        if self.layout.is_hierarchy && sorted.iter().any(|column| column.breakdown().is_some()) {
+            return Err(Error::new("a hierarchy has no breakdowns of memory accesses").help("leave out `--hierarchy`"));
+        }
         let allows_children = has_stacks && !self.layout.is_hierarchy;
-        Ok(if lists_all_columns {
+        Ok(if self.lists_all_columns() {
             arrange_exactly(fields, sorted, allows_children)
         } else {
             self.arrange_as_usual(fields, sorted, allows_children && self.children != Some(false))
@@ -172,7 +207,7 @@ impl ReportOptions {
             _ if self.by_latency => vec![usual[0].clone()],
             _ => Vec::new(),
         };
-        let (figures, keys) = sorted.into_iter().chain(fields).partition(|column| column.figure().is_some());
+        let (figures, keys) = sorted.into_iter().chain(fields).partition(|column| column.key().is_none());
         Arrangement { columns: without_repeats([usual, figures, keys].concat()), order, children }
     }
 
@@ -205,6 +240,7 @@ impl ReportOptions {
         if self.by_latency || !self.selection.parallelism.is_empty() || columns.iter().any(Column::is_latency) {
             dimensions.push(Dimension::Parallelism);
         }
+        dimensions.extend(columns.iter().find_map(Column::breakdown).map(|_| Dimension::DataSource));
         dimensions
     }
 

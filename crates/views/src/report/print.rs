@@ -84,7 +84,11 @@ impl Report {
         let slices = self.time_slices.as_ref().map_or(String::new(), |text| format!(" (time slices: {text})"));
         let label = if self.weighting == Weighting::MemoryLatency { "Total weight " } else { "Event count (approx.)" };
         writeln!(out, "# Samples: {} of {}{slices}", abbreviate(total.samples), section.title)?;
-        writeln!(out, "# {label}: {}\n#", total.period)
+        writeln!(out, "# {label}: {}", total.period)?;
+        if let Some(keys) = &self.sort_order {
+            writeln!(out, "# Sort order   : {}", printable(keys))?;
+        }
+        writeln!(out, "#")
     }
 
     /// The text of each line's call graph. `whole` is the period that shares are of.

@@ -5,6 +5,7 @@ use super::layout::Report;
 use foldhash::HashMap;
 use oxperf_analysis::profile::Profile;
 use oxperf_analysis::query::histogram::{Grouper, Row, RowWeights};
+use oxperf_format::memory::DataSource;
 use oxperf_format::metadata::EventIndex;
 use std::cmp::Ordering;
 
@@ -47,6 +48,8 @@ pub(crate) struct Line {
     /// As the first side that has it gave it.
     pub row: Row,
     pub sides: Vec<RowWeights>,
+    /// For breakdowns: the first side's period for each way in which data was found.
+    pub sources: Vec<(DataSource, u64)>,
 }
 
 /// The contents of a section.
@@ -118,6 +121,7 @@ impl Report {
         for column in &self.order {
             let order = match column {
                 Column::Figure(figure) => figure.value(&b.sides[0], whole).total_cmp(&figure.value(&a.sides[0], whole)),
+                Column::Breakdown(_) => Ordering::Equal,
                 Column::Key(key) => {
                     self.cell_index(key).map_or(Ordering::Equal, |index| a.row.cells[index].cmp(&b.row.cells[index]))
                 }
@@ -140,9 +144,18 @@ impl Report {
                 let weights = row.weights;
                 let position = *positions.entry(row.key).or_insert(lines.len());
                 if position == lines.len() {
-                    lines.push(Line { row, sides: vec![RowWeights::default(); section.sides.len()] });
+                    lines.push(Line {
+                        row,
+                        sides: vec![RowWeights::default(); section.sides.len()],
+                        sources: Vec::new(),
+                    });
                 }
                 lines[position].sides[side] = weights;
+            }
+        }
+        if self.has_breakdowns() {
+            for (key, sources) in grouper.data_sources(&section.sides[0]) {
+                lines[positions[&key]].sources = sources;
             }
         }
         lines.sort_by(|a, b| self.compare(a, b, wholes[0]));

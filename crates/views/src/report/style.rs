@@ -114,7 +114,7 @@ impl GraphStyle {
     }
 
     /// Which branches are too light, in a report whose period is `whole`.
-    pub(super) fn threshold(&self, whole: f64) -> Threshold {
+    pub(crate) fn threshold(&self, whole: f64) -> Threshold {
         if self.form == Form::Fractal {
             Threshold::Relative(self.threshold / 100.0)
         } else {

@@ -1,5 +1,6 @@
 //! Lays a report's lines out in columns.
 
+use super::breakdown::BreakdownColumn;
 use super::columns::{Column, Figure, Whole};
 use super::layout::Report;
 use super::sections::Line;
@@ -17,6 +18,7 @@ pub(crate) struct Table<'a> {
     pub wholes: &'a [Whole],
     /// By the grouping's keys.
     pub key_widths: Vec<usize>,
+    pub breakdowns: Vec<BreakdownColumn>,
 }
 
 /// The width that the user has given a column.
@@ -32,10 +34,16 @@ impl<'a> Table<'a> {
             let column = Column::Key(key.clone());
             let cells = lines.iter().map(|line| &line.row.cells[index]);
             let widths = cells.map(|cell| cell.prefix.len() + cell.text.chars().count());
-            let fitting = || widths.fold(column.heading(false).len(), usize::max);
+            let fitting = || widths.fold(column.heading(false).len().max(column.least_width()), usize::max);
             key_widths.push(chosen_width(report, &column).unwrap_or_else(fitting).min(WIDEST_KEY));
         }
-        Self { report, wholes, key_widths }
+        let breakdowns =
+            report.columns.iter().filter_map(Column::breakdown).map(|kind| BreakdownColumn::new(kind, lines));
+        Self { report, wholes, key_widths, breakdowns: breakdowns.collect() }
+    }
+
+    fn breakdown(&self, column: &Column) -> Option<&BreakdownColumn> {
+        self.breakdowns.iter().find(|known| Some(known.breakdown) == column.breakdown())
     }
 
     fn cell_index(&self, key: &Key) -> usize {
@@ -55,6 +63,7 @@ impl<'a> Table<'a> {
         match column {
             Column::Figure(figure) => format!("{heading:>0$}", self.figure_width(*figure) * self.wholes.len()),
             Column::Key(key) => format!("{heading:<0$.0$}", self.key_widths[self.cell_index(key)]),
+            Column::Breakdown(_) => self.breakdown(column).map(BreakdownColumn::heading).unwrap_or_default(),
         }
     }
 
@@ -64,6 +73,14 @@ impl<'a> Table<'a> {
 
     pub fn print_headings(&self, out: &mut dyn Write) -> io::Result<()> {
         let headings = self.headings();
+        if !self.breakdowns.is_empty() {
+            let title = |(column, heading): (&Column, &String)| match self.breakdown(column) {
+                Some(breakdown) => breakdown.title(&column.heading(false)),
+                None => " ".repeat(heading.chars().count()),
+            };
+            let titles: Vec<String> = self.report.columns.iter().zip(&headings).map(title).collect();
+            writeln!(out, "# {}", titles.join(self.separator()))?;
+        }
         writeln!(out, "# {}", headings.join(self.separator()))?;
         if self.report.separator.is_none() {
             let rules: Vec<String> = headings.iter().map(|heading| ".".repeat(heading.chars().count())).collect();
@@ -106,6 +123,9 @@ impl<'a> Table<'a> {
             let is_last = position + 1 == columns.len();
             text += &match column {
                 Column::Figure(figure) => self.figure(*figure, &line.sides),
+                Column::Breakdown(_) => {
+                    self.breakdown(column).map(|parts| parts.text(line, self.wholes[0].period)).unwrap_or_default()
+                }
                 Column::Key(key) => {
                     let index = self.cell_index(key);
                     self.cell(index, &line.row.cells[index], is_last)

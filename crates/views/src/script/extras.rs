@@ -7,7 +7,7 @@ use oxperf_analysis::feed::{Batch, Observation};
 use oxperf_analysis::stacks::Resolver;
 use oxperf_base::Address;
 use oxperf_format::features::feature;
-use oxperf_format::memory::Aspect;
+use oxperf_format::memory::{Aspect, describe_page_size};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::sample::Registers;
 use std::io::{self, Write};
@@ -80,17 +80,10 @@ pub fn print_after_stack(
         [(FieldSet::DATA_PAGE_SIZE, sample.data_page_size), (FieldSet::CODE_PAGE_SIZE, sample.code_page_size)]
     {
         if fields.contains(field) {
-            print_page_size(size, out)?;
+            write!(out, " {}", describe_page_size(size))?;
         }
     }
     Ok(())
-}
-
-fn print_page_size(size: u64, out: &mut Vec<u8>) -> io::Result<()> {
-    match [(30, 'G'), (20, 'M'), (10, 'K')].into_iter().find(|(shift, _)| size >> shift != 0) {
-        Some((shift, unit)) => write!(out, " {}{unit}", size >> shift),
-        None => write!(out, " N/A"),
-    }
 }
 
 fn print_registers(registers: Registers, metadata: &Metadata, out: &mut Vec<u8>) -> io::Result<()> {

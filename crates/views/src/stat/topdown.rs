@@ -66,7 +66,7 @@ impl<'a> Tree<'a> {
         out: &mut dyn Write,
     ) -> io::Result<()> {
         for Share { index, metric, value, .. } in self.parts_of(whole) {
-            let value = value.map_or(NO_VALUE.to_owned(), |value| format!("{value:.1}"));
+            let value = value.map_or(NO_VALUE.to_owned(), |value| format!("{value:.1}").replace("-0.0", "0.0"));
             let name = format!("{}{}", "  ".repeat(depth), metric.name);
             let mark = if bottleneck == Some(*index) { "<== bottleneck" } else { "" };
             writeln!(out, "{}", format!("{value:>18} {:<4} {name:<40} {mark}", metric.unit).trim_end())?;

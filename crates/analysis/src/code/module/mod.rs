@@ -2,6 +2,7 @@
 
 mod frames;
 mod names;
+mod variables;
 
 use super::archive::ArchivedTable;
 use super::contents::Contents;

@@ -33,6 +33,8 @@ pub enum Key {
     Code(CodeKey),
     /// A dimension's number or text.
     Dimension(Dimension),
+    /// A dimension's number, shown as the sum over a row's samples.
+    Summed(Dimension),
     /// Of the code that a dimension points at, such as the target of a branch.
     CodeOf(Dimension, CodeKey),
 }
@@ -41,7 +43,7 @@ impl Key {
     /// What a profile has to keep for it.
     pub fn dimension(&self) -> Option<&Dimension> {
         match self {
-            Self::Dimension(dimension) | Self::CodeOf(dimension, _) => Some(dimension),
+            Self::Dimension(dimension) | Self::Summed(dimension) | Self::CodeOf(dimension, _) => Some(dimension),
             _ => None,
         }
     }

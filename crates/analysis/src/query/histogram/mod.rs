@@ -9,10 +9,11 @@ pub use keys::{Cell, CodeKey, Key};
 use crate::parallel;
 use crate::profile::{FrameId, Profile, Sum, SumId};
 use crate::selection::Selection;
-use crate::sums::{ContextId, Dimension, Weight};
+use crate::sums::{ContextId, Dimension, Value, Weight};
 use classes::{Classes, RowValues};
 use foldhash::HashMap;
 use keys::CellMaker;
+use oxperf_format::memory::DataSource;
 use oxperf_format::metadata::EventIndex;
 use std::cmp::Reverse;
 
@@ -238,8 +239,28 @@ impl<'a> Grouper<'a> {
         let mut of_frame = frames.cells.iter();
         let mut of_context = self.contexts.get(key.contexts).cells.iter();
         let next_cell = |key: &Key| if matches!(key, Key::Code(_)) { of_frame.next() } else { of_context.next() };
-        let cells = self.grouping.keys.iter().filter_map(next_cell).cloned().collect();
+        let mut cells: Vec<Cell> = self.grouping.keys.iter().filter_map(next_cell).cloned().collect();
+        for (cell, _) in cells.iter_mut().zip(&self.grouping.keys).filter(|(_, key)| matches!(key, Key::Summed(_))) {
+            cell.text = cell.number.saturating_mul(weights.own.samples).to_string().into();
+        }
         Row { key, cells, weights, frame: FrameId::at(frames.first_item) }
+    }
+
+    /// By row: the period of its own samples for each way in which their data was found.
+    pub fn data_sources(&self, events: &[EventIndex]) -> HashMap<RowKey, Vec<(DataSource, u64)>> {
+        let add = |periods: &mut HashMap<DataSource, u64>, sum: &Sum, occurrence: Occurrence| {
+            if let (None, Some(Value::Number(source))) =
+                (occurrence.depth(), self.profile.value(sum.context, &Dimension::DataSource))
+            {
+                let period = periods.entry(DataSource(*source)).or_default();
+                *period = period.saturating_add(sum.weight.period);
+            }
+        };
+        let mut by_row = HashMap::<RowKey, Vec<_>>::default();
+        for (key, periods) in self.scan(events, true, |_| HashMap::default(), add) {
+            by_row.entry(key).or_default().extend(periods);
+        }
+        by_row
     }
 
     /// Where each of the given rows appears.
