@@ -15,8 +15,8 @@ use std::time::Duration;
 
 /// Below the user's cache.
 const FOLDER: &str = "event-tables";
-/// Set for the perf that we ask, which may be an oxperf under that name.
-const IS_ASKED: &str = "OXPERF_ASKED_FOR_EVENTS";
+/// Keeps us from asking perf. It is set for the perf that we ask, which may be an oxperf under that name.
+const NO_PERF: &str = "OXPERF_NO_PERF_EVENTS";
 const LONGEST_WAIT_FOR_PERF: Duration = Duration::from_secs(10);
 const OTHER_WAYS: &str = "`--url` names a mirror, and `--events-file` reads a table that you have";
 
@@ -27,7 +27,7 @@ pub fn further() -> FurtherTables {
 
 /// Its JSON, which came with 6.2, has metrics too.
 fn ask_perf() -> Option<String> {
-    if std::env::var_os(IS_ASKED).is_some() {
+    if std::env::var_os(NO_PERF).is_some() {
         return None;
     }
     output_of_perf(&["list", "--json", "pmu", "metric"]).or_else(|| output_of_perf(&["list", "--details", "pmu"]))
@@ -36,7 +36,7 @@ fn ask_perf() -> Option<String> {
 fn output_of_perf(arguments: &[&str]) -> Option<String> {
     log::debug!("asking `perf {}`", arguments.join(" "));
     let mut command = Command::new("perf");
-    command.args(arguments).env(IS_ASKED, "1").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    command.args(arguments).env(NO_PERF, "1").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.spawn().ok()?;
     let mut pipe = child.stdout.take()?.take(LARGEST_FILE);
     let (sender, receiver) = std::sync::mpsc::channel();

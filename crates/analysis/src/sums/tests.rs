@@ -22,6 +22,7 @@ fn periods(profile: &Profile) -> Vec<u64> {
 /// Each sum's value of the first dimension.
 fn values(profile: &Profile) -> Vec<String> {
     let text = |sum| match &profile.context(sum).values[0] {
+        Value::Access(access) => format!("{:#x}", access.address.0),
         Value::Number(number) => number.to_string(),
         Value::Text(text) => text.to_string(),
         Value::Code(frame) => fold(profile, &[*frame]),

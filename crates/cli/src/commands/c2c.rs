@@ -86,7 +86,7 @@ pub struct ReportFlags {
     /// Take each pair of lines as one, as prefetchers do
     #[arg(long)]
     double_cl: bool,
-    /// Show also the lines with under 0.05% of the contention
+    /// Show also the lines with under 0.05% of the contention, or none
     #[arg(long)]
     show_all: bool,
     /// Show long names whole

@@ -1,7 +1,7 @@
 //! Hardware counters, as QEMU emulates them for arm64: seven, and an instruction for each cycle.
 
 use crate::lab;
-use crate::support::{assert_near, number, numbers};
+use crate::support::{assert_near, line, number, numbers};
 
 #[test]
 fn cycles_and_instructions_are_perfs() {
@@ -37,6 +37,14 @@ fn overflows_are_sampled_unwound_and_annotated() {
     assert_near(lab.samples("perf.data") as f64, 400.0, 0.1);
     assert_near(lab.share(";main;spin;middle;hot_leaf;inlined_loop"), 0.75, 0.1);
     assert!(lab.out("oxperf annotate hot_leaf").contains("<clock_gettime@plt>"));
+}
+
+#[test]
+fn the_self_test_passes_every_check_of_the_counters() {
+    let report = lab().out("oxperf doctor --self-test");
+    for check in ["instructions", "cycles", "a group", "multiplexing", "samples  "] {
+        assert!(line(&report, &format!("   {check}")).starts_with("ok"), "{report}");
+    }
 }
 
 #[test]

@@ -79,7 +79,11 @@ pub fn read_metrics(list: &[Value]) -> Option<Result<Table, Flaw>> {
     let outcome = each_entry(list, |entry| {
         let name = entry.required("name")?;
         table.metrics.push(Metric {
-            groups: vec![plain_name(&name)],
+            groups: [&*name]
+                .into_iter()
+                .chain(name.split_once(" - ").map(|(topic, _)| topic))
+                .map(plain_name)
+                .collect(),
             description: entry.text("description").unwrap_or_default(),
             ..Metric::new(&name, &expression(&entry.required("expression")?)?)
         });

@@ -47,7 +47,7 @@ fn lines(config: StatConfig, host: &Host) -> Vec<String> {
     let shown = shown_events(&plan, &CounterLayout::plan(&plan.config.counters, host.machine(), None).unwrap());
     let mut lines = Vec::new();
     for entry in shown.entries.iter().filter(|entry| !entry.is_hidden) {
-        let metrics: Vec<&str> = entry.metrics.iter().map(|metric| &*shown.metrics[*metric].name).collect();
+        let metrics: Vec<&str> = entry.metrics.iter().map(|metric| &*shown.metrics[*metric].planned.name).collect();
         lines.push(format!("{} x{} {}", entry.name, entry.events.len(), metrics.join(" ")).trim_end().to_owned());
     }
     lines
@@ -69,14 +69,14 @@ fn of_the_usual_metrics_that_cannot_be_counted_one_stays() {
 
 #[test]
 fn a_metrics_hardware_events_are_the_weak_groups_that_a_user_would_write() {
-    for simulation in [without_pmu(), hybrid()] {
+    for simulation in [Simulation::new(|_| None), hybrid()] {
         let host = simulation.host();
-        let groups = |avoids_groups| {
-            let metrics = MetricChoice { avoids_groups, ..metrics(&["insn_per_cycle"]) };
+        let groups = |grouping| {
+            let metrics = MetricChoice { grouping, ..metrics(&["insn_per_cycle"]) };
             StatPlan::new(StatConfig { metrics, ..config("", &host) }, &host).unwrap().config.counters.groups
         };
-        assert_eq!(groups(false), host.catalog.parse("{instructions,cpu-cycles}:W").unwrap());
-        assert_eq!(groups(true), host.catalog.parse("instructions,cpu-cycles").unwrap());
+        assert_eq!(groups(Grouping::Packed), host.catalog.parse("{instructions,cpu-cycles}:W").unwrap());
+        assert_eq!(groups(Grouping::Apart), host.catalog.parse("instructions,cpu-cycles").unwrap());
     }
 }
 

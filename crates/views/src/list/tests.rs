@@ -10,6 +10,7 @@ fn entry(class: Class, name: &str, unit: &str) -> Entry {
         unit: unit.to_owned(),
         description: String::new(),
         encoding: String::new(),
+        threshold: String::new(),
         scale_unit: String::new(),
     }
 }

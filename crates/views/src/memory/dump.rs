@@ -1,7 +1,7 @@
 //! `mem report -D`: one line for each access.
 
 use oxperf_analysis::code::Detail;
-use oxperf_analysis::engine::{BatchPrinter, TextView, Walk};
+use oxperf_analysis::engine::{BatchPrinter, FrameCounts, TextView, Walk};
 use oxperf_analysis::feed::{Batch, Observation};
 use oxperf_analysis::query::requirements::choose_weighting;
 use oxperf_analysis::selection::Selection;
@@ -39,13 +39,13 @@ impl TextView for AccessDump {
     }
 
     fn printer(&self) -> impl BatchPrinter {
-        AccessPrinter { dump: self, text: Vec::new() }
+        AccessPrinter { dump: self, text: Vec::new(), counts: FrameCounts::default() }
     }
 }
 
 impl AccessDump {
     /// `None` for an access that is not shown.
-    fn line(&self, observation: &Observation, resolver: &mut Resolver) -> Option<String> {
+    fn line(&self, observation: &Observation, resolver: &mut Resolver, counts: &mut FrameCounts) -> Option<String> {
         let Observation { sample, task, .. } = observation;
         let leaf = resolver.leaf(observation);
         let site = resolver.sites().get(leaf.site);
@@ -57,6 +57,10 @@ impl AccessDump {
             && self.selection.shows_code(&site.module, name, signature);
         if !is_shown || (self.hides_unresolved && symbol.is_none()) {
             return None;
+        }
+        counts.add_stack(1, 1);
+        if symbol.is_none() {
+            counts.add_unnamed(leaf.site, 0, 1);
         }
         let mut fields = vec![sample.origin.pid.signed().to_string(), sample.origin.tid.signed().to_string()];
         fields.extend([sample.ip.0, sample.addr.0].map(|address| format!("{address:#x}")));
@@ -74,11 +78,14 @@ impl AccessDump {
 struct AccessPrinter<'a> {
     dump: &'a AccessDump,
     text: Vec<u8>,
+    counts: FrameCounts,
 }
 
 impl BatchPrinter for AccessPrinter<'_> {
     fn print(&mut self, resolver: &mut Resolver, batch: &Batch) {
-        for line in batch.observations().filter_map(|observation| self.dump.line(&observation, resolver)) {
+        for line in
+            batch.observations().filter_map(|observation| self.dump.line(&observation, resolver, &mut self.counts))
+        {
             self.text.extend_from_slice(line.as_bytes());
             self.text.push(b'\n');
         }
@@ -86,5 +93,9 @@ impl BatchPrinter for AccessPrinter<'_> {
 
     fn text(&mut self) -> &mut Vec<u8> {
         &mut self.text
+    }
+
+    fn frame_counts(&self) -> FrameCounts {
+        self.counts.clone()
     }
 }

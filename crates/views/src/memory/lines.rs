@@ -72,7 +72,7 @@ impl Printer<'_> {
         if self.has_variables() {
             grid.group("").text("Variables", |(_, line)| variables(line));
         }
-        print_title("Shared Data Cache Line Table", out)?;
+        print_title(" Shared Data Cache Line Table", out)?;
         grid.print_headings(out)?;
         for row in 0..rows.len() {
             grid.print_row(row, out)?;

@@ -188,6 +188,9 @@ impl Printer<'_> {
         let steps = has_graphs.then(|| Steps::new(self.profile, self.report.graph.by_line));
         let mut numbers = 0..;
         for (index, line) in lines.iter().enumerate() {
+            if index > 0 {
+                writeln!(out)?;
+            }
             self.print_line_heading(index, line, out)?;
             for (row, number) in line.rows.iter().zip(&mut numbers) {
                 grid.print_row(number, out)?;
@@ -195,7 +198,6 @@ impl Printer<'_> {
                     write!(out, "{}", self.call_graph(row, steps))?;
                 }
             }
-            writeln!(out)?;
         }
         Ok(())
     }

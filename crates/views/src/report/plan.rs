@@ -161,7 +161,7 @@ impl ReportOptions {
         let detail = Detail { inlines: stacks && self.inlines, lines };
         let merges_events = self.merges_events(metadata);
         let percent_limit = self.percent_limit.unwrap_or(0.0);
-        let sort_order = (weighting == Weighting::MemoryLatency).then_some(keys);
+        let sort_order = (weighting == Weighting::MemoryLatency && !keys.is_empty()).then_some(keys);
         Ok(ReportPlan {
             report: Report {
                 grouping,

@@ -64,7 +64,7 @@ pub struct SharingQuery {
     pub coalescing: Vec<Coalescing>,
     /// In bytes; a power of two.
     pub line_size: u64,
-    /// Whether lines with very little contention are kept.
+    /// Whether lines with little or no contention are kept.
     pub shows_all: bool,
 }
 
@@ -159,7 +159,7 @@ impl SharingQuery {
                 by_line.entry((owner, position.number() / self.line_size)).or_default().push(sampled);
             }
         }
-        let least = if self.shows_all { 1 } else { self.contention.of(&sharing.all).div_ceil(LEAST_SHARE).max(1) };
+        let least = if self.shows_all { 0 } else { self.contention.of(&sharing.all).div_ceil(LEAST_SHARE).max(1) };
         let mut lines = Vec::new();
         for (key, sampled) in by_line {
             let mut tally = Tally::default();
