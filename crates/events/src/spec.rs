@@ -140,8 +140,8 @@ pub struct EventSpec {
     pub cpus: Option<Vec<Cpu>>,
     /// The type of its PMU, if that is of one among several kinds of core.
     pub core_kind: Option<u32>,
-    /// For a generic event on one kind of core: that PMU's own config for it, which older kernels need instead.
-    pub native_config: Option<u64>,
+    /// For a generic event on Arm: its PMU's type and own config for it, which older kernels need instead.
+    pub native_code: Option<(u32, u64)>,
     /// Whether it is only counted, even in a group that samples.
     pub is_never_sampled: bool,
     /// Says that its table is for another processor.
@@ -187,7 +187,7 @@ impl EventSpec {
             scale,
             cpus: None,
             core_kind: None,
-            native_config: None,
+            native_code: None,
             is_never_sampled: false,
             caveat: None,
             is_uncore: false,

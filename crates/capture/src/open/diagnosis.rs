@@ -195,20 +195,24 @@ pub(crate) fn can_count_roughly(host: &Host, spec: &EventSpec) -> bool {
 fn explain_ibs(host: &Host, spec: &EventSpec, scope: EventScope, error: Errno) -> Option<Diagnostic> {
     let (ibs, _) = host.catalog.pmu_types().into_iter().find(|(_, name)| *name == "ibs_op")?;
     let is_forwarded = is_hardware(&spec.attr) && spec.attr.precise_ip() > 0;
-    if error != Errno::INVAL || !(spec.attr.pmu_type == ibs || is_forwarded) {
+    if !matches!(error, Errno::INVAL | Errno::ACCESS) || !(spec.attr.pmu_type == ibs || is_forwarded) {
         return None;
     }
     let plain = Attr { sample_period: 1 << 16, ..Attr::new(ibs, 0) };
     let is_of_tasks = matches!(scope, EventScope::CallingThread | EventScope::Thread(_));
     match host.kernel.try_event(plain) {
-        Err(Errno::INVAL) if is_of_tasks => {
+        Err(Errno::INVAL) if is_of_tasks && error == Errno::INVAL => {
             Some(Diagnostic::new("this kernel's IBS samples only whole CPUs", "add `-a`; tasks came with Linux 6.2"))
         }
-        Err(Errno::ACCESS) => Some(too_paranoid(host.machine(), 1, "IBS, which here cannot leave out the kernel,")),
-        Ok(()) if spec.attr.has(AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_USER) => Some(Diagnostic::new(
-            "IBS cannot leave out the kernel or user code",
-            "sample both; from Linux 6.14 on, `ibs_op/swfilt=1/u` filters",
-        )),
+        Err(Errno::ACCESS) if is_of_tasks && spec.attr.config2 == 0 => {
+            Some(too_paranoid(host.machine(), 1, "IBS, which here cannot leave out the kernel,"))
+        }
+        Ok(()) if error == Errno::INVAL && spec.attr.has(AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_USER) => {
+            Some(Diagnostic::new(
+                "IBS cannot leave out the kernel or user code",
+                "sample both; from Linux 6.14 on, `ibs_op/swfilt=1/u` filters",
+            ))
+        }
         _ => None,
     }
 }

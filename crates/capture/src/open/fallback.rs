@@ -105,8 +105,8 @@ fn is_of_cores(spec: &EventSpec) -> bool {
 fn rephrase(spec: &mut EventSpec, error: Errno) -> Option<&'static str> {
     match error {
         Errno::NOENT => {
-            (spec.attr.pmu_type, spec.attr.config) = spec.core_kind.zip(spec.native_config.take())?;
-            Some("by its PMU's own code, as Arm's cores need before Linux 6.6")
+            (spec.attr.pmu_type, spec.attr.config) = spec.native_code.take()?;
+            Some("by its PMU's own code, as older drivers of Arm's cores need")
         }
         Errno::INVAL | Errno::OPNOTSUPP
             if is_of_cores(spec) && !spec.attr.has(AttrFlags::EXCLUDE_GUEST | AttrFlags::EXCLUDE_HOST) =>

@@ -31,6 +31,8 @@ fn each_of_perfs_flags_works_or_is_refused_by_name() {
         "list",
         "probe",
         "trace",
+        "mem report",
+        "c2c report",
         "lock contention",
         "ftrace latency",
         "bench sched pipe",
@@ -60,7 +62,7 @@ fn each_of_perfs_flags_works_or_is_refused_by_name() {
     lab.refuse("oxperf record --not-a-flag --help --help", "unknown flag");
     assert_eq!(unknown, [""; 0]);
     assert_eq!(lab.refuse("oxperf record --kcore true", "does not support perf's `--kcore`"), 129);
-    lab.refuse("oxperf c2c", "does not have perf's `c2c`");
+    lab.refuse("oxperf kmem", "does not have perf's `kmem`");
 }
 
 #[test]

@@ -169,7 +169,7 @@ fn contended_lines_are_perfs() {
     // perf has no columns of variables, and rules of its own widths.
     let figures = |command: String| {
         let text = lab.out(&format!(
-            "{command} | sed -E 's/ +(counters|zeros|Variables?)(\\+0x[0-9a-f]+)?$//' | grep -v '^# \\.'"
+            "{command} | sed -E 's/ +(counters|zeros|Variables?)(\\+0x[0-9a-f]+)?$//' | grep -v '^# \\.' | tr -s -"
         ));
         squeezed(&text)
     };

@@ -12,7 +12,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 const DEEPEST_REFERENCE: usize = 32;
-/// Metrics that use each other can expand without bound. The largest of Intel's has 25,000.
+/// Metrics that use each other can expand without bound.
 const MOST_NODES: usize = 200_000;
 
 /// What a name in a metric stands for.
@@ -35,12 +35,15 @@ pub struct Surroundings<'a> {
     pub can_count: &'a dyn Fn(&EventSpec) -> Result<bool>,
 }
 
+/// By name, and by the type of the PMU that it was looked up for.
+type Memo<T> = RefCell<HashMap<(String, Option<u32>), Result<T>>>;
+
 /// What the metrics of one run share. A deep tree names a few hundred events thousands of times.
 pub struct Names<'a> {
     pub catalog: &'a Catalog,
     pub surroundings: Surroundings<'a>,
-    events: RefCell<HashMap<(String, Option<u32>), Result<Vec<EventSpec>>>>,
-    literals: RefCell<HashMap<(String, Option<u32>), Result<f64>>>,
+    events: Memo<Vec<EventSpec>>,
+    literals: Memo<f64>,
 }
 
 impl<'a> Names<'a> {

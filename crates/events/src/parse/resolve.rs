@@ -194,8 +194,15 @@ impl Catalog {
 
     /// A generic or a raw event, once for each kind of core.
     fn on_each_core(&self, event: &WrittenEvent, attr: Attr) -> Vec<EventSpec> {
-        if matches!(attr.pmu_type, pmu_type::SOFTWARE | pmu_type::TOOL) || !self.is_hybrid() {
-            return vec![EventSpec::new(event.whole.text(), attr)];
+        let mut plain = EventSpec::new(event.whole.text(), attr);
+        if matches!(attr.pmu_type, pmu_type::SOFTWARE | pmu_type::TOOL) {
+            return vec![plain];
+        }
+        if !self.is_hybrid() {
+            if let Some(pmu) = self.core_pmus().next() {
+                terms::set_generic(attr, pmu, &mut plain);
+            }
+            return vec![plain];
         }
         let on_core = |pmu: &Pmu| {
             let mut spec = self.on_pmu(pmu, &self.name_on(pmu, event));

@@ -84,12 +84,12 @@ fn is_setting(name: &str, pmu: &Pmu) -> bool {
 pub fn set_generic(generic: Attr, pmu: &Pmu, event: &mut EventSpec) {
     event.attr.pmu_type = generic.pmu_type;
     event.attr.config = generic.config | u64::from(event.core_kind.unwrap_or(0)) << 32;
-    // Intel's driver has taken that for as long as it has had several PMUs.
-    if event.core_kind.is_some() && !pmu.name.starts_with("cpu_") {
+    // The drivers of x86 have always taken that.
+    if pmu.is_core && !pmu.name.starts_with("cpu") {
         let mut native = EventSpec::new("", Attr::default());
         let alias = generic::native_names(&generic).iter().find_map(|name| pmu.alias(name));
         let is_known = alias.is_some_and(|alias| apply_alias(&alias, pmu, &[], &mut native).is_ok());
-        event.native_config = is_known.then_some(native.attr.config);
+        event.native_code = is_known.then_some((pmu.pmu_type, native.attr.config));
     }
 }
 

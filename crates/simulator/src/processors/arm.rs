@@ -22,6 +22,7 @@ const EVENTS: &[(Generic, u64)] = &[
 /// With eight slots a cycle. By Arm's formulas that is 20% in the front end, 10% on bad speculation, 40% in the back
 /// end and 30% retiring.
 const V2_COUNTS: &[(u64, u64)] = &[
+    (0x21, BRANCHES.count),
     (0x3e, 4_960_000_000),
     (0x3d, 10_080_000_000),
     (0x3f, 15_040_000_000),
@@ -56,7 +57,12 @@ pub fn neoverse_v2(setup: Setup) -> Machine {
 }
 
 pub fn big_little(setup: Setup) -> Machine {
-    let little = Pmu { only_cpu: Some(1), is_little: true, ..cores("armv8_cortex_a55", 8, setup.linux, "") };
+    let little = Pmu {
+        only_cpu: Some(1),
+        is_little: true,
+        counts: &[(0x21, BRANCHES.count / 4)],
+        ..cores("armv8_cortex_a55", 8, setup.linux, "")
+    };
     let big = Pmu { only_cpu: Some(0), ..cores("armv8_cortex_a76", 9, setup.linux, "") };
     let identity = Identity::Arm([0x414f_d0b0, 0x412f_d050]);
     Machine { setup, identity, topology: Topology::Cores, pmus: vec![little, big] }

@@ -67,7 +67,7 @@ impl<'a, Row> Grid<'a, Row> {
     pub fn print_headings(&self, out: &mut dyn Write) -> io::Result<()> {
         let title = |Group { title, columns }: &Group| {
             let width = columns.iter().map(|column| column.width + GAP.len()).sum::<usize>() - GAP.len();
-            if columns.len() == 1 { format!("{title:>width$}") } else { between_dashes(title, width) }
+            if columns.len() == 1 { format!("{title:>width$}") } else { format!("{:-^width$}", format!(" {title} ")) }
         };
         writeln!(out, "#\n# {}", self.groups.iter().map(title).collect::<Vec<_>>().join(GAP).trim_end())?;
         writeln!(out, "# {}", self.join(|column| format!("{:>1$}", column.heading, column.width)))?;
@@ -81,12 +81,6 @@ impl<'a, Row> Grid<'a, Row> {
         });
         writeln!(out, "  {}", line.trim_end())
     }
-}
-
-/// An odd dash goes to the left.
-fn between_dashes(title: &str, width: usize) -> String {
-    let right = "-".repeat(width.saturating_sub(title.len() + 2) / 2);
-    format!("{:->width$}", format!(" {title} {right}"))
 }
 
 pub(super) fn percent(part: u64, whole: u64) -> f64 {

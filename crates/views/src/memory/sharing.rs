@@ -72,12 +72,13 @@ impl SharingReport {
             memory_nodes: features.memory_nodes().unwrap_or_default(),
         };
         statistics::print(&printer.sharing, out)?;
-        if self.has_only_statistics {
-            return Ok(());
-        }
-        for print in [Printer::print_details, Printer::print_lines, Printer::print_offsets] {
+        writeln!(out)?;
+        printer.print_details(out)?;
+        if !self.has_only_statistics {
             writeln!(out)?;
-            print(&printer, out)?;
+            printer.print_lines(out)?;
+            writeln!(out)?;
+            printer.print_offsets(out)?;
         }
         Ok(())
     }

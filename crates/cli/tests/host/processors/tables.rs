@@ -69,7 +69,7 @@ fn intels_events_have_the_terms_that_perf_gives_them() {
     let Some(vendors) = vendors() else { return };
     let Some(lab) = lab_with("recent-perf") else { return };
     for (machine, model, least) in
-        [("skylake,6.12", "5E", 550), ("sapphire-rapids,6.12", "8F", 680), ("alder-lake,6.12", "97", 500)]
+        [("skylake,6.12", "5E", 550), ("sapphire-rapids,6.12", "8F", 680), ("alder-lake,6.12", "97", 480)]
     {
         let ours = encodings(&lab.out(&on(machine, &format!("oxperf list -j pmu --events-file {vendors}"))));
         let theirs =

@@ -85,7 +85,9 @@ fn the_tree_marks_the_bottleneck_and_its_command_samples_it() {
         let tree = lab.err(&on(machine, &format!("oxperf stat {flags} sh -c 'workload spin 20 # $it is \"quoted\"'")));
         let marked = line(&tree, "<== bottleneck");
         assert!(marked.contains(&format!("%    {name} ")) && number(marked, "") == share, "{tree}");
-        assert!(lab.out(&on(machine, line(&tree, "oxperf record"))).contains("hot_leaf"), "{tree}");
+        // The little cores' tree comes first.
+        let command = format!("taskset -c 1 {}", line(&tree, "oxperf record"));
+        assert!(lab.out(&on(machine, &command)).contains("hot_leaf"), "{tree}");
     }
 }
 
