@@ -1,8 +1,10 @@
 //! What is at the address of a sampled access: whose memory it is, and which variable.
 
-use crate::code::{Module, ModuleId, ModuleKind, ModuleOffset};
-use crate::timeline::{Mapping, Task};
+use crate::code::{Module, ModuleKind};
+use crate::timeline::{Mapping, Space, Task};
+use foldhash::fast::FixedState;
 use oxperf_base::{Address, Pid};
+use std::hash::BuildHasher;
 
 /// Whose memory it is. Only accesses to the same can contend.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -12,7 +14,7 @@ pub enum Owner {
     /// One process's own.
     Process(Pid),
     /// Of all that map a file or a segment shared, at whichever address.
-    Shared(ModuleId),
+    Shared([u64; 2]),
 }
 
 /// An address of data in one task.
@@ -27,14 +29,14 @@ pub struct DataPlace<'a> {
 impl<'a> DataPlace<'a> {
     /// The kernel's own accesses to a process's memory are found there too.
     pub fn of(address: Address, task: &'a Task) -> Self {
-        let mapping = task.user.find(address).or_else(|| task.kernel.find(address).filter(|_| is_in_kernel(address)));
-        let file_before = |anonymous: &Mapping| {
-            let before =
-                task.user.find(anonymous.start.minus(1)).filter(|before| before.module.kind == ModuleKind::File)?;
-            before.module.has_zeros_at(before.offset_of(address)).then_some(before)
+        let mapping = match task.user.find(address) {
+            Some(mapping) => file_with_zeros_at(address, mapping, &task.user).or(Some(mapping)),
+            None if is_in_kernel(address) => {
+                task.kernel.find(address).or_else(|| image_with_variable_at(address, &task.kernel))
+            }
+            None => None,
         };
-        let own_file = mapping.filter(|mapping| mapping.module.kind == ModuleKind::Nameless).and_then(file_before);
-        Self { address, pid: task.pid, mapping: own_file.or(mapping) }
+        Self { address, pid: task.pid, mapping }
     }
 
     /// `None` if the recording has no mapping there.
@@ -43,11 +45,21 @@ impl<'a> DataPlace<'a> {
     }
 
     /// Whose it is, and a number that is the same for the same byte in every task.
-    pub fn identity(self) -> (Owner, ModuleOffset) {
-        match self.mapping {
-            Some(mapping) if mapping.is_shared => (Owner::Shared(mapping.module.id), mapping.offset_of(self.address)),
-            _ if is_in_kernel(self.address) => (Owner::Kernel, ModuleOffset::at_address(self.address)),
-            _ => (Owner::Process(self.pid), ModuleOffset::at_address(self.address)),
+    pub fn identity(self) -> (Owner, u64) {
+        match self.mapping.and_then(|mapping| mapping.shared.as_ref()) {
+            Some(shared) => (Owner::Shared(shared.object), self.address.0.wrapping_add(shared.bias)),
+            None if is_in_kernel(self.address) => (Owner::Kernel, self.address.0),
+            None => (Owner::Process(self.pid), self.address.0),
+        }
+    }
+
+    /// A number that tells it from other bytes that read the same: any other, or with `by_variable` any but the same
+    /// byte of its variable in another process.
+    pub fn distinction(self, by_variable: bool) -> u64 {
+        let state = FixedState::default();
+        match self.mapping.filter(|_| by_variable && self.variable().is_some()) {
+            Some(mapping) => state.hash_one((mapping.module.id, mapping.offset_of(self.address))),
+            None => state.hash_one(self.identity()),
         }
     }
 
@@ -68,6 +80,25 @@ impl<'a> DataPlace<'a> {
     pub fn prefix(self) -> &'static str {
         if is_in_kernel(self.address) { "[k] " } else { "[.] " }
     }
+}
+
+/// The mapping of the file whose variables go on into anonymous memory, which may have been split since.
+fn file_with_zeros_at<'a>(address: Address, anonymous: &'a Mapping, space: &'a Space) -> Option<&'a Mapping> {
+    const MOST_PIECES: usize = 64;
+    let before =
+        |mapping: &&Mapping| space.find(mapping.start.minus(1)).filter(|_| mapping.module.kind == ModuleKind::Nameless);
+    let mut earlier = std::iter::successors(Some(anonymous), before).skip(1).take(MOST_PIECES);
+    earlier
+        .find(|mapping| mapping.module.kind == ModuleKind::File)
+        .filter(|file| file.module.has_zeros_at(file.offset_of(address)))
+}
+
+/// perf records only the code of the kernel's image, and its variables come after that.
+fn image_with_variable_at(address: Address, space: &Space) -> Option<&Mapping> {
+    const LARGEST_IMAGE: u64 = 512 << 20;
+    let image = space.mappings().find(|mapping| matches!(mapping.module.kind, ModuleKind::Kernel { .. }))?;
+    let is_near = address.bytes_from(image.start) < LARGEST_IMAGE;
+    (is_near && image.module.variable_at(image.offset_of(address), true).is_some()).then_some(image)
 }
 
 fn is_in_kernel(address: Address) -> bool {

@@ -132,7 +132,10 @@ impl DataSource {
     pub fn is_remote(self) -> bool {
         const REMOTE_LEVELS: u64 = 0xf << 8;
         const SAME_NODE: u64 = 1;
-        LEVEL.of(self.0) & REMOTE_LEVELS != 0 || (REMOTE.is_set_in(self.0) && HOPS.of(self.0) != SAME_NODE)
+        const L3: u64 = 1 << 6;
+        // AMD's driver sets both bits where the cache is on this node, and may be either.
+        let has_remote_level = LEVEL.of(self.0) & REMOTE_LEVELS != 0 && LEVEL.of(self.0) & L3 == 0;
+        has_remote_level || (REMOTE.is_set_in(self.0) && HOPS.of(self.0) != SAME_NODE)
     }
 
     /// Whether another core had the line, and had written to it.
@@ -282,6 +285,20 @@ fn join(names: &[&str], separator: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_cache_is_remote_by_its_bit_or_by_its_flag() {
+        const ANY_CACHE: u64 = 11 << 33;
+        let [l3, remote_cache, flag, same_node, other_node] = [1 << 11, 1 << 15, 1 << 37, 1 << 43, 2 << 43];
+        let sources = [
+            remote_cache,
+            ANY_CACHE | flag,
+            remote_cache | flag | other_node,
+            l3,
+            l3 | remote_cache | ANY_CACHE | same_node,
+        ];
+        assert_eq!(sources.map(|source| DataSource(source).is_remote()), [true, true, true, false, false]);
+    }
 
     #[test]
     fn each_aspect_is_read_from_its_own_bits() {

@@ -66,7 +66,10 @@ pub fn accept(machine: &Machine, request: &Request, group: &[Member]) -> Result<
         Driver::Msr => refuse_if(is_sampling || attr.has(EXCLUSIONS), Errno::EINVAL)?,
         Driver::Trace => {}
     }
-    check_group(pmu, event, group)?;
+    // The driver of AMD's uncore accepts any group.
+    if !pmu.name.starts_with("amd_") {
+        check_group(pmu, event, group)?;
+    }
     Ok(Some(event))
 }
 
@@ -92,7 +95,12 @@ fn is_generic(attr: &Attr) -> bool {
 }
 
 fn find_pmu<'a>(machine: &'a Machine, Request { attr, cpu, .. }: &Request) -> Result<&'a Pmu, Errno> {
-    let named = if is_generic(attr) { (attr.config >> 32) as u32 } else { attr.pmu_type };
+    let mut named = if is_generic(attr) { (attr.config >> 32) as u32 } else { attr.pmu_type };
+    // The high half meant nothing then: a hardware event is too large with it, and one of a cache ignores it.
+    if is_generic(attr) && machine.setup.linux < Linux(5, 13) {
+        refuse_if(named != 0 && attr.pmu_type == pmu_type::HARDWARE, Errno::EINVAL)?;
+        named = 0;
+    }
     let pmu = match named {
         // Without a PMU of that number, the first that takes the event has it.
         0 | pmu_type::RAW => machine

@@ -104,7 +104,7 @@ impl Quality {
         } else if self.has_sound_samples {
             (
                 "has no samples that the flags select",
-                "widen `--time` or `--cpu`; `-b` needs a recording that was made with `-b`",
+                "widen `--time`, `--cpu` or `--type`; `-b` needs a recording that was made with `-b`",
             )
         } else if !self.damage.is_empty() {
             ("has no samples that can be read", "record it again, or fetch a whole copy")

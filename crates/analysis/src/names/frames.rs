@@ -93,6 +93,7 @@ impl FrameTable {
         let replace_in_value = |value| match value {
             Value::Number(number) => Value::Number(number),
             Value::Text(text) => Value::Text(text),
+            Value::Distinct(number, text) => Value::Distinct(number, text),
             Value::Access(access) => Value::Access(access),
             Value::Code(site) => Value::Code(frame_of(site)),
         };

@@ -1,6 +1,6 @@
 //! What samples can be told apart by, besides their event, thread and stack.
 
-use crate::code::{Detail, ModuleOffset};
+use crate::code::Detail;
 use crate::data::{DataPlace, Owner, padded_address};
 use crate::feed::{Batch, Observation};
 use crate::stacks::{Resolver, SiteId};
@@ -70,6 +70,8 @@ pub enum Value<Code> {
     Number(u64),
     /// As it is shown.
     Text(Arc<str>),
+    /// A text, with what tells it from others that read the same.
+    Distinct(u64, Arc<str>),
     /// A place in a module, which has names of its own.
     Code(Code),
     /// For [`Dimension::Access`].
@@ -85,7 +87,7 @@ pub struct Access {
     /// Of the data; 0 if the processor gave none.
     pub address: Address,
     /// See [`DataPlace::identity`].
-    pub identity: (Owner, ModuleOffset),
+    pub identity: (Owner, u64),
     /// Whether the recording has a mapping there.
     pub is_mapped: bool,
     /// With the offset into it.
@@ -140,6 +142,8 @@ impl Dimension {
         let sample = &observation.sample;
         let mut code = |address| Value::Code(resolver.locate(observation, address).site);
         let place = |address| DataPlace::of(address, observation.task);
+        let data =
+            |place: DataPlace, by_variable| Value::Distinct(place.distinction(by_variable), place.label().into());
         let text = |text: &str| Value::Text(text.into());
         Some(match self {
             Self::Cpu => Value::Number(sample.origin.cpu.0.into()),
@@ -166,8 +170,8 @@ impl Dimension {
             Self::CodeAddress => text(&format!("{:#x}", sample.ip.0)),
             Self::CodeSymbol => text(&place(sample.ip).label()),
             Self::CodePageSize => text(&describe_page_size(sample.code_page_size)),
-            Self::DataSymbol => text(&place(sample.addr).label()),
-            Self::DataCacheLine => text(&place(Address(sample.addr.0 & !(CACHE_LINE_SIZE - 1))).label()),
+            Self::DataSymbol => data(place(sample.addr), true),
+            Self::DataCacheLine => data(place(Address(sample.addr.0 & !(CACHE_LINE_SIZE - 1))), false),
             Self::DataObject => text(place(sample.addr).module().map_or("[unknown]", |module| &module.name)),
             Self::PhysicalAddress => {
                 text(&format!("{}{}", place(sample.addr).prefix(), padded_address(sample.phys_addr)))

@@ -24,7 +24,7 @@ fn values(profile: &Profile) -> Vec<String> {
     let text = |sum| match &profile.context(sum).values[0] {
         Value::Access(access) => format!("{:#x}", access.address.0),
         Value::Number(number) => number.to_string(),
-        Value::Text(text) => text.to_string(),
+        Value::Text(text) | Value::Distinct(_, text) => text.to_string(),
         Value::Code(frame) => fold(profile, &[*frame]),
     };
     profile.sums.iter().map(text).collect()

@@ -5,7 +5,7 @@ mod moved_text;
 mod space;
 
 pub use modules::{is_anonymous, is_jitdump};
-pub use space::{Mapping, Space};
+pub use space::{Mapping, SharedMemory, Space};
 
 use crate::code::{Module, ModuleOffset, NameSources};
 use foldhash::HashMap;
@@ -15,7 +15,7 @@ use oxperf_base::text::printable_bytes;
 use oxperf_base::{Address, Nanos, Pid, Tid};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{Record, misc};
-use oxperf_format::sideband::{KERNEL_NAME, Lineage, Mmap, PROT_EXEC, Sideband};
+use oxperf_format::sideband::{FileIdentity, KERNEL_NAME, Lineage, Mmap, PROT_EXEC, Sideband};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -161,8 +161,7 @@ impl Timeline {
             Sideband::Ksymbol { address: start, length, removed: false, name } => {
                 let end = start.end_of(length.into());
                 let module = self.modules.kernel_function(name, length.into());
-                let mapping =
-                    Mapping { start, end, offset: ModuleOffset::START, is_code: true, is_shared: false, module };
+                let mapping = Mapping { start, end, offset: ModuleOffset::START, is_code: true, shared: None, module };
                 self.kernel.replace(start, end, Some(mapping), self.version);
             }
             Sideband::Cgroup { id, path } => {
@@ -203,7 +202,6 @@ impl Timeline {
     }
 
     fn map_user(&mut self, mmap: &Mmap, time: Nanos, metadata: &Metadata) {
-        const MAP_SHARED: u32 = 1;
         self.thread(mmap.pid, mmap.tid);
         let process = self.processes.entry(mmap.pid).or_default();
         let is_code = mmap.protection & PROT_EXEC != 0;
@@ -232,7 +230,7 @@ impl Timeline {
         } else {
             ModuleOffset::in_file(mmap.offset)
         };
-        let mapping = Mapping { start, end, offset, is_code, is_shared: mmap.flags & MAP_SHARED != 0, module };
+        let mapping = Mapping { start, end, offset, is_code, shared: shared_memory(mmap, &module), module };
         if !is_anonymous
             && (is_code || !is_scratch_file(mmap.path))
             && let Some(moved) = process.moved_text.note_file(&mapping, &process.space)
@@ -247,14 +245,14 @@ impl Timeline {
         let is_image = mmap.path.starts_with(KERNEL_NAME.trim_end_matches(']').as_bytes());
         if !is_image {
             let module = self.modules.kernel_module(mmap, metadata);
-            let mapping = Mapping { start, end, offset: ModuleOffset::START, is_code: true, is_shared: false, module };
+            let mapping = Mapping { start, end, offset: ModuleOffset::START, is_code: true, shared: None, module };
             return self.kernel.replace(start, end, Some(mapping), self.version);
         }
         // A kernel that hides its addresses is recorded with none.
         let end = if end == Address(0) { Address(u64::MAX) } else { end };
         let module = self.modules.kernel_image(mmap, metadata);
         let image =
-            Mapping { start, end, offset: ModuleOffset::at_address(start), is_code: true, is_shared: false, module };
+            Mapping { start, end, offset: ModuleOffset::at_address(start), is_code: true, shared: None, module };
         // Some recorders stretch the kernel's image over the modules that they have already listed.
         let earlier = self.kernel.clone();
         self.kernel.replace(start, end, Some(image), self.version);
@@ -262,6 +260,16 @@ impl Timeline {
             self.kernel.replace(mapping.start, mapping.end, Some(mapping.clone()), self.version);
         }
     }
+}
+
+fn shared_memory(mmap: &Mmap, module: &Module) -> Option<Arc<SharedMemory>> {
+    const MAP_SHARED: u32 = 1;
+    let object = match mmap.identity {
+        _ if mmap.flags & MAP_SHARED == 0 => return None,
+        FileIdentity::Inode { major, minor, inode, .. } => [u64::from(major) << 32 | u64::from(minor), inode],
+        _ => [u64::MAX, module.id.index() as u64],
+    };
+    Some(Arc::new(SharedMemory { object, bias: mmap.offset.0.wrapping_sub(mmap.start.0) }))
 }
 
 #[cfg(test)]

@@ -18,10 +18,18 @@ pub struct Mapping {
     pub offset: ModuleOffset,
     /// Whether it may be executed.
     pub is_code: bool,
-    /// Whether other processes that map the same see what is written there.
-    pub is_shared: bool,
+    /// If other processes that map the same see what is written there.
+    pub shared: Option<Arc<SharedMemory>>,
     /// What is mapped.
     pub module: Arc<Module>,
+}
+
+/// A file or a segment that is mapped shared.
+pub struct SharedMemory {
+    /// Its device and its inode.
+    pub object: [u64; 2],
+    /// Takes an address of the mapping to an offset of the object. It wraps around.
+    pub bias: u64,
 }
 
 impl Mapping {

@@ -7,8 +7,9 @@ use super::layout::CounterLayout;
 use oxperf_events::{Catalog, EventSpec, Pmu};
 use oxperf_format::attr::{Attr, AttrFlags, pmu_type, software};
 use oxperf_format::stat::{Count, Slot};
+use rustix::process::{Resource, getrlimit};
 
-/// Beyond this, the time on each kind is estimated instead.
+/// Beyond this, or a quarter of the descriptors that we may have, the time on each kind is estimated instead.
 const MOST_CLOCKS: usize = 4096;
 /// In nanoseconds. Counters are not read at the same instant, so less than this is no waiting.
 const JITTER: u64 = 50_000;
@@ -20,8 +21,6 @@ pub(super) struct KindTiming {
     /// By event, the clocks included: an index into the kinds.
     kind_of_event: Vec<Option<usize>>,
     first_clock: usize,
-    /// Whether each kind has events.
-    covers_all: bool,
     /// Those of the place that is being read.
     counts: Vec<(Slot, Count)>,
 }
@@ -35,7 +34,7 @@ fn clocks_of(pmu: &Pmu) -> impl Iterator<Item = EventSpec> {
 }
 
 impl KindTiming {
-    /// `None` where no time needs correcting. Adds clocks to the layout, unless the counters will tell the time.
+    /// `None` where no time needs correcting. Adds clocks to the layout, unless they would be too many.
     pub fn plan(layout: &mut CounterLayout, catalog: &Catalog) -> Option<Self> {
         if layout.is_cpu_target || layout.events.iter().all(|spec| spec.core_kind.is_none()) {
             return None;
@@ -43,14 +42,10 @@ impl KindTiming {
         let kinds: Vec<u32> = catalog.core_pmus().map(|pmu| pmu.pmu_type).collect();
         let index_of = |spec: &EventSpec| kinds.iter().position(|kind| Some(*kind) == spec.core_kind);
         let mut kind_of_event: Vec<_> = layout.events.iter().map(index_of).collect();
-        let groups_on = |kind| {
-            layout.groups.iter().filter(|group| group.iter().any(|event| kind_of_event[*event] == Some(kind))).count()
-        };
-        let group_counts: Vec<usize> = (0..kinds.len()).map(groups_on).collect();
         let first_clock = layout.events.len();
-        // A group that has its PMU to itself runs whenever its task is there.
-        let needs_clocks = group_counts.iter().any(|groups| *groups != 1);
-        if needs_clocks && layout.places.len() * catalog.core_pmus().flat_map(clocks_of).count() <= MOST_CLOCKS {
+        let most_clocks =
+            getrlimit(Resource::Nofile).current.map_or(MOST_CLOCKS, |limit| MOST_CLOCKS.min(limit as usize / 4));
+        if layout.places.len() * catalog.core_pmus().flat_map(clocks_of).count() <= most_clocks {
             for (kind, pmu) in catalog.core_pmus().enumerate() {
                 for clock in clocks_of(pmu) {
                     layout.add_clock(clock);
@@ -58,7 +53,7 @@ impl KindTiming {
                 }
             }
         }
-        Some(Self { kinds, kind_of_event, first_clock, covers_all: !group_counts.contains(&0), counts: Vec::new() })
+        Some(Self { kinds, kind_of_event, first_clock, counts: Vec::new() })
     }
 
     /// Takes a count. Those of one place come together, and are passed on when the next place starts.
@@ -98,7 +93,12 @@ impl KindTiming {
             (whole > 0.0).then(|| parts.iter().map(|part| part / whole).collect())
         };
         // The estimate takes it that each kind's busiest event waited alike. Where none ran, any kind may have waited.
-        let estimate = || self.covers_all.then(|| as_shares(&by_counters).unwrap_or(vec![1.0; self.kinds.len()]));
+        let has_events = |kind| self.counts.iter().any(|(slot, _)| self.kind_of_event[slot.event] == Some(kind));
+        let estimate = || {
+            (0..self.kinds.len())
+                .all(has_events)
+                .then(|| as_shares(&by_counters).unwrap_or(vec![1.0; self.kinds.len()]))
+        };
         as_shares(&by_clocks).or_else(estimate).unwrap_or(by_counters)
     }
 }

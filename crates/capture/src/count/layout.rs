@@ -219,8 +219,14 @@ impl Policy for CountingPolicy<'_> {
         attr.set(AttrFlags::ENABLE_ON_EXEC, is_leader && starts_with_tasks && *target == Target::Workload);
     }
 
-    fn break_up(&mut self, events: &mut [EventSpec], _group: &[usize], member: usize) {
+    fn break_up(&mut self, events: &mut [EventSpec], group: &[usize], member: usize) -> Vec<Vec<usize>> {
         log::debug!("the weak group with `{}` does not fit, so its events are counted apart", events[member].name);
+        let (shares, others): (Vec<usize>, Vec<usize>) =
+            group.iter().partition(|event| self.host.catalog.is_of_slots(&events[**event]));
+        if shares.is_empty() || others.is_empty() {
+            return group.iter().map(|event| vec![*event]).collect();
+        }
+        [shares].into_iter().chain(others.into_iter().map(|event| vec![event])).collect()
     }
 
     fn remedy(&mut self, spec: &mut EventSpec, membership: Membership, error: Errno) -> Result<Remedy> {

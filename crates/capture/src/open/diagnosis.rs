@@ -157,6 +157,9 @@ fn explain(host: &Host, spec: &EventSpec, scope: EventScope, error: Errno) -> Di
             "that takes a hardware event on a processor with a branch record, such as Intel's LBR; \
              `--call-graph auto` works anywhere",
         ),
+        Errno::OPNOTSUPP | Errno::INVAL if attr.precise_ip() > 0 && attr.sample_period == 0 => {
+            Diagnostic::new("only samples can be precise", "leave out the `p`")
+        }
         Errno::OPNOTSUPP | Errno::INVAL if attr.precise_ip() > 0 => {
             Diagnostic::new("its PMU is not that precise", "use `:P` for as much as it offers")
         }
@@ -225,6 +228,8 @@ fn lacks_page_sizes(host: &Host, attr: &Attr) -> bool {
 }
 
 fn explain_denial(machine: &Machine, spec: &EventSpec, scope: EventScope) -> Diagnostic {
+    /// Intel's `any` term.
+    const ANY_THREAD: u64 = 1 << 21;
     if spec.probe.is_some() {
         return Diagnostic::new("probes need privilege", "run as root");
     }
@@ -245,6 +250,16 @@ fn explain_denial(machine: &Machine, spec: &EventSpec, scope: EventScope) -> Dia
         }
         EventScope::AllTasks | EventScope::Cgroup(_) if level > 0 => {
             too_paranoid(machine, 0, "the watching of whole CPUs")
+        }
+        _ if cfg!(target_arch = "x86_64")
+            && spec.attr.pmu_type == pmu_type::RAW
+            && spec.attr.config & ANY_THREAD != 0
+            && level > 0 =>
+        {
+            too_paranoid(machine, 0, "the events of both threads of a core")
+        }
+        _ if spec.attr.samples(SampleType::PHYS_ADDR) && level > 1 => {
+            too_paranoid(machine, 1, "the physical addresses of `--phys-data`")
         }
         _ if spec.tracepoint.is_some() && spec.attr.samples(SampleType::RAW) => {
             too_paranoid(machine, -1, "the data of tracepoints")

@@ -9,7 +9,7 @@ use crate::sys::EventScope;
 use log::Level;
 use oxperf_base::Cpu;
 use oxperf_events::EventSpec;
-use oxperf_format::attr::{AttrFlags, ReadFormat, SampleType, pmu_type};
+use oxperf_format::attr::{Attr, AttrFlags, ReadFormat, SampleType, pmu_type};
 use rustix::io::Errno;
 use std::fmt;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -136,6 +136,10 @@ impl Attempt<'_> {
         if wanted.wants_precision && wanted.attr.pmu_type != pmu_type::SOFTWARE {
             wanted.attr.set_precise_ip(MOST_PRECISE);
         }
+        if self.misreads_pmu_in_config(&wanted.attr) {
+            let way = rephrase(&mut wanted, Errno::NOENT).ok_or(Errno::NOENT)?;
+            self.say(spec, format_args!("the kernel takes no PMU in a generic event; asking for it {way}"));
+        }
         loop {
             let error = match self.concede(&wanted) {
                 Ok((descriptor, mut concessions)) => {
@@ -151,6 +155,16 @@ impl Attempt<'_> {
             };
             self.say(spec, format_args!("starting over, {way}"));
         }
+    }
+
+    /// Arm's driver takes a PMU in the high half of a config from Linux 6.6 on. Before 5.13 it would accept an event of
+    /// a cache, and count it on whichever cores come first, so it is asked about cycles.
+    fn misreads_pmu_in_config(self, attr: &Attr) -> bool {
+        let pmu = attr.config >> 32;
+        let cycles =
+            Attr { flags: AttrFlags::USER_ONLY | AttrFlags::EXCLUDE_GUEST, ..Attr::new(pmu_type::HARDWARE, pmu << 32) };
+        let is_generic = matches!(attr.pmu_type, pmu_type::HARDWARE | pmu_type::HW_CACHE);
+        is_generic && pmu != 0 && matches!(self.kernel.try_event(cycles), Err(Errno::NOENT | Errno::INVAL))
     }
 
     fn say(self, spec: &EventSpec, step: fmt::Arguments) {
@@ -227,7 +241,6 @@ mod tests {
     use super::*;
     use crate::open::simulated::Simulation;
     use crate::sys::OpenRequest;
-    use oxperf_format::attr::Attr;
 
     /// `cycles:P`, with all that a new kernel has.
     fn modern_event() -> EventSpec {

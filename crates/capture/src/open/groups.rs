@@ -52,8 +52,8 @@ pub(crate) trait Policy {
     /// Sets what depends on an event's place, before it is tried there.
     fn prepare(&self, _spec: &mut EventSpec, _membership: Membership) {}
 
-    /// A weak group does not fit with this member in it, so its events are about to be tried alone.
-    fn break_up(&mut self, events: &mut [EventSpec], group: &[usize], member: usize);
+    /// A weak group does not fit with this member in it, and becomes the smaller groups that this gives.
+    fn break_up(&mut self, events: &mut [EventSpec], group: &[usize], member: usize) -> Vec<Vec<usize>>;
 
     /// An error ends the run.
     fn remedy(&mut self, spec: &mut EventSpec, membership: Membership, error: Errno) -> Result<Remedy>;
@@ -97,8 +97,7 @@ pub(crate) fn settle(
                 }
                 Outcome::LeftOut => left_out.push(event),
                 Outcome::DoesNotFit => {
-                    policy.break_up(events, &group, event);
-                    pending.extend(group.iter().rev().map(|event| vec![*event]));
+                    pending.extend(policy.break_up(events, &group, event).into_iter().rev());
                     continue 'groups;
                 }
             }

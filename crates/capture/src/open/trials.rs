@@ -5,7 +5,7 @@ use super::fallback::{Attempt, is_unsupported};
 use crate::Host;
 use crate::host::EventScope;
 use oxperf_base::Result;
-use oxperf_events::EventSpec;
+use oxperf_events::{EventGroup, EventSpec};
 use oxperf_format::attr::{Attr, AttrFlags, pmu_type};
 use rustix::io::Errno;
 use std::cell::{OnceCell, RefCell};
@@ -19,6 +19,8 @@ pub struct Trials<'a> {
     held: OnceCell<OwnedFd>,
     /// What the NMI watchdog counts, on each kind of core. Empty if it is off.
     watchdog: OnceCell<Vec<EventSpec>>,
+    /// The events of this run that never give up their counters.
+    pinned: Vec<EventSpec>,
 }
 
 fn scope_of(spec: &EventSpec) -> EventScope<'static> {
@@ -28,7 +30,19 @@ fn scope_of(spec: &EventSpec) -> EventScope<'static> {
 impl<'a> Trials<'a> {
     /// Opens nothing yet.
     pub fn new(host: &'a Host) -> Self {
-        Self { host, answers: RefCell::default(), held: OnceCell::new(), watchdog: OnceCell::new() }
+        Self { host, answers: RefCell::default(), held: OnceCell::new(), watchdog: OnceCell::new(), pinned: Vec::new() }
+    }
+
+    /// From now on a group fits only if it leaves room for those of these groups that are pinned.
+    pub fn leave_room_for(&mut self, groups: &[EventGroup]) {
+        for spec in
+            groups.iter().filter(|group| group.leader().attr.has(AttrFlags::PINNED)).flat_map(|group| &group.members)
+        {
+            self.pinned.push(EventSpec {
+                attr: Attr { flags: spec.attr.flags - AttrFlags::PINNED, ..spec.attr },
+                ..spec.clone()
+            });
+        }
     }
 
     /// Whether the machine can count an event. Fails if this user may not.
@@ -54,15 +68,25 @@ impl<'a> Trials<'a> {
     /// Whether the kernel takes some events as a group, which it checks against an idle PMU, but can never have it on.
     pub fn needs_watchdogs_counter(&self, members: &[EventSpec]) -> bool {
         let has_hardware = members.iter().any(|spec| self.host.catalog.counting_pmu(spec).is_some());
-        has_hardware && !self.watchdog().is_empty() && self.open(members.to_vec()).is_ok() && !self.fits(members)
+        let is_accepted_beside = |rivals| self.is_accepted_beside(members, rivals);
+        has_hardware && !self.watchdog().is_empty() && is_accepted_beside(&[]) && !is_accepted_beside(self.watchdog())
     }
 
-    /// Whether some events can be on at once, beside the NMI watchdog.
+    /// Whether some events of one PMU are known to fit at once, beside the NMI watchdog and the pinned events.
     pub fn fits(&self, members: &[EventSpec]) -> bool {
-        let catalog = &self.host.catalog;
-        let is_rival =
-            |cycles: &&EventSpec| members.iter().any(|spec| catalog.counting_pmu(spec) == catalog.counting_pmu(cycles));
-        self.open(members.iter().chain(self.watchdog().iter().filter(is_rival)).cloned().collect()).is_ok()
+        let pmus = self.host.catalog.pmu_types();
+        let is_intels = |spec: &EventSpec| {
+            pmus.iter().any(|(number, name)| *number == spec.attr.pmu_type && name.starts_with("uncore_"))
+        };
+        // Other drivers of an uncore, AMD's among them, may accept a group that is too large.
+        let checks_groups = members.iter().all(|spec| !spec.is_uncore || is_intels(spec));
+        checks_groups && self.is_accepted_beside(members, &[self.watchdog(), &self.pinned].concat())
+    }
+
+    fn is_accepted_beside(&self, members: &[EventSpec], others: &[EventSpec]) -> bool {
+        let pmu_of = |spec| self.host.catalog.counting_pmu(spec);
+        let rivals = others.iter().filter(|other| members.iter().any(|spec| pmu_of(spec) == pmu_of(other)));
+        self.open(members.iter().chain(rivals).cloned().collect()).is_ok()
     }
 
     fn watchdog(&self) -> &[EventSpec] {

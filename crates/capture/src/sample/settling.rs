@@ -47,7 +47,7 @@ pub(super) fn settle(
                 "precise samples of `{}` have their address from one moment and their stack from a later one",
                 spec.name
             ),
-            "for exact callers, leave out the `p` or `P`",
+            "their callers may be wrong; without precision they are exact, where the event can do without",
         )));
     }
     let is_dummy_wanted = config.groups.iter().any(|group| group.leader().attr.is_software(software::DUMMY));
@@ -85,7 +85,7 @@ impl Policy for SamplingPolicy<'_> {
         self.scopes.cgroup_of(spec)
     }
 
-    fn break_up(&mut self, events: &mut [EventSpec], group: &[usize], _member: usize) {
+    fn break_up(&mut self, events: &mut [EventSpec], group: &[usize], _member: usize) -> Vec<Vec<usize>> {
         let leader = &events[group[0]];
         let text = format!("the group of `{}` does not fit, so its events are sampled apart", leader.name);
         (self.notify)(Notice::note(text));
@@ -93,6 +93,7 @@ impl Policy for SamplingPolicy<'_> {
         for event in group {
             events[*event].attr.flags |= starting;
         }
+        group.iter().map(|event| vec![*event]).collect()
     }
 
     fn remedy(&mut self, spec: &mut EventSpec, membership: Membership, error: Errno) -> Result<Remedy> {

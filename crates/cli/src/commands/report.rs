@@ -11,7 +11,7 @@ use oxperf_analysis::query::matching::warn_of_unknown_functions;
 use oxperf_analysis::query::requirements::warn_of_missing_cpus;
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::sums::Weighting;
-use oxperf_base::Result;
+use oxperf_base::{Error, Result};
 use oxperf_views::browser::Browser;
 use oxperf_views::header::print_statistics;
 use oxperf_views::report::{Figure, Report, ReportOptions, ReportPlan};
@@ -230,6 +230,9 @@ impl Flags {
         let ReportPlan { report, request } = options.plan(&metadata)?;
         warn_of_missing_cpus(&report.grouping.keys, &metadata);
         let is_for_text = self.stdio || self.header || self.hierarchy || self.field_separator.is_some();
+        if self.tui && report.has_breakdowns() {
+            return Err(Error::new("the browser has no breakdowns of memory accesses").help("leave out `--tui`"));
+        }
         let keyboard = screen::keyboard((is_for_text && !self.tui) || report.has_breakdowns(), self.tui)?;
         let profile = opened.profile(&request)?;
         warn_of_unknown_functions(&profile, &report.grouping.selection.symbols);

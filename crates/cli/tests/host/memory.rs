@@ -74,6 +74,8 @@ impl<'a> Recording<'a> {
         self.map(pid, [0x40_1000, 0x1000, 0x1000, inode], [5, PRIVATE], path);
         self.map(pid, [0x40_3000, 0x2000, 0x2000, inode], [3, PRIVATE], path);
         self.map(pid, [0x40_5000, 0x20_0000, 0, 0], [3, PRIVATE], "//anon");
+        // As for a guard page.
+        self.map(pid, [0x40_7000, 0x1000, 0, 0], [0, PRIVATE], "//anon");
     }
 
     fn add(&mut self, times: usize, Thread { pid, tid, cpu, code }: Thread, address: u64, source: u64, cycles: u64) {
@@ -190,7 +192,7 @@ fn processes_contend_for_shared_memory_at_any_address_and_never_for_their_own() 
     for (pid, segment) in [(7, 0x7000_0000), (9, 0x9000_0000)] {
         let thread = Thread { pid, tid: pid, cpu: 0, code };
         recording.start(pid);
-        recording.map(pid, [segment, 0x1000, 0, 77], [3, SHARED], "/dev/shm/segment");
+        recording.map(pid, [segment, 0x1000, 0, 77], [3, SHARED], "/SYSV00000000 (deleted)");
         recording.add(5, thread, segment + 0x48, LOCAL_HITM, 100);
         recording.add(3, thread, counters, LOCAL_HITM, 100);
     }
@@ -198,6 +200,8 @@ fn processes_contend_for_shared_memory_at_any_address_and_never_for_their_own() 
     let report = lab.out("oxperf c2c report");
     assert_eq!(number(&report, "Total Shared Cache Lines"), 3.0);
     assert_eq!(numbers(line(&report, "0x70000040"))[3..5], [62.5, 10.0]);
+    let samples = |key| numbers(&lab.out(&format!("oxperf mem report -q -F sample,{key} | grep counters")));
+    assert_eq!((samples("dcacheline"), samples("symbol_daddr")), (vec![3.0, 3.0], vec![6.0]));
 }
 
 #[test]
@@ -217,9 +221,36 @@ fn accesses_are_summed_by_variable_line_and_kind() {
     assert_eq!(rows("-t store -s mem"), ["54.55% 12 L1 miss", "45.45% 10 L1 hit"]);
     assert_eq!(rows("-t load -F snoop"), ["87.7% 12.3%"]);
     assert_eq!(rows("-s local_weight,weight")[0], "45.30% 20 300 6000");
+    assert_eq!(rows("-t load -F weight1,sym"), ["107.1 [.] bump_right", "97.0 [.] bump_left"]);
+    assert!(rows("-s mem -p")[0].ends_with("[.] 0x0000000008000048"));
     assert_eq!(rows("-D -t store -x, -C 2").len(), 1 + 12);
     lab.refuse("oxperf record -e cpu-clock true; oxperf c2c report", "oxperf c2c record");
     lab.refuse("oxperf mem report", "oxperf mem record");
+}
+
+#[test]
+fn the_kernels_variables_are_named_past_its_code_and_never_by_the_start_of_a_section() {
+    const TEXT: u64 = 0xffff_ffff_8100_0000;
+    let lab = lab();
+    let symbols = [
+        (0, "T _text"),
+        (0, "T work"),
+        (0x1000, "T _etext"),
+        (0x2000, "D jiffies"),
+        (0x2008, "B __bss_start"),
+        (0x3000, "B _end"),
+    ];
+    lab.write("kallsyms", symbols.map(|(offset, name)| format!("{:x} {name}\n", TEXT + offset)).concat());
+    let mut recording = Recording::new(&lab);
+    record::append(&mut recording.records, kind::MMAP, misc::KERNEL, |out| {
+        out.put_u32(u32::MAX).put_u32(0).put_words(&[TEXT, 0x1000, TEXT]).put(b"[kernel.kallsyms]_text\0\0");
+    });
+    for offset in [0x2004, 0x2100] {
+        recording.add(1, Thread { pid: 7, tid: 7, cpu: 0, code: 0 }, TEXT + offset, L1_LOAD, 5);
+    }
+    recording.save();
+    let rows = squeezed(&lab.out("oxperf mem report -q --kallsyms kallsyms -F symbol_daddr"));
+    assert_eq!(rows, ["[k] 0xffffffff81002100", "[k] jiffies+0x4"]);
 }
 
 #[test]

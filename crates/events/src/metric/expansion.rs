@@ -14,6 +14,8 @@ use std::collections::HashMap;
 const DEEPEST_REFERENCE: usize = 32;
 /// Metrics that use each other can expand without bound.
 const MOST_NODES: usize = 200_000;
+/// Each term of a sum is one deeper than the last, and all that walks a formula recurses.
+const DEEPEST_TERM: usize = 5_500;
 
 /// What a name in a metric stands for.
 #[derive(Clone, Debug)]
@@ -90,6 +92,8 @@ pub struct Expansion<'n, 'a> {
     /// In the order of their use.
     inputs: Vec<MetricInput>,
     nodes: usize,
+    /// Of the term at hand, in the whole formula.
+    nesting: usize,
 }
 
 impl<'n, 'a> Expansion<'n, 'a> {
@@ -99,7 +103,7 @@ impl<'n, 'a> Expansion<'n, 'a> {
             return Err(Error::new("nothing says which kind of core its table is for")
                 .help("keep Intel's mapfile.csv in the table's folder, or in one above"));
         }
-        let mut expansion = Self { names, inputs: Vec::new(), nodes: 0 };
+        let mut expansion = Self { names, inputs: Vec::new(), nodes: 0, nesting: 0 };
         let expression = expansion.expand(chosen, 0)?;
         Ok((expression, expansion.inputs))
     }
@@ -114,10 +118,18 @@ impl<'n, 'a> Expansion<'n, 'a> {
 
     fn resolve(&mut self, expression: &Expression, chosen: Chosen<'a>, depth: usize) -> Result<Expression> {
         self.nodes += 1;
-        if self.nodes > MOST_NODES {
-            return Err(Error::new(format!("it expands to more than the limit of {MOST_NODES} terms"))
-                .help("simplify the metrics that it uses"));
+        self.nesting += 1;
+        if self.nodes > MOST_NODES || self.nesting > DEEPEST_TERM {
+            let cause =
+                format!("it expands to more than the limit of {MOST_NODES} terms, or of {DEEPEST_TERM} in a chain");
+            return Err(Error::new(cause).help("simplify the metrics that it uses"));
         }
+        let resolved = self.resolve_term(expression, chosen, depth)?;
+        self.nesting -= 1;
+        Ok(resolved)
+    }
+
+    fn resolve_term(&mut self, expression: &Expression, chosen: Chosen<'a>, depth: usize) -> Result<Expression> {
         let Names { catalog, surroundings, .. } = self.names;
         let events = |name| self.names.events(name, chosen.cores).unwrap_or_default();
         Ok(match expression {

@@ -44,6 +44,16 @@ impl Catalog {
         let text = pmu.map_or(name.to_owned(), |pmu| format!("{}/{name}/", pmu.name));
         let mut leader = self.parse(&text)?.swap_remove(0).members.swap_remove(0);
         leader.attr.flags = follower.attr.flags - AttrFlags::PRECISE_IP - AttrFlags::PRECISE_IP_HIGH;
+        let levels = [(AttrFlags::EXCLUDE_USER, 'u'), (AttrFlags::EXCLUDE_KERNEL, 'k')];
+        if follower.has_levels {
+            leader.add_to_name(
+                &levels
+                    .iter()
+                    .filter(|(flag, _)| !follower.attr.has(*flag))
+                    .map(|(_, letter)| letter)
+                    .collect::<String>(),
+            );
+        }
         let EventSpec { has_levels, samples_group, is_weak, inherits, .. } = *follower;
         Ok(EventSpec { has_levels, samples_group, is_weak, inherits, cgroup: follower.cgroup.clone(), ..leader })
     }

@@ -7,6 +7,7 @@ use crate::owner::Owner;
 use crate::pmu::Alias;
 use oxperf_base::text::printable;
 use serde_json::Value;
+use std::collections::HashSet;
 
 /// The name that a processor's files start with, and its key.
 pub const PROCESSORS: [(&str, &str); 3] = [
@@ -33,11 +34,10 @@ fn event(line: &str) -> Option<VendorEvent> {
 pub fn read_events(text: &str) -> Table {
     let mut table = Table { origin: Origin::Amd, ..Table::default() };
     let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.starts_with('#'));
-    for event in lines.filter_map(|line| event(&printable(line))) {
-        if table.events.iter().all(|known| known.alias.name != event.alias.name) {
-            table.events.push(event);
-        }
-    }
+    let mut names = HashSet::new();
+    table.events.extend(
+        lines.filter_map(|line| event(&printable(line))).filter(|event| names.insert(event.alias.name.clone())),
+    );
     table
 }
 

@@ -1,6 +1,6 @@
 //! Arm's own tables, from its `telemetry-solution` repository. Their formulas are in perf's syntax already.
 
-use super::entry::{Entry, Flaw};
+use super::entry::{Entry, Flaw, check_size};
 use super::table::{Origin, Table, VendorEvent};
 use crate::definitions::Metric;
 use crate::owner::Owner;
@@ -21,6 +21,7 @@ fn read_product(document: Entry, product: Entry) -> Result<Table, Flaw> {
     let number = |key| product.number(key)?.ok_or(format!("its product has no {key}"));
     let mut design = Midr::of_design(number("implementer")? & 0xff, number("part_num")? & 0xfff);
     design.0 |= (number("major_revision").unwrap_or(0) & 0xf) << 20 | number("minor_revision").unwrap_or(0) & 0xf;
+    check_size(document.named("metrics").count())?;
     let owner = Owner::ArmCores(design);
     let mut table = Table { origin: Origin::Arm(product.required("product_name")?, design), ..Table::default() };
     for (name, event) in document.named("events") {

@@ -3,6 +3,10 @@
 use oxperf_base::text::{parse_number, printable};
 use serde_json::{Map, Value};
 
+/// Of one table. Intel's largest has under 6,000.
+const MOST_ENTRIES: usize = 20_000;
+const LONGEST_NUMBER: usize = 64;
+
 /// Why an entry cannot be read.
 pub type Flaw = String;
 
@@ -68,7 +72,7 @@ impl<'a> Entry<'a> {
     /// Splits a `ScaleUnit` such as `6.1e-5MiB` or `100%`.
     pub fn scale_and_unit(self) -> Result<(Option<f64>, String), Flaw> {
         let Some(text) = self.text("ScaleUnit") else { return Ok((None, String::new())) };
-        let split = (1..=text.len())
+        let split = (1..=text.len().min(LONGEST_NUMBER))
             .rev()
             .find_map(|length| Some((text.get(..length)?.parse::<f64>().ok()?, text[length..].trim())));
         match split.filter(|(scale, unit)| scale.is_finite() && !unit.starts_with(',')) {
@@ -78,8 +82,13 @@ impl<'a> Entry<'a> {
     }
 }
 
+pub fn check_size(entries: usize) -> Result<(), Flaw> {
+    if entries > MOST_ENTRIES { Err(format!("it has more than the limit of {MOST_ENTRIES} entries")) } else { Ok(()) }
+}
+
 /// Reads each of a list's objects. A flaw says which it is in.
 pub fn each_entry(list: &[Value], mut read: impl FnMut(Entry) -> Result<(), Flaw>) -> Result<(), Flaw> {
+    check_size(list.len())?;
     for (number, value) in (1..).zip(list) {
         let entry = Entry::of(value).ok_or_else(|| format!("entry {number} is not an object"))?;
         read(entry).map_err(|flaw| format!("entry {number}: {flaw}"))?;

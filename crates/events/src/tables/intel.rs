@@ -131,7 +131,21 @@ fn substitute(formula: &str, operands: &HashMap<String, String>) -> String {
     expression
 }
 
+/// The formulas halve these events of a whole core. For one thread, each is twice that thread's part.
+fn for_one_thread(name: &str) -> Option<&'static str> {
+    match name {
+        "CPU_CLK_UNHALTED.THREAD_ANY" => {
+            Some("CPU_CLK_UNHALTED.THREAD * (1 + CPU_CLK_UNHALTED.ONE_THREAD_ACTIVE / CPU_CLK_UNHALTED.REF_XCLK)")
+        }
+        "INT_MISC.RECOVERY_CYCLES_ANY" => Some("2 * INT_MISC.RECOVERY_CYCLES"),
+        _ => None,
+    }
+}
+
 fn event_operand(name: &str) -> String {
+    if let Some(own) = for_one_thread(name) {
+        return format!("({name} if #core_wide else {own})");
+    }
     if let Some((_, operand)) = KERNEL_EVENTS.iter().find(|(known, _)| *known == name) {
         return (*operand).to_owned();
     }

@@ -16,8 +16,7 @@ fn sum_of(events: &[usize], layout: &CounterLayout) -> ShownEvent {
 
 pub(super) fn shown_events(plan: &StatPlan, layout: &CounterLayout) -> ShownEvents {
     let choice = &plan.config.metrics;
-    // The tree is then all that was asked for, besides the user's own events.
-    let has_only_tree = choice.topdown.is_some() && choice.names.is_empty() && choice.detail == 0;
+    let has_only_tree = plan.has_only_tree();
     let mut entries: Vec<ShownEvent> = Vec::new();
     for &event in &plan.lines {
         let spec = &layout.events[event];

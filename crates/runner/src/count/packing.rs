@@ -51,25 +51,12 @@ impl Bundle {
     }
 }
 
-/// Gives weak groups that hold each bundle whole, or in pieces where it is too large for its PMU.
-pub(super) fn pack(
-    bundles: Vec<Bundle>,
-    grouping: Grouping,
-    catalog: &Catalog,
-    trials: &Trials,
-) -> Result<Vec<EventGroup>> {
-    let mut fitting = Vec::new();
-    for bundle in bundles {
-        if bundle.events.len() == 1 || trials.fits(&bundle.events) {
-            fitting.push(bundle);
-        } else {
-            fitting.extend(bundle.pieces(catalog));
-        }
-    }
+/// Gives groups that hold each bundle whole. Each must fit by itself.
+pub(super) fn pack(mut bundles: Vec<Bundle>, grouping: Grouping, catalog: &Catalog, trials: &Trials) -> Vec<Bundle> {
     // Small ones fill the gaps that large ones leave.
-    fitting.sort_by_key(|bundle| Reverse(bundle.events.len()));
+    bundles.sort_by_key(|bundle| Reverse(bundle.events.len()));
     let mut groups: Vec<Bundle> = Vec::new();
-    for bundle in fitting {
+    for bundle in bundles {
         let reads_slots = |bundle: &Bundle| bundle.events.iter().any(|spec| catalog.is_of_slots(spec));
         let may_join = |group: &Bundle| {
             grouping == Grouping::Packed || (grouping == Grouping::Apart && reads_slots(group) && reads_slots(&bundle))
@@ -86,10 +73,24 @@ pub(super) fn pack(
             None => groups.push(bundle),
         }
     }
-    groups.into_iter().map(|group| weak_group(group.events, catalog)).collect()
+    groups
 }
 
-fn weak_group(mut members: Vec<EventSpec>, catalog: &Catalog) -> Result<EventGroup> {
+/// Where all events of a PMU fit at once, they count at the same time without being one group. In small groups they also
+/// go on counting if another program holds a counter.
+pub(super) fn loosen(groups: Vec<Bundle>, bundles: &[Bundle]) -> Vec<Bundle> {
+    let is_only = |group: &Bundle| groups.iter().filter(|other| other.pmu_type == group.pmu_type).count() == 1;
+    let mut loose: Vec<Bundle> = groups.iter().filter(|group| !is_only(group)).cloned().collect();
+    let (several, lone): (Vec<_>, Vec<_>) = bundles.iter().partition(|bundle| bundle.events.len() > 1);
+    for Bundle { pmu_type, events } in several.into_iter().chain(lone) {
+        let is_new = |spec: &&EventSpec| !loose.iter().any(|group| contains(&group.events, spec));
+        let events: Vec<EventSpec> = events.iter().filter(is_new).cloned().collect();
+        loose.extend((!events.is_empty()).then_some(Bundle { pmu_type: *pmu_type, events }));
+    }
+    loose
+}
+
+pub(super) fn weak_group(Bundle { events: mut members, .. }: Bundle, catalog: &Catalog) -> Result<EventGroup> {
     catalog.lead_with_slots(&mut members)?;
     if members.len() == 1 {
         return Ok(EventGroup { name: None, members });

@@ -22,8 +22,6 @@ pub(super) struct CountedMetric {
     pub inputs: Vec<Vec<usize>>,
     /// The lines that it may stand beside, by the event that each shows.
     pub lines: Vec<usize>,
-    /// Whether its events do not fit into one group.
-    pub is_split: bool,
 }
 
 /// A configuration, with all the events that it comes to on one machine.
@@ -36,6 +34,8 @@ pub struct StatPlan {
     pub(super) named_events: usize,
     /// About the metrics that were left out.
     pub(super) notes: Vec<Diagnostic>,
+    /// The names of those whose events do not fit into one group.
+    pub(super) split_metrics: Vec<String>,
     /// Whether each line of counts has all threads of its cores.
     pub(super) is_core_wide: bool,
     has_tree: bool,
@@ -46,7 +46,8 @@ impl StatPlan {
     pub fn new(mut config: StatConfig, host: &Host) -> Result<Self> {
         check_filters(&config.counters)?;
         let catalog = &host.catalog;
-        let trials = Trials::new(host);
+        let mut trials = Trials::new(host);
+        trials.leave_room_for(&config.counters.groups);
         break_up_hopeless_groups(&mut config.counters.groups, catalog, &trials);
         let named_events = config.counters.specs().count();
         let is_core_wide = is_core_wide(&config, host.machine());
@@ -56,7 +57,8 @@ impl StatPlan {
         let Plan { metrics, notes, has_tree, .. } = plan_metrics(&config, Plan::new(catalog, surroundings))?;
 
         let wanted = in_order_of_lines(&metrics, catalog);
-        add_events(&mut config, &wanted, &metrics, catalog, &trials)?;
+        let (bundles, split_metrics) = bundles_of(&metrics, config.metrics.grouping, catalog, &trials);
+        add_events(&mut config, &wanted, bundles, catalog, &trials)?;
         // Before the levels are set, which would make the events differ from those that were wanted.
         let mut lines = Vec::from_iter(0..named_events);
         lines.extend(
@@ -66,7 +68,13 @@ impl StatPlan {
         if let Some(level) = config.level {
             confine_to(level, &mut config.counters.groups);
         }
-        Ok(Self { config, metrics, lines, named_events, notes, is_core_wide, has_tree })
+        Ok(Self { config, metrics, lines, named_events, notes, split_metrics, is_core_wide, has_tree })
+    }
+
+    /// Whether a top-down tree is all that was asked for, so that its events need no lines.
+    pub fn has_only_tree(&self) -> bool {
+        let choice = &self.config.metrics;
+        choice.topdown.is_some() && choice.names.is_empty() && choice.detail == 0 && self.named_events == 0
     }
 
     /// Whether its metrics have a level of a top-down tree.
@@ -157,26 +165,44 @@ fn in_order_of_lines(metrics: &[PlannedMetric], catalog: &Catalog) -> Vec<EventS
     events
 }
 
+/// What is to count at the same time, and the names of the metrics that had to be split for that to fit.
+fn bundles_of(
+    metrics: &[PlannedMetric],
+    grouping: Grouping,
+    catalog: &Catalog,
+    trials: &Trials,
+) -> (Vec<Bundle>, Vec<String>) {
+    let takes_counter =
+        |spec: &&EventSpec| catalog.counting_pmu(spec).is_some() && trials.can_count(spec).unwrap_or(false);
+    let mut bundles = Vec::new();
+    let mut split = Vec::new();
+    for metric in metrics {
+        for bundle in Bundle::by_pmu(events_of(metric).filter(takes_counter), catalog) {
+            let is_apart = metric.avoids_groups || grouping == Grouping::Apart;
+            let is_too_large = !is_apart && bundle.events.len() > 1 && !trials.fits(&bundle.events);
+            split.extend((is_too_large && metric.is_shown).then(|| metric.name.clone()));
+            bundles.extend(if is_apart || is_too_large { bundle.pieces(catalog) } else { vec![bundle] });
+        }
+    }
+    split.dedup();
+    (bundles, split)
+}
+
 /// Adds what the user's own events do not give the metrics already.
 fn add_events(
     config: &mut StatConfig,
     wanted: &[EventSpec],
-    metrics: &[PlannedMetric],
+    mut bundles: Vec<Bundle>,
     catalog: &Catalog,
     trials: &Trials,
 ) -> Result<()> {
-    let takes_counter =
-        |spec: &EventSpec| catalog.counting_pmu(spec).is_some() && trials.can_count(spec).unwrap_or(false);
-    let mut bundles = Vec::new();
-    for metric in metrics {
-        for bundle in Bundle::by_pmu(events_of(metric).filter(|spec| takes_counter(spec)), catalog) {
-            let is_apart = metric.avoids_groups || config.metrics.grouping == Grouping::Apart;
-            bundles.extend(if is_apart { bundle.pieces(catalog) } else { vec![bundle] });
-        }
-    }
-    let groups = &mut config.counters.groups;
+    let (groups, choice) = (&mut config.counters.groups, &config.metrics);
     bundles.retain(|bundle| !groups.iter().any(|group| holds(group, bundle)));
-    let mut packed = packing::pack(bundles, config.metrics.grouping, catalog, trials)?;
+    let mut packed = packing::pack(bundles.clone(), choice.grouping, catalog, trials);
+    if choice.names.is_empty() && choice.topdown.is_none() {
+        packed = packing::loosen(packed, &bundles);
+    }
+    let mut packed = packed.into_iter().map(|group| packing::weak_group(group, catalog)).collect::<Result<Vec<_>>>()?;
     // In the order of the lines, which a recording of the counts then has too.
     for spec in wanted {
         if let Some(position) = packed.iter().position(|group| contains(&group.members, spec)) {
@@ -207,7 +233,6 @@ fn locate(planned: PlannedMetric, groups: &[EventGroup], catalog: &Catalog) -> C
         events.position(|(spec, is_searched)| is_searched && is_same(spec, wanted))
     };
     let bundles = Bundle::by_pmu(events_of(&planned), catalog);
-    let is_split = bundles.iter().any(|bundle| !groups.iter().any(|group| holds(group, bundle)));
     let mut together = bundles.clone();
     together.extend(bundles.into_iter().flat_map(|bundle| bundle.pieces(catalog)));
     let event_for = |spec: &EventSpec| {
@@ -217,7 +242,6 @@ fn locate(planned: PlannedMetric, groups: &[EventGroup], catalog: &Catalog) -> C
     CountedMetric {
         inputs: planned.inputs.iter().map(|input| input.specs.iter().filter_map(event_for).collect()).collect(),
         lines: planned.inputs.iter().filter_map(|input| first_in(&input.specs[0], &|_| true)).collect(),
-        is_split,
         planned,
     }
 }

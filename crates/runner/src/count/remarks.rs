@@ -1,8 +1,7 @@
 //! What a user should know of a run's counts, to read them rightly.
 
-use super::config::Grouping;
 use super::one_run::FinishedRun;
-use super::plan::{CountedMetric, StatPlan};
+use super::plan::StatPlan;
 use oxperf_base::Diagnostic;
 use oxperf_capture::open::{Trials, diagnosis};
 use oxperf_capture::{Host, Notice};
@@ -57,16 +56,13 @@ fn never_on(run: &FinishedRun, host: &Host) -> Option<Diagnostic> {
 }
 
 fn split_metrics(plan: &StatPlan) -> Option<Diagnostic> {
-    let is_meant = plan.config.metrics.grouping == Grouping::Apart;
-    let is_counted = |metric: &&CountedMetric| metric.planned.is_shown && !metric.planned.avoids_groups;
-    let mut split = plan.metrics.iter().filter(is_counted).filter(|metric| metric.is_split && !is_meant);
-    let first = &split.next()?.planned.name;
-    let others = match split.count() {
+    let (first, others) = plan.split_metrics.split_first()?;
+    let others = match others.len() {
         0 => String::new(),
-        more => format!(", as do those of {more} more"),
+        more => format!(", as may those of {more} more"),
     };
     Some(Diagnostic::without_help(format!(
-        "the events of `{first}` do not fit into one group, and so count at different times{others}"
+        "the events of `{first}` cannot be one group, and so may count at different times{others}"
     )))
 }
 
@@ -83,7 +79,7 @@ fn turns_taken(run: &FinishedRun, plan: &StatPlan) -> Option<Diagnostic> {
             format!(
                 "the events took turns, some for {least}% of the time, so the shares are estimates that need not add up"
             ),
-            "they hold for a steady program; a lower `--td-level` and fewer other events need fewer turns",
+            "they hold for a steady program; fewer levels or events, or `kernel.nmi_watchdog=0`, may need fewer turns",
         )
     })
 }

@@ -5,6 +5,7 @@ use super::measuring::{count, cpu_time_of, sample};
 use oxperf_base::{Error, Result};
 use oxperf_capture::Host;
 use oxperf_capture::known_work::{INSTRUCTIONS_OF_TURN, spin, touch_fresh_pages};
+use oxperf_events::Pmu;
 use oxperf_format::stat::Count;
 use std::num::NonZeroU64;
 
@@ -35,7 +36,7 @@ fn best_of_tries(check: impl Fn() -> Result<(bool, String)>) -> Outcome {
             Ok((true, figures)) => return Outcome::Passed(figures),
             Ok((false, wrong)) => figures = wrong,
             Err(error) => {
-                return Outcome::Skipped(error.diagnostic().cause.lines().next().unwrap_or_default().to_owned());
+                return Outcome::Failed(error.diagnostic().cause.lines().next().unwrap_or_default().to_owned());
             }
         }
     }
@@ -69,14 +70,22 @@ impl<'a> Checks<'a> {
     }
 
     /// For the kind of core that the thread is confined to.
-    pub fn of_cores(&self) -> Vec<(&'static str, Outcome)> {
+    pub fn of_cores(&self, pmu: &Pmu) -> Vec<(&'static str, Outcome)> {
+        let is_hybrid = self.host.catalog.is_hybrid();
+        let named = |event| if is_hybrid { format!("{}/{event}/u", pmu.name) } else { format!("{event}:u") };
+        let [instructions, branches, cycles] = ["instructions", "branches", "cycles"].map(named);
+        let group = format!("{{{instructions},{cycles}}}");
+        let of_branches = match count(&branches, self.host, || {}) {
+            Ok(_) => best_of_tries(|| self.for_each_turn(&branches, 1)),
+            Err(_) => Outcome::Skipped("these cores cannot count them".to_owned()),
+        };
         vec![
-            ("instructions", best_of_tries(|| self.for_each_turn("instructions:u", INSTRUCTIONS_OF_TURN))),
-            ("branches", best_of_tries(|| self.for_each_turn("branches:u", 1))),
-            ("cycles", best_of_tries(|| self.cycles())),
-            ("a group", best_of_tries(|| self.for_each_turn("{instructions,cycles}:u", INSTRUCTIONS_OF_TURN))),
-            ("multiplexing", best_of_tries(|| self.multiplexing())),
-            ("samples", best_of_tries(|| self.instruction_samples())),
+            ("instructions", best_of_tries(|| self.for_each_turn(&instructions, INSTRUCTIONS_OF_TURN))),
+            ("branches", of_branches),
+            ("cycles", best_of_tries(|| self.cycles(&cycles))),
+            ("a group", best_of_tries(|| self.for_each_turn(&group, INSTRUCTIONS_OF_TURN))),
+            ("multiplexing", best_of_tries(|| self.multiplexing(&instructions))),
+            ("samples", best_of_tries(|| self.instruction_samples(&instructions))),
         ]
     }
 
@@ -110,28 +119,27 @@ impl<'a> Checks<'a> {
     }
 
     /// A turn takes as long as a multiplication, which is 2 to 5 cycles on real cores.
-    fn cycles(&self) -> Result<(bool, String)> {
+    fn cycles(&self, event: &str) -> Result<(bool, String)> {
         let turns = self.turns_of(20);
-        let each = first(&count("cycles:u", self.host, || _ = spin(turns))?) as f64 / turns.get() as f64;
+        let each = first(&count(event, self.host, || _ = spin(turns))?) as f64 / turns.get() as f64;
         Ok(((1.9..=8.0).contains(&each), format!("{each:.2} for each multiplication (2 to 8 passes)")))
     }
 
     /// The estimates are off by as much as the clock rate changes.
-    fn multiplexing(&self) -> Result<(bool, String)> {
+    fn multiplexing(&self, event: &str) -> Result<(bool, String)> {
         let turns = self.turns_of(500);
         let expected = turns.get() * INSTRUCTIONS_OF_TURN;
-        let counts = count(&["instructions:u"; RIVALS].join(","), self.host, || _ = spin(turns))?;
+        let counts = count(&[event; RIVALS].join(","), self.host, || _ = spin(turns))?;
         let worst = counts.iter().max_by_key(|count| count.value.abs_diff(expected)).copied().unwrap_or_default();
         let (is_near, figures) = compare(worst.value, expected, 0.15);
         let share = 100 * worst.running / worst.enabled.max(1);
         Ok((is_near, format!("{figures}; the worst of {RIVALS}, on {share}% of the time")))
     }
 
-    fn instruction_samples(&self) -> Result<(bool, String)> {
+    fn instruction_samples(&self, event: &str) -> Result<(bool, String)> {
         let turns = self.turns_of(SAMPLES);
         let mut code = 0..0;
-        let addresses =
-            sample("instructions:u", turns.get() * INSTRUCTIONS_OF_TURN / SAMPLES, self.host, || code = spin(turns))?;
+        let addresses = sample(event, turns.get() * INSTRUCTIONS_OF_TURN / SAMPLES, self.host, || code = spin(turns))?;
         Ok(compare(addresses.iter().filter(|address| code.contains(address)).count() as u64, SAMPLES, 0.05))
     }
 }

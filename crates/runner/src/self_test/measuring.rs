@@ -22,13 +22,13 @@ pub(super) fn cpu_time_of(work: impl FnOnce()) -> u64 {
     now() - start
 }
 
-/// One count for each of the events, less the halves for the kinds of core that the thread was not on.
+/// One count for each of the events.
 pub(super) fn count(events: &str, host: &Host, work: impl FnOnce()) -> Result<Vec<Count>> {
     let mut counters = DirectCounters::open(events, Target::CallingThread, host)?;
     counters.switch(true)?;
     work();
     counters.switch(false)?;
-    Ok(counters.read()?.into_iter().map(|event| event.count).filter(|count| count.enabled > 0).collect())
+    Ok(counters.read()?.into_iter().map(|event| event.count).collect())
 }
 
 /// The address of each sample.

@@ -80,7 +80,7 @@ pub fn run(host: &Host, each: &mut dyn FnMut(Check) -> Result<()>) -> Result<()>
     for pmu in host.catalog.core_pmus() {
         let cpus = pmu.cpus.clone().unwrap_or_else(|| host.machine().online_cpus());
         let checks = match cpus.into_iter().any(move_to) {
-            true => Checks::new(host).of_cores(),
+            true => Checks::new(host).of_cores(pmu),
             false => vec![("counters", Outcome::Skipped("this process may not run on its CPUs".to_owned()))],
         };
         if let Some(original) = &original {

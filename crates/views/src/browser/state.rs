@@ -111,7 +111,7 @@ impl Browser {
 
     /// Puts a warning or an error into the footer, until the next key.
     pub fn show_diagnostic(&mut self, Diagnostic { cause, cures }: &Diagnostic) {
-        self.message = cause.clone();
+        self.message = cause.lines().map(str::trim).collect::<Vec<_>>().join(": ");
         for cure in cures {
             self.message += &format!("; {cure}");
         }

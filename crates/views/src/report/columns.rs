@@ -35,6 +35,8 @@ pub enum Column {
     Figure(Figure),
     /// Something that tells rows apart.
     Key(Key),
+    /// The mean of a dimension's numbers over a row's samples.
+    Mean(Dimension),
     /// A row's overhead, divided by how its data was found.
     Breakdown(Breakdown),
 }
@@ -110,6 +112,9 @@ fn known_columns() -> Vec<KnownColumn> {
         ("local_retire_lat", "Local Retire Latency", dimension(Dimension::RetireLatency)),
         ("p_stage_cyc", "Retire Latency", key(Key::Summed(Dimension::RetireLatency))),
         ("retire_lat", "Retire Latency", key(Key::Summed(Dimension::RetireLatency))),
+        ("weight1", "Weight1", Column::Mean(Dimension::Weight)),
+        ("weight2", "Weight2", Column::Mean(Dimension::InstructionLatency)),
+        ("weight3", "Weight3", Column::Mean(Dimension::RetireLatency)),
         ("op", "Mem Op", Column::Breakdown(Breakdown::Operation)),
         ("cache", "Cache", Column::Breakdown(Breakdown::Cache)),
         ("memory", "Memory", Column::Breakdown(Breakdown::Memory)),
@@ -122,7 +127,7 @@ fn known_columns() -> Vec<KnownColumn> {
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
     "parent", "socket", "transaction", "symbol_size", "dso_size", "cgroup_id", "ipc_null", "time", "simd", "type", "typeoff", "symoff",
-    "typecln", "abort", "in_tx", "comm_nodigit", "overhead_guest_sys", "overhead_guest_us", "weight1", "weight2", "weight3",
+    "typecln", "abort", "in_tx", "comm_nodigit", "overhead_guest_sys", "overhead_guest_us",
 ];
 
 /// The names that a recording's columns can have.
@@ -184,6 +189,10 @@ impl Column {
 
     pub(crate) fn key(&self) -> Option<&Key> {
         if let Self::Key(key) = self { Some(key) } else { None }
+    }
+
+    pub(super) fn averaged(&self) -> Option<&Dimension> {
+        if let Self::Mean(dimension) = self { Some(dimension) } else { None }
     }
 
     pub(crate) fn breakdown(&self) -> Option<Breakdown> {

@@ -38,7 +38,7 @@ pub struct ReportOptions {
     pub percent_limit: Option<f64>,
     /// What samples count for; `None` leaves that to the recording.
     pub weighting: Option<Weighting>,
-    /// Whether `mem` and `snoop` among the fields are breakdowns, and the keys to add to the default, as in `mem report`.
+    /// For `mem report`, where `mem` and `snoop` among the fields are breakdowns: further keys, each after a comma.
     pub memory_keys: Option<String>,
     /// The samples to show.
     pub selection: Selection,
@@ -66,8 +66,8 @@ struct Arrangement {
 }
 
 impl ReportOptions {
-    fn default_keys(&self, weighting: Weighting, metadata: &Metadata) -> String {
-        let usual = match weighting {
+    fn default_keys(&self, weighting: Weighting, metadata: &Metadata) -> &'static str {
+        match weighting {
             Weighting::Branches => "comm,dso_from,symbol_from,symbol_to,cycles",
             // Stores have no latency, and wait for no other core.
             Weighting::MemoryLatency if self.selection.operations == [Operation::Store] => {
@@ -78,17 +78,17 @@ impl ReportOptions {
             }
             Weighting::Period if requirements::has_only_tracepoints(metadata) => "trace",
             Weighting::Period => "comm,dso,symbol",
-        };
-        format!("{usual}{}", self.memory_keys.as_deref().unwrap_or_default())
+        }
     }
 
     fn keys(&self, weighting: Weighting, metadata: &Metadata) -> String {
         let default_keys = self.default_keys(weighting, metadata);
-        match &self.sort {
+        let keys = match &self.sort {
             Some(keys) => keys.strip_prefix('+').map_or(keys.clone(), |more| format!("{default_keys},{more}")),
             None if self.lists_all_columns() => String::new(),
-            None => default_keys,
-        }
+            None => default_keys.to_owned(),
+        };
+        keys + self.memory_keys.as_deref().unwrap_or_default()
     }
 
     fn lists_all_columns(&self) -> bool {
@@ -188,8 +188,12 @@ impl ReportOptions {
         if self.memory_keys.is_some() {
             fields = fields.into_iter().map(Column::into_memory_field).collect();
         }
-        if self.layout.is_hierarchy && sorted.iter().any(|column| column.breakdown().is_some()) {
-            return Err(Error::new("a hierarchy has no breakdowns of memory accesses").help("leave out `--hierarchy`"));
+        if self.layout.is_hierarchy
+            && sorted.iter().any(|column| column.breakdown().is_some() || column.averaged().is_some())
+        {
+            return Err(
+                Error::new("a hierarchy has no breakdowns or means of memory accesses").help("leave out `--hierarchy`")
+            );
         }
         let allows_children = has_stacks && !self.layout.is_hierarchy;
         Ok(if self.lists_all_columns() {
@@ -240,6 +244,7 @@ impl ReportOptions {
         if self.by_latency || !self.selection.parallelism.is_empty() || columns.iter().any(Column::is_latency) {
             dimensions.push(Dimension::Parallelism);
         }
+        dimensions.extend(columns.iter().filter_map(Column::averaged).cloned());
         dimensions.extend(columns.iter().find_map(Column::breakdown).map(|_| Dimension::DataSource));
         dimensions
     }

@@ -5,6 +5,7 @@ use super::layout::Report;
 use foldhash::HashMap;
 use oxperf_analysis::profile::Profile;
 use oxperf_analysis::query::histogram::{Grouper, Row, RowWeights};
+use oxperf_analysis::sums::Dimension;
 use oxperf_format::memory::DataSource;
 use oxperf_format::metadata::EventIndex;
 use std::cmp::Ordering;
@@ -50,6 +51,14 @@ pub(crate) struct Line {
     pub sides: Vec<RowWeights>,
     /// For breakdowns: the first side's period for each way in which data was found.
     pub sources: Vec<(DataSource, u64)>,
+    /// Over the first side's own samples.
+    means: Vec<(Dimension, f64)>,
+}
+
+impl Line {
+    pub fn mean(&self, dimension: &Dimension) -> f64 {
+        self.means.iter().find(|(known, _)| known == dimension).map_or(0.0, |(_, mean)| *mean)
+    }
 }
 
 /// The contents of a section.
@@ -121,6 +130,7 @@ impl Report {
         for column in &self.order {
             let order = match column {
                 Column::Figure(figure) => figure.value(&b.sides[0], whole).total_cmp(&figure.value(&a.sides[0], whole)),
+                Column::Mean(dimension) => b.mean(dimension).total_cmp(&a.mean(dimension)),
                 Column::Breakdown(_) => Ordering::Equal,
                 Column::Key(key) => {
                     self.cell_index(key).map_or(Ordering::Equal, |index| a.row.cells[index].cmp(&b.row.cells[index]))
@@ -148,14 +158,26 @@ impl Report {
                         row,
                         sides: vec![RowWeights::default(); section.sides.len()],
                         sources: Vec::new(),
+                        means: Vec::new(),
                     });
                 }
                 lines[position].sides[side] = weights;
             }
         }
         if self.has_breakdowns() {
-            for (key, sources) in grouper.data_sources(&section.sides[0]) {
-                lines[positions[&key]].sources = sources;
+            for (key, weights) in grouper.weights_by(&Dimension::DataSource, &section.sides[0]) {
+                lines[positions[&key]].sources =
+                    weights.iter().map(|(source, weight)| (DataSource(*source), weight.period)).collect();
+            }
+        }
+        for dimension in self.columns.iter().filter_map(Column::averaged) {
+            for (key, weights) in grouper.weights_by(dimension, &section.sides[0]) {
+                let line = &mut lines[positions[&key]];
+                let sum = weights
+                    .iter()
+                    .map(|(number, weight)| u128::from(*number) * u128::from(weight.samples))
+                    .fold(0, u128::saturating_add);
+                line.means.push((dimension.clone(), sum as f64 / line.sides[0].own.samples.max(1) as f64));
             }
         }
         lines.sort_by(|a, b| self.compare(a, b, wholes[0]));

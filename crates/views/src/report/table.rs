@@ -63,6 +63,7 @@ impl<'a> Table<'a> {
         match column {
             Column::Figure(figure) => format!("{heading:>0$}", self.figure_width(*figure) * self.wholes.len()),
             Column::Key(key) => format!("{heading:<0$.0$}", self.key_widths[self.cell_index(key)]),
+            Column::Mean(_) => format!("{heading:>8}"),
             Column::Breakdown(_) => self.breakdown(column).map(BreakdownColumn::heading).unwrap_or_default(),
         }
     }
@@ -123,6 +124,7 @@ impl<'a> Table<'a> {
             let is_last = position + 1 == columns.len();
             text += &match column {
                 Column::Figure(figure) => self.figure(*figure, &line.sides),
+                Column::Mean(dimension) => format!("{:8.1}", line.mean(dimension)),
                 Column::Breakdown(_) => {
                     self.breakdown(column).map(|parts| parts.text(line, self.wholes[0].period)).unwrap_or_default()
                 }

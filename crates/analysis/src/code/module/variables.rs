@@ -13,6 +13,13 @@ fn variable_in(binary: &Binary, address: Address) -> Option<(String, u64)> {
     Some((printable(&symbol.name).into_owned(), address.bytes_from(symbol.start)))
 }
 
+/// kallsyms gives no sizes, so the start or the end of a section would seem to name all that follows it.
+fn is_marker(name: &str) -> bool {
+    const NAMES: [&str; 8] = ["_text", "_stext", "_etext", "_sinittext", "_einittext", "_sdata", "_edata", "_end"];
+    const WORDS: [&str; 4] = ["start", "stop", "begin", "end"];
+    NAMES.contains(&name) || (name.starts_with("__") && name.split('_').any(|word| WORDS.contains(&word)))
+}
+
 impl Module {
     /// The binary and the address of an offset past the end of a segment's bytes, among the variables that start as zeros.
     fn in_zeros(&self, offset: ModuleOffset) -> Option<(&Binary, Address)> {
@@ -29,7 +36,8 @@ impl Module {
     /// that [`Self::has_zeros_at`].
     pub(crate) fn variable_at(&self, offset: ModuleOffset, is_past_file: bool) -> Option<(String, u64)> {
         if self.is_kernel() {
-            let symbol = self.name_offset(offset, Detail::default()).symbol?;
+            let symbol =
+                self.name_offset(offset, Detail::default()).symbol.filter(|symbol| !is_marker(&symbol.name))?;
             return Some((symbol.name, offset.bytes_from(symbol.start)));
         }
         let in_file = if is_past_file { None } else { self.user_binary_at(offset) };

@@ -1,7 +1,7 @@
 //! Sort keys: what tells one row of a report from another.
 
 use crate::code::ModuleOffset;
-use crate::profile::{Context, FrameId, FunctionId, Profile};
+use crate::profile::{Context, FrameId, Profile};
 use crate::sums::{ContextId, Dimension, Value};
 use foldhash::HashMap;
 use oxperf_base::{Cpu, Tid};
@@ -63,8 +63,8 @@ pub struct Cell {
     pub text: Arc<str>,
     /// `[.] ` or `[k] `, for a symbol.
     pub prefix: &'static str,
-    /// Tells apart functions that have the same name.
-    function: FunctionId,
+    /// Tells apart functions, or places of data, that read the same.
+    distinction: u64,
 }
 
 impl Cell {
@@ -121,6 +121,9 @@ impl<'a> CellMaker<'a> {
             }
             (_, Some(Value::Number(number))) => Cell::numbered(*number, number.to_string()),
             (_, Some(Value::Text(text))) => Cell::text(text.clone()),
+            (_, Some(Value::Distinct(distinction, text))) => {
+                Cell { distinction: *distinction, ..Cell::text(text.clone()) }
+            }
             _ => Cell::text("N/A"),
         }
     }
@@ -142,7 +145,12 @@ impl<'a> CellMaker<'a> {
                 };
                 let prefix = if site.module.is_kernel() { "[k] " } else { "[.] " };
                 // Addresses come after names.
-                Cell { number: function.name.is_none().into(), text, prefix, function: frame.function }
+                Cell {
+                    number: function.name.is_none().into(),
+                    text,
+                    prefix,
+                    distinction: frame.function.index() as u64,
+                }
             }
             (CodeKey::SourceFile, Some(line)) => Cell::text(self.shown_path(&line.path)),
             (CodeKey::SourceFile, None) => Cell::text(""),

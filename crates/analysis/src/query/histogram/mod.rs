@@ -13,7 +13,6 @@ use crate::sums::{ContextId, Dimension, Value, Weight};
 use classes::{Classes, RowValues};
 use foldhash::HashMap;
 use keys::CellMaker;
-use oxperf_format::memory::DataSource;
 use oxperf_format::metadata::EventIndex;
 use std::cmp::Reverse;
 
@@ -246,19 +245,18 @@ impl<'a> Grouper<'a> {
         Row { key, cells, weights, frame: FrameId::at(frames.first_item) }
     }
 
-    /// By row: the period of its own samples for each way in which their data was found.
-    pub fn data_sources(&self, events: &[EventIndex]) -> HashMap<RowKey, Vec<(DataSource, u64)>> {
-        let add = |periods: &mut HashMap<DataSource, u64>, sum: &Sum, occurrence: Occurrence| {
-            if let (None, Some(Value::Number(source))) =
-                (occurrence.depth(), self.profile.value(sum.context, &Dimension::DataSource))
+    /// By row: the weight of its own samples for each number that they have for a dimension. A number may come twice.
+    pub fn weights_by(&self, dimension: &Dimension, events: &[EventIndex]) -> HashMap<RowKey, Vec<(u64, Weight)>> {
+        let add = |weights: &mut HashMap<u64, Weight>, sum: &Sum, occurrence: Occurrence| {
+            if let (None, Some(Value::Number(number))) =
+                (occurrence.depth(), self.profile.value(sum.context, dimension))
             {
-                let period = periods.entry(DataSource(*source)).or_default();
-                *period = period.saturating_add(sum.weight.period);
+                *weights.entry(*number).or_default() += sum.weight;
             }
         };
         let mut by_row = HashMap::<RowKey, Vec<_>>::default();
-        for (key, periods) in self.scan(events, true, |_| HashMap::default(), add) {
-            by_row.entry(key).or_default().extend(periods);
+        for (key, weights) in self.scan(events, true, |_| HashMap::default(), add) {
+            by_row.entry(key).or_default().extend(weights);
         }
         by_row
     }

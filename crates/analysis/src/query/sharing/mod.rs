@@ -156,7 +156,7 @@ impl SharingQuery {
             if access.address != Address(0) {
                 let (owner, position) = access.identity;
                 let sampled = Sampled { access, context: profile.context(sum), frame: sum.leaf, sum: id, samples };
-                by_line.entry((owner, position.number() / self.line_size)).or_default().push(sampled);
+                by_line.entry((owner, position / self.line_size)).or_default().push(sampled);
             }
         }
         let least = if self.shows_all { 0 } else { self.contention.of(&sharing.all).div_ceil(LEAST_SHARE).max(1) };

@@ -9,7 +9,7 @@ use oxperf_format::memory::{DataSource, Level, Operation};
 pub struct ByDistance {
     /// On the same node.
     pub local: u64,
-    /// On another.
+    /// On another, or on AMD in another complex of cores.
     pub remote: u64,
 }
 

@@ -27,7 +27,7 @@ proptest! {
             let base = u64::from(version) << 16;
             let (start, end) = (Address(first), Address(first + length));
             let offset = ModuleOffset::from_number(base);
-            let mapping = is_mapped.then(|| Mapping { start, end, offset, is_code: true, is_shared: false, module: module.clone() });
+            let mapping = is_mapped.then(|| Mapping { start, end, offset, is_code: true, shared: None, module: module.clone() });
             space.replace(start, end, mapping, version);
             prop_assert_eq!(space.version == version, length > 0);
             for bytes in 0..length {

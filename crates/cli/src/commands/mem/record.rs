@@ -46,16 +46,18 @@ impl Run for RecordFlags {
 
 /// The events for one `-e`, in which perf's names stand for those of this processor.
 fn events_named(list: &str, accesses: Accesses, catalog: &Catalog) -> Result<String> {
-    if !list.split(',').all(|name| NAMES.contains(&name)) {
-        return Ok(list.to_owned());
-    }
-    let all = catalog.memory_events(Accesses { loads: true, stores: true, ..accesses })?;
     let mut events = Vec::new();
-    for name in list.split(',') {
+    for word in list.split(',') {
+        let (name, modifiers) = word.split_once(':').unwrap_or((word, ""));
+        if !NAMES.contains(&name) {
+            events.push(word.to_owned());
+            continue;
+        }
+        let all = catalog.memory_events(Accesses { loads: true, stores: true, ..accesses })?;
         let Some(found) = all.iter().find(|event| event.name == name) else {
             return Err(Error::new(format!("this processor has no `{name}`")).help("`-e list` shows what it has"));
         };
-        events.extend_from_slice(&found.events);
+        events.extend(found.events.iter().map(|event| format!("{event}{modifiers}")));
     }
     Ok(events.join(","))
 }

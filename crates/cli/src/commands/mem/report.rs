@@ -63,6 +63,7 @@ impl Run for ReportFlags {
             options.selection.operations = self.types.operations();
             options.memory_keys =
                 Some(more_keys.iter().filter(|(is_wanted, _)| *is_wanted).map(|(_, key)| *key).collect());
+            options.children.get_or_insert(false);
             options.more_figures.insert(0, Figure::Samples);
         })
     }

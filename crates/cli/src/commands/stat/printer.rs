@@ -84,7 +84,7 @@ impl<'a> StatPrinter<'a> {
             && config.intervals.is_none()
             && config.counters.cgroups.is_none();
         let has_topdown_tree = plan.has_tree() && is_one_set && view.style == Style::Human && !flags.metric_only;
-        view.is_metric_only = flags.metric_only || (config.metrics.topdown.is_some() && !has_topdown_tree);
+        view.is_metric_only = flags.metric_only || (plan.has_only_tree() && !has_topdown_tree);
         let mut out = open_output(flags, inputs)?.beside_command(flags.target.has_command());
         // A file for programs holds nothing but its rows.
         if output_file(flags).is_some() && view.style == Style::Human {

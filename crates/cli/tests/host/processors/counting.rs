@@ -42,6 +42,10 @@ fn each_half_of_a_hybrid_event_is_scaled_only_for_the_time_on_its_cores() {
     let merged = stat(&lab, "alder-lake,6.12", "--hybrid-merge -e cycles");
     assert_eq!((merged.counts["cycles"], merged.least_running), (2.75e9, 100.0));
     assert_eq!(stat(&lab, "alder-lake,6.12", "-e cpu_atom/cycles/").counts["cpu_atom/cycles/"], 0.5e9);
+    let lone_half = stat(&lab, "alder-lake,6.12", "-e L1-dcache-load-misses");
+    assert_eq!(lone_half.counts["cpu_core/L1-dcache-load-misses/"], 75e6);
+    let of_old_driver = stat(&lab, "big-little,5.10", "--hybrid-merge -e L1-dcache-load-misses");
+    assert_eq!(of_old_driver.counts["L1-dcache-load-misses"], 75e6 + 6.25e6);
     // Only the little cores' events take turns here, so the counters alone cannot tell the time on each kind.
     let crowded = stat(&lab, "alder-lake,6.12", &format!("-e cycles{}", ",cpu_atom/branches/".repeat(14)));
     assert!(crowded.least_running < 50.0);
@@ -65,7 +69,9 @@ fn a_metrics_events_share_a_group_and_groups_are_as_few_as_fit() {
             .collect::<Vec<_>>()
     };
     assert_eq!(groups("neoverse-v2,6.1", "-M TopdownL1").len(), 1);
-    assert_eq!(groups("alder-lake,6.12", "").len(), 2);
+    assert_eq!(groups("alder-lake,6.12", "-M insn_per_cycle,branch_miss_rate").len(), 2);
+    assert!(groups("zen4,6.12", "").contains(&"instructions, cpu-cycles".to_owned()));
+    assert_eq!(groups("zen4,6.12", "-M insn_per_cycle,branch_miss_rate -e r1:D,r2:D").len(), 2);
     assert_eq!(groups("skylake,6.12", "-M insn_per_cycle,branch_miss_rate").len(), 1);
     assert_eq!(groups("skylake,6.12", "-M insn_per_cycle,branch_miss_rate --metric-no-merge").len(), 2);
     assert_eq!(groups("skylake,6.12", "-M insn_per_cycle --metric-no-group").len(), 0);
@@ -102,6 +108,20 @@ fn a_weak_group_that_is_too_large_is_split_for_any_user_and_whenever_it_starts()
             "{machine}: {figures:?}"
         );
     }
+}
+
+#[test]
+fn top_down_events_keep_their_leader_when_a_weak_group_is_split() {
+    let figures = stat(&lab(), "sapphire-rapids,6.12", "-e '{topdown-retiring,r1,r2,r3,r4,r5,r6,r7,r8,r9}:uW'");
+    crate::support::assert_near(figures.counts["topdown-retiring"] / figures.counts["slots:u"], 0.3, 1e-6);
+}
+
+#[test]
+fn a_driver_that_checks_no_groups_gets_none() {
+    let lab = lab();
+    let sum: Vec<String> = (1..=8).map(|code| format!(r"amd_l3@event\={code}@")).collect();
+    lab.write("table.json", serde_json::json!([{"MetricName": "sum", "MetricExpr": sum.join(" + ")}]).to_string());
+    assert!(stat(&lab, "zen4,6.12", "--events-file table.json -M sum").metrics["sum"] > 8e6);
 }
 
 #[test]

@@ -179,6 +179,16 @@ fn an_installed_perf_lends_its_events_and_metrics() {
     lab.refuse(&with("self", "-e mem_load_retired.l3_miss"), "oxperf list --fetch");
 }
 
+#[test]
+fn tables_past_the_limits_are_refused() {
+    let lab = lab();
+    let metric = |index: usize, terms| serde_json::json!({"MetricName": format!("m{index}"), "MetricExpr": format!("m{}{}", index + 1, " + cs".repeat(terms))});
+    lab.write("deep.json", serde_json::Value::from_iter((0..30).map(|index| metric(index, 900))).to_string());
+    lab.refuse("oxperf stat --events-file deep.json -M m0 true", "in a chain");
+    lab.write("long.json", serde_json::Value::from_iter((0..20_001).map(|index| metric(index, 0))).to_string());
+    lab.refuse("oxperf list --events-file long.json", "limit of 20000 entries");
+}
+
 /// Serves a folder on the loopback address. Gives its address, and the paths that it is asked for.
 fn serve(folder: String) -> (String, Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();

@@ -41,6 +41,7 @@ fn the_vendors_own_formulas_give_the_same() {
     let cases = [
         ("skylake,6.12,no-smt", "-M TopdownL1", 4),
         ("skylake,6.12", "-a -M TopdownL1", 4),
+        ("skylake,6.12,user", "-M TopdownL1", 4),
         ("sapphire-rapids,6.12", "-M TopdownL1,TopdownL2", 12),
         ("alder-lake,6.12", "-M TopdownL1,TopdownL2", 16),
         ("neoverse-v2,6.12", "-M TopdownL1", 4),
@@ -109,6 +110,7 @@ fn programs_get_rows_and_thresholds() {
     let lab = lab();
     let rows = lab.err(&on("neoverse-v2,6.12", "oxperf stat --topdown -x, true"));
     assert_eq!(rows, "%  frontend_bound,%  bad_speculation,%  backend_bound,%  retiring,\n20.0,10.0,40.0,30.0,\n");
+    assert!(lab.err(&on("neoverse-v2,6.12", "oxperf stat --topdown -e branches -x, true")).contains(",branches,"));
     let objects = lab.err(&on("neoverse-v2,6.12", "oxperf stat -j -M TopdownL1 true"));
     assert!(line(&objects, "backend_bound").contains(r#""metric-threshold" : "bad""#));
     assert!(line(&objects, "bad_speculation").contains(r#""metric-threshold" : "good""#));
