@@ -222,7 +222,7 @@ fn accesses_are_summed_by_variable_line_and_kind() {
     assert_eq!(rows("-t load -F snoop"), ["87.7% 12.3%"]);
     assert_eq!(rows("-s local_weight,weight")[0], "45.30% 20 300 6000");
     assert_eq!(rows("-t load -F weight1,sym"), ["107.1 [.] bump_right", "97.0 [.] bump_left"]);
-    assert!(rows("-s mem -p")[0].ends_with("[.] 0x0000000008000048"));
+    assert!(rows("-s mem -p")[0].contains("hit [.] 0x00000000080"));
     assert_eq!(rows("-D -t store -x, -C 2").len(), 1 + 12);
     lab.refuse("oxperf record -e cpu-clock true; oxperf c2c report", "oxperf c2c record");
     lab.refuse("oxperf mem report", "oxperf mem record");

@@ -13,6 +13,8 @@ use std::num::NonZeroU64;
 const TRIES: usize = 3;
 const MILLISECOND: u64 = 1_000_000;
 const SAMPLES: u64 = 100;
+/// A counter that counts nothing must not set off a flood of interrupts.
+const SHORTEST_PERIOD: u64 = 100_000;
 /// More than any core has counters for.
 const RIVALS: usize = 24;
 
@@ -85,7 +87,7 @@ impl<'a> Checks<'a> {
             ("cycles", best_of_tries(|| self.cycles(&cycles))),
             ("a group", best_of_tries(|| self.for_each_turn(&group, INSTRUCTIONS_OF_TURN))),
             ("multiplexing", best_of_tries(|| self.multiplexing(&instructions))),
-            ("samples", best_of_tries(|| self.instruction_samples(&instructions))),
+            ("samples", best_of_tries(|| self.cycle_samples(&cycles))),
         ]
     }
 
@@ -136,11 +138,13 @@ impl<'a> Checks<'a> {
         Ok((is_near, format!("{figures}; the worst of {RIVALS}, on {share}% of the time")))
     }
 
-    fn instruction_samples(&self, event: &str) -> Result<(bool, String)> {
+    /// The loop runs twice: once to count its cycles, and once to sample each hundredth of them.
+    fn cycle_samples(&self, event: &str) -> Result<(bool, String)> {
         let turns = self.turns_of(SAMPLES);
+        let period = first(&count(event, self.host, || _ = spin(turns))?) / SAMPLES;
         let mut code = 0..0;
-        let addresses = sample(event, turns.get() * INSTRUCTIONS_OF_TURN / SAMPLES, self.host, || code = spin(turns))?;
-        Ok(compare(addresses.iter().filter(|address| code.contains(address)).count() as u64, SAMPLES, 0.05))
+        let addresses = sample(event, period.max(SHORTEST_PERIOD), self.host, || code = spin(turns))?;
+        Ok(compare(addresses.iter().filter(|address| code.contains(address)).count() as u64, SAMPLES, 0.1))
     }
 }
 

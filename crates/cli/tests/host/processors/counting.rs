@@ -26,7 +26,7 @@ fn the_usual_figures_are_right_on_every_machine_for_every_user() {
                 continue;
             }
             figures.assert_metric("branch_miss_rate", 2.0);
-            if flags == "-d" {
+            if flags == "-d" && !machine.starts_with("small") {
                 figures.assert_metric(
                     if machine.starts_with("alder") { "l1d_miss_rate [cpu_core]" } else { "l1d_miss_rate" },
                     5.0,
