@@ -14,6 +14,9 @@ const MOST_CLOCKS: usize = 4096;
 /// In nanoseconds. Counters are not read at the same instant, so less than this is no waiting.
 const JITTER: u64 = 50_000;
 
+/// How far clocks and counters may disagree, as a share of the time.
+const TOLERANCE: f64 = 0.05;
+
 /// Corrects the times of one run's counts.
 pub(super) struct KindTiming {
     /// The types of the cores' PMUs.
@@ -79,26 +82,78 @@ impl KindTiming {
 
     /// Of the time, by kind.
     fn shares(&self) -> Vec<f64> {
-        let mut by_clocks = vec![0.0; self.kinds.len()];
-        let mut by_counters = vec![0.0_f64; self.kinds.len()];
+        let mut clock_times = vec![0.0; self.kinds.len()];
+        // A kind had at least the share of its busiest event.
+        let mut least = vec![0.0_f64; self.kinds.len()];
+        let mut longest = 0;
         for (slot, count) in self.counts.iter().filter(|(_, count)| count.enabled > 0) {
             match self.kind_of_event[slot.event] {
-                Some(kind) if slot.event >= self.first_clock => by_clocks[kind] += count.running as f64,
-                Some(kind) => by_counters[kind] = by_counters[kind].max(count.running as f64 / count.enabled as f64),
+                Some(kind) if slot.event >= self.first_clock => clock_times[kind] += count.running as f64,
+                Some(kind) => {
+                    least[kind] = least[kind].max(count.running as f64 / count.enabled as f64);
+                    longest = longest.max(count.enabled);
+                }
                 None => {}
             }
         }
-        let as_shares = |parts: &[f64]| {
-            let whole: f64 = parts.iter().sum();
-            (whole > 0.0).then(|| parts.iter().map(|part| part / whole).collect())
+        // Clocks that were on for another time than the counters, as under `--control`, say nothing of them.
+        let are_in_step = (clock_times.iter().sum::<f64>() / longest as f64 - 1.0).abs() < TOLERANCE;
+        let is_possible =
+            |shares: &Vec<f64>| shares.iter().zip(&least).all(|(share, least)| share + TOLERANCE >= *least);
+        if let Some(measured) = as_shares(&clock_times).filter(|shares| are_in_step && is_possible(shares)) {
+            return measured;
+        }
+        let has_events = |kind| {
+            self.counts
+                .iter()
+                .any(|(slot, _)| slot.event < self.first_clock && self.kind_of_event[slot.event] == Some(kind))
         };
-        // The estimate takes it that each kind's busiest event waited alike. Where none ran, any kind may have waited.
-        let has_events = |kind| self.counts.iter().any(|(slot, _)| self.kind_of_event[slot.event] == Some(kind));
-        let estimate = || {
-            (0..self.kinds.len())
-                .all(has_events)
-                .then(|| as_shares(&by_counters).unwrap_or(vec![1.0; self.kinds.len()]))
-        };
-        as_shares(&by_clocks).or_else(estimate).unwrap_or(by_counters)
+        if !(0..self.kinds.len()).all(has_events) {
+            return least;
+        }
+        // This takes it that each kind's busiest event waited alike. Where none ran, any kind may have waited.
+        as_shares(&least).unwrap_or(vec![1.0; self.kinds.len()])
+    }
+}
+
+fn as_shares(parts: &[f64]) -> Option<Vec<f64>> {
+    let whole: f64 = parts.iter().sum();
+    (whole > 0.0).then(|| parts.iter().map(|part| part / whole).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MILLISECOND: u64 = 1_000_000;
+
+    /// For an event on each of two kinds and then a clock on each, all meant to run for 100 ms. In milliseconds.
+    fn enabled_times(running: &[u64]) -> Vec<u64> {
+        let kind_of_event = [0, 1, 0, 1].map(Some).into();
+        let mut timing = KindTiming { kinds: vec![4, 8], kind_of_event, first_clock: 2, counts: Vec::new() };
+        let mut times = Vec::new();
+        let mut note = |_, count: Count| times.push((count.enabled + MILLISECOND / 2) / MILLISECOND);
+        for (event, running) in running.iter().enumerate() {
+            let count = Count { value: 1, enabled: 100 * MILLISECOND, running: running * MILLISECOND };
+            timing.take(Slot { place: 0, cgroup: 0, event }, count, &mut note);
+        }
+        timing.flush(&mut note);
+        times
+    }
+
+    #[test]
+    fn clocks_tell_waiting_from_being_elsewhere() {
+        assert_eq!(enabled_times(&[70, 10, 70, 30]), [70, 30]);
+        assert_eq!(enabled_times(&[0, 30, 70, 30]), [70, 30]);
+        assert_eq!(enabled_times(&[100, 0, 100, 0]), [100, 0]);
+    }
+
+    #[test]
+    fn without_clocks_that_agree_with_them_the_counters_decide() {
+        assert_eq!(enabled_times(&[70, 30]), [70, 30]);
+        assert_eq!(enabled_times(&[30, 10]), [75, 25]);
+        assert_eq!(enabled_times(&[50, 50, 100, 0]), [50, 50]);
+        assert_eq!(enabled_times(&[30, 10, 20, 20]), [75, 25]);
+        assert_eq!(enabled_times(&[40]), [40]);
     }
 }
