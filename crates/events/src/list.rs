@@ -158,5 +158,7 @@ pub fn metrics(catalog: &Catalog) -> Vec<Entry> {
     ];
     let mut seen = HashSet::new();
     let is_new = |metric: &&Metric| seen.insert((metric.name.to_lowercase(), metric.owner.name().to_owned()));
-    sources.into_iter().flatten().filter(is_new).map(entry).collect()
+    let mut entries: Vec<Entry> = sources.into_iter().flatten().filter(is_new).map(entry).collect();
+    entries[catalog.generic_metrics().len()..].sort_by(|a, b| a.unit.cmp(&b.unit));
+    entries
 }

@@ -1,6 +1,7 @@
 //! Opening events: what is given up when the kernel refuses, and why it did.
 
 pub(crate) mod attach;
+mod concession;
 pub mod diagnosis;
 mod fallback;
 pub(crate) mod groups;

@@ -22,7 +22,7 @@ pub struct Row {
 }
 
 fn row(line: &str) -> Option<Row> {
-    let fields: Vec<&str> = line.split(',').map(|field| field.trim().trim_matches('"')).collect();
+    let fields: Vec<&str> = line.split([',', ';', '\t']).map(|field| field.trim().trim_matches('"')).collect();
     let [key, _version, path, kind, rest @ ..] = &fields[..] else { return None };
     let path = Path::new(path.trim_start_matches('/'));
     let stays_below = path.components().all(|part| matches!(part, Component::Normal(_)));

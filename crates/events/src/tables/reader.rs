@@ -62,7 +62,12 @@ impl Findings {
         }
         if folder.join(MAP_NAME).is_file() {
             self.has_map = true;
-            for row in map::rows_for(&map::parse(&file::read_text(&folder.join(MAP_NAME))?), processor) {
+            let rows = map::parse(&file::read_text(&folder.join(MAP_NAME))?);
+            if rows.is_empty() {
+                return Err(Error::new(format!("{} names no table", shown(&folder.join(MAP_NAME))))
+                    .help("its columns are the processor, a version, a path and a kind such as `core`"));
+            }
+            for row in map::rows_for(&rows, processor) {
                 match folder.join(&row.path) {
                     path if path.is_dir() => self.files.extend(tables_in(&path)),
                     path if path.is_file() => self.files.push(path),

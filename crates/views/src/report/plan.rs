@@ -65,37 +65,6 @@ struct Arrangement {
     children: bool,
 }
 
-impl ReportOptions {
-    fn default_keys(&self, weighting: Weighting, metadata: &Metadata) -> &'static str {
-        match weighting {
-            Weighting::Branches => "comm,dso_from,symbol_from,symbol_to,cycles",
-            // Stores have no latency, and wait for no other core.
-            Weighting::MemoryLatency if self.selection.operations == [Operation::Store] => {
-                "mem,sym,dso,symbol_daddr,dso_daddr,tlb,locked"
-            }
-            Weighting::MemoryLatency => {
-                "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc"
-            }
-            Weighting::Period if requirements::has_only_tracepoints(metadata) => "trace",
-            Weighting::Period => "comm,dso,symbol",
-        }
-    }
-
-    fn keys(&self, weighting: Weighting, metadata: &Metadata) -> String {
-        let default_keys = self.default_keys(weighting, metadata);
-        let keys = match &self.sort {
-            Some(keys) => keys.strip_prefix('+').map_or(keys.clone(), |more| format!("{default_keys},{more}")),
-            None if self.lists_all_columns() => String::new(),
-            None => default_keys.to_owned(),
-        };
-        keys + self.memory_keys.as_deref().unwrap_or_default()
-    }
-
-    fn lists_all_columns(&self) -> bool {
-        self.fields.as_ref().is_some_and(|fields| !fields.starts_with('+'))
-    }
-}
-
 fn without_repeats(columns: Vec<Column>) -> Vec<Column> {
     let mut distinct = Vec::new();
     for column in columns {
@@ -176,6 +145,35 @@ impl ReportOptions {
             },
             request: ProfileRequest { stacks, detail, dimensions, selection: self.selection, weighting, formats },
         })
+    }
+
+    fn default_keys(&self, weighting: Weighting, metadata: &Metadata) -> &'static str {
+        match weighting {
+            Weighting::Branches => "comm,dso_from,symbol_from,symbol_to,cycles",
+            // Stores have no latency, and wait for no other core.
+            Weighting::MemoryLatency if self.selection.operations == [Operation::Store] => {
+                "mem,sym,dso,symbol_daddr,dso_daddr,tlb,locked"
+            }
+            Weighting::MemoryLatency => {
+                "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc"
+            }
+            Weighting::Period if requirements::has_only_tracepoints(metadata) => "trace",
+            Weighting::Period => "comm,dso,symbol",
+        }
+    }
+
+    fn keys(&self, weighting: Weighting, metadata: &Metadata) -> String {
+        let default_keys = self.default_keys(weighting, metadata);
+        let keys = match &self.sort {
+            Some(keys) => keys.strip_prefix('+').map_or(keys.clone(), |more| format!("{default_keys},{more}")),
+            None if self.lists_all_columns() => String::new(),
+            None => default_keys.to_owned(),
+        };
+        keys + self.memory_keys.as_deref().unwrap_or_default()
+    }
+
+    fn lists_all_columns(&self) -> bool {
+        self.fields.as_ref().is_some_and(|fields| !fields.starts_with('+'))
     }
 
     fn arrange(&self, keys: &str, has_stacks: bool, formats: &[Option<Format>]) -> Result<Arrangement> {
