@@ -12,6 +12,8 @@
 //! - Every machine has two CPUs. A task spends three quarters of its time on the first.
 //!
 //! Internal to oxperf: nothing here is stable.
+// A harness that was linked with this would have its own system calls taken over.
+#![cfg(not(test))]
 
 mod drivers;
 mod kernel;

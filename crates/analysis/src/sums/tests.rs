@@ -1,11 +1,12 @@
 use super::*;
 use crate::profile::Profile;
 use crate::selection::Selection;
-use crate::testing::program::at;
+use crate::testing::program::{at, start_of};
 use crate::testing::{APP, Recording, SampleSpec, fold, owned, periods_by_stack, sample, seeded, with_stacks};
 use oxperf_base::{Cpu, Nanos, Pid, Tid};
 use oxperf_format::attr::SampleType;
 use oxperf_format::metadata::EventIndex;
+use oxperf_format::record::{kind, misc};
 use oxperf_format::sideband::Sideband;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -123,6 +124,21 @@ fn a_memory_access_counts_for_its_latency() {
     assert_eq!(periods(&profile), [30, 1]);
     assert_eq!(values(&profile), ["30", "0"]);
     assert_eq!(values(&collect(&recording, &by(Dimension::InstructionLatency))), ["9", "0"]);
+}
+
+#[test]
+fn data_goes_by_its_symbol_its_cache_line_and_its_file() {
+    let mut recording = Recording::of_program("app");
+    recording.attr().sample_type |= SampleType::ADDR;
+    let thread = u64::from(APP) << 32 | u64::from(APP);
+    for address in [start_of("leaf") + 1, 0x9000_007f] {
+        recording.raw(kind::SAMPLE, misc::USER, &[1, at("main"), thread, 1, address, 0, 1, 0]);
+    }
+    let values_of = |dimension| values(&collect(&recording, &by(dimension)));
+    assert_eq!(values_of(Dimension::DataSymbol), ["[.] leaf+0x1", "[.] 0x000000009000007f"]);
+    assert_eq!(values_of(Dimension::DataCacheLine)[1], "[.] 0x0000000090000040");
+    assert_eq!(values_of(Dimension::DataObject), ["app", "[unknown]"]);
+    assert_eq!(values_of(Dimension::Access)[1], "0x9000007f");
 }
 
 #[test]

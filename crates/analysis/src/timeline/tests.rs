@@ -246,3 +246,14 @@ fn it_says_whether_a_record_may_have_changed_a_task() {
     assert!(fixture.apply(Sideband::Cgroup { id: 4, path: b"/web" }));
     assert_eq!(&*fixture.timeline.cgroups[&4], "/web");
 }
+
+#[test]
+fn shared_memory_is_known_by_its_device_and_inode_and_counts_from_its_own_start() {
+    const MAP_SHARED: u32 = 1;
+    let mut fixture = Fixture::new();
+    let identity = FileIdentity::Inode { major: 3, minor: 5, inode: 77, generation: 0 };
+    let private = Mmap { identity, offset: FileOffset(0x1000), ..mapping(7, 0x9000, 0x1000, "/SYSV00000000") };
+    assert!(fixture.map(private).shared.is_none());
+    let shared = fixture.map(Mmap { flags: MAP_SHARED, ..private }).shared.unwrap();
+    assert_eq!((shared.object, 0x9040_u64.wrapping_add(shared.bias)), ([3 << 32 | 5, 77], 0x1040));
+}
