@@ -40,7 +40,8 @@ impl<T> Turns<T> {
         let turn = spun.unwrap_or_else(|| lock(&self.current));
         let must_wait = |turn: &mut Turn<T>| turn.sequence != sequence && !self.is_abandoned();
         let mut turn = self.has_changed.wait_while(turn, must_wait).unwrap_or_else(PoisonError::into_inner);
-        if !self.is_abandoned() {
+        // A panic in another turn poisons the lock, which ends the wait before the turns are marked as abandoned.
+        if turn.sequence == sequence && !self.is_abandoned() {
             act(&mut turn.shared)?;
             turn.sequence += 1;
             self.has_changed.notify_all();
