@@ -27,7 +27,8 @@ fn both_tools_read_the_same_from_each_other() {
         // perf 6.1 cuts DWARF stacks at a vdso that it has not saved, and at random in a process that has run another program.
         let (program, compared) = match options.contains("dwarf") {
             true => ("workload-fp deep 3 60", "/_leaf/ && !/vdso/"),
-            false => ("sh -c 'workload-fp threads 2 60; workload-fp deep 3 30'", "1"),
+            // `exit` ends with a call, which perf names after whatever follows it.
+            false => ("sh -c 'workload-fp threads 2 60; workload-fp deep 3 30'", "!/exit/"),
         };
         lab.succeed(&format!("{writer} record -o perf.data -F 499 -e cpu-clock {options} -- {program}"));
         // Unnamed addresses differ between versions of perf, perf names nothing in a vdso that it has not saved, and 6.1 misnames PLT entries.
