@@ -53,14 +53,16 @@ impl<'a> DataPlace<'a> {
         }
     }
 
-    /// A number that tells it from other bytes that read the same: any other, or with `by_variable` any but the same
-    /// byte of its variable in another process.
-    pub fn distinction(self, by_variable: bool) -> u64 {
+    /// Its label, and a number that tells it from other bytes that read the same: any other, or with `by_variable` any
+    /// but the same byte of its variable in another process.
+    pub fn distinct_label(self, by_variable: bool) -> (u64, String) {
+        let variable = self.variable();
         let state = FixedState::default();
-        match self.mapping.filter(|_| by_variable && self.variable().is_some()) {
+        let distinction = match self.mapping.filter(|_| by_variable && variable.is_some()) {
             Some(mapping) => state.hash_one((mapping.module.id, mapping.offset_of(self.address))),
             None => state.hash_one(self.identity()),
-        }
+        };
+        (distinction, self.label_with(variable))
     }
 
     /// Such as `counters+0x8`.
@@ -72,7 +74,11 @@ impl<'a> DataPlace<'a> {
 
     /// Its variable, or else its address, as a report's column has it.
     pub fn label(self) -> String {
-        let text = self.variable().unwrap_or_else(|| padded_address(self.address.0));
+        self.label_with(self.variable())
+    }
+
+    fn label_with(self, variable: Option<String>) -> String {
+        let text = variable.unwrap_or_else(|| padded_address(self.address.0));
         format!("{}{text}", self.prefix())
     }
 
@@ -101,7 +107,8 @@ fn image_with_variable_at(address: Address, space: &Space) -> Option<&Mapping> {
     (is_near && image.module.variable_at(image.offset_of(address), true).is_some()).then_some(image)
 }
 
-fn is_in_kernel(address: Address) -> bool {
+/// Whether an address is in the upper half, which is the kernel's.
+pub(crate) fn is_in_kernel(address: Address) -> bool {
     address >= Address(1 << 63)
 }
 

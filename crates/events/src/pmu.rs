@@ -101,7 +101,7 @@ impl Pmu {
     }
 
     /// A file of its `caps`.
-    pub(crate) fn capability(&self, name: &str) -> Option<String> {
+    pub fn capability(&self, name: &str) -> Option<String> {
         read_text(self.folder.join("caps").join(name))
     }
 

@@ -11,6 +11,13 @@ pub struct SourceLine {
     pub line: u32,
 }
 
+impl SourceLine {
+    /// Its path without the folders.
+    pub fn file_name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
 /// What a function is called: see [`Inline`].
 pub(crate) struct Name {
     pub plain: Arc<str>,

@@ -83,7 +83,7 @@ pub(crate) fn lines(annotation: &Annotation, content: Content) -> Vec<CodeLine> 
         if let Some(line) =
             instruction.line.as_ref().filter(|line| content == Content::Mixed && last_line != Some(*line))
         {
-            let place = format!("{}:{}", printable(line.path.rsplit('/').next().unwrap_or_default()), line.line);
+            let place = format!("{}:{}", printable(line.file_name()), line.line);
             lines.push(CodeLine::plain(
                 format!("{place}  {}", annotation.source_text(line).unwrap_or_default().trim_start()),
                 None,

@@ -5,6 +5,7 @@ use super::site::{SiteId, SiteKey, Sites, StackEntry};
 use super::site_cache::SiteCache;
 use super::unwinder::Unwinder;
 use crate::code::{Detail, Module, ModuleOffset, NameSources};
+use crate::data::is_in_kernel;
 use crate::feed::{Batch, Observation};
 use crate::timeline::Task;
 use foldhash::{HashMap, HashSet};
@@ -38,8 +39,8 @@ impl Mode {
     }
 
     fn of_address(address: Address, task: &Task) -> Self {
-        let is_in_upper_half = address >= Address(1 << 63);
-        let is_kernel = task.user.find(address).is_none() && (is_in_upper_half || task.kernel.find(address).is_some());
+        let is_kernel =
+            task.user.find(address).is_none() && (is_in_kernel(address) || task.kernel.find(address).is_some());
         if is_kernel { Self::Kernel } else { Self::User }
     }
 }

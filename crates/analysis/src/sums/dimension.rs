@@ -142,8 +142,10 @@ impl Dimension {
         let sample = &observation.sample;
         let mut code = |address| Value::Code(resolver.locate(observation, address).site);
         let place = |address| DataPlace::of(address, observation.task);
-        let data =
-            |place: DataPlace, by_variable| Value::Distinct(place.distinction(by_variable), place.label().into());
+        let data = |place: DataPlace, by_variable| {
+            let (distinction, label) = place.distinct_label(by_variable);
+            Value::Distinct(distinction, label.into())
+        };
         let text = |text: &str| Value::Text(text.into());
         Some(match self {
             Self::Cpu => Value::Number(sample.origin.cpu.0.into()),

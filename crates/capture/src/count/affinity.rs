@@ -1,6 +1,7 @@
 //! Moves the calling thread from CPU to CPU. An event on another CPU is reached by interrupting that CPU, once for each
 //! call; for many events it is cheaper to go there.
 
+use oxperf_base::Cpu;
 use oxperf_format::stat::Place;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
@@ -14,19 +15,29 @@ pub struct Affinity {
 }
 
 impl Affinity {
-    pub fn new(calls_for_each_cpu: usize) -> Self {
-        Self { original: if calls_for_each_cpu >= WORTH_MOVING { sched_getaffinity(None).ok() } else { None } }
+    /// One that always moves.
+    pub fn remembered() -> Self {
+        Self { original: sched_getaffinity(None).ok() }
+    }
+
+    pub(super) fn new(calls_for_each_cpu: usize) -> Self {
+        if calls_for_each_cpu >= WORTH_MOVING { Self::remembered() } else { Self { original: None } }
+    }
+
+    /// Says whether the thread is now confined to that CPU.
+    pub fn move_to_cpu(&self, cpu: Cpu) -> bool {
+        if self.original.is_none() || cpu.index() >= CpuSet::MAX_CPU {
+            return false;
+        }
+        let mut only = CpuSet::new();
+        only.set(cpu.index());
+        sched_setaffinity(None, &only).is_ok()
     }
 
     /// Staying where we are is slower, but no less right, so failure is no error.
-    pub fn move_to(&self, place: &Place) {
-        if let Place::Cpu(cpu) = place
-            && self.original.is_some()
-            && cpu.index() < CpuSet::MAX_CPU
-        {
-            let mut only = CpuSet::new();
-            only.set(cpu.index());
-            _ = sched_setaffinity(None, &only);
+    pub(super) fn move_to(&self, place: &Place) {
+        if let Place::Cpu(cpu) = place {
+            self.move_to_cpu(*cpu);
         }
     }
 }

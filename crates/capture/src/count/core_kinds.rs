@@ -19,8 +19,8 @@ const TOLERANCE: f64 = 0.05;
 
 /// Corrects the times of one run's counts.
 pub(super) struct KindTiming {
-    /// The types of the cores' PMUs.
-    kinds: Vec<u32>,
+    /// How many kinds of core there are.
+    kinds: usize,
     /// By event, the clocks included: an index into the kinds.
     kind_of_event: Vec<Option<usize>>,
     first_clock: usize,
@@ -42,8 +42,7 @@ impl KindTiming {
         if layout.is_cpu_target || layout.events.iter().all(|spec| spec.core_kind.is_none()) {
             return None;
         }
-        let kinds: Vec<u32> = catalog.core_pmus().map(|pmu| pmu.pmu_type).collect();
-        let index_of = |spec: &EventSpec| kinds.iter().position(|kind| Some(*kind) == spec.core_kind);
+        let index_of = |spec: &EventSpec| catalog.core_pmus().position(|pmu| Some(pmu.pmu_type) == spec.core_kind);
         let mut kind_of_event: Vec<_> = layout.events.iter().map(index_of).collect();
         let first_clock = layout.events.len();
         let most_clocks =
@@ -56,7 +55,7 @@ impl KindTiming {
                 }
             }
         }
-        Some(Self { kinds, kind_of_event, first_clock, counts: Vec::new() })
+        Some(Self { kinds: catalog.core_pmus().count(), kind_of_event, first_clock, counts: Vec::new() })
     }
 
     /// Takes a count. Those of one place come together, and are passed on when the next place starts.
@@ -82,9 +81,9 @@ impl KindTiming {
 
     /// Of the time, by kind.
     fn shares(&self) -> Vec<f64> {
-        let mut clock_times = vec![0.0; self.kinds.len()];
+        let mut clock_times = vec![0.0; self.kinds];
         // A kind had at least the share of its busiest event.
-        let mut least = vec![0.0_f64; self.kinds.len()];
+        let mut least = vec![0.0_f64; self.kinds];
         let mut longest = 0;
         for (slot, count) in self.counts.iter().filter(|(_, count)| count.enabled > 0) {
             match self.kind_of_event[slot.event] {
@@ -108,11 +107,11 @@ impl KindTiming {
                 .iter()
                 .any(|(slot, _)| slot.event < self.first_clock && self.kind_of_event[slot.event] == Some(kind))
         };
-        if !(0..self.kinds.len()).all(has_events) {
+        if !(0..self.kinds).all(has_events) {
             return least;
         }
         // This takes it that each kind's busiest event waited alike. Where none ran, any kind may have waited.
-        as_shares(&least).unwrap_or(vec![1.0; self.kinds.len()])
+        as_shares(&least).unwrap_or(vec![1.0; self.kinds])
     }
 }
 
@@ -130,7 +129,7 @@ mod tests {
     /// For an event on each of two kinds and then a clock on each, all meant to run for 100 ms. In milliseconds.
     fn enabled_times(running: &[u64]) -> Vec<u64> {
         let kind_of_event = [0, 1, 0, 1].map(Some).into();
-        let mut timing = KindTiming { kinds: vec![4, 8], kind_of_event, first_clock: 2, counts: Vec::new() };
+        let mut timing = KindTiming { kinds: 2, kind_of_event, first_clock: 2, counts: Vec::new() };
         let mut times = Vec::new();
         let mut note = |_, count: Count| times.push((count.enabled + MILLISECOND / 2) / MILLISECOND);
         for (event, running) in running.iter().enumerate() {

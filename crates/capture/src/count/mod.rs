@@ -10,6 +10,7 @@ mod reading;
 mod set;
 mod shared;
 
+pub use affinity::Affinity;
 pub use config::CountConfig;
 pub use counters::Counters;
 pub use layout::CounterLayout;

@@ -96,7 +96,7 @@ impl SampleConfig {
         let share_of = |total: usize| total / cpus.max(1);
         let bytes = match self.call_graph {
             // Snapshots fill a ring a hundred times as fast.
-            CallGraph::Auto(_) | CallGraph::Dwarf(_) => share_of(128 * MIB).clamp(2 * MIB, 8 * MIB),
+            method if method.takes_snapshots() => share_of(128 * MIB).clamp(2 * MIB, 8 * MIB),
             _ if self.specs().any(|spec| spec.tracepoint.is_some()) => share_of(32 * MIB).clamp(MIB, 4 * MIB),
             _ => MIB / 2,
         };

@@ -4,12 +4,12 @@ mod checks;
 mod measuring;
 
 use checks::Checks;
-use oxperf_base::machine::read_text;
+use oxperf_base::Result;
 use oxperf_base::text::printable;
-use oxperf_base::{Cpu, Result};
 use oxperf_capture::Host;
+use oxperf_capture::count::Affinity;
 use oxperf_capture::open::diagnosis;
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use oxperf_events::Pmu;
 
 /// What came of one check.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,9 +36,8 @@ pub fn describe_machine(host: &Host) -> Vec<(&'static str, String)> {
     let machine = host.machine();
     let system = rustix::system::uname();
     let model = machine.proc_field("cpuinfo", "model name").unwrap_or_default();
-    let describe_pmu = |pmu: &oxperf_events::Pmu| {
-        let design = read_text(machine.sys.join("bus/event_source/devices").join(&pmu.name).join("caps/pmu_name"));
-        design.map_or_else(|| pmu.name.clone(), |design| format!("{} ({design})", pmu.name))
+    let describe_pmu = |pmu: &Pmu| {
+        pmu.capability("pmu_name").map_or_else(|| pmu.name.clone(), |design| format!("{} ({design})", pmu.name))
     };
     let pmus: Vec<String> = host.catalog.core_pmus().map(describe_pmu).collect();
     let state = |is_on| if is_on { "on" } else { "off" };
@@ -60,14 +59,6 @@ pub fn describe_machine(host: &Host) -> Vec<(&'static str, String)> {
     facts.into_iter().map(|(name, text)| (name, printable(text.trim()).into_owned())).collect()
 }
 
-fn move_to(cpu: Cpu) -> bool {
-    let mut only = CpuSet::new();
-    if cpu.index() < CpuSet::MAX_CPU {
-        only.set(cpu.index());
-    }
-    sched_setaffinity(None, &only).is_ok()
-}
-
 /// Hands over each check as it ends. The calling thread moves to each kind of core in turn, and then back.
 pub fn run(host: &Host, each: &mut dyn FnMut(Check) -> Result<()>) -> Result<()> {
     if let Some(refusal) = diagnosis::total_refusal(host) {
@@ -76,16 +67,13 @@ pub fn run(host: &Host, each: &mut dyn FnMut(Check) -> Result<()>) -> Result<()>
     for (subject, outcome) in Checks::new(host).of_kernel() {
         each(Check { subject: subject.to_owned(), outcome })?;
     }
-    let original = sched_getaffinity(None).ok();
     for pmu in host.catalog.core_pmus() {
         let cpus = pmu.cpus.clone().unwrap_or_else(|| host.machine().online_cpus());
-        let checks = match cpus.into_iter().any(move_to) {
+        let affinity = Affinity::remembered();
+        let checks = match cpus.into_iter().any(|cpu| affinity.move_to_cpu(cpu)) {
             true => Checks::new(host).of_cores(pmu),
             false => vec![("counters", Outcome::Skipped("this process may not run on its CPUs".to_owned()))],
         };
-        if let Some(original) = &original {
-            _ = sched_setaffinity(None, original);
-        }
         for (subject, outcome) in checks {
             let subject =
                 if host.catalog.is_hybrid() { format!("{subject} on {}", pmu.name) } else { subject.to_owned() };

@@ -83,9 +83,7 @@ impl Printer<'_> {
 
     fn source_line(&self, row: &OffsetRow) -> String {
         let line = self.profile.frame(row.frame).site.naming(self.profile.detail).line.as_ref();
-        line.map_or("??:0".to_owned(), |line| {
-            format!("{}:{}", line.path.rsplit('/').next().unwrap_or_default(), line.line)
-        })
+        line.map_or("??:0".to_owned(), |line| format!("{}:{}", line.file_name(), line.line))
     }
 
     fn add_shares(&self, grid: &mut Grid<Row>) {

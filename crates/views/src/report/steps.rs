@@ -18,7 +18,7 @@ fn describe(profile: &Profile, frame: &Frame, by_line: bool) -> String {
     let function = &profile.functions[frame.function.index()];
     let mut text = function.full_name().map_or_else(|| format!("{:#x}", function.start), ToString::to_string);
     if by_line && let Some(line) = &frame.line {
-        text += &format!(" {}:{}", line.path.rsplit('/').next().unwrap_or_default(), line.line);
+        text += &format!(" {}:{}", line.file_name(), line.line);
     }
     if function.is_inlined {
         text += " (inlined)";

@@ -1,6 +1,6 @@
 //! Sort keys: what tells one row of a report from another.
 
-use crate::code::ModuleOffset;
+use crate::data::padded_address;
 use crate::profile::{Context, FrameId, Profile};
 use crate::sums::{ContextId, Dimension, Value};
 use foldhash::HashMap;
@@ -140,8 +140,7 @@ impl<'a> CellMaker<'a> {
                 let text = match if self.plain_names { function.name.as_ref() } else { function.full_name() } {
                     Some(name) if function.is_inlined => format!("{name} (inlined)").into(),
                     Some(name) => name.clone(),
-                    None if function.start == ModuleOffset::START => "0000000000000000".into(),
-                    None => format!("{:#018x}", function.start).into(),
+                    None => padded_address(function.start.number()).into(),
                 };
                 let prefix = if site.module.is_kernel() { "[k] " } else { "[.] " };
                 // Addresses come after names.
