@@ -5,6 +5,7 @@
 #![warn(missing_docs)]
 
 mod error;
+mod language;
 mod ledger;
 pub mod machine;
 mod numbers;
@@ -15,6 +16,7 @@ mod stack_flaws;
 pub mod text;
 
 pub use error::{Diagnostic, Error, Result};
+pub use language::{Language, LanguageFrame, LanguageFunction, Tier};
 pub use ledger::{Ledger, Loss, StackCounts};
 pub use machine::Machine;
 pub use numbers::{Address, Cpu, FileOffset, Nanos, Pid, Tid};

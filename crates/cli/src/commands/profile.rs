@@ -8,7 +8,6 @@ use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;
 use oxperf_base::{Error, Result};
-use oxperf_capture::Notice;
 use oxperf_events::CallGraph;
 use oxperf_rewrite::archive;
 use oxperf_runner::Launch;
@@ -52,13 +51,7 @@ impl Flags {
         let plan = SamplingRequest { waits: self.storage.waits(), ..request }.plan(&host.catalog)?;
 
         let notify = &mut terminal::notice_printer(self.storage.quiet);
-        let mut command = self.sampling.target.command();
-        if !self.no_jit_options
-            && let Some(command) = &mut command
-            && let Some(options) = oxperf_runtimes::add_naming_options(&mut command.words)
-        {
-            notify(Notice::note(format!("added {}, so that compiled code has names", options.join(" "))));
-        }
+        let command = self.sampling.target.command();
         Ok(RecordRun::start(plan, settings, &host, Launch::new(command), notify)?.complete(notify)?.exit_code())
     }
 

@@ -13,6 +13,7 @@ mod exploring;
 mod finding;
 mod first_release;
 mod interface;
+mod languages;
 mod locks;
 mod memory;
 mod names;
@@ -21,7 +22,6 @@ mod processors;
 mod reading;
 mod recording;
 mod rotation;
-mod runtimes;
 mod screens;
 mod snapshots;
 #[path = "../support/mod.rs"]

@@ -24,6 +24,11 @@ impl Lab {
         Self { folder, search_path: format!("{programs}:{}", std::env::var("PATH").unwrap()) }
     }
 
+    /// Puts a folder first on the PATH.
+    pub fn searching_first(self, programs: &str) -> Self {
+        Self { search_path: format!("{programs}:{}", self.search_path), ..self }
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

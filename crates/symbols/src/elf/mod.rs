@@ -6,12 +6,14 @@ mod extent;
 mod headers;
 mod labels;
 mod plt;
+mod raw_symbols;
 mod sections;
 mod symbols;
 
 #[cfg(test)]
 mod tests;
 
+pub use raw_symbols::RawSymbols;
 pub(crate) use symbols::TableKind;
 
 use crate::mapped::{Bytes, open_regular};

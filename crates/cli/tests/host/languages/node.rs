@@ -1,0 +1,1 @@
+//! JavaScript, on Node.
