@@ -3,6 +3,7 @@
 //! Whoever loses something enters it here, once. Summaries, warnings and the counts that a recording stores are all
 //! read from here, so they cannot disagree.
 
+use crate::language_gaps::LanguageGaps;
 use crate::stack_flaws::StackFlaws;
 
 /// Why something is missing or short. Recordings store the numbers, so they never change.
@@ -100,6 +101,8 @@ pub struct Ledger {
     pub chained: StackCounts,
     /// Why those of both kinds that are not whole are not.
     pub flaws: StackFlaws,
+    /// Which samples in a runtime lack the frames of its language.
+    pub languages: LanguageGaps,
 }
 
 impl Ledger {
@@ -128,6 +131,7 @@ impl Ledger {
         self.unwound.add(other.unwound);
         self.chained.add(other.chained);
         self.flaws.add(&other.flaws);
+        self.languages.add(&other.languages);
     }
 
     /// Takes in another account of the same losses, such as the one that the recorder stored. It leaves the stacks.

@@ -6,6 +6,7 @@
 
 mod error;
 mod language;
+mod language_gaps;
 mod ledger;
 pub mod machine;
 mod numbers;
@@ -17,6 +18,7 @@ pub mod text;
 
 pub use error::{Diagnostic, Error, Result};
 pub use language::{Language, LanguageFrame, LanguageFunction, Tier};
+pub use language_gaps::{LanguageGap, LanguageGaps};
 pub use ledger::{Ledger, Loss, StackCounts};
 pub use machine::Machine;
 pub use numbers::{Address, Cpu, FileOffset, Nanos, Pid, Tid};

@@ -1,5 +1,7 @@
 //! Processes and threads, as `/proc` shows them.
 
+pub use crate::sys::read_memory;
+
 use oxperf_base::machine::{list_folder, read_text};
 use oxperf_base::text::printable_bytes;
 use oxperf_base::{Cpu, Machine, Pid, Tid};

@@ -72,6 +72,8 @@ pub mod feature {
     pub const STACK_FLAWS: u8 = 245;
     /// What the recorded tasks did meanwhile, by the kernel's own accounts.
     pub const ACTIVITY: u8 = 246;
+    /// Which samples in a runtime lack the frames of its language.
+    pub const LANGUAGE_GAPS: u8 = 247;
 
     /// perf's names of its features, by number.
     #[rustfmt::skip]

@@ -12,6 +12,7 @@ pub mod extension;
 pub mod features;
 mod file;
 pub mod histogram;
+pub mod language_frames;
 pub mod losses;
 pub mod memory;
 pub mod metadata;

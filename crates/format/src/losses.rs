@@ -4,7 +4,7 @@ use crate::bytes::{Cursor, Put};
 use crate::features::{Features, feature};
 use crate::sideband::Sideband;
 use oxperf_base::text::printable_bytes;
-use oxperf_base::{Ledger, Loss, StackFlaw, StackFlaws};
+use oxperf_base::{LanguageGap, LanguageGaps, Ledger, Loss, StackFlaw, StackFlaws};
 
 /// The id in a record of samples that our recorder dropped itself. The kernel gives no event this one.
 pub const BACKLOG_ID: u64 = 0;
@@ -40,35 +40,53 @@ impl Features {
 
     /// Why the stacks that the writer unwound are not whole. Flaws that a later oxperf added are left out.
     pub fn stack_flaws(&self) -> Option<StackFlaws> {
-        let contents = self.extension(feature::STACK_FLAWS)?.ok()?;
-        let mut input = Cursor::with_order(&contents, self.swapped);
         let mut flaws = StackFlaws::default();
-        for (number, file, count) in input.list(|input| Some((input.u32()?, input.blob()?, input.u64()?)))? {
+        for (number, file, count) in self.counted_reasons(feature::STACK_FLAWS)? {
             if let Some(flaw) = StackFlaw::ALL.get(number as usize) {
-                flaws.enter(*flaw, &printable_bytes(file), count);
+                flaws.enter(*flaw, &file, count);
             }
         }
         Some(flaws)
     }
 
-    fn set_stack_flaws(&mut self, flaws: &StackFlaws) -> std::io::Result<()> {
-        let count = flaws.entries().count();
-        if count == 0 {
+    /// Which of the samples that the writer unwound lack their language's frames.
+    pub fn language_gaps(&self) -> Option<LanguageGaps> {
+        let mut gaps = LanguageGaps::default();
+        for (number, runtime, count) in self.counted_reasons(feature::LANGUAGE_GAPS)? {
+            if let Some(gap) = LanguageGap::ALL.get(number as usize) {
+                gaps.enter(*gap, &runtime, count);
+            }
+        }
+        Some(gaps)
+    }
+
+    /// An extension that lists reasons by their numbers, each with what it is about and a count.
+    fn counted_reasons(&self, feature: u8) -> Option<Vec<(u32, String, u64)>> {
+        let contents = self.extension(feature)?.ok()?;
+        let mut input = Cursor::with_order(&contents, self.swapped);
+        input.list(|input| Some((input.u32()?, printable_bytes(input.blob()?), input.u64()?)))
+    }
+
+    fn set_counted_reasons(&mut self, feature: u8, reasons: &[(u32, &str, u64)]) -> std::io::Result<()> {
+        if reasons.is_empty() {
             return Ok(());
         }
         let mut contents = Vec::new();
-        contents.put_u32(count as u32);
-        for (flaw, file, stacks) in flaws.entries() {
-            contents.put_u32(flaw as u32).put_blob(file.as_bytes()).put_u64(stacks);
+        contents.put_u32(reasons.len() as u32);
+        for (number, subject, count) in reasons {
+            contents.put_u32(*number).put_blob(subject.as_bytes()).put_u64(*count);
         }
-        self.set_extension(feature::STACK_FLAWS, &contents)
+        self.set_extension(feature, &contents)
     }
 
     /// Stores a ledger. One that has nothing to tell takes no room.
     pub fn set_losses(&mut self, ledger: &Ledger) -> std::io::Result<()> {
         if ledger.unwound.total() > 0 {
             self.set_unwinding(ledger.unwound)?;
-            self.set_stack_flaws(&ledger.flaws)?;
+            let flaws = ledger.flaws.entries().map(|(flaw, file, count)| (flaw as u32, file, count));
+            self.set_counted_reasons(feature::STACK_FLAWS, &Vec::from_iter(flaws))?;
+            let gaps = ledger.languages.entries().map(|(gap, runtime, count)| (gap as u32, runtime, count));
+            self.set_counted_reasons(feature::LANGUAGE_GAPS, &Vec::from_iter(gaps))?;
         }
         let causes: Vec<Loss> = Loss::ALL.into_iter().filter(|cause| ledger.count(*cause) > 0).collect();
         if causes.is_empty() {

@@ -2,6 +2,7 @@
 
 use crate::attr::Attr;
 use crate::bytes::{Cursor, Put, until_nul};
+use crate::language_frames::FrameMark;
 use crate::record::{self, Record, kind, misc};
 use crate::sample::Origin;
 use oxperf_base::{Address, FileOffset, Pid, Tid};
@@ -22,6 +23,11 @@ pub const MAX_BUILD_ID: usize = 20;
 pub const KERNEL_NAME: &str = "[kernel.kallsyms]";
 /// What the table of build ids calls the vdso of 32-bit processes under a 64-bit kernel.
 pub const VDSO32_NAME: &str = "[vdso32]";
+
+/// The flag of a kernel symbol that goes.
+const KSYMBOL_REMOVED: u16 = 1;
+/// The type of kernel symbol under which we store a frame of a language. The kernel's own are 0 to 2.
+const KSYMBOL_LANGUAGE_FRAME: u16 = 0x4f58;
 
 /// What tells a mapped file from another at the same path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -161,6 +167,13 @@ pub enum Sideband<'a> {
         /// As kallsyms would list it.
         name: &'a [u8],
     },
+    /// What a mark in later callchains stands for. Only oxperf writes these.
+    LanguageFrame {
+        /// That of the mark.
+        number: u32,
+        /// See [`crate::language_frames::parse`].
+        description: &'a [u8],
+    },
     /// A cgroup was made.
     Cgroup {
         /// The number by which samples refer to it.
@@ -193,12 +206,15 @@ impl<'a> Sideband<'a> {
                 other: if record.kind == kind::SWITCH { None } else { Some((Pid(input.u32()?), Tid(input.u32()?))) },
             },
             kind::KSYMBOL => {
-                const UNREGISTER: u16 = 1;
                 let address = Address(input.u64()?);
                 let length = input.u32()?;
-                let _type = input.u16()?;
+                let symbol_type = input.u16()?;
                 let flags = input.u16()?;
-                Self::Ksymbol { address, length, removed: flags & UNREGISTER != 0, name: until_nul(input.rest()) }
+                let name = until_nul(input.rest());
+                match FrameMark::at(address).filter(|_| symbol_type == KSYMBOL_LANGUAGE_FRAME) {
+                    Some(mark) => Self::LanguageFrame { number: mark.number, description: name },
+                    None => Self::Ksymbol { address, length, removed: flags & KSYMBOL_REMOVED != 0, name },
+                }
             }
             kind::CGROUP => Self::Cgroup { id: input.u64()?, path: until_nul(input.rest()) },
             _ => return None,
@@ -238,6 +254,11 @@ impl<'a> Sideband<'a> {
             Self::Ksymbol { address: Address(address), length, removed, name } => {
                 const BPF: u16 = 1;
                 body.put_u64(address).put_u32(length).put_u16(BPF).put_u16(removed.into()).put_c_string(name);
+                (kind::KSYMBOL, 0)
+            }
+            Self::LanguageFrame { number, description } => {
+                body.put_u64(FrameMark::bare(number).address().0).put_u32(1);
+                body.put_u16(KSYMBOL_LANGUAGE_FRAME).put_u16(KSYMBOL_REMOVED).put_c_string(description);
                 (kind::KSYMBOL, 0)
             }
             Self::Cgroup { id, path } => {

@@ -9,6 +9,7 @@
 pub mod archive;
 mod copy;
 pub mod counts;
+mod languages;
 mod output;
 mod rewriter;
 mod stacks;
@@ -17,6 +18,7 @@ mod tests;
 mod waits;
 
 pub use copy::copy;
+pub use languages::{InterpreterSample, Runtimes};
 pub use output::{
     CompressedSizes, Document, Existing, OutlivingReader, OutputFile, RecordingWriter, Written, outliving_reader,
 };

@@ -1,5 +1,6 @@
 //! Walks one recording's records in time order, and writes those of another.
 
+use crate::languages::Runtimes;
 use crate::output::RecordingWriter;
 use crate::stacks::{ChainBuilder, ProcessMemory, StackEnds};
 use crate::waits::{self, WaitTimer, WallClock};
@@ -28,6 +29,8 @@ pub struct Rewrite {
     pub wall_clock: Option<WallClock>,
     /// Where the recorded processes are still alive: lets a join look past the end of a snapshot.
     pub memory: Option<Arc<dyn ProcessMemory>>,
+    /// With this, stacks get the frames of languages.
+    pub runtimes: Option<Arc<dyn Runtimes>>,
     /// Is told where each thread's stack ends.
     pub stack_ends: StackEnds,
 }
@@ -85,7 +88,8 @@ struct Rewriter<'a> {
 impl<'a> Rewriter<'a> {
     fn new(rewrite: &'a Rewrite, analysis: &Analysis, writer: &'a mut RecordingWriter) -> Self {
         let chains = rewrite.unwinds.then(|| {
-            let builder = ChainBuilder::new(analysis, rewrite.stack_ends.clone());
+            let builder =
+                ChainBuilder::new(analysis, rewrite.stack_ends.clone()).with_runtimes(rewrite.runtimes.clone());
             if rewrite.joins { builder.with_joins(analysis, rewrite.memory.clone()) } else { builder }
         });
         let waits = match &rewrite.wall_clock {
@@ -120,7 +124,9 @@ impl<'a> Rewriter<'a> {
     fn add_sample(&mut self, observation: &Observation, record: Record) {
         let sample = &observation.sample;
         let chain = match &mut self.chains {
-            Some(chains) if observation.event.attr.samples(SampleType::STACK_USER) => Some(chains.build(observation)),
+            Some(chains) if observation.event.attr.samples(SampleType::STACK_USER) => {
+                Some(chains.build(observation, &mut self.out))
+            }
             _ => None,
         };
         if let Some(waits) = &mut self.waits {

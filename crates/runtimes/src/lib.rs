@@ -8,6 +8,7 @@ mod hotspot;
 mod image;
 mod machine_frames;
 mod memory;
+mod reading;
 mod snapshot;
 #[cfg(test)]
 mod testing;
@@ -16,4 +17,5 @@ mod v8;
 pub use image::{Image, Unreadable};
 pub use machine_frames::{FrameReader, MACHINE_RUNTIMES, MachineFrame, MachineRuntime, Names, Registers, Step};
 pub use memory::{Fields, LARGEST_READ, Memory};
+pub use reading::{LoopCall, Plumbing, Reading};
 pub use snapshot::Snapshot;

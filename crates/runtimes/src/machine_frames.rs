@@ -64,6 +64,8 @@ pub struct Names {
 
 /// A runtime of this kind.
 pub struct MachineRuntime {
+    /// What messages call it.
+    pub name: &'static str,
     /// A symbol that its file exports, and no other file.
     pub marker: &'static str,
     /// Learns its layout from a process.
@@ -74,6 +76,6 @@ type Open = fn(&Image, &dyn Memory) -> Result<Box<dyn FrameReader>, Unreadable>;
 
 /// All that are known.
 pub const MACHINE_RUNTIMES: [MachineRuntime; 2] = [
-    MachineRuntime { marker: hotspot::MARKER, open: hotspot::open },
-    MachineRuntime { marker: v8::MARKER, open: v8::open },
+    MachineRuntime { name: "HotSpot", marker: hotspot::MARKER, open: hotspot::open },
+    MachineRuntime { name: "V8", marker: v8::MARKER, open: v8::open },
 ];

@@ -87,6 +87,7 @@ impl ArchivedTable {
             bounds: (function.is_none() && start < end).then_some(start..end),
             inlines: if detail.inlines { inlines.clone() } else { Vec::new() },
             line: line.clone().filter(|_| detail.lines),
+            tier: None,
         })
     }
 }

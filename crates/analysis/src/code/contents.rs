@@ -56,6 +56,7 @@ impl Contents {
                     bounds: function.map(|function| offset_of(function.start)..offset_of(function.end)),
                     inlines,
                     line: if detail.lines { binary.line(address) } else { None },
+                    tier: None,
                 })
             }
             Self::Kallsyms { slide } => {

@@ -7,6 +7,7 @@ mod clock;
 mod contents;
 mod jit;
 mod kernel;
+mod languages;
 mod module;
 mod naming;
 mod offset;
@@ -14,6 +15,7 @@ mod sources;
 mod unnamed;
 
 pub(crate) use archive::encode_table;
+pub(crate) use languages::MarkedFrames;
 pub use module::{Module, ModuleId, ModuleKind};
 pub use naming::{Detail, FULL_DETAIL, ModuleSymbol, Naming};
 pub use offset::ModuleOffset;

@@ -1,8 +1,8 @@
 //! What is known about one place in a module.
 
 use super::offset::ModuleOffset;
-use oxperf_base::Address;
 use oxperf_base::text::printable;
+use oxperf_base::{Address, Tier};
 use oxperf_symbols::{Inline, SourceLine, Symbol};
 use std::borrow::Cow;
 use std::ops::Range;
@@ -61,6 +61,8 @@ pub struct Naming {
     pub inlines: Vec<Inline>,
     /// Its line in the innermost function.
     pub line: Option<SourceLine>,
+    /// How its function was running, in a language that has several ways.
+    pub tier: Option<Tier>,
 }
 
 impl Naming {

@@ -12,12 +12,12 @@ pub use frame_counts::FrameCounts;
 pub use quality::Quality;
 pub use text::{BatchPrinter, TextView, Walk};
 
-use crate::code::{Module, NameSources};
+use crate::code::{MarkedFrames, Module, NameSources};
 use crate::feed::{Batch, Feed, Tally};
 use crate::order::Orderer;
 use crate::parallel::{self, lock};
 use crate::source::Source;
-use crate::stacks::{Resolver, Sites, UnmappedModules, Unwinder};
+use crate::stacks::{Resolver, Sites, StackForm, UnmappedModules, Unwinder};
 use crate::timeline::Timeline;
 use diagnosis::NameEvidence;
 use oxperf_base::{Ledger, Nanos, Result};
@@ -43,6 +43,8 @@ pub struct Options {
     pub finder: Arc<Finder>,
     /// The most frames of a stack to keep, counted from the innermost.
     pub max_stack: usize,
+    /// Whether stacks keep the native frames of an interpreter beside those of its language.
+    pub keeps_plumbing: bool,
     /// Whether the recording is being made right now, on this machine.
     pub is_live: bool,
     /// For a progress bar.
@@ -57,6 +59,7 @@ impl Default for Options {
             threads: std::thread::available_parallelism().map_or(1, |count| count.get().min(MOST_THREADS)),
             finder: Arc::new(Finder::from_environment()),
             max_stack: usize::MAX,
+            keeps_plumbing: false,
             is_live: false,
             progress: None,
         }
@@ -71,6 +74,7 @@ pub struct Analysis {
     pub sites: Arc<Sites>,
     feed: Mutex<Feed>,
     unmapped: UnmappedModules,
+    marked_frames: Arc<MarkedFrames>,
     arch: String,
     /// The ledgers of the resolvers that have been retired.
     stack_ledger: Mutex<Ledger>,
@@ -85,11 +89,13 @@ impl Analysis {
         let sources = Arc::new(NameSources::new(&mut reader, options.finder.clone(), options.is_live));
         let arch =
             reader.metadata().features.string(feature::ARCH).unwrap_or_else(|| std::env::consts::ARCH.to_owned());
+        let timeline = Timeline::new(sources.clone());
         Self {
             options,
             sites: Arc::default(),
             unmapped: UnmappedModules::new(&sources),
-            feed: Mutex::new(Feed::new(Orderer::new(Source::new(reader)), Timeline::new(sources))),
+            marked_frames: timeline.marked_frames.clone(),
+            feed: Mutex::new(Feed::new(Orderer::new(Source::new(reader)), timeline)),
             arch,
             stack_ledger: Mutex::default(),
             has_resolved_stacks: AtomicBool::new(false),
@@ -138,6 +144,7 @@ impl Analysis {
             ledger.unwound.add(counts);
             ledger.flaws.add(&features.stack_flaws().unwrap_or_default());
         }
+        ledger.languages.add(&features.language_gaps().unwrap_or_default());
         ledger
     }
 
@@ -167,7 +174,9 @@ impl Analysis {
     /// A resolver for a caller that takes batches itself, and in the end calls [`Self::retire`].
     pub fn resolver(&self) -> Resolver {
         let judges_chains = !self.is_unwound_by_recorder();
-        Resolver::new(self.sites.clone(), self.unmapped.clone(), self.unwinder(), judges_chains, self.options.max_stack)
+        let form = StackForm { max_stack: self.options.max_stack, keeps_plumbing: self.options.keeps_plumbing };
+        let (sites, unmapped) = (self.sites.clone(), self.unmapped.clone());
+        Resolver::new(sites, unmapped, self.marked_frames.clone(), self.unwinder(), judges_chains, form)
     }
 
     /// Moves what a resolver has counted into the ledger.

@@ -1,6 +1,6 @@
 //! The evidence of how far a result can be trusted. What it says of losses, it reads from the ledger.
 
-use super::diagnosis::{MOST_LISTED, NameEvidence, Yield, describe_flaw, percent};
+use super::diagnosis::{MOST_LISTED, NameEvidence, Yield, describe_flaw, describe_gap, percent};
 use crate::feed::Feed;
 use oxperf_base::{Diagnostic, Error, Ledger, Loss, Result, StackCounts};
 use oxperf_format::activity::Activity;
@@ -51,7 +51,7 @@ fn describe_skipped(feed: &Feed) -> Vec<String> {
         }
     }
     for number in feed.reader().metadata().features.sections.keys() {
-        let is_ours = (feature::FINGERPRINTS..=feature::ACTIVITY).contains(number);
+        let is_ours = (feature::FINGERPRINTS..=feature::LANGUAGE_GAPS).contains(number);
         if usize::from(*number) >= feature::NAMES.len() && !is_ours {
             skipped.push(format!("unknown header feature {number}"));
         }
@@ -166,6 +166,9 @@ impl Quality {
         }
         for (flaw, file, count) in self.ledger.flaws.entries() {
             details.push(format!("{count} stacks {} {file}", describe_flaw(flaw)).trim_end().to_owned());
+        }
+        for (gap, runtime, count) in self.ledger.languages.entries() {
+            details.push(format!("{count} samples in {runtime} {}", describe_gap(gap)));
         }
         details.iter().map(|detail| format!("{}: {detail}", self.recording)).collect()
     }

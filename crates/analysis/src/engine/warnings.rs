@@ -1,6 +1,6 @@
 //! The warnings that follow from the evidence, each with its cure.
 
-use super::diagnosis::stack_warning;
+use super::diagnosis::{language_warnings, stack_warning};
 use super::quality::Quality;
 use oxperf_base::{Diagnostic, Loss};
 
@@ -47,6 +47,7 @@ impl Quality {
             }
         }
         warnings.extend(self.sample_yield().and_then(|found| found.warning()));
+        warnings.extend(language_warnings(&self.ledger.languages));
         warnings.extend(stack_warning(&self.ledger, self.is_unwound_by_recorder));
         warnings.extend(self.names.warning(self.ledger.lost_by_kernel() > 0));
         warnings

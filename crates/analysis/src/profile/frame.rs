@@ -1,9 +1,10 @@
 //! The named code of a profile.
 
-use crate::code::ModuleOffset;
+use crate::code::{ModuleKind, ModuleOffset};
 use crate::index::index_type;
 use crate::selection::Selection;
 use crate::stacks::Site;
+use oxperf_base::Language;
 use oxperf_symbols::SourceLine;
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -31,6 +32,8 @@ pub enum FrameKind {
     Kernel,
     /// Code that was compiled while the program ran.
     Jit,
+    /// A function that an interpreter ran.
+    Interpreted,
     /// No code: it ends the stack of a thread that was not running.
     Marker(Waiting),
 }
@@ -81,7 +84,9 @@ impl Function {
     pub fn kind(&self) -> FrameKind {
         if self.site.module.is_kernel() {
             FrameKind::Kernel
-        } else if self.site.module.is_jit() {
+        } else if let ModuleKind::Source(Language::Python | Language::Ruby) = self.site.module.kind {
+            FrameKind::Interpreted
+        } else if let ModuleKind::Source(_) | ModuleKind::Jit { .. } = self.site.module.kind {
             FrameKind::Jit
         } else if self.is_inlined {
             FrameKind::Inlined

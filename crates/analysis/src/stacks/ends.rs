@@ -1,6 +1,6 @@
 //! Enters how an unwound stack ended in the ledger, with the reason if it is not whole.
 
-use super::unwinder::{DEEPEST_STACK, Unwinder};
+use super::unwinder::{DEEPEST_STACK, Unwinder, UnwoundFrame};
 use crate::code::Module;
 use crate::feed::Observation;
 use oxperf_base::{Ledger, StackFlaw};
@@ -15,7 +15,7 @@ impl Unwinder {
     /// In the middle of `execve` a process has no stack: its registers still point into the old program.
     pub fn is_between_programs(&self, Observation { sample, task, .. }: &Observation) -> bool {
         let leaf = self.frames.first();
-        leaf.is_some_and(|leaf| leaf.address != sample.ip && task.user.find(leaf.address).is_none())
+        leaf.is_some_and(|leaf| leaf.address != sample.ip && !leaf.is_mark() && task.user.find(leaf.address).is_none())
     }
 
     /// Counts the stack that has just been unwound.
@@ -52,14 +52,15 @@ impl Unwinder {
         if self.findings.has_left_stack || self.findings.is_at_switch {
             return Some(StackFlaw::OtherStack);
         }
-        if self.frames.len() == DEEPEST_STACK {
+        if self.frames.len() >= DEEPEST_STACK {
             return Some(StackFlaw::TooManyFrames);
         }
         let size = sample.user_stack.len() as u64;
         let end = self.frames.first()?.stack_pointer.plus(size);
         let has_stopped_early = size < event.attr.sample_stack_user.into() && end.0.is_multiple_of(SMALLEST_PAGE);
         let is_guess = self.findings.last_guess == Some(self.frames.len() - 1);
-        let is_in_jit_code = task.user.find(self.frames.last()?.address)?.module.is_jit();
+        let last = self.frames.last()?;
+        let is_in_jit_code = last.is_mark() || task.user.find(last.address)?.module.is_jit();
         match (is_guess, has_stopped_early) {
             (false, true) => Some(StackFlaw::PageNotCopied),
             (false, false) => Some(StackFlaw::SnapshotTooShort),
@@ -74,6 +75,7 @@ impl Unwinder {
         let culprit = self.findings.last_guess.map_or(self.frames.last(), |index| self.frames.get(index));
         let mapping = culprit.and_then(|frame| task.user.find(frame.address)).filter(|mapping| mapping.is_code);
         match mapping.map(|mapping| &*mapping.module) {
+            None if culprit.is_some_and(UnwoundFrame::is_mark) => (StackFlaw::InJitCode, ""),
             None => (StackFlaw::NotMapped, ""),
             Some(module) if module.is_jit() => (StackFlaw::InJitCode, ""),
             Some(module) if self.findings.last_guess.is_some() => (why_no_rule(module), &module.path),

@@ -2,14 +2,17 @@
 
 mod chains;
 mod ends;
+mod foreign;
+mod plumbing;
 mod resolver;
 mod site;
 mod site_cache;
 mod unwinder;
 
 pub use chains::is_at_kernels_limit;
-pub(crate) use resolver::UnmappedModules;
+pub use foreign::ForeignFrames;
 pub use resolver::{Mode, Resolver};
+pub(crate) use resolver::{StackForm, UnmappedModules};
 pub use site::{Site, SiteId, SiteKey, Sites, StackEntry};
 pub use unwinder::{DEEPEST_STACK, Unwinder, UnwoundFrame};
 

@@ -1,16 +1,18 @@
 //! One worker's way from a sample to the sites of its stack.
 
 use super::chains::{Chain, ChainJudge, is_at_kernels_limit};
+use super::plumbing;
 use super::site::{SiteId, SiteKey, Sites, StackEntry};
 use super::site_cache::SiteCache;
 use super::unwinder::Unwinder;
-use crate::code::{Detail, Module, ModuleOffset, NameSources};
+use crate::code::{Detail, MarkedFrames, Module, ModuleOffset, NameSources};
 use crate::data::is_in_kernel;
 use crate::feed::{Batch, Observation};
 use crate::timeline::Task;
 use foldhash::{HashMap, HashSet};
 use oxperf_base::{Address, Ledger, Loss, Nanos};
 use oxperf_format::attr::{BranchType, SampleType};
+use oxperf_format::language_frames::FrameMark;
 use oxperf_format::record::misc;
 use oxperf_format::sample::context;
 use oxperf_format::tracepoint::Format;
@@ -59,17 +61,25 @@ impl UnmappedModules {
     }
 }
 
+/// How much of a stack is shown.
+#[derive(Clone, Copy)]
+pub(crate) struct StackForm {
+    pub max_stack: usize,
+    pub keeps_plumbing: bool,
+}
+
 /// One worker's caches.
 pub struct Resolver {
     sites: Arc<Sites>,
     unmapped: UnmappedModules,
+    marked_frames: Arc<MarkedFrames>,
     /// Tagged with the space's version, the mode, and whether the address is one to return to.
     by_address: SiteCache,
     by_offset: HashMap<SiteKey, SiteId>,
     unwinder: Unwinder,
     /// `None` where the recorder has unwound the stacks, which then only read like chains of frame pointers.
     judge: Option<ChainJudge>,
-    max_stack: usize,
+    form: StackForm,
     /// The stack of the last sample, the innermost frame first.
     pub frames: Vec<StackEntry>,
     /// How its stacks ended.
@@ -82,18 +92,20 @@ impl Resolver {
     pub(crate) fn new(
         sites: Arc<Sites>,
         unmapped: UnmappedModules,
+        marked_frames: Arc<MarkedFrames>,
         unwinder: Unwinder,
         judges_chains: bool,
-        max_stack: usize,
+        form: StackForm,
     ) -> Self {
         Self {
             sites,
             unmapped,
+            marked_frames,
             by_address: SiteCache::new(),
             by_offset: HashMap::default(),
             unwinder,
             judge: judges_chains.then(ChainJudge::default),
-            max_stack,
+            form,
             frames: Vec::new(),
             ledger: Ledger::default(),
             has_met_chains: false,
@@ -116,6 +128,11 @@ impl Resolver {
 
     #[inline(never)]
     fn look_up(&mut self, task: &Task, mode: Mode, address: Address, is_return: bool, time: Nanos, tag: u32) -> SiteId {
+        if let Some((module, offset)) = FrameMark::at(address).and_then(|mark| self.marked_frames.find(mark.number)) {
+            let site = self.sites.intern(&module, offset, false);
+            self.by_address.insert(address, tag, site);
+            return site;
+        }
         let (mapping, unmapped) = match mode {
             Mode::User => (task.user.find(address), &self.unmapped.user),
             Mode::Kernel => (task.kernel.find(address), &self.unmapped.kernel),
@@ -136,11 +153,21 @@ impl Resolver {
         site
     }
 
-    /// The sampled instruction.
+    /// The address of the sampled instruction, or the mark of the frame of a language that it is running.
+    #[inline]
+    pub fn leaf_address(&self, Observation { sample, misc, .. }: &Observation) -> Address {
+        if self.marked_frames.has_any() && Mode::of(*misc) == Mode::User {
+            return plumbing::leaf_mark(sample, self.form.keeps_plumbing).unwrap_or(sample.ip);
+        }
+        sample.ip
+    }
+
+    /// What is at [`Self::leaf_address`].
     #[inline]
     pub fn leaf(&mut self, observation: &Observation) -> StackEntry {
         let Observation { sample, task, misc, .. } = observation;
-        StackEntry { address: sample.ip, site: self.site(task, Mode::of(*misc), sample.ip, false, sample.origin.time) }
+        let address = self.leaf_address(observation);
+        StackEntry { address, site: self.site(task, Mode::of(*misc), address, false, sample.origin.time) }
     }
 
     /// For an address of a sample that comes without a mode, such as the end of a branch or the address of data.
@@ -203,12 +230,16 @@ impl Resolver {
             self.follow_branches(observation);
         } else if let Some(start) = user_start {
             self.finish_chain(observation, start);
+            if self.marked_frames.has_any() {
+                let kept = plumbing::fold(&mut self.frames[start..], self.form.keeps_plumbing);
+                self.frames.truncate(start + kept);
+            }
         } else if event.attr.samples(SampleType::STACK_USER) {
             // The registers alone give the innermost frame.
             self.follow_snapshot(observation);
         }
-        if self.frames.len() > self.max_stack {
-            self.frames.truncate(self.max_stack);
+        if self.frames.len() > self.form.max_stack {
+            self.frames.truncate(self.form.max_stack);
             self.ledger.enter(Loss::StackOverLimit, 1);
         }
     }

@@ -1,9 +1,11 @@
 //! Unwinds a sample's snapshot of the user stack, with one cached rule for each distinct address.
 
+use super::foreign::ForeignFrames;
 use crate::code::{ModuleId, ModuleOffset};
 use crate::timeline::{Mapping, Space};
 use foldhash::HashMap;
 use oxperf_base::Address;
+use oxperf_format::language_frames::FrameMark;
 use oxperf_format::sample::Sample;
 use oxperf_symbols::unwind::{self, Arch, End, Position, Rule, Walker};
 
@@ -21,6 +23,13 @@ pub struct UnwoundFrame {
     pub stack_pointer: Address,
     /// Where its function starts, if a rule says so, and else `address`.
     pub function: Address,
+}
+
+impl UnwoundFrame {
+    /// Whether its address is no code's, but stands for a frame of a language.
+    pub fn is_mark(&self) -> bool {
+        FrameMark::at(self.address).is_some()
+    }
 }
 
 /// What the last walk met, besides its frames.
@@ -44,6 +53,7 @@ pub struct Unwinder {
     /// Those of the last sample, the innermost first.
     pub frames: Vec<UnwoundFrame>,
     pub(super) findings: Findings,
+    marks: Vec<Address>,
 }
 
 impl Unwinder {
@@ -54,7 +64,14 @@ impl Unwinder {
             "aarch64" | "arm64" => (Some(&unwind::ARM64), None),
             _ => (None, None),
         };
-        Self { arch_64_bit, arch_32_bit, rules: HashMap::default(), frames: Vec::new(), findings: Findings::default() }
+        Self {
+            arch_64_bit,
+            arch_32_bit,
+            rules: HashMap::default(),
+            frames: Vec::new(),
+            findings: Findings::default(),
+            marks: Vec::new(),
+        }
     }
 
     #[inline]
@@ -129,24 +146,30 @@ impl Unwinder {
     /// Fills `frames`, the innermost first. `None` if the sample has no user registers, as a kernel thread's has not.
     #[inline]
     pub fn unwind(&mut self, sample: &Sample, space: &Space) -> Option<End> {
-        let end = self.walk(sample, Position::Interrupted, None, space)?;
+        self.unwind_with(sample, space, &mut ())
+    }
+
+    /// The same, with help.
+    #[inline]
+    pub fn unwind_with(&mut self, sample: &Sample, space: &Space, foreign: &mut impl ForeignFrames) -> Option<End> {
+        let end = self.walk(sample, Position::Interrupted, None, space, foreign)?;
         let has_failed_at_once = end == End::Broken && self.frames.len() == 1 && self.findings.last_guess.is_none();
-        if has_failed_at_once { self.doubt_leaf(sample, space) } else { Some(end) }
+        if has_failed_at_once { self.doubt_leaf(sample, space, foreign) } else { Some(end) }
     }
 
     /// Assembly often pushes something for a few instructions, and leaves its table as it was.
     #[cold]
-    fn doubt_leaf(&mut self, sample: &Sample, space: &Space) -> Option<End> {
-        let end = self.walk(sample, Position::Doubted, None, space)?;
+    fn doubt_leaf(&mut self, sample: &Sample, space: &Space, foreign: &mut impl ForeignFrames) -> Option<End> {
+        let end = self.walk(sample, Position::Doubted, None, space, foreign)?;
         if end != End::Broken && self.findings.last_guess != Some(0) {
             return Some(end);
         }
-        self.walk(sample, Position::Interrupted, None, space)
+        self.walk(sample, Position::Interrupted, None, space, foreign)
     }
 
     /// The same, with a copy of the memory from [`Self::other_stack`] up.
     pub fn unwind_across<'a>(&mut self, sample: &Sample<'a>, other: &'a [u8], space: &Space) -> Option<End> {
-        self.walk(sample, Position::Interrupted, Some(other), space)
+        self.walk(sample, Position::Interrupted, Some(other), space, &mut ())
     }
 
     fn walk<'a>(
@@ -155,6 +178,7 @@ impl Unwinder {
         mut position: Position,
         mut other: Option<&'a [u8]>,
         space: &Space,
+        foreign: &mut impl ForeignFrames,
     ) -> Option<End> {
         self.frames.clear();
         self.findings = Findings::default();
@@ -167,7 +191,7 @@ impl Unwinder {
             return Some(End::Broken);
         };
         loop {
-            position = match self.step(&mut walker, mapping, address, position, space) {
+            position = match self.step_with(&mut walker, mapping, address, position, space, foreign) {
                 Ok(position) => position,
                 Err(end) => return Some(end),
             };
@@ -189,10 +213,39 @@ impl Unwinder {
                     None => self.findings.has_left_stack = true,
                 }
             }
-            if self.frames.len() == DEEPEST_STACK {
+            if self.frames.len() >= DEEPEST_STACK {
                 return Some(End::Cut);
             }
         }
+    }
+
+    /// As [`Self::step`], unless `foreign` knows better.
+    #[inline(always)]
+    fn step_with(
+        &mut self,
+        walker: &mut Walker,
+        mapping: &Mapping,
+        address: Address,
+        position: Position,
+        space: &Space,
+        foreign: &mut impl ForeignFrames,
+    ) -> Result<Position, End> {
+        let stack_pointer = walker.stack_pointer();
+        let outcome = match foreign.step(walker, mapping, position, &mut self.marks) {
+            None => self.step(walker, mapping, address, position, space),
+            Some(outcome) => {
+                self.findings.frame_pointer = None;
+                self.frames.push(UnwoundFrame { address, stack_pointer, function: address });
+                outcome.map(|()| Position::Calling)
+            }
+        };
+        if !self.marks.is_empty() {
+            self.frames.pop();
+            let frame = |mark| UnwoundFrame { address: mark, stack_pointer, function: mark };
+            self.frames.extend(self.marks.drain(..).map(frame));
+            self.findings.last_guess = self.findings.last_guess.filter(|_| outcome.is_err());
+        }
+        outcome
     }
 
     /// Adds the walker's frame, and moves it to the caller. Gives where that stands.

@@ -122,6 +122,7 @@ impl Collector {
                 Weighting::Branches => 1,
             };
             let stack_start = self.pending_stacks.len();
+            let address = resolver.leaf_address(&observation);
             let pending = |context, stack_length| Pending {
                 sum: Sum {
                     weight: Weight { samples: 1, period },
@@ -133,7 +134,7 @@ impl Collector {
                 },
                 task: item.task,
                 mode: Mode::of(observation.misc),
-                address: sample.ip,
+                address,
                 time: sample.origin.time,
                 hash: 0,
             };

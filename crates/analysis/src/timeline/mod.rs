@@ -7,12 +7,13 @@ mod space;
 pub use modules::{is_anonymous, is_jitdump};
 pub use space::{Mapping, SharedMemory, Space};
 
-use crate::code::{Module, ModuleOffset, NameSources};
+use crate::code::{MarkedFrames, Module, ModuleOffset, NameSources};
 use foldhash::HashMap;
 use modules::Modules;
 use moved_text::{MovedText, is_scratch_file};
 use oxperf_base::text::printable_bytes;
 use oxperf_base::{Address, Nanos, Pid, Tid};
+use oxperf_format::language_frames;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{Record, misc};
 use oxperf_format::sideband::{FileIdentity, KERNEL_NAME, Lineage, Mmap, PROT_EXEC, Sideband};
@@ -68,6 +69,7 @@ pub(crate) struct Timeline {
     kernel: Space,
     modules: Modules,
     pub cgroups: Arc<CgroupPaths>,
+    pub marked_frames: Arc<MarkedFrames>,
     /// Given to each address space as it changes.
     version: u32,
     comm_serial: u64,
@@ -82,6 +84,7 @@ impl Timeline {
             kernel: Space::default(),
             modules: Modules::new(sources),
             cgroups: Arc::default(),
+            marked_frames: Arc::default(),
             version: 0,
             comm_serial: 0,
         }
@@ -166,6 +169,12 @@ impl Timeline {
             }
             Sideband::Cgroup { id, path } => {
                 Arc::make_mut(&mut self.cgroups).insert(id, printable_bytes(path).into());
+            }
+            Sideband::LanguageFrame { number, description } => {
+                if let Some(frame) = language_frames::parse(description) {
+                    self.marked_frames.define(number, &frame, self.modules.source_file(&frame.function));
+                }
+                return false;
             }
             Sideband::Lost { .. } | Sideband::LostSamples { .. } | Sideband::Switch { .. } => return false,
         }

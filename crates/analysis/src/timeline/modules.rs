@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use oxperf_base::Machine;
 use oxperf_base::proc::paths_to_mapped_file;
 use oxperf_base::text::printable_bytes;
-use oxperf_base::{Address, Nanos, Pid};
+use oxperf_base::{Address, Language, LanguageFunction, Nanos, Pid};
 use oxperf_format::bytes::Put;
 use oxperf_format::extension::{NOTED_BUILD_ID, NOTED_FINGERPRINT};
 use oxperf_format::features::feature;
@@ -67,6 +67,7 @@ pub(super) struct Modules {
     listed_ids: ListedBuildIds,
     /// The files by what their records say, which is far quicker to write down. Each process maps the same few.
     mapped: HashMap<Vec<u8>, Arc<Module>>,
+    source_files: HashMap<(Language, String), Arc<Module>>,
     scratch: Vec<u8>,
     next_id: ModuleId,
 }
@@ -78,6 +79,7 @@ impl Modules {
             files: HashMap::default(),
             listed_ids: ListedBuildIds::default(),
             mapped: HashMap::default(),
+            source_files: HashMap::default(),
             scratch: Vec::new(),
             next_id: Module::FIRST_ID,
         }
@@ -181,6 +183,18 @@ impl Modules {
         let wanted = Wanted { path: PathBuf::from(&path), ..Wanted::default() };
         let module = self.create(path, format!("[JIT] tid {pid}"), ModuleKind::Jit { pid }, wanted);
         module.jit_history.note_start(started);
+        module
+    }
+
+    pub fn source_file(&mut self, LanguageFunction { language, file, .. }: &LanguageFunction) -> Arc<Module> {
+        let key = (*language, file.clone());
+        if let Some(module) = self.source_files.get(&key) {
+            return module.clone();
+        }
+        let path = if file.is_empty() { format!("[{}]", language.name()) } else { file.clone() };
+        let [path, name] = [path.as_bytes(), base_name(path.as_bytes())].map(printable_bytes);
+        let module = self.create(path, name, ModuleKind::Source(*language), Wanted::default());
+        self.source_files.insert(key, module.clone());
         module
     }
 

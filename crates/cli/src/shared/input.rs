@@ -37,6 +37,9 @@ pub struct ReadingFlags {
     /// Keep at most this many frames of each stack, from the innermost
     #[arg(long, value_name = "N")]
     pub max_stack: Option<usize>,
+    /// Show an interpreter's own native frames too, beside those of its language
+    #[arg(long)]
+    pub native: bool,
     /// Use this many threads; the output is the same [env: OXPERF_THREADS]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
@@ -129,7 +132,8 @@ impl ReadingFlags {
             .jobs
             .or_else(|| std::env::var("OXPERF_THREADS").ok()?.parse().ok())
             .map_or(defaults.threads, |jobs| jobs.clamp(1, 256).into());
-        Ok(Options { threads, finder: Arc::new(finder), max_stack: self.max_stack.unwrap_or(usize::MAX), ..defaults })
+        let max_stack = self.max_stack.unwrap_or(usize::MAX);
+        Ok(Options { threads, finder: Arc::new(finder), max_stack, keeps_plumbing: self.native, ..defaults })
     }
 
     /// Reads a recording's header. As root, it refuses that of another user.

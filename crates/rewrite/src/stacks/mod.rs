@@ -2,13 +2,16 @@
 
 mod ends;
 mod join;
+mod languages;
 mod live_stack;
 
 pub use ends::StackEnds;
 pub use live_stack::ProcessMemory;
 
+use crate::languages::{Link, Runtimes};
 use foldhash::HashMap;
 use join::Joiner;
+use languages::Languages;
 use live_stack::LiveStackReader;
 use oxperf_analysis::Analysis;
 use oxperf_analysis::code::{Detail, ModuleId, ModuleOffset};
@@ -16,6 +19,7 @@ use oxperf_analysis::feed::Observation;
 use oxperf_analysis::stacks::{DEEPEST_STACK, Unwinder, is_at_kernels_limit};
 use oxperf_analysis::timeline::Space;
 use oxperf_base::{Address, Ledger, StackFlaw, Tid};
+use oxperf_format::language_frames::FrameMark;
 use oxperf_format::sample::context;
 use oxperf_format::sideband::Sideband;
 use oxperf_symbols::unwind::{End, Position, is_thread_start};
@@ -32,7 +36,9 @@ pub struct ChainBuilder {
     stack_ends: StackEnds,
     joiner: Option<Joiner>,
     live_stacks: Option<LiveStackReader>,
+    languages: Option<Languages>,
     is_thread_start: HashMap<(ModuleId, ModuleOffset), bool>,
+    stack: Vec<Link>,
     chain: Vec<u64>,
 }
 
@@ -44,7 +50,9 @@ impl ChainBuilder {
             stack_ends,
             joiner: None,
             live_stacks: None,
+            languages: None,
             is_thread_start: HashMap::default(),
+            stack: Vec::new(),
             chain: Vec::new(),
         }
     }
@@ -53,6 +61,11 @@ impl ChainBuilder {
     pub fn with_joins(self, analysis: &Analysis, memory: Option<Arc<dyn ProcessMemory>>) -> Self {
         let live_stacks = memory.map(|memory| LiveStackReader::new(analysis.unwinder(), memory));
         Self { joiner: Some(Joiner::default()), live_stacks, ..self }
+    }
+
+    /// Adds the frames of languages.
+    pub fn with_runtimes(self, runtimes: Option<Arc<dyn Runtimes>>) -> Self {
+        Self { languages: runtimes.map(Languages::new), ..self }
     }
 
     /// A thread that is new, exits or starts another program has no earlier stacks.
@@ -66,6 +79,9 @@ impl ChainBuilder {
 
     fn forget(&mut self, tid: Tid) {
         self.stack_ends.forget(tid);
+        if let Some(languages) = &mut self.languages {
+            languages.forget(tid);
+        }
         if let Some(joiner) = &mut self.joiner {
             joiner.forget(tid);
         }
@@ -74,20 +90,33 @@ impl ChainBuilder {
         }
     }
 
-    /// The sample's callchain, with the user part that its snapshot gives.
-    pub fn build(&mut self, observation: &Observation) -> &[u64] {
-        let Observation { sample, task, .. } = observation;
+    /// The sample's callchain, with the user part that its snapshot gives. Appends the records that must come before it.
+    pub fn build(&mut self, observation: &Observation, out: &mut Vec<u8>) -> &[u64] {
+        let Observation { sample, task, event, .. } = observation;
         self.chain.clear();
         self.chain.extend(sample.callchain.iter());
         let user_start = self.chain.iter().position(|entry| *entry == context::USER).unwrap_or(self.chain.len());
         let user_part = self.chain.split_off(user_start);
-        let Some(end) = self.unwinder.unwind(sample, &task.user) else { return &self.chain };
+        let end = match &mut self.languages {
+            Some(languages) => languages.unwind(&mut self.unwinder, observation, &mut self.ledger.languages),
+            None => self.unwinder.unwind(sample, &task.user),
+        };
+        let Some(end) = end else { return &self.chain };
         let further = self.go_past(end, observation, user_part.get(1..).unwrap_or_default());
 
-        let Some((leaf, callers)) = self.unwinder.frames.split_first() else { return &self.chain };
-        let callers = callers.iter().map(|frame| frame.address).chain(further);
+        self.stack.clear();
+        let unwound = self.unwinder.frames.iter().map(|frame| (frame.address, Some(frame.stack_pointer)));
+        let links = unwound.chain(further.into_iter().map(|address| (address, None)));
+        self.stack.extend(links.map(|(address, stack_pointer)| Link { address, stack_pointer }));
+        if let Some(languages) = &mut self.languages {
+            languages.weave(&mut self.stack, end, observation, &mut self.ledger.languages);
+            languages.marks.describe_new(&event.attr, sample.origin, out);
+        }
+
+        let Some((leaf, callers)) = self.stack.split_first() else { return &self.chain };
         // Readers step back from every address but the first, taking it for one to return to.
-        let return_addresses = callers.map(|address| address.plus(1).0);
+        let return_addresses =
+            callers.iter().map(|link| link.address.plus(FrameMark::at(link.address).is_none().into()).0);
         self.chain.extend([context::USER, leaf.address.0].into_iter().chain(return_addresses).take(DEEPEST_STACK));
         &self.chain
     }

@@ -12,5 +12,6 @@ pub mod live;
 mod losses;
 mod plan;
 pub mod record;
+mod runtimes;
 
 pub use plan::{SampleContents, SamplingDefaults, SamplingPlan, SamplingRequest, Waits};

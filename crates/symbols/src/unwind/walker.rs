@@ -45,6 +45,25 @@ impl<'a> Walker<'a> {
         self.registers.get(self.arch.frame_pointer).ok().map(Address)
     }
 
+    /// A general register by DWARF's number for it, if its value is known.
+    pub fn register(&self, number: u8) -> Option<u64> {
+        self.registers.get(Register::from_dwarf(gimli::Register(number.into()))?).ok()
+    }
+
+    /// The copy of the stack that it walks, and the address where that starts.
+    pub fn stack(&self) -> (Address, &'a [u8]) {
+        (self.stack.start, self.stack.bytes)
+    }
+
+    /// Moves to a caller that somebody else has found.
+    pub fn step_to(&mut self, ip: Address, stack_pointer: Address, frame_pointer: Option<Address>) -> Result<(), End> {
+        self.enter_caller(stack_pointer, ip.0, false)?;
+        self.registers.forget_all();
+        self.registers.set(self.arch.frame_pointer, frame_pointer.map(|address| address.0));
+        self.set_stack_pointer(stack_pointer);
+        Ok(())
+    }
+
     /// Goes on in a copy of another stack, from this frame's stack pointer up.
     pub fn switch_stack(&mut self, bytes: &'a [u8]) {
         self.stack = StackCopy { start: self.stack_pointer(), bytes, ..self.stack };

@@ -30,7 +30,7 @@ pub enum BarKind {
 impl BarKind {
     fn of(kind: FrameKind) -> Self {
         match kind {
-            FrameKind::Native | FrameKind::Jit => Self::User,
+            FrameKind::Native | FrameKind::Jit | FrameKind::Interpreted => Self::User,
             FrameKind::Inlined => Self::Inlined,
             FrameKind::Kernel => Self::Kernel,
             FrameKind::Marker(Waiting::Blocked) => Self::Blocked,

@@ -78,6 +78,9 @@ pub fn describe(record: Record) -> String {
                 other.unwrap_or_default()
             )
         }
+        Some(Sideband::LanguageFrame { number, description }) => {
+            format!(" frame {number} of a language: {}", printable_bytes(description))
+        }
         Some(Sideband::Ksymbol { address, length, removed, name }) => {
             format!(
                 " addr {address:x} len {length} type 1 flags {:#x} name {}",

@@ -8,10 +8,11 @@ use super::archive::ArchivedTable;
 use super::contents::Contents;
 use super::jit::{self, JitHistory};
 use super::kernel;
+use super::languages::SourceFunctions;
 use super::offset::ModuleOffset;
 use super::sources::NameSources;
 use crate::index::index_type;
-use oxperf_base::{Address, Nanos, Pid};
+use oxperf_base::{Address, Language, LanguageFrame, Nanos, Pid};
 use oxperf_format::sideband::VDSO32_NAME;
 use oxperf_symbols::{Binary, Missing, Wanted};
 use std::path::{Path, PathBuf};
@@ -34,6 +35,8 @@ pub enum ModuleKind {
         /// The process, which names its compiler's files.
         pid: Pid,
     },
+    /// A source file whose frames the recorder has read from a runtime. Offsets tell the function, line and tier.
+    Source(Language),
     /// The kernel's image. Offsets are the recorded addresses.
     Kernel {
         /// A symbol whose address shows where the kernel was loaded.
@@ -75,6 +78,7 @@ pub struct Module {
     sources: Arc<NameSources>,
     archived: Option<Arc<ArchivedTable>>,
     pub(crate) jit_history: JitHistory,
+    pub(super) source_functions: SourceFunctions,
     contents: OnceLock<Result<Contents, Missing>>,
 }
 
@@ -100,6 +104,7 @@ impl Module {
             sources,
             archived,
             jit_history: JitHistory::default(),
+            source_functions: SourceFunctions::default(),
             contents: OnceLock::new(),
         }
     }
@@ -188,9 +193,10 @@ impl Module {
                 kernel::load_image(anchor, *anchor_address, build_id, sources)
             }
             ModuleKind::KernelModule { address } => kernel::load_module(&self.name, *address, build_id, sources),
-            ModuleKind::KernelFunction { .. } | ModuleKind::Nameless | ModuleKind::Unmapped { .. } => {
-                Ok(Contents::None)
-            }
+            ModuleKind::KernelFunction { .. }
+            | ModuleKind::Source(_)
+            | ModuleKind::Nameless
+            | ModuleKind::Unmapped { .. } => Ok(Contents::None),
         }
     }
 
@@ -202,6 +208,11 @@ impl Module {
             return ModuleOffset::in_jit_function(index, address.bytes_from(code.functions[index].start));
         }
         ModuleOffset::at_address(address)
+    }
+
+    /// For a source file: the frame that an offset stands for.
+    pub fn language_frame(&self, offset: ModuleOffset) -> Option<LanguageFrame> {
+        self.source_functions.frame_at(offset)
     }
 
     /// The binary, and the address that its linker gave to an offset.

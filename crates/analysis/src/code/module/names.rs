@@ -62,6 +62,9 @@ impl Module {
                 end: start.plus(size),
             })));
         }
+        if let ModuleKind::Source(_) = self.kind {
+            return self.source_functions.look_up(offset, detail);
+        }
         let mut naming = self.contents().look_up(offset, detail, &self.sources)?;
         if self.kind == ModuleKind::Vdso
             && naming.symbol.is_none()

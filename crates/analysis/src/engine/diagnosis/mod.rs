@@ -1,5 +1,6 @@
 //! From evidence to sentences: the largest causes of a flaw with their shares, and for each the cure that works for it.
 
+mod languages;
 mod names;
 mod scarcity;
 mod stacks;
@@ -7,6 +8,7 @@ mod twins;
 
 pub use scarcity::Yield;
 
+pub(super) use languages::{describe_gap, language_warnings};
 pub(super) use names::NameEvidence;
 pub(super) use stacks::{describe_flaw, stack_warning};
 

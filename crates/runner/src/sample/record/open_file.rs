@@ -56,6 +56,7 @@ impl FileRecipe {
             joins: self.settings.joins_stacks,
             wall_clock,
             memory: Some(Arc::new(LiveMemory(self.machine.clone()))),
+            runtimes: Some(Arc::new(crate::sample::runtimes::LiveRuntimes(self.machine.clone()))),
             ..Rewrite::default()
         })
     }

@@ -1,0 +1,51 @@
+//! What was read of an interpreter's thread for one sample.
+
+use oxperf_base::{Address, LanguageFrame};
+
+/// One call of the interpreter's loop, with the frames that it is running.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoopCall {
+    /// The innermost first.
+    pub frames: Vec<LanguageFrame>,
+    /// An address in the loop's native frame, where the interpreter keeps one.
+    pub anchor: Option<Address>,
+}
+
+/// The frames of a thread, as far as they agree with its sample.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    /// The innermost first.
+    pub calls: Vec<LoopCall>,
+    /// Whether the top of the native stack was still that of the sample. The thread may then be in the middle of
+    /// entering or leaving the loop, which has a native frame or one of its own but not yet both.
+    pub is_still: bool,
+    /// Whether the outermost frames were left out, for being too many.
+    pub is_cut: bool,
+    /// An instruction of the loop.
+    pub loop_address: Address,
+    /// Which native frames are the interpreter's own.
+    pub plumbing: &'static Plumbing,
+}
+
+/// Tells an interpreter's own functions from those of a program that it is linked into.
+#[derive(Debug)]
+pub struct Plumbing {
+    /// How the names of files start that hold nothing but the interpreter.
+    pub files: &'static [&'static str],
+    /// How the names of its functions start, in other files.
+    pub functions: &'static [&'static str],
+    /// How the names of those start that are shown all the same, since they tell why a program is slow.
+    pub telling_functions: &'static [&'static str],
+}
+
+impl Plumbing {
+    /// For a function in the file that has the loop.
+    pub fn includes(&self, file_name: &str, function: Option<&str>) -> bool {
+        let starts_with = |name: &str, starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+        match function {
+            Some(name) if starts_with(name, self.telling_functions) => false,
+            Some(name) => starts_with(file_name, self.files) || starts_with(name, self.functions),
+            None => true,
+        }
+    }
+}
