@@ -6,12 +6,12 @@ use oxperf_format::bytes::Cursor;
 use oxperf_format::record::{Header, Record};
 use rustix::io::Errno;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 /// The buffer into which the kernel writes the records of one CPU's events.
 pub struct Ring {
     kernel: Kernel,
-    memory: RingMemory,
+    memory: Arc<Mutex<RingMemory>>,
     owner: Arc<OwnedFd>,
     /// For an overwriting ring: its head when it was last dumped.
     dumped_head: Option<u64>,
@@ -19,11 +19,50 @@ pub struct Ring {
     pub was_left_full: bool,
 }
 
+/// A second reader of a ring, on another thread, that takes nothing out of it.
+#[derive(Clone)]
+pub struct RingPeeker(Arc<Mutex<RingMemory>>);
+
+impl RingPeeker {
+    /// Passes on the records that have come since the last time. The ring cannot be drained meanwhile.
+    pub fn peek(&self, each: impl FnMut(Record)) {
+        lock(&self.0).peek(|before_end, after_wrap| split_records(before_end, after_wrap, each));
+    }
+
+    /// Until the next peek, the ring has all its room.
+    pub fn pause(&self) {
+        lock(&self.0).stop_peeking();
+    }
+}
+
+fn lock(memory: &Mutex<RingMemory>) -> MutexGuard<'_, RingMemory> {
+    memory.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn split_records(before_end: &[u8], mut after_wrap: &[u8], mut each: impl FnMut(Record)) {
+    let mut rest = before_end;
+    while let Some(record) = Record::first(rest) {
+        rest = &rest[record.bytes.len()..];
+        each(record);
+    }
+    if !rest.is_empty() {
+        // One record wraps around the end. Records are whole words, so its header does not.
+        let record_size = Header::parse(Cursor::new(rest)).map_or(0, |header| header.size);
+        let Some(end) = after_wrap.split_off(..record_size.saturating_sub(rest.len())) else { return };
+        if let Some(record) = Record::first(&[rest, end].concat()) {
+            each(record);
+        }
+    }
+    for record in Record::split(after_wrap) {
+        each(record);
+    }
+}
+
 impl Ring {
     pub fn map(kernel: &Kernel, owner: Arc<OwnedFd>, pages: usize, overwrites: bool) -> Result<Self, Errno> {
         Ok(Self {
             kernel: kernel.clone(),
-            memory: RingMemory::map(owner.as_fd(), pages, !overwrites)?,
+            memory: Arc::new(Mutex::new(RingMemory::map(owner.as_fd(), pages, !overwrites)?)),
             owner,
             dumped_head: overwrites.then_some(0),
             was_left_full: false,
@@ -35,6 +74,11 @@ impl Ring {
         self.kernel.control(event.as_fd(), EventCommand::SetOutput(self.owner.as_fd()))
     }
 
+    /// `None` for a ring that overwrites.
+    pub fn peeker(&self) -> Option<RingPeeker> {
+        (!self.overwrites()).then(|| RingPeeker(self.memory.clone()))
+    }
+
     pub fn overwrites(&self) -> bool {
         self.dumped_head.is_some()
     }
@@ -44,29 +88,15 @@ impl Ring {
         if let Some(dumped_head) = self.dumped_head {
             return self.dump(dumped_head, each);
         }
-        let size = self.memory.size();
-        self.memory.consume(|before_end, mut after_wrap| {
+        let mut memory = lock(&self.memory);
+        let size = memory.size();
+        memory.consume(|before_end, after_wrap| {
             let held = before_end.len() + after_wrap.len();
             if held > 0 {
                 let largest_record = held.min(u16::MAX.into());
                 self.was_left_full = size - held < largest_record;
             }
-            let mut rest = before_end;
-            while let Some(record) = Record::first(rest) {
-                rest = &rest[record.bytes.len()..];
-                each(record);
-            }
-            if !rest.is_empty() {
-                // One record wraps around the end. Records are whole words, so its header does not.
-                let record_size = Header::parse(Cursor::new(rest)).map_or(0, |header| header.size);
-                let Some(end) = after_wrap.split_off(..record_size.saturating_sub(rest.len())) else { return };
-                if let Some(record) = Record::first(&[rest, end].concat()) {
-                    each(record);
-                }
-            }
-            for record in Record::split(after_wrap) {
-                each(record);
-            }
+            split_records(before_end, after_wrap, &mut each);
         });
     }
 
@@ -74,8 +104,8 @@ impl Ring {
     /// overwritten.
     fn dump(&mut self, dumped_head: u64, mut each: impl FnMut(Record)) {
         _ = self.kernel.control(self.owner.as_fd(), EventCommand::PauseOutput(true));
-        let head = self.memory.head();
-        let mut bytes = self.memory.snapshot(head);
+        let head = lock(&self.memory).head();
+        let mut bytes = lock(&self.memory).snapshot(head);
         _ = self.kernel.control(self.owner.as_fd(), EventCommand::PauseOutput(false));
         self.dumped_head = Some(head);
         bytes.truncate(dumped_head.wrapping_sub(head) as usize);
@@ -122,6 +152,28 @@ mod tests {
             assert_eq!(drained(&mut ring), written);
         }
         assert!(drained(&mut ring).is_empty());
+    }
+
+    #[test]
+    fn a_peeker_sees_each_record_once_even_after_it_was_drained_unless_it_is_far_behind() {
+        let (simulation, mut ring) = simulated_ring();
+        let peeker = ring.peeker().unwrap();
+        let peeked = || {
+            let mut fills = Vec::new();
+            peeker.peek(|record| fills.push(record.body()[0]));
+            fills
+        };
+        let write = |size, fill| simulation.events().last(|_| true).write(&record_of(size, fill));
+        write(64, 1);
+        assert_eq!(peeked(), [1]);
+        write(64, 2);
+        assert_eq!(drained(&mut ring).len(), 2);
+        write(64, 3);
+        assert_eq!(peeked(), [2, 3]);
+        write(RING_PAGES * rustix::param::page_size() / 4, 4);
+        assert_eq!(drained(&mut ring).len(), 2);
+        write(64, 5);
+        assert_eq!(peeked(), [5]);
     }
 
     #[test]

@@ -4,17 +4,22 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod blocks;
 mod hotspot;
 mod image;
+mod interpreter;
 mod machine_frames;
 mod memory;
+mod python;
 mod reading;
+mod ruby;
 mod snapshot;
 #[cfg(test)]
 mod testing;
 mod v8;
 
 pub use image::{Image, Unreadable};
+pub use interpreter::{INTERPRETERS, InterpreterProcess, InterpreterRuntime, SampledThread};
 pub use machine_frames::{FrameReader, MACHINE_RUNTIMES, MachineFrame, MachineRuntime, Names, Registers, Step};
 pub use memory::{Fields, LARGEST_READ, Memory};
 pub use reading::{LoopCall, Plumbing, Reading};

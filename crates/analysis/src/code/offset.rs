@@ -36,7 +36,7 @@ impl ModuleOffset {
     }
 
     /// For the offset of a file.
-    pub(super) fn file_offset(self) -> FileOffset {
+    pub fn file_offset(self) -> FileOffset {
         FileOffset(self.0)
     }
 

@@ -6,6 +6,7 @@ mod clocks;
 mod config;
 mod draining;
 mod filters;
+mod lookout;
 mod losses;
 mod opening;
 mod processes;
@@ -17,4 +18,5 @@ mod strays;
 mod synthesize;
 
 pub use config::{CopiedPaths, SampleConfig};
+pub use lookout::Lookout;
 pub use sampler::Sampler;

@@ -6,7 +6,7 @@ use super::renaming::Aliases;
 use super::strays::{self, SampleStart};
 use crate::host::Kernel;
 use crate::open::diagnosis;
-use crate::ring::Ring;
+use crate::ring::{Ring, RingPeeker};
 use crate::wait::Driver;
 use foldhash::{HashMap, HashSet};
 use oxperf_base::{Cpu, Error, Nanos, Result};
@@ -199,6 +199,11 @@ impl Rings {
 
     pub fn covers(&self, cpu: Cpu) -> bool {
         self.indices.keys().any(|key| key.cpu == cpu)
+    }
+
+    pub fn peekers_of(&self, cpu: Cpu) -> Vec<RingPeeker> {
+        let of_cpu = self.indices.iter().filter(|(key, _)| key.cpu == cpu);
+        of_cpu.filter_map(|(_, index)| self.rings[*index].ring.peeker()).collect()
     }
 
     /// How many have no room for more after their latest records.

@@ -1,5 +1,6 @@
 //! Every system call of this crate that has no safe wrapper, and its assembly code.
 
+pub mod alerts;
 mod events;
 pub mod known_work;
 mod memory;

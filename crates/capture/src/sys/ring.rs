@@ -16,6 +16,9 @@ struct ControlPage {
     data_tail: AtomicU64,
 }
 
+/// The most that is kept for one who peeks: two of the largest records.
+const MOST_KEPT_FOR_PEEKING: usize = 128 << 10;
+
 /// An event's control page and the data pages after it.
 pub struct RingMemory {
     base: *mut u8,
@@ -23,6 +26,10 @@ pub struct RingMemory {
     data_size: usize,
     /// The kernel overwrites old records when the mapping is read-only.
     is_writable: bool,
+    /// How many bytes have been consumed, ever.
+    consumed: u64,
+    /// How many have been peeked at, while somebody peeks. The kernel gets back only what both are past.
+    peeked: Option<u64>,
 }
 
 // SAFETY: the mapping belongs to this value alone, and to no thread in particular.
@@ -37,7 +44,7 @@ impl RingMemory {
         let base = unsafe {
             rustix::mm::mmap(std::ptr::null_mut(), page_size + data_size, protection, MapFlags::SHARED, event, 0)?
         };
-        Ok(Self { base: base.cast(), page_size, data_size, is_writable })
+        Ok(Self { base: base.cast(), page_size, data_size, is_writable, consumed: 0, peeked: None })
     }
 
     fn control_page(&self) -> &ControlPage {
@@ -60,11 +67,38 @@ impl RingMemory {
 
     /// Shows `read` the unread bytes, in two parts where they wrap, and then gives their room back to the kernel.
     pub fn consume(&mut self, read: impl FnOnce(&[u8], &[u8])) {
+        self.consumed = self.show_from(self.consumed, read);
+        let most_kept = MOST_KEPT_FOR_PEEKING.min(self.data_size / 4) as u64;
+        if let Some(peeked) = &mut self.peeked
+            && self.consumed.saturating_sub(*peeked) > most_kept
+        {
+            *peeked = self.consumed;
+        }
+        self.give_back();
+    }
+
+    /// Shows `read` the bytes that have come since the last peek, consumed or not, unless that is far behind.
+    pub fn peek(&mut self, read: impl FnOnce(&[u8], &[u8])) {
+        self.peeked = Some(self.show_from(self.peeked.unwrap_or(self.consumed), read));
+        self.give_back();
+    }
+
+    /// Keeps nothing more for one who peeks.
+    pub fn stop_peeking(&mut self) {
+        self.peeked = None;
+    }
+
+    fn give_back(&self) {
+        let tail = self.peeked.map_or(self.consumed, |peeked| peeked.min(self.consumed));
+        self.control_page().data_tail.store(tail, Ordering::Release);
+    }
+
+    /// `position` is not before the tail. Gives the position after what was shown.
+    fn show_from(&self, position: u64, read: impl FnOnce(&[u8], &[u8])) -> u64 {
         assert!(self.is_writable, "an overwriting ring has no tail");
-        let tail = self.control_page().data_tail.load(Ordering::Relaxed);
         let head = self.head();
-        let start = tail as usize % self.data_size;
-        let length = (head.wrapping_sub(tail) as usize).min(self.data_size);
+        let start = position as usize % self.data_size;
+        let length = (head.wrapping_sub(position) as usize).min(self.data_size);
         let before_end = length.min(self.data_size - start);
         // SAFETY: both parts lie inside the data pages, and the kernel does not write between tail and head.
         unsafe {
@@ -74,7 +108,7 @@ impl RingMemory {
                 std::slice::from_raw_parts(data, length - before_end),
             );
         }
-        self.control_page().data_tail.store(head, Ordering::Release);
+        head
     }
 
     /// A copy of the whole ring, starting at a position.

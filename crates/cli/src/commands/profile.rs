@@ -31,9 +31,9 @@ pub struct Flags {
     /// Print this many functions
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: usize,
-    /// Do not add the options with which node and java name their compiled code
+    /// Show an interpreter's own native frames too, beside those of its language
     #[arg(long)]
-    no_jit_options: bool,
+    native: bool,
 }
 
 impl Flags {
@@ -58,7 +58,9 @@ impl Flags {
     /// The table comes first, since it needs no room on a disk.
     fn show(&self, flame_file: FlameFile, invocation: &Invocation) -> Result<()> {
         let recording = &self.storage.output;
-        let opened = InputFlags::of(recording).open(invocation)?;
+        let mut input = InputFlags::of(recording);
+        input.reading.native = self.native;
+        let opened = input.open(invocation)?;
         let profile = opened.profile(&archive::request_for_names())?;
         let measure = profile.choose_measure(None)?;
         let threads = opened.threads();

@@ -1,6 +1,7 @@
 //! The registers in a sample.
 
 use crate::bytes::{Cursor, Words};
+use oxperf_base::Address;
 
 /// The registers that a sample carries.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,6 +25,16 @@ impl<'a> Registers<'a> {
             input.words(vectors.checked_add(predicates)?)?;
         }
         Some(Self { abi: abi & !SIMD, mask, values })
+    }
+
+    /// Whether there are any, and they are those of a 64-bit task.
+    pub fn is_of_64_bit_task(&self) -> bool {
+        self.abi == 2
+    }
+
+    /// For a sample that was taken on this machine.
+    pub fn stack_pointer_here(&self) -> Option<Address> {
+        self.get(if cfg!(target_arch = "aarch64") { 31 } else { 7 }).map(Address)
     }
 
     /// A register by the kernel's number for it.

@@ -11,14 +11,12 @@ use oxperf_runtimes::{
     FrameReader, Image, MACHINE_RUNTIMES, MachineFrame, MachineRuntime, Memory, Names, Registers, Snapshot, Step,
     Unreadable,
 };
-use oxperf_symbols::elf::RawSymbols;
+use oxperf_symbols::elf::{Elf, RawSymbols};
 use oxperf_symbols::unwind::{End, Position, Walker};
 use std::sync::Arc;
 
 /// Before a runtime that was not ready is asked again, on the samples' clock.
 const BETWEEN_TRIES: Nanos = Nanos::from_millis(5);
-/// The kernel's word for a sample of a 64-bit process.
-const ABI_64: u64 = 2;
 
 /// A file that holds a runtime.
 #[derive(Clone)]
@@ -57,10 +55,10 @@ pub struct MachineRuntimes {
 }
 
 fn recognise(mapping: &Mapping) -> Option<RuntimeFile> {
-    let (binary, _) = mapping.module.binary_at(mapping.offset)?;
+    let elf = mapping.module.elf()?;
     MACHINE_RUNTIMES
         .iter()
-        .find_map(|runtime| Some(RuntimeFile { runtime, symbols: Arc::new(binary.elf.exports_with(runtime.marker)?) }))
+        .find_map(|runtime| Some(RuntimeFile { runtime, symbols: Arc::new(elf.exports_with(runtime.marker)?) }))
 }
 
 impl MachineRuntimes {
@@ -85,12 +83,13 @@ impl MachineRuntimes {
     fn open(&mut self, Observation { sample, task, .. }: &Observation, runtimes: &dyn Runtimes) -> Process {
         let plain = Process::Plain { version: task.user.version };
         let Some((RuntimeFile { runtime, symbols }, mapping)) = self.find(&task.user) else { return plain };
-        let Some((_, linked_at)) = mapping.module.binary_at(mapping.offset) else { return plain };
+        let bias_in = |elf: &Elf| elf.bias_of_code(mapping.start..mapping.end, mapping.offset.file_offset());
+        let Some(bias) = mapping.module.elf().and_then(bias_in) else { return plain };
         let memory = match runtimes.memory_of(task.pid) {
             Ok(memory) => memory,
             Err(gap) => return Process::Unreadable { gap, name: runtime.name.to_owned() },
         };
-        match (runtime.open)(&Image { symbols, bias: mapping.start.bytes_from(linked_at) }, &*memory) {
+        match (runtime.open)(&Image { symbols, bias }, &*memory) {
             Ok(reader) => Process::Open(OpenRuntime { name: runtime.name, module: mapping.module.id, reader, memory }),
             Err(Unreadable::NotYet) => Process::Starting { next_try: sample.origin.time + BETWEEN_TRIES },
             Err(Unreadable::UnknownVersion(name)) => Process::Unreadable { gap: LanguageGap::UnknownVersion, name },
@@ -106,7 +105,7 @@ impl MachineRuntimes {
         gaps: &mut LanguageGaps,
     ) -> Option<Helper<'a>> {
         let Observation { sample, task, .. } = observation;
-        if sample.user_registers.abi != ABI_64 {
+        if !sample.user_registers.is_of_64_bit_task() {
             return None;
         }
         let is_due = match self.processes.get(&task.pid) {

@@ -31,6 +31,6 @@ pub trait Runtimes: Send + Sync {
     /// The memory of a process, or why it may not be read.
     fn memory_of(&self, pid: Pid) -> Result<Box<dyn Memory>, LanguageGap>;
 
-    /// What was read for a sample, if anything. Samples are asked for in the order of their times.
+    /// What was read for a sample, if anything.
     fn take_reading(&self, origin: Origin) -> Option<InterpreterSample>;
 }

@@ -12,8 +12,6 @@ const SLOTS: usize = 4096;
 const NO_END: u64 = 0;
 /// Room for the first frame itself, and for the little by which a new program's stack may be higher.
 const MARGIN: u64 = 4096;
-/// The kernel's number for the stack pointer.
-const STACK_POINTER: u8 = if cfg!(target_arch = "aarch64") { 31 } else { 7 };
 
 /// The ends of threads' stacks. Clones share them.
 #[derive(Clone)]
@@ -43,8 +41,8 @@ impl StackEnds {
 
     /// How many bytes of a sample's snapshot can hold frames: `usize::MAX` if that is not known.
     pub fn useful_bytes(&self, sample: &Sample) -> usize {
-        match sample.user_registers.get(STACK_POINTER) {
-            Some(stack_pointer) => self.useful_bytes_from(sample.origin.tid, Address(stack_pointer)),
+        match sample.user_registers.stack_pointer_here() {
+            Some(stack_pointer) => self.useful_bytes_from(sample.origin.tid, stack_pointer),
             None => usize::MAX,
         }
     }

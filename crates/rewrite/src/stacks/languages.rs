@@ -63,8 +63,12 @@ impl Languages {
             Ok(None) => _ = self.interpreting.remove(&task.tid),
             Ok(Some(reading)) => {
                 let woven = self.weaver.weave(stack, end == End::Root, &reading, &task.user, &mut self.marks);
-                gaps.enter(woven.map_or(LanguageGap::Disagreed, |()| LanguageGap::None), &runtime, 1);
-                self.interpreting.insert(task.tid, runtime);
+                if woven.is_some() && reading.calls.is_empty() {
+                    self.interpreting.remove(&task.tid);
+                } else {
+                    gaps.enter(woven.map_or(LanguageGap::Disagreed, |()| LanguageGap::None), &runtime, 1);
+                    self.interpreting.insert(task.tid, runtime);
+                }
             }
             Err(gap) => gaps.enter(gap, &runtime, 1),
         }

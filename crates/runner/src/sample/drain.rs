@@ -2,7 +2,8 @@
 //!
 //! The thread that runs it must come back to the rings soon, so a sink leaves all slow work to another.
 
-use super::plan::SamplingPlan;
+use super::plan::{RuntimeHelp, SamplingPlan};
+use super::runtimes::Scout;
 use crate::control::{self, Controlled};
 use crate::{Launch, header};
 use oxperf_base::{Ledger, Result};
@@ -13,8 +14,13 @@ use oxperf_capture::{Host, Notify};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::sample::Sample;
+use oxperf_rewrite::Runtimes;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::time::Duration;
+
+/// Between drains while names are read from a running process. A sample is unwound two or three drains after it.
+const HASTY_TICK: Duration = Duration::from_millis(4);
 
 /// Takes the records of a run.
 pub(super) trait Sink {
@@ -36,6 +42,8 @@ pub(super) trait Sink {
 
 /// Open events, with the way from their rings into a sink.
 pub(super) struct OpenEvents {
+    /// If the frames of languages are read.
+    scout: Option<Scout>,
     sampler: Sampler,
     /// The header that describes their records.
     pub metadata: Metadata,
@@ -55,7 +63,18 @@ impl OpenEvents {
             header::describe_clock(clock, &mut metadata.features);
         }
         sampler.watch(driver)?;
-        Ok(Self { sampler, metadata, buffer: Vec::new() })
+        Ok(Self { scout: None, sampler, metadata, buffer: Vec::new() })
+    }
+
+    /// What gives the frames of languages to the unwinder, if they are read.
+    pub fn runtimes(&self) -> Option<Arc<dyn Runtimes>> {
+        Some(self.scout.as_ref()?.runtimes.clone())
+    }
+
+    fn show_to_scout(&self) {
+        if let Some(scout) = &self.scout {
+            scout.follow(&self.buffer);
+        }
     }
 
     /// Whether the kernel is left out although the user had not asked for that.
@@ -81,6 +100,7 @@ impl OpenEvents {
     fn pass_round(&mut self, dumps: bool, sink: &mut dyn Sink) -> Result<()> {
         self.buffer.clear();
         self.sampler.drain(dumps, &|sample| sink.useful_snapshot(sample), &mut self.buffer);
+        self.show_to_scout();
         sink.write_round(&mut self.buffer)
     }
 
@@ -89,6 +109,7 @@ impl OpenEvents {
         self.buffer.clear();
         let result = append(&mut self.sampler, &mut self.buffer);
         if !self.buffer.is_empty() {
+            self.show_to_scout();
             sink.write(&self.buffer)?;
         }
         Ok(result)
@@ -121,7 +142,10 @@ impl SamplingRun {
     /// Opens the events, but starts nothing.
     pub fn open(plan: SamplingPlan, host: &Host, launch: Launch, notify: Notify) -> Result<Self> {
         let mut driver = launch.prepare()?;
-        let events = OpenEvents::open(&plan.config, host, &mut driver, notify)?;
+        let mut events = OpenEvents::open(&plan.config, host, &mut driver, notify)?;
+        if plan.runtime_help() != RuntimeHelp::None {
+            events.scout = Some(Scout::start(events.sampler.lookouts(), &events.metadata, host.machine())?);
+        }
         Ok(Self::new(plan, driver, events))
     }
 
@@ -148,10 +172,14 @@ impl SamplingRun {
     /// Drains the rings after each `tick`, and whenever one fills up, until the run is over.
     pub fn drain_until_over(&mut self, tick: Duration, sink: &mut dyn Sink, notify: Notify) -> Result<()> {
         let tick = self.driver.every(tick)?;
+        let mut hasty_tick = None;
         while let Some(wakeup) = self.driver.wait()? {
+            if hasty_tick.is_none() && self.events.scout.as_ref().is_some_and(|scout| scout.runtimes.wants_haste()) {
+                hasty_tick = Some(self.driver.every(HASTY_TICK)?);
+            }
             match &wakeup {
                 Wakeup::RingFilled => self.events.drain(sink)?,
-                Wakeup::Timer(timer) if *timer == tick => self.events.drain(sink)?,
+                Wakeup::Timer(timer) if *timer == tick || Some(*timer) == hasty_tick => self.events.drain(sink)?,
                 Wakeup::RingHungUp(ring) => self.events.sampler.watch_next(*ring, &mut self.driver)?,
                 Wakeup::RepeatSwitches => self.events.sampler.repeat_switches(),
                 Wakeup::CpusMayHaveChanged => {

@@ -14,4 +14,4 @@ mod plan;
 pub mod record;
 mod runtimes;
 
-pub use plan::{SampleContents, SamplingDefaults, SamplingPlan, SamplingRequest, Waits};
+pub use plan::{RuntimeHelp, SampleContents, SamplingDefaults, SamplingPlan, SamplingRequest, Waits};

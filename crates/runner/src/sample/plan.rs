@@ -46,6 +46,17 @@ pub enum Waits {
     Alone,
 }
 
+/// How far a run that unwinds goes for the frames of languages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuntimeHelp {
+    /// Stacks have only native frames, and those that a runtime names by itself.
+    None,
+    /// The memory of runtimes is read.
+    Reads,
+    /// Those that cannot be read are also asked to name their code.
+    ReadsAndAsks,
+}
+
 /// What a recording holds besides samples' addresses and stacks.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SampleContents {
@@ -90,6 +101,8 @@ pub struct SamplingRequest<'a> {
     pub schedule: Schedule,
     /// Whether the rings keep only the latest samples, until they are dumped.
     pub overwrites: bool,
+    /// It counts only where stacks are unwound while recording.
+    pub runtime_help: RuntimeHelp,
 }
 
 /// Events that are ready to be sampled.
@@ -97,6 +110,7 @@ pub struct SamplingPlan {
     pub(super) config: SampleConfig,
     /// Whether the switches among the samples are to be turned into waiting time.
     pub(super) times_waits: bool,
+    runtime_help: RuntimeHelp,
     pub(super) probes: Vec<TemporaryProbe>,
 }
 
@@ -121,6 +135,7 @@ impl SamplingRequest<'_> {
             contents: SampleContents::default(),
             schedule: Schedule::default(),
             overwrites: false,
+            runtime_help: RuntimeHelp::None,
         }
     }
 
@@ -151,7 +166,8 @@ impl SamplingRequest<'_> {
         if times_waits {
             self.add_switches(&mut groups, catalog)?;
         }
-        Ok(SamplingPlan { config: self.into_config(groups), times_waits, probes: selected.probes })
+        let runtime_help = self.runtime_help;
+        Ok(SamplingPlan { config: self.into_config(groups), times_waits, runtime_help, probes: selected.probes })
     }
 
     /// A precise sample has the address of one moment and the stack of a later one, and those do not unwind together.
@@ -215,7 +231,16 @@ impl SamplingRequest<'_> {
 
 impl SamplingPlan {
     pub(super) fn of(config: SampleConfig) -> Self {
-        Self { config, times_waits: false, probes: Vec::new() }
+        Self { config, times_waits: false, runtime_help: RuntimeHelp::None, probes: Vec::new() }
+    }
+
+    /// Rings that overwrite are read long after their samples, when a runtime has moved on.
+    pub(super) fn runtime_help(&self) -> RuntimeHelp {
+        if self.config.unwinds_while_recording() && !self.config.overwrites {
+            self.runtime_help
+        } else {
+            RuntimeHelp::None
+        }
     }
 
     /// Whether a filter, a cgroup or a list of CPUs chooses among the waits.

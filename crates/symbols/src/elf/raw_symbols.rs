@@ -3,7 +3,7 @@
 use super::{Elf, TableKind};
 use crate::table::SymbolTable;
 use foldhash::HashMap;
-use oxperf_base::Address;
+use oxperf_base::{Address, FileOffset};
 use std::ops::Range;
 
 /// The linker's addresses, by names that are not demangled.
@@ -18,6 +18,20 @@ impl Elf {
     /// The same for its full table, which a program that is linked statically has alone.
     pub fn full_table_with(&self, marker: &str) -> Option<RawSymbols> {
         self.table_with(marker, ".strtab", TableKind::Full)
+    }
+
+    /// Whether it can be started, as a library as a rule cannot.
+    pub fn is_program(&self) -> bool {
+        self.section(".interp").is_some() || self.section(".dynamic").is_none()
+    }
+
+    /// What takes the linker's addresses to those of a process that has mapped its code, from an offset on.
+    pub fn bias_of_code(&self, mapped: Range<Address>, offset: FileOffset) -> Option<u64> {
+        // The mapping may begin with the end of the segment before, whose addresses count from elsewhere.
+        let is_mapped = |place: &FileOffset| place.bytes_from(offset) < mapped.end.bytes_from(mapped.start);
+        let mut code = self.sections.iter().filter(|section| section.is_code);
+        let place = code.find_map(|section| section.offset.filter(is_mapped)).unwrap_or(offset);
+        Some(mapped.start.plus(place.bytes_from(offset)).bytes_from(self.address_of(place)?))
     }
 
     fn table_with(&self, marker: &str, names: &str, kind: TableKind) -> Option<RawSymbols> {

@@ -14,6 +14,7 @@ use super::sources::NameSources;
 use crate::index::index_type;
 use oxperf_base::{Address, Language, LanguageFrame, Nanos, Pid};
 use oxperf_format::sideband::VDSO32_NAME;
+use oxperf_symbols::elf::Elf;
 use oxperf_symbols::{Binary, Missing, Wanted};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -213,6 +214,11 @@ impl Module {
     /// For a source file: the frame that an offset stands for.
     pub fn language_frame(&self, offset: ModuleOffset) -> Option<LanguageFrame> {
         self.source_functions.frame_at(offset)
+    }
+
+    /// Its file, if that is at hand.
+    pub fn elf(&self) -> Option<&Elf> {
+        Some(&self.contents().binary()?.elf)
     }
 
     /// The binary, and the address that its linker gave to an offset.

@@ -1,6 +1,7 @@
 //! Open sampling events with their rings.
 
 mod cpus;
+mod lookouts;
 mod losses;
 #[cfg(test)]
 mod tests;

@@ -9,7 +9,7 @@ use clap::Args;
 use oxperf_base::{Error, Machine, Result};
 use oxperf_events::{CallGraph, Rate};
 use oxperf_format::attr::AttrFlags;
-use oxperf_runner::sample::{SampleContents, SamplingDefaults, SamplingRequest};
+use oxperf_runner::sample::{RuntimeHelp, SampleContents, SamplingDefaults, SamplingRequest};
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct SamplingFlags {
@@ -50,6 +50,12 @@ pub struct SamplingFlags {
     /// Leave out user code, for every event
     #[arg(long)]
     all_kernel: bool,
+    /// Leave the frames of Python, Ruby, Java and JavaScript unread, and ask no runtime to name its code
+    #[arg(long)]
+    no_runtimes: bool,
+    /// Read those frames, but ask no runtime to name its code, by an option, a variable or a message
+    #[arg(long)]
+    no_jit_options: bool,
     #[command(flatten)]
     pub target: TargetFlags,
 }
@@ -88,6 +94,14 @@ impl SamplingFlags {
         }
     }
 
+    fn runtime_help(&self) -> RuntimeHelp {
+        match (self.no_runtimes, self.no_jit_options) {
+            (true, _) => RuntimeHelp::None,
+            (false, true) => RuntimeHelp::Reads,
+            (false, false) => RuntimeHelp::ReadsAndAsks,
+        }
+    }
+
     pub fn request<'a>(
         &self,
         defaults: SamplingDefaults<'a>,
@@ -107,6 +121,7 @@ impl SamplingFlags {
             ring_pages: self.mmap_pages.as_deref().map(values::ring_pages).transpose()?,
             // As in perf, `-t` means those threads and no others.
             inherits: !self.no_inherit && self.target.tid.is_empty(),
+            runtime_help: self.runtime_help(),
             contents: SampleContents { flags, ..SampleContents::default() },
             ..SamplingRequest::new(self.target.target(machine)?)
         })

@@ -4,10 +4,8 @@ use oxperf_base::proc::Region;
 use oxperf_base::{Address, Machine, Tid};
 use oxperf_capture::tasks;
 use oxperf_rewrite::ProcessMemory;
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 
-/// Reads through `/proc`, which allows it for whatever we may trace.
+/// The kernel allows it for whatever we may trace.
 pub struct LiveMemory(pub Machine);
 
 impl ProcessMemory for LiveMemory {
@@ -18,7 +16,7 @@ impl ProcessMemory for LiveMemory {
     }
 
     fn read(&self, tid: Tid, address: Address, out: &mut [u8]) -> std::io::Result<()> {
-        File::open(self.0.proc.join(format!("{tid}/mem")))?.read_exact_at(out, address.0)
+        Ok(tasks::read_memory(tid, &[address], out)?)
     }
 
     fn blocks_signals(&self, tid: Tid) -> bool {

@@ -60,15 +60,17 @@ impl RecordRun {
         });
         let is_one_file = !settings.rotation.is_possible();
         let watch = if is_one_file { ActivityWatch::begin(&plan.config, host.machine()) } else { None };
-        let recipe = FileRecipe {
+        let mut recipe = FileRecipe {
             settings,
             machine: host.machine().clone(),
             unwinds: plan.config.unwinds_while_recording(),
+            runtimes: None,
             waits,
             has_rounds: !plan.config.overwrites,
             backlog_limits: BacklogLimits::default(),
         };
         let mut run = SamplingRun::open(plan, host, launch, notify)?;
+        recipe.runtimes = run.events.runtimes();
         let mut sink = FileSink::create(recipe, &run.events.metadata)?;
         sink.watch = watch;
         run.start(&mut sink, notify)?;

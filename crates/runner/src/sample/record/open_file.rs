@@ -11,7 +11,7 @@ use oxperf_format::activity::Activity;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::sample::Sample;
 use oxperf_format::write::Destination;
-use oxperf_rewrite::{OpenWaits, RecordingWriter, Rewrite, StackEnds, WallClock, Written};
+use oxperf_rewrite::{OpenWaits, RecordingWriter, Rewrite, Runtimes, StackEnds, WallClock, Written};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, OnceLock};
@@ -33,6 +33,8 @@ pub struct FileRecipe {
     pub machine: Machine,
     /// Whether snapshots become callchains, so that no stack memory gets to the disk.
     pub unwinds: bool,
+    /// With this, those get the frames of languages.
+    pub runtimes: Option<Arc<dyn Runtimes>>,
     pub waits: Option<WaitTiming>,
     /// A dump of overwriting rings holds samples from long before the last round, so such a recording has no rounds.
     pub has_rounds: bool,
@@ -56,7 +58,7 @@ impl FileRecipe {
             joins: self.settings.joins_stacks,
             wall_clock,
             memory: Some(Arc::new(LiveMemory(self.machine.clone()))),
-            runtimes: Some(Arc::new(crate::sample::runtimes::LiveRuntimes(self.machine.clone()))),
+            runtimes: self.runtimes.clone(),
             ..Rewrite::default()
         })
     }

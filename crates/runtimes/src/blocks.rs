@@ -1,0 +1,103 @@
+//! Reads a process in blocks, so that the many small reads of one look at a thread cost few system calls.
+
+use crate::Memory;
+use foldhash::HashMap;
+use oxperf_base::Address;
+use std::cell::RefCell;
+
+/// It divides every size of page, so a block can be read if any of it can.
+const BLOCK_SIZE: usize = 512;
+
+/// Each block is read once, and then stays as it was.
+pub struct Blocks<'a> {
+    memory: &'a dyn Memory,
+    held: RefCell<Held>,
+}
+
+#[derive(Default)]
+struct Held {
+    bytes: Vec<u8>,
+    /// By their addresses.
+    blocks: HashMap<Address, Block>,
+}
+
+impl Held {
+    fn contents(&self, address: Address) -> Option<&[u8]> {
+        Some(&self.bytes[self.blocks.get(&address)?.start..][..BLOCK_SIZE])
+    }
+}
+
+struct Block {
+    /// In `bytes`.
+    start: usize,
+    is_used: bool,
+}
+
+impl<'a> Blocks<'a> {
+    /// Reads the `expected` blocks at once. Others are read as they are needed.
+    pub fn new(memory: &'a dyn Memory, expected: &[Address]) -> Self {
+        let held = memory.read_each(expected, BLOCK_SIZE).map(|bytes| {
+            let block =
+                |(index, address): (usize, &Address)| (*address, Block { start: index * BLOCK_SIZE, is_used: false });
+            Held { bytes, blocks: expected.iter().enumerate().map(block).collect() }
+        });
+        Self { memory, held: RefCell::new(held.unwrap_or_default()) }
+    }
+
+    /// Whether each of its blocks is as `earlier` had it.
+    pub fn is_same_as(&self, earlier: &Self) -> bool {
+        let (now, earlier) = (self.held.borrow(), earlier.held.borrow());
+        !now.blocks.is_empty() && now.blocks.keys().all(|address| now.contents(*address) == earlier.contents(*address))
+    }
+
+    /// Those that were needed so far, and so will most likely be again.
+    pub fn used(&self) -> Vec<Address> {
+        self.held.borrow().blocks.iter().filter(|(_, block)| block.is_used).map(|(address, _)| *address).collect()
+    }
+}
+
+impl Memory for Blocks<'_> {
+    fn read(&self, mut address: Address, mut out: &mut [u8]) -> Option<()> {
+        let Held { bytes, blocks } = &mut *self.held.borrow_mut();
+        while !out.is_empty() {
+            let within = address.0 as usize % BLOCK_SIZE;
+            let first = address.minus(within as u64);
+            if !blocks.contains_key(&first) {
+                let start = bytes.len();
+                bytes.extend(self.memory.bytes(first, BLOCK_SIZE)?);
+                blocks.insert(first, Block { start, is_used: false });
+            }
+            let block = blocks.get_mut(&first)?;
+            block.is_used = true;
+            let piece = out.split_off_mut(..out.len().min(BLOCK_SIZE - within))?;
+            piece.copy_from_slice(&bytes[block.start + within..][..piece.len()]);
+            address = address.plus(piece.len() as u64);
+        }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::BuiltMemory;
+
+    #[test]
+    fn a_read_may_span_blocks_and_only_those_that_were_needed_are_expected_again() {
+        let mut memory = BuiltMemory::default();
+        memory.put(0x11fc, b"abcdefgh");
+        let blocks = Blocks::new(&memory, &[Address(0x1000), Address(0x1800)]);
+        assert_eq!(blocks.bytes(Address(0x11fc), 8).unwrap(), b"abcdefgh");
+        assert_eq!(blocks.word(Address(0x1ffc)), None);
+        let mut used = blocks.used();
+        used.sort();
+        assert_eq!(used, [0x1000, 0x1200, 0x1e00].map(Address));
+    }
+
+    #[test]
+    fn an_expected_block_that_has_gone_costs_no_other() {
+        let mut memory = BuiltMemory::default();
+        memory.put_words(0x1000, &[7]);
+        assert_eq!(Blocks::new(&memory, &[Address(0x9000), Address(0x1000)]).word(Address(0x1000)), Some(7));
+    }
+}
