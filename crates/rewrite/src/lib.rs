@@ -10,6 +10,7 @@ pub mod archive;
 mod copy;
 pub mod counts;
 mod languages;
+mod live;
 mod output;
 mod rewriter;
 mod stacks;
@@ -19,6 +20,7 @@ mod waits;
 
 pub use copy::copy;
 pub use languages::{InterpreterSample, Runtimes};
+pub use live::{describe_unwound, unwind_live};
 pub use output::{
     CompressedSizes, Document, Existing, OutlivingReader, OutputFile, RecordingWriter, Written, outliving_reader,
 };

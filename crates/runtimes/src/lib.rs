@@ -5,11 +5,13 @@
 #![warn(missing_docs)]
 
 mod blocks;
+pub mod dotnet;
 mod hotspot;
 mod image;
 mod interpreter;
 mod machine_frames;
 mod memory;
+mod options;
 mod python;
 mod reading;
 mod ruby;
@@ -22,5 +24,6 @@ pub use image::{Image, Unreadable};
 pub use interpreter::{INTERPRETERS, InterpreterProcess, InterpreterRuntime, SampledThread};
 pub use machine_frames::{FrameReader, MACHINE_RUNTIMES, MachineFrame, MachineRuntime, Names, Registers, Step};
 pub use memory::{Fields, LARGEST_READ, Memory};
+pub use options::{is_named_like_runtime, prepare_command};
 pub use reading::{LoopCall, Plumbing, Reading};
 pub use snapshot::Snapshot;

@@ -39,13 +39,34 @@ pub struct Plumbing {
 }
 
 impl Plumbing {
+    /// Whether a file is named as the interpreter's program or library is, with at most a version after that.
+    pub fn fills(&self, file_name: &str) -> bool {
+        let is_version = |rest: &str| !rest.starts_with(|next: char| next.is_alphabetic() || next == '_');
+        self.files.iter().any(|start| file_name.strip_prefix(start).is_some_and(is_version))
+    }
+
     /// For a function in the file that has the loop.
     pub fn includes(&self, file_name: &str, function: Option<&str>) -> bool {
         let starts_with = |name: &str, starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
         match function {
             Some(name) if starts_with(name, self.telling_functions) => false,
-            Some(name) => starts_with(file_name, self.files) || starts_with(name, self.functions),
+            Some(name) => self.fills(file_name) || starts_with(name, self.functions),
             None => true,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_that_embeds_the_interpreter_keeps_its_own_functions() {
+        let plumbing = Plumbing { files: &["python"], functions: &["Py"], telling_functions: &["PyGC"] };
+        assert!(plumbing.includes("python3.12", Some("long_add")));
+        assert!(!plumbing.includes("python3.12", Some("PyGC_Collect")));
+        for program in ["editor", "python_host"] {
+            assert!(plumbing.includes(program, Some("PyObject_Call")) && !plumbing.includes(program, Some("main")));
         }
     }
 }

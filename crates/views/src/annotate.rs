@@ -74,7 +74,7 @@ fn source_lines(annotation: &Annotation) -> Vec<CodeLine> {
 }
 
 pub(crate) fn lines(annotation: &Annotation, content: Content) -> Vec<CodeLine> {
-    if content == Content::Source {
+    if content == Content::Source || annotation.instructions.is_empty() {
         return source_lines(annotation);
     }
     let mut lines = Vec::new();

@@ -1,27 +1,19 @@
 //! A module's names once they are read, in each of their forms.
 
+use super::jit::LoadedCode;
 use super::naming::{Detail, ModuleSymbol, Naming};
 use super::offset::ModuleOffset;
 use super::sources::NameSources;
 use oxperf_base::Address;
 use oxperf_symbols::Binary;
-use oxperf_symbols::jit::JitCode;
+use std::sync::{RwLock, RwLockReadGuard};
 
 /// A slide takes a kernel's offsets to the addresses that its symbols have.
 pub(super) enum Contents {
     File(Box<Binary>),
-    KernelImage {
-        binary: Box<Binary>,
-        slide: u64,
-    },
-    Kallsyms {
-        slide: u64,
-    },
-    Jit {
-        code: JitCode,
-        /// Takes the recording's times to the compiler's. It wraps around where those are earlier.
-        clock_offset: u64,
-    },
+    KernelImage { binary: Box<Binary>, slide: u64 },
+    Kallsyms { slide: u64 },
+    Jit(RwLock<LoadedCode>),
     None,
 }
 
@@ -29,6 +21,13 @@ impl Contents {
     pub fn binary(&self) -> Option<&Binary> {
         match self {
             Self::File(binary) | Self::KernelImage { binary, .. } => Some(binary),
+            _ => None,
+        }
+    }
+
+    pub fn jit(&self) -> Option<RwLockReadGuard<'_, LoadedCode>> {
+        match self {
+            Self::Jit(loaded) => loaded.read().ok(),
             _ => None,
         }
     }
@@ -64,17 +63,7 @@ impl Contents {
                 let symbol = sources.kallsyms().ok()?.find(address)?;
                 Some(Naming::of_symbol(Some(ModuleSymbol::around(symbol, address, offset))))
             }
-            Self::Jit { code, .. } => {
-                let (index, bytes) = offset.jit_function()?;
-                let function = code.functions.get(index)?;
-                let start = offset.minus(bytes);
-                let end = ModuleOffset::from_number(start.number().saturating_add(function.size));
-                Some(Naming {
-                    symbol: Some(ModuleSymbol { name: function.name.to_string(), signature: None, start, end }),
-                    line: function.line_at(bytes).filter(|_| detail.lines).cloned(),
-                    ..Naming::default()
-                })
-            }
+            Self::Jit(_) => self.jit()?.look_up(offset, detail),
             Self::None => None,
         }
     }
@@ -82,7 +71,7 @@ impl Contents {
     /// Why it may give fewer names than it should.
     pub fn damage(&self) -> Option<&'static str> {
         match self {
-            Self::Jit { code, .. } => code.is_damaged.then_some("some of its entries are cut or damaged"),
+            Self::Jit(_) => self.jit()?.code.is_damaged.then_some("some of its entries are cut or damaged"),
             _ => self.binary()?.damage(),
         }
     }

@@ -15,6 +15,7 @@ mod sources;
 mod unnamed;
 
 pub(crate) use archive::encode_table;
+pub(crate) use jit::TickClock;
 pub(crate) use languages::MarkedFrames;
 pub use module::{Module, ModuleId, ModuleKind};
 pub use naming::{Detail, FULL_DETAIL, ModuleSymbol, Naming};

@@ -2,6 +2,7 @@
 
 use super::archive::ArchivedNames;
 use super::clock::{EndEvidence, parse_time, sampled_by};
+use super::jit::TickClock;
 use foldhash::HashMap;
 use oxperf_base::Machine;
 use oxperf_format::attr::AttrFlags;
@@ -10,7 +11,7 @@ use oxperf_format::read::Reader;
 use oxperf_format::sideband::{Mmap, VDSO32_NAME};
 use oxperf_symbols::cache::FileKind;
 use oxperf_symbols::elf::Elf;
-use oxperf_symbols::jit::END_KEY;
+use oxperf_symbols::jit::{END_KEY, TICKS_KEY};
 use oxperf_symbols::kernel::{self, Kallsyms};
 use oxperf_symbols::{Finder, Missing};
 use std::path::Path;
@@ -30,6 +31,8 @@ pub(crate) struct NameSources {
     pub has_monotonic_clock: bool,
     pub fingerprints: HashMap<Vec<u8>, Vec<u8>>,
     pub jit_files: HashMap<Vec<u8>, Vec<u8>>,
+    /// From the header, or else from a record before the first sample.
+    pub tick_clock: OnceLock<TickClock>,
     pub(super) archive: ArchivedNames,
     kernel_build_id: OnceLock<Option<Vec<u8>>>,
     live_vdso32: OnceLock<Vec<u8>>,
@@ -61,6 +64,11 @@ impl NameSources {
             EndEvidence { stored, sampled_by: sampled_by(features, is_this_host), file_created, file_modified };
         Self {
             fingerprints: pairs(feature::FINGERPRINTS, "the identities of files").into_iter().collect(),
+            tick_clock: jit_files
+                .get(TICKS_KEY)
+                .and_then(|text| TickClock::from_moments(text))
+                .map(OnceLock::from)
+                .unwrap_or_default(),
             jit_files,
             archive: ArchivedNames::new(pairs(feature::NAMES_OF_ADDRESSES, "archived names"), features.swapped),
             finder,

@@ -156,6 +156,8 @@ impl Feed {
             }
         } else if record.kind == kind::CALLCHAIN_DEFERRED {
             self.amender.complete(entry.tid, record, batch);
+        } else if record.kind == kind::TIME_CONV {
+            self.timeline.note_tick_clock(record);
         }
         if self.keeps_all_records {
             let item = self.item(entry, chunk, batch);

@@ -5,13 +5,30 @@ use crate::profile::{Frame, FrameId, Function, FunctionId};
 use crate::stacks::{Site, SiteId};
 use crate::sums::{ContextOf, SumOf, SumsOf, Value};
 use foldhash::HashMap;
+use oxperf_symbols::SourceLine;
+use oxperf_symbols::jit::JitName;
 use std::sync::Arc;
 
 #[derive(PartialEq, Eq, Hash)]
 enum FunctionKey {
-    Symbol { module: ModuleId, start: ModuleOffset },
-    Inlined { module: ModuleId, name: Arc<str> },
-    Unnamed { module: ModuleId, start: ModuleOffset },
+    Symbol {
+        module: ModuleId,
+        start: ModuleOffset,
+    },
+    Inlined {
+        module: ModuleId,
+        name: Arc<str>,
+    },
+    /// All the forms in which a JIT compiler has made it.
+    Compiled {
+        module: ModuleId,
+        name: String,
+        source: Option<SourceLine>,
+    },
+    Unnamed {
+        module: ModuleId,
+        start: ModuleOffset,
+    },
 }
 
 #[derive(Default)]
@@ -64,16 +81,27 @@ impl FrameTable {
             line = &inline.site;
         }
         let symbol = naming.symbol.as_ref();
-        let key = if symbol.is_some() {
-            FunctionKey::Symbol { module, start }
-        } else {
-            FunctionKey::Unnamed { module, start }
+        let mut name = symbol.map(|symbol| symbol.name.as_str());
+        let mut signature = symbol.and_then(|symbol| symbol.signature.as_deref());
+        let compiled = name.filter(|_| site.module.is_jit()).map(JitName::parse);
+        let key = match &compiled {
+            Some(parts) => {
+                name = Some(&parts.name);
+                signature = parts.signature.as_deref().or(signature);
+                FunctionKey::Compiled {
+                    module,
+                    name: signature.unwrap_or(&parts.name).to_owned(),
+                    source: parts.source.clone(),
+                }
+            }
+            None if symbol.is_some() => FunctionKey::Symbol { module, start },
+            None => FunctionKey::Unnamed { module, start },
         };
         let function = self.function(key, || Function {
             site: site.clone(),
             start,
-            name: symbol.map(|symbol| symbol.name.as_str().into()),
-            signature: symbol.and_then(|symbol| symbol.signature.as_deref()).map(Arc::from),
+            name: name.map(Arc::from),
+            signature: signature.map(Arc::from),
             is_inlined: false,
         });
         self.frames.push(Frame { function, site: site.clone(), line: line.clone() });

@@ -1,8 +1,8 @@
 //! One function's samples, by instruction and by source line.
 
 use super::matching::frames_called;
-use crate::code::{Module, ModuleKind, ModuleOffset};
-use crate::profile::{FrameId, FunctionId, Profile};
+use crate::code::{FULL_DETAIL, Module, ModuleKind, ModuleOffset};
+use crate::profile::{FrameId, FrameKind, FunctionId, Profile, Sum};
 use crate::sums::Weight;
 use oxperf_base::text::{decode_text, printable};
 use oxperf_base::{Address, Error, Result};
@@ -42,6 +42,8 @@ pub struct Annotation {
     pub total: Weight,
     /// All of them, by address.
     pub instructions: Vec<Instruction>,
+    /// For a function of a language that has no instructions to show: the samples of its lines.
+    sampled_lines: Vec<(SourceLine, Weight)>,
     /// The lines of each source file that could be read.
     pub sources: BTreeMap<Arc<str>, Vec<String>>,
     /// Why some source is not shown, or may not fit.
@@ -55,6 +57,12 @@ struct SampledFunction {
     weight: Weight,
 }
 
+/// The innermost frame of a sum that was read from a runtime, or else its sampled instruction.
+fn running_frame(profile: &Profile, sum: &Sum) -> FrameId {
+    let is_of_source = |frame: &FrameId| matches!(profile.frame(*frame).site.module.kind, ModuleKind::Source(_));
+    profile.stack(sum).iter().copied().find(is_of_source).unwrap_or(sum.leaf)
+}
+
 /// A frame of each function to annotate, the heaviest first: those with known bounds and at least `least_percent` of the
 /// samples, or of them only those called `wanted`, which for stripped code is an address. It is never empty.
 pub fn choose_functions(
@@ -65,9 +73,12 @@ pub fn choose_functions(
 ) -> Result<Vec<FrameId>> {
     let mut by_id = BTreeMap::<FunctionId, SampledFunction>::new();
     let bounds = |frame| profile.frame(frame).site.naming(profile.detail).function();
-    for sum in profile.sums_of(events).filter(|sum| bounds(sum.leaf).is_some()) {
-        let empty = SampledFunction { frame: sum.leaf, weight: Weight::default() };
-        by_id.entry(profile.frame(sum.leaf).function).or_insert(empty).weight += sum.weight;
+    for sum in profile.sums_of(events) {
+        let running = Some(running_frame(profile, sum)).filter(|running| *running != sum.leaf);
+        for frame in std::iter::once(sum.leaf).chain(running).filter(|frame| bounds(*frame).is_some()) {
+            let empty = SampledFunction { frame, weight: Weight::default() };
+            by_id.entry(profile.frame(frame).function).or_insert(empty).weight += sum.weight;
+        }
     }
     let least = profile.total(events).period as f64 * least_percent / 100.0;
     let mut functions: Vec<_> = by_id.into_values().filter(|function| function.weight.period as f64 >= least).collect();
@@ -139,6 +150,9 @@ impl Annotation {
     /// Of the function that `frame` is in, or was inlined into.
     pub fn new(profile: &Profile, frame: FrameId, events: &[EventIndex], is_intel_syntax: bool) -> Result<Self> {
         let site = &profile.frame(frame).site;
+        if let Some(annotation) = Self::of_source(profile, frame, events) {
+            return Ok(annotation);
+        }
         let module = site.module.clone();
         let naming = site.naming(profile.detail);
         let Some(Range { start, end }) = naming.function() else {
@@ -170,23 +184,77 @@ impl Annotation {
             }
             total += sum.weight;
         }
-        let mut annotation = Self { name, module, total, instructions, sources: BTreeMap::new(), notes: Vec::new() };
-        annotation.read_sources(&binary.elf.path);
+        let mut annotation = Self {
+            name,
+            module,
+            total,
+            instructions,
+            sampled_lines: Vec::new(),
+            sources: BTreeMap::new(),
+            notes: Vec::new(),
+        };
+        annotation.read_sources(Some(&binary.elf.path));
         Ok(annotation)
     }
 
-    fn read_sources(&mut self, binary: &Path) {
-        let lines = self.instructions.iter().filter_map(|instruction| instruction.line.as_ref());
-        let paths: BTreeSet<&Arc<str>> = lines.map(|line| &line.path).collect();
-        let built = binary.metadata().and_then(|status| status.modified());
+    /// For a function that a runtime ran. A line has the samples of the native code that it called, too. `None` for
+    /// any other function, and for one whose runtime gave no lines.
+    fn of_source(profile: &Profile, frame: FrameId, events: &[EventIndex]) -> Option<Self> {
+        let function = profile.function(frame);
+        if !matches!(function.kind(), FrameKind::Interpreted | FrameKind::Jit) {
+            return None;
+        }
+        let line_of = |frame| {
+            let site = &profile.frame(frame).site;
+            site.module.name_offset(site.lookup_offset(), FULL_DETAIL).line
+        };
+        let mut by_frame = BTreeMap::<FrameId, Weight>::new();
+        for sum in profile.sums_of(events) {
+            let running = running_frame(profile, sum);
+            if profile.frame(running).function == profile.frame(frame).function {
+                *by_frame.entry(running).or_default() += sum.weight;
+            }
+        }
+        let mut annotation = Self {
+            name: function.label().into_owned(),
+            module: function.site.module.clone(),
+            total: Weight::default(),
+            instructions: Vec::new(),
+            sampled_lines: Vec::new(),
+            sources: BTreeMap::new(),
+            notes: Vec::new(),
+        };
+        let place = line_of(frame)?;
+        if let Some(known) = function.site.module.language_frame(function.site.offset) {
+            annotation.sampled_lines.push((SourceLine { line: known.function.first_line, ..place }, Weight::default()));
+        }
+        for (frame, weight) in by_frame {
+            annotation.total += weight;
+            annotation.sampled_lines.extend(line_of(frame).map(|line| (line, weight)));
+        }
+        annotation.sampled_lines.retain(|(line, _)| line.line > 0);
+        annotation.read_sources(None);
+        Some(annotation)
+    }
+
+    fn lines(&self) -> impl Iterator<Item = (&SourceLine, Weight)> {
+        let of_instructions =
+            self.instructions.iter().filter_map(|instruction| Some((instruction.line.as_ref()?, instruction.weight)));
+        of_instructions.chain(self.sampled_lines.iter().map(|(line, weight)| (line, *weight)))
+    }
+
+    /// `binary` is what they were compiled into, if anything.
+    fn read_sources(&mut self, binary: Option<&Path>) {
+        let paths: BTreeSet<Arc<str>> = self.lines().map(|(line, _)| line.path.clone()).collect();
+        let built = binary.and_then(|binary| binary.metadata().and_then(|status| status.modified()).ok());
         let mut missing = Vec::new();
-        for path in paths.iter().copied() {
+        for path in &paths {
             let candidates = [self.module.rooted(Path::new(&**path)), Path::new(&**path).to_owned()];
             let Some(file) = candidates.iter().find_map(|path| oxperf_symbols::mapped::open_regular(path).ok()) else {
                 missing.push(printable(path));
                 continue;
             };
-            if let (Ok(changed), Ok(built)) = (file.metadata().and_then(|status| status.modified()), &built)
+            if let (Ok(changed), Some(built)) = (file.metadata().and_then(|status| status.modified()), &built)
                 && changed > *built
             {
                 self.notes.push(format!("{} is newer than the program, so its lines may have moved", printable(path)));
@@ -217,9 +285,7 @@ impl Annotation {
     /// The weight of each line that has code, by file.
     pub fn heat_by_line(&self) -> BTreeMap<&Arc<str>, BTreeMap<u32, Weight>> {
         let mut files = BTreeMap::<_, BTreeMap<u32, Weight>>::new();
-        for (line, weight) in
-            self.instructions.iter().filter_map(|instruction| Some((instruction.line.as_ref()?, instruction.weight)))
-        {
+        for (line, weight) in self.lines() {
             *files.entry(&line.path).or_default().entry(line.line).or_default() += weight;
         }
         files

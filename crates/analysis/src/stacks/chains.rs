@@ -42,7 +42,7 @@ fn link_of(site: &Site) -> Link {
         return Link::Sound;
     }
     let position = if site.is_return { Position::Calling } else { Position::Interrupted };
-    let rule = site.module.unwind_rule(offset, position);
+    let rule = site.module.unwind_rule(offset, position).filter(|_| !site.module.is_jit());
     let name = || site.module.name_offset(offset, Detail::default()).symbol.map(|symbol| symbol.name);
     match rule {
         None => return Link::Unknown,

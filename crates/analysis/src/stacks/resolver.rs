@@ -138,11 +138,10 @@ impl Resolver {
             Mode::Kernel => (task.kernel.find(address), &self.unmapped.kernel),
             Mode::Foreign => (None, &self.unmapped.user),
         };
-        let module = mapping.map_or(unmapped, |mapping| &mapping.module);
-        let offset = match mapping {
-            Some(_) if module.is_jit() => module.jit_offset(address, is_return, time),
-            Some(mapping) => mapping.offset_of(address),
-            None => ModuleOffset::at_address(address),
+        let (module, offset) = match mapping {
+            Some(mapping) if mapping.module.is_jit() => mapping.module.jit_place(address, is_return, time),
+            Some(mapping) => (&mapping.module, mapping.offset_of(address)),
+            None => (unmapped, ModuleOffset::at_address(address)),
         };
         let key = SiteKey { module: module.id, offset, is_return };
         let site = *self.by_offset.entry(key).or_insert_with(|| self.sites.intern(module, offset, is_return));

@@ -4,7 +4,7 @@ use super::foreign::ForeignFrames;
 use crate::code::{ModuleId, ModuleOffset};
 use crate::timeline::{Mapping, Space};
 use foldhash::HashMap;
-use oxperf_base::Address;
+use oxperf_base::{Address, Nanos};
 use oxperf_format::language_frames::FrameMark;
 use oxperf_format::sample::Sample;
 use oxperf_symbols::unwind::{self, Arch, End, Position, Rule, Walker};
@@ -54,6 +54,8 @@ pub struct Unwinder {
     pub frames: Vec<UnwoundFrame>,
     pub(super) findings: Findings,
     marks: Vec<Address>,
+    /// That of the last sample, on which it depends what JIT code is at an address.
+    time: Nanos,
 }
 
 impl Unwinder {
@@ -71,17 +73,18 @@ impl Unwinder {
             frames: Vec::new(),
             findings: Findings::default(),
             marks: Vec::new(),
+            time: Nanos::ZERO,
         }
     }
 
     #[inline]
     fn rule(&mut self, mapping: &Mapping, address: Address, position: Position) -> Option<&Rule> {
-        if mapping.module.is_jit() {
-            return None;
-        }
-        let offset = mapping.offset_of(address);
-        let key = (mapping.module.id, offset, position);
-        self.rules.entry(key).or_insert_with(|| mapping.module.unwind_rule(offset, position)).as_ref()
+        let (module, offset) = match &mapping.module {
+            module if !module.is_jit() => (module, mapping.offset_of(address)),
+            module if module.has_dump() => module.jit_place(address, false, self.time),
+            _ => return None,
+        };
+        self.rules.entry((module.id, offset, position)).or_insert_with(|| module.unwind_rule(offset, position)).as_ref()
     }
 
     fn arch_of(&self, sample: &Sample) -> Option<&'static Arch> {
@@ -181,6 +184,7 @@ impl Unwinder {
         foreign: &mut impl ForeignFrames,
     ) -> Option<End> {
         self.frames.clear();
+        self.time = sample.origin.time;
         self.findings = Findings::default();
         let (arch, mut walker) = self.start(sample)?;
         let top = walker.stack_pointer();
@@ -302,6 +306,9 @@ impl Unwinder {
             return Err(End::Root);
         }
         self.findings.last_guess = Some(self.frames.len());
+        if mapping.module.is_jit() && !self.frames.is_empty() && step_past_trampoline(walker, space) {
+            return Ok(());
+        }
         let is_outermost = walker.frame_pointer() == Some(Address(0));
         match step_without_rule(walker, self.frames.is_empty() && is_at_hand, space) {
             // Go keeps its frame pointers sound, so they have led onto another stack, or to their end.
@@ -344,6 +351,24 @@ fn step_if_plausible(walker: &mut Walker, rule: &Rule, space: &Space) -> Option<
 
 fn can_return_to(space: &Space, address: Address) -> bool {
     code_at(space, address.minus(1)).is_some_and(|mapping| mapping.module.can_return_to(mapping.offset_of(address)))
+}
+
+/// `python -X perf` calls through code that only aligns the stack, and leaves the frame pointer as it was. Says whether
+/// this is such code, which it takes to be so only if the frame pointer leads to no code.
+fn step_past_trampoline(walker: &mut Walker, space: &Space) -> bool {
+    let mut by_frame_pointer = walker.clone();
+    if by_frame_pointer.step_by_frame_pointer().is_ok() && code_at(space, by_frame_pointer.ip).is_some() {
+        return false;
+    }
+    let mut caller = walker.clone();
+    let is_in_file = |address| {
+        code_at(space, address).is_some_and(|mapping| !mapping.module.is_jit() && mapping.module.elf().is_some())
+    };
+    let is_one = caller.step_past_padding().is_ok() && is_in_file(caller.ip) && can_return_to(space, caller.ip);
+    if is_one {
+        *walker = caller;
+    }
+    is_one
 }
 
 /// Steps by frame pointer. Where that leads to no code, the function may not have made its frame yet.

@@ -4,19 +4,20 @@ mod modules;
 mod moved_text;
 mod space;
 
-pub use modules::{is_anonymous, is_jitdump};
+pub use modules::{is_anonymous, is_generated_code, is_jitdump};
 pub use space::{Mapping, SharedMemory, Space};
 
-use crate::code::{MarkedFrames, Module, ModuleOffset, NameSources};
+use crate::code::{MarkedFrames, Module, ModuleOffset, NameSources, TickClock};
 use foldhash::HashMap;
 use modules::Modules;
 use moved_text::{MovedText, is_scratch_file};
 use oxperf_base::text::printable_bytes;
 use oxperf_base::{Address, Nanos, Pid, Tid};
+use oxperf_format::bytes::Cursor;
 use oxperf_format::language_frames;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{Record, misc};
-use oxperf_format::sideband::{FileIdentity, KERNEL_NAME, Lineage, Mmap, PROT_EXEC, Sideband};
+use oxperf_format::sideband::{FileIdentity, KERNEL_NAME, Lineage, MAP_SHARED, Mmap, PROT_EXEC, Sideband};
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -59,6 +60,22 @@ struct Process {
     started: Nanos,
     moved_text: MovedText,
     threads: usize,
+}
+
+impl Process {
+    /// Has its own JIT module hold the mappings that are `chosen`.
+    fn take_as_generated(&mut self, chosen: impl Fn(&Mapping) -> bool, version: u32) {
+        let Some(module) = &self.jit else { return };
+        for old in self.space.clone().mappings().filter(|mapping| mapping.is_code && chosen(mapping)) {
+            let new = Mapping { offset: ModuleOffset::at_address(old.start), module: module.clone(), ..old.clone() };
+            self.space.replace(old.start, old.end, Some(new), version);
+        }
+    }
+}
+
+/// .NET maps the code that it has compiled ahead of time from these, and names it in its jitdump file.
+fn is_assembly(path: &[u8]) -> bool {
+    path.ends_with(b".dll")
 }
 
 /// The state of the recorded machine after the records so far.
@@ -139,6 +156,13 @@ impl Timeline {
         thread.has_exited = false;
     }
 
+    /// Takes the record in which perf says how fast the processor's counter ticks.
+    pub fn note_tick_clock(&self, record: Record) {
+        if let Some(clock) = TickClock::from_record(Cursor::new(record.body())) {
+            _ = self.modules.sources.tick_clock.set(clock);
+        }
+    }
+
     /// Says whether any task may have changed.
     pub fn apply(&mut self, sideband: Sideband, record: Record, time: Nanos, metadata: &Metadata) -> bool {
         self.version = self.version.wrapping_add(1);
@@ -186,6 +210,7 @@ impl Timeline {
         let parent = self.processes.get(&parent_pid).filter(|_| inherits_maps);
         let (space, moved_text) =
             parent.map(|parent| (parent.space.clone(), parent.moved_text.clone())).unwrap_or_default();
+        let parents_jit = parent.and_then(|parent| parent.jit.clone());
         self.forget(tid);
         self.rename(pid, tid, comm);
         let is_new_process = pid != parent_pid && tid == pid.main_thread();
@@ -194,7 +219,12 @@ impl Timeline {
             process.space = space;
             process.moved_text = moved_text;
             process.started = time;
-            process.jit = None;
+            process.jit = parents_jit.map(|parents| {
+                let own = self.modules.jit(pid, time);
+                own.jit_history.note_parent(&parents);
+                own
+            });
+            process.take_as_generated(|mapping| mapping.module.is_jit(), self.version);
         }
     }
 
@@ -214,7 +244,9 @@ impl Timeline {
         self.thread(mmap.pid, mmap.tid);
         let process = self.processes.entry(mmap.pid).or_default();
         let is_code = mmap.protection & PROT_EXEC != 0;
-        let is_anonymous = is_anonymous(mmap.path);
+        let has_dump = process.jit.as_ref().is_some_and(|module| module.jit_history.has_dump());
+        let is_anonymous =
+            is_anonymous(mmap.path) || is_generated_code(mmap) || is_code && has_dump && is_assembly(mmap.path);
         let (start, end) = (mmap.start, mmap.start.end_of(mmap.length));
         if (is_anonymous || is_scratch_file(mmap.path))
             && let Some(moved) = process.moved_text.note_memory(start..end, is_code, &process.space)
@@ -229,6 +261,7 @@ impl Timeline {
             if is_code && is_jitdump(mmap.path) {
                 let module = process.jit.get_or_insert_with(|| self.modules.jit(mmap.pid, process.started));
                 module.jit_history.note_dump(mmap.path, time);
+                process.take_as_generated(|mapping| is_assembly(mapping.module.path.as_bytes()), self.version);
             }
             self.modules.file(mmap, metadata)
         };
@@ -272,7 +305,6 @@ impl Timeline {
 }
 
 fn shared_memory(mmap: &Mmap, module: &Module) -> Option<Arc<SharedMemory>> {
-    const MAP_SHARED: u32 = 1;
     let object = match mmap.identity {
         _ if mmap.flags & MAP_SHARED == 0 => return None,
         FileIdentity::Inode { major, minor, inode, .. } => [u64::from(major) << 32 | u64::from(minor), inode],

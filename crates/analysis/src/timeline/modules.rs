@@ -10,7 +10,7 @@ use oxperf_format::bytes::Put;
 use oxperf_format::extension::{NOTED_BUILD_ID, NOTED_FINGERPRINT};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
-use oxperf_format::sideband::{FileIdentity, KERNEL_NAME, Mmap, VDSO32_NAME};
+use oxperf_format::sideband::{FileIdentity, KERNEL_NAME, MAP_SHARED, Mmap, PROT_EXEC, VDSO32_NAME};
 use oxperf_symbols::Wanted;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -21,6 +21,13 @@ use std::sync::Arc;
 pub fn is_anonymous(path: &[u8]) -> bool {
     let prefixes: [&[u8]; 7] = [b"//anon", b"/dev/zero", b"/anon_hugepage", b"[heap]", b"[stack", b"[anon", b"/SYSV"];
     path.is_empty() || prefixes.iter().any(|prefix| path.starts_with(prefix))
+}
+
+/// Whether a mapping is of memory for a JIT compiler's code: anonymous, or a nameless file that is written through
+/// another mapping. A program that is loaded from such a file is mapped privately.
+pub fn is_generated_code(mmap: &Mmap) -> bool {
+    let is_nameless = mmap.path.starts_with(b"/memfd:") || mmap.path.ends_with(b" (deleted)");
+    mmap.protection & PROT_EXEC != 0 && (is_anonymous(mmap.path) || is_nameless && mmap.flags & MAP_SHARED != 0)
 }
 
 /// Whether a mapping's path is that of a JIT compiler's jitdump file.
@@ -61,7 +68,7 @@ impl ListedBuildIds {
 }
 
 pub(super) struct Modules {
-    sources: Arc<NameSources>,
+    pub sources: Arc<NameSources>,
     /// By path, followed by a NUL and whatever identifies the file.
     files: HashMap<Vec<u8>, Arc<Module>>,
     listed_ids: ListedBuildIds,

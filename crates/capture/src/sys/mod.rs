@@ -7,12 +7,14 @@ mod memory;
 mod process;
 mod ring;
 mod signals;
+mod ticks;
 
 pub use events::{EventCommand, EventScope, OpenRequest, control_event, perf_event_open, read_event};
 pub use memory::read_memory;
 pub use process::{Launch, fork_workload, inherited_descriptor, reap};
 pub use ring::RingMemory;
 pub use signals::{BlockedSignals, InheritedSignals, is_ignored, keep_exit_statuses};
+pub use ticks::processor_ticks;
 
 use rustix::io::Errno;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};

@@ -8,6 +8,7 @@ mod signals;
 mod timer;
 pub mod workload;
 
+pub use crate::sys::processor_ticks;
 pub use crate::sys::{InheritedSignals, keep_exit_statuses};
 pub use driver::{Driver, Signals, TimerId, Wakeup};
 pub use event_loop::SourceKey;

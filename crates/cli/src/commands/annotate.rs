@@ -88,7 +88,9 @@ impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let keyboard = screen::keyboard(self.stdio || self.show_nr_samples || self.show_total_period, self.tui)?;
         let opened = self.input.open(invocation)?;
-        let mut profile = opened.profile(&ProfileRequest::default())?;
+        // The line of a language that called the sampled code is further out in its stack.
+        let stacks = opened.analysis.metadata().features.language_gaps().is_some();
+        let mut profile = opened.profile(&ProfileRequest { stacks, ..ProfileRequest::default() })?;
         let measure = profile.choose_measure(self.event.as_deref())?;
         profile.retain(&Selection { dsos: self.dsos.clone(), ..Selection::default() });
         let wanted = self.name.as_deref().or(self.symbol.as_deref());

@@ -22,6 +22,7 @@ use std::fs::File;
 use std::io::Write;
 use std::ops::ControlFlow;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 use std::time::Duration;
 
 const DEFAULT_ROWS: usize = 20;
@@ -67,6 +68,9 @@ pub struct Flags {
     /// Only samples in these functions
     #[arg(long, value_name = "NAME,...")]
     symbols: Vec<String>,
+    /// Show an interpreter's own native frames too, beside those of its language
+    #[arg(long)]
+    native: bool,
     /// Print text, even on a terminal
     #[arg(long, overrides_with = "tui")]
     stdio: bool,
@@ -178,18 +182,22 @@ impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let host = self.sampling.events.files.host()?;
         let keyboard = screen::keyboard(self.stdio, self.tui)?;
-        let plan =
-            self.sampling.request(SamplingDefaults::default(), host.machine(), invocation)?.plan(&host.catalog)?;
+        let command = self.sampling.target.command();
+        let mut request = self.sampling.request(SamplingDefaults::default(), host.machine(), invocation)?;
+        let program = command.as_ref().map(|command| Path::new(&command.words[0]));
+        let wants_only_leaves = request.take_stacks_of_runtime(program, host.machine());
+        let plan = request.plan(&host.catalog)?;
         let keys = Column::parse_keys(&self.sort)?;
-        let run = TopRun::open(plan, &host, Launch::new(self.sampling.target.command()), &mut terminal::print_notice)?;
+        let run = TopRun::open(plan, &host, Launch::new(command), &mut terminal::print_notice)?;
 
-        let stacks = run.has_stacks();
+        let stacks = run.has_stacks() && !wants_only_leaves;
         let detail = Detail { inlines: stacks, lines: keys.iter().any(Key::needs_lines) };
         let settings = TopSettings {
             request: ProfileRequest { stacks, detail, ..ProfileRequest::default() },
             interval: self.delay,
             starts_at_once: keyboard.is_some(),
             forgets: self.zero,
+            keeps_plumbing: self.native,
             cache: invocation.cache.clone(),
         };
         let report = self.report(keys, stacks);

@@ -63,8 +63,9 @@ fn the_innermost_call_may_be_half_made_only_in_a_thread_that_has_not_moved() {
         assert_eq!(woven("LpLc", true, true, std::slice::from_ref(&only_outer)).unwrap(), "LpL[30]c");
         assert_eq!(woven("LpLc", true, false, &[only_outer]), None);
     }
-    assert_eq!(woven("pLc", true, true, &[call(2, None), call(1, None)]).unwrap(), "pL[20]c");
-    assert_eq!(woven("pLc", true, false, &[call(2, None), call(1, None)]), None);
+    assert_eq!(woven("pLc", true, true, &[call(1, None), call(1, None)]).unwrap(), "pL[20]c");
+    assert_eq!(woven("pLc", true, true, &[call(2, None), call(1, None)]), None);
+    assert_eq!(woven("pLc", true, false, &[call(1, None), call(1, None)]), None);
 }
 
 #[test]

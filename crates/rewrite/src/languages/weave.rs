@@ -54,6 +54,7 @@ impl Weaver {
                 let key = (mapping.module.id, mapping.offset_of(address));
                 *self.roles.entry(key).or_insert_with(|| role_in_interpreter(mapping, address, interpreter, reading))
             }
+            Some(mapping) if reading.plumbing.fills(&mapping.module.name) => Role::Plumbing,
             _ => Role::Other,
         }
     }
@@ -76,6 +77,12 @@ impl Weaver {
             if roles[index - 1] == Role::Loop && is_generated() {
                 roles[index] = Role::Plumbing;
             }
+        }
+        // What has only started the interpreter, or its thread, tells as little.
+        let is_start = |link: &Link| space.find(link.address).is_some_and(|mapping| mapping.module.is_c_runtime());
+        let outer = stack.iter().zip(&mut roles).rev();
+        for (_, role) in outer.take_while(|(link, role)| **role == Role::Plumbing || is_start(link)) {
+            *role = Role::Plumbing;
         }
         let placed = place(stack, &roles, is_whole && !reading.is_cut, reading)?;
         *stack = interleave(stack, &roles, &placed, marks);
@@ -101,7 +108,7 @@ pub(super) fn place<'a>(
         match loops.len().checked_signed_diff(calls.len())? {
             0 => {}
             1 if reading.is_still => next_index = loops[0] + 1,
-            -1 if reading.is_still => calls = &calls[1..],
+            -1 if reading.is_still && calls[0].frames.len() == 1 => calls = &calls[1..],
             _ => return None,
         }
     }

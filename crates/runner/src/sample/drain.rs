@@ -140,11 +140,15 @@ pub(super) struct SamplingRun {
 
 impl SamplingRun {
     /// Opens the events, but starts nothing.
-    pub fn open(plan: SamplingPlan, host: &Host, launch: Launch, notify: Notify) -> Result<Self> {
+    pub fn open(plan: SamplingPlan, host: &Host, mut launch: Launch, notify: Notify) -> Result<Self> {
+        if let Some(command) = launch.command.as_mut().filter(|_| plan.runtime_help() == RuntimeHelp::ReadsAndAsks) {
+            oxperf_runtimes::prepare_command(&mut command.words);
+        }
         let mut driver = launch.prepare()?;
         let mut events = OpenEvents::open(&plan.config, host, &mut driver, notify)?;
         if plan.runtime_help() != RuntimeHelp::None {
-            events.scout = Some(Scout::start(events.sampler.lookouts(), &events.metadata, host.machine())?);
+            let may_ask = plan.runtime_help() == RuntimeHelp::ReadsAndAsks;
+            events.scout = Some(Scout::start(events.sampler.lookouts(), &events.metadata, host.machine(), may_ask)?);
         }
         Ok(Self::new(plan, driver, events))
     }

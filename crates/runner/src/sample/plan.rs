@@ -2,7 +2,8 @@
 
 use crate::selection::{EventSelection, specs_mut};
 use oxperf_analysis::profile::BLOCKED_EVENT;
-use oxperf_base::{Error, Result};
+use oxperf_base::proc::Region;
+use oxperf_base::{Error, Machine, Result};
 use oxperf_capture::Host;
 use oxperf_capture::open::diagnosis;
 use oxperf_capture::probes::TemporaryProbe;
@@ -11,6 +12,10 @@ use oxperf_capture::target::Target;
 use oxperf_capture::wait::Schedule;
 use oxperf_events::{CallGraph, Catalog, EventGroup, Rate};
 use oxperf_format::attr::{AttrFlags, BranchType, SampleType};
+use oxperf_runtimes::is_named_like_runtime;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 /// Each sample is unwound as it comes, so there are fewer than perf takes.
 const FREQUENCY_WHILE_UNWINDING: u64 = 999;
@@ -137,6 +142,24 @@ impl SamplingRequest<'_> {
             overwrites: false,
             runtime_help: RuntimeHelp::None,
         }
+    }
+
+    /// Has a request for no stacks take them all the same, if its target looks like a runtime, whose functions are
+    /// nowhere else. `program` is the command's. Says whether it did.
+    pub fn take_stacks_of_runtime(&mut self, program: Option<&Path>, machine: &Machine) -> bool {
+        let maps_one = |pid| {
+            let maps = std::fs::read(machine.proc.join(format!("{pid}/maps"))).unwrap_or_default();
+            Region::parse_all(&maps).any(|region| is_named_like_runtime(Path::new(OsStr::from_bytes(region.path))))
+        };
+        let has_one = match &self.target {
+            Target::Workload => program.is_some_and(is_named_like_runtime),
+            target => target.named_processes(machine).into_iter().any(maps_one),
+        };
+        let takes_them = has_one && self.call_graph.is_none() && self.runtime_help != RuntimeHelp::None;
+        if takes_them {
+            self.call_graph = Some(CallGraph::AUTO);
+        }
+        takes_them
     }
 
     /// Looks the events up and defines their probes, but opens nothing.
@@ -271,7 +294,6 @@ impl SamplingPlan {
 mod tests {
     use super::*;
     use crate::selection::SelectionStep;
-    use oxperf_base::Machine;
 
     fn plan(request: SamplingRequest) -> SampleConfig {
         request.plan(&Catalog::new(Machine::running())).unwrap().config

@@ -21,6 +21,9 @@ pub mod frame {
     /// The loop returns when this frame does.
     pub const IS_ENTRY: u64 = 0x20;
     pub const IS_C: u64 = 0x80;
+    /// The bits of the flags that have its kind, and the kind that runs nothing, such as a thread's first.
+    pub const KIND: u64 = 0x7fff_0001;
+    pub const DUMMY: u64 = 0x7999_0001;
 }
 
 /// The body of an instruction sequence: a method, a block, a class or a file.

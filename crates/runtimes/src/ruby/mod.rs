@@ -58,7 +58,8 @@ impl Ruby {
         let mut fields = [0; frame::SIZE_READ];
         near.read(address, &mut fields)?;
         let flags = near.word(fields.pointer_at(frame::ENVIRONMENT)?)?;
-        let next = fields.pointer_at(frame::NEXT_INSTRUCTION).filter(|_| flags & frame::IS_C == 0);
+        let runs_ruby = flags & frame::IS_C == 0 && flags & frame::KIND != frame::DUMMY;
+        let next = fields.pointer_at(frame::NEXT_INSTRUCTION).filter(|_| runs_ruby);
         let Some((next, sequence)) = next.zip(fields.pointer_at(frame::SEQUENCE)) else {
             return Some(HeapFrame { frame: None, address, code: address..address, is_entry: false, anchor: None });
         };

@@ -1,6 +1,7 @@
 //! Reads a jitdump file, `jit-PID.dump`, in this machine's byte order.
 
 use super::{JitCode, JitFunction, LineStart};
+use crate::elf::InstructionSet;
 use crate::source::SourceLine;
 use oxperf_base::{Address, Nanos};
 use std::sync::Arc;
@@ -13,6 +14,18 @@ const MAGIC: u32 = 0x4a69_5444;
 const CODE_LOAD: u32 = 0;
 const CODE_MOVE: u32 = 1;
 const DEBUG_INFO: u32 = 2;
+const UNWINDING_INFO: u32 = 4;
+
+/// ELF's numbers for the machines that we unwind.
+const ELF_X86_64: u32 = 62;
+const ELF_ARM64: u32 = 183;
+
+/// A flag of the file: its times are ticks of the processor's counter.
+const COUNTS_TICKS: u64 = 1;
+/// What V8 alone has in the header's padding.
+const PADDING_OF_V8: u32 = 0xdead_beef;
+/// V8 adds the size of an ELF header to the address of each line, since `perf inject` puts one before the code.
+const LINE_SHIFT_OF_V8: u64 = 64;
 
 #[derive(FromBytes)]
 #[repr(C)]
@@ -21,11 +34,11 @@ struct FileHeader {
     _version: u32,
     /// Of this header, which later versions may extend.
     size: u32,
-    _machine: u32,
-    _padding: u32,
+    machine: u32,
+    padding: u32,
     _pid: u32,
     time: u64,
-    _flags: u64,
+    flags: u64,
 }
 
 #[derive(FromBytes)]
@@ -77,6 +90,22 @@ struct LineEntry {
     _discriminator: u32,
 }
 
+/// `.eh_frame` follows, and then its index, for the function that is loaded next.
+#[derive(FromBytes)]
+#[repr(C)]
+struct UnwindingHeader {
+    size: u64,
+    index_size: u64,
+    _mapped_size: u64,
+}
+
+/// What has been said of the function that is loaded next.
+#[derive(Default)]
+struct Pending {
+    lines: Vec<PendingLine>,
+    call_frames: Option<Arc<[u8]>>,
+}
+
 /// A line whose function is not loaded yet.
 struct PendingLine {
     address: Address,
@@ -97,9 +126,16 @@ impl JitCode {
             return None;
         }
         self.start_time = Some(Nanos(header.time));
+        self.counts_ticks = header.flags & COUNTS_TICKS != 0;
+        self.instruction_set = match header.machine {
+            ELF_X86_64 => Some(InstructionSet::X86_64),
+            ELF_ARM64 => Some(InstructionSet::Arm64),
+            _ => None,
+        };
+        let line_shift = if header.padding == PADDING_OF_V8 { LINE_SHIFT_OF_V8 } else { 0 };
 
         let mut rest = bytes.get((header.size as usize).max(size_of::<FileHeader>())..)?;
-        let mut lines = Vec::new();
+        let mut pending = Pending::default();
         // A compiler may make its file longer than what it has written.
         let is_unwritten = |rest: &[u8]| rest.len() >= size_of::<RecordHeader>() && rest.iter().all(|byte| *byte == 0);
         while !rest.is_empty() && !is_unwritten(rest) {
@@ -107,9 +143,10 @@ impl JitCode {
             let body_size = (record.size as usize).checked_sub(size_of::<RecordHeader>())?;
             let (body, after_record) = after_header.split_at_checked(body_size)?;
             match record.kind {
-                CODE_LOAD => self.read_load(body, Nanos(record.time), std::mem::take(&mut lines))?,
+                CODE_LOAD => self.read_load(body, Nanos(record.time), std::mem::take(&mut pending))?,
                 CODE_MOVE => self.read_move(body, Nanos(record.time))?,
-                DEBUG_INFO => lines = read_lines(body).unwrap_or_default(),
+                DEBUG_INFO => pending.lines = read_lines(body, line_shift).unwrap_or_default(),
+                UNWINDING_INFO => pending.call_frames = read_call_frames(body),
                 _ => {}
             }
             rest = after_record;
@@ -117,7 +154,7 @@ impl JitCode {
         Some(())
     }
 
-    fn read_load(&mut self, body: &[u8], time: Nanos, lines: Vec<PendingLine>) -> Option<()> {
+    fn read_load(&mut self, body: &[u8], time: Nanos, Pending { lines, call_frames }: Pending) -> Option<()> {
         let (load, rest) = CodeLoad::read_from_prefix(body).ok()?;
         let (name, _code) = split_text(rest)?;
         let start = Address(load.address);
@@ -126,7 +163,7 @@ impl JitCode {
             .filter(|line| line.address >= start)
             .map(|line| LineStart { offset: line.address.bytes_from(start), source: line.source })
             .collect();
-        self.add(JitFunction { name, start, size: load.size, time, lines });
+        self.add(JitFunction { name, start, size: load.size, time, lines, call_frames });
         Some(())
     }
 
@@ -139,13 +176,22 @@ impl JitCode {
     }
 }
 
-fn read_lines(body: &[u8]) -> Option<Vec<PendingLine>> {
+fn read_call_frames(body: &[u8]) -> Option<Arc<[u8]>> {
+    let (header, rest) = UnwindingHeader::read_from_prefix(body).ok()?;
+    let size = header.size.checked_sub(header.index_size).filter(|size| *size > 0)?;
+    Some(rest.get(..size.try_into().ok()?)?.into())
+}
+
+fn read_lines(body: &[u8], shift: u64) -> Option<Vec<PendingLine>> {
     let (table, mut rest) = LineTableHeader::read_from_prefix(body).ok()?;
     let mut lines = Vec::new();
     for _ in 0..table.count {
         let (entry, after_entry) = LineEntry::read_from_prefix(rest).ok()?;
         let (path, after_path) = split_text(after_entry)?;
-        lines.push(PendingLine { address: Address(entry.address), source: SourceLine { path, line: entry.line } });
+        lines.push(PendingLine {
+            address: Address(entry.address).minus(shift),
+            source: SourceLine { path, line: entry.line },
+        });
         rest = after_path;
     }
     Some(lines)

@@ -29,6 +29,7 @@ pub(super) fn parse_line(line: &str) -> Option<JitFunction> {
         size: parse_hex(size)?,
         time: Nanos::ZERO,
         lines: Vec::new(),
+        call_frames: None,
     })
 }
 

@@ -5,6 +5,7 @@ mod author;
 mod dump;
 mod file;
 mod map;
+mod names;
 mod process;
 mod stored;
 
@@ -16,10 +17,13 @@ mod tests;
 pub use anonymous::AnonymousCode;
 pub use author::{Author, Refusal};
 pub use file::{JitFile, JitFormat};
+pub use names::JitName;
 pub use process::{LiveProcess, boot_time, map_name, waking_boot_time};
-pub use stored::{END_KEY, ProcessKey, Stored};
+pub use stored::{END_KEY, ProcessKey, Stored, TICKS_KEY};
 
+use crate::elf::InstructionSet;
 use crate::source::SourceLine;
+use crate::unwind::{CallFrames, Rule};
 use oxperf_base::{Address, Nanos};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -47,6 +51,8 @@ pub struct JitFunction {
     /// When it was put there, on the compiler's clock. A map file has no times, and gives zero.
     pub time: Nanos,
     lines: Vec<LineStart>,
+    /// An `.eh_frame` section that describes it alone.
+    call_frames: Option<Arc<[u8]>>,
 }
 
 impl JitFunction {
@@ -63,6 +69,9 @@ pub struct JitCode {
     pub functions: Vec<JitFunction>,
     /// When a jitdump file was started.
     pub start_time: Option<Nanos>,
+    /// Whether its times are ticks of the processor's counter, rather than nanoseconds.
+    pub counts_ticks: bool,
+    instruction_set: Option<InstructionSet>,
     /// Whether some of the file could not be read.
     pub is_damaged: bool,
     /// Stretches of memory by their start, each with the indices of the functions that have covered it, oldest first.
@@ -76,6 +85,25 @@ impl JitCode {
         let loaded = history.partition_point(|index| self.functions[*index as usize].time <= time);
         // A compiler may run code just before it logs it, so the first is taken even if it is later.
         history.get(loaded.saturating_sub(1)).map(|index| *index as usize)
+    }
+
+    /// How to get to the caller from so many bytes into a function, if the compiler has said.
+    pub fn unwind_rule(&self, function: usize, offset: u64) -> Option<Rule> {
+        CallFrames::rule_of_only_function(
+            self.functions.get(function)?.call_frames.as_ref()?,
+            self.instruction_set?,
+            offset,
+        )
+    }
+
+    /// Puts its times on a clock of nanoseconds. Without one, the last function at an address counts, as in a map.
+    pub fn convert_ticks(&mut self, clock: Option<impl Fn(u64) -> Nanos>) {
+        if std::mem::take(&mut self.counts_ticks) {
+            self.start_time = self.start_time.zip(clock.as_ref()).map(|(start, clock)| clock(start.0));
+            for function in &mut self.functions {
+                function.time = clock.as_ref().map_or(Nanos::ZERO, |clock| clock(function.time.0));
+            }
+        }
     }
 
     fn history_of(&self, address: Address) -> &[u32] {

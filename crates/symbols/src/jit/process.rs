@@ -16,9 +16,13 @@ pub struct LiveProcess {
     pub seen_at: SystemTime,
     /// When it started. This tells it from others with its id, whatever is done to the time of day.
     pub since_boot: Duration,
+    /// The same, in ticks of the kernel.
+    pub start_ticks: u64,
+    /// The id that it has for itself, in the innermost of its namespaces.
+    pub own_id: Pid,
     /// Its own root, which in a container is not ours.
     root: PathBuf,
-    /// Has the id that the process has for itself, in the innermost of its namespaces.
+    /// Has its own id.
     pub map_name: String,
 }
 
@@ -56,13 +60,16 @@ impl LiveProcess {
             return None;
         }
         let ticks: u64 = read("stat")?.rsplit_once(')')?.1.split_whitespace().nth(START_FIELD)?.parse().ok()?;
+        let own_id = numbers("NSpid:").last().map_or(pid, |own| Pid(*own));
         Some(Self {
+            start_ticks: ticks,
+            own_id,
             users: numbers("Uid:"),
             can_change_user: u64::from_str_radix(field("CapPrm:"), 16).unwrap_or(u64::MAX) & CAP_SETUID != 0,
             seen_at,
             since_boot: Duration::from_secs(ticks) / rustix::param::clock_ticks_per_second() as u32,
             root: process.join("root"),
-            map_name: map_name(numbers("NSpid:").last().map_or(pid, |own| Pid(*own))),
+            map_name: map_name(own_id),
         })
     }
 

@@ -6,6 +6,9 @@ use oxperf_base::{Nanos, Pid};
 /// Its value is when the recording ended, in decimal nanoseconds since 1970. A copy of the recording keeps that.
 pub const END_KEY: &[u8] = b"end";
 
+/// Its value is two moments, each in ticks of the processor's counter and in nanoseconds of the monotonic clock.
+pub const TICKS_KEY: &[u8] = b"ticks";
+
 /// What a recording holds for a process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stored {

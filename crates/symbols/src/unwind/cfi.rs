@@ -41,15 +41,18 @@ pub(crate) struct CallFrames {
     scanned_index: OnceLock<Vec<IndexEntry>>,
 }
 
+fn vendor_of(instruction_set: InstructionSet) -> gimli::Vendor {
+    if instruction_set == InstructionSet::Arm64 { gimli::Vendor::AArch64 } else { gimli::Vendor::Default }
+}
+
 impl CallFrames {
     fn new(elf: &Elf, section: Bytes, format: SectionFormat) -> Self {
-        let is_arm64 = elf.instruction_set == InstructionSet::Arm64;
         Self {
             section,
             format,
             endian: elf.gimli_endian(),
             address_size: if elf.is_64_bit { 8 } else { 4 },
-            vendor: if is_arm64 { gimli::Vendor::AArch64 } else { gimli::Vendor::Default },
+            vendor: vendor_of(elf.instruction_set),
             bases: BaseAddresses::default(),
             linked_index: None,
             scanned_index: OnceLock::new(),
@@ -75,6 +78,25 @@ impl CallFrames {
         frames.section = elf.section_bytes(".eh_frame").or_else(|| elf.bytes_from(address))?;
         frames.bases = frames.bases.set_eh_frame(address.0).set_text(text_address.0);
         Some(frames)
+    }
+
+    /// For a section that a JIT compiler has made for one function. Compilers differ in where they say that it starts,
+    /// and some are wrong about its frame, so what the rule finds has to be checked.
+    pub fn rule_of_only_function(bytes: &[u8], instruction_set: InstructionSet, offset: u64) -> Option<Rule> {
+        /// Any will do that leaves room for the function before it.
+        const SECTION_ADDRESS: u64 = 1 << 40;
+        let frames = Self {
+            section: bytes.to_vec().into(),
+            format: SectionFormat::EhFrame,
+            endian: RunTimeEndian::Little,
+            address_size: 8,
+            vendor: vendor_of(instruction_set),
+            bases: BaseAddresses::default().set_eh_frame(SECTION_ADDRESS),
+            linked_index: None,
+            scanned_index: OnceLock::new(),
+        };
+        let start = frames.scan(&frames.eh_frame()).first()?.function;
+        Some(Rule { is_inferred: true, ..frames.rule(start.plus(offset))? })
     }
 
     /// `None` if no function covers the address, or its description is damaged.

@@ -132,6 +132,15 @@ impl<'a> Walker<'a> {
         Ok(())
     }
 
+    /// Moves to the caller from a call that a function has made with one word on the stack, which aligns that.
+    pub fn step_past_padding(&mut self) -> Result<(), End> {
+        if self.arch.has_link_register {
+            return Err(End::Broken);
+        }
+        self.set_stack_pointer(self.stack_pointer().plus(self.arch.word_size));
+        self.step_from_entry()
+    }
+
     #[inline]
     fn step_by_plain_row(&mut self, row: &PlainRow, is_signal_frame: bool) -> Result<(), End> {
         let frame_address = displace(Address(self.registers.get(row.base)?), row.offset);

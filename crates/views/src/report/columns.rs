@@ -70,6 +70,7 @@ fn known_columns() -> Vec<KnownColumn> {
         ("cpu", "CPU", dimension(Dimension::Cpu)),
         ("srcline", "Source:Line", key(Key::Code(SourceLine))),
         ("srcfile", "Source File", key(Key::Code(SourceFile))),
+        ("tier", "Tier", key(Key::Code(CodeKey::Tier))),
         ("tid", "    Pid:Command", key(Key::Thread)),
         ("tgid", "   Tgid:Command", key(Key::Process)),
         ("trace", "Trace output", dimension(Dimension::Trace)),

@@ -1,13 +1,16 @@
 //! Reads what a JIT compiler has written about its code: a jitdump file, or else a map.
 
 mod history;
+mod loaded;
+mod ticks;
 
 #[cfg(test)]
 mod tests;
 
 pub(crate) use history::JitHistory;
+pub(super) use loaded::LoadedCode;
+pub(crate) use ticks::TickClock;
 
-use super::contents::Contents;
 use super::sources::NameSources;
 use history::surviving_process;
 use oxperf_base::text::{printable, printable_bytes};
@@ -22,7 +25,7 @@ const LONGEST_REFUSAL: usize = 1024;
 /// A compiler loads its first function within this long of starting its file, if both times are on one clock.
 const LONGEST_START: Nanos = Nanos::from_millis(10_000);
 
-pub(super) fn load(pid: Pid, history: &JitHistory, map: &Path, sources: &NameSources) -> Result<Contents, Missing> {
+pub(super) fn load(pid: Pid, history: &JitHistory, map: &Path, sources: &NameSources) -> Result<LoadedCode, Missing> {
     let key = ProcessKey::find(pid, history.started(), sources.jit_files.keys().map(Vec::as_slice));
     let stored = |what| sources.jit_files.get(&key.encode(what));
     // The recording's own copy comes first, since the file may belong to a later process by now.
@@ -130,14 +133,15 @@ fn parse(bytes: &[u8], format: JitFormat) -> JitCode {
     }
 }
 
-fn with_clock(pid: Pid, code: JitCode, history: &JitHistory, sources: &NameSources) -> Contents {
+fn with_clock(pid: Pid, mut code: JitCode, history: &JitHistory, sources: &NameSources) -> LoadedCode {
+    code.convert_ticks(sources.tick_clock.get().map(|clock| |ticks| clock.time_at(ticks)));
     // The file is mapped as it is started, which ties the compiler's clock to the recording's.
     let mapped_at = history.dump.get().map_or(Nanos::ZERO, |dump| dump.mapped_at);
     let is_on_our_clock = sources.has_monotonic_clock || mapped_at == Nanos::ZERO;
     let started = if is_on_our_clock { None } else { start_on_compilers_clock(&code) };
     let clock_offset = started.map_or(0, |started| started.0.wrapping_sub(mapped_at.0));
     log::debug!("process {pid}: its compiler's clock is {} ns ahead of the recording's", clock_offset.cast_signed());
-    Contents::Jit { code, clock_offset }
+    LoadedCode { code, clock_offset, next_read: None }
 }
 
 /// V8 puts the time of day into the header, but the monotonic clock into its records. A map has no times.

@@ -13,6 +13,9 @@ impl Module {
 
     /// How to get from the frame at an offset to its caller's.
     pub fn unwind_rule(&self, offset: ModuleOffset, position: Position) -> Option<Rule> {
+        if self.is_jit() {
+            return self.jit_rule(offset);
+        }
         let (binary, address) = self.user_binary_at(offset)?;
         binary.unwind_rule(address, position)
     }

@@ -1,18 +1,19 @@
 //! Something that holds code: a file, the kernel, or a JIT compiler's memory. It gives names to its offsets.
 
+mod compiled;
 mod frames;
 mod names;
 mod variables;
 
 use super::archive::ArchivedTable;
 use super::contents::Contents;
-use super::jit::{self, JitHistory};
+use super::jit::JitHistory;
 use super::kernel;
 use super::languages::SourceFunctions;
 use super::offset::ModuleOffset;
 use super::sources::NameSources;
 use crate::index::index_type;
-use oxperf_base::{Address, Language, LanguageFrame, Nanos, Pid};
+use oxperf_base::{Address, Language, LanguageFrame, Pid};
 use oxperf_format::sideband::VDSO32_NAME;
 use oxperf_symbols::elf::Elf;
 use oxperf_symbols::{Binary, Missing, Wanted};
@@ -189,7 +190,7 @@ impl Module {
             ModuleKind::File => sources.finder.binary(&self.wanted).map(file),
             ModuleKind::Vdso if self.is_vdso32() => sources.vdso32(build_id).map(file),
             ModuleKind::Vdso => sources.finder.vdso(build_id, sources.is_running_kernel()).map(file),
-            ModuleKind::Jit { pid } => jit::load(*pid, &self.jit_history, &self.wanted.path, sources),
+            ModuleKind::Jit { pid } => self.load_jit(*pid),
             ModuleKind::Kernel { anchor, anchor_address } => {
                 kernel::load_image(anchor, *anchor_address, build_id, sources)
             }
@@ -199,16 +200,6 @@ impl Module {
             | ModuleKind::Nameless
             | ModuleKind::Unmapped { .. } => Ok(Contents::None),
         }
-    }
-
-    /// For JIT code: the offset of whatever was at an address at some time.
-    pub(crate) fn jit_offset(&self, address: Address, is_return: bool, time: Nanos) -> ModuleOffset {
-        if let Contents::Jit { code, clock_offset } = self.contents()
-            && let Some(index) = code.find(address.minus(is_return.into()), Nanos(time.0.wrapping_add(*clock_offset)))
-        {
-            return ModuleOffset::in_jit_function(index, address.bytes_from(code.functions[index].start));
-        }
-        ModuleOffset::at_address(address)
     }
 
     /// For a source file: the frame that an offset stands for.

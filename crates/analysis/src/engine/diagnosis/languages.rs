@@ -38,7 +38,8 @@ fn cure(gap: LanguageGap) -> &'static str {
     }
 }
 
-pub(in crate::engine) fn language_warnings(gaps: &LanguageGaps) -> Vec<Diagnostic> {
+/// One for each cause that has cost a runtime many samples.
+pub fn language_warnings(gaps: &LanguageGaps) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     for (gap, runtime, count) in gaps.entries() {
         let share = percent(count, gaps.total_of(runtime));

@@ -6,9 +6,10 @@ mod scarcity;
 mod stacks;
 mod twins;
 
+pub use languages::language_warnings;
 pub use scarcity::Yield;
 
-pub(super) use languages::{describe_gap, language_warnings};
+pub(super) use languages::describe_gap;
 pub(super) use names::NameEvidence;
 pub(super) use stacks::{describe_flaw, stack_warning};
 

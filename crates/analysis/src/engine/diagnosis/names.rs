@@ -174,8 +174,8 @@ impl Gap {
                 "kernel names need root on the same kernel, `--kallsyms FILE` or `--vmlinux FILE`"
             }
             Unnamed::Missing(Missing::Absent) if module.is_jit() => {
-                "JIT code is named only if its runtime is asked to write a perf map or a jitdump file, as by `node --perf-prof`, \
-                 `java -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer`, `python -X perf`"
+                "`oxperf profile` and `record --call-graph auto` name the code of Java, Node and .NET 8 or later (with its \
+                 diagnostics on); any other runtime must be asked to write a perf map or a jitdump file"
             }
             Unnamed::Missing(_) if module.is_vdso32() => {
                 "the vdso of a 32-bit program is only in the recorder's cache; record with oxperf, without `-N`"

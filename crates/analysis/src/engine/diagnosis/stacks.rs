@@ -163,6 +163,9 @@ fn cure(flaw: StackFlaw, ledger: &Ledger, is_unwound_by_recorder: bool) -> Optio
         }
         StackFlaw::OtherBuild => FIND_BUILD,
         StackFlaw::FileForbidden => GET_PERMISSION,
+        StackFlaw::InJitCode if !is_unwound_by_recorder => {
+            "record with `--call-graph auto`, which reads the frames of Java and Node"
+        }
         StackFlaw::InJitCode => "have the runtime keep frame pointers, as `java -XX:+PreserveFramePointer` does",
         StackFlaw::TooManyFrames | StackFlaw::NotMapped | StackFlaw::FileUnreadable => return None,
     })

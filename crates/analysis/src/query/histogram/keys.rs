@@ -4,7 +4,7 @@ use crate::data::padded_address;
 use crate::profile::{Context, FrameId, Profile};
 use crate::sums::{ContextId, Dimension, Value};
 use foldhash::HashMap;
-use oxperf_base::{Cpu, Tid};
+use oxperf_base::{Cpu, Tid, Tier};
 use std::sync::Arc;
 
 /// Something about a place in code.
@@ -18,6 +18,8 @@ pub enum CodeKey {
     SourceLine,
     /// Its source file.
     SourceFile,
+    /// How its function was running, in a language that has several ways.
+    Tier,
 }
 
 /// Something that rows can be grouped by.
@@ -135,6 +137,12 @@ impl<'a> CellMaker<'a> {
         // A row for a sampled instruction shows its own line, even where that is in an inlined function.
         let line = if function.is_inlined { &frame.line } else { &site.naming(self.profile.detail).line };
         match (key, line) {
+            // Ids of processes and addresses of JIT code are other ones in each run.
+            (CodeKey::Dso, _) if self.plain_names && site.module.is_jit() => Cell::text("[JIT]"),
+            (CodeKey::Symbol, _) if self.plain_names && site.module.is_jit() && function.name.is_none() => {
+                Cell { prefix: "[.] ", ..Cell::text(function.plain_label()) }
+            }
+            (CodeKey::Tier, _) => Cell::text(site.naming(self.profile.detail).tier.map_or("native", Tier::name)),
             (CodeKey::Dso, _) => Cell::text(site.module.name.as_str()),
             (CodeKey::Symbol, _) => {
                 let text = match if self.plain_names { function.name.as_ref() } else { function.full_name() } {

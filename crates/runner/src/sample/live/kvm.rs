@@ -1,6 +1,6 @@
 //! The exits of virtual machines, summed at intervals.
 
-use super::run::{NoForeground, Pace, RefreshFlag, run_live};
+use super::run::{NoForeground, Pace, Reading, RefreshFlag, run_live};
 use crate::Launch;
 use crate::sample::SamplingPlan;
 use crate::sample::drain::SamplingRun;
@@ -58,5 +58,5 @@ pub fn watch_exits(
         show(&exits, &analysis.ledger())
     };
     let pace = Pace { tick: TICK, refresh: Some(interval) };
-    Ok(run_live(run, pace, cache, analyse, &mut NoForeground, notify)?.exit_code)
+    Ok(run_live(run, pace, Reading::with(cache), analyse, &mut NoForeground, notify)?.exit_code)
 }

@@ -1,16 +1,19 @@
 //! The sink that hands records to a thread which analyses them.
 
 use crate::sample::drain::{OpenEvents, SamplingRun, Sink};
-use crate::sample::handover::{BacklogLimits, Handover};
+use crate::sample::handover::{BacklogLimits, Closed, Handover};
 use crate::sample::losses;
 use crate::threads;
 use oxperf_analysis::Analysis;
+use oxperf_analysis::engine::language_warnings;
 use oxperf_analysis::parallel::STACK_SIZE;
-use oxperf_base::Result;
+use oxperf_base::{Ledger, Result};
 use oxperf_capture::wait::{Driver, TimerId, Wakeup};
 use oxperf_capture::{Notice, Notify};
+use oxperf_rewrite::{Runtimes, describe_unwound, unwind_live};
 use oxperf_symbols::cache::Cache;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -126,16 +129,47 @@ impl LiveSink<'_> {
     }
 }
 
+/// How the records of a live run are read.
+pub struct Reading {
+    /// Where copies of files are.
+    pub cache: Option<Cache>,
+    /// Whether stacks keep the native frames of an interpreter.
+    pub keeps_plumbing: bool,
+}
+
+impl Reading {
+    /// For a view without the frames of languages.
+    pub fn with(cache: Option<Cache>) -> Self {
+        Self { cache, keeps_plumbing: false }
+    }
+}
+
+/// The frames of languages are added on a thread of their own, which then ends the recording for the analysis.
+fn unwind_into(snapshots: &Analysis, runtimes: Arc<dyn Runtimes>, mut unwound: Handover) -> Result<Ledger> {
+    unwind_live(snapshots, runtimes, |records| match unwound.write_round(records) {
+        Ok(()) => ControlFlow::Continue(()),
+        Err(Closed) => ControlFlow::Break(()),
+    })
+}
+
 /// Runs to the end. `analyse` has a thread of its own, and the run ends if it does.
 pub fn run_live<T: Send>(
     mut run: SamplingRun,
     pace: Pace,
-    cache: Option<Cache>,
+    Reading { cache, keeps_plumbing }: Reading,
     analyse: impl FnOnce(&Analysis, &RefreshFlag) -> Result<T> + Send,
     foreground: &mut dyn Foreground,
     notify: Notify,
 ) -> Result<LiveOutcome<T>> {
-    let (handover, analysis) = Handover::new(&run.events.metadata, cache, BacklogLimits::default());
+    let (handover, mut analysis) = Handover::new(&run.events.metadata, cache.clone(), BacklogLimits::default());
+    let mut unwinding = None;
+    if let Some(runtimes) = run.events.runtimes() {
+        let (unwound, of_unwound) =
+            Handover::new(&describe_unwound(&run.events.metadata), cache, BacklogLimits::default());
+        let of_snapshots = std::mem::replace(&mut analysis, of_unwound);
+        unwinding = Some(threads::spawn("oxperf-unwind", move || unwind_into(&of_snapshots, runtimes, unwound))?);
+    }
+    analysis.options.keeps_plumbing = keeps_plumbing;
     analysis.keep_all_records();
     let refresh = &RefreshFlag::default();
     let mut sink = LiveSink { handover, is_closed: false, refresh, refresh_timer: None, foreground };
@@ -146,6 +180,11 @@ pub fn run_live<T: Send>(
         let thread = builder.spawn_scoped(scope, move || analyse(&analysis, refresh)).map_err(threads::cannot_start)?;
         let exit_code = sink.feed(&mut run, pace, notify)?;
         let result = threads::join_scoped(thread)?;
+        if let Some(thread) = unwinding {
+            for warning in language_warnings(&threads::join(thread)?.languages) {
+                notify(Notice::Warning(warning));
+            }
+        }
         Ok(LiveOutcome { result, exit_code })
     })
 }

@@ -1,6 +1,6 @@
 //! A profile that is renewed at intervals.
 
-use super::run::{Pace, RefreshFlag, run_live};
+use super::run::{Pace, Reading, RefreshFlag, run_live};
 pub use super::screen::ProfileScreen;
 use super::screen::{Inbox, ScreenThread};
 use crate::Launch;
@@ -26,6 +26,8 @@ pub struct TopSettings {
     pub starts_at_once: bool,
     /// Whether each has only the samples since the last. Otherwise older ones fade.
     pub forgets: bool,
+    /// Whether stacks keep the native frames of an interpreter.
+    pub keeps_plumbing: bool,
     /// Where copies of files are.
     pub cache: Option<Cache>,
 }
@@ -47,11 +49,12 @@ impl TopRun {
     /// Runs to the end, and gives the command's exit code.
     pub fn show(self, settings: &TopSettings, screen: &mut dyn ProfileScreen, notify: Notify) -> Result<u8> {
         let pace = Pace { tick: (settings.interval / 4).min(LONGEST_TICK), refresh: Some(settings.interval) };
+        let reading = Reading { cache: settings.cache.clone(), keeps_plumbing: settings.keeps_plumbing };
         let inbox = &Inbox::default();
         let analyse = |analysis: &Analysis, refresh: &RefreshFlag| collect(analysis, settings, refresh, inbox);
         let outcome = std::thread::scope(|scope| {
             let mut screen_thread = ScreenThread::new(scope, screen, inbox);
-            run_live(self.0, pace, settings.cache.clone(), analyse, &mut screen_thread, notify)
+            run_live(self.0, pace, reading, analyse, &mut screen_thread, notify)
         })?;
         screen.show_last(outcome.result)?;
         Ok(outcome.exit_code)

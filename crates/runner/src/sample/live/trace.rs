@@ -1,6 +1,6 @@
 //! System calls, as they happen.
 
-use super::run::{NoForeground, Pace, run_live};
+use super::run::{NoForeground, Pace, Reading, run_live};
 use crate::Launch;
 use crate::sample::SamplingPlan;
 use crate::sample::drain::{OpenEvents, SamplingRun};
@@ -111,8 +111,14 @@ impl TraceRun {
     /// Runs to the end, and gives the command's exit code.
     pub fn follow(self, listener: &mut dyn CallListener, cache: Option<Cache>, notify: Notify) -> Result<u8> {
         let pace = Pace { tick: TICK, refresh: None };
-        let outcome =
-            run_live(self.run, pace, cache, |analysis, _| pass_on(analysis, listener), &mut NoForeground, notify)?;
+        let outcome = run_live(
+            self.run,
+            pace,
+            Reading::with(cache),
+            |analysis, _| pass_on(analysis, listener),
+            &mut NoForeground,
+            notify,
+        )?;
         Ok(outcome.exit_code)
     }
 }

@@ -56,7 +56,15 @@ fn samples(count: u64) -> Vec<u8> {
 
 fn recipe(settings: RecordSettings) -> FileRecipe {
     let backlog_limits = BacklogLimits::default();
-    FileRecipe { settings, machine: Machine::running(), unwinds: true, runtimes: None, waits: None, has_rounds: true, backlog_limits }
+    FileRecipe {
+        settings,
+        machine: Machine::running(),
+        unwinds: true,
+        runtimes: None,
+        waits: None,
+        has_rounds: true,
+        backlog_limits,
+    }
 }
 
 fn read(path: &Path) -> Analysis {

@@ -1,16 +1,18 @@
-//! Looks into each newly mapped file for an interpreter, and keeps the lookouts alert while a process has one.
+//! Looks into each newly mapped file for a runtime. It keeps the lookouts alert while a process has an interpreter,
+//! and asks .NET to name its code.
 
 use super::LiveRuntimes;
 use super::interpreters::InterpreterFile;
 use crate::threads;
 use foldhash::{HashMap, HashSet};
-use oxperf_analysis::timeline::is_anonymous;
+use oxperf_analysis::timeline::is_generated_code;
 use oxperf_base::proc::paths_to_mapped_file;
 use oxperf_base::{Machine, Nanos, Pid, Result};
 use oxperf_capture::sample::Lookout;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{Record, kind, misc};
 use oxperf_format::sideband::{Mmap, PROT_EXEC, Sideband};
+use oxperf_runtimes::dotnet::Requests;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
@@ -27,7 +29,7 @@ pub struct Scout {
 }
 
 impl Scout {
-    pub fn start(lookouts: Vec<Lookout>, metadata: &Metadata, machine: &Machine) -> Result<Self> {
+    pub fn start(lookouts: Vec<Lookout>, metadata: &Metadata, machine: &Machine, may_ask: bool) -> Result<Self> {
         let runtimes = Arc::new(LiveRuntimes::new(machine));
         let is_over = Arc::new(AtomicBool::new(false));
         let (rounds, unread) = channel::<Vec<u8>>();
@@ -37,6 +39,7 @@ impl Scout {
             threads: Vec::new(),
             holds_interpreter: HashMap::default(),
             interpreting: HashSet::default(),
+            dotnet: may_ask.then(Requests::default),
         };
         let is_over_for_thread = is_over.clone();
         let thread = threads::spawn("oxperf-scout", move || {
@@ -86,10 +89,15 @@ struct Scouting {
     holds_interpreter: HashMap<Vec<u8>, bool>,
     /// The processes that have had one, and have not ended.
     interpreting: HashSet<Pid>,
+    /// `None` if no runtime may be asked for anything. They are withdrawn when the scout ends.
+    dotnet: Option<Requests>,
 }
 
 impl Scouting {
     fn follow(&mut self, sideband: &Sideband) {
+        if let (Sideband::Mmap(mmap), Some(requests)) = (sideband, &mut self.dotnet) {
+            requests.note_mapping(&self.runtimes.machine.proc, mmap.pid, mmap.path);
+        }
         let was_alert = !self.interpreting.is_empty();
         match *sideband {
             Sideband::Mmap(mmap) if self.is_of_interpreter(&mmap) => {
@@ -113,7 +121,7 @@ impl Scouting {
     }
 
     fn is_of_interpreter(&mut self, mmap: &Mmap) -> bool {
-        if mmap.protection & PROT_EXEC == 0 || !mmap.path.starts_with(b"/") || is_anonymous(mmap.path) {
+        if mmap.protection & PROT_EXEC == 0 || !mmap.path.starts_with(b"/") || is_generated_code(mmap) {
             return false;
         }
         if let Some(known) = self.holds_interpreter.get(&mmap.file_key()) {

@@ -4,7 +4,7 @@ use super::copies::Copier;
 use super::held_file::HeldFile;
 use super::identities::Identities;
 use foldhash::HashMap;
-use oxperf_analysis::timeline::{is_anonymous, is_jitdump};
+use oxperf_analysis::timeline::{is_generated_code, is_jitdump};
 use oxperf_base::{Machine, Pid};
 use oxperf_format::sideband::{FileIdentity, Mmap, VDSO32_NAME};
 use oxperf_symbols::elf::Elf;
@@ -51,7 +51,7 @@ impl Binaries {
     /// `live_paths` gives the ways to the file through its process.
     pub fn add(&mut self, mmap: &Mmap, live_paths: impl FnOnce() -> Vec<PathBuf>, machine: &Machine) {
         self.take_vdso32(mmap, machine);
-        if !mmap.path.starts_with(b"/") || is_anonymous(mmap.path) || is_jitdump(mmap.path) {
+        if !mmap.path.starts_with(b"/") || is_generated_code(mmap) || is_jitdump(mmap.path) {
             return;
         }
         let Some(index) = self.index_of(mmap) else {

@@ -7,13 +7,14 @@ mod process;
 #[cfg(test)]
 mod tests;
 
-use oxperf_analysis::timeline::{is_anonymous, is_jitdump};
+use oxperf_analysis::timeline::{is_generated_code, is_jitdump};
 use oxperf_base::{Ledger, Loss, Machine, Nanos, Pid};
+use oxperf_capture::wait::{monotonic_time, processor_ticks};
 use oxperf_format::extension::Pairs;
 use oxperf_format::features::feature;
 use oxperf_format::sideband::{Lineage, Mmap};
 use oxperf_rewrite::RecordingWriter;
-use oxperf_symbols::jit::{END_KEY, LiveProcess, ProcessKey, Stored};
+use oxperf_symbols::jit::{END_KEY, LiveProcess, ProcessKey, Stored, TICKS_KEY};
 use process::{JitProcess, MOST_BYTES};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
@@ -35,6 +36,12 @@ pub struct JitFiles {
     /// Each child with its parent.
     recent_forks: VecDeque<(Pid, Pid)>,
     next_look: Instant,
+    first_ticks: Option<String>,
+}
+
+/// This moment, by the processor's counter and by the monotonic clock.
+fn ticks_and_time() -> Option<String> {
+    Some(format!("{} {}", processor_ticks()?, monotonic_time().0))
 }
 
 impl JitFiles {
@@ -46,6 +53,7 @@ impl JitFiles {
             passed_over: BTreeSet::new(),
             recent_forks: VecDeque::new(),
             next_look: Instant::now(),
+            first_ticks: ticks_and_time(),
         }
     }
 
@@ -67,7 +75,7 @@ impl JitFiles {
     /// `live_paths` gives the ways to the mapped file through its process.
     pub fn add(&mut self, mmap: &Mmap, time: Nanos, live_paths: impl FnOnce() -> Vec<PathBuf>) {
         let is_dump = is_jitdump(mmap.path);
-        if !is_dump && !is_anonymous(mmap.path) {
+        if !is_dump && !is_generated_code(mmap) {
             return;
         }
         let key = self.key_at(mmap.pid, time);
@@ -119,7 +127,9 @@ impl JitFiles {
         }
         self.recent_forks.push_back((pid, parent_pid));
         let key = self.key_at(pid, time);
-        if key.after != Nanos::ZERO && self.processes.len() < MOST_PROCESSES {
+        // A child compiles into the memory that it was forked with, and so may never map any.
+        let names_code = self.latest(parent_pid, time).is_some_and(|(_, parent)| parent.has_map());
+        if (key.after != Nanos::ZERO || names_code) && self.processes.len() < MOST_PROCESSES {
             self.processes.entry(key).or_insert_with(|| JitProcess::new(pid, &self.machine, self.started));
         }
     }
@@ -149,7 +159,11 @@ impl JitFiles {
     /// Puts the files into a header.
     pub fn store(self, writer: &mut RecordingWriter) -> std::io::Result<()> {
         let has_compilers = !self.processes.is_empty();
+        let moments = self.first_ticks.clone().zip(ticks_and_time());
         let mut files = self.read(MOST_BYTES, &mut writer.ledger);
+        if has_compilers && let Some((first, last)) = moments {
+            files.push((TICKS_KEY.to_vec(), format!("{first} {last}").into_bytes()));
+        }
         if has_compilers && let Ok(end) = SystemTime::UNIX_EPOCH.elapsed() {
             files.push((END_KEY.to_vec(), end.as_nanos().to_string().into_bytes()));
         }

@@ -1,0 +1,59 @@
+//! What is particular to the module of a JIT compiler: its code depends on the time, grows, and outlives a fork.
+
+use super::{Module, ModuleKind};
+use crate::code::contents::Contents;
+use crate::code::jit::{self, LoadedCode};
+use crate::code::offset::ModuleOffset;
+use oxperf_base::{Address, Nanos, Pid};
+use oxperf_symbols::Missing;
+use oxperf_symbols::unwind::Rule;
+use std::sync::{Arc, RwLock};
+
+impl Module {
+    fn read_jit(&self, pid: Pid) -> Result<LoadedCode, Missing> {
+        jit::load(pid, &self.jit_history, &self.wanted.path, &self.sources)
+    }
+
+    pub(super) fn load_jit(&self, pid: Pid) -> Result<Contents, Missing> {
+        let loaded = match self.read_jit(pid) {
+            // A process that is running may yet write one.
+            Err(Missing::Absent) if self.sources.is_live => LoadedCode::default(),
+            loaded => loaded?,
+        };
+        Ok(Contents::Jit(RwLock::new(loaded)))
+    }
+
+    fn own_jit_offset(&self, address: Address, is_return: bool, time: Nanos) -> Option<ModuleOffset> {
+        let find = || self.contents().jit()?.offset_at(address, is_return, time);
+        let found = find();
+        match (self.contents(), &self.kind) {
+            (Contents::Jit(loaded), ModuleKind::Jit { pid }) if found.is_none() && self.sources.is_live => {
+                loaded.write().ok()?.renew(|| self.read_jit(*pid).ok());
+                find()
+            }
+            _ => found,
+        }
+    }
+
+    /// Whatever was at an address at some time. Code that a process has not named itself is what it was forked with.
+    pub(crate) fn jit_place(
+        self: &Arc<Self>,
+        address: Address,
+        is_return: bool,
+        time: Nanos,
+    ) -> (&Arc<Self>, ModuleOffset) {
+        let mut lineage = std::iter::successors(Some((self, time)), |(module, _)| module.jit_history.forked_from());
+        let found = lineage.find_map(|(module, time)| Some((module, module.own_jit_offset(address, is_return, time)?)));
+        found.unwrap_or((self, ModuleOffset::at_address(address)))
+    }
+
+    /// Whether a jitdump file may say how to unwind its code. A map never does.
+    pub(crate) fn has_dump(&self) -> bool {
+        self.jit_history.has_dump() || self.jit_history.forked_from().is_some_and(|(parent, _)| parent.has_dump())
+    }
+
+    pub(super) fn jit_rule(&self, offset: ModuleOffset) -> Option<Rule> {
+        let (function, bytes) = offset.jit_function()?;
+        self.contents().jit()?.code.unwind_rule(function, bytes)
+    }
+}
