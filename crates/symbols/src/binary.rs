@@ -4,16 +4,17 @@ use crate::disassemble::{Referent, disassemble};
 use crate::dwarf::DebugInfo;
 use crate::elf::{Elf, InstructionSet, TableKind};
 use crate::finder::Finder;
+use crate::go::{Function, GoTable, Problem};
 use crate::source::{Inline, SourceLine};
 use crate::table::{Symbol, SymbolTable};
-use crate::unwind::{Arch, CallFrames, Evidence, Position, Rule, choose_rule, follows_call, is_call_of};
+use crate::unwind::{Arch, CallFrames, Evidence, Position, Rule, choose_rule, follows_call, is_call_of, rule_in_go};
 use oxperf_base::{Address, FileOffset};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 struct Symbols {
     table: SymbolTable,
-    /// Whether they are only the exports.
+    /// Whether they are only the exports, and Go's functions.
     is_stripped: bool,
 }
 
@@ -28,6 +29,7 @@ pub struct Binary {
     debug_file: OnceLock<Option<Elf>>,
     symbols: OnceLock<Symbols>,
     debug_info: OnceLock<Option<DebugInfo>>,
+    go_table: OnceLock<Result<GoTable, Problem>>,
     eh_frame: OnceLock<Option<CallFrames>>,
     debug_frame: OnceLock<Option<CallFrames>>,
     /// By where they start in the file.
@@ -44,6 +46,7 @@ impl Binary {
             debug_file: OnceLock::new(),
             symbols: OnceLock::new(),
             debug_info: OnceLock::new(),
+            go_table: OnceLock::new(),
             eh_frame: OnceLock::new(),
             debug_frame: OnceLock::new(),
             embedded: OnceLock::new(),
@@ -74,19 +77,24 @@ impl Binary {
         &self.read_symbols().table
     }
 
-    /// Whether neither it nor a debug file names more than what it exports.
+    /// Whether neither it nor a debug file names more than what it exports. Go's functions have their names anyway.
     pub fn is_stripped(&self) -> bool {
         self.read_symbols().is_stripped
     }
 
     fn read_symbols(&self) -> &Symbols {
         self.symbols.get_or_init(|| {
-            let mut table = SymbolTable::default();
+            let mut table = if self.is_go { SymbolTable::for_go() } else { SymbolTable::default() };
             let full_table = self.add_full_symbols(&mut table);
-            let origin = full_table.unwrap_or("its exports alone, since it is stripped");
+            let origin = full_table.or(self.go_table().map(|_| "its Go function table"));
+            let origin = origin.unwrap_or("its exports alone, since it is stripped");
             log::debug!("symbols of {}: from {origin}", self.elf.path.display());
             self.elf.add_symbols(&mut table, TableKind::Dynamic);
             table.order();
+            if let Some(go_table) = self.go_table() {
+                go_table.add_symbols(&mut table);
+                table.order();
+            }
             self.elf.hide_inner_labels(&mut table);
             table.sort();
             if full_table.is_none() {
@@ -138,7 +146,19 @@ impl Binary {
 
     /// The addresses of the function around one, by the unwind tables, which stripping leaves.
     pub fn function_around(&self, address: Address) -> Option<Range<Address>> {
-        self.ask_tables(|frames| frames.function(address))
+        let in_go = self.go_function(address).map(|function| function.code()).filter(|code| code.contains(&address));
+        in_go.or_else(|| self.ask_tables(|frames| frames.function(address)))
+    }
+
+    fn go_table(&self) -> Option<&GoTable> {
+        if !self.is_go {
+            return None;
+        }
+        self.go_table.get_or_init(|| GoTable::read(&self.elf)).as_ref().ok()
+    }
+
+    fn go_function(&self, address: Address) -> Option<Function<'_>> {
+        self.go_table()?.function_at(address)
     }
 
     fn debug_info(&self) -> Option<&DebugInfo> {
@@ -147,17 +167,19 @@ impl Binary {
 
     /// The calls that were inlined at an address, the innermost first. Their sites are read only if `with_sites`.
     pub fn inlines(&self, address: Address, with_sites: bool) -> Vec<Inline> {
-        self.debug_info().and_then(|info| info.inlines(address, with_sites)).unwrap_or_default()
+        let from_dwarf = self.debug_info().and_then(|info| info.inlines(address, with_sites));
+        from_dwarf.or_else(|| self.go_table()?.inlines(&self.elf, address, with_sites)).unwrap_or_default()
     }
 
     /// The source of the instruction at an address, in the innermost function that was inlined there.
     pub fn line(&self, address: Address) -> Option<SourceLine> {
-        self.debug_info()?.line(address)
+        self.debug_info().and_then(|info| info.line(address)).or_else(|| self.go_function(address)?.line(address))
     }
 
     /// Where the statements of a source line start, one address for each stretch of code. `file` is a path's end.
     pub fn addresses_of_line(&self, file: &str, line: u32) -> Vec<Address> {
-        self.debug_info().map(|info| info.addresses_of_line(file, line)).unwrap_or_default()
+        let from_dwarf = self.debug_info().map(|info| info.addresses_of_line(file, line));
+        from_dwarf.or_else(|| Some(self.go_table()?.addresses_of_line(file, line))).unwrap_or_default()
     }
 
     /// How to get from the frame at an address to its caller's.
@@ -180,15 +202,17 @@ impl Binary {
         let arch = Arch::of(self.elf.instruction_set)?;
         // Go's tables never mention it, and each function with a frame keeps one.
         if self.is_go && self.is_without_eh_frame(address) {
-            let has_frame = self.debug_frame()?.has_frame(address, arch)?;
+            let has_frame = self.go_function(address).and_then(|function| function.has_frame());
+            let has_frame = has_frame.or_else(|| self.debug_frame()?.has_frame(address, arch))?;
             return (!has_frame).then_some(false);
         }
         self.ask_tables(|frames| frames.keeps_frame_pointer(address, arch))
     }
 
-    /// Whether it is code for x86-64 that Go compiled, rather than C that was linked with it.
+    /// Whether it is code for x86-64 or arm64 that Go compiled, rather than C that was linked with it.
     pub fn is_in_go_code(&self, address: Address) -> bool {
-        self.is_go && self.elf.instruction_set == InstructionSet::X86_64 && self.is_without_eh_frame(address)
+        let links_frames = matches!(self.elf.instruction_set, InstructionSet::X86_64 | InstructionSet::Arm64);
+        self.is_go && links_frames && self.is_without_eh_frame(address)
     }
 
     fn is_without_eh_frame(&self, address: Address) -> bool {
@@ -214,7 +238,12 @@ impl Binary {
         if self.elf.is_damaged {
             return Some("it is cut or damaged");
         }
-        self.debug_info.get()?.as_ref()?.problem()
+        if let Some(Some(info)) = self.debug_info.get() {
+            return info.problem();
+        }
+        // DWARF has all that Go's table has.
+        let go_table = self.go_table.get().filter(|_| !self.debug_file().has_debug_info())?;
+        go_table.as_ref().map_or_else(|problem| Some(*problem), GoTable::problem).map(Problem::text)
     }
 }
 
@@ -224,7 +253,9 @@ impl Evidence for Binary {
     }
 
     fn rule_from_tables(&self, address: Address) -> Option<Rule> {
-        self.ask_tables(|frames| frames.rule(address))
+        // Go's `.debug_frame` says no more than its own table, and has to be decompressed and indexed.
+        let in_go = || rule_in_go(Arch::of(self.elf.instruction_set)?, &self.go_function(address)?, address);
+        in_go().or_else(|| self.ask_tables(|frames| frames.rule(address)))
     }
 
     fn is_in_go_code(&self, address: Address) -> bool {

@@ -1,4 +1,4 @@
-//! Addresses to names, source lines and callers: ELF, DWARF, kallsyms, JIT maps and unwinding.
+//! Addresses to names, source lines and callers: ELF, DWARF, Go's table, kallsyms, JIT maps and unwinding.
 //!
 //! A [`Finder`] gives the [`elf::Elf`] file that a recording means, and a [`Binary`] answers questions about its
 //! addresses. Code that is in no file has its names from [`kernel`] or [`jit`].
@@ -14,6 +14,7 @@ pub mod disassemble;
 mod dwarf;
 pub mod elf;
 mod finder;
+mod go;
 pub mod http;
 pub mod jit;
 pub mod kernel;

@@ -66,6 +66,8 @@ pub struct SymbolTable {
     /// Labels inside functions, which can be asked for only by name.
     inner_labels: Vec<Entry>,
     string_tables: Vec<Bytes>,
+    /// Whether Go's linker made the file.
+    is_go: bool,
     /// Gathered when a name first needs it, which is after all entries are added.
     evidence: OnceLock<Evidence>,
     /// The mangled symbols that addresses have led to, by their start and the place of their name.
@@ -73,6 +75,11 @@ pub struct SymbolTable {
 }
 
 impl SymbolTable {
+    /// An empty table, whose names will be the same whether they come from Go's linker or from its runtime.
+    pub(crate) fn for_go() -> Self {
+        Self { is_go: true, ..Self::default() }
+    }
+
     /// The number that the next string table will have.
     pub(crate) fn next_string_table(&self) -> u8 {
         self.string_tables.len() as u8
@@ -145,6 +152,9 @@ impl SymbolTable {
     }
 
     fn demangled(&self, raw_name: &[u8]) -> String {
+        if self.is_go {
+            return go_name(&demangle(raw_name));
+        }
         let gather = || Evidence::new(self.entries.iter().map(|entry| self.raw_name(entry)));
         Evidence::demangle(raw_name, || self.evidence.get_or_init(gather)).unwrap_or_else(|| demangle(raw_name))
     }
@@ -206,6 +216,11 @@ impl SymbolTable {
             (is_match && !symbol.name.ends_with("@plt")).then_some(symbol)
         })
     }
+}
+
+/// Only the linker's symbols tell a function's calling convention, and only the runtime's names keep a middle dot.
+fn go_name(name: &str) -> String {
+    name.trim_end_matches(".abi0").trim_end_matches(".abiinternal").replace('·', ".")
 }
 
 /// `memcpy` for `memcpy@@GLIBC_2.14`.

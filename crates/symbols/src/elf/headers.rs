@@ -44,6 +44,7 @@ impl Elf {
             sections: Vec::new(),
             segments: Vec::new(),
             build_id: None,
+            has_go_note: false,
         };
         file.read_segments(header, bytes)?;
         file.is_damaged = file.read_sections(header, bytes).is_err();
@@ -111,6 +112,7 @@ impl Elf {
 
     fn read_build_id<H: FileHeader<Endian = Endianness>>(&mut self, mut notes: NoteIterator<H>) {
         while let Ok(Some(note)) = notes.next() {
+            self.has_go_note |= note.name() == elf::ELF_NOTE_GO;
             if note.name() == elf::ELF_NOTE_GNU && note.n_type(self.endian) == elf::NT_GNU_BUILD_ID {
                 self.build_id = Some(note.desc().to_vec()).filter(|id| !id.is_empty());
             }

@@ -6,6 +6,7 @@ mod extent;
 mod headers;
 mod labels;
 mod plt;
+mod pointers;
 mod raw_symbols;
 mod sections;
 mod symbols;
@@ -13,6 +14,7 @@ mod symbols;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use pointers::Pointers;
 pub use raw_symbols::RawSymbols;
 pub(crate) use symbols::TableKind;
 
@@ -96,6 +98,8 @@ pub struct Elf {
     sections: Vec<Section>,
     segments: Vec<Segment>,
     build_id: Option<Vec<u8>>,
+    /// Whether it has Go's own kind of build id, which is found without the names of sections.
+    has_go_note: bool,
 }
 
 impl Elf {
@@ -165,7 +169,7 @@ impl Elf {
 
     /// Whether Go's linker made it.
     pub(crate) fn is_go(&self) -> bool {
-        self.section(".gopclntab").is_some() || self.section(".go.buildinfo").is_some()
+        self.has_go_note || self.section(".gopclntab").is_some() || self.section(".go.buildinfo").is_some()
     }
 
     /// Whether an address is known to hold no instructions.

@@ -21,6 +21,7 @@ mod tests;
 
 pub(crate) use calls::{follows_call, is_call_of};
 pub(crate) use cfi::CallFrames;
+pub(crate) use go::rule_in_go;
 pub(crate) use rules::{Evidence, choose_rule};
 
 pub use arch::{ARM64, Arch, X86, X86_64};

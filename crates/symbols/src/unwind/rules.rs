@@ -26,7 +26,7 @@ pub enum Position {
 pub(crate) trait Evidence {
     fn elf(&self) -> &Elf;
     fn rule_from_tables(&self, address: Address) -> Option<Rule>;
-    /// Whether it is code for x86-64 that Go compiled, rather than C that was linked with it.
+    /// Whether it is code for x86-64 or arm64 that Go compiled, rather than C that was linked with it.
     fn is_in_go_code(&self, address: Address) -> bool;
     fn symbol(&self, address: Address) -> Option<Symbol>;
 }
