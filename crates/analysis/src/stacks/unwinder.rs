@@ -1,7 +1,7 @@
 //! Unwinds a sample's snapshot of the user stack, with one cached rule for each distinct address.
 
 use super::foreign::ForeignFrames;
-use crate::code::{ModuleId, ModuleOffset};
+use crate::code::{Detail, ModuleId, ModuleOffset};
 use crate::timeline::{Mapping, Space};
 use foldhash::HashMap;
 use oxperf_base::{Address, Nanos};
@@ -131,15 +131,22 @@ impl Unwinder {
         }
         let mut callers = Vec::new();
         let mut address = self.frames.last()?.address;
+        let mut has_skipped = false;
         for return_address in chain.get(place..)? {
             let caller = Address(*return_address).minus(1);
             let mapping = space.find(address)?;
             let rule = self.rule(mapping, address, Position::Interrupted);
             let keeps_one = rule.is_none_or(|rule| rule.has_frame_pointer(arch))
                 || mapping.module.is_in_go_code(mapping.offset_of(address));
-            if !keeps_one || code_at(space, caller).is_none() {
+            let is_code = code_at(space, caller).is_some();
+            if !is_code && !has_skipped && links_twice(mapping, address) {
+                has_skipped = true;
+                continue;
+            }
+            if !keeps_one || !is_code {
                 break;
             }
+            has_skipped = false;
             callers.push(caller);
             address = caller;
         }
@@ -324,6 +331,13 @@ impl Unwinder {
 #[inline]
 fn code_at(space: &Space, address: Address) -> Option<&Mapping> {
     space.find(address).filter(|mapping| mapping.is_code)
+}
+
+/// The function by which C calls Go makes two links in newer versions, and the first has no return address.
+fn links_twice(mapping: &Mapping, address: Address) -> bool {
+    let offset = mapping.offset_of(address);
+    let symbol = || mapping.module.name_offset(offset, Detail::default()).symbol;
+    mapping.module.is_in_go_code(offset) && symbol().is_some_and(|symbol| symbol.name == "crosscall2")
 }
 
 #[cold]
