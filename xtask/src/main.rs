@@ -8,6 +8,7 @@ mod cargo;
 mod dist;
 mod guest;
 mod process;
+mod runtimes;
 mod test;
 
 use clap::Parser;

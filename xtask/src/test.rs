@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use crate::guest::{Arch, Series};
 use crate::process::{Run, command, copy, folder, root};
-use crate::{apt, guest};
+use crate::{apt, guest, runtimes};
 
 const PACKAGES: &str = "binutils chromium curl debuginfod dwz g++ golang-go libc6-dbg libpfm4 lld locales openssl prometheus \
-                        python3-dbg shellcheck tmux xz-utils";
+                        python3-dbg python3-dev ruby shellcheck tmux xz-utils";
 /// For the part of the matrix of toolchains that always runs.
 const TOOLCHAINS: &str = "clang lib32gcc-12-dev libc6-dev-i386 mold musl-tools";
 /// For the rest of it.
@@ -31,6 +31,7 @@ fn install_tools() -> Result<()> {
     let node = unless_there("npm -v", "npm");
     apt::install(&format!("{PACKAGES} {TOOLCHAINS} {} {java} {node}", guest::PACKAGES))?;
     apt::recent_perf()?;
+    runtimes::install(runtimes::USUAL)?;
     Series::USUAL.image(Arch::Amd64).map(drop)
 }
 
@@ -64,16 +65,19 @@ fn run_host_tests() -> Result<String> {
     Ok(std::fs::read_to_string(list)?)
 }
 
-/// Runs the cells of the matrix of toolchains that `cargo test` leaves out.
+/// Runs the cells of the matrix of toolchains, and the versions of runtimes, that `cargo test` leaves out.
 fn run_whole_matrix() -> Result<()> {
     apt::install(MORE_TOOLCHAINS)?;
+    runtimes::install(runtimes::FURTHER)?;
     let search_path = format!("{}:{}", install_zig()?.display(), std::env::var("PATH")?);
-    command("cargo test --workspace --locked --test host -- --ignored toolchains::").env("PATH", search_path).run()
+    command("cargo test --workspace --locked --test host -- --ignored toolchains:: languages::")
+        .env("PATH", search_path)
+        .run()
 }
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// Boot every kernel, and arm64 too, rather than Debian 12's 6.12 alone, try every toolchain, and check the fuzz targets
+    /// Boot every kernel, and arm64 too, rather than Debian 12's 6.12 alone, try every toolchain and runtime, and check the fuzz targets
     #[arg(long)]
     all: bool,
 }

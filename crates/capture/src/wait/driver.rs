@@ -222,6 +222,11 @@ impl Driver {
         Ok(())
     }
 
+    /// Gives a timer another interval, from now on.
+    pub fn reset(&self, TimerId(index): TimerId, interval: Duration) {
+        self.timers[index].fire_every(interval);
+    }
+
     /// A timer that fires after each `interval`, without drift.
     pub fn every(&mut self, interval: Duration) -> Result<TimerId> {
         let id = TimerId(self.timers.len());

@@ -11,7 +11,7 @@ mod weave;
 
 pub(crate) use machine::MachineRuntimes;
 pub(crate) use marks::Marks;
-pub(crate) use weave::{Link, Weaver};
+pub(crate) use weave::{Link, Weaver, is_generated};
 
 use oxperf_base::{LanguageGap, Pid};
 use oxperf_format::sample::Origin;

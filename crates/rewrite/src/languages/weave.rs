@@ -47,6 +47,10 @@ fn role_in_interpreter(mapping: &Mapping, address: Address, interpreter: &Mappin
     }
 }
 
+pub fn is_generated(link: &Link, space: &Space) -> bool {
+    space.find(link.address).is_some_and(|mapping| mapping.module.is_jit())
+}
+
 impl Weaver {
     fn role(&mut self, address: Address, space: &Space, interpreter: &Mapping, reading: &Reading) -> Role {
         match space.find(address) {
@@ -71,10 +75,10 @@ impl Weaver {
         let interpreter = space.find(reading.loop_address)?;
         let mut roles: Vec<Role> =
             stack.iter().map(|link| self.role(link.address, space, interpreter, reading)).collect();
-        // `python -X perf` has a trampoline call the loop.
-        for index in 1..stack.len() {
-            let is_generated = || space.find(stack[index].address).is_some_and(|mapping| mapping.module.is_jit());
-            if roles[index - 1] == Role::Loop && is_generated() {
+        // `python -X perf` has a trampoline call the loop, and no stack goes on past what Ruby has compiled.
+        for index in 0..stack.len() {
+            let is_own = index + 1 == stack.len() || index > 0 && roles[index - 1] == Role::Loop;
+            if is_own && is_generated(&stack[index], space) {
                 roles[index] = Role::Plumbing;
             }
         }

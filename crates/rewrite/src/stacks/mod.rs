@@ -102,15 +102,24 @@ impl ChainBuilder {
             None => self.unwinder.unwind(sample, &task.user),
         };
         let Some(end) = end else { return &self.chain };
-        let further = self.go_past(end, observation, user_part.get(1..).unwrap_or_default());
-
+        let is_cut = end == End::Cut && !self.unwinder.is_between_programs(observation);
+        let further =
+            if is_cut { self.go_past_cut(observation, user_part.get(1..).unwrap_or_default()) } else { Vec::new() };
         self.stack.clear();
         let unwound = self.unwinder.frames.iter().map(|frame| (frame.address, Some(frame.stack_pointer)));
         let links = unwound.chain(further.into_iter().map(|address| (address, None)));
         self.stack.extend(links.map(|(address, stack_pointer)| Link { address, stack_pointer }));
+
+        let mut is_completed = false;
         if let Some(languages) = &mut self.languages {
-            languages.weave(&mut self.stack, end, observation, &mut self.ledger.languages);
+            is_completed = languages.weave(&mut self.stack, end, observation, &mut self.ledger.languages);
             languages.marks.describe_new(&event.attr, sample.origin, out);
+        }
+        if end == End::Root {
+            self.remember_whole_stack(task.tid);
+        }
+        if !is_cut {
+            self.unwinder.count(if is_completed { End::Root } else { end }, observation, &mut self.ledger);
         }
 
         let Some((leaf, callers)) = self.stack.split_first() else { return &self.chain };
@@ -119,19 +128,6 @@ impl ChainBuilder {
             callers.iter().map(|link| link.address.plus(FrameMark::at(link.address).is_none().into()).0);
         self.chain.extend([context::USER, leaf.address.0].into_iter().chain(return_addresses).take(DEEPEST_STACK));
         &self.chain
-    }
-
-    /// Counts the stack that has just been unwound, and gives any callers beyond it. `by_frame_pointer` is the kernel's
-    /// own walk of it.
-    fn go_past(&mut self, end: End, observation: &Observation, by_frame_pointer: &[u64]) -> Vec<Address> {
-        if end == End::Cut && !self.unwinder.is_between_programs(observation) {
-            return self.go_past_cut(observation, by_frame_pointer);
-        }
-        if end == End::Root {
-            self.remember_whole_stack(observation.task.tid);
-        }
-        self.unwinder.count(end, observation, &mut self.ledger);
-        Vec::new()
     }
 
     fn remember_whole_stack(&mut self, tid: Tid) {
@@ -143,6 +139,8 @@ impl ChainBuilder {
         }
     }
 
+    /// Counts the cut stack that has just been unwound, and gives any callers beyond it. `by_frame_pointer` is the
+    /// kernel's own walk of it.
     fn go_past_cut(&mut self, observation: &Observation, by_frame_pointer: &[u64]) -> Vec<Address> {
         let Observation { sample, task, .. } = observation;
         // It may have been a coroutine's stack that ended there.

@@ -21,6 +21,10 @@ use std::time::Duration;
 
 /// Between drains while names are read from a running process. A sample is unwound two or three drains after it.
 const HASTY_TICK: Duration = Duration::from_millis(4);
+/// An interpreter is read only from the drain that tells of it on.
+const SCOUTING_TICK: Duration = Duration::from_millis(25);
+/// A command that is one has mapped it by then.
+const TIME_TO_START: Duration = Duration::from_millis(40);
 
 /// Takes the records of a run.
 pub(super) trait Sink {
@@ -173,17 +177,29 @@ impl SamplingRun {
         self.driver.start(&self.schedule)
     }
 
-    /// Drains the rings after each `tick`, and whenever one fills up, until the run is over.
-    pub fn drain_until_over(&mut self, tick: Duration, sink: &mut dyn Sink, notify: Notify) -> Result<()> {
-        let tick = self.driver.every(tick)?;
-        let mut hasty_tick = None;
+    fn tick_within(&self, longest: Duration) -> Duration {
+        match &self.events.scout {
+            Some(scout) if scout.runtimes.wants_haste() || self.driver.elapsed() < TIME_TO_START => HASTY_TICK,
+            Some(_) => SCOUTING_TICK,
+            None => longest,
+        }
+        .min(longest)
+    }
+
+    /// Drains the rings at each tick, and whenever one fills up, until the run is over.
+    pub fn drain_until_over(&mut self, longest_tick: Duration, sink: &mut dyn Sink, notify: Notify) -> Result<()> {
+        let mut interval = self.tick_within(longest_tick);
+        let tick = self.driver.every(interval)?;
         while let Some(wakeup) = self.driver.wait()? {
-            if hasty_tick.is_none() && self.events.scout.as_ref().is_some_and(|scout| scout.runtimes.wants_haste()) {
-                hasty_tick = Some(self.driver.every(HASTY_TICK)?);
+            if let wanted = self.tick_within(longest_tick)
+                && wanted != interval
+            {
+                interval = wanted;
+                self.driver.reset(tick, interval);
             }
             match &wakeup {
                 Wakeup::RingFilled => self.events.drain(sink)?,
-                Wakeup::Timer(timer) if *timer == tick || Some(*timer) == hasty_tick => self.events.drain(sink)?,
+                Wakeup::Timer(timer) if *timer == tick => self.events.drain(sink)?,
                 Wakeup::RingHungUp(ring) => self.events.sampler.watch_next(*ring, &mut self.driver)?,
                 Wakeup::RepeatSwitches => self.events.sampler.repeat_switches(),
                 Wakeup::CpusMayHaveChanged => {

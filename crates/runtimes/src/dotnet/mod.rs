@@ -1,4 +1,4 @@
-//! .NET, which names its code in a jitdump file when it is asked to through its diagnostic socket.
+//! .NET, which names its code in a jitdump file and a map when it is asked to through its diagnostic socket.
 //!
 //! That works alike for a program that was launched, one behind any wrapper, and one that is attached to, and puts
 //! nothing into an environment that children would inherit.
@@ -10,7 +10,7 @@ use oxperf_base::Pid;
 use oxperf_base::proc::Region;
 use oxperf_symbols::jit::LiveProcess;
 use socket::{Command, DiagnosticSocket};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -34,12 +34,12 @@ fn mapped_dump(proc: &Path, pid: Pid) -> Option<PathBuf> {
     Region::parse_all(&maps).map(|region| Path::new(OsStr::from_bytes(region.path))).find(is_dump).map(Path::to_owned)
 }
 
-/// A process that is writing a file because we have asked.
+/// A process that is writing files because we have asked.
 struct Request {
     socket: DiagnosticSocket,
-    /// That of its file. This outlives the process's container.
+    /// That of its files. This outlives the process's container.
     folder: File,
-    name: OsString,
+    own_id: Pid,
 }
 
 impl Request {
@@ -55,18 +55,18 @@ impl Request {
             // One that is only slow to answer may still begin.
             Err(error) => log::debug!("process {pid}: .NET was asked to name its code: {error}"),
         }
-        let found = mapped_dump(proc, pid).and_then(|path| {
-            Some((File::open(process.path_of(path.parent()?).join(".")).ok()?, path.file_name()?.to_owned()))
-        });
-        let (folder, name) = found.unwrap_or_else(|| (usual_folder, format!("jit-{}.dump", process.own_id).into()));
-        Some(Self { socket, folder, name })
+        let chosen = mapped_dump(proc, pid).and_then(|path| File::open(process.path_of(path.parent()?).join(".")).ok());
+        Some(Self { socket, folder: chosen.unwrap_or(usual_folder), own_id: process.own_id })
     }
 }
 
 impl Drop for Request {
     fn drop(&mut self) {
         _ = self.socket.send(Command::StopDump);
-        _ = rustix::fs::unlinkat(&self.folder, &self.name, rustix::fs::AtFlags::empty());
+        for (start, extension) in [("jit", "dump"), ("perf", "map"), ("perfinfo", "map")] {
+            let name = format!("{start}-{}.{extension}", self.own_id);
+            _ = rustix::fs::unlinkat(&self.folder, name, rustix::fs::AtFlags::empty());
+        }
     }
 }
 

@@ -29,9 +29,10 @@ pub enum Command {
 
 impl Command {
     fn encode(self) -> Vec<u8> {
-        const ONLY_JITDUMP: u32 = 2;
+        /// Only the dump has times, and the code that was compiled ahead of time. That of .NET 10 breaks off.
+        const DUMP_AND_MAP: u32 = 1;
         let (number, payload) = match self {
-            Self::StartDump => (5, &ONLY_JITDUMP.to_le_bytes()[..]),
+            Self::StartDump => (5, &DUMP_AND_MAP.to_le_bytes()[..]),
             Self::StopDump => (6, &[][..]),
         };
         let size = (HEADER_SIZE + payload.len()) as u16;

@@ -96,6 +96,18 @@ impl JitCode {
         )
     }
 
+    /// For a dump that breaks off, as those of .NET 10 do: goes on with what the same process's map has besides.
+    pub fn complete_from(&mut self, map: Self) {
+        let time = self.functions.last().map_or(Nanos::ZERO, |last| last.time);
+        for function in map.functions {
+            let known = self.find(function.start, time).map(|index| &self.functions[index]);
+            if known.is_none_or(|known| (known.start, known.size) != (function.start, function.size)) {
+                self.add(JitFunction { time, ..function });
+            }
+        }
+        self.is_damaged = map.is_damaged;
+    }
+
     /// Puts its times on a clock of nanoseconds. Without one, the last function at an address counts, as in a map.
     pub fn convert_ticks(&mut self, clock: Option<impl Fn(u64) -> Nanos>) {
         if std::mem::take(&mut self.counts_ticks) {

@@ -32,7 +32,13 @@ pub(super) fn load(pid: Pid, history: &JitHistory, map: &Path, sources: &NameSou
     for format in [JitFormat::Dump, JitFormat::Map] {
         if let Some(bytes) = stored(Stored::Copy(format)) {
             log::debug!("process {pid}: JIT names from the copy in the recording");
-            return Ok(with_clock(pid, parse(bytes, format), history, sources));
+            let mut code = parse(bytes, format);
+            if let Some(map) =
+                stored(Stored::Copy(JitFormat::Map)).filter(|_| format == JitFormat::Dump && code.is_damaged)
+            {
+                code.complete_from(parse(map, JitFormat::Map));
+            }
+            return Ok(with_clock(pid, code, history, sources));
         }
     }
     let refused_by_recorder = stored(Stored::Refusal).filter(|reason| !reason.is_empty());
@@ -65,7 +71,13 @@ impl Search<'_> {
         let mut missing = Missing::Absent;
         for (path, format) in self.places(map) {
             match self.read(&path, format) {
-                Ok(Some(code)) => {
+                Ok(Some(mut code)) => {
+                    if format == JitFormat::Dump
+                        && code.is_damaged
+                        && let Some(map) = self.read_map(map)
+                    {
+                        code.complete_from(map);
+                    }
                     log::debug!("{}: JIT names from the file", path.display());
                     return Ok(code);
                 }
@@ -81,6 +93,11 @@ impl Search<'_> {
             }
         }
         Err(missing)
+    }
+
+    fn read_map(&self, map: &Path) -> Option<JitCode> {
+        let mut maps = self.places(map).into_iter().filter(|(_, format)| *format == JitFormat::Map);
+        maps.find_map(|(path, format)| self.read(&path, format).ok()?)
     }
 
     /// For each format, the process's own view and then ours.

@@ -3,11 +3,15 @@
 //! The tests that are ignored try further versions, which `cargo xtask test --all` installs.
 
 mod compiled;
+mod dotnet;
 mod go;
 mod java;
+mod jit_files;
 mod node;
+mod python;
+mod ruby;
 
-use crate::support::Lab;
+use crate::support::{Lab, number, numbers};
 use crate::{ROOT, lab_with};
 
 /// Goes on as an ordinary user, whoever runs the tests.
@@ -17,6 +21,20 @@ const AS_USER: &str = "$([ $(id -u) != 0 ] || echo setpriv --reuid 65534 --regid
 fn lab_with_runtime(name: &str) -> Option<Lab> {
     let programs = format!("{ROOT}/target/tools/runtimes/{name}/bin");
     Some(lab_with(&programs)?.searching_first(&programs))
+}
+
+/// Copies programs of `tests/programs/languages` into the lab, where any user can read them.
+fn add_programs(lab: &Lab, names: &str) {
+    lab.succeed(&format!("for name in {names}; do cp '{ROOT}/crates/cli/tests/programs/languages/'$name .; done"));
+}
+
+/// The share of the samples that were taken in an interpreter which have its frames.
+#[track_caller]
+fn share_with_frames(lab: &Lab, runtime: &str) -> f64 {
+    let details = lab.err("oxperf report -f -v --stdio -g none");
+    let of_runtime =
+        details.lines().filter(|line| line.starts_with("perf.data:") && line.contains(&format!("in {runtime}")));
+    number(&details, "have its frames") / of_runtime.map(|line| numbers(line)[0]).sum::<f64>()
 }
 
 /// The stacks of `perf.data`, each with its functions from the root and its number of samples.

@@ -14,7 +14,7 @@ use oxperf_format::extension::Pairs;
 use oxperf_format::features::feature;
 use oxperf_format::sideband::{Lineage, Mmap};
 use oxperf_rewrite::RecordingWriter;
-use oxperf_symbols::jit::{END_KEY, LiveProcess, ProcessKey, Stored, TICKS_KEY};
+use oxperf_symbols::jit::{END_KEY, JitCode, LiveProcess, ProcessKey, Stored, TICKS_KEY};
 use process::{JitProcess, MOST_BYTES};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
@@ -139,13 +139,15 @@ impl JitFiles {
         ledger.enter(Loss::FileNotKept, self.passed_over.len() as u64);
         let mut files = Pairs::new();
         for (key, process) in self.processes {
-            let refusal = match read_file(process, &self.machine, room, ledger) {
-                Ok(Some((stored, contents))) => {
-                    room -= contents.len() as u64;
-                    files.push((key.encode(stored), contents));
+            let refusal = match read_files(process, &self.machine, room, ledger) {
+                Ok(copies) if copies.is_empty() => String::new(),
+                Ok(copies) => {
+                    for (stored, contents) in copies {
+                        room -= contents.len() as u64;
+                        files.push((key.encode(stored), contents));
+                    }
                     continue;
                 }
-                Ok(None) => String::new(),
                 Err(refusal) => refusal,
             };
             // Even without a refusal, the key keeps a later process from the file of an earlier one.
@@ -171,17 +173,24 @@ impl JitFiles {
     }
 }
 
-/// `None` if the process has no file, or one of more than `room` bytes.
-fn read_file(
+/// Its dump, and its map unless that dump is whole, as far as they fit into `room` bytes.
+fn read_files(
     process: JitProcess,
     machine: &Machine,
-    room: u64,
+    mut room: u64,
     ledger: &mut Ledger,
-) -> Result<Option<(Stored, Vec<u8>)>, String> {
-    let Some(file) = process.into_file(machine)? else { return Ok(None) };
-    let contents = file.read_within(room).map_err(|refusal| refusal.to_string())?;
-    if contents.is_none() {
-        ledger.enter(Loss::FileNotKept, 1);
+) -> Result<Vec<(Stored, Vec<u8>)>, String> {
+    let mut copies: Vec<(Stored, Vec<u8>)> = Vec::new();
+    for file in process.into_files(machine)? {
+        if copies.first().is_some_and(|(_, dump)| !JitCode::from_dump(dump).is_damaged) {
+            break;
+        }
+        let Some(contents) = file.read_within(room).map_err(|refusal| refusal.to_string())? else {
+            ledger.enter(Loss::FileNotKept, 1);
+            break;
+        };
+        room -= contents.len() as u64;
+        copies.push((Stored::Copy(file.format()), contents));
     }
-    Ok(contents.map(|contents| (Stored::Copy(file.format()), contents)))
+    Ok(copies)
 }

@@ -134,26 +134,30 @@ impl JitProcess {
         }
     }
 
-    /// Its dump, or else its map. If it has only files that cannot be its own, gives what is wrong with the first.
-    pub fn into_file(mut self, machine: &Machine) -> Result<Option<JitFile>, String> {
+    /// Its dump and its map, if it has them. If it has only files that cannot be its own, gives what is wrong with the first.
+    pub fn into_files(mut self, machine: &Machine) -> Result<Vec<JitFile>, String> {
         if self.look_again(machine) {
             self.author.ended = None;
         }
         let latest_map = self.open_map();
+        let mut files = Vec::new();
         let mut refusals = Vec::new();
         if let Some((path, dump)) = self.dump {
             match dump.judge(&self.author) {
                 // The process has mapped this very file.
-                Ok(()) | Err(Refusal::UnknownUser(_)) => return Ok(Some(dump)),
+                Ok(()) | Err(Refusal::UnknownUser(_)) => files.push(dump),
                 Err(refusal) => refusals.push(format!("{}: {refusal}", path.display())),
             }
         }
         for map in latest_map.transpose().into_iter().chain(self.map.map(Ok)) {
             match map.and_then(|map| judge_map(&map, &self.author, &self.code).map(|()| map)) {
-                Ok(map) => return Ok(Some(map)),
+                Ok(map) => {
+                    files.push(map);
+                    break;
+                }
                 Err(refusal) => refusals.push(refusal.to_string()),
             }
         }
-        refusals.into_iter().next().map_or(Ok(None), Err)
+        refusals.into_iter().next().filter(|_| files.is_empty()).map_or(Ok(files), Err)
     }
 }
