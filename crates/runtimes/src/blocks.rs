@@ -33,6 +33,10 @@ struct Block {
     is_used: bool,
 }
 
+fn block_of(address: Address) -> Address {
+    address.minus(address.0 % BLOCK_SIZE as u64)
+}
+
 impl<'a> Blocks<'a> {
     /// Reads the `expected` blocks at once. Others are read as they are needed.
     pub fn new(memory: &'a dyn Memory, expected: &[Address]) -> Self {
@@ -44,15 +48,21 @@ impl<'a> Blocks<'a> {
         Self { memory, held: RefCell::new(held.unwrap_or_default()) }
     }
 
-    /// Whether each of its blocks is as `earlier` had it.
-    pub fn is_same_as(&self, earlier: &Self) -> bool {
-        let (now, earlier) = (self.held.borrow(), earlier.held.borrow());
-        !now.blocks.is_empty() && now.blocks.keys().all(|address| now.contents(*address) == earlier.contents(*address))
+    /// Whether the blocks around some addresses, which it has read, are still the same in the process.
+    pub fn are_current(&self, addresses: &[Address]) -> bool {
+        let blocks = Vec::from_iter(addresses.iter().map(|address| block_of(*address)));
+        let Some(now) = self.memory.read_each(&blocks, BLOCK_SIZE) else { return false };
+        let held = self.held.borrow();
+        blocks.iter().zip(now.chunks(BLOCK_SIZE)).all(|(block, now)| held.contents(*block) == Some(now))
     }
 
-    /// Those that were needed so far, and so will most likely be again.
+    /// Those that were needed so far, and so will most likely be again, in order.
     pub fn used(&self) -> Vec<Address> {
-        self.held.borrow().blocks.iter().filter(|(_, block)| block.is_used).map(|(address, _)| *address).collect()
+        let held = self.held.borrow();
+        let mut used =
+            Vec::from_iter(held.blocks.iter().filter(|(_, block)| block.is_used).map(|(address, _)| *address));
+        used.sort_unstable();
+        used
     }
 }
 
@@ -60,8 +70,8 @@ impl Memory for Blocks<'_> {
     fn read(&self, mut address: Address, mut out: &mut [u8]) -> Option<()> {
         let Held { bytes, blocks } = &mut *self.held.borrow_mut();
         while !out.is_empty() {
-            let within = address.0 as usize % BLOCK_SIZE;
-            let first = address.minus(within as u64);
+            let first = block_of(address);
+            let within = address.bytes_from(first) as usize;
             if !blocks.contains_key(&first) {
                 let start = bytes.len();
                 bytes.extend(self.memory.bytes(first, BLOCK_SIZE)?);
@@ -89,9 +99,7 @@ mod tests {
         let blocks = Blocks::new(&memory, &[Address(0x1000), Address(0x1800)]);
         assert_eq!(blocks.bytes(Address(0x11fc), 8).unwrap(), b"abcdefgh");
         assert_eq!(blocks.word(Address(0x1ffc)), None);
-        let mut used = blocks.used();
-        used.sort();
-        assert_eq!(used, [0x1000, 0x1200, 0x1e00].map(Address));
+        assert_eq!(blocks.used(), [0x1000, 0x1200, 0x1e00].map(Address));
     }
 
     #[test]

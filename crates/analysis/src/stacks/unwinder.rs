@@ -313,6 +313,9 @@ impl Unwinder {
             return Err(End::Root);
         }
         self.findings.last_guess = Some(self.frames.len());
+        if mapping.module.has_dump() && mapping.module.replaces_on_stack(address, self.time) {
+            return walker.step_by_earlier_link(|address| code_at(space, address).is_some());
+        }
         if mapping.module.is_jit() && !self.frames.is_empty() && step_past_trampoline(walker, space) {
             return Ok(());
         }

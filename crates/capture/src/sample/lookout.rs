@@ -42,7 +42,7 @@ impl Lookout {
         let alerts = Alerts::of_calling_thread();
         let affinity = Affinity::remembered();
         affinity.move_to_cpu(self.cpu);
-        alerts::ask_for_short_turns(TURN);
+        alerts::ask_to_run_at_once(TURN);
         let thread = *self.state.thread.get_or_init(tasks::calling_thread);
         let mut was_alert = false;
         let mut records = Vec::new();

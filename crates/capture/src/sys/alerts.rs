@@ -79,16 +79,22 @@ struct SchedulingAttributes {
     period: u64,
 }
 
-/// Says that the calling thread runs only so long at a time, for which Linux 6.12 and later run it as soon as it
-/// wakes. Earlier ones ignore it.
-pub fn ask_for_short_turns(turn: Duration) {
-    let attributes = SchedulingAttributes {
-        size: size_of::<SchedulingAttributes>() as u32,
-        policy: libc::SCHED_OTHER as u32,
-        nice: rustix::process::getpriority_process(None).unwrap_or(0),
-        runtime: turn.as_nanos() as u64,
-        ..SchedulingAttributes::default()
-    };
+fn set_scheduling(attributes: SchedulingAttributes) -> bool {
+    let attributes = SchedulingAttributes { size: size_of::<SchedulingAttributes>() as u32, ..attributes };
     // SAFETY: the structure has the size that it states, and is only read.
-    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) };
+    unsafe { libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0) == 0 }
+}
+
+/// Has the calling thread run as soon as it wakes. With privilege that is certain. Without, it says that it runs only
+/// for a short `turn` at a time, which Linux 6.12 and later reward, and earlier ones ignore.
+pub fn ask_to_run_at_once(turn: Duration) {
+    let lowest_real_time = SchedulingAttributes { policy: libc::SCHED_FIFO as u32, priority: 1, ..Default::default() };
+    if !set_scheduling(lowest_real_time) {
+        set_scheduling(SchedulingAttributes {
+            policy: libc::SCHED_OTHER as u32,
+            nice: rustix::process::getpriority_process(None).unwrap_or(0),
+            runtime: turn.as_nanos() as u64,
+            ..Default::default()
+        });
+    }
 }

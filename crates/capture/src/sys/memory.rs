@@ -12,8 +12,10 @@ const MOST_PIECES: usize = 1024;
 pub fn read_memory(tid: Tid, addresses: &[Address], out: &mut [u8]) -> Result<(), Errno> {
     let Some(size @ 1..) = out.len().checked_div(addresses.len()) else { return Ok(()) };
     for (addresses, out) in addresses.chunks(MOST_PIECES).zip(out.chunks_mut(size.saturating_mul(MOST_PIECES))) {
-        let piece = |address: &Address| libc::iovec { iov_base: address.0 as *mut _, iov_len: size };
-        let remote: Vec<libc::iovec> = addresses.iter().map(piece).collect();
+        // The kernel's work is mostly for each piece, so neighbours become one.
+        let runs = addresses.chunk_by(|piece, next| piece.plus(size as u64) == *next);
+        let piece = |run: &[Address]| libc::iovec { iov_base: run[0].0 as *mut _, iov_len: run.len() * size };
+        let remote: Vec<libc::iovec> = runs.map(piece).collect();
         let local = libc::iovec { iov_base: out.as_mut_ptr().cast(), iov_len: out.len() };
         // SAFETY: the kernel writes only to `out`, which is borrowed whole. The other addresses are not ours, and
         // only the kernel follows them.
@@ -26,4 +28,21 @@ pub fn read_memory(tid: Tid, addresses: &[Address], out: &mut [u8]) -> Result<()
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_come_in_their_order_however_many_and_all_must_be_there() {
+        let words: Vec<u64> = (0..3000).collect();
+        let order = Vec::from_iter((0..3000).map(|index| if index < 1500 { index } else { 4499 - index }));
+        let mut addresses = Vec::from_iter(order.iter().map(|index| Address(&raw const words[*index] as u64)));
+        let mut out = vec![0; 8 * 3000];
+        read_memory(crate::tasks::calling_thread(), &addresses, &mut out).unwrap();
+        assert!(out.as_chunks().0.iter().map(|word| usize::from_ne_bytes(*word)).eq(order));
+        addresses[2] = Address(8);
+        assert_eq!(read_memory(crate::tasks::calling_thread(), &addresses, &mut out), Err(Errno::FAULT));
+    }
 }

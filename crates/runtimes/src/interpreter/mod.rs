@@ -17,6 +17,8 @@ use std::ops::Range;
 
 /// Of one thread. Twice the depth to which Python recurses unless it is told otherwise.
 pub(crate) const MOST_FRAMES: usize = 2048;
+/// So many of the innermost frames are read again, to tell whether the thread has run meanwhile.
+const WATCHED_FRAMES: usize = 3;
 /// Past this many, all are forgotten, and those that still run are found again.
 const MOST_THREADS: usize = 16 << 10;
 /// After searches for a thread's state have failed, at most 2 to the power of this many samples go by without one.
@@ -70,6 +72,9 @@ pub(crate) trait Interpreter: Send {
     fn name(&self) -> String;
 
     fn plumbing(&self) -> &'static Plumbing;
+
+    /// The bytes of a frame that are read, which include its place in its code.
+    fn frame_size(&self) -> u64;
 
     /// An instruction of its loop. That may be known only once a frame has been read.
     fn loop_address(&self) -> Option<Address>;
@@ -144,11 +149,15 @@ impl InterpreterProcess {
         };
         let mut first = self.interpreter.frames(state, &near, memory)?;
         known.blocks = near.used();
-        let again = Blocks::new(memory, &known.blocks);
-        if again.is_same_as(&near) {
+        // It can hardly have run without changing one of its innermost frames.
+        let innermost = first
+            .iter()
+            .take(WATCHED_FRAMES)
+            .flat_map(|frame| [frame.address, frame.address.plus(self.interpreter.frame_size() - 1)]);
+        if near.are_current(&Vec::from_iter(innermost)) {
             return Some((first, true));
         }
-        let second = self.interpreter.frames(state, &again, memory)?;
+        let second = self.interpreter.frames(state, &Blocks::new(memory, &known.blocks), memory)?;
         let is_same = |(a, b): &(&HeapFrame, &HeapFrame)| a.address == b.address && a.code == b.code;
         let agreed = first.iter().rev().zip(second.iter().rev()).take_while(is_same).count();
         let is_steady = agreed == first.len() && agreed == second.len();

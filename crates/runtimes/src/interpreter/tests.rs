@@ -23,6 +23,10 @@ impl Interpreter for Toy {
         &Plumbing { files: &[], functions: &[], telling_functions: &[] }
     }
 
+    fn frame_size(&self) -> u64 {
+        24
+    }
+
     fn loop_address(&self) -> Option<Address> {
         Some(Address(LOOP))
     }

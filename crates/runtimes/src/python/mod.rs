@@ -149,6 +149,10 @@ impl Interpreter for Python {
         &PLUMBING
     }
 
+    fn frame_size(&self) -> u64 {
+        self.layout.frame_size as u64
+    }
+
     fn loop_address(&self) -> Option<Address> {
         Some(self.loop_address)
     }

@@ -89,6 +89,10 @@ impl Interpreter for Ruby {
         &PLUMBING
     }
 
+    fn frame_size(&self) -> u64 {
+        frame::SIZE_READ as u64
+    }
+
     fn loop_address(&self) -> Option<Address> {
         self.loop_address
     }

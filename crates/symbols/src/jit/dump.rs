@@ -1,8 +1,8 @@
 //! Reads a jitdump file, `jit-PID.dump`, in this machine's byte order.
 
-use super::{JitCode, JitFunction, LineStart};
+use super::dump_lines::read_lines;
+use super::{JitCode, JitFunction};
 use crate::elf::InstructionSet;
-use crate::source::SourceLine;
 use oxperf_base::{Address, Nanos};
 use std::sync::Arc;
 use zerocopy::FromBytes;
@@ -24,8 +24,6 @@ const ELF_ARM64: u32 = 183;
 const COUNTS_TICKS: u64 = 1;
 /// What V8 alone has in the header's padding.
 const PADDING_OF_V8: u32 = 0xdead_beef;
-/// V8 adds the size of an ELF header to the address of each line, since `perf inject` puts one before the code.
-const LINE_SHIFT_OF_V8: u64 = 64;
 
 #[derive(FromBytes)]
 #[repr(C)]
@@ -73,23 +71,6 @@ struct CodeMove {
     new_address: u64,
 }
 
-/// The lines of the function that is loaded next follow.
-#[derive(FromBytes)]
-#[repr(C)]
-struct LineTableHeader {
-    _address: u64,
-    count: u64,
-}
-
-/// The source file's path follows.
-#[derive(FromBytes)]
-#[repr(C)]
-struct LineEntry {
-    address: u64,
-    line: u32,
-    _discriminator: u32,
-}
-
 /// `.eh_frame` follows, and then its index, for the function that is loaded next.
 #[derive(FromBytes)]
 #[repr(C)]
@@ -101,15 +82,10 @@ struct UnwindingHeader {
 
 /// What has been said of the function that is loaded next.
 #[derive(Default)]
-struct Pending {
-    lines: Vec<PendingLine>,
+struct Pending<'a> {
+    /// The body of their record.
+    lines: &'a [u8],
     call_frames: Option<Arc<[u8]>>,
-}
-
-/// A line whose function is not loaded yet.
-struct PendingLine {
-    address: Address,
-    source: SourceLine,
 }
 
 impl JitCode {
@@ -132,7 +108,7 @@ impl JitCode {
             ELF_ARM64 => Some(InstructionSet::Arm64),
             _ => None,
         };
-        let line_shift = if header.padding == PADDING_OF_V8 { LINE_SHIFT_OF_V8 } else { 0 };
+        let is_of_v8 = header.padding == PADDING_OF_V8;
 
         let mut rest = bytes.get((header.size as usize).max(size_of::<FileHeader>())..)?;
         let mut pending = Pending::default();
@@ -143,9 +119,9 @@ impl JitCode {
             let body_size = (record.size as usize).checked_sub(size_of::<RecordHeader>())?;
             let (body, after_record) = after_header.split_at_checked(body_size)?;
             match record.kind {
-                CODE_LOAD => self.read_load(body, Nanos(record.time), std::mem::take(&mut pending))?,
+                CODE_LOAD => self.read_load(body, Nanos(record.time), std::mem::take(&mut pending), is_of_v8)?,
                 CODE_MOVE => self.read_move(body, Nanos(record.time))?,
-                DEBUG_INFO => pending.lines = read_lines(body, line_shift).unwrap_or_default(),
+                DEBUG_INFO => pending.lines = body,
                 UNWINDING_INFO => pending.call_frames = read_call_frames(body),
                 _ => {}
             }
@@ -154,16 +130,12 @@ impl JitCode {
         Some(())
     }
 
-    fn read_load(&mut self, body: &[u8], time: Nanos, Pending { lines, call_frames }: Pending) -> Option<()> {
+    fn read_load(&mut self, body: &[u8], time: Nanos, pending: Pending, is_of_v8: bool) -> Option<()> {
         let (load, rest) = CodeLoad::read_from_prefix(body).ok()?;
         let (name, _code) = split_text(rest)?;
         let start = Address(load.address);
-        let lines = lines
-            .into_iter()
-            .filter(|line| line.address >= start)
-            .map(|line| LineStart { offset: line.address.bytes_from(start), source: line.source })
-            .collect();
-        self.add(JitFunction { name, start, size: load.size, time, lines, call_frames });
+        let lines = read_lines(pending.lines, start, &name, is_of_v8).unwrap_or_default();
+        self.add(JitFunction { name, start, size: load.size, time, lines, call_frames: pending.call_frames });
         Some(())
     }
 
@@ -180,21 +152,6 @@ fn read_call_frames(body: &[u8]) -> Option<Arc<[u8]>> {
     let (header, rest) = UnwindingHeader::read_from_prefix(body).ok()?;
     let size = header.size.checked_sub(header.index_size).filter(|size| *size > 0)?;
     Some(rest.get(..size.try_into().ok()?)?.into())
-}
-
-fn read_lines(body: &[u8], shift: u64) -> Option<Vec<PendingLine>> {
-    let (table, mut rest) = LineTableHeader::read_from_prefix(body).ok()?;
-    let mut lines = Vec::new();
-    for _ in 0..table.count {
-        let (entry, after_entry) = LineEntry::read_from_prefix(rest).ok()?;
-        let (path, after_path) = split_text(after_entry)?;
-        lines.push(PendingLine {
-            address: Address(entry.address).minus(shift),
-            source: SourceLine { path, line: entry.line },
-        });
-        rest = after_path;
-    }
-    Some(lines)
 }
 
 /// The text up to a zero byte, and what follows that byte.

@@ -3,6 +3,7 @@
 mod anonymous;
 mod author;
 mod dump;
+mod dump_lines;
 mod file;
 mod map;
 mod names;
@@ -94,6 +95,11 @@ impl JitCode {
             self.instruction_set?,
             offset,
         )
+    }
+
+    /// Whether .NET has made a function to take over a loop that was running, in the frame of its earlier form.
+    pub fn replaces_on_stack(&self, function: usize) -> bool {
+        self.functions.get(function).is_some_and(|function| function.name.ends_with("OSR]"))
     }
 
     /// For a dump that breaks off, as those of .NET 10 do: goes on with what the same process's map has besides.

@@ -132,6 +132,22 @@ impl<'a> Walker<'a> {
         Ok(())
     }
 
+    /// For a function that has taken over the frame of another, and made a second link to the same caller below it.
+    /// Moves to that caller, by the first link. `is_code` tells a return address.
+    pub fn step_by_earlier_link(&mut self, is_code: impl Fn(Address) -> bool) -> Result<(), End> {
+        let word_size = self.arch.word_size;
+        let mut place = self.frame_pointer().ok_or(End::Broken)?;
+        let callers_frame = self.stack.read(place)?;
+        while place.0 < callers_frame {
+            place = place.plus(word_size);
+            if self.stack.read(place)? == callers_frame && is_code(Address(self.stack.read(place.plus(word_size))?)) {
+                self.registers.set(self.arch.frame_pointer, Some(place.0));
+                return self.step_by_frame_pointer();
+            }
+        }
+        Err(End::Broken)
+    }
+
     /// Moves to the caller from a call that a function has made with one word on the stack, which aligns that.
     pub fn step_past_padding(&mut self) -> Result<(), End> {
         if self.arch.has_link_register {

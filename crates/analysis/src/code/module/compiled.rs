@@ -52,6 +52,13 @@ impl Module {
         self.jit_history.has_dump() || self.jit_history.forked_from().is_some_and(|(parent, _)| parent.has_dump())
     }
 
+    /// Whether the code at an address runs in the frame of an earlier form of its function.
+    pub(crate) fn replaces_on_stack(self: &Arc<Self>, address: Address, time: Nanos) -> bool {
+        let (module, offset) = self.jit_place(address, false, time);
+        let place = offset.jit_function().zip(module.contents().jit());
+        place.is_some_and(|((function, _), loaded)| loaded.code.replaces_on_stack(function))
+    }
+
     pub(super) fn jit_rule(&self, offset: ModuleOffset) -> Option<Rule> {
         let (function, bytes) = offset.jit_function()?;
         self.contents().jit()?.code.unwind_rule(function, bytes)

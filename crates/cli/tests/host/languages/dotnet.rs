@@ -3,7 +3,7 @@
 use super::{Stacks, add_programs, lab_with_runtime};
 use crate::support::Lab;
 
-const FUNCTIONS: [&str; 3] = ["Ratio::Outer(int64)", "Ratio::Heavy(int64)", "Ratio::Light(int64)"];
+const FUNCTIONS: [&str; 3] = ["Ratio::Outer", "Ratio::Heavy", "Ratio::Light"];
 
 /// With `ratio.dll`, and a `dotnet` that needs no other library.
 fn lab_with_program(version: u32) -> Option<Lab> {
@@ -27,7 +27,7 @@ fn check(lab: &Lab) {
     lab.succeed("oxperf profile ./dotnet ratio.dll 2");
     let stacks = Stacks::of(lab, "");
     stacks.assert_three_to_one(FUNCTIONS);
-    assert!(stacks.through(&["Ratio::Main(string[])"]) > 0.9 * stacks.through(&[]), "{stacks}");
+    assert!(stacks.through(&["Ratio::Main"]) > 0.9 * stacks.through(&[]), "{stacks}");
     assert_eq!(lab.out(left_behind), "");
     let rows_of_heavy =
         |keys| lab.out(&format!("oxperf report --stdio -g none -s {keys}")).matches("Ratio::Heavy").count();

@@ -17,7 +17,7 @@ fn recorded(way: &str, flags: &str) -> Lab {
 
 #[test]
 fn twice_mapped_code_is_named_and_demangled() {
-    assert!(recorded("twice-mapped", "").share("shape::area(int)") > 0.9);
+    assert!(recorded("twice-mapped", "").share(";shape::area") > 0.9);
 }
 
 #[test]

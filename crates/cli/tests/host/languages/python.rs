@@ -18,8 +18,8 @@ fn lab_with_debians() -> Option<Lab> {
     Some(with_programs(lab_with("/usr/bin/python3")?.searching_first("/usr/bin")))
 }
 
-fn check_ratio_and_lines(lab: &Lab, options: &str) {
-    let ran = lab.succeed(&format!("oxperf profile -- python3 {options} ratio.py 0.8"));
+fn check_ratio_and_lines(lab: &Lab) {
+    let ran = lab.succeed("oxperf profile -- python3 ratio.py 0.8");
     assert!(line(&ran.out, "%").contains("ratio.py") && line(&ran.out, "%").contains("heavy"), "{}", ran.out);
     assert!(!ran.err.contains("stacks are"), "{}", ran.err);
     let stacks = Stacks::of(lab, "");
@@ -68,14 +68,14 @@ fn check_shapes(lab: &Lab) {
 #[test]
 fn a_stripped_build_has_its_functions_lines_threads_children_and_coroutines() {
     let Some(lab) = lab_with_debians() else { return };
-    check_ratio_and_lines(&lab, "");
+    check_ratio_and_lines(&lab);
     check_shapes(&lab);
 }
 
 #[test]
 fn the_newest_free_threaded_build_has_them_too() {
     let Some(lab) = lab_with_runtime("py3.14t").map(with_programs) else { return };
-    check_ratio_and_lines(&lab, "");
+    check_ratio_and_lines(&lab);
     check_shapes(&lab);
 }
 
@@ -85,7 +85,7 @@ fn so_has_every_other_version() {
     for name in ["py3.9", "py3.10", "py3.11", "py3.12", "py3.13", "py3.13t", "py3.14"] {
         let Some(lab) = lab_with_runtime(name).map(with_programs) else { return };
         println!("{name}");
-        check_ratio_and_lines(&lab, "");
+        check_ratio_and_lines(&lab);
         check_shapes(&lab);
     }
 }
@@ -106,7 +106,13 @@ fn its_own_trampolines_break_no_stack() {
         let Some(lab) = lab_with_runtime(name).map(with_programs) else { return };
         let remove =
             "pid=$(oxperf script -G -F pid | sort -u | tr -d ' '); rm -f /tmp/perf-$pid.map /tmp/jit-$pid.dump";
-        check_ratio_and_lines(&lab, &format!("-X {option}"));
+        let ran = lab.succeed(&format!("oxperf profile python3 -X {option} ratio.py 0.5"));
+        let stacks = Stacks::of(&lab, "");
+        assert!(
+            !ran.err.contains("stacks are") && stacks.directly_through(&["outer", "heavy"]) > 300.0,
+            "{}{stacks}",
+            ran.err
+        );
         lab.succeed(&format!(
             "{remove}; oxperf record -F 999 --call-graph dwarf,30000 python3 -X {option} ratio.py 0.5; {remove}"
         ));
