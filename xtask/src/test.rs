@@ -8,8 +8,8 @@ use crate::guest::{Arch, Series};
 use crate::process::{Run, command, copy, folder, root};
 use crate::{apt, guest, runtimes};
 
-const PACKAGES: &str = "binutils chromium curl debuginfod dwz g++ golang-go libc6-dbg libpfm4 lld locales openssl prometheus \
-                        python3-dbg python3-dev ruby shellcheck tmux xz-utils";
+const PACKAGES: &str = "binutils chromium curl debuginfod dwz flake8 g++ golang-go libc6-dbg libpfm4 lld locales openssl prometheus \
+                        python3-dbg python3-dev rubocop ruby shellcheck tmux xz-utils";
 /// For the part of the matrix of toolchains that always runs.
 const TOOLCHAINS: &str = "clang lib32gcc-12-dev libc6-dev-i386 mold musl-tools";
 /// For the rest of it.
@@ -35,10 +35,24 @@ fn install_tools() -> Result<()> {
     Series::USUAL.image(Arch::Amd64).map(drop)
 }
 
+/// Those in Java and C# are checked by their compilers, when the tests build them.
+fn lint_test_programs() -> Result<()> {
+    let programs = root().join("crates/cli/tests/programs/languages");
+    for linter in [
+        "flake8 --max-line-length 120 .",
+        "rubocop --lint --force-default-config --cache false .",
+        "gcc -fsyntax-only -Wall -Wextra -Werror bridge.c compiler.c",
+    ] {
+        command(linter).current_dir(&programs).run()?;
+    }
+    Ok(())
+}
+
 fn lint_scripts() -> Result<()> {
     command("shellcheck .ci/run xtask/src/guest/init.sh xtask/src/bench/cgroups.sh xtask/src/bench/locks.sh")
         .args(["crates/cli/tests/recordings/record.sh", "crates/cli/tests/programs/tree/build.sh"])
         .run()?;
+    lint_test_programs()?;
     let home = folder("tools/lint")?;
     for file in [
         "xtask/lint/package.json",

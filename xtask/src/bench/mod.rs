@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: real recordings, both tools in turn, and tables in Markdown.
 
 mod analysis;
+mod languages;
 mod recorder;
 mod rig;
 mod workloads;
@@ -23,6 +24,8 @@ enum Part {
     Recorder,
     /// Whole stacks with `--call-graph auto`
     Stacks,
+    /// How much a Python program is slowed at 999 Hz
+    Languages,
     /// Large recordings, many forks and many threads
     Scale,
     /// Counting by cgroup, in a guest with 254 CPUs
@@ -57,6 +60,7 @@ pub fn run(flags: &Flags) -> Result<()> {
             Part::Sched => analysis::scheduling(&rig),
             Part::Recorder => recorder::costs(&rig),
             Part::Stacks => recorder::stacks(&rig),
+            Part::Languages => languages::slowdown(&rig),
             Part::Scale => recorder::scale(&rig),
             Part::Cgroups => in_guest(&rig, "cgroups", Guest { cpus: 254, ..usual() }, include_str!("cgroups.sh")),
             Part::Locks => in_guest(

@@ -35,6 +35,12 @@ pub struct Sequences {
     known: HashMap<Address, Sequence>,
 }
 
+/// RubyGems calls a file of its own `<internal:/PATH>`, so that warnings skip it.
+fn without_wrapping(path: &str) -> &str {
+    let wrapped = path.strip_prefix("<internal:").and_then(|rest| rest.strip_suffix('>'));
+    wrapped.filter(|path| path.starts_with('/')).unwrap_or(path)
+}
+
 impl Sequences {
     pub fn new(layout: Layout) -> Self {
         Self { layout, known: HashMap::default() }
@@ -66,7 +72,7 @@ impl Sequences {
             language: Language::Ruby,
             name: self.text(Address(label), memory)?,
             signature: None,
-            file: self.path(Address(path), memory)?,
+            file: without_wrapping(&self.path(Address(path), memory)?).to_owned(),
             first_line: first_line as u32 >> u32::from(self.layout.has_tagged_line),
         };
         Some(Sequence {

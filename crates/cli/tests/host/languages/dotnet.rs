@@ -17,7 +17,7 @@ fn lab_with_program(version: u32) -> Option<Lab> {
            for name in Private.CoreLib Runtime Console Diagnostics.Process ComponentModel.Primitives; do
              set -- "$@" "-r:$framework/System.$name.dll"
            done
-           ./dotnet "$home"/sdk/*/Roslyn/bincore/csc.dll -nologo -optimize "$@" Ratio.cs -out:ratio.dll"#,
+           ./dotnet "$home"/sdk/*/Roslyn/bincore/csc.dll -nologo -optimize -warnaserror "$@" Ratio.cs -out:ratio.dll"#,
     );
     Some(lab)
 }
