@@ -1,6 +1,6 @@
 //! The runtimes of other languages that the tests take from conda-forge, into `target/tools/runtimes`.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::process::{Run, command, folder};
 
@@ -17,6 +17,7 @@ pub const FURTHER: &[Runtime] = &[
     ("go1.20", "go-nocgo=1.20"),
     ("go1.26", "go-nocgo=1.26"),
     ("jdk21", "openjdk=21"),
+    ("jdk23", "openjdk=23"),
     ("jdk25", "openjdk=25"),
     ("node18", "nodejs=18"),
     ("node22", "nodejs=22"),
@@ -44,7 +45,7 @@ pub fn install(runtimes: &[Runtime]) -> Result<()> {
     let home = folder("tools/runtimes")?;
     for (name, package) in runtimes.iter().filter(|(name, _)| !home.join(name).join("bin").exists()) {
         let mut create = command("micromamba create --quiet --yes --override-channels --channel conda-forge --prefix");
-        create.arg(home.join(name)).arg(package).output().with_context(|| format!("cannot install {package}"))?;
+        create.arg(home.join(name)).arg(package).read()?;
     }
     Ok(())
 }

@@ -40,7 +40,7 @@ fn lint_test_programs() -> Result<()> {
     let programs = root().join("crates/cli/tests/programs/languages");
     for linter in [
         "flake8 --max-line-length 120 .",
-        "rubocop --lint --force-default-config --cache false .",
+        "rubocop --lint --cache false .",
         "gcc -fsyntax-only -Wall -Wextra -Werror bridge.c compiler.c",
     ] {
         command(linter).current_dir(&programs).run()?;

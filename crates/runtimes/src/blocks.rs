@@ -4,6 +4,7 @@ use crate::Memory;
 use foldhash::HashMap;
 use oxperf_base::Address;
 use std::cell::RefCell;
+use std::collections::hash_map::Entry;
 
 /// It divides every size of page, so a block can be read if any of it can.
 const BLOCK_SIZE: usize = 512;
@@ -72,12 +73,14 @@ impl Memory for Blocks<'_> {
         while !out.is_empty() {
             let first = block_of(address);
             let within = address.bytes_from(first) as usize;
-            if !blocks.contains_key(&first) {
-                let start = bytes.len();
-                bytes.extend(self.memory.bytes(first, BLOCK_SIZE)?);
-                blocks.insert(first, Block { start, is_used: false });
-            }
-            let block = blocks.get_mut(&first)?;
+            let block = match blocks.entry(first) {
+                Entry::Occupied(held) => held.into_mut(),
+                Entry::Vacant(place) => {
+                    let start = bytes.len();
+                    bytes.extend(self.memory.bytes(first, BLOCK_SIZE)?);
+                    place.insert(Block { start, is_used: false })
+                }
+            };
             block.is_used = true;
             let piece = out.split_off_mut(..out.len().min(BLOCK_SIZE - within))?;
             piece.copy_from_slice(&bytes[block.start + within..][..piece.len()]);

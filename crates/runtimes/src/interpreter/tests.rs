@@ -104,7 +104,9 @@ struct Changing(BuiltMemory, BuiltMemory, Cell<bool>);
 
 impl Memory for Changing {
     fn read(&self, address: Address, out: &mut [u8]) -> Option<()> {
-        let has_changed = self.2.replace(self.2.get() || address == Address(0x3_0200));
+        // The search for the state reads only a word of it.
+        let is_innermost = address == Address(0x3_0200) && out.len() > 8;
+        let has_changed = self.2.replace(self.2.get() || is_innermost);
         if has_changed { self.1.read(address, out) } else { self.0.read(address, out) }
     }
 }

@@ -40,6 +40,9 @@ impl InterpreterFile {
 /// The process may have gone, and another may still show the file.
 pub struct NotOpened;
 
+/// A device's two numbers, and an inode.
+type FileId = (u32, u32, u64);
+
 enum Process {
     Plain,
     Unreadable { name: Arc<str>, gap: LanguageGap },
@@ -51,8 +54,8 @@ pub struct Interpreters {
     machine: Machine,
     /// Where some process has had one. No other mapping is looked into.
     paths: Mutex<HashSet<Vec<u8>>>,
-    /// By device and inode, since a path means another file in each container.
-    files: Mutex<HashMap<(u32, u32, u64), Option<Arc<InterpreterFile>>>>,
+    /// Not by path, which means another file in each container.
+    files: Mutex<HashMap<FileId, Option<Arc<InterpreterFile>>>>,
     processes: Mutex<HashMap<Pid, Arc<Mutex<Process>>>>,
 }
 
