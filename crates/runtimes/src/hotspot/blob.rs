@@ -97,6 +97,12 @@ impl Blob {
         matches!(&self.kind, Kind::Stub(stub) if stub.name.contains(purpose))
     }
 
+    /// Whether methods return into it: to a foreign function, or to have more of a virtual thread's frames put on the
+    /// stack. The frame pointer then leads on.
+    pub fn is_gateway(&self) -> bool {
+        self.is_stub_for("upcall") || self.is_stub_for("continuation")
+    }
+
     /// What it takes to keep this.
     pub fn cached_bytes(&self) -> usize {
         let tables = match &self.kind {

@@ -3,10 +3,12 @@
 use super::blob::Code;
 use super::layout::InterpreterLayout;
 use super::machine::{self, IS_ARM};
+use super::naming;
 use super::tables::read_text;
 use crate::{Memory, Registers, Snapshot};
-use oxperf_base::Address;
+use oxperf_base::{Address, LanguageFunction};
 use std::ops::Range;
+use std::sync::Arc;
 
 /// There is one for each bytecode, and some dozens more.
 const MOST_CODELETS: usize = 1000;
@@ -20,40 +22,50 @@ const MOST_LOCALS: u64 = 8 << 16;
 
 /// How far the interpreter has got with the frame of a method.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Progress {
+pub enum Progress<'a> {
     /// The frame pointer is still the caller's.
     Entering,
+    /// It will make none, since it has a routine of its own for the method.
+    Intrinsic(&'a Arc<LanguageFunction>),
     /// The frame pointer is the method's, though not all slots need be filled.
     Linked,
 }
 
 /// Its code.
 pub struct Interpreter {
-    /// In each entry for a kind of method, what comes before the frame is linked. Some intrinsics never make one.
+    /// In each entry for a kind of method, what comes before the frame is linked.
     preambles: Vec<Range<Address>>,
+    /// The entries that make no frame.
+    intrinsics: Vec<(Range<Address>, Arc<LanguageFunction>)>,
 }
 
 impl Interpreter {
     /// `code` is all of its blob's.
     pub fn read(code: &Code, layout: &InterpreterLayout, memory: &dyn Memory) -> Option<Self> {
         let mut start = memory.pointer(layout.buffer.within(memory.pointer(layout.queue)?))?;
-        let mut preambles = Vec::new();
+        let (mut preambles, mut intrinsics) = (Vec::new(), Vec::new());
         for _ in 0..MOST_CODELETS {
             let rest = code.from(start);
             let size = layout.codelet_size.of(rest).filter(|size| *size != 0);
             let Some(codelet) = size.and_then(|size| rest.get(..size as usize)) else { break };
             let description = layout.codelet_description.of(codelet).and_then(|text| read_text(memory, Address(text)));
-            if description.is_some_and(|description| description.contains("method entry point")) {
-                let length = machine::interpreter_preamble_length(codelet).unwrap_or(codelet.len());
-                preambles.push(start..start.plus(length as u64));
+            let end = start.plus(codelet.len() as u64);
+            if let Some((_, kind)) = description.unwrap_or_default().split_once("method entry point (kind = ") {
+                match machine::interpreter_preamble_length(codelet) {
+                    Some(length) => preambles.push(start..start.plus(length as u64)),
+                    None => intrinsics.push((start..end, Arc::new(naming::stub(kind.trim_end_matches(')'))))),
+                }
             }
-            start = start.plus(codelet.len() as u64);
+            start = end;
         }
-        Some(Self { preambles })
+        Some(Self { preambles, intrinsics })
     }
 
     /// How far it has got at an instruction.
-    pub fn progress_at(&self, ip: Address) -> Progress {
+    pub fn progress_at(&self, ip: Address) -> Progress<'_> {
+        if let Some((_, name)) = self.intrinsics.iter().find(|(range, _)| range.contains(&ip)) {
+            return Progress::Intrinsic(name);
+        }
         if self.preambles.iter().any(|range| range.contains(&ip)) { Progress::Entering } else { Progress::Linked }
     }
 }

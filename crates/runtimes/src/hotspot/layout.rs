@@ -101,6 +101,7 @@ pub struct MethodLayout {
     pub pool: Field,
     /// The entries come right after a `ConstantPool`.
     pub pool_size: u16,
+    pub pool_length: Field,
     pub pool_holder: Field,
     pub source_file_index: Field,
     pub class_name: Field,
@@ -249,6 +250,7 @@ fn method_layout(tables: &Tables, encoding: Encoding) -> Option<MethodLayout> {
         signature_index: tables.field("ConstMethod::_signature_index")?,
         pool: tables.field("ConstMethod::_constants")?,
         pool_size: tables.size_of("ConstantPool")?,
+        pool_length: tables.field("ConstantPool::_length")?,
         pool_holder: tables.field("ConstantPool::_pool_holder")?,
         source_file_index: tables.field("ConstantPool::_source_file_name_index")?,
         class_name: tables.field("Klass::_name")?,

@@ -114,10 +114,10 @@ fn read_method(address: Address, now: Nanos, layout: &MethodLayout, memory: &dyn
     if !descriptor.starts_with('(') {
         return None;
     }
-    let source = match layout.source_file_index.of(&pool)? {
-        0 => String::new(),
-        index => text(memory.pointer(entry(index))?)?,
-    };
+    // The intrinsics of method handles have tiny pools of their own, with the index that is right for their class's.
+    let source_index = layout.source_file_index.of(&pool)?;
+    let has_source = (1..layout.pool_length.of(&pool)?).contains(&source_index);
+    let source = if has_source { text(memory.pointer(entry(source_index))?)? } else { String::new() };
 
     let bytecode_start = const_method.plus(layout.const_method_size.into());
     let bytecode = bytecode_start..bytecode_start.end_of(layout.code_size.of(&header)?);

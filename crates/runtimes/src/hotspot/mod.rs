@@ -1,12 +1,13 @@
 //! Java's HotSpot virtual machine, from version 17 on. It needs no option, and is never stopped or asked anything.
 //!
 //! `tables` and `layout` learn its structures. `code_cache` finds the blob of code at an address, and `methods` the
-//! names. `walk` puts them together for one frame, and `callers` finds the next.
+//! names. `walk` puts them together for one frame, and `callers` finds the next, with `guesses`.
 
 mod blob;
 mod callers;
 mod code_cache;
 mod fingerprint;
+mod guesses;
 mod interpreter;
 mod layout;
 mod machine;

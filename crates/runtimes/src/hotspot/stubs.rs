@@ -14,13 +14,18 @@ const MOST_ENTRIES: usize = 4096;
 pub struct StubNames {
     by_entry: HashMap<Address, Option<Arc<LanguageFunction>>>,
     interpreter: Arc<LanguageFunction>,
+    unmounted: Arc<LanguageFunction>,
 }
 
 impl StubNames {
     /// The stub through which C++ calls Java goes by where Java returns to.
     pub fn new(layout: &Layout) -> Self {
         let call_stub = (layout.call_stub_return, Some(Arc::new(naming::stub("call_stub"))));
-        Self { by_entry: HashMap::from_iter([call_stub]), interpreter: Arc::new(naming::stub("Interpreter")) }
+        Self {
+            by_entry: HashMap::from_iter([call_stub]),
+            interpreter: Arc::new(naming::stub("Interpreter")),
+            unmounted: Arc::new(naming::stub("[unmounted frames]")),
+        }
     }
 
     /// The routine that starts at `entry`, if the tables list it.
@@ -33,8 +38,18 @@ impl StubNames {
 
     /// For the interpreter between two methods.
     pub fn interpreter(&self) -> LanguageFrame {
-        LanguageFrame { function: self.interpreter.clone(), line: 0, tier: Tier::Compiled }
+        stub_frame(&self.interpreter)
     }
+
+    /// For the frames of a virtual thread that are still in the heap.
+    pub fn unmounted(&self) -> LanguageFrame {
+        stub_frame(&self.unmounted)
+    }
+}
+
+/// The frame of generated code that is no method's.
+pub fn stub_frame(name: &Arc<LanguageFunction>) -> LanguageFrame {
+    LanguageFrame { function: name.clone(), line: 0, tier: Tier::Compiled }
 }
 
 /// Routines are generated while the JVM runs, so the pointers are read anew.

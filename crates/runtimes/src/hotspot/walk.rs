@@ -8,7 +8,7 @@ use super::layout::Layout;
 use super::machine::{self, Extent};
 use super::methods::{Method, Methods};
 use super::nmethod::{Nmethod, Scope};
-use super::stubs::StubNames;
+use super::stubs::{StubNames, stub_frame};
 use crate::{MachineFrame, Memory, Names, Step};
 use oxperf_base::{Address, LanguageFrame, LanguageFunction, Nanos, Tier};
 use std::ops::Range;
@@ -102,6 +102,10 @@ impl Walk<'_> {
     fn interpreted(&mut self, progress: Progress, names: &mut Names) -> Step {
         let MachineFrame { registers, stack, time, .. } = *self.frame;
         let being_entered = self.register(machine::METHOD_REGISTER);
+        if let Progress::Intrinsic(name) = progress {
+            names.frames.push(stub_frame(name));
+            return self.caller_of_entry();
+        }
         if progress == Progress::Entering {
             let method = being_entered.and_then(|method| self.method(method, time - TRUSTED_FOR));
             let frame = method.map(|method| method.frame(Some(0), Tier::Interpreted));
@@ -142,13 +146,22 @@ impl Walk<'_> {
 
     fn stub(&mut self, blob: &Blob, name: &Arc<LanguageFunction>, names: &mut Names) -> Step {
         let step = self.caller_of_stub(blob);
+        let ip = self.frame.registers.ip;
+        // The outermost of a virtual thread's frames that are on the stack returns to a stub that never called it.
+        if !self.frame.is_interrupted
+            && blob.is_stub_for("continuation")
+            && machine::call_before(ip, &blob.code).is_none()
+        {
+            names.frames.push(self.stubs.unmounted());
+            return step;
+        }
         let entry = match step {
-            _ if self.frame.registers.ip == self.layout.call_stub_return => Some(self.layout.call_stub_return),
+            _ if ip == self.layout.call_stub_return => Some(self.layout.call_stub_return),
             Step::Caller(caller) => self.target_of(caller.ip).filter(|target| blob.range.contains(target)),
             Step::Cut | Step::Unwind => None,
         };
         let exact = entry.and_then(|entry| self.stubs.at(entry, self.layout, self.memory));
-        names.frames.push(LanguageFrame { function: exact.unwrap_or(name).clone(), line: 0, tier: Tier::Compiled });
+        names.frames.push(stub_frame(exact.unwrap_or(name)));
         step
     }
 }

@@ -4,7 +4,7 @@ use super::{AS_USER, Stacks, lab_with_runtime};
 use crate::lab_with;
 use crate::support::Lab;
 
-/// Runs for as many milliseconds of CPU time as it is told. `heavy` has its loop on line 6.
+/// Runs for as many milliseconds of CPU time as it is told.
 const MAIN: &str = r#"package app;
 public class Main {
     static long state = 1;
@@ -31,6 +31,7 @@ const CALLS: [&str; 3] = ["app.Main.outer", "app.Main.heavy", "app.Main.light"];
 /// The JVM would choose another collector on a small machine, with which loops have no safepoints.
 const JAVA: &str = "java -XX:+UseG1GC -Xbatch -XX:-UsePerfData -cp .";
 const NO_INLINING: &str = "-XX:-Inline";
+const INLINING: &str = "-XX:CompileCommand=inline,app.*::*";
 
 /// Java calls C, which calls Java.
 const THROUGH_C: &str = r#"public class Jni {
@@ -73,10 +74,25 @@ fn assert_whole_at_three_to_one(lab: &Lab) {
     assert!(whole >= 0.99 * stacks.through(&[CALLS[0]]), "{stacks}");
 }
 
+/// Checks the line of `heavy`'s loop, and of the call in `outer`.
+#[track_caller]
+fn assert_lines(lab: &Lab) {
+    let script = lab.out("oxperf script -F ip,sym,dso,srcline");
+    let lines = Vec::from_iter(script.lines().map(str::trim));
+    for (function, line) in
+        [("app.Main.heavy(long, int) (app/Main.java)", 6), ("app.Main.outer(int) (app/Main.java)", 13)]
+    {
+        let places = Vec::from_iter(lines.windows(2).filter(|pair| pair[0].contains(function)).map(|pair| pair[1]));
+        let right = places.iter().filter(|place| place.starts_with(&format!("Main.java:{line}"))).count();
+        assert!(right * 10 > places.len() * 9, "{function}: {places:?}");
+    }
+}
+
 fn check_tiers(lab: &Lab) {
-    for options in ["-Xint", "-XX:TieredStopAtLevel=1 -XX:-Inline", NO_INLINING, "-XX:CompileCommand=inline,app.*::*"] {
+    for options in ["-Xint", "-XX:TieredStopAtLevel=1 -XX:-Inline", NO_INLINING, INLINING] {
         lab.succeed(&format!("oxperf profile -- {JAVA} {options} app.Main 700"));
         assert_whole_at_three_to_one(lab);
+        assert_lines(lab);
     }
 }
 
@@ -106,7 +122,8 @@ fn check_virtual_threads(lab: &Lab) {
     lab.write("Virtual.java", VIRTUAL);
     lab.succeed(&format!("javac Virtual.java; oxperf profile -- {JAVA} Virtual"));
     let stacks = Stacks::of(lab, "");
-    let whole = stacks.through(&["start_thread", "jdk.internal.vm.Continuation.run", "Virtual.descend", "Virtual.work"]);
+    let whole =
+        stacks.through(&["start_thread", "jdk.internal.vm.Continuation.run", "Virtual.descend", "Virtual.work"]);
     assert!(whole > 50.0 && whole >= 0.99 * stacks.through(&["Virtual.work"]), "{stacks}");
 }
 
@@ -135,7 +152,7 @@ fn a_jvm_behind_a_wrapper_is_read_and_left_as_it_is() {
     lab.succeed(&format!("{AS_USER} oxperf profile -- sh -c '{JAVA} app.Main 700 >out 2>err; true'"));
     assert_whole_at_three_to_one(&lab);
     assert_eq!(lab.out("cat out err"), "warm\n");
-    assert_eq!(lab.out("ls"), "app\nerr\nout\nperf.data\n");
+    assert_eq!(lab.out("ls"), "app\nerr\nflamegraph.html\nout\nperf.data\n");
 }
 
 #[test]
@@ -179,7 +196,7 @@ fn version_21_is_read() {
 }
 
 #[test]
-#[ignore = "needs JDK 23, which alone with 24 has its layout of compiled methods"]
+#[ignore = "needs JDK 23"]
 fn version_23_is_read() {
     check_version("jdk23");
 }

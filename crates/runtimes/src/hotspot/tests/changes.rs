@@ -3,7 +3,8 @@
 use super::jvm::{CODE_HEAP, Jvm};
 use super::{STACK, Sample, caller};
 use crate::testing::BuiltMemory;
-use crate::{Step, Unreadable};
+use crate::{Memory, Step, Unreadable};
+use oxperf_base::Address;
 
 #[test]
 fn a_jvm_that_is_starting_is_asked_again() {
@@ -104,4 +105,15 @@ fn no_damaged_word_makes_a_step_panic_hang_or_go_down_the_stack() {
         }
         assert!(callers > 0);
     }
+}
+
+#[test]
+fn a_method_whose_pool_is_too_short_for_its_source_file_is_named() {
+    let mut jvm = Jvm::new(21);
+    let intrinsic = jvm.method("invokeBasic", 0);
+    let code = jvm.compiled(intrinsic, 0, &[], &[]);
+    let pool = jvm.memory.word(Address(jvm.bytecode_of(intrinsic) - 48)).unwrap();
+    jvm.memory.put(pool + 8, &500u16.to_le_bytes());
+    let (name, _) = Sample::interrupted_at(code, &[]).step(&mut *jvm.open().unwrap(), &jvm.memory);
+    assert_eq!(name, "invokeBasic:0 compiled");
 }

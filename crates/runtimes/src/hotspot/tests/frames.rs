@@ -124,7 +124,9 @@ fn a_native_methods_wrapper_is_unwound_from_every_instruction() {
 fn registers_that_a_compiled_method_has_pushed_are_passed_over() {
     let mut scene = Scene::new(25);
     let code = scene.jvm.compiled(scene.work, 4, &[], &[]);
-    let sample = Sample::interrupted_at(code + 0x20, &[1, 2, 0, 0, RBP, scene.in_main]);
+    // A stub has left a return address in the frame, but stubs call no methods.
+    let in_stub = scene.jvm.blob("stub", 0, &[0xe8, 0, 0, 0, 0]) + 5;
+    let sample = Sample::interrupted_at(code + 0x20, &[1, 2, 0, in_stub, RBP, scene.in_main]);
     assert_eq!(scene.step(&sample).1, caller(scene.in_main, 6, RBP));
 }
 
@@ -183,6 +185,8 @@ fn a_stub_is_unwound_with_or_without_a_frame_and_named_by_its_entry() {
     assert_eq!(scene.step(&linked), ("jbyte_arraycopy:0 compiled".into(), caller(in_main, 3, RBP)));
     let pushed = Sample { frame_pointer: RBP, ..Sample::interrupted_at(vtable, &[1, 2, in_main]) };
     assert_eq!(scene.step(&pushed).1, caller(in_main, 3, RBP));
+    let with_arguments = Sample::interrupted_at(routines + 32, &[1, in_main, 2, 3, 0, 0, RBP, in_main]);
+    assert_eq!(scene.step(&with_arguments).1, caller(in_main, 2, 0));
     let sized = Sample::returning_to(runtime + 8, &[RBP, in_main]);
     assert_eq!(scene.step(&sized), ("_new_array_Java:0 compiled".into(), caller(in_main, 2, RBP)));
 }
@@ -195,4 +199,21 @@ fn the_call_stub_leads_to_the_native_code_that_called_java() {
     let sample = Sample { frame_pointer: STACK + 8, ..Sample::returning_to(call_stub, &[0, RBP, LIBRARY + 9]) };
     let step = sample.step(&mut *jvm.open().unwrap(), &jvm.memory);
     assert_eq!(step, ("call_stub:0 compiled".into(), caller(LIBRARY + 9, 3, RBP)));
+}
+
+#[test]
+fn a_virtual_thread_goes_on_in_its_carrier_where_its_mounted_frames_end() {
+    let mut scene = Scene::new(25);
+    let barrier = scene.jvm.blob("StubRoutines (continuationstubs)", 0, &[]) + 40;
+    let sample = Sample { frame_pointer: STACK + 8, ..Sample::returning_to(barrier, &[0, RBP, scene.in_main]) };
+    assert_eq!(scene.step(&sample), ("[unmounted frames]:0 compiled".into(), caller(scene.in_main, 3, RBP)));
+}
+
+#[test]
+fn an_adapter_that_has_a_call_patched_is_unwound_past_what_earlier_calls_left() {
+    let mut scene = Scene::new(17);
+    let adapter = scene.jvm.blob("I2C/C2I adapters", 0, &[]) + 40;
+    let (registers, stack) = (vec![(13, STACK + 16)], [scene.in_main, 0, scene.in_main]);
+    let sample = Sample { frame_pointer: RBP, registers, ..Sample::returning_to(adapter, &stack) };
+    assert_eq!(scene.step(&sample).1, caller(scene.in_main, 3, RBP));
 }

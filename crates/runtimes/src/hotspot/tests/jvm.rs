@@ -27,6 +27,7 @@ const FIELDS: &str = "GrowableArrayBase::_len int 0, GrowableArray<int>::_data i
     PcDesc::_scope_decode_offset int 4, Method::_constMethod char* 8, ConstMethod::_constants char* 0,
     ConstMethod::_constMethod_size int 8, ConstMethod::_code_size u2 16, ConstMethod::_name_index u2 32,
     ConstMethod::_signature_index u2 40, ConstantPool::_pool_holder char* 0, ConstantPool::_source_file_name_index u2 8,
+    ConstantPool::_length int 12,
     Klass::_name char* 0, Symbol::_length u2 0, Symbol::_body none 2, StubQueue::_stub_buffer char* 0,
     InterpreterCodelet::_size int 0, InterpreterCodelet::_description char* 8";
 const FIELDS_OF_17: &str =
@@ -147,7 +148,7 @@ impl Jvm {
     pub fn method(&mut self, name: &str, line: usize) -> u64 {
         let [class, name, descriptor, source] = ["app/Main", name, "(I)V", "Main.java"].map(|text| self.symbol(text));
         let class = self.words(&[class]);
-        let pool = self.words(&[class, 3, 0, name, descriptor, source]);
+        let pool = self.words(&[class, 3 | 4 << 32, 0, name, descriptor, source]);
         let const_method = self.words(&[pool, 9, 16, 4, 1, 2, 0, 0]);
         self.bytes(&[0xff, self.number(0), self.number(2 * line), 8 << 3 | 1, 0]);
         self.words(&[0, const_method])
