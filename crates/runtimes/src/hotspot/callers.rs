@@ -110,10 +110,13 @@ impl Walk<'_> {
         let sized = self.sized(blob).filter(|_| blob.frame_size != 0);
         let is_whole = !is_interrupted || frame_pointer == Some(stack_pointer.plus(blob.frame_size).minus(16));
         let bare = self.bare().filter(|_| is_interrupted);
+        // These only jump on, so a frame further up may well have been called through them.
+        let is_dispatcher = blob.is_stub_for("vtable") || blob.is_stub_for("InlineCache");
+        let linked = self.linked().filter(|_| !is_dispatcher);
         let caller = self
             .first_believable([sized.filter(|_| is_whole)])
             // Without that call, the frame pointer may as well be that of a frame further up.
-            .or_else(|| self.linked().filter(|caller| self.calls_into(caller.ip, blob)))
+            .or_else(|| linked.filter(|caller| self.calls_into(caller.ip, blob)))
             .or_else(|| self.first_believable([bare, self.just_pushed(), sized]))
             .or_else(|| self.caller_above_pushes(blob));
         if let Some(caller) = caller {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 const MOST_HEAPS: u32 = 16;
 /// Beyond this, all is forgotten and read anew.
 const MOST_CACHED_BYTES: usize = 256 << 20;
-/// In a heap's map, this marks a segment that is in no block. Any other byte says how far to go back, or 0 at the start.
+/// In a heap's map, this marks a segment that is in no block. Other bytes say how far to go back: 0 at its start.
 const FREE_SEGMENT: u8 = 0xff;
 /// So much of a map is read at once, and at most so many times for one address.
 const MAP_WINDOW: u64 = 1024;

@@ -32,6 +32,10 @@ impl Fingerprint {
 
     /// Not so if the process has gone: what was read of it stays true.
     pub fn has_changed(&self, memory: &dyn Memory) -> bool {
-        memory.read_each(&self.places, 4).is_some_and(|values| values != self.values)
+        match memory.read_each(&self.places, 4) {
+            Some(values) => values != self.values,
+            // If only a part has gone, it has been unmapped.
+            None => self.places.first().is_some_and(|place| memory.u32(*place).is_some()),
+        }
     }
 }

@@ -55,7 +55,9 @@ const VIRTUAL: &str = r#"public class Virtual {
     static void descend(int depth) {
         if (depth > 0) descend(depth - 1); else for (int call = 0; call < 3000; call++) { work(); Thread.yield(); }
     }
-    public static void main(String[] arguments) throws Exception { Thread.startVirtualThread(() -> descend(30)).join(); }
+    public static void main(String[] arguments) throws Exception {
+        Thread.startVirtualThread(() -> descend(30)).join();
+    }
 }"#;
 
 fn with_main(lab: Option<Lab>) -> Option<Lab> {

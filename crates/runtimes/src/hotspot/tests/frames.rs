@@ -187,6 +187,10 @@ fn a_stub_is_unwound_with_or_without_a_frame_and_named_by_its_entry() {
     assert_eq!(scene.step(&pushed).1, caller(in_main, 3, RBP));
     let with_arguments = Sample::interrupted_at(routines + 32, &[1, in_main, 2, 3, 0, 0, RBP, in_main]);
     assert_eq!(scene.step(&with_arguments).1, caller(in_main, 2, 0));
+    let through_vtable = scene.jvm.compiled(scene.work, 4, &[0xe8, 0, 0, 0, 0], &[]) + 5;
+    scene.jvm.memory.put(through_vtable - 4, &(vtable.wrapping_sub(through_vtable) as u32).to_le_bytes());
+    let nested = Sample { frame_pointer: STACK + 8, ..Sample::interrupted_at(vtable, &[in_main, 0, through_vtable]) };
+    assert_eq!(scene.step(&nested).1, caller(in_main, 1, STACK + 8));
     let sized = Sample::returning_to(runtime + 8, &[RBP, in_main]);
     assert_eq!(scene.step(&sized), ("_new_array_Java:0 compiled".into(), caller(in_main, 2, RBP)));
 }

@@ -21,7 +21,8 @@ const CODE_SIZE: usize = 0x100;
 /// Each is a name, a type and an offset.
 const FIELDS: &str = "GrowableArrayBase::_len int 0, GrowableArray<int>::_data int* 8, CodeHeap::_memory Space 0,
     CodeHeap::_segmap Space 16, CodeHeap::_log2_segment_size int 32, VirtualSpace::_low_boundary char* 0,
-    VirtualSpace::_high_boundary char* 8, HeapBlock::Header::_used bool 8, CodeBlob::_name char* 0, CodeBlob::_size int 8,
+    VirtualSpace::_high_boundary char* 8, HeapBlock::Header::_used bool 8, CodeBlob::_name char* 0,
+    CodeBlob::_size int 8,
     CodeBlob::_frame_size int 16, nmethod::_compile_id int 48, nmethod::_comp_level bool 56, nmethod::_entry_bci int 64,
     nmethod::_osr_entry_point char* 72, nmethod::_orig_pc_offset int 80, PcDesc::_pc_offset int 0,
     PcDesc::_scope_decode_offset int 4, Method::_constMethod char* 8, ConstMethod::_constants char* 0,
@@ -37,7 +38,8 @@ const FIELDS_OF_17: &str =
     CompiledMethod::_scopes_data_begin char* 112, nmethod::_scopes_pcs_offset int 120,
     nmethod::_dependencies_offset int 128, ConstMethod::_flags u2 24";
 const FIELDS_OF_25: &str = "CodeBlob::_code_offset int 24, CodeBlob::_data_offset int 32, nmethod::_method char* 40,
-    nmethod::_verified_entry_offset u2 88, nmethod::_deopt_handler_offset int 96, nmethod::_deopt_mh_handler_offset int 96,
+    nmethod::_verified_entry_offset u2 88, nmethod::_deopt_handler_offset int 96,
+    nmethod::_deopt_mh_handler_offset int 96,
     CodeBlob::_mutable_data char* 104, CodeBlob::_relocation_size int 112, CodeBlob::_mutable_data_size int 120,
     nmethod::_immutable_data char* 128, nmethod::_scopes_pcs_offset int 136, nmethod::_scopes_data_offset int 144,
     nmethod::_immutable_data_size int 152, ConstMethod::_flags._flags int 24";
