@@ -7,13 +7,19 @@ use std::path::Path;
 /// locks the diagnostic options again, so that the user's own mean what they did.
 const FOR_JAVA: [&str; 3] =
     ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-XX:-UnlockDiagnosticVMOptions"];
+/// The JVM takes the options in these before those of its command line.
+const JAVA_VARIABLES: [&str; 2] = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS"];
 
-/// Adds to a command what makes the frames of its runtime more exact. No runtime needs it to have any.
-pub fn prepare_command(words: &mut Vec<OsString>) {
+/// Adds to a command what makes the frames of its runtime more exact. No runtime needs it to have any. `variable` gives
+/// those of its environment.
+pub fn prepare_command(words: &mut Vec<OsString>, variable: impl Fn(&str) -> Option<OsString>) {
     if words.first().is_some_and(|program| Path::new(program).file_name() == Some("java".as_ref())) {
-        log::debug!("adding {} to the command", FOR_JAVA.join(" "));
+        let mut earlier = JAVA_VARIABLES.into_iter().filter_map(variable);
+        let is_unlocked = earlier.any(|options| options.to_string_lossy().contains(FOR_JAVA[0]));
+        let options = if is_unlocked { &FOR_JAVA[..2] } else { &FOR_JAVA };
+        log::debug!("adding {} to the command", options.join(" "));
         // After the name of the class they would be the program's.
-        words.splice(1..1, FOR_JAVA.map(OsString::from));
+        words.splice(1..1, options.iter().map(OsString::from));
     }
 }
 
@@ -33,11 +39,18 @@ mod tests {
     fn options_go_between_java_and_its_arguments_and_to_no_other_program() {
         let prepared = |words: &[&str]| {
             let mut words = words.iter().map(OsString::from).collect();
-            prepare_command(&mut words);
+            prepare_command(&mut words, |_| None);
             words
         };
         assert_eq!(prepared(&["/usr/bin/java", "App"]), [&["/usr/bin/java"][..], &FOR_JAVA, &["App"]].concat());
         assert_eq!(prepared(&["./java/run", "java"]), ["./java/run", "java"]);
+    }
+
+    #[test]
+    fn what_a_variable_has_unlocked_stays_so() {
+        let mut words = vec!["java".into()];
+        prepare_command(&mut words, |name| (name == "JDK_JAVA_OPTIONS").then(|| format!("-ea {}", FOR_JAVA[0]).into()));
+        assert_eq!(words, ["java", FOR_JAVA[0], FOR_JAVA[1]]);
     }
 
     #[test]

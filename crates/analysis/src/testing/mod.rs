@@ -189,7 +189,14 @@ impl Recording {
     /// With these, it finds only its own files.
     pub fn options(&self, threads: usize) -> Options {
         let finder = Finder { symfs: Some(self.root.path().to_owned()), ..Finder::default() };
-        Options { threads, finder: Arc::new(finder), max_stack: usize::MAX, is_live: false, progress: None }
+        Options {
+            threads,
+            finder: Arc::new(finder),
+            max_stack: usize::MAX,
+            keeps_plumbing: false,
+            is_live: false,
+            progress: None,
+        }
     }
 
     pub fn analysis(&self, threads: usize) -> Analysis {

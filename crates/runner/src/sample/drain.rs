@@ -146,7 +146,7 @@ impl SamplingRun {
     /// Opens the events, but starts nothing.
     pub fn open(plan: SamplingPlan, host: &Host, mut launch: Launch, notify: Notify) -> Result<Self> {
         if let Some(command) = launch.command.as_mut().filter(|_| plan.runtime_help() == RuntimeHelp::ReadsAndAsks) {
-            oxperf_runtimes::prepare_command(&mut command.words);
+            oxperf_runtimes::prepare_command(&mut command.words, |name| std::env::var_os(name));
         }
         let mut driver = launch.prepare()?;
         let mut events = OpenEvents::open(&plan.config, host, &mut driver, notify)?;

@@ -67,7 +67,14 @@ fn profile(samples: &[(u64, u64, &[u64])], lost: u64) -> Profile {
     }
     let mut records = Some(records);
     let reader = Reader::live(metadata, Box::new(move |_| records.take()));
-    let options = Options { threads: 1, finder: Arc::default(), max_stack: usize::MAX, keeps_plumbing: false, is_live: false, progress: None };
+    let options = Options {
+        threads: 1,
+        finder: Arc::default(),
+        max_stack: usize::MAX,
+        keeps_plumbing: false,
+        is_live: false,
+        progress: None,
+    };
     let request = ProfileRequest { stacks: true, ..ProfileRequest::default() };
     Profile::collect(&Analysis::new(reader, options), &request).unwrap()
 }

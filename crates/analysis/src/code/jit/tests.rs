@@ -36,8 +36,7 @@ impl Case {
         std::fs::write(&map, "1000 10 from_disk\n").unwrap();
         map.as_file().set_modified(time).unwrap();
         match load(self.pid, &self.history, map.path(), &self.sources) {
-            Ok(Contents::Jit { code, .. }) => code.functions[0].name.to_string(),
-            Ok(_) => unreachable!(),
+            Ok(LoadedCode { code, .. }) => code.functions[0].name.to_string(),
             Err(missing) => missing.to_string(),
         }
     }

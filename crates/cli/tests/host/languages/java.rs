@@ -151,7 +151,9 @@ fn stacks_go_through_native_methods() {
 #[test]
 fn a_jvm_behind_a_wrapper_is_read_and_left_as_it_is() {
     let Some(lab) = with_main(lab_with("java javac")) else { return };
-    lab.succeed(&format!("{AS_USER} oxperf profile -- sh -c '{JAVA} app.Main 700 >out 2>err; true'"));
+    lab.succeed(&format!(
+        "cp \"$(command -v oxperf)\" .ox; {AS_USER} ./.ox profile -- sh -c '{JAVA} app.Main 700 >out 2>err; true'"
+    ));
     assert_whole_at_three_to_one(&lab);
     assert_eq!(lab.out("cat out err"), "warm\n");
     assert_eq!(lab.out("ls"), "app\nerr\nflamegraph.html\nout\nperf.data\n");
