@@ -68,6 +68,8 @@ pub struct MachineRuntime {
     pub name: &'static str,
     /// A symbol that its file exports, and no other file.
     pub marker: &'static str,
+    /// How the symbols start that it has a use for and its file does not export. A stripped file lacks them.
+    pub local_prefixes: &'static [&'static str],
     /// Learns its layout from a process.
     pub open: Open,
 }
@@ -76,6 +78,6 @@ type Open = fn(&Image, &dyn Memory) -> Result<Box<dyn FrameReader>, Unreadable>;
 
 /// All that are known.
 pub const MACHINE_RUNTIMES: [MachineRuntime; 2] = [
-    MachineRuntime { name: "HotSpot", marker: hotspot::MARKER, open: hotspot::open },
-    MachineRuntime { name: "V8", marker: v8::MARKER, open: v8::open },
+    MachineRuntime { name: "HotSpot", marker: hotspot::MARKER, local_prefixes: &[], open: hotspot::open },
+    MachineRuntime { name: "V8", marker: v8::MARKER, local_prefixes: &[], open: v8::open },
 ];

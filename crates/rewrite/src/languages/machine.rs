@@ -56,9 +56,11 @@ pub struct MachineRuntimes {
 
 fn recognise(mapping: &Mapping) -> Option<RuntimeFile> {
     let elf = mapping.module.elf()?;
-    MACHINE_RUNTIMES
-        .iter()
-        .find_map(|runtime| Some(RuntimeFile { runtime, symbols: Arc::new(elf.exports_with(runtime.marker)?) }))
+    MACHINE_RUNTIMES.iter().find_map(|runtime| {
+        let mut symbols = elf.exports_with(runtime.marker)?;
+        symbols.extend(elf.symbols_starting_with(runtime.local_prefixes));
+        Some(RuntimeFile { runtime, symbols: Arc::new(symbols) })
+    })
 }
 
 impl MachineRuntimes {

@@ -34,6 +34,17 @@ impl Elf {
         Some(mapped.start.plus(place.bytes_from(offset)).bytes_from(self.address_of(place)?))
     }
 
+    /// Those of its full table whose names start with one of `prefixes`, which costs far less than all of them.
+    pub fn symbols_starting_with(&self, prefixes: &[&str]) -> RawSymbols {
+        let mut table = SymbolTable::default();
+        if !prefixes.is_empty() {
+            self.add_symbols(&mut table, TableKind::Full);
+        }
+        let is_wanted = |name: &[u8]| prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()));
+        let all = table.entries.iter().map(|entry| (table.raw_name(entry), entry.start..entry.end));
+        all.filter(|(name, _)| is_wanted(name)).map(|(name, range)| (name.into(), range)).collect()
+    }
+
     fn table_with(&self, marker: &str, names: &str, kind: TableKind) -> Option<RawSymbols> {
         memchr::memmem::find(&self.section_bytes(names)?, marker.as_bytes())?;
         let mut table = SymbolTable::default();
