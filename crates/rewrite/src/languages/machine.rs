@@ -69,9 +69,11 @@ impl MachineRuntimes {
         self.processes.remove(&pid);
     }
 
-    /// The runtime's file, and its mapping. Only the files of a process with anonymous code are looked into.
+    /// The runtime's file, and its mapping. Only the files of a process that may have one are looked into.
     fn find<'a>(&mut self, space: &'a Space) -> Option<(RuntimeFile, &'a Mapping)> {
-        space.mappings().find(|mapping| mapping.module.is_jit())?;
+        // Node has no anonymous code for as long as it only interprets.
+        let is_node = |name: &str| name.starts_with("node") || name.starts_with("libnode");
+        space.mappings().find(|mapping| mapping.module.is_jit() || is_node(&mapping.module.name))?;
         let mut code = space.mappings().filter(|mapping| mapping.is_code && mapping.module.kind == ModuleKind::File);
         let (file, module) = code.find_map(|mapping| {
             let file = self.files.entry(mapping.module.id).or_insert_with(|| recognise(mapping));
