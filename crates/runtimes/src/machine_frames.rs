@@ -79,5 +79,5 @@ type Open = fn(&Image, &dyn Memory) -> Result<Box<dyn FrameReader>, Unreadable>;
 /// All that are known.
 pub const MACHINE_RUNTIMES: [MachineRuntime; 2] = [
     MachineRuntime { name: "HotSpot", marker: hotspot::MARKER, local_prefixes: &[], open: hotspot::open },
-    MachineRuntime { name: "V8", marker: v8::MARKER, local_prefixes: &[], open: v8::open },
+    MachineRuntime { name: "V8", marker: v8::MARKER, local_prefixes: v8::LOCAL_PREFIXES, open: v8::open },
 ];
