@@ -170,7 +170,7 @@ mod tests {
         assert_eq!(drained(&mut ring).len(), 2);
         write(64, 3);
         assert_eq!(peeked(), [2, 3]);
-        write(RING_PAGES * rustix::param::page_size() / 4, 4);
+        write(RING_PAGES * rustix::param::page_size() / 2, 4);
         assert_eq!(drained(&mut ring).len(), 2);
         write(64, 5);
         assert_eq!(peeked(), [5]);

@@ -57,7 +57,10 @@ fn each_module_is_listed_with_its_own_cause_and_share_the_largest_first() {
         "  /missing: not found (10.0%)",
     ];
     assert_eq!(Vec::from_iter(cause.lines()), expected);
-    assert!(cures.len() == 2 && cures[0].starts_with("JIT code is named") && cures[1] == FIND_FILES, "{cures:?}");
+    assert!(
+        cures.len() == 2 && cures[0].ends_with("a perf map or a jitdump file") && cures[1] == FIND_FILES,
+        "{cures:?}"
+    );
 }
 
 fn of_stacks(whole: u64, flaws: &[(StackFlaw, &str, u64)]) -> Ledger {
@@ -97,7 +100,7 @@ fn broken_stacks_are_listed_by_cause_with_their_largest_files() {
         "  10.0% end in code with neither unwind tables nor frame pointers: /b, /c, /d and 1 more",
     ];
     assert_eq!(Vec::from_iter(cause.lines()), expected);
-    assert!(cures.len() == 2 && cures[0].contains("PreserveFramePointer"), "{cures:?}");
+    assert!(cures.len() == 2 && cures[0].contains("frames of Java and Node"), "{cures:?}");
 }
 
 /// Of a clock at 1,000 Hz.

@@ -129,7 +129,7 @@ fn classify_contexts(profile: &Profile, grouping: &Grouping, maker: &CellMaker) 
 }
 
 fn classify_frames(profile: &Profile, grouping: &Grouping, maker: &CellMaker) -> Classes {
-    let tells_lines = grouping.keys.iter().any(Key::needs_lines);
+    let tells_lines = grouping.keys.iter().any(|key| key.needs_lines() || *key == Key::Code(CodeKey::Tier));
     let mut classes = Classes::default();
     let mut last_function = None;
     for frame in profile.frame_ids() {

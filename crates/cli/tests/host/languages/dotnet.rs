@@ -27,7 +27,11 @@ fn check(lab: &Lab) {
     lab.succeed("oxperf profile ./dotnet ratio.dll 2");
     let stacks = Stacks::of(lab, "");
     stacks.assert_three_to_one(FUNCTIONS);
-    assert!(stacks.through(&["Ratio::Main"]) > 0.9 * stacks.through(&[]), "{stacks}");
+    // The runtime's own threads have no frames of the program.
+    assert!(
+        stacks.through(&["coreclr_execute_assembly", "Ratio::Main"]) > 0.9 * stacks.through(&["dotnet"]),
+        "{stacks}"
+    );
     assert_eq!(lab.out(left_behind), "");
     let rows_of_heavy =
         |keys| lab.out(&format!("oxperf report --stdio -g none -s {keys}")).matches("Ratio::Heavy").count();

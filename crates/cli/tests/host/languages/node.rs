@@ -55,11 +55,12 @@ fn assert_heavy_is_under(stacks: &Stacks, callers: &[&str]) {
     assert!(under > 0.0 && under >= 0.98 * stacks.through(&["heavy"]), "not under {callers:?}:\n{stacks}");
 }
 
-/// Checks that the recording describes a frame of `heavy` in a tier, in its loop.
+/// Checks that `heavy` was sampled in a tier, in its loop.
 #[track_caller]
 fn assert_heavy_was(lab: &Lab, tier: &str) {
-    let descriptions = lab.out("grep -ao 'heavy[[:print:][:blank:]]*' perf.data");
-    assert!(descriptions.contains(&format!("work.js\t1\t2\tjavascript\t{tier}")), "not {tier}: {descriptions}");
+    let report = lab.out("oxperf report --stdio --no-children -g none -s sym,tier,srcline");
+    let is_row = |row: &str| row.split_whitespace().skip(2).eq(["heavy", tier, "work.js:2"]);
+    assert!(report.lines().any(is_row), "not {tier}: {report}");
 }
 
 fn check_tiers(lab: &Lab, node: &str) {
