@@ -3,6 +3,7 @@
 mod chains;
 mod ends;
 mod foreign;
+mod guesses;
 mod plumbing;
 mod resolver;
 mod site;

@@ -129,12 +129,12 @@ fn classify_contexts(profile: &Profile, grouping: &Grouping, maker: &CellMaker) 
 }
 
 fn classify_frames(profile: &Profile, grouping: &Grouping, maker: &CellMaker) -> Classes {
-    let tells_lines = grouping.keys.iter().any(|key| key.needs_lines() || *key == Key::Code(CodeKey::Tier));
+    let splits_functions = grouping.keys.iter().any(|key| key.needs_lines() || *key == Key::Code(CodeKey::Tier));
     let mut classes = Classes::default();
     let mut last_function = None;
     for frame in profile.frame_ids() {
         let function_id = Some(profile.frame(frame).function);
-        if function_id == last_function && !tells_lines {
+        if function_id == last_function && !splits_functions {
             classes.push_like_last();
             continue;
         }

@@ -8,7 +8,7 @@ import time
 
 source = inspect.getsource(argparse)
 start = time.perf_counter()
-for _ in range(12):
+for _ in range(6):
     rewritten = ast.unparse(ast.parse(source))
     list(difflib.unified_diff(source.splitlines(), rewritten.splitlines()))
 print("seconds", time.perf_counter() - start)
