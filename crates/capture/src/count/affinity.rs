@@ -34,6 +34,14 @@ impl Affinity {
         sched_setaffinity(None, &only).is_ok()
     }
 
+    /// Lets the thread run wherever it could but on one CPU, if there is another.
+    pub fn move_off_cpu(&self, cpu: Cpu) {
+        if let Some(mut others) = self.original.filter(|_| cpu.index() < CpuSet::MAX_CPU) {
+            others.unset(cpu.index());
+            _ = sched_setaffinity(None, &others);
+        }
+    }
+
     /// Staying where we are is slower, but no less right, so failure is no error.
     pub(super) fn move_to(&self, place: &Place) {
         if let Place::Cpu(cpu) = place {

@@ -19,6 +19,15 @@ use std::time::Duration;
 /// The shortest that the kernel takes.
 const TURN: Duration = Duration::from_micros(100);
 
+/// Where a lookout waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Post {
+    /// On its CPU, where the sampled thread stands still for it.
+    Near,
+    /// On any other. That costs the thread a third as much, and it has run on for some tens of microseconds.
+    Far,
+}
+
 /// For one CPU. One thread calls [`Self::keep_watch`], and any other steers it.
 pub struct Lookout {
     pub(super) cpu: Cpu,
@@ -37,14 +46,16 @@ pub(super) struct LookoutState {
 }
 
 impl Lookout {
-    /// Shows `look` the samples that have snapshots, the latest first, until it is dismissed.
-    pub fn keep_watch(&self, mut look: impl FnMut(&Sample)) {
+    /// Shows `look` the samples that have snapshots, the latest first, until it is dismissed. It starts near, and
+    /// goes where `look` says.
+    pub fn keep_watch(&self, mut look: impl FnMut(&Sample) -> Post) {
         let alerts = Alerts::of_calling_thread();
         let affinity = Affinity::remembered();
         affinity.move_to_cpu(self.cpu);
         alerts::ask_to_run_at_once(TURN);
         let thread = *self.state.thread.get_or_init(tasks::calling_thread);
         let mut was_alert = false;
+        let mut post = Post::Near;
         let mut records = Vec::new();
         while !self.state.is_dismissed.load(Ordering::SeqCst) {
             let is_alert = self.state.is_alert.load(Ordering::SeqCst);
@@ -53,7 +64,13 @@ impl Lookout {
                 was_alert = is_alert;
             }
             if is_alert {
-                self.look_at_new_samples(&mut records, &mut look);
+                let before = post;
+                self.look_at_new_samples(&mut records, &mut |sample| post = look(sample));
+                match (before, post) {
+                    (Post::Far, Post::Near) => _ = affinity.move_to_cpu(self.cpu),
+                    (Post::Near, Post::Far) => affinity.move_off_cpu(self.cpu),
+                    _ => {}
+                }
             }
             alerts.wait();
         }

@@ -18,5 +18,5 @@ mod strays;
 mod synthesize;
 
 pub use config::{CopiedPaths, SampleConfig};
-pub use lookout::Lookout;
+pub use lookout::{Lookout, Post};
 pub use sampler::Sampler;

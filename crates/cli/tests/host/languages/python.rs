@@ -162,6 +162,15 @@ fn an_ordinary_user_attaches_and_launches_behind_a_shell_and_in_namespaces() {
 }
 
 #[test]
+fn a_process_that_may_not_be_read_has_its_native_frames_and_a_warning() {
+    let Some(lab) = lab_with_debians() else { return };
+    lab.write("secret.py", "import ctypes, ratio; ratio.outer(0.2); ctypes.CDLL(None).prctl(4, 0); ratio.outer(0.3)");
+    let ran = lab.succeed(&format!("cp \"$(command -v oxperf)\" ox; {AS_USER} ./ox profile python3 -B secret.py"));
+    assert!(line(&ran.err, "have only native frames").contains("the process"), "{}", ran.err);
+    assert!(lab.share("_PyEval_EvalFrameDefault") > 0.4 && lab.share("heavy") > 0.1);
+}
+
+#[test]
 fn frames_reach_every_view_without_the_program_and_perf_opens_the_file() {
     let Some(lab) = lab_with_debians().filter(|_| lab_with("recent-perf").is_some()) else { return };
     lab.succeed("oxperf profile python3 ratio.py 0.5");

@@ -1,14 +1,40 @@
-"""Does a fixed amount of ordinary work, and prints how many seconds that took."""
+"""Does a fixed amount of work, in calls that are `short` or `long`, and prints how many seconds that took."""
 
 import argparse
 import ast
 import difflib
 import inspect
+import sys
 import time
 
-source = inspect.getsource(argparse)
+
+def short():
+    source = inspect.getsource(argparse)
+    for _ in range(4):
+        rewritten = ast.unparse(ast.parse(source))
+        list(difflib.unified_diff(source.splitlines(), rewritten.splitlines()))
+
+
+def spin(turns):
+    total = 0
+    for turn in range(turns):
+        total ^= turn & 15
+
+
+def heavy():
+    spin(900_000)
+
+
+def light():
+    spin(300_000)
+
+
+def long():
+    for _ in range(10):
+        heavy()
+        light()
+
+
 start = time.perf_counter()
-for _ in range(6):
-    rewritten = ast.unparse(ast.parse(source))
-    list(difflib.unified_diff(source.splitlines(), rewritten.splitlines()))
+globals()[sys.argv[1]]()
 print("seconds", time.perf_counter() - start)

@@ -148,10 +148,14 @@ impl Interpreters {
                     registers: &Vec::from_iter(sample.user_registers.values.iter()),
                     stack: Snapshot { start, bytes: sample.user_stack },
                 };
-                Some(InterpreterSample {
-                    runtime: name.clone(),
-                    reading: Ok(interpreter.read(&thread, &ThreadMemory(tid))),
-                })
+                let reading = match interpreter.read(&thread, &ThreadMemory(tid)) {
+                    // A process can take the right away, as one does that guards its secrets.
+                    Some(reading) if reading.calls.is_empty() => {
+                        ThreadMemory::open(tid, &self.machine).map(|_| Some(reading))
+                    }
+                    reading => Ok(reading),
+                };
+                Some(InterpreterSample { runtime: name.clone(), reading })
             }
         }
     }

@@ -5,6 +5,7 @@
 
 mod interpreters;
 mod memory;
+mod posting;
 mod scout;
 
 use interpreters::Interpreters;
@@ -14,6 +15,7 @@ use oxperf_base::{LanguageGap, Machine, Nanos, Pid, Tid};
 use oxperf_format::sample::{Origin, Sample};
 use oxperf_rewrite::{InterpreterSample, Runtimes};
 use oxperf_runtimes::Memory;
+use posting::{Posting, functions_of};
 pub(super) use scout::Scout;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -41,8 +43,11 @@ impl LiveRuntimes {
     }
 
     /// For a sample that has just been taken.
-    fn look(&self, sample: &Sample) {
+    fn look(&self, sample: &Sample, posting: &mut Posting) {
         let Some(reading) = self.interpreters.read(sample) else { return };
+        if let Ok(Some(reading)) = &reading.reading {
+            posting.note(functions_of(reading));
+        }
         let mut readings = lock(&self.readings);
         readings.insert((sample.origin.time, sample.origin.tid), reading);
         if readings.len() > MOST_READINGS {

@@ -3,6 +3,7 @@
 
 use super::LiveRuntimes;
 use super::interpreters::InterpreterFile;
+use super::posting::Posting;
 use crate::threads;
 use foldhash::{HashMap, HashSet};
 use oxperf_analysis::timeline::is_generated_code;
@@ -11,6 +12,7 @@ use oxperf_base::{Machine, Nanos, Pid, Result};
 use oxperf_capture::sample::Lookout;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{Record, kind, misc};
+use oxperf_format::sample::Sample;
 use oxperf_format::sideband::{Mmap, PROT_EXEC, Sideband};
 use oxperf_runtimes::dotnet::Requests;
 use std::sync::Arc;
@@ -139,7 +141,12 @@ impl Scouting {
         }
         for lookout in &self.lookouts[self.threads.len()..] {
             let (lookout, runtimes) = (lookout.clone(), self.runtimes.clone());
-            match threads::spawn("oxperf-lookout", move || lookout.keep_watch(|sample| runtimes.look(sample))) {
+            let mut posting = Posting::default();
+            let look = move |sample: &Sample| {
+                runtimes.look(sample, &mut posting);
+                posting.post()
+            };
+            match threads::spawn("oxperf-lookout", move || lookout.keep_watch(look)) {
                 Ok(thread) => self.threads.push(thread),
                 Err(error) => return log::warn!("the frames of interpreters are not read on every CPU: {error}"),
             }
