@@ -3,7 +3,7 @@
 //! The snapshot says exactly what was running. The process's memory is only asked what that is called and how large its
 //! frames are, some milliseconds after the sample. By then code may have been replaced and objects moved.
 
-use crate::{Image, Memory, Snapshot, Unreadable, hotspot, v8};
+use crate::{Image, Memory, Snapshot, Unreadable};
 use oxperf_base::{Address, LanguageFrame, Nanos};
 
 /// Where a function stands.
@@ -75,9 +75,3 @@ pub struct MachineRuntime {
 }
 
 type Open = fn(&Image, &dyn Memory) -> Result<Box<dyn FrameReader>, Unreadable>;
-
-/// All that are known.
-pub const MACHINE_RUNTIMES: [MachineRuntime; 2] = [
-    MachineRuntime { name: "HotSpot", marker: hotspot::MARKER, local_prefixes: &[], open: hotspot::open },
-    MachineRuntime { name: "V8", marker: v8::MARKER, local_prefixes: v8::LOCAL_PREFIXES, open: v8::open },
-];

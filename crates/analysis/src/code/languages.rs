@@ -1,13 +1,11 @@
 //! The frames of languages that a recording has described. Each source file is a module.
 
-use super::module::Module;
 use super::naming::{Detail, ModuleSymbol, Naming};
 use super::offset::ModuleOffset;
 use crate::parallel::lock;
 use foldhash::HashMap;
 use oxperf_base::{LanguageFrame, LanguageFunction, Tier};
 use oxperf_symbols::SourceLine;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 /// The low bits of an offset in a function, below its line.
@@ -25,7 +23,7 @@ struct KnownFunctions {
 }
 
 impl SourceFunctions {
-    fn offset_of(&self, frame: &LanguageFrame) -> ModuleOffset {
+    pub(super) fn offset_of(&self, frame: &LanguageFrame) -> ModuleOffset {
         let KnownFunctions { all, indices } = &mut *lock(&self.0);
         let index = *indices.entry(frame.function.clone()).or_insert_with(|| {
             all.push(frame.function.clone());
@@ -60,31 +58,5 @@ impl SourceFunctions {
             tier: Some(tier),
             ..Naming::default()
         })
-    }
-}
-
-/// What each mark stands for. The timeline fills it in before any sample needs it.
-#[derive(Default)]
-pub(crate) struct MarkedFrames {
-    by_number: Mutex<HashMap<u32, (Arc<Module>, ModuleOffset)>>,
-    has_any: AtomicBool,
-}
-
-impl MarkedFrames {
-    /// A number keeps its first meaning, since a worker may be at any earlier sample.
-    pub fn define(&self, number: u32, frame: &LanguageFrame, module: Arc<Module>) {
-        let offset = module.source_functions.offset_of(frame);
-        lock(&self.by_number).entry(number).or_insert((module, offset));
-        self.has_any.store(true, Ordering::Relaxed);
-    }
-
-    pub fn find(&self, number: u32) -> Option<(Arc<Module>, ModuleOffset)> {
-        lock(&self.by_number).get(&number).cloned()
-    }
-
-    /// Most recordings have none, and their callchains need not be searched.
-    #[inline]
-    pub fn has_any(&self) -> bool {
-        self.has_any.load(Ordering::Relaxed)
     }
 }

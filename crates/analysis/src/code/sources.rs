@@ -2,7 +2,7 @@
 
 use super::archive::ArchivedNames;
 use super::clock::{EndEvidence, parse_time, sampled_by};
-use super::jit::TickClock;
+use super::ticks::TickClock;
 use foldhash::HashMap;
 use oxperf_base::Machine;
 use oxperf_format::attr::AttrFlags;

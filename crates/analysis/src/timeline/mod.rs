@@ -221,7 +221,7 @@ impl Timeline {
             process.started = time;
             process.jit = parents_jit.map(|parents| {
                 let own = self.modules.jit(pid, time);
-                own.jit_history.note_parent(&parents);
+                own.note_jit_parent(&parents);
                 own
             });
             process.take_as_generated(|mapping| mapping.module.is_jit(), self.version);

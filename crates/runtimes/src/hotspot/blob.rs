@@ -2,32 +2,15 @@
 
 use super::fingerprint::Fingerprint;
 use super::interpreter::Interpreter;
-use super::layout::{Layout, Section};
+use super::layout::Layout;
 use super::naming;
 use super::nmethod::Nmethod;
+use super::sections::{Code, read_section};
 use super::tables::read_text;
 use crate::Memory;
 use oxperf_base::{Address, LanguageFunction, Nanos};
 use std::ops::Range;
 use std::sync::Arc;
-
-/// A copy of machine code.
-pub struct Code {
-    pub start: Address,
-    pub bytes: Vec<u8>,
-}
-
-impl Code {
-    /// From an address to the end. Empty if it is outside.
-    pub fn from(&self, address: Address) -> &[u8] {
-        self.bytes.get(address.bytes_from(self.start) as usize..).unwrap_or_default()
-    }
-
-    /// From the start up to an address. Empty if it is outside.
-    pub fn before(&self, address: Address) -> &[u8] {
-        self.bytes.get(..address.bytes_from(self.start) as usize).unwrap_or_default()
-    }
-}
 
 /// What a blob holds.
 pub enum Kind {
@@ -110,14 +93,5 @@ impl Blob {
             Kind::Interpreter(_) | Kind::Stub(_) => 0,
         };
         size_of::<Self>() + self.code.bytes.len() + tables
-    }
-}
-
-/// Reads a section of the blob at `blob`.
-pub fn read_section([start, end]: &Section, blob: Address, header: &[u8], memory: &dyn Memory) -> Option<Vec<u8>> {
-    let start = start.of(blob, header)?;
-    match end.of(blob, header)?.bytes_from(start) {
-        0 => Some(Vec::new()),
-        size => memory.bytes(start, usize::try_from(size).ok()?),
     }
 }

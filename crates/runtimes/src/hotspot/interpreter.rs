@@ -1,9 +1,9 @@
 //! The interpreter: its frames, and the parts of its code that run before a frame is there.
 
-use super::blob::Code;
 use super::layout::InterpreterLayout;
 use super::machine::{self, IS_ARM};
 use super::naming;
+use super::sections::Code;
 use super::tables::read_text;
 use crate::{Memory, Registers, Snapshot};
 use oxperf_base::{Address, LanguageFunction};

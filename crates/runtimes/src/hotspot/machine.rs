@@ -1,7 +1,7 @@
 //! What depends on the processor: registers, and the few instructions that make and remove frames.
 
-use super::blob::Code;
 use super::nmethod::Nmethod;
+use super::sections::Code;
 use crate::Fields;
 use memchr::memmem;
 use oxperf_base::Address;

@@ -15,6 +15,7 @@ mod methods;
 mod naming;
 mod nmethod;
 mod numbers;
+mod sections;
 mod stubs;
 mod tables;
 #[cfg(test)]

@@ -1,8 +1,8 @@
 //! Compiled methods, and which methods they have inlined where.
 
-use super::blob::read_section;
 use super::layout::NmethodLayout;
 use super::numbers::{Encoding, Numbers};
+use super::sections::read_section;
 use crate::{Fields, Memory};
 use oxperf_base::{Address, Tier};
 

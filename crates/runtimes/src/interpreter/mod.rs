@@ -10,7 +10,7 @@ mod thread;
 pub use thread::SampledThread;
 
 use crate::blocks::Blocks;
-use crate::{Image, LoopCall, Memory, Plumbing, Reading, Unreadable, python, ruby};
+use crate::{Image, LoopCall, Memory, Plumbing, Reading, Unreadable};
 use foldhash::HashMap;
 use oxperf_base::{Address, LanguageFrame, Tid};
 use std::ops::Range;
@@ -30,16 +30,10 @@ pub struct InterpreterRuntime {
     pub name: &'static str,
     /// A symbol that its file has, and no other file.
     pub marker: &'static str,
-    open: Open,
+    pub(crate) open: Open,
 }
 
 type Open = fn(&Image, &dyn Memory) -> Result<Box<dyn Interpreter>, Unreadable>;
-
-/// All that are known.
-pub const INTERPRETERS: [InterpreterRuntime; 2] = [
-    InterpreterRuntime { name: "Python", marker: python::MARKER, open: python::open },
-    InterpreterRuntime { name: "Ruby", marker: ruby::MARKER, open: ruby::open },
-];
 
 impl InterpreterRuntime {
     /// `code` is where the process has mapped the instructions of its file.
@@ -126,7 +120,8 @@ impl InterpreterProcess {
         let is_still = is_steady && entered_since.is_none() && thread.is_still(memory);
         frames.drain(..entered_since.map_or(0, |index| index + 1));
         if !is_still {
-            let running = frames.iter().position(|frame| frame.frame.is_some() && thread.was_running(frame));
+            let running =
+                frames.iter().position(|frame| frame.frame.is_some() && thread.was_running(frame.address, &frame.code));
             frames.drain(..running.unwrap_or(frames.len()));
         }
         let (loop_address, plumbing) = (self.interpreter.loop_address()?, self.interpreter.plumbing());

@@ -1,6 +1,5 @@
 //! What a sample shows of the thread that an interpreter is running.
 
-use super::HeapFrame;
 use crate::{Memory, Snapshot};
 use foldhash::HashSet;
 use oxperf_base::{Address, Tid};
@@ -42,8 +41,8 @@ impl SampledThread<'_> {
 
     /// The loop holds the frame that it is running, and where in its code it is. Another call may have had the frame's
     /// address, but not with the same code.
-    pub(super) fn was_running(&self, frame: &HeapFrame) -> bool {
-        self.holds(frame.address) && self.words().any(|word| frame.code.contains(&word))
+    pub(super) fn was_running(&self, frame: Address, code: &Range<Address>) -> bool {
+        self.holds(frame) && self.words().any(|word| code.contains(&word))
     }
 
     /// Whether its native frames are still those of the sample, so that they go with whatever is read now.

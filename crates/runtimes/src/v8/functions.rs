@@ -1,6 +1,6 @@
 //! Which function a closure or an array of bytecode belongs to, and what it is called.
 
-use super::heap::{Heap, Tagged};
+use super::heap::{FUNCTION_DATA, Heap, Tagged};
 use super::owners::Owners;
 use super::positions::{Positions, SourcePosition};
 use super::script::{SCRIPT_SIZE, Script, ScriptIdentity};
@@ -8,8 +8,6 @@ use foldhash::HashMap;
 use oxperf_base::{Language, LanguageFrame, LanguageFunction, Nanos, Tier};
 use std::sync::Arc;
 
-/// Where a `SharedFunctionInfo` has its bytecode, or what leads to that. So has an `InterpreterData`.
-pub const FUNCTION_DATA: usize = 8;
 const DEBUG_INFO_SCRIPT: usize = 24;
 const LONGEST_NAME: usize = 512;
 /// About the bytes that an entry of any cache takes, without its tables.

@@ -9,6 +9,8 @@ const MAP_TYPE: usize = 12;
 /// Where arrays of every kind have their length and their first element.
 const ARRAY_LENGTH: usize = 8;
 pub const ARRAY_DATA: usize = 16;
+/// Where a `SharedFunctionInfo` has its bytecode, or what leads to that. So has an `InterpreterData`.
+pub const FUNCTION_DATA: usize = 8;
 /// The longest table that is read, in bytes.
 const LONGEST_ARRAY: usize = 4 << 20;
 

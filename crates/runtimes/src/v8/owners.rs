@@ -3,8 +3,7 @@
 //! Each isolate has a list of its scripts, and each script one of its functions. To go through them all is slow, so
 //! that is done only on demand, and the less often the longer it takes.
 
-use super::functions::FUNCTION_DATA;
-use super::heap::{ARRAY_DATA, Heap, Tagged};
+use super::heap::{ARRAY_DATA, FUNCTION_DATA, Heap, Tagged};
 use crate::Fields;
 use foldhash::HashMap;
 use oxperf_base::{Address, Nanos};

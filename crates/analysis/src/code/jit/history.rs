@@ -1,6 +1,5 @@
 //! What a recording says of a process that compiles code, and what follows for the files that may be its own.
 
-use crate::code::Module;
 use crate::code::clock::clock_error;
 use crate::code::sources::NameSources;
 use oxperf_base::{Address, Nanos, Pid};
@@ -9,14 +8,11 @@ use std::ffi::OsStr;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::time::{Duration, SystemTime};
 
 /// Where the boot is not known, a process is taken to be no older than this at the recording's end.
 const LONGEST_LIFE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
-
-/// Code that has come through more forks than this has no name.
-const MOST_FORKS: usize = 32;
 
 /// A process's jitdump file, which it maps only to make it known.
 pub(super) struct Jitdump {
@@ -29,8 +25,6 @@ pub(super) struct Jitdump {
 pub(crate) struct JitHistory {
     pub(super) dump: OnceLock<Jitdump>,
     started: OnceLock<Nanos>,
-    /// That of its parent, if it began with its code, and how many forks that code has come through.
-    parent: OnceLock<(Arc<Module>, usize)>,
     code: Mutex<AnonymousCode>,
     /// What it had of that before the recording started.
     older_code: Mutex<AnonymousCode>,
@@ -40,18 +34,6 @@ impl JitHistory {
     /// `time` is that of its fork or exec, or zero if it is older than the recording.
     pub fn note_start(&self, time: Nanos) {
         _ = self.started.set(time);
-    }
-
-    pub fn note_parent(&self, parent: &Arc<Module>) {
-        let forks = parent.jit_history.parent.get().map_or(0, |(_, forks)| *forks);
-        if forks < MOST_FORKS {
-            _ = self.parent.set((parent.clone(), forks + 1));
-        }
-    }
-
-    /// With the time of the fork.
-    pub fn forked_from(&self) -> Option<(&Arc<Module>, Nanos)> {
-        Some((&self.parent.get()?.0, self.started()))
     }
 
     pub fn has_dump(&self) -> bool {
@@ -69,7 +51,7 @@ impl JitHistory {
         self.code.lock().unwrap_or_else(PoisonError::into_inner).add(addresses);
     }
 
-    pub(super) fn started(&self) -> Nanos {
+    pub fn started(&self) -> Nanos {
         self.started.get().copied().unwrap_or(Nanos::ZERO)
     }
 

@@ -2,14 +2,12 @@
 
 mod history;
 mod loaded;
-mod ticks;
 
 #[cfg(test)]
 mod tests;
 
 pub(crate) use history::JitHistory;
 pub(super) use loaded::LoadedCode;
-pub(crate) use ticks::TickClock;
 
 use super::sources::NameSources;
 use history::surviving_process;

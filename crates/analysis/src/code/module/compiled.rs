@@ -9,7 +9,22 @@ use oxperf_symbols::Missing;
 use oxperf_symbols::unwind::Rule;
 use std::sync::{Arc, RwLock};
 
+/// Code that has come through more forks than this has no name.
+const MOST_FORKS: usize = 32;
+
 impl Module {
+    pub(crate) fn note_jit_parent(&self, parent: &Arc<Self>) {
+        let forks = parent.jit_parent.get().map_or(0, |(_, forks)| *forks);
+        if forks < MOST_FORKS {
+            _ = self.jit_parent.set((parent.clone(), forks + 1));
+        }
+    }
+
+    /// With the time of the fork.
+    fn forked_from(&self) -> Option<(&Arc<Self>, Nanos)> {
+        Some((&self.jit_parent.get()?.0, self.jit_history.started()))
+    }
+
     fn read_jit(&self, pid: Pid) -> Result<LoadedCode, Missing> {
         jit::load(pid, &self.jit_history, &self.wanted.path, &self.sources)
     }
@@ -42,14 +57,14 @@ impl Module {
         is_return: bool,
         time: Nanos,
     ) -> (&Arc<Self>, ModuleOffset) {
-        let mut lineage = std::iter::successors(Some((self, time)), |(module, _)| module.jit_history.forked_from());
+        let mut lineage = std::iter::successors(Some((self, time)), |(module, _)| module.forked_from());
         let found = lineage.find_map(|(module, time)| Some((module, module.own_jit_offset(address, is_return, time)?)));
         found.unwrap_or((self, ModuleOffset::at_address(address)))
     }
 
     /// Whether a jitdump file may say how to unwind its code. A map never does.
     pub(crate) fn has_dump(&self) -> bool {
-        self.jit_history.has_dump() || self.jit_history.forked_from().is_some_and(|(parent, _)| parent.has_dump())
+        self.jit_history.has_dump() || self.forked_from().is_some_and(|(parent, _)| parent.has_dump())
     }
 
     /// Whether the code at an address runs in the frame of an earlier form of its function.

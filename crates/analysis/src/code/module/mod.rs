@@ -80,6 +80,8 @@ pub struct Module {
     sources: Arc<NameSources>,
     archived: Option<Arc<ArchivedTable>>,
     pub(crate) jit_history: JitHistory,
+    /// For JIT code that a process was forked with: its parent's module, and how many forks that code has come through.
+    jit_parent: OnceLock<(Arc<Module>, usize)>,
     pub(super) source_functions: SourceFunctions,
     contents: OnceLock<Result<Contents, Missing>>,
 }
@@ -106,6 +108,7 @@ impl Module {
             sources,
             archived,
             jit_history: JitHistory::default(),
+            jit_parent: OnceLock::new(),
             source_functions: SourceFunctions::default(),
             contents: OnceLock::new(),
         }
