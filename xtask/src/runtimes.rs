@@ -8,7 +8,7 @@ use crate::process::{Run, command, folder};
 type Runtime = (&'static str, &'static str);
 
 /// Beside those of the system.
-pub const USUAL: &[Runtime] = &[("dotnet8", "dotnet-sdk=8.0"), ("py3.14t", "python-freethreading=3.14")];
+pub const USUAL: &[Runtime] = &[("dotnet8", "dotnet-sdk=8.0")];
 
 /// For the tests that only `--all` runs.
 pub const FURTHER: &[Runtime] = &[
@@ -32,6 +32,7 @@ pub const FURTHER: &[Runtime] = &[
     ("py3.13", "python=3.13"),
     ("py3.13t", "python-freethreading=3.13"),
     ("py3.14", "python=3.14"),
+    ("py3.14t", "python-freethreading=3.14"),
     ("ruby3.2", "ruby=3.2"),
     ("ruby3.3", "ruby=3.3"),
     ("ruby3.4", "ruby=3.4"),

@@ -97,12 +97,14 @@ fn a_stripped_program_has_the_names_inlined_calls_lines_and_stacks_of_a_whole_on
 }
 
 #[test]
+#[ignore = "slow"]
 fn frames_of_c_are_between_those_of_go_in_both_directions() {
     let Some(lab) = lab_with("go") else { return };
     check_calls_through_c(&lab);
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_stripped_library_is_read_in_a_program_in_c() {
     let Some(lab) = lab_with("go") else { return };
     add_c(&lab);

@@ -136,6 +136,7 @@ fn methods_have_their_shares_interpreted_compiled_and_inlined() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn javac_has_whole_stacks() {
     let Some(lab) = lab_with("javac") else { return };
     lab.write("app/Main.java", MAIN);
@@ -143,6 +144,7 @@ fn javac_has_whole_stacks() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn stacks_go_through_native_methods() {
     let Some(lab) = lab_with("java javac cc") else { return };
     check_jni(&lab);

@@ -1,6 +1,6 @@
 //! Programs in other languages than C, on their real runtimes.
 //!
-//! The tests that are ignored try further versions, which `cargo xtask test --all` installs.
+//! The tests that are ignored are slow or need further versions. `cargo xtask test --all` runs them.
 
 mod compiled;
 mod dotnet;

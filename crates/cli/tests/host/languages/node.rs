@@ -108,6 +108,7 @@ fn every_tier_has_its_functions_callers_and_lines() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn stacks_are_whole_through_code_that_is_not_javascript() {
     let Some(lab) = lab_with("node") else { return };
     check_mixed_stacks(&lab);
@@ -129,6 +130,7 @@ fn every_version_is_read() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_node_that_is_stripped_of_its_symbols_is_read() {
     let Some(lab) = lab_with_script("work(600);") else { return };
     lab.succeed("strip -o bare $(command -v node)");
@@ -213,6 +215,7 @@ console.error('its own');";
 }
 
 #[test]
+#[ignore = "slow"]
 fn nodes_own_options_for_profilers_change_no_name() {
     let Some(lab) = lab_with_script("work(600); console.error(process.pid);") else { return };
     lab.succeed(
@@ -225,6 +228,7 @@ fn nodes_own_options_for_profilers_change_no_name() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_comment_that_moves_every_function_is_no_regression() {
     let Some(lab) = lab_with_script("work(600);") else { return };
     let diff = lab.out(

@@ -73,16 +73,9 @@ fn a_stripped_build_has_its_functions_lines_threads_children_and_coroutines() {
 }
 
 #[test]
-fn the_newest_free_threaded_build_has_them_too() {
-    let Some(lab) = lab_with_runtime("py3.14t").map(with_programs) else { return };
-    check_ratio_and_lines(&lab);
-    check_shapes(&lab);
-}
-
-#[test]
 #[ignore = "needs every version"]
 fn so_has_every_other_version() {
-    for name in ["py3.9", "py3.10", "py3.11", "py3.12", "py3.13", "py3.13t", "py3.14"] {
+    for name in ["py3.9", "py3.10", "py3.11", "py3.12", "py3.13", "py3.13t", "py3.14", "py3.14t"] {
         let Some(lab) = lab_with_runtime(name).map(with_programs) else { return };
         println!("{name}");
         check_ratio_and_lines(&lab);
@@ -122,6 +115,7 @@ fn its_own_trampolines_break_no_stack() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_program_that_embeds_it_keeps_its_own_frames() {
     let Some(lab) = lab_with("/usr/bin/python3-config").map(with_programs) else { return };
     lab.write(
