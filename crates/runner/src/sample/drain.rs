@@ -191,9 +191,8 @@ impl SamplingRun {
         let mut interval = self.tick_within(longest_tick);
         let tick = self.driver.every(interval)?;
         while let Some(wakeup) = self.driver.wait()? {
-            if let wanted = self.tick_within(longest_tick)
-                && wanted != interval
-            {
+            let wanted = self.tick_within(longest_tick);
+            if wanted != interval {
                 interval = wanted;
                 self.driver.reset(tick, interval);
             }
