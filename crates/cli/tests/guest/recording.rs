@@ -49,19 +49,19 @@ fn assert_sleeps(lab: &Lab, file: &str) {
 
 #[test]
 fn two_recordings_of_switches_both_keep_their_stacks() {
+    // Looking for runtimes takes turns from the emulated CPU that sleeps, so that more sleeps end before they begin.
+    const RECORD: &str = "oxperf record -N --no-runtimes --off-cpu";
     let lab = lab();
-    lab.succeed("oxperf record -N -o outer --off-cpu -- oxperf record -N -o inner --off-cpu workload sleep 50");
+    lab.succeed(&format!("{RECORD} -o outer -- {RECORD} -o inner workload sleep 50"));
     assert_sleeps(&lab, "outer");
     assert_sleeps(&lab, "inner");
     // These have another clock, and in their namespace the workload has another id. perf's samples have no id.
     for other in
         ["oxperf record -N -o inner -k realtime -g -c 1 -e cs", "perf record -N -B -o inner -k realtime -c 1 -e cs"]
     {
-        lab.succeed(&format!(
-            "oxperf record -N -o outer --off-cpu -- unshare -m -p -f --mount-proc {other} workload sleep 50"
-        ));
+        lab.succeed(&format!("{RECORD} -o outer -- unshare -m -p -f --mount-proc {other} workload sleep 50"));
         assert_sleeps(&lab, "outer");
-        lab.succeed(&format!("{other} -- oxperf record -N -o outer --off-cpu workload sleep 50"));
+        lab.succeed(&format!("{other} -- {RECORD} -o outer workload sleep 50"));
         assert_sleeps(&lab, "outer");
     }
 }
