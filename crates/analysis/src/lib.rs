@@ -32,5 +32,6 @@ pub mod sums;
 mod testing;
 pub mod timeline;
 pub mod tracing;
+pub mod waits;
 
 pub use engine::{Analysis, Options};

@@ -3,6 +3,7 @@
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 #![warn(missing_docs)]
 
+pub mod blocked;
 pub mod bpf;
 pub mod cgroup;
 pub mod count;

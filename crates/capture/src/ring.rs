@@ -74,6 +74,11 @@ impl Ring {
         self.kernel.control(event.as_fd(), EventCommand::SetOutput(self.owner.as_fd()))
     }
 
+    /// Meanwhile the kernel drops what would be written.
+    pub fn pause(&self, is_paused: bool) {
+        _ = self.kernel.control(self.owner.as_fd(), EventCommand::PauseOutput(is_paused));
+    }
+
     /// `None` for a ring that overwrites.
     pub fn peeker(&self) -> Option<RingPeeker> {
         (!self.overwrites()).then(|| RingPeeker(self.memory.clone()))
@@ -103,10 +108,10 @@ impl Ring {
     /// In an overwriting ring the head moves down, so the newest record is at the head, and the oldest is partly
     /// overwritten.
     fn dump(&mut self, dumped_head: u64, mut each: impl FnMut(Record)) {
-        _ = self.kernel.control(self.owner.as_fd(), EventCommand::PauseOutput(true));
+        self.pause(true);
         let head = lock(&self.memory).head();
         let mut bytes = lock(&self.memory).snapshot(head);
-        _ = self.kernel.control(self.owner.as_fd(), EventCommand::PauseOutput(false));
+        self.pause(false);
         self.dumped_head = Some(head);
         bytes.truncate(dumped_head.wrapping_sub(head) as usize);
         let newest_first: Vec<Record> = Record::split(&bytes).collect();

@@ -68,7 +68,13 @@ pub(crate) fn has_run(machine: &Machine, tid: Tid) -> bool {
 
 /// A thread that has exited but has not been waited for is not alive.
 pub fn is_alive(machine: &Machine, tid: Tid) -> bool {
-    status_field(machine, tid, "State").is_some_and(|state| !state.starts_with(['Z', 'X']))
+    is_runnable(machine, tid).is_some()
+}
+
+/// Whether a thread is on a CPU or wants one. `None` unless it is alive.
+pub fn is_runnable(machine: &Machine, tid: Tid) -> Option<bool> {
+    let state = status_field(machine, tid, "State").filter(|state| !state.starts_with(['Z', 'X']))?;
+    Some(state.starts_with('R'))
 }
 
 /// Time on a CPU.

@@ -47,6 +47,11 @@ fn patterns_in(list: &str, part: &str) -> Result<Vec<Pattern>> {
     Ok(patterns)
 }
 
+/// The name of the call with this number, without `sys_`.
+pub fn name_of(number: u64) -> Option<&'static str> {
+    Some(syscalls::Sysno::new(usize::try_from(number).ok()?)?.name())
+}
+
 /// An ftrace filter for these calls, which are in order.
 pub fn filter_for(calls: &[Syscall]) -> String {
     if calls.is_empty() {

@@ -24,4 +24,5 @@ pub mod sideband;
 pub mod stat;
 pub mod topology;
 pub mod tracepoint;
+pub mod waits;
 pub mod write;

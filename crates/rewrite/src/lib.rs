@@ -16,7 +16,7 @@ mod rewriter;
 mod stacks;
 #[cfg(test)]
 mod tests;
-mod waits;
+pub mod waits;
 
 pub use copy::copy;
 pub use languages::{InterpreterSample, Runtimes};
@@ -26,4 +26,3 @@ pub use output::{
 };
 pub use rewriter::Rewrite;
 pub use stacks::{ProcessMemory, StackEnds};
-pub use waits::{OpenWaits, WallClock};

@@ -8,11 +8,12 @@ use foldhash::HashSet;
 use oxperf_analysis::Analysis;
 use oxperf_analysis::feed::{Batch, Item, Observation};
 use oxperf_analysis::timeline::Task;
-use oxperf_base::{Loss, Result, StackCounts};
+use oxperf_base::{Loss, Nanos, Result, StackCounts};
 use oxperf_format::attr::{AttrFlags, SampleType};
 use oxperf_format::features::BuildIdEntry;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{self, Record, kind};
+use oxperf_format::sample::Sample;
 use oxperf_format::sideband::{Mmap, Sideband};
 use std::sync::Arc;
 
@@ -76,8 +77,9 @@ impl Rewrite {
 
 struct Rewriter<'a> {
     writer: &'a mut RecordingWriter,
-    /// `None` if snapshots stay as they are.
-    chains: Option<ChainBuilder>,
+    /// Otherwise snapshots stay as they are, but for those of waits.
+    unwinds: bool,
+    chains: ChainBuilder,
     waits: Option<WaitTimer<'a>>,
     /// The paths whose build id has been looked for, if that is wanted.
     listed_files: Option<HashSet<Vec<u8>>>,
@@ -87,18 +89,18 @@ struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     fn new(rewrite: &'a Rewrite, analysis: &Analysis, writer: &'a mut RecordingWriter) -> Self {
-        let chains = rewrite.unwinds.then(|| {
-            let builder =
-                ChainBuilder::new(analysis, rewrite.stack_ends.clone()).with_runtimes(rewrite.runtimes.clone());
-            if rewrite.joins { builder.with_joins(analysis, rewrite.memory.clone()) } else { builder }
-        });
+        let mut chains = ChainBuilder::new(analysis, rewrite.stack_ends.clone()).with_runtimes(rewrite.runtimes.clone());
+        if rewrite.joins {
+            chains = chains.with_joins(analysis, rewrite.memory.clone());
+        }
+        let metadata = analysis.metadata();
         let waits = match &rewrite.wall_clock {
-            Some(clock) => WaitTimer::new(&rewrite.describe(&analysis.metadata()), clock),
+            Some(clock) => WaitTimer::new(&metadata, &rewrite.describe(&metadata), clock, &mut chains),
             None => None,
         };
         let listed_files =
             rewrite.adds_build_ids.then(|| writer.features().build_ids().into_iter().map(|entry| entry.path).collect());
-        Self { writer, chains, waits, listed_files, out: Vec::new() }
+        Self { writer, unwinds: rewrite.unwinds, chains, waits, listed_files, out: Vec::new() }
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -122,25 +124,30 @@ impl<'a> Rewriter<'a> {
     }
 
     fn add_sample(&mut self, observation: &Observation, record: Record) {
-        let sample = &observation.sample;
-        let chain = match &mut self.chains {
-            Some(chains) if observation.event.attr.samples(SampleType::STACK_USER) => {
-                Some(chains.build(observation, &mut self.out))
-            }
-            _ => None,
-        };
-        if let Some(waits) = &mut self.waits {
-            if waits.is_switch(observation.item.event) {
-                let callchain = chain.map_or_else(|| sample.callchain.iter().collect(), <[u64]>::to_vec);
-                return waits.begin_with_stack(sample, record.misc, callchain);
-            }
-            waits.note_running(sample.origin.tid);
+        if let Some(waits) = &mut self.waits
+            && waits.take_helpers_sample(observation, &mut self.chains)
+        {
+            return waits.pass_on(&mut self.out);
         }
+        let Observation { sample, event, .. } = observation;
+        let mut weight = None;
+        let mut new_marks = Vec::new();
+        let is_unwound = self.unwinds && event.attr.samples(SampleType::STACK_USER);
+        let chain = is_unwound.then(|| self.chains.build(observation, &mut new_marks));
+        if let Some(waits) = &mut self.waits {
+            weight = waits.weigh(observation, chain);
+            waits.pass_on(&mut self.out);
+        }
+        self.out.append(&mut new_marks);
+        let start = self.out.len();
         match chain {
             Some(chain) => record::append(&mut self.out, kind::SAMPLE, record.misc, |out| {
                 sample.append_unwound(record.body(), chain, out);
             }),
             None => self.out.extend_from_slice(record.bytes),
+        }
+        if let Some(Nanos(period)) = weight {
+            Sample::set_period(&event.attr, &mut self.out[start + record::HEADER_SIZE..], period);
         }
     }
 
@@ -170,13 +177,12 @@ impl<'a> Rewriter<'a> {
         if let Sideband::Mmap(mmap) = sideband {
             self.list_build_id(mmap, batch.task(item))?;
         }
-        if let Some(chains) = &mut self.chains {
-            chains.follow(sideband);
-        }
+        self.chains.follow(sideband);
         if let Some(waits) = &mut self.waits
-            && let Some((_, origin)) = batch.metadata.identify(record)
+            && let Some((event, origin)) = batch.metadata.identify(record)
         {
-            waits.follow(sideband, origin, &mut self.out);
+            waits.follow(sideband, event, origin);
+            waits.pass_on(&mut self.out);
         }
         Ok(())
     }
@@ -194,7 +200,7 @@ impl<'a> Rewriter<'a> {
 
     fn finish(mut self, analysis: &Analysis) -> Result<()> {
         if let Some(waits) = self.waits.take() {
-            waits.finish(&mut self.out);
+            waits.finish(&mut self.chains, &mut self.out);
         }
         self.flush()?;
         // What the original lacks, the copy lacks. Its damaged samples are not there to be counted again.
@@ -202,9 +208,7 @@ impl<'a> Rewriter<'a> {
         let damaged = inherited.take(Loss::DamagedSample);
         inherited.enter(Loss::LeftOutOfCopy, damaged);
         self.writer.ledger.confirm(&inherited);
-        if let Some(chains) = self.chains {
-            self.writer.ledger.add(&chains.ledger);
-        }
+        self.writer.ledger.add(&self.chains.ledger);
         Ok(())
     }
 }

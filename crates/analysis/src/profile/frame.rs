@@ -39,7 +39,7 @@ pub enum FrameKind {
 }
 
 /// Why a thread was not running.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Waiting {
     /// It waited for something to happen.
     Blocked,

@@ -10,6 +10,8 @@ use oxperf_format::naming::without_core_pmu;
 pub const BLOCKED_EVENT: &str = "offcpu-time";
 /// The name of the event for time spent waiting for a CPU.
 pub const PREEMPTED_EVENT: &str = "preempted-time";
+/// The name of the event whose samples say who ended a wait. They measure nothing.
+pub const WAKER_EVENT: &str = "waker";
 
 /// What an event's samples wait for, if they do. A recording says so only by the event's name.
 pub fn waiting_of(event: &Event) -> Option<Waiting> {
@@ -18,6 +20,11 @@ pub fn waiting_of(event: &Event) -> Option<Waiting> {
         PREEMPTED_EVENT => Some(Waiting::Preempted),
         _ => None,
     }
+}
+
+/// Whether an event is [`WAKER_EVENT`], and not one that a user has given that name.
+pub fn is_of_wakers(event: &Event) -> bool {
+    event.name == WAKER_EVENT && event.attr.is_software(software::CONTEXT_SWITCHES) && event.attr.samples(SampleType::RAW)
 }
 
 /// Whether a recording's samples carry stacks.

@@ -4,7 +4,7 @@ mod frame;
 mod measure;
 
 pub use frame::{Frame, FrameId, FrameKind, Function, FunctionId, Waiting};
-pub use measure::{BLOCKED_EVENT, Measure, PREEMPTED_EVENT, records_stacks, waiting_of};
+pub use measure::{BLOCKED_EVENT, Measure, PREEMPTED_EVENT, WAKER_EVENT, is_of_wakers, records_stacks, waiting_of};
 
 use crate::code::Detail;
 use crate::index::index_type;
@@ -114,9 +114,10 @@ impl Profile {
         sum.weight.period as f64 / self.number(sum, &Dimension::Parallelism).unwrap_or(1).max(1) as f64
     }
 
-    /// The events that have samples.
+    /// The events that have samples, and measure something by them.
     pub fn sampled_events(&self) -> impl Iterator<Item = EventIndex> {
-        (0..self.totals.len()).filter(|event| self.totals[*event].samples > 0).map(EventIndex::at)
+        let sampled = (0..self.totals.len()).filter(|event| self.totals[*event].samples > 0).map(EventIndex::at);
+        sampled.filter(|event| !measure::is_of_wakers(self.metadata.event(*event)))
     }
 
     /// The sampled events, with those that measure one thing together.

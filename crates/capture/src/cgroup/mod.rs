@@ -1,5 +1,6 @@
 //! Finds cgroups by name, in the hierarchy that has the perf_event controller.
 
+pub mod quota;
 mod selector;
 
 pub use selector::Selector;
@@ -42,7 +43,7 @@ impl Cgroup {
 pub struct Hierarchy {
     /// The folder of its root.
     pub mount: PathBuf,
-    /// Whether the perf_event controller has a tree of its own.
+    /// Whether the controller has a tree of its own.
     pub is_version_1: bool,
 }
 
@@ -54,19 +55,23 @@ fn subfolders(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
 impl Hierarchy {
     /// The one that perf events know cgroups by.
     pub fn find(machine: &Machine) -> Result<Self> {
-        let mounts = std::fs::read(machine.proc.join("mounts")).unwrap_or_default();
-        let mounts = String::from_utf8_lossy(&mounts);
-        // A controller that a version 1 hierarchy has is missing from the unified one.
-        let found = mounts.lines().filter_map(Self::parse_mount).min_by_key(|hierarchy| !hierarchy.is_version_1);
-        found.ok_or_else(|| {
+        Self::of_controller(machine, "perf_event").ok_or_else(|| {
             Error::new("no cgroup hierarchy with the perf_event controller is mounted")
                 .help("`sudo mount -t cgroup2 none /sys/fs/cgroup`")
         })
     }
 
-    fn parse_mount(line: &str) -> Option<Self> {
+    fn of_controller(machine: &Machine, controller: &str) -> Option<Self> {
+        let mounts = std::fs::read(machine.proc.join("mounts")).unwrap_or_default();
+        let mounts = String::from_utf8_lossy(&mounts);
+        let found = mounts.lines().filter_map(|line| Self::parse_mount(line, controller));
+        // A controller that a version 1 hierarchy has is missing from the unified one.
+        found.min_by_key(|hierarchy| !hierarchy.is_version_1)
+    }
+
+    fn parse_mount(line: &str, controller: &str) -> Option<Self> {
         let [_device, mount, kind, options, ..] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
-        let is_version_1 = kind == "cgroup" && options.split(',').any(|option| option == "perf_event");
+        let is_version_1 = kind == "cgroup" && options.split(',').any(|option| option == controller);
         (is_version_1 || kind == "cgroup2").then(|| Self { mount: mount.replace("\\040", " ").into(), is_version_1 })
     }
 

@@ -1,6 +1,6 @@
 //! The attributes that follow from what is to be sampled.
 
-use super::config::SampleConfig;
+use super::config::{SampleConfig, Service};
 use super::strays;
 use crate::target::Target;
 use crate::{Notice, Notify};
@@ -35,6 +35,11 @@ pub(super) fn complete(config: &SampleConfig, machine: &Machine, notify: Notify)
         groups.len() - 1
     };
     groups[tracking_group].members[0].attr.flags |= tracking_flags(config);
+    for spec in groups.iter_mut().flat_map(|group| &mut group.members) {
+        if spec.attr.is_software(software::DUMMY) && config.services.of(&spec.name).is_of_all_cpus {
+            spec.attr.flags |= tracking_flags(config).difference(config.tracking_flags);
+        }
+    }
 
     let has_several = groups.len() > 1 || groups[0].members.len() > 1;
     // Only its id tells that a sample has strayed.
@@ -79,7 +84,8 @@ fn complete_group(config: &SampleConfig, group: &mut EventGroup, machine: &Machi
 fn can_track(config: &SampleConfig, first: &EventSpec) -> bool {
     let is_always_on = !config.schedule.starts_disabled && !config.is_controlled && !config.overwrites;
     let may_be_relayed = first.tracepoint.is_some() && !first.filters.is_empty();
-    is_always_on && !config.target.is_cpus() && first.cpus.is_none() && !may_be_relayed
+    let may_overflow = config.services.of(&first.name).ring.is_some();
+    is_always_on && !config.target.is_cpus() && first.cpus.is_none() && !may_be_relayed && !may_overflow
 }
 
 fn tracker(config: &SampleConfig) -> EventSpec {
@@ -106,6 +112,7 @@ fn tracking_flags(config: &SampleConfig) -> AttrFlags {
 
 /// What the tracker has too.
 fn set_common(config: &SampleConfig, spec: &mut EventSpec, is_leader: bool) {
+    let Service { is_of_all_cpus, stands_by, .. } = config.services.of(&spec.name);
     let attr = &mut spec.attr;
     attr.sample_type |= SampleType::IP | SampleType::TID | SampleType::TIME;
     if config.target.is_cpus() || config.fields.contains(SampleType::CPU) {
@@ -113,10 +120,11 @@ fn set_common(config: &SampleConfig, spec: &mut EventSpec, is_leader: bool) {
     }
     attr.read_format = ReadFormat::ID | ReadFormat::LOST;
     attr.set(AttrFlags::SAMPLE_ID_ALL, true);
-    attr.set(AttrFlags::INHERIT, spec.inherits.unwrap_or(config.inherits) && !config.target.is_cpus());
+    let is_of_tasks = !config.target.is_cpus() && !is_of_all_cpus;
+    attr.set(AttrFlags::INHERIT, spec.inherits.unwrap_or(config.inherits) && is_of_tasks);
     attr.set(AttrFlags::DISABLED, is_leader);
     let starts_with_workload = config.target == Target::Workload && !config.schedule.starts_disabled;
-    attr.set(AttrFlags::ENABLE_ON_EXEC, is_leader && starts_with_workload);
+    attr.set(AttrFlags::ENABLE_ON_EXEC, is_leader && starts_with_workload && is_of_tasks && !stands_by);
     attr.set(AttrFlags::USE_CLOCKID, config.clock.is_some());
     attr.clockid = config.clock.unwrap_or(0);
 }

@@ -14,6 +14,46 @@ pub struct CopiedPaths {
     pub arguments: u64,
 }
 
+/// Rings apart from the usual ones, for samples that a recording can do without. What does not fit is no loss.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SpareRing {
+    /// Events with the same number share them.
+    pub number: u8,
+    /// Whether they are a quarter of the usual size.
+    pub is_small: bool,
+}
+
+/// How an event is opened that serves the recorder rather than the user.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Service {
+    /// `None` for the usual rings.
+    pub ring: Option<SpareRing>,
+    /// Whether it observes every CPU, whatever the target.
+    pub is_of_all_cpus: bool,
+    /// Whether it stays off until it is asked for by name.
+    pub stands_by: bool,
+}
+
+/// By the name of their event.
+#[derive(Clone, Debug, Default)]
+pub struct Services(Vec<(&'static str, Service)>);
+
+impl Services {
+    /// The name must be no other event's.
+    pub fn add(&mut self, event: &'static str, service: Service) {
+        self.0.push((event, service));
+    }
+
+    /// Any other event has the default.
+    pub(super) fn of(&self, event: &str) -> Service {
+        self.0.iter().find(|(name, _)| *name == event).map(|(_, service)| *service).unwrap_or_default()
+    }
+
+    pub(super) fn observe_all_cpus(&self) -> bool {
+        self.0.iter().any(|(_, service)| service.is_of_all_cpus)
+    }
+}
+
 /// What to sample.
 #[derive(Clone, Debug)]
 pub struct SampleConfig {
@@ -51,6 +91,8 @@ pub struct SampleConfig {
     pub is_controlled: bool,
     /// The paths that go to the `bpf-output` event.
     pub copied_paths: Vec<CopiedPaths>,
+    /// For the events among `groups` that serve the recorder.
+    pub services: Services,
 }
 
 impl SampleConfig {
@@ -74,6 +116,7 @@ impl SampleConfig {
             schedule: Schedule::default(),
             is_controlled: false,
             copied_paths: Vec::new(),
+            services: Services::default(),
         }
     }
 

@@ -41,6 +41,8 @@ pub(super) struct RingCopier<'a> {
     seen: &'a mut Seen,
     out: &'a mut Vec<u8>,
     previous: Option<CopiedRecord>,
+    /// For a spare ring, whose losses are none, and whose records of switches only serve to mend its samples.
+    pub keeps_only_samples: bool,
 }
 
 impl<'a> RingCopier<'a> {
@@ -52,7 +54,7 @@ impl<'a> RingCopier<'a> {
         out: &'a mut Vec<u8>,
     ) -> Self {
         let filters = filters.has_relays().then_some(filters);
-        Self { metadata, filters, snapshot_limit, seen, out, previous: None }
+        Self { metadata, filters, snapshot_limit, seen, out, previous: None, keeps_only_samples: false }
     }
 
     #[inline]
@@ -97,8 +99,9 @@ impl<'a> RingCopier<'a> {
 
     fn copy_sideband(&mut self, record: Record) {
         match Sideband::parse(record) {
-            Some(Sideband::Lost { id, count }) => return self.copy_loss(record, id, count),
             Some(Sideband::Switch { is_out: true, .. }) => _ = self.align_previous_with(record),
+            _ if self.keeps_only_samples => {}
+            Some(Sideband::Lost { id, count }) => return self.copy_loss(record, id, count),
             Some(sideband) => {
                 if let Some(processes) = &mut self.seen.processes {
                     processes.follow(&sideband);
@@ -106,7 +109,9 @@ impl<'a> RingCopier<'a> {
             }
             None => {}
         }
-        self.out.extend_from_slice(record.bytes);
+        if !self.keeps_only_samples {
+            self.out.extend_from_slice(record.bytes);
+        }
     }
 
     fn copy_loss(&mut self, record: Record, id: u64, reported: u64) {

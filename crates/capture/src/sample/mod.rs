@@ -17,6 +17,6 @@ mod settling;
 mod strays;
 mod synthesize;
 
-pub use config::{CopiedPaths, SampleConfig};
+pub use config::{CopiedPaths, SampleConfig, Service, SpareRing};
 pub use lookout::{Lookout, Post};
 pub use sampler::Sampler;

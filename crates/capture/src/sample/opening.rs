@@ -1,7 +1,7 @@
 //! Opens a recording's events on every thread and CPU that it observes.
 
 use super::attributes::is_tracker;
-use super::config::SampleConfig;
+use super::config::{SampleConfig, Services, SpareRing};
 use super::filters::Filters;
 use crate::Host;
 use crate::cgroup::Hierarchy;
@@ -26,13 +26,16 @@ pub(super) struct Descriptor {
     pub id: u64,
     /// Whether it is for a whole CPU rather than for a task, and so ends when that goes offline.
     pub is_of_cpu: bool,
-    /// The event of a relayed tracepoint never hangs up, so watching it would keep the run alive.
+    /// An event of a whole CPU never hangs up, so watching it would keep a run on tasks alive.
     pub keeps_run_alive: bool,
+    /// `None` for the usual one.
+    pub ring: Option<SpareRing>,
 }
 
 /// Where a run's events observe.
 pub(super) struct Scopes {
     pub target: Target,
+    pub services: Services,
     /// By name.
     cgroups: HashMap<String, OwnedFd>,
 }
@@ -44,12 +47,13 @@ impl Scopes {
             let hierarchy = Hierarchy::find(machine)?;
             cgroups.insert(name.clone(), hierarchy.open(&hierarchy.named(name)?)?);
         }
-        Ok(Self { target: config.target.clone(), cgroups })
+        Ok(Self { target: config.target.clone(), services: config.services.clone(), cgroups })
     }
 
     /// Processes are tracked on every CPU, since one may map its code on one CPU and be sampled on another.
     pub fn is_wanted_on(&self, group: &[EventSpec], cpu: Cpu) -> bool {
         let is_chosen = match &self.target {
+            Target::Cpus(_) if self.services.of(&group[0].name).is_of_all_cpus => true,
             Target::Cpus(cpus) => is_tracker(&group[0]) || cpus.binary_search(&cpu).is_ok(),
             _ => true,
         };
@@ -69,8 +73,8 @@ impl Scopes {
     }
 
     /// Whether an event is opened for whole CPUs. Relayed tracepoints are, whatever the target.
-    pub fn is_of_cpus(&self, event: EventIndex, filters: &Filters) -> bool {
-        self.target.is_cpus() || filters.is_written_by_program(event)
+    pub fn is_of_cpus(&self, event: EventIndex, spec: &EventSpec, filters: &Filters) -> bool {
+        self.target.is_cpus() || self.services.of(&spec.name).is_of_all_cpus || filters.is_written_by_program(event)
     }
 }
 
@@ -90,7 +94,7 @@ impl EventOpener<'_> {
         let mut descriptors = Vec::new();
         let mut first_event = 0;
         for group in self.groups {
-            let is_of_cpus = self.scopes.is_of_cpus(EventIndex::at(first_event), self.filters);
+            let is_of_cpus = self.scopes.is_of_cpus(EventIndex::at(first_event), group.leader(), self.filters);
             let wanted_cpus = cpus.iter().filter(|cpu| self.scopes.is_wanted_on(&group.members, **cpu));
             if is_of_cpus == tid.is_none() {
                 for cpu in wanted_cpus {
@@ -131,7 +135,8 @@ impl EventOpener<'_> {
                 cpu,
                 is_leader: opened.is_empty(),
                 is_of_cpu: tid.is_none(),
-                keeps_run_alive: !is_relayed,
+                keeps_run_alive: tid.is_some() || (self.scopes.target.is_cpus() && !is_relayed),
+                ring: self.scopes.services.of(&member.name).ring,
             });
         }
         Ok(Some(opened))

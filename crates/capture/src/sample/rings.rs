@@ -1,6 +1,7 @@
 //! The rings of a run: which events share one, and the records in them as the recording's header describes them.
 
 use super::clocks::Clocks;
+use super::config::SpareRing;
 use super::opening::Descriptor;
 use super::renaming::Aliases;
 use super::strays::{self, SampleStart};
@@ -24,10 +25,12 @@ struct RingKey {
     overwrites: bool,
     /// An event whose samples can stray, if it has the ring to itself.
     reserved_for: Option<EventIndex>,
+    spare: Option<SpareRing>,
 }
 
 struct SharedRing {
     ring: Ring,
+    is_spare: bool,
     /// The events that write to it and have not been watched yet. The kernel wakes all of them for each wake-up of
     /// the ring, so we watch one at a time, and the next when that one hangs up.
     unwatched: Vec<Arc<OwnedFd>>,
@@ -119,11 +122,14 @@ impl Rings {
 
     fn key_of(&self, descriptor: &Descriptor, metadata: &Metadata) -> RingKey {
         let attr = &metadata.event(descriptor.event).attr;
-        let needs_own_ring = strays::can_stray(attr) && self.straying_in_usual_rings != Some(descriptor.event);
+        let needs_own_ring = descriptor.ring.is_none()
+            && strays::can_stray(attr)
+            && self.straying_in_usual_rings != Some(descriptor.event);
         RingKey {
             cpu: descriptor.cpu,
             overwrites: attr.has(AttrFlags::WRITE_BACKWARD),
             reserved_for: needs_own_ring.then_some(descriptor.event),
+            spare: descriptor.ring,
         }
     }
 
@@ -158,7 +164,10 @@ impl Rings {
 
     /// Gives the new ring's index.
     fn map_one(&mut self, descriptor: &Descriptor, key: RingKey, may_shrink: bool) -> Result<usize, Errno> {
-        let mut pages = self.pages;
+        /// Holds a few snapshots.
+        const FEWEST_SPARE_PAGES: usize = 64;
+        let is_small = key.spare.is_some_and(|spare| spare.is_small);
+        let mut pages = if is_small { (self.pages / 4).max(FEWEST_SPARE_PAGES).min(self.pages) } else { self.pages };
         let ring = loop {
             match Ring::map(&self.kernel, descriptor.handle.clone(), pages, key.overwrites) {
                 Err(Errno::PERM | Errno::NOMEM) if may_shrink && pages > 1 => pages /= 2,
@@ -169,6 +178,7 @@ impl Rings {
         self.indices.insert(key, self.rings.len());
         self.rings.push(SharedRing {
             ring,
+            is_spare: key.spare.is_some(),
             unwatched: Vec::new(),
             ids: HashSet::default(),
             id_of_strays: None,
@@ -208,7 +218,7 @@ impl Rings {
 
     /// How many have no room for more after their latest records.
     pub fn left_full(&self) -> usize {
-        self.rings.iter().filter(|shared| shared.ring.was_left_full).count()
+        self.rings.iter().filter(|shared| shared.ring.was_left_full && !shared.is_spare).count()
     }
 
     /// Makes the driver wake for each ring that is new to it, until all events of all rings have hung up.
@@ -227,6 +237,17 @@ impl Rings {
         match shared.unwatched.pop() {
             Some(handle) if !shared.ring.overwrites() => driver.watch_ring(handle, ring),
             _ => Ok(()),
+        }
+    }
+
+    pub fn is_spare(&self, index: usize) -> bool {
+        self.rings[index].is_spare
+    }
+
+    /// Whatever is written to a paused ring is dropped.
+    pub fn pause(&self, spare: SpareRing, is_paused: bool) {
+        for (_, index) in self.indices.iter().filter(|(key, _)| key.spare == Some(spare)) {
+            self.rings[*index].ring.pause(is_paused);
         }
     }
 

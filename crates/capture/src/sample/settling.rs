@@ -78,7 +78,8 @@ impl Policy for SamplingPolicy<'_> {
             (self.notify)(Notice::note(format!("`{}` does not count on the chosen CPUs", members[0].name)));
             return None;
         };
-        Some(TrialSite { is_of_tasks: !self.config.target.is_cpus(), cpu: Some(*cpu) })
+        let is_of_cpus = self.config.target.is_cpus() || self.config.services.of(&members[0].name).is_of_all_cpus;
+        Some(TrialSite { is_of_tasks: !is_of_cpus, cpu: Some(*cpu) })
     }
 
     fn cgroup_of(&self, spec: &EventSpec) -> Option<&OwnedFd> {

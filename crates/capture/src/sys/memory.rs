@@ -16,18 +16,35 @@ pub fn read_memory(tid: Tid, addresses: &[Address], out: &mut [u8]) -> Result<()
         let runs = addresses.chunk_by(|piece, next| piece.plus(size as u64) == *next);
         let piece = |run: &[Address]| libc::iovec { iov_base: run[0].0 as *mut _, iov_len: run.len() * size };
         let remote: Vec<libc::iovec> = runs.map(piece).collect();
-        let local = libc::iovec { iov_base: out.as_mut_ptr().cast(), iov_len: out.len() };
-        // SAFETY: the kernel writes only to `out`, which is borrowed whole. The other addresses are not ours, and
-        // only the kernel follows them.
-        let read =
-            unsafe { libc::process_vm_readv(tid.signed(), &raw const local, 1, remote.as_ptr(), remote.len() as _, 0) };
-        match usize::try_from(read) {
-            Ok(read) if read == out.len() => {}
-            Ok(_) => return Err(Errno::FAULT),
-            Err(_) => return Err(last_error()),
+        if read_pieces(tid, &remote, out)? < out.len() {
+            return Err(Errno::FAULT);
         }
     }
     Ok(())
+}
+
+/// Fills as much of `out` as can be read from `start` on, and gives its length.
+pub fn read_memory_up_to(tid: Tid, start: Address, out: &mut [u8]) -> Result<usize, Errno> {
+    // A read ends only between pieces, so each is within a page.
+    let page_size = rustix::param::page_size() as u64;
+    let end = start.end_of(out.len() as u64).0;
+    let mut remote = Vec::new();
+    let mut next = start.0;
+    while next < end && remote.len() < MOST_PIECES {
+        let length = (page_size - next % page_size).min(end - next);
+        remote.push(libc::iovec { iov_base: next as *mut _, iov_len: length as usize });
+        next += length;
+    }
+    read_pieces(tid, &remote, out)
+}
+
+fn read_pieces(tid: Tid, remote: &[libc::iovec], out: &mut [u8]) -> Result<usize, Errno> {
+    let local = libc::iovec { iov_base: out.as_mut_ptr().cast(), iov_len: out.len() };
+    // SAFETY: the kernel writes only to `out`, which is borrowed whole. The other addresses are not ours, and only the
+    // kernel follows them.
+    let read =
+        unsafe { libc::process_vm_readv(tid.signed(), &raw const local, 1, remote.as_ptr(), remote.len() as _, 0) };
+    usize::try_from(read).map_err(|_| last_error())
 }
 
 #[cfg(test)]

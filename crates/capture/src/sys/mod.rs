@@ -10,7 +10,7 @@ mod signals;
 mod ticks;
 
 pub use events::{EventCommand, EventScope, OpenRequest, control_event, perf_event_open, read_event};
-pub use memory::read_memory;
+pub use memory::{read_memory, read_memory_up_to};
 pub use process::{Launch, fork_workload, inherited_descriptor, reap};
 pub use ring::RingMemory;
 pub use signals::{BlockedSignals, InheritedSignals, is_ignored, keep_exit_statuses};

@@ -11,7 +11,6 @@ use oxperf_base::{Error, Result};
 use oxperf_events::CallGraph;
 use oxperf_rewrite::archive;
 use oxperf_runner::Launch;
-use oxperf_runner::sample::SamplingRequest;
 use oxperf_runner::sample::record::RecordRun;
 use oxperf_views::flame::Flame;
 use oxperf_views::hottest::HottestFunctions;
@@ -47,8 +46,9 @@ impl Flags {
         let host = self.sampling.events.files.host()?;
         let defaults =
             SamplingDefaults { call_graph: CallGraph::AUTO, frequency: Some(999), ..SamplingDefaults::default() };
-        let request = self.sampling.request(defaults, host.machine(), invocation)?;
-        let plan = SamplingRequest { waits: self.storage.waits(), ..request }.plan(&host.catalog)?;
+        let mut request = self.sampling.request(defaults, host.machine(), invocation)?;
+        self.storage.ask_for_waits(false, &mut request)?;
+        let plan = request.plan(&host.catalog)?;
 
         let notify = &mut terminal::notice_printer(self.storage.quiet);
         let command = self.sampling.target.command();

@@ -106,6 +106,12 @@ impl Metadata {
         }
     }
 
+    /// Leaves none. The features stay as they are.
+    pub fn take_events(&mut self) -> Vec<Event> {
+        self.by_id.clear();
+        std::mem::take(&mut self.events)
+    }
+
     /// The event that the kernel knows by `id`.
     pub fn event_by_id(&self, id: u64) -> Option<EventIndex> {
         self.by_id.get(&id).copied()

@@ -198,4 +198,50 @@ impl<'a> Sample<'a> {
         self.origin.append_id_and_cpu(attr, out);
         put_if(out, SampleType::PERIOD, self.period);
     }
+
+    /// Changes the period in the body of a sample, if it has one.
+    pub fn set_period(attr: &Attr, body: &mut [u8], period: u64) {
+        const BEFORE: SampleType = SampleType::IDENTIFIER
+            .union(SampleType::IP)
+            .union(SampleType::TID)
+            .union(SampleType::TIME)
+            .union(SampleType::ADDR)
+            .union(SampleType::ID)
+            .union(SampleType::STREAM_ID)
+            .union(SampleType::CPU);
+        if attr.samples(SampleType::PERIOD)
+            && let Some(word) = body.as_chunks_mut().0.get_mut(attr.sample_type.count_of(BEFORE))
+        {
+            *word = period.to_ne_bytes();
+        }
+    }
+
+    /// Appends the fields after the period for a sample that we make up. All but these two are empty, and `raw` is
+    /// four bytes short of whole words. The event must not read counters or take branches.
+    pub fn append_rest(attr: &Attr, callchain: &[u64], raw: &[u8], out: &mut Vec<u8>) {
+        /// Leaves room for all other fields.
+        const LONGEST_CALLCHAIN: usize = MAX_SIZE / size_of::<u64>() - 32;
+        /// Each is one word when it is empty.
+        const AFTER_RAW: SampleType = SampleType::REGS_USER
+            .union(SampleType::STACK_USER)
+            .union(SampleType::WEIGHT)
+            .union(SampleType::WEIGHT_STRUCT)
+            .union(SampleType::DATA_SRC)
+            .union(SampleType::TRANSACTION)
+            .union(SampleType::REGS_INTR)
+            .union(SampleType::PHYS_ADDR)
+            .union(SampleType::CGROUP)
+            .union(SampleType::DATA_PAGE_SIZE)
+            .union(SampleType::CODE_PAGE_SIZE);
+        if attr.samples(SampleType::CALLCHAIN) {
+            let callchain = &callchain[..callchain.len().min(LONGEST_CALLCHAIN)];
+            out.put_u64(callchain.len() as u64).put_words(callchain);
+        }
+        if attr.samples(SampleType::RAW) {
+            out.put_u32(raw.len() as u32).put(raw);
+        }
+        for _ in 0..attr.sample_type.count_of(AFTER_RAW) {
+            out.put_u64(0);
+        }
+    }
 }

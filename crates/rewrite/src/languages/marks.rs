@@ -1,7 +1,7 @@
 //! Numbers the distinct frames of languages, and writes the record of each before its first use.
 
-use foldhash::HashMap;
-use oxperf_base::LanguageFrame;
+use foldhash::{HashMap, HashSet};
+use oxperf_base::{Address, LanguageFrame};
 use oxperf_format::attr::Attr;
 use oxperf_format::language_frames::{FrameMark, describe};
 use oxperf_format::record::misc;
@@ -34,8 +34,19 @@ impl Marks {
         FrameMark::bare(number)
     }
 
-    /// Appends the records for the marks that are new. They must come before the sample that `origin` is of.
+    /// For the next file: only the marks among some entries of callchains, with their numbers, as if they were new.
+    pub fn kept_among(mut self, entries: impl Iterator<Item = u64>) -> Self {
+        let kept: HashSet<u32> = entries.filter_map(|entry| Some(FrameMark::at(Address(entry))?.number)).collect();
+        self.numbers.retain(|_, number| kept.contains(number));
+        self.undescribed = self.numbers.iter().map(|(frame, number)| (*number, describe(frame))).collect();
+        self.undescribed.sort_unstable();
+        self
+    }
+
+    /// Appends the records for the marks that are new. They must come before the sample that `origin` is of. `attr` is
+    /// that of the first event, since the sample's own may not be in the new recording.
     pub fn describe_new(&mut self, attr: &Attr, origin: Origin, out: &mut Vec<u8>) {
+        let origin = Origin { id: 0, ..origin };
         for (number, description) in self.undescribed.drain(..) {
             Sideband::LanguageFrame { number, description: description.as_bytes() }.append(
                 misc::USER,

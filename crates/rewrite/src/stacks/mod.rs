@@ -8,7 +8,7 @@ mod live_stack;
 pub use ends::StackEnds;
 pub use live_stack::ProcessMemory;
 
-use crate::languages::{Link, Runtimes};
+use crate::languages::{Link, Marks, Runtimes};
 use foldhash::HashMap;
 use join::Joiner;
 use languages::Languages;
@@ -18,9 +18,10 @@ use oxperf_analysis::code::{Detail, ModuleId, ModuleOffset};
 use oxperf_analysis::feed::Observation;
 use oxperf_analysis::stacks::{DEEPEST_STACK, Unwinder, is_at_kernels_limit};
 use oxperf_analysis::timeline::Space;
-use oxperf_base::{Address, Ledger, StackFlaw, Tid};
+use oxperf_base::{Address, Ledger, Pid, StackFlaw, Tid};
+use oxperf_format::attr::Attr;
 use oxperf_format::language_frames::FrameMark;
-use oxperf_format::sample::context;
+use oxperf_format::sample::{Origin, context};
 use oxperf_format::sideband::Sideband;
 use oxperf_symbols::unwind::{End, Position, is_thread_start};
 use std::sync::Arc;
@@ -33,6 +34,8 @@ pub struct ChainBuilder {
     /// How far the stacks so far could be followed.
     pub ledger: Ledger,
     unwinder: Unwinder,
+    /// That of the first event.
+    attr: Attr,
     stack_ends: StackEnds,
     joiner: Option<Joiner>,
     live_stacks: Option<LiveStackReader>,
@@ -47,6 +50,7 @@ impl ChainBuilder {
         Self {
             ledger: Ledger::default(),
             unwinder: analysis.unwinder(),
+            attr: analysis.metadata().events().first().map(|event| event.attr).unwrap_or_default(),
             stack_ends,
             joiner: None,
             live_stacks: None,
@@ -66,6 +70,20 @@ impl ChainBuilder {
     /// Adds the frames of languages.
     pub fn with_runtimes(self, runtimes: Option<Arc<dyn Runtimes>>) -> Self {
         Self { languages: runtimes.map(Languages::new), ..self }
+    }
+
+    /// For the next file of the run: the marks among some entries of callchains.
+    pub fn take_marks_among(&mut self, entries: impl Iterator<Item = u64>) -> Option<Marks> {
+        Some(std::mem::take(&mut self.languages.as_mut()?.marks).kept_among(entries))
+    }
+
+    /// Starts with those of the file before, and appends their records.
+    pub fn go_on_with(&mut self, marks: Marks, out: &mut Vec<u8>) {
+        if let Some(languages) = &mut self.languages {
+            languages.marks = marks;
+            let before_all = Origin { pid: Pid::IDLE, tid: Tid::IDLE, ..Origin::default() };
+            languages.marks.describe_new(&self.attr, before_all, out);
+        }
     }
 
     /// A thread that is new, exits or starts another program has no earlier stacks.
@@ -92,7 +110,7 @@ impl ChainBuilder {
 
     /// The sample's callchain, with the user part that its snapshot gives. Appends the records that must come before it.
     pub fn build(&mut self, observation: &Observation, out: &mut Vec<u8>) -> &[u64] {
-        let Observation { sample, task, event, .. } = observation;
+        let Observation { sample, task, .. } = observation;
         self.chain.clear();
         self.chain.extend(sample.callchain.iter());
         let user_start = self.chain.iter().position(|entry| *entry == context::USER).unwrap_or(self.chain.len());
@@ -113,7 +131,7 @@ impl ChainBuilder {
         let mut is_completed = false;
         if let Some(languages) = &mut self.languages {
             is_completed = languages.weave(&mut self.stack, end, observation, &mut self.ledger.languages);
-            languages.marks.describe_new(&event.attr, sample.origin, out);
+            languages.marks.describe_new(&self.attr, sample.origin, out);
         }
         if end == End::Root {
             self.remember_whole_stack(task.tid);

@@ -4,17 +4,20 @@
 
 use super::plan::{RuntimeHelp, SamplingPlan};
 use super::runtimes::Scout;
+use super::waits::{WaitPlan, WaitWatch};
 use crate::control::{self, Controlled};
 use crate::{Launch, header};
-use oxperf_base::{Ledger, Result};
+use oxperf_analysis::profile::BLOCKED_EVENT;
+use oxperf_base::{Ledger, Machine, Result};
 use oxperf_capture::probes::TemporaryProbe;
 use oxperf_capture::sample::{SampleConfig, Sampler};
-use oxperf_capture::wait::{Driver, Schedule, Wakeup};
-use oxperf_capture::{Host, Notify};
+use oxperf_capture::wait::{Driver, Schedule, Wakeup, monotonic_time};
+use oxperf_capture::{Host, Notice, Notify};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::sample::Sample;
 use oxperf_rewrite::Runtimes;
+use oxperf_rewrite::waits::{self, NoteWriter, WallClockSettings};
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
@@ -48,7 +51,11 @@ pub(super) trait Sink {
 pub(super) struct OpenEvents {
     /// If the frames of languages are read.
     scout: Option<Scout>,
+    /// If waits are timed.
+    pub waits: Option<WaitWatch>,
     sampler: Sampler,
+    /// Whether events have been turned on or off, and the driver is yet to hear of it.
+    has_switched: bool,
     /// The header that describes their records.
     pub metadata: Metadata,
     buffer: Vec<u8>,
@@ -67,12 +74,22 @@ impl OpenEvents {
             header::describe_clock(clock, &mut metadata.features);
         }
         sampler.watch(driver)?;
-        Ok(Self { scout: None, sampler, metadata, buffer: Vec::new() })
+        Ok(Self { scout: None, waits: None, sampler, has_switched: false, metadata, buffer: Vec::new() })
     }
 
     /// What gives the frames of languages to the unwinder, if they are read.
     pub fn runtimes(&self) -> Option<Arc<dyn Runtimes>> {
         Some(self.scout.as_ref()?.runtimes.clone())
+    }
+
+    /// Has waits followed from the start of the run on. Their notes are added to the header.
+    pub fn watch_waits(&mut self, mut plan: WaitPlan, machine: &Machine) -> Result<WallClockSettings> {
+        plan.settings.cpus = Arc::new(self.sampler.cpus_by_id());
+        let settings = plan.settings.clone();
+        let notes = NoteWriter::add_to(&mut self.metadata);
+        let runtimes = self.scout.as_ref().map(|scout| scout.runtimes.clone());
+        self.waits = Some(WaitWatch::start(plan, &self.metadata, notes, machine, runtimes)?);
+        Ok(settings)
     }
 
     fn show_to_scout(&self) {
@@ -103,8 +120,14 @@ impl OpenEvents {
 
     fn pass_round(&mut self, dumps: bool, sink: &mut dyn Sink) -> Result<()> {
         self.buffer.clear();
+        if let Some(waits) = &self.waits {
+            waits.take_notes(&mut self.buffer);
+        }
         self.sampler.drain(dumps, &|sample| sink.useful_snapshot(sample), &mut self.buffer);
         self.show_to_scout();
+        if let Some(waits) = &mut self.waits {
+            self.has_switched |= waits.follow(&self.buffer, &mut self.sampler);
+        }
         sink.write_round(&mut self.buffer)
     }
 
@@ -167,7 +190,15 @@ impl SamplingRun {
     pub fn start(&mut self, sink: &mut dyn Sink, notify: Notify) -> Result<()> {
         let is_enabled = !self.schedule.starts_disabled;
         let workload = self.driver.workload();
+        let time = monotonic_time();
         self.events.pass_on(sink, |sampler, out| sampler.start(is_enabled, workload, out))?;
+        if let Some(waits) = &mut self.events.waits {
+            let mut notes = Vec::new();
+            waits.begin(time, is_enabled, &mut self.events.sampler, &mut notes);
+            sink.write(&notes)?;
+            // Threads that are blocked already are looked at right away.
+            self.events.drain(sink)?;
+        }
         if !is_enabled {
             notify(control::announce_switch(false, None));
         }
@@ -178,6 +209,7 @@ impl SamplingRun {
     }
 
     fn tick_within(&self, longest: Duration) -> Duration {
+        let longest = self.events.waits.as_ref().and_then(WaitWatch::tick).unwrap_or(longest).min(longest);
         match &self.events.scout {
             Some(scout) if scout.runtimes.wants_haste() || self.driver.elapsed() < TIME_TO_START => HASTY_TICK,
             Some(_) => SCOUTING_TICK,
@@ -191,11 +223,6 @@ impl SamplingRun {
         let mut interval = self.tick_within(longest_tick);
         let tick = self.driver.every(interval)?;
         while let Some(wakeup) = self.driver.wait()? {
-            let wanted = self.tick_within(longest_tick);
-            if wanted != interval {
-                interval = wanted;
-                self.driver.reset(tick, interval);
-            }
             match &wakeup {
                 Wakeup::RingFilled => self.events.drain(sink)?,
                 Wakeup::Timer(timer) if *timer == tick => self.events.drain(sink)?,
@@ -216,12 +243,26 @@ impl SamplingRun {
             if sink.after_wakeup(&wakeup, &mut self.events, notify)?.is_break() {
                 self.driver.stop();
             }
+            if std::mem::take(&mut self.events.has_switched) {
+                self.driver.repeat_switches_soon()?;
+            }
+            let wanted = self.tick_within(longest_tick);
+            if wanted != interval {
+                interval = wanted;
+                self.driver.reset(tick, interval);
+            }
         }
         Ok(())
     }
 
     /// Stops the events, and passes on their last records. Gives the losses that none of those tells of.
     pub fn stop(&mut self, sink: &mut dyn Sink, notify: Notify) -> Result<Ledger> {
+        if let Some(waits) = &mut self.events.waits {
+            waits.finish();
+            if let Some(warning) = waits.warning() {
+                notify(Notice::Warning(warning));
+            }
+        }
         self.events.sampler.stop();
         let losses = self.events.end_file(sink)?;
         for remark in self.events.sampler.remarks() {
@@ -242,11 +283,20 @@ impl Controlled for RunWithSink<'_> {
     }
 
     fn switch_events(&mut self, on: bool, event: Option<&str>) -> Result<bool> {
-        Ok(self.run.events.sampler.switch(on, event))
+        let OpenEvents { sampler, waits, .. } = &mut self.run.events;
+        let Some(waits) = waits.as_mut().filter(|_| event.is_none_or(|name| name == BLOCKED_EVENT)) else {
+            return Ok(sampler.switch(on, event));
+        };
+        waits.switch(on, sampler);
+        Ok(sampler.switch(on, event))
     }
 
     fn describe_events(&self) -> Result<Metadata> {
-        Ok(self.run.events.metadata.clone())
+        let mut metadata = self.run.events.metadata.clone();
+        if self.run.events.waits.is_some() {
+            waits::describe(&mut metadata);
+        }
+        Ok(metadata)
     }
 
     fn take_snapshot(&mut self) -> Result<bool> {

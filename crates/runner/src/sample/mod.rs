@@ -13,5 +13,7 @@ mod losses;
 mod plan;
 pub mod record;
 mod runtimes;
+mod waits;
 
 pub use plan::{RuntimeHelp, SampleContents, SamplingDefaults, SamplingPlan, SamplingRequest, Waits};
+pub use waits::WaitOptions;

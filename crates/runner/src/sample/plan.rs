@@ -1,11 +1,11 @@
 //! From what a user asks for to the events that will be opened.
 
+use super::waits::{WaitOptions, WaitPlan};
 use crate::selection::{EventSelection, specs_mut};
 use oxperf_analysis::profile::BLOCKED_EVENT;
 use oxperf_base::proc::Region;
-use oxperf_base::{Error, Machine, Result};
+use oxperf_base::{Machine, Result};
 use oxperf_capture::Host;
-use oxperf_capture::open::diagnosis;
 use oxperf_capture::probes::TemporaryProbe;
 use oxperf_capture::sample::SampleConfig;
 use oxperf_capture::target::Target;
@@ -19,7 +19,6 @@ use std::path::Path;
 
 /// Each sample is unwound as it comes, so there are fewer than perf takes.
 const FREQUENCY_WHILE_UNWINDING: u64 = 999;
-const MONOTONIC_CLOCK: i32 = rustix::time::ClockId::Monotonic as i32;
 
 /// What a command samples when its user does not say.
 #[derive(Clone, Copy, Debug)]
@@ -100,6 +99,8 @@ pub struct SamplingRequest<'a> {
     pub inherits: bool,
     /// Whether waiting is sampled.
     pub waits: Waits,
+    /// How, if it is.
+    pub wait_options: WaitOptions,
     /// What else is recorded.
     pub contents: SampleContents,
     /// When events sample.
@@ -113,8 +114,8 @@ pub struct SamplingRequest<'a> {
 /// Events that are ready to be sampled.
 pub struct SamplingPlan {
     pub(super) config: SampleConfig,
-    /// Whether the switches among the samples are to be turned into waiting time.
-    pub(super) times_waits: bool,
+    waits: Waits,
+    wait_options: WaitOptions,
     runtime_help: RuntimeHelp,
     pub(super) probes: Vec<TemporaryProbe>,
 }
@@ -137,6 +138,7 @@ impl SamplingRequest<'_> {
             ring_pages: None,
             inherits: true,
             waits: Waits::Ignored,
+            wait_options: WaitOptions::default(),
             contents: SampleContents::default(),
             schedule: Schedule::default(),
             overwrites: false,
@@ -185,12 +187,15 @@ impl SamplingRequest<'_> {
         for spec in specs_mut(&mut groups) {
             spec.filters.extend(self.user_filter());
         }
-        let times_waits = self.waits != Waits::Ignored;
-        if times_waits {
+        if self.waits != Waits::Ignored {
             self.add_switches(&mut groups, catalog)?;
         }
-        let runtime_help = self.runtime_help;
-        Ok(SamplingPlan { config: self.into_config(groups), times_waits, runtime_help, probes: selected.probes })
+        let Self { waits, wait_options, mut runtime_help, .. } = self;
+        // We then hear of every process, and must not ask anything of those that are not ours to record.
+        if wait_options.all_wakers && !self.target.is_cpus() && runtime_help == RuntimeHelp::ReadsAndAsks {
+            runtime_help = RuntimeHelp::Reads;
+        }
+        Ok(SamplingPlan { config: self.into_config(groups), waits, wait_options, runtime_help, probes: selected.probes })
     }
 
     /// A precise sample has the address of one moment and the stack of a later one, and those do not unwind together.
@@ -254,7 +259,7 @@ impl SamplingRequest<'_> {
 
 impl SamplingPlan {
     pub(super) fn of(config: SampleConfig) -> Self {
-        Self { config, times_waits: false, runtime_help: RuntimeHelp::None, probes: Vec::new() }
+        Self { config, waits: Waits::Ignored, wait_options: WaitOptions::default(), runtime_help: RuntimeHelp::None, probes: Vec::new() }
     }
 
     /// Rings that overwrite are read long after their samples, when a runtime has moved on.
@@ -266,27 +271,12 @@ impl SamplingPlan {
         }
     }
 
-    /// Whether a filter, a cgroup or a list of CPUs chooses among the waits.
-    pub(super) fn selects_waits(&self, host: &Host) -> bool {
-        let has_some_cpus = matches!(&self.config.target, Target::Cpus(cpus) if *cpus != host.machine().all_cpus());
-        let mut switches = self.config.specs().filter(|spec| spec.name == BLOCKED_EVENT);
-        has_some_cpus || switches.any(|spec| spec.cgroup.is_some() || !spec.filters.is_empty())
-    }
-
-    /// Refuses what waits cannot be timed with, and puts the samples on the clock that times them.
-    pub(super) fn prepare_for_waits(&mut self, host: &Host) -> Result<()> {
-        if *self.config.clock.get_or_insert(MONOTONIC_CLOCK) != MONOTONIC_CLOCK {
-            return Err(Error::new("waiting is measured on the monotonic clock").help("leave out `-k`"));
+    /// Adds the events that waits are timed with, if they are.
+    pub(super) fn plan_waits(&mut self, host: &Host) -> Result<Option<WaitPlan>> {
+        if self.waits == Waits::Ignored {
+            return Ok(None);
         }
-        if self.config.is_controlled || self.config.schedule.starts_disabled {
-            return Err(Error::new("waiting is measured for a whole run")
-                .help("leave out `-D` and `--control`, and choose a part later with `--time`"));
-        }
-        if self.selects_waits(host) {
-            let reason = "a filter chooses waits by their samples, which are taken in the kernel";
-            diagnosis::require_kernel_activity(host, reason)?;
-        }
-        Ok(())
+        WaitPlan::make(&mut self.config, self.wait_options, self.waits == Waits::BesideRunning, host).map(Some)
     }
 }
 

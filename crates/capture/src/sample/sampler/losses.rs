@@ -37,7 +37,7 @@ impl Sampler {
     pub fn account_for_losses(&mut self, out: &mut Vec<u8>) -> Ledger {
         let origin = made_up_origin(self.seen.last_time);
         let mut counted = 0;
-        for descriptor in &self.descriptors {
+        for descriptor in self.descriptors.iter().filter(|descriptor| descriptor.ring.is_none()) {
             let EventLosses { event, id, cpu, total } = self.losses_of(descriptor);
             if let count @ 1.. = self.seen.losses.take_count(LossCounter::Event(id), total) {
                 let record = Sideband::LostSamples { count, filtered: false };

@@ -3,6 +3,7 @@
 mod cpus;
 mod lookouts;
 mod losses;
+mod services;
 #[cfg(test)]
 mod tests;
 
@@ -139,8 +140,9 @@ fn map_rings(
 }
 
 /// What a sampler knows before its first record.
-fn nothing_seen(target: &Target, machine: &Machine, reads_groups: bool) -> Seen {
-    let processes = match target {
+fn nothing_seen(config: &SampleConfig, machine: &Machine, reads_groups: bool) -> Seen {
+    let processes = match &config.target {
+        _ if config.services.observe_all_cpus() => None,
         Target::Cpus(_) => None,
         Target::CallingThread => Some(vec![Pid::current()]),
         target => Some(target.named_processes(machine)),
@@ -173,8 +175,9 @@ impl Sampler {
         let scopes = Scopes::new(config, machine)?;
         let (mut groups, _held) = settling::settle(&wanted, config, &scopes, host, notify)?;
         let filters = Filters::install(&mut groups, config, host, workload, notify)?;
-        let events = (0..specs_of(&groups).count()).map(EventIndex::at);
-        let of_cpus: Vec<EventIndex> = events.filter(|event| scopes.is_of_cpus(*event, &filters)).collect();
+        let events = (0..).map(EventIndex::at).zip(specs_of(&groups));
+        let of_cpus: Vec<EventIndex> =
+            events.filter(|(event, spec)| scopes.is_of_cpus(*event, spec, &filters)).map(|(event, _)| event).collect();
         if cpus.is_none() && !of_cpus.is_empty() {
             cpus = Some(CpuWatcher::new(machine, &all_cpus, &all_cpus));
         }
@@ -198,7 +201,7 @@ impl Sampler {
 
         let reads_groups =
             of_cpus.iter().any(|event| metadata.event(*event).attr.read_format.contains(ReadFormat::GROUP));
-        let seen = nothing_seen(&config.target, machine, reads_groups);
+        let seen = nothing_seen(config, machine, reads_groups);
         Ok(Self {
             kernel: host.kernel.clone(),
             machine: machine.clone(),
@@ -291,21 +294,25 @@ impl Sampler {
     /// Turns on or off the group that an event leads, or all groups. Processes stay tracked, so that code that is
     /// mapped meanwhile keeps its names. Says whether there is such an event.
     pub fn switch(&mut self, on: bool, event: Option<&str>) -> bool {
-        self.switch_where(on, |spec| !is_tracker(spec) && event.is_none_or(|name| name == spec.name))
+        let services = self.scopes.services.clone();
+        let is_chosen = |name: &str| event.map_or(!services.of(name).stands_by, |event| event == name);
+        self.switch_where(on, |spec| !is_tracker(spec) && is_chosen(&spec.name))
     }
 
     /// Enables what the workload's start will not, and appends the records of all that exists already.
     pub fn start(&mut self, is_enabled: bool, workload: Option<Pid>, out: &mut Vec<u8>) {
-        let starts_now = |spec: &EventSpec| !spec.attr.has(AttrFlags::ENABLE_ON_EXEC);
+        let services = self.scopes.services.clone();
+        let starts_now =
+            |spec: &EventSpec| !spec.attr.has(AttrFlags::ENABLE_ON_EXEC) && !services.of(&spec.name).stands_by;
         let is_cpus = self.scopes.target.is_cpus();
         // Tracking starts before we look, so that nothing falls between. On whole CPUs sampling starts after, since
         // nothing drains the rings while we look.
         self.switch_where(true, |spec| starts_now(spec) && (is_tracker(spec) || (is_enabled && !is_cpus)));
         self.describe_existing(out);
-        if let (Target::Workload, Some(pid), Some(processes)) =
-            (&self.scopes.target, workload, &mut self.seen.processes)
-        {
-            processes.add(pid);
+        if let (Target::Workload, Some(pid)) = (&self.scopes.target, workload) {
+            if let Some(processes) = &mut self.seen.processes {
+                processes.add(pid);
+            }
             self.synthesizer(out).held_workload(pid);
         }
         self.switch_where(true, |spec| starts_now(spec) && is_enabled && is_cpus);
@@ -354,6 +361,7 @@ impl Sampler {
         let limit = self.has_snapshots.then_some(limit);
         for ring in 0..self.rings.count() {
             let mut copier = RingCopier::new(&self.metadata, &mut self.filters, limit, &mut self.seen, out);
+            copier.keeps_only_samples = self.rings.is_spare(ring);
             self.rings.drain(ring, dumps, &self.metadata, |record, provenance| copier.copy(record, provenance));
             copier.finish();
         }

@@ -16,7 +16,7 @@ use clap::Parser;
 use oxperf_base::{Error, Machine, Result, parse_size};
 use oxperf_runner::Launch;
 use oxperf_runner::sample::record::{RecordRun, RecordSettings, Rotation};
-use oxperf_runner::sample::{SamplingRequest, Waits};
+use oxperf_runner::sample::SamplingRequest;
 
 /// Sample a command, a process or the machine into perf.data
 #[derive(Parser, Debug)]
@@ -88,7 +88,7 @@ fn parse_rotation(list: &str) -> Result<Rotation> {
 
 impl Run for Flags {
     const REFUSED: &'static str = "I|intr-regs n|no-samples r|realtime S|snapshot s|stat affinity aio aux-sample bpf-event no-buildid-mmap data-mmap \
-        debuginfod exclude-perf kcore mmap-flush no-buffering num-thread-synthesize off-cpu-thresh per-thread proc-map-timeout \
+        debuginfod exclude-perf kcore mmap-flush no-buffering num-thread-synthesize per-thread proc-map-timeout \
         running-time sample-mem-info switch-output-event synth tail-synthesize threads timestamp-boundary user-regs vmlinux";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
@@ -105,7 +105,7 @@ impl Flags {
     ) -> Result<SamplingRequest<'a>> {
         let mut request = self.sampling.request(defaults, machine, invocation)?;
         self.contents.add_to(&mut request.contents)?;
-        request.waits = if self.off_cpu { Waits::Alone } else { self.storage.waits() };
+        self.storage.ask_for_waits(self.off_cpu, &mut request)?;
         request.schedule = self.control.schedule()?;
         request.overwrites = self.overwrite;
         Ok(request)

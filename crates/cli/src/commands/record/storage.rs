@@ -2,9 +2,11 @@
 
 use crate::command::Invocation;
 use clap::Args;
-use oxperf_runner::sample::Waits;
+use oxperf_base::{Error, Result};
+use oxperf_runner::sample::{SamplingRequest, WaitOptions, Waits};
 use oxperf_runner::sample::record::RecordSettings;
 use std::path::PathBuf;
+use std::time::Duration;
 
 #[derive(Args, Clone, Debug)]
 pub struct StorageFlags {
@@ -14,6 +16,12 @@ pub struct StorageFlags {
     /// Record waiting as well as running, each weighted by its nanoseconds
     #[arg(long, conflicts_with = "event")]
     pub wall: bool,
+    /// Also record other processes and interrupts, when they end a wait; this observes the whole machine
+    #[arg(long)]
+    all_wakers: bool,
+    /// Store waits of less than this many milliseconds as sums; 0 takes the stack of every wait, at any cost
+    #[arg(long, value_name = "MS")]
+    off_cpu_thresh: Option<u32>,
     /// With `--call-graph auto`, never complete a cut stack from an earlier one
     #[arg(long)]
     no_join: bool,
@@ -38,8 +46,21 @@ pub struct StorageFlags {
 }
 
 impl StorageFlags {
-    pub fn waits(&self) -> Waits {
-        if self.wall { Waits::BesideRunning } else { Waits::Ignored }
+    /// `is_off_cpu` asks for the waits alone.
+    pub fn ask_for_waits(&self, is_off_cpu: bool, request: &mut SamplingRequest) -> Result<()> {
+        request.waits = match (is_off_cpu, self.wall) {
+            (true, _) => Waits::Alone,
+            (false, true) => Waits::BesideRunning,
+            (false, false) if self.all_wakers || self.off_cpu_thresh.is_some() => {
+                let flag = if self.all_wakers { "--all-wakers" } else { "--off-cpu-thresh" };
+                let error = Error::new(format!("`{flag}` is about waits, and none are recorded")).help("add `--wall`");
+                return Err(crate::flags::usage(error));
+            }
+            (false, false) => Waits::Ignored,
+        };
+        let threshold = self.off_cpu_thresh.map(|milliseconds| Duration::from_millis(milliseconds.into()));
+        request.wait_options = WaitOptions { threshold, all_wakers: self.all_wakers };
+        Ok(())
     }
 
     pub fn settings(&self, invocation: &Invocation) -> RecordSettings {

@@ -20,10 +20,9 @@ use super::plan::SamplingPlan;
 use crate::Launch;
 use activity::ActivityWatch;
 use file_sink::FileSink;
-use open_file::{FileRecipe, WaitTiming};
+use open_file::FileRecipe;
 use oxperf_base::{Machine, Result};
 use oxperf_capture::open::diagnosis;
-use oxperf_capture::target::Target;
 use oxperf_capture::{Host, Notify};
 use std::time::Duration;
 
@@ -37,7 +36,6 @@ pub struct RecordRun {
     sink: FileSink,
     run: SamplingRun,
     machine: Machine,
-    times_waits: bool,
 }
 
 impl RecordRun {
@@ -50,14 +48,7 @@ impl RecordRun {
         notify: Notify,
     ) -> Result<Self> {
         plan.config.is_controlled = launch.control.is_some();
-        let times_waits = plan.times_waits;
-        if times_waits {
-            plan.prepare_for_waits(host)?;
-        }
-        let waits = times_waits.then(|| WaitTiming {
-            are_threads_older: matches!(plan.config.target, Target::Processes(_)),
-            is_selective: plan.selects_waits(host),
-        });
+        let waits = plan.plan_waits(host)?;
         let is_one_file = !settings.rotation.is_possible();
         let watch = if is_one_file { ActivityWatch::begin(&plan.config, host.machine()) } else { None };
         let mut recipe = FileRecipe {
@@ -65,17 +56,20 @@ impl RecordRun {
             machine: host.machine().clone(),
             unwinds: plan.config.unwinds_while_recording(),
             runtimes: None,
-            waits,
+            waits: None,
             has_rounds: !plan.config.overwrites,
             backlog_limits: BacklogLimits::default(),
         };
         let mut run = SamplingRun::open(plan, host, launch, notify)?;
         recipe.runtimes = run.events.runtimes();
+        if let Some(waits) = waits {
+            recipe.waits = Some(run.events.watch_waits(waits, host.machine())?);
+        }
         let mut sink = FileSink::create(recipe, &run.events.metadata)?;
         sink.watch = watch;
         run.start(&mut sink, notify)?;
         sink.begin(&mut run.driver)?;
-        Ok(Self { sink, run, machine: host.machine().clone(), times_waits })
+        Ok(Self { sink, run, machine: host.machine().clone() })
     }
 
     /// Records until the run is over, finishes the file, and tells how it went.
@@ -91,8 +85,8 @@ impl RecordRun {
         outcome.exit = self.run.driver.finish();
         if self.run.events.lacks_kernel() {
             let mut note = diagnosis::kernel_left_out(&self.machine, outcome.exit.map(|exit| exit.cpu_time));
-            if self.times_waits {
-                note.cause.insert_str(0, "waiting is timed, but has no stacks, and ");
+            if self.run.events.waits.is_some() {
+                note.cause.insert_str(0, "waits have no wakers, those for a CPU and the shortest have no stack, and ");
             }
             outcome.kernel_left_out = Some(note);
         }

@@ -11,20 +11,12 @@ use oxperf_format::activity::Activity;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::sample::Sample;
 use oxperf_format::write::Destination;
-use oxperf_rewrite::{OpenWaits, RecordingWriter, Rewrite, Runtimes, StackEnds, WallClock, Written};
+use oxperf_rewrite::waits::{OpenWaits, WallClock, WallClockSettings};
+use oxperf_rewrite::{RecordingWriter, Rewrite, Runtimes, StackEnds, Written};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Receiver, channel};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
-
-/// How switches are turned into waits.
-#[derive(Clone, Copy, Debug)]
-pub struct WaitTiming {
-    /// Whether the threads were there before us, and so may be waiting already.
-    pub are_threads_older: bool,
-    /// Whether only the switches that have a sample are waits.
-    pub is_selective: bool,
-}
 
 /// How each file of a run is made.
 #[derive(Clone)]
@@ -35,7 +27,7 @@ pub struct FileRecipe {
     pub unwinds: bool,
     /// With this, those get the frames of languages.
     pub runtimes: Option<Arc<dyn Runtimes>>,
-    pub waits: Option<WaitTiming>,
+    pub waits: Option<WallClockSettings>,
     /// A dump of overwriting rings holds samples from long before the last round, so such a recording has no rounds.
     pub has_rounds: bool,
     pub backlog_limits: BacklogLimits,
@@ -47,12 +39,7 @@ impl FileRecipe {
         if !self.unwinds && self.waits.is_none() {
             return None;
         }
-        let wall_clock = self.waits.map(|timing| WallClock {
-            start: (timing.are_threads_older && from_earlier_file.is_none()).then(monotonic_time),
-            is_selective: timing.is_selective,
-            from_earlier_file,
-            ..WallClock::default()
-        });
+        let wall_clock = self.waits.clone().map(|settings| WallClock { settings, from_earlier_file, ..WallClock::default() });
         Some(Rewrite {
             unwinds: self.unwinds,
             joins: self.settings.joins_stacks,

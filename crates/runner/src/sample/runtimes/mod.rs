@@ -19,7 +19,8 @@ use posting::{Posting, functions_of};
 pub(super) use scout::Scout;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 /// Bounds the memory while unwinding is behind. The oldest go first.
 const MOST_READINGS: usize = 64 << 10;
@@ -30,6 +31,8 @@ pub(super) struct LiveRuntimes {
     interpreters: Interpreters,
     readings: Mutex<BTreeMap<(Nanos, Tid), InterpreterSample>>,
     is_read_while_unwinding: AtomicBool,
+    rounds_told: AtomicU64,
+    rounds_scouted: AtomicU64,
 }
 
 impl LiveRuntimes {
@@ -39,19 +42,41 @@ impl LiveRuntimes {
             interpreters: Interpreters::new(machine),
             readings: Mutex::default(),
             is_read_while_unwinding: AtomicBool::new(false),
+            rounds_told: AtomicU64::new(0),
+            rounds_scouted: AtomicU64::new(0),
         }
     }
 
     /// For a sample that has just been taken.
     fn look(&self, sample: &Sample, posting: &mut Posting) {
-        let Some(reading) = self.interpreters.read(sample) else { return };
+        let Some(reading) = self.read(sample) else { return };
         if let Ok(Some(reading)) = &reading.reading {
             posting.note(functions_of(reading));
         }
+        self.keep(sample.origin, reading);
+    }
+
+    /// `None` for a sample of a process that has no interpreter.
+    pub fn read(&self, sample: &Sample) -> Option<InterpreterSample> {
+        self.interpreters.read(sample)
+    }
+
+    /// Holds a reading until the sample with this origin is unwound.
+    pub fn keep(&self, origin: Origin, reading: InterpreterSample) {
         let mut readings = lock(&self.readings);
-        readings.insert((sample.origin.time, sample.origin.tid), reading);
+        readings.insert((origin.time, origin.tid), reading);
         if readings.len() > MOST_READINGS {
             readings.pop_first();
+        }
+    }
+
+    /// Gives the scout a moment to look into the files that it has been told of.
+    pub fn wait_for_scout(&self) {
+        const PATIENCE: Duration = Duration::from_millis(500);
+        let told = self.rounds_told.load(Ordering::Acquire);
+        let started = Instant::now();
+        while self.rounds_scouted.load(Ordering::Acquire) < told && started.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_micros(200));
         }
     }
 

@@ -50,6 +50,7 @@ impl Scout {
                 for sideband in records.filter_map(Sideband::parse) {
                     scouting.follow(&sideband);
                 }
+                scouting.runtimes.rounds_scouted.fetch_add(1, Ordering::Release);
             }
             scouting.dismiss_lookouts();
         })?;
@@ -67,6 +68,7 @@ impl Scout {
             self.metadata.identify(*record).map_or(Nanos::ZERO, |(_, origin)| origin.time)
         });
         if let Some(rounds) = self.rounds.as_ref().filter(|_| !telling.is_empty()) {
+            self.runtimes.rounds_told.fetch_add(1, Ordering::Release);
             _ = rounds.send(telling.iter().flat_map(|record| record.bytes).copied().collect());
         }
     }

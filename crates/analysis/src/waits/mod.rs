@@ -1,0 +1,3 @@
+//! x
+mod reason;
+pub use reason::reason_of_wait;
