@@ -54,8 +54,8 @@ impl Rewrite {
         if self.unwinds && original.events().iter().any(|event| event.attr.samples(SampleType::STACK_USER)) {
             _ = metadata.features.set_unwinding(StackCounts::default());
         }
-        if self.wall_clock.is_some() {
-            waits::describe(&mut metadata);
+        if let Some(clock) = &self.wall_clock {
+            waits::describe(&mut metadata, clock.settings.keeps_all_wakers);
         }
         metadata
     }
@@ -89,7 +89,8 @@ struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     fn new(rewrite: &'a Rewrite, analysis: &Analysis, writer: &'a mut RecordingWriter) -> Self {
-        let mut chains = ChainBuilder::new(analysis, rewrite.stack_ends.clone()).with_runtimes(rewrite.runtimes.clone());
+        let mut chains =
+            ChainBuilder::new(analysis, rewrite.stack_ends.clone()).with_runtimes(rewrite.runtimes.clone());
         if rewrite.joins {
             chains = chains.with_joins(analysis, rewrite.memory.clone());
         }

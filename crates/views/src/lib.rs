@@ -25,3 +25,4 @@ pub mod stat_cost;
 mod testing;
 mod text;
 pub mod tracing;
+pub mod waits;

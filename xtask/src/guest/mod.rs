@@ -41,12 +41,12 @@ pub struct Flags {
 pub fn furnished(name: &str, arch: Arch) -> Result<Initramfs> {
     arch.install_tools()?;
     let files = Initramfs::new(name, arch)?;
-    let workload = folder(&format!("guest/{name}"))?.join("workload");
-    command(arch.c_compiler())
-        .args(["-O2", "-g", "-pthread", "crates/cli/tests/programs/workload.c", "-o"])
-        .arg(&workload)
-        .run()?;
-    files.add_program(&workload, "workload")?;
+    for program in ["workload", "stalls"] {
+        let built = folder(&format!("guest/{name}"))?.join(program);
+        let source = format!("crates/cli/tests/programs/{program}.c");
+        command(arch.c_compiler()).args(["-O2", "-g", "-pthread", &source, "-o"]).arg(&built).run()?;
+        files.add_program(&built, program)?;
+    }
     files.add_perf().map(|()| files)
 }
 

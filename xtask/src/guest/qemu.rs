@@ -28,6 +28,9 @@ impl Guest {
     /// Gives what the job printed, and fails if the job did.
     pub fn boot(&self, initrd: &Path) -> Result<String> {
         const LONGEST_SECONDS: u32 = 3600;
+        /// Reads as zeros, each time after 100 ms.
+        const DISK: &str = "-blockdev null-co,node-name=disk,size=64M,read-zeroes=on,latency-ns=100000000 \
+                            -device nvme,serial=slow,drive=disk";
         let (machine, port, console) = match self.arch {
             // QEMU 7.2 can garble the flags around `cmpxchg16b`, which then crashes the kernel's allocator.
             Arch::Amd64 => ("qemu-system-x86_64 -M pc -cpu max,cx16=off", "-serial chardev:out", "ttyS0"),
@@ -55,7 +58,7 @@ impl Guest {
         // One host thread for each guest: many emulated CPUs on few real ones would stall each other.
         let ran = command(&format!(
             "timeout {LONGEST_SECONDS} {machine} -accel tcg,thread=single {clock} -smp {cpus} -m {megabytes} {nodes} -nodefaults -nic none \
-             -display none -no-reboot -chardev file,id=out,path={log}.out -serial file:{log}.console {port}"
+             -display none -no-reboot -chardev file,id=out,path={log}.out -serial file:{log}.console {port} {DISK}"
         ))
         .args(["-append", &settings])
         .arg("-kernel")

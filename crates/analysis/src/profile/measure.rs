@@ -24,7 +24,9 @@ pub fn waiting_of(event: &Event) -> Option<Waiting> {
 
 /// Whether an event is [`WAKER_EVENT`], and not one that a user has given that name.
 pub fn is_of_wakers(event: &Event) -> bool {
-    event.name == WAKER_EVENT && event.attr.is_software(software::CONTEXT_SWITCHES) && event.attr.samples(SampleType::RAW)
+    event.name == WAKER_EVENT
+        && event.attr.is_software(software::CONTEXT_SWITCHES)
+        && event.attr.samples(SampleType::RAW)
 }
 
 /// Whether a recording's samples carry stacks.

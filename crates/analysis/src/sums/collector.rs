@@ -4,7 +4,7 @@ use super::dimension::{Dimension, SampleParts};
 use super::sum::{ContextId, ContextOf, SumOf, SumsOf, Weight};
 use super::sum_index::SumIndex;
 use crate::code::Detail;
-use crate::feed::{Batch, TaskIndex};
+use crate::feed::{Batch, Observation, TaskIndex};
 use crate::selection::Selection;
 use crate::stacks::{Mode, Resolver, SiteId};
 use foldhash::HashMap;
@@ -102,6 +102,29 @@ impl Collector {
         stacks.clear();
         self.pending = pending;
         self.pending_stacks = stacks;
+    }
+
+    /// Adds one sample with its stack, whatever is selected. Gives the place of its sum, which it keeps in the profile
+    /// of this collector alone.
+    pub(crate) fn add_sample(
+        &mut self,
+        request: &ProfileRequest,
+        resolver: &mut Resolver,
+        batch: &Batch,
+        observation: &Observation,
+    ) -> u32 {
+        let parts = SampleParts { observation, batch, branch: None, format: None };
+        resolver.resolve_stack(observation);
+        let stack: Vec<SiteId> = resolver.frames.iter().map(|entry| entry.site).collect();
+        let sum = Sum {
+            weight: Weight { samples: 1, period: observation.sample.period },
+            context: self.context(request, &parts, resolver),
+            leaf: resolver.leaf(observation).site,
+            stack_start: 0,
+            stack_length: stack.len() as u16,
+            event: observation.item.event,
+        };
+        self.add(sum, &stack, hash_of(&sum, &stack))
     }
 
     /// Fills `pending`, all but the leaves and the hashes.

@@ -58,7 +58,15 @@ const WAITING_FUNCTIONS: &[(Reason, &[&str])] = &[
     (Reason::Terminal, &["n_tty_", "tty_"]),
     (
         Reason::Signal,
-        &["do_sigtimedwait", "sigsuspend", "do_sys_pause", "arm64_sys_pause", "signalfd_", "do_signal_stop", "ptrace_stop"],
+        &[
+            "do_sigtimedwait",
+            "sigsuspend",
+            "do_sys_pause",
+            "arm64_sys_pause",
+            "signalfd_",
+            "do_signal_stop",
+            "ptrace_stop",
+        ],
     ),
 ];
 
@@ -94,8 +102,14 @@ pub(super) fn reason_of_waking<'a>(functions: impl Iterator<Item = &'a str>) -> 
     look_up(WAKING_FUNCTIONS, functions)
 }
 
-pub(super) fn is_entry_of_interrupt(function: &str) -> bool {
+fn is_entry_of_interrupt(function: &str) -> bool {
     begins_with_any(function, INTERRUPT_ENTRIES)
+}
+
+/// Whether a frame is the outermost of an interrupt, hard or soft.
+pub(super) fn ends_interrupt(function: &str) -> bool {
+    is_entry_of_interrupt(function)
+        || matches!(function, "handle_softirqs" | "__do_softirq" | "__softirqentry_text_start")
 }
 
 /// Whether a soft interrupt was delivering what its thread had just sent to this machine. The kernel does that in the

@@ -60,7 +60,7 @@ impl Helper {
 }
 
 /// The helpers become one event for each reason to be off the CPU, and one for what ends waits.
-pub fn describe(metadata: &mut Metadata) {
+pub fn describe(metadata: &mut Metadata, keeps_all_wakers: bool) {
     if !metadata.events().iter().any(|event| Helper::of(event) == Some(Helper::Switches)) {
         return;
     }
@@ -88,7 +88,8 @@ pub fn describe(metadata: &mut Metadata) {
     }
     let Some(attr) = attr else { return };
     metadata.add_event(Event { name: PREEMPTED_EVENT.to_owned(), attr, ids: vec![unused_id] });
-    // Without wakings it has only the renewals of quotas. Its period says which.
-    let attr = Attr { sample_period: has_wakings.into(), ..attr };
+    // Its samples have periods of their own, so this one is free to say whose wakings there are.
+    let sample_period = if has_wakings { 1 + u64::from(keeps_all_wakers) } else { 0 };
+    let attr = Attr { sample_period, ..attr };
     metadata.add_event(Event { name: WAKER_EVENT.to_owned(), attr, ids: vec![unused_id + 1] });
 }

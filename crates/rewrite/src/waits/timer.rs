@@ -24,7 +24,8 @@ const MOST_BETWEEN_SUMS: Nanos = Nanos::from_millis(1000);
 
 /// The most running time that one sample of a clock may stand for.
 fn longest_sample(clock: &Attr) -> Nanos {
-    let period = if clock.has(AttrFlags::FREQ) { 1_000_000_000 / clock.sample_period.max(1) } else { clock.sample_period };
+    let period =
+        if clock.has(AttrFlags::FREQ) { 1_000_000_000 / clock.sample_period.max(1) } else { clock.sample_period };
     if clock.flags.intersects(AttrFlags::EXCLUDE_KERNEL | AttrFlags::EXCLUDE_USER) {
         // Any more, and the clock has struck where it takes no sample.
         return Nanos(period.saturating_add(period / 2));
@@ -46,7 +47,12 @@ pub struct WaitTimer<'a> {
 impl<'a> WaitTimer<'a> {
     /// `None` if no event of `metadata` samples switches. It waits until the earlier file, if there is one, has been
     /// rewritten. `described` is the new recording's header.
-    pub fn new(metadata: &Metadata, described: &Metadata, clock: &'a WallClock, chains: &mut ChainBuilder) -> Option<Self> {
+    pub fn new(
+        metadata: &Metadata,
+        described: &Metadata,
+        clock: &'a WallClock,
+        chains: &mut ChainBuilder,
+    ) -> Option<Self> {
         let settings = &clock.settings;
         let mut output = Output::new(described)?;
         let earlier = clock.from_earlier_file.as_ref().and_then(|earlier| earlier.recv().ok());
@@ -121,7 +127,11 @@ impl<'a> WaitTimer<'a> {
         let period = Nanos(sample.period);
         if let Some(wakers) = &mut self.wakers {
             let callchain = callchain.map_or_else(|| sample.callchain.iter().collect(), Into::into);
-            wakers.note_turn(Turn { origin: sample.origin, period, stack: Stack { ip: sample.ip, misc: *misc, callchain } });
+            wakers.note_turn(Turn {
+                origin: sample.origin,
+                period,
+                stack: Stack { ip: sample.ip, misc: *misc, callchain },
+            });
         }
         let thread = self.threads.on_cpu(sample.origin)?;
         thread.run_until(time, &self.books);

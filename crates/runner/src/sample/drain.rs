@@ -293,8 +293,8 @@ impl Controlled for RunWithSink<'_> {
 
     fn describe_events(&self) -> Result<Metadata> {
         let mut metadata = self.run.events.metadata.clone();
-        if self.run.events.waits.is_some() {
-            waits::describe(&mut metadata);
+        if let Some(watch) = &self.run.events.waits {
+            waits::describe(&mut metadata, watch.plan.settings.keeps_all_wakers);
         }
         Ok(metadata)
     }

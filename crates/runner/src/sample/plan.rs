@@ -195,7 +195,13 @@ impl SamplingRequest<'_> {
         if wait_options.all_wakers && !self.target.is_cpus() && runtime_help == RuntimeHelp::ReadsAndAsks {
             runtime_help = RuntimeHelp::Reads;
         }
-        Ok(SamplingPlan { config: self.into_config(groups), waits, wait_options, runtime_help, probes: selected.probes })
+        Ok(SamplingPlan {
+            config: self.into_config(groups),
+            waits,
+            wait_options,
+            runtime_help,
+            probes: selected.probes,
+        })
     }
 
     /// A precise sample has the address of one moment and the stack of a later one, and those do not unwind together.
@@ -259,7 +265,13 @@ impl SamplingRequest<'_> {
 
 impl SamplingPlan {
     pub(super) fn of(config: SampleConfig) -> Self {
-        Self { config, waits: Waits::Ignored, wait_options: WaitOptions::default(), runtime_help: RuntimeHelp::None, probes: Vec::new() }
+        Self {
+            config,
+            waits: Waits::Ignored,
+            wait_options: WaitOptions::default(),
+            runtime_help: RuntimeHelp::None,
+            probes: Vec::new(),
+        }
     }
 
     /// Rings that overwrite are read long after their samples, when a runtime has moved on.

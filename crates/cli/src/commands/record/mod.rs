@@ -15,8 +15,8 @@ use crate::terminal;
 use clap::Parser;
 use oxperf_base::{Error, Machine, Result, parse_size};
 use oxperf_runner::Launch;
-use oxperf_runner::sample::record::{RecordRun, RecordSettings, Rotation};
 use oxperf_runner::sample::SamplingRequest;
+use oxperf_runner::sample::record::{RecordRun, RecordSettings, Rotation};
 
 /// Sample a command, a process or the machine into perf.data
 #[derive(Parser, Debug)]

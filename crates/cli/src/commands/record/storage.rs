@@ -3,8 +3,8 @@
 use crate::command::Invocation;
 use clap::Args;
 use oxperf_base::{Error, Result};
-use oxperf_runner::sample::{SamplingRequest, WaitOptions, Waits};
 use oxperf_runner::sample::record::RecordSettings;
+use oxperf_runner::sample::{SamplingRequest, WaitOptions, Waits};
 use std::path::PathBuf;
 use std::time::Duration;
 

@@ -39,7 +39,8 @@ impl FileRecipe {
         if !self.unwinds && self.waits.is_none() {
             return None;
         }
-        let wall_clock = self.waits.clone().map(|settings| WallClock { settings, from_earlier_file, ..WallClock::default() });
+        let wall_clock =
+            self.waits.clone().map(|settings| WallClock { settings, from_earlier_file, ..WallClock::default() });
         Some(Rewrite {
             unwinds: self.unwinds,
             joins: self.settings.joins_stacks,

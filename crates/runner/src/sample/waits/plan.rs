@@ -164,10 +164,15 @@ impl WaitPlan {
             planner.thin_switches()?;
         }
         let trial = if options.all_wakers && leaves_kernel_out {
-            let refusal = Diagnostic::new("threads are woken in the kernel", "leave out `--all-user` or `--all-wakers`");
+            let refusal =
+                Diagnostic::new("threads are woken in the kernel", "leave out `--all-user` or `--all-wakers`");
             return Err(refusal.into());
         } else if options.all_wakers {
-            Some(planner.try_wakings().map_err(|error| error.prefixed("`--all-wakers` needs the scheduler's tracepoint:"))?)
+            Some(
+                planner
+                    .try_wakings()
+                    .map_err(|error| error.prefixed("`--all-wakers` needs the scheduler's tracepoint:"))?,
+            )
         } else if has_clock && has_kernel_stacks {
             planner.try_wakings().inspect_err(|error| log::debug!("wakers are not recorded: {error}")).ok()
         } else {

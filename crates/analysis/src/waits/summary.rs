@@ -1,0 +1,56 @@
+//! Sums waits by who waited, for what, and who ended them.
+
+use super::causes::{Wait, WakerKind};
+use super::timelines::Timelines;
+use crate::profile::{FunctionId, SumId};
+use foldhash::HashMap;
+use oxperf_base::{Nanos, Tid};
+use oxperf_format::waits::Reason;
+use std::cmp::Reverse;
+
+/// The waits of one thread in one function for one reason, which one thread has ended in one function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pairing {
+    /// One of them: the longest that has a sample of its own, if any has.
+    pub example: Wait,
+    /// How many they are.
+    pub count: u64,
+    /// Their time.
+    pub total: Nanos,
+}
+
+impl Pairing {
+    /// `None` if all were stored as sums.
+    pub fn longest(&self) -> Option<Nanos> {
+        (self.example.details.summed == 0).then_some(self.example.length)
+    }
+}
+
+type Party = (Tid, Option<FunctionId>);
+
+/// `waits` are the longest first, and so are the sums.
+pub fn summarize(timelines: &Timelines, waits: &[Wait]) -> Vec<Pairing> {
+    let mut parties = HashMap::<SumId, Party>::default();
+    let mut party = |sum| {
+        let tid = timelines.profile.context(timelines.sum(sum)).tid;
+        *parties.entry(sum).or_insert_with(|| (tid, timelines.own_function(sum)))
+    };
+    let mut places = HashMap::<(Party, Reason, Option<(WakerKind, Option<Party>)>), usize>::default();
+    let mut pairings: Vec<Pairing> = Vec::new();
+    for wait in waits {
+        let waker =
+            wait.waker.map(|waker| (waker.kind, (waker.kind != WakerKind::Interrupt).then(|| party(waker.sum))));
+        let place = *places.entry((party(wait.sum), wait.reason, waker)).or_insert_with(|| {
+            pairings.push(Pairing { example: wait.clone(), count: 0, total: Nanos::ZERO });
+            pairings.len() - 1
+        });
+        let pairing = &mut pairings[place];
+        pairing.count += u64::from(wait.details.summed.max(1));
+        pairing.total += wait.length;
+        if pairing.longest().is_none() && wait.details.summed == 0 {
+            pairing.example = wait.clone();
+        }
+    }
+    pairings.sort_by_key(|pairing| Reverse(pairing.total));
+    pairings
+}

@@ -1,0 +1,9 @@
+//! `waits`: the longest waits with their wakers, and their sums.
+
+pub mod json;
+pub mod list;
+mod parties;
+pub mod summary;
+
+/// Past this many links a chain of wakers is not followed.
+const LONGEST_CHAIN: usize = 16;
