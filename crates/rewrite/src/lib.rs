@@ -15,6 +15,8 @@ mod output;
 mod rewriter;
 mod stacks;
 #[cfg(test)]
+mod testing;
+#[cfg(test)]
 mod tests;
 pub mod waits;
 

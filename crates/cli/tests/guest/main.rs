@@ -15,6 +15,7 @@ mod recording;
 #[path = "../support/mod.rs"]
 mod support;
 mod tracing;
+mod waits;
 
 use kernels::supports;
 use support::Lab;

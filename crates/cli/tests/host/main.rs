@@ -27,6 +27,7 @@ mod snapshots;
 #[path = "../support/mod.rs"]
 mod support;
 mod toolchains;
+mod waits;
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -35,8 +36,9 @@ use support::Lab;
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const WORKLOAD_SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/workload.c");
+const STALLS_SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/stalls.c");
 
-/// With `oxperf`, `recent-perf`, `workload`, and `workload-fp`, which keeps frame pointers.
+/// With `oxperf`, `recent-perf`, `stalls`, `workload`, and `workload-fp`, which keeps frame pointers.
 fn lab() -> Lab {
     static PROGRAMS: OnceLock<String> = OnceLock::new();
     Lab::with_programs(PROGRAMS.get_or_init(|| {
@@ -47,7 +49,8 @@ fn lab() -> Lab {
             "rm -rf '{folder}'; mkdir -p '{folder}'; cd '{folder}'; ln -s '{oxperf}' oxperf
              if [ -e '{recent}' ]; then printf '#!/bin/sh\\nexec \"%s\" \"$@\"\\n' '{recent}' >recent-perf; chmod +x recent-perf; fi
              gcc -O2 -g -pthread '{WORKLOAD_SOURCE}' -o workload
-             gcc -O2 -g -pthread -fno-omit-frame-pointer '{WORKLOAD_SOURCE}' -o workload-fp"
+             gcc -O2 -g -pthread -fno-omit-frame-pointer '{WORKLOAD_SOURCE}' -o workload-fp
+             gcc -O2 -g -pthread '{STALLS_SOURCE}' -o stalls"
         ));
         folder
     }))

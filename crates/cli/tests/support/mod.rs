@@ -1,5 +1,7 @@
 //! Runs shell scripts, as a user would, in a folder of their own.
 
+pub mod waits;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
