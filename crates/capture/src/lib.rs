@@ -7,6 +7,7 @@ pub mod blocked;
 pub mod bpf;
 pub mod cgroup;
 pub mod count;
+pub mod family;
 pub mod host;
 pub mod hotplug;
 mod notice;

@@ -5,6 +5,8 @@ pub use crate::sys::read_memory;
 use oxperf_base::machine::{list_folder, read_text};
 use oxperf_base::text::printable_bytes;
 use oxperf_base::{Cpu, Machine, Pid, Tid};
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
 use std::time::Duration;
@@ -25,10 +27,25 @@ pub fn all_processes(machine: &Machine) -> Vec<Pid> {
 }
 
 /// The processes that its threads have started, and that have not been waited for. Empty where the kernel does not say.
-pub fn children_of(machine: &Machine, pid: Pid) -> Vec<Pid> {
+pub(crate) fn children_of(machine: &Machine, pid: Pid) -> Vec<Pid> {
     let lists = threads_of(machine, pid).into_iter();
     let lists = lists.filter_map(|tid| read_text(machine.proc.join(format!("{pid}/task/{tid}/children"))));
     lists.collect::<Vec<_>>().join(" ").split_whitespace().filter_map(|child| child.parse().ok()).collect()
+}
+
+/// `None` once the process is gone.
+pub(crate) fn parent_of(machine: &Machine, pid: Pid) -> Option<Pid> {
+    status_field(machine, pid.main_thread(), "PPid")?.parse().ok()
+}
+
+/// Returns once a process is not copying its memory for a child.
+///
+/// A child takes its parent's events before that copy, which can last many milliseconds, and is listed only after it.
+/// Reading the command line waits for the lock that the copy holds.
+pub(crate) fn wait_out_fork(machine: &Machine, pid: Pid) {
+    if let Ok(mut file) = File::open(machine.proc.join(format!("{pid}/cmdline"))) {
+        _ = file.read(&mut [0]);
+    }
 }
 
 fn numbered_entries<T: FromStr + Ord>(folder: &Path) -> Vec<T> {

@@ -50,7 +50,7 @@ impl Counters {
 
     /// Counters for all threads of a process.
     pub fn for_process(pid: u32, events: &str) -> Result<Self> {
-        Self::open(events, Target::Processes(vec![Pid(pid)]))
+        Self::open(events, Target::Processes(vec![Pid(pid)].into()))
     }
 
     fn open(events: &str, target: Target) -> Result<Self> {

@@ -106,7 +106,7 @@ impl Sampling {
             events: EventSelection::of(&self.events),
             rate: Some(self.rate),
             call_graph: self.has_stacks.then_some(CallGraph::AUTO),
-            ..SamplingRequest::new(Target::Processes(vec![pid]))
+            ..SamplingRequest::new(Target::Processes(vec![pid].into()))
         };
         let settings = RecordSettings::new(path, Cache::from_environment(None)?);
         let mut notes = Vec::new();

@@ -44,7 +44,7 @@ pub struct Flags {
     #[arg(long, value_name = "N")]
     max_events: Option<u64>,
     /// Do not follow children
-    #[arg(long)]
+    #[arg(long, conflicts_with = "descendants")]
     no_inherit: bool,
     /// The size of each CPU's ring, in pages or with a unit such as 8M
     #[arg(short, long, value_name = "SIZE")]

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use oxperf_base::{Error, Machine, Pid, Result, Tid};
-use oxperf_capture::target::Target;
+use oxperf_capture::target::{Processes, Target};
 use oxperf_capture::wait::Schedule;
 use oxperf_capture::wait::control::Channel;
 use oxperf_capture::wait::workload::Command;
@@ -14,6 +14,9 @@ pub struct TargetFlags {
     /// Observe running processes
     #[arg(short, long, value_name = "PID,...", value_delimiter = ',', conflicts_with_all = ["tid", "all_cpus", "cpu"])]
     pub pid: Vec<u32>,
+    /// With -p, observe also the children that those processes have already, and theirs
+    #[arg(long)]
+    pub descendants: bool,
     /// Observe running threads
     #[arg(short, long, value_name = "TID,...", value_delimiter = ',', conflicts_with_all = ["all_cpus", "cpu"])]
     pub tid: Vec<u32>,
@@ -36,9 +39,15 @@ impl TargetFlags {
     /// As in perf, no target at all means every CPU.
     pub fn target(&self, machine: &Machine) -> Result<Target> {
         let distinct = |ids: &[u32]| BTreeSet::from_iter(ids.iter().copied()).into_iter();
+        if self.descendants && self.pid.is_empty() {
+            let cure = "add `-p PID`; the children of a command that oxperf starts are followed anyway";
+            return Err(crate::flags::usage(Error::new("`--descendants` needs a running process").help(cure)));
+        }
+        let pids = distinct(&self.pid).map(Pid).collect();
         Ok(match &self.cpu {
             Some(list) => Target::Cpus(machine.select_cpus(list)?),
-            None if !self.pid.is_empty() => Target::Processes(distinct(&self.pid).map(Pid).collect()),
+            None if self.descendants => Target::Processes(Processes::with_descendants(pids)),
+            None if !self.pid.is_empty() => Target::Processes(pids.into()),
             None if !self.tid.is_empty() => Target::Threads(distinct(&self.tid).map(Tid).collect()),
             None if self.all_cpus || self.command.is_empty() => Target::Cpus(machine.all_cpus()),
             None => Target::Workload,
@@ -58,7 +67,7 @@ impl TargetFlags {
     /// For commands that should not watch the whole machine unasked.
     pub fn require(&self, example: &str) -> Result<()> {
         let names_tasks = !self.command.is_empty() || !self.pid.is_empty() || !self.tid.is_empty();
-        if names_tasks || self.all_cpus || self.cpu.is_some() {
+        if names_tasks || self.descendants || self.all_cpus || self.cpu.is_some() {
             return Ok(());
         }
         let cure = format!("name a command, as in `oxperf {example} -- ./program`, or give `-p PID` or `-a`");
@@ -74,6 +83,7 @@ impl TargetFlags {
             None if self.all_cpus || !self.has_command() => vec!["-a".to_owned()],
             None => Vec::new(),
         };
+        words.extend(self.descendants.then(|| "--descendants".to_owned()));
         words.extend(self.has_command().then(|| "--".to_owned()));
         words.extend(self.command.iter().map(|word| word.to_string_lossy().into_owned()));
         words
@@ -83,6 +93,7 @@ impl TargetFlags {
     pub fn describe(&self) -> String {
         match (&self.cpu, self.command()) {
             (Some(cpus), _) => format!("'CPU(s) {cpus}'"),
+            _ if self.descendants => format!("process id '{}' and descendants", list(&self.pid)),
             _ if !self.pid.is_empty() => format!("process id '{}'", list(&self.pid)),
             _ if !self.tid.is_empty() => format!("thread id '{}'", list(&self.tid)),
             (None, Some(command)) if !self.all_cpus => format!("'{}'", command.display()),

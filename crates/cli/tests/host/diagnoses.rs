@@ -197,7 +197,11 @@ fn a_master_is_told_of_its_workers_and_an_idle_program_of_the_wall_clock() {
          oxperf record -N -e cpu-clock:u -o both -p $master,$(cat worker) -- sh -c \"$busy\" $(cat worker)",
     );
     assert_eq!(ran.err.matches("warning: ").count(), 1, "{}", ran.err);
-    assert!(ran.err.contains(&format!("name them too: `-p {}`", ran.out.trim())), "{}", ran.err);
+    assert!(
+        ran.err.contains(&format!("add `--descendants`, or name them too: `-p {}`", ran.out.trim())),
+        "{}",
+        ran.err
+    );
     lab.refuse("oxperf report --stdio", "child processes that were started before the recording");
 
     lab.refuse("oxperf record -N -e cpu-clock -F 20 sleep 0.3; oxperf report --stdio", "record with `--wall`");

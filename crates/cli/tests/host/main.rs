@@ -8,6 +8,7 @@ mod corpus;
 mod counting;
 mod damage;
 mod demangling;
+mod descendants;
 mod diagnoses;
 mod exploring;
 mod finding;

@@ -77,7 +77,7 @@ impl CpuClock {
         match target {
             Target::Workload => workload.map(|pid| of_task(&pid.to_string())).unwrap_or_default(),
             Target::CallingThread => of_task("thread-self"),
-            Target::Processes(pids) => pids.iter().map(|pid| of_task(&pid.to_string())).sum(),
+            Target::Processes(pids) => pids.all(machine).iter().map(|pid| of_task(&pid.to_string())).sum(),
             Target::Threads(tids) => tids.iter().map(|tid| of_task(&format!("{tid}/task/{tid}"))).sum(),
             Target::Cpus(cpus) => self.of_cpus(cpus, &read_text(machine.proc.join("stat")).unwrap_or_default()),
         }

@@ -89,7 +89,7 @@ impl Yield<'_> {
         );
         let listed: Vec<_> = children.iter().take(MOST_LISTED_CHILDREN).map(ToString::to_string).collect();
         let more = if children.len() > listed.len() { ",..." } else { "" };
-        Some(Diagnostic::new(cause, format!("name them too: `-p {}{more}`", listed.join(","))))
+        Some(Diagnostic::new(cause, format!("add `--descendants`, or name them too: `-p {}{more}`", listed.join(","))))
     }
 
     fn unsampled_time(&self) -> Option<Diagnostic> {

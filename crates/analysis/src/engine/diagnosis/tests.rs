@@ -144,7 +144,7 @@ fn earlier_children_are_named_where_they_did_most_of_the_work() {
         let activity = Activity { time_of_earlier_children, earlier_children, ..spent(900, own, 0) };
         explain(false, own, activity, |found| found.warning())
     };
-    assert_eq!(warning(0).unwrap().cures, ["name them too: `-p 7,9`"]);
+    assert_eq!(warning(0).unwrap().cures, ["add `--descendants`, or name them too: `-p 7,9`"]);
     assert_eq!(warning(400), None);
 }
 

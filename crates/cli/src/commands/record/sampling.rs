@@ -39,7 +39,7 @@ pub struct SamplingFlags {
     #[arg(short, long, value_name = "SIZE")]
     mmap_pages: Option<String>,
     /// Do not follow children
-    #[arg(short = 'i', long)]
+    #[arg(short = 'i', long, conflicts_with = "descendants")]
     no_inherit: bool,
     /// Observe every CPU, but keep only this user's samples
     #[arg(short, long, value_name = "USER", conflicts_with_all = ["pid", "tid"])]

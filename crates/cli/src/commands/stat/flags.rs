@@ -76,7 +76,7 @@ pub struct Flags {
     #[arg(long, value_name = "MS", value_parser = clap::value_parser!(u32).range(1..))]
     timeout: Option<u32>,
     /// Do not follow children
-    #[arg(short = 'i', long)]
+    #[arg(short = 'i', long, conflicts_with = "descendants")]
     no_inherit: bool,
     /// Do not scale counts up for the time that an event had no counter
     #[arg(long)]

@@ -39,7 +39,7 @@ pub fn watch_exits(
 ) -> Result<u8> {
     let ExitSettings { target, vcpu, interval, cache } = settings;
     let pids: Vec<Pid> = match &target {
-        Target::Processes(pids) => pids.clone(),
+        Target::Processes(pids) => pids.all(host.machine()),
         _ => Vec::new(),
     };
     let plan = SamplingPlan::of(SampleConfig::new(host.catalog.parse(EVENTS)?, target));

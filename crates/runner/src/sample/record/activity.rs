@@ -1,9 +1,10 @@
 //! Takes the CPU time of the recorded tasks from the kernel's accounts, to hold the samples against.
 
 use oxperf_base::{Machine, Nanos, Pid};
+use oxperf_capture::family;
 use oxperf_capture::sample::SampleConfig;
 use oxperf_capture::target::Target;
-use oxperf_capture::tasks::{self, CpuTime, Statistics};
+use oxperf_capture::tasks::{CpuTime, Statistics};
 use oxperf_capture::wait::{Driver, monotonic_time};
 use oxperf_format::activity::Activity;
 use oxperf_format::record::{Record, kind};
@@ -58,18 +59,6 @@ fn sees_all(config: &SampleConfig) -> bool {
     is_always_on && is_unrestricted && matches!(config.target, Target::Workload | Target::Processes(_))
 }
 
-/// All but ourselves, who may have been started by one of them.
-fn descendants(machine: &Machine, roots: &[Pid]) -> Vec<Pid> {
-    let mut family = roots.to_vec();
-    let mut next = 0;
-    while next < family.len() && family.len() < roots.len() + MOST_DESCENDANTS {
-        let children = tasks::children_of(machine, family[next]);
-        family.extend(children.into_iter().filter(|child| child.0 != std::process::id() && !roots.contains(child)));
-        next += 1;
-    }
-    family.split_off(roots.len())
-}
-
 impl ActivityWatch {
     /// To be called just before the events are opened. `None` for a run that is meant to see only a part.
     pub fn begin(config: &SampleConfig, machine: &Machine) -> Option<Self> {
@@ -80,7 +69,7 @@ impl ActivityWatch {
         let attached = config.target.named_processes(machine);
         Some(Self {
             machine: machine.clone(),
-            earlier_children: open_all(&descendants(machine, &attached)),
+            earlier_children: open_all(&family::descendants(machine, &attached, MOST_DESCENDANTS)),
             attached: open_all(&attached),
             started: Nanos::ZERO,
             has_started: false,

@@ -4,17 +4,23 @@
 //! not say who its parent was. So when threads are seen to appear, we start over and wrap the opening on each thread
 //! between two marker events that report context switches. Whoever reports through the second has inherited all,
 //! whoever reports through neither has nothing, and one that reports only through the first makes us start over.
+//!
+//! Where descendants are meant too, a process that is born meanwhile is one more such thread.
+
+mod roster;
 
 use super::diagnosis;
 use crate::host::{Host, Kernel};
 use crate::ring::Ring;
 use crate::sys::{EventScope, OpenRequest};
+use crate::target::Processes;
 use crate::tasks;
 use foldhash::{HashMap, HashSet};
-use oxperf_base::{Cpu, Error, Pid, Result, Tid};
+use oxperf_base::{Cpu, Error, Result, Tid};
 use oxperf_format::attr::{Attr, AttrFlags, SampleType, pmu_type, software};
 use oxperf_format::record::kind;
 use oxperf_format::sample::Origin;
+use roster::Roster;
 use rustix::io::Errno;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -28,13 +34,22 @@ const PATIENT_ROUNDS: usize = 20;
 /// Gives what `open` has given for each thread. That gives `None` for a thread that has exited.
 pub(crate) fn to_processes<T>(
     host: &Host,
-    pids: &[Pid],
-    mut open: impl FnMut(Tid) -> Result<Option<T>>,
+    processes: &Processes,
+    open: impl FnMut(Tid) -> Result<Option<T>>,
 ) -> Result<Vec<T>> {
-    let listed = threads_of(host, pids);
-    let opened: Result<Vec<T>> = listed.iter().filter_map(|tid| open(*tid).transpose()).collect();
+    let mut roster = Roster::new(host.machine(), processes);
+    let opened = to_each_once(host, &mut roster, open)?;
+    if let Some(warning) = roster.warning() {
+        log::warn!("{warning}");
+    }
+    Ok(opened)
+}
+
+fn to_each_once<T>(host: &Host, roster: &mut Roster, mut open: impl FnMut(Tid) -> Result<Option<T>>) -> Result<Vec<T>> {
+    let listed = roster.threads();
+    let opened: Result<Vec<T>> = listed.iter().filter_map(|tid| roster.excuse(*tid, open(*tid)).transpose()).collect();
     let listed: HashSet<Tid> = listed.into_iter().collect();
-    let is_quiet = threads_of(host, pids).iter().all(|tid| listed.contains(tid));
+    let is_quiet = roster.threads().iter().all(|tid| listed.contains(tid));
     if is_quiet && !opened.as_ref().is_err_and(is_race) {
         return opened;
     }
@@ -43,7 +58,7 @@ pub(crate) fn to_processes<T>(
         .help("try again, or start the program under oxperf");
     for attempt in 1..=MOST_ATTEMPTS {
         log::debug!("threads started while their events were being opened; attaching again, attempt {attempt}");
-        match with_markers(host, pids, &mut open) {
+        match with_markers(host, roster, &mut open) {
             Ok(Some(opened)) => return Ok(opened),
             Ok(None) => {}
             Err(error) if is_race(&error) => failure = error,
@@ -51,10 +66,6 @@ pub(crate) fn to_processes<T>(
         }
     }
     Err(failure)
-}
-
-fn threads_of(host: &Host, pids: &[Pid]) -> Vec<Tid> {
-    pids.iter().flat_map(|pid| tasks::threads_of(host.machine(), *pid)).collect()
 }
 
 /// A fork between opening a leader and a member can make the kernel refuse the member.
@@ -65,14 +76,14 @@ fn is_race(error: &Error) -> bool {
 /// `None` if it has to start over.
 fn with_markers<T>(
     host: &Host,
-    pids: &[Pid],
+    roster: &mut Roster,
     open: &mut impl FnMut(Tid) -> Result<Option<T>>,
 ) -> Result<Option<Vec<T>>> {
     let mut markers = Markers::new(host);
     let mut opened = Vec::new();
     let mut tried = HashSet::default();
     for round in 0..MOST_ROUNDS {
-        let mut new = threads_of(host, pids);
+        let mut new = roster.threads();
         new.retain(|tid| !tried.contains(tid));
         // Ask first: a thread that had run by now has left its record by the time we read them.
         let have_run: Vec<bool> = new.iter().map(|tid| round == 0 || tasks::has_run(host.machine(), *tid)).collect();
@@ -90,9 +101,7 @@ fn with_markers<T>(
                 None if !has_run => std::thread::yield_now(),
                 None => {
                     tried.insert(tid);
-                    markers.open(tid, Marker::Before)?;
-                    opened.extend(open(tid)?);
-                    markers.open(tid, Marker::After)?;
+                    opened.extend(roster.excuse(tid, markers.open_between(tid, &mut *open))?);
                 }
             }
         }
@@ -134,6 +143,13 @@ impl Markers {
             sample_type: SampleType::TID | SampleType::IDENTIFIER,
             ..Attr::new(pmu_type::SOFTWARE, software::DUMMY)
         }
+    }
+
+    fn open_between<T>(&mut self, tid: Tid, open: impl FnOnce(Tid) -> Result<T>) -> Result<T> {
+        self.open(tid, Marker::Before)?;
+        let opened = open(tid)?;
+        self.open(tid, Marker::After)?;
+        Ok(opened)
     }
 
     fn open(&mut self, tid: Tid, marker: Marker) -> Result<()> {
@@ -186,35 +202,4 @@ impl Markers {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::open::simulated::Simulation;
-
-    fn add_thread(simulation: &Simulation, tid: u32) {
-        simulation.describe(&format!("proc/7/task/{tid}/comm"), "worker");
-    }
-
-    #[test]
-    fn each_thread_of_a_quiet_process_is_opened_once_and_one_that_exited_is_left_out() {
-        let simulation = Simulation::new(|_| None);
-        for tid in [7, 8, 9] {
-            add_thread(&simulation, tid);
-        }
-        let opened = to_processes(&simulation.host(), &[Pid(7)], |tid| Ok((tid != Tid(8)).then_some(tid)));
-        assert_eq!(opened.unwrap(), [Tid(7), Tid(9)]);
-    }
-
-    #[test]
-    fn a_thread_that_starts_meanwhile_and_inherits_nothing_is_opened_too() {
-        let simulation = Simulation::new(|_| None);
-        add_thread(&simulation, 7);
-        let mut births = [8, 9].into_iter();
-        let opened = to_processes(&simulation.host(), &[Pid(7)], |tid| {
-            if let Some(child) = births.next() {
-                add_thread(&simulation, child);
-            }
-            Ok(Some(tid))
-        });
-        assert_eq!(opened.unwrap(), [Tid(7), Tid(8), Tid(9)]);
-    }
-}
+mod tests;
