@@ -62,6 +62,7 @@ const ENTRIES: &[Entry] = &[
     Entry::new::<trace::Flags>("trace"),
     Entry::new::<sched::RecordFlags>("sched record"),
     Entry::new::<sched::LatencyFlags>("sched latency"),
+    Entry::new::<sched::MapFlags>("sched map"),
     Entry::new::<sched::HistoryFlags>("sched timehist"),
     Entry::new::<lock::RecordFlags>("lock record"),
     Entry::new::<lock::ContentionFlags>("lock contention"),

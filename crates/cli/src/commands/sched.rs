@@ -1,5 +1,9 @@
 //! `sched record`, `sched latency` and `sched timehist`
 
+mod map;
+
+pub use map::MapFlags;
+
 use super::record::{self, SamplingDefaults};
 use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, VerboseFlag};
@@ -8,7 +12,7 @@ use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::selection::{Selection, parse_times};
 use oxperf_analysis::tracing::sched::Schedule;
-use oxperf_base::{Pid, Result, Tid};
+use oxperf_base::{Diagnostic, Pid, Result, Tid};
 use oxperf_views::tracing::print_losses;
 use oxperf_views::tracing::sched::{self, History, Order};
 use std::io::Write;
@@ -110,7 +114,10 @@ pub struct HistoryFlags {
     /// Show the state in which each task left its CPU
     #[arg(long)]
     state: bool,
-    /// Show no call graphs, which oxperf never does here
+    /// Show the functions that each task left its CPU in, up to --max-stack or 5; the default if they were recorded
+    #[arg(short = 'g', long, overrides_with = "no_call_graph")]
+    call_graph: bool,
+    /// Leave those out
     #[arg(long)]
     no_call_graph: bool,
     /// Only these processes
@@ -130,10 +137,13 @@ pub struct HistoryFlags {
 }
 
 impl Run for HistoryFlags {
-    const REFUSED: &'static str =
-        "D|dump-raw-trace g|call-graph I|idle-hist P|pre-migrations V|cpu-visual prio show-prio";
+    const REFUSED: &'static str = "D|dump-raw-trace I|idle-hist P|pre-migrations V|cpu-visual prio show-prio";
 
-    fn run(self, invocation: &Invocation) -> Result<u8> {
+    fn run(mut self, invocation: &Invocation) -> Result<u8> {
+        const USUAL_DEPTH: usize = 5;
+        // The limit is for what is shown, so it must not count the scheduler's own frames as the reader would.
+        let depth = self.input.reading.max_stack.take().unwrap_or(USUAL_DEPTH);
+        let depth = if self.no_call_graph || self.summary { 0 } else { depth };
         let opened = self.input.reading.open(self.input.path(), invocation, self.summary)?;
         let times = match &self.time {
             Some(text) => parse_times(text, || self.input.open(invocation)?.analysis.time_span())?,
@@ -157,7 +167,7 @@ impl Run for HistoryFlags {
             // The headings wait for the first line, so that a wrong file gives nothing but its error.
             let mut line = Vec::new();
             history.print_headings(&mut line)?;
-            let schedule = Schedule::read(&opened.analysis, &selection, &mut |step| {
+            let schedule = Schedule::read_with_callers(&opened.analysis, &selection, depth, &mut |step| {
                 if self.summary {
                     return Ok(());
                 }
@@ -167,6 +177,9 @@ impl Run for HistoryFlags {
                 Ok(())
             })?;
             opened.clear_progress();
+            if self.call_graph && !schedule.has_stacks {
+                log::warn!("{}", Diagnostic::new("the recording has no call graphs", "record with `sched record -g`"));
+            }
             if self.summary || self.with_summary {
                 history.print_summary(&schedule, out)?;
             }

@@ -16,6 +16,7 @@ fn verbose_says_what_was_decided_and_changes_no_output() {
         (format!("export -i dwarf.data {NAMES}"), "stacks from snapshots: "),
         (format!("data convert -i plain.data --to-json - {NAMES}"), found),
         ("sched latency -i sched.data".to_owned(), " samples\n"),
+        ("sched map -i sched.data".to_owned(), " samples\n"),
         ("sched timehist -i sched.data".to_owned(), " samples\n"),
         ("kvm stat report -i kvm.data".to_owned(), " samples\n"),
         ("buildid-list -i plain.data".to_owned(), "its header lists"),
@@ -25,6 +26,18 @@ fn verbose_says_what_was_decided_and_changes_no_output() {
         let verbose = lab.succeed(&format!("oxperf {command} -v"));
         assert_eq!(verbose.out, usual.out, "{command}");
         assert!(verbose.err.contains(said) && !usual.err.contains(said), "{command}: {}", verbose.err);
+    }
+}
+
+#[test]
+fn a_map_of_the_cpus_is_perfs() {
+    if crate::lab_with("recent-perf").is_none() {
+        return;
+    }
+    let lab = lab_with_recordings();
+    for flags in ["", "--compact", "--task-name rcu_preempt"] {
+        let map = |tool| lab.out(&format!("{tool} sched map -i sched.data {flags}"));
+        assert_eq!(map("oxperf"), map("recent-perf"), "{flags}");
     }
 }
 

@@ -177,6 +177,29 @@ fn scheduling() {
             "sched latency -i sched.data -p -s runtime",
             "sched timehist -i sched.data",
             "sched timehist -i sched.data -S -w -M -n --state",
+            "sched map -i sched.data",
+            "sched map -i sched.data --compact --cpus 0 --color-cpus 0",
+            "sched map -i sched.data --task-name app,rcu --fuzzy-name",
+            "sched map -i sched.data --task-name nobody",
+            "sched timehist -i sched.data -g -p 19",
+        ],
+    );
+}
+
+#[test]
+fn scheduling_with_call_graphs() {
+    let lab = lab_with_recordings();
+    // A name is shown as text, whatever it holds.
+    lab.succeed("sed 's/ do_exit$/ do_\u{9b}2Jexit/' sched-stacks.kallsyms >kallsyms");
+    assert_snapshot(
+        &lab,
+        "sched-stacks",
+        &[
+            "sched timehist -i sched-stacks.data --time 20.3,20.55",
+            "sched timehist -i sched-stacks.data -p 162 --max-stack 20",
+            "sched timehist -i sched-stacks.data -p 162 --max-stack 1 -w",
+            "sched timehist -i sched-stacks.data -p 162 --max-stack 1 -n --state",
+            "sched timehist -i sched-stacks.data -p 162 -g --no-call-graph",
         ],
     );
 }

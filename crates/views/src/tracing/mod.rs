@@ -5,6 +5,7 @@ pub mod kvm;
 pub mod latency;
 pub mod locks;
 pub mod sched;
+pub mod sched_map;
 pub mod syscalls;
 
 use oxperf_base::{Ledger, Loss};

@@ -3,7 +3,7 @@
 use crate::digits::{self, milliseconds, seconds};
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::tracing::Durations;
-use oxperf_analysis::tracing::sched::{Action, Delayed, Identity, Schedule, ScheduledTask, SchedulerStep};
+use oxperf_analysis::tracing::sched::{Action, Caller, Delayed, Identity, Schedule, ScheduledTask, SchedulerStep};
 use oxperf_base::text::printable_bytes;
 use oxperf_base::{Nanos, Pid, Tid};
 use oxperf_format::bytes::Put;
@@ -92,6 +92,15 @@ fn append_name(task: &Identity, line: &mut Vec<u8>) {
     line.push(b']');
 }
 
+fn append_callers(callers: &[Caller], line: &mut Vec<u8>) {
+    for (depth, Caller { name, is_inlined }) in callers.iter().enumerate() {
+        line.put(if depth == 0 { b"   " } else { b" <- " }).put(name.as_deref().unwrap_or("[unknown]").as_bytes());
+        if *is_inlined {
+            line.put(b" (inlined)");
+        }
+    }
+}
+
 /// perf cuts these times off after their microseconds, and does not round them.
 fn cut_milliseconds(Nanos(length): Nanos) -> f64 {
     milliseconds(Nanos(length / 1000 * 1000))
@@ -100,6 +109,15 @@ fn cut_milliseconds(Nanos(length): Nanos) -> f64 {
 impl History<'_> {
     fn shows(&self, task: &Identity) -> bool {
         self.selection.shows_thread(task.pid.unwrap_or(Pid(task.tid.0)), task.tid, task.name)
+    }
+
+    /// Call graphs begin to the right of the next task, or of the one that another line wakes.
+    fn width_before_callers(&self) -> usize {
+        match (self.shows_next, self.shows_wakeups) {
+            (true, _) => NAME_WIDTH + 1,
+            (false, true) => NAME_WIDTH + 2,
+            (false, false) => 0,
+        }
     }
 
     /// The lines above the first step.
@@ -131,7 +149,7 @@ impl History<'_> {
         append_name(task, line);
         digits::pad(line, (start + NAME_WIDTH).saturating_sub(line.len()) + 1);
         match action {
-            Action::Left { wait, delay, run, state, next } => {
+            Action::Left { wait, delay, run, state, next, callers } => {
                 for microseconds in [wait, delay, run].map(|Nanos(length)| length / 1000) {
                     digits::decimal(line, microseconds / 1000, 6);
                     digits::zero_filled(line.put(b"."), microseconds % 1000, 3);
@@ -140,8 +158,13 @@ impl History<'_> {
                 if self.shows_state {
                     _ = write!(line, " {:>5} ", if task.tid == Tid::IDLE { 'I' } else { *state });
                 }
+                let start = line.len();
                 if self.shows_next {
                     _ = write!(line, " next: {}[{}]", printable_bytes(next.name()), next.tid);
+                }
+                if !callers.is_empty() {
+                    digits::pad(line, (start + self.width_before_callers()).saturating_sub(line.len()));
+                    append_callers(callers, line);
                 }
             }
             Action::Woke(other) => append_name(other, line.put(&NO_TIMES).put(b"awakened: ")),

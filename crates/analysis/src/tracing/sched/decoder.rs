@@ -5,9 +5,11 @@ use crate::feed::{Batch, Item, TaskIndex};
 use crate::selection::Selection;
 use crate::tracing::tracepoints::{Tracepoint, Tracepoints};
 use oxperf_base::{Cpu, Nanos, Result, Tid};
-use oxperf_format::metadata::EventIndex;
+use oxperf_format::attr::SampleType;
+use oxperf_format::metadata::{Event, EventIndex, Metadata};
 use oxperf_format::sideband::Sideband;
 use oxperf_format::tracepoint::Field;
+use std::ops::Range;
 
 /// A task as a tracepoint names it.
 #[derive(Clone, Copy)]
@@ -40,6 +42,8 @@ pub(super) enum Change {
     Switch {
         state: u64,
         next: NamedTask,
+        /// Where the stack is among its worker's callers.
+        callers: Range<usize>,
     },
     Runtime(Nanos),
     Wakeup,
@@ -87,6 +91,14 @@ impl Decoder {
         })
     }
 
+    /// Whether switches were recorded with call graphs.
+    pub fn has_stacks(&self, metadata: &Metadata) -> bool {
+        let has_stack =
+            |event: &Event| event.attr.sample_type.intersects(SampleType::CALLCHAIN | SampleType::STACK_USER);
+        let mut events = metadata.events().iter().enumerate();
+        events.any(|(index, event)| self.switch.fields_for(EventIndex::at(index)).is_some() && has_stack(event))
+    }
+
     #[inline]
     pub fn decode(&self, batch: &Batch, item: &Item, selection: &Selection) -> Option<Decoded> {
         let running = item.task;
@@ -113,7 +125,8 @@ impl Decoder {
         let named = |tid, name| NamedTask::read(raw, tid, name);
         let cpu = |field: &Field| Cpu(field.number(raw) as u32);
         if let Some([tid, name, state, next_tid, next_name]) = self.switch.fields_for(event) {
-            Some((named(tid, name), Change::Switch { state: state.number(raw), next: named(next_tid, next_name) }))
+            let next = named(next_tid, next_name);
+            Some((named(tid, name), Change::Switch { state: state.number(raw), next, callers: 0..0 }))
         } else if let Some([tid, name, runtime]) = self.runtime.as_ref().and_then(|point| point.fields_for(event)) {
             Some((named(tid, name), Change::Runtime(Nanos(runtime.number(raw)))))
         } else if let Some([tid, name]) = self.wakeups.iter().find_map(|point| point.fields_for(event)) {

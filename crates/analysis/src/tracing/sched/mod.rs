@@ -1,8 +1,11 @@
 //! When each task ran, slept and waited for a CPU.
 
+mod callers;
 mod decoder;
 mod task;
+mod worker;
 
+pub use callers::Caller;
 pub use decoder::NamedTask;
 pub use task::{Action, Identity, ScheduledTask, SchedulerStep};
 
@@ -16,6 +19,7 @@ use oxperf_base::{Cpu, Nanos, Result, Tid};
 use std::collections::BTreeMap;
 use std::io;
 use task::State;
+use worker::Worker;
 
 /// The totals of one CPU.
 #[derive(Default)]
@@ -37,6 +41,8 @@ pub struct Schedule {
     pub switches: u64,
     /// The thread that started each thread, where that was seen.
     pub parents: HashMap<Tid, Tid>,
+    /// Whether switches were recorded with call graphs.
+    pub has_stacks: bool,
     first_switch: Nanos,
     last_switch: Nanos,
 }
@@ -56,21 +62,33 @@ pub type Listener<'a> = &'a mut (dyn FnMut(&SchedulerStep) -> io::Result<()> + S
 impl Schedule {
     /// Reads the whole recording. Only what happens at the selected times and on the selected CPUs is counted and told.
     pub fn read(analysis: &Analysis, selection: &Selection, listener: Listener) -> Result<Self> {
+        Self::read_with_callers(analysis, selection, 0, listener)
+    }
+
+    /// The same, and each switch of a selected task has up to `depth` of the functions that it left in.
+    pub fn read_with_callers(
+        analysis: &Analysis,
+        selection: &Selection,
+        depth: usize,
+        listener: Listener,
+    ) -> Result<Self> {
         let decoder = Decoder::new(analysis)?;
-        let mut schedule = Self::default();
+        let mut schedule = Self { has_stacks: decoder.has_stacks(&analysis.metadata()), ..Self::default() };
+        let depth = if schedule.has_stacks { depth } else { 0 };
         analysis.keep_all_records();
-        analysis.run_in_order(
-            Vec::new,
-            |events, _, batch| {
-                events.extend(batch.items.iter().filter_map(|item| decoder.decode(batch, item, selection)))
-            },
-            |events, batch| {
-                for event in events.drain(..) {
-                    schedule.follow(&event, batch, listener)?;
+        let workers = analysis.run_in_order(
+            || Worker::new(&decoder, selection, depth),
+            Worker::decode,
+            |worker, batch| {
+                for event in &worker.events {
+                    schedule.follow(event, &worker.callers.all, batch, listener)?;
                 }
                 Ok(())
             },
         )?;
+        for worker in workers {
+            analysis.count_frames(&worker.callers.counts);
+        }
         schedule.cpus.retain(|cpu, _| selection.cpus.is_empty() || selection.cpus.contains(cpu));
         Ok(schedule)
     }
@@ -117,6 +135,7 @@ impl Schedule {
         running: Identity,
         state: u64,
         next: &NamedTask,
+        callers: &[Caller],
         listener: Listener,
     ) -> io::Result<()> {
         let Decoded { time, cpu, is_selected, ref subject, .. } = *event;
@@ -142,7 +161,7 @@ impl Schedule {
         if is_selected {
             task.runs.add(run);
             let state = b"SDTtXZPI".get(state.trailing_zeros() as usize).map_or('R', |letter| char::from(*letter));
-            let action = Action::Left { wait, delay, run, state, next };
+            let action = Action::Left { wait, delay, run, state, next, callers };
             listener(&SchedulerStep { time, cpu, task: task.identity(), action })?;
             if self.switches == 0 {
                 self.first_switch = time;
@@ -176,13 +195,13 @@ impl Schedule {
         }
     }
 
-    fn follow(&mut self, event: &Decoded, batch: &Batch, listener: Listener) -> io::Result<()> {
+    fn follow(&mut self, event: &Decoded, all_callers: &[Caller], batch: &Batch, listener: Listener) -> io::Result<()> {
         let Decoded { time, cpu, is_selected, ref subject, .. } = *event;
         let running = &batch.tasks[event.running.index()];
         let running = Identity { tid: running.tid, pid: Some(running.pid), name: &running.comm };
         match event.change {
-            Change::Switch { state, ref next } => {
-                self.switch_out(event, running, state, next, listener)?;
+            Change::Switch { state, ref next, ref callers } => {
+                self.switch_out(event, running, state, next, &all_callers[callers.clone()], listener)?;
                 self.switch_in(event, next);
             }
             Change::Runtime(runtime) if is_selected => {

@@ -1,5 +1,6 @@
 //! What is known of one task's scheduling, and of one step in it.
 
+use super::callers::Caller;
 use super::decoder::NamedTask;
 use crate::tracing::durations::Durations;
 use oxperf_base::{Cpu, Nanos, Pid, Tid};
@@ -86,6 +87,8 @@ pub enum Action<'a> {
         state: char,
         /// The task that took its place.
         next: &'a NamedTask,
+        /// The functions that it left in, the innermost first, if those were recorded and asked for.
+        callers: &'a [Caller],
     },
     /// It woke another.
     Woke(Identity<'a>),

@@ -1,3 +1,5 @@
+mod callers;
+
 use super::*;
 use crate::testing::tracepoints::{TracepointSpec, by_thread};
 use crate::testing::{APP, Recording, SampleSpec};
