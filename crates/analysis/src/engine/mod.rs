@@ -3,6 +3,7 @@
 mod diagnosis;
 mod frame_counts;
 mod quality;
+mod span;
 mod text;
 mod turns;
 mod warnings;
@@ -20,13 +21,12 @@ use crate::source::Source;
 use crate::stacks::{Resolver, Sites, StackForm, UnmappedModules, Unwinder};
 use crate::timeline::Timeline;
 use diagnosis::NameEvidence;
-use oxperf_base::{Ledger, Nanos, Result};
+use oxperf_base::{Ledger, Result};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::read::{Layout, Reader};
 use oxperf_symbols::Finder;
 use std::io::Write;
-use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use turns::Turns;
@@ -291,20 +291,6 @@ impl Analysis {
             self.count_frames(&printer.frame_counts());
         }
         Ok(view.end(out)?)
-    }
-
-    /// The times of the first and the last sample, found by reading them all.
-    pub fn time_span(&self) -> Result<RangeInclusive<Nanos>> {
-        let mut first = Nanos::MAX;
-        let mut last = Nanos::ZERO;
-        self.run_sequentially(|_, batch| {
-            for observation in batch.observations() {
-                first = first.min(observation.sample.origin.time);
-                last = last.max(observation.sample.origin.time);
-            }
-            Ok(())
-        })?;
-        Ok(first.min(last)..=last)
     }
 }
 

@@ -3,8 +3,10 @@
 
 mod amend;
 mod batch;
+mod waits;
 
 pub use batch::{Batch, Item, Observation, TaskIndex};
+pub use waits::records_waits;
 
 use crate::order::Orderer;
 use crate::source::Entry;

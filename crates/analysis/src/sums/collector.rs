@@ -133,14 +133,12 @@ impl Collector {
         let mut task_contexts = vec![None; batch.tasks.len()];
         for item in &batch.items {
             let Some(observation) = batch.observe(item) else { continue };
-            if !request.selection.counts(&observation) {
-                continue;
-            }
+            let Some(counted) = request.selection.counted(&observation) else { continue };
             let sample = &observation.sample;
             let format = request.formats.get(item.event.index()).and_then(Option::as_ref);
-            let mut parts = SampleParts { observation: &observation, batch, branch: None, format };
+            let mut parts = SampleParts { observation: &observation, batch, time: counted.time, branch: None, format };
             let period = match request.weighting {
-                Weighting::Period => sample.period,
+                Weighting::Period => counted.period,
                 Weighting::MemoryLatency => observation.weight().max(1),
                 Weighting::Branches => 1,
             };

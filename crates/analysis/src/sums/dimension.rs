@@ -4,7 +4,7 @@ use crate::code::Detail;
 use crate::data::{DataPlace, Owner, padded_address};
 use crate::feed::{Batch, Observation};
 use crate::stacks::{Resolver, SiteId};
-use oxperf_base::{Address, Cpu};
+use oxperf_base::{Address, Cpu, Nanos};
 use oxperf_format::branch::Branch;
 use oxperf_format::memory::{Aspect, DataSource, describe_page_size};
 use oxperf_format::tracepoint::Format;
@@ -126,6 +126,8 @@ impl Access {
 pub(super) struct SampleParts<'a> {
     pub observation: &'a Observation<'a>,
     pub batch: &'a Batch,
+    /// The sample's, or that of the part of its wait that counts.
+    pub time: Nanos,
     /// Where each branch counts apart: the one at hand.
     pub branch: Option<Branch>,
     /// For a tracepoint.
@@ -138,7 +140,7 @@ impl Dimension {
     }
 
     fn value_if_any(&self, parts: &SampleParts, resolver: &mut Resolver, detail: Detail) -> Option<Value<SiteId>> {
-        let SampleParts { observation, batch, branch, format } = *parts;
+        let SampleParts { observation, batch, time, branch, format } = *parts;
         let sample = &observation.sample;
         let mut code = |address| Value::Code(resolver.locate(observation, address).site);
         let place = |address| DataPlace::of(address, observation.task);
@@ -149,7 +151,7 @@ impl Dimension {
         let text = |text: &str| Value::Text(text.into());
         Some(match self {
             Self::Cpu => Value::Number(sample.origin.cpu.0.into()),
-            Self::Time => Value::Number(sample.origin.time.0),
+            Self::Time => Value::Number(time.0),
             Self::Cgroup if sample.cgroup == 0 => return None,
             Self::Cgroup => batch.cgroups.get(&sample.cgroup).cloned().map_or_else(|| text("unknown"), Value::Text),
             Self::Parallelism => Value::Number(observation.item.parallelism.into()),

@@ -1,6 +1,6 @@
 use super::*;
 use crate::profile::Profile;
-use crate::selection::Selection;
+use crate::selection::{Selection, Times};
 use crate::testing::program::{at, start_of};
 use crate::testing::{APP, Recording, SampleSpec, fold, owned, periods_by_stack, sample, seeded, with_stacks};
 use oxperf_base::{Cpu, Nanos, Pid, Tid};
@@ -76,7 +76,7 @@ fn samples_outside_the_selected_times_and_cpus_count_for_nothing() {
     for (time, cpu, period) in [(1, 0, 1), (5, 0, 2), (5, 1, 4), (9, 0, 8)] {
         recording.add(SampleSpec { time, cpu, ..sample("leaf", period) });
     }
-    let selection = Selection { times: vec![Nanos(5)..=Nanos(9)], cpus: vec![Cpu(0)], ..Selection::default() };
+    let selection = Selection { times: Times::new([Nanos(5)..=Nanos(9)]), cpus: vec![Cpu(0)], ..Selection::default() };
     assert_eq!(collect(&recording, &ProfileRequest { selection, ..with_stacks() }).totals[0].period, 10);
     assert_eq!(values(&collect(&recording, &by(Dimension::Cpu))), ["0", "1"]);
     assert_eq!(values(&collect(&recording, &by(Dimension::Time))), ["1", "5", "9"]);

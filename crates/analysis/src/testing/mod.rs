@@ -3,11 +3,11 @@
 pub mod program;
 pub mod tracepoints;
 
-use crate::profile::{FrameId, Profile};
+use crate::profile::{BLOCKED_EVENT, FrameId, PREEMPTED_EVENT, Profile};
 use crate::sums::ProfileRequest;
 use crate::{Analysis, Options};
 use oxperf_base::{Address, Cpu, FileOffset, Nanos, Pid, Tid};
-use oxperf_format::attr::{Attr, AttrFlags, SampleType, pmu_type};
+use oxperf_format::attr::{Attr, AttrFlags, SampleType, pmu_type, software};
 use oxperf_format::bytes::Put;
 use oxperf_format::features::feature;
 use oxperf_format::metadata::{Event, Metadata};
@@ -85,6 +85,16 @@ pub fn sample_at(time: u64) -> SampleSpec {
     SampleSpec { time, ..sample("leaf", 1) }
 }
 
+/// The event of time spent blocked in [`Recording::of_wall_clock`].
+pub const BLOCKED: usize = 2;
+/// That of time spent preempted.
+pub const PREEMPTED: usize = 3;
+
+/// A blocked wait of the main thread.
+pub fn wait(stack: &str, start: u64, end: u64) -> SampleSpec {
+    SampleSpec { event: BLOCKED, time: end, ..sample(stack, end - start) }
+}
+
 /// A recording that is being built. The program is its file `/app`, and also `/other`.
 pub struct Recording {
     pub metadata: Metadata,
@@ -125,6 +135,19 @@ impl Recording {
         let mut recording = Self::of_program("app");
         for (stack, period) in stacks {
             recording.add(sample(stack, *period));
+        }
+        recording
+    }
+
+    /// One of the program that has the events of waits too.
+    pub fn of_wall_clock(samples: impl IntoIterator<Item = SampleSpec>) -> Self {
+        let mut recording = Self::of_program("app");
+        for (event, name) in [(BLOCKED, BLOCKED_EVENT), (PREEMPTED, PREEMPTED_EVENT)] {
+            let attr = Attr { config: software::CONTEXT_SWITCHES, ..*recording.attr() };
+            recording.metadata.add_event(Event { name: name.to_owned(), attr, ids: vec![event as u64 + 1] });
+        }
+        for sample in samples {
+            recording.add(sample);
         }
         recording
     }

@@ -42,7 +42,7 @@ impl StackFlags {
         invocation: &Invocation,
     ) -> Result<(OpenRecording, Profile)> {
         let opened = input.open(invocation)?;
-        let selection = self.selection.selection(input, &opened.analysis.metadata(), invocation)?;
+        let selection = self.selection.selection(input, &opened.analysis.metadata())?;
         let request = ProfileRequest {
             stacks: true,
             detail: Detail { inlines: !self.no_inline, lines },

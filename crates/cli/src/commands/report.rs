@@ -224,7 +224,7 @@ impl Flags {
             return self.print_records(opened);
         }
         let metadata = opened.analysis.metadata();
-        let selection = self.selection.selection(&self.input, &metadata, invocation)?;
+        let selection = self.selection.selection(&self.input, &metadata)?;
         let mut options = self.options(selection)?;
         adjust(&mut options);
         let ReportPlan { report, request } = options.plan(&metadata)?;

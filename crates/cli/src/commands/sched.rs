@@ -10,7 +10,7 @@ use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::shared::selection;
 use crate::terminal;
 use clap::Parser;
-use oxperf_analysis::selection::{Selection, parse_times};
+use oxperf_analysis::selection::Selection;
 use oxperf_analysis::tracing::sched::Schedule;
 use oxperf_base::{Diagnostic, Pid, Result, Tid};
 use oxperf_views::tracing::print_losses;
@@ -129,7 +129,7 @@ pub struct HistoryFlags {
     /// Only these CPUs
     #[arg(short = 'C', long, value_name = "LIST")]
     cpu: Option<String>,
-    /// Only this time: START,END in seconds
+    /// Only this time: START,END from the start (+0.5,+1.5 or 500ms,2s) or in the clock's seconds
     #[arg(long, value_name = "RANGE")]
     time: Option<String>,
     #[command(flatten)]
@@ -145,12 +145,8 @@ impl Run for HistoryFlags {
         let depth = self.input.reading.max_stack.take().unwrap_or(USUAL_DEPTH);
         let depth = if self.no_call_graph || self.summary { 0 } else { depth };
         let opened = self.input.reading.open(self.input.path(), invocation, self.summary)?;
-        let times = match &self.time {
-            Some(text) => parse_times(text, || self.input.open(invocation)?.analysis.time_span())?,
-            None => Vec::new(),
-        };
         let selection = Selection {
-            times,
+            times: selection::times(self.time.as_deref(), &self.input, &opened.analysis.metadata())?,
             cpus: selection::cpus(self.cpu.as_deref())?,
             pids: self.pid,
             tids: self.tid,

@@ -130,7 +130,7 @@ impl Run for Flags {
         let metadata = analysis.metadata();
         let script = Script {
             fields,
-            selection: self.selection.selection(&self.input, &metadata, invocation)?,
+            selection: self.selection.selection(&self.input, &metadata)?,
             hides_stacks: self.hide_call_graph,
             inlines: !self.no_inline,
             full_paths: self.full_source_path,

@@ -1,12 +1,13 @@
 //! The recording to read, and where to find its names.
 
+use super::recorded_times::TimesOf;
 use crate::command::Invocation;
 use crate::terminal::{self, Progress};
 use clap::Args;
 use oxperf_analysis::engine::Quality;
 use oxperf_analysis::profile::Profile;
 use oxperf_analysis::query::times;
-use oxperf_analysis::selection::Selection;
+use oxperf_analysis::selection::{RecordedTimes, Selection};
 use oxperf_analysis::sums::ProfileRequest;
 use oxperf_analysis::{Analysis, Options};
 use oxperf_base::{Error, Nanos, Result};
@@ -189,28 +190,26 @@ impl OpenRecording {
         Ok(profile)
     }
 
-    /// The times of the first and the last sample: from the header, or else by reading the file once more.
+    /// `None` where it is not known, or samples have no times.
     fn time_span(&self) -> Option<RangeInclusive<Nanos>> {
-        if let Some((first, last)) = self.analysis.metadata().features.sample_times() {
-            return Some(Nanos(first)..=Nanos(last));
-        }
-        let again = Analysis::new(Reader::open(self.path.as_ref()?).ok()?, Options::default());
-        again.time_span().ok().filter(|span| *span.end() != Nanos::ZERO)
+        let recorded = TimesOf { metadata: &self.analysis.metadata(), path: self.path.as_deref() };
+        recorded.span().ok().filter(|span| *span.end() != Nanos::ZERO)
     }
 
     /// The error for a selection that has left no samples, if it is of times, and theirs are known.
     fn nothing_at_times(&self, selection: &Selection) -> Option<Error> {
-        if selection.times.is_empty() {
+        if selection.times.is_all() {
             return None;
         }
         Some(times::nothing_selected(&self.analysis.name(), &self.time_span()?))
     }
 
-    /// For a view that prints samples as they come, and so does not count them. Only the header is asked.
+    /// For a view that prints samples as they come, and so does not count them. The header is asked first.
     pub fn warn_of_times_outside(&self, selection: &Selection) {
         if let Some((first, last)) = self.analysis.metadata().features.sample_times()
-            && let span = (Nanos(first)..=Nanos(last))
-            && times::are_outside(&selection.times, &span)
+            && selection.times.is_outside(&(Nanos(first)..=Nanos(last)))
+            && let Some(span) = self.time_span()
+            && selection.times.is_outside(&span)
         {
             log::warn!("{}", times::nothing_selected(&self.analysis.name(), &span));
         }

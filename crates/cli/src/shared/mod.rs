@@ -3,6 +3,7 @@
 pub mod events;
 pub mod input;
 pub mod name_lists;
+mod recorded_times;
 pub mod screen;
 pub mod selection;
 pub mod target;

@@ -2,15 +2,15 @@
 
 use super::input::InputFlags;
 use super::name_lists::{as_shown, split_lists};
+use super::recorded_times::TimesOf;
 use super::values::numbers;
-use crate::command::Invocation;
 use clap::Args;
 use oxperf_analysis::query::requirements::check_cpus;
-use oxperf_analysis::selection::{Selection, parse_times};
+use oxperf_analysis::query::times::note_waits_without_times;
+use oxperf_analysis::selection::{Selection, Times, parse_times};
 use oxperf_base::text::decode_text;
-use oxperf_base::{Cpu, Error, Nanos, Pid, Result, Tid};
+use oxperf_base::{Cpu, Error, Pid, Result, Tid};
 use oxperf_format::metadata::Metadata;
-use std::ops::RangeInclusive;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct SelectionFlags {
@@ -32,7 +32,7 @@ pub struct SelectionFlags {
     /// Only these CPUs
     #[arg(short = 'C', long, value_name = "LIST")]
     cpu: Option<String>,
-    /// Only this time: START,END in seconds, or shares such as 10%/2 and 0%-10%
+    /// Only this time: START,END from the start (+0.5,+1.5 or 500ms,2s) or in the clock's seconds, or shares such as 10%/2 and 0%-10%
     #[arg(long, value_name = "RANGES")]
     pub time: Option<String>,
 }
@@ -56,18 +56,11 @@ fn names(lists: &[String]) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// The times of the first and the last sample: from the header, or else by reading the recording once more.
-fn time_span(input: &InputFlags, metadata: &Metadata, invocation: &Invocation) -> Result<RangeInclusive<Nanos>> {
-    if let Some((first, last)) = metadata.features.sample_times() {
-        return Ok(Nanos(first)..=Nanos(last));
-    }
-    if !input.path().exists() {
-        return Err(
-            Error::new("the length of a recording in a pipe is not known in advance").help("give `--time` in seconds")
-        );
-    }
-    log::debug!("the header does not give the recording's length, so it is read twice for `--time`");
-    input.open(invocation)?.analysis.time_span()
+/// The times that the text of `--time` selects; all without one. `metadata` is the header of the recording that `input` names.
+pub fn times(text: Option<&str>, input: &InputFlags, metadata: &Metadata) -> Result<Times> {
+    let Some(text) = text else { return Ok(Times::default()) };
+    note_waits_without_times(metadata);
+    parse_times(text, &TimesOf { metadata, path: Some(input.path()) })
 }
 
 /// The CPUs of a list such as `0,2-3`; none without one.
@@ -77,15 +70,12 @@ pub fn cpus(list: Option<&str>) -> Result<Vec<Cpu>> {
 
 impl SelectionFlags {
     /// `metadata` is the header of the recording that `input` names.
-    pub fn selection(&self, input: &InputFlags, metadata: &Metadata, invocation: &Invocation) -> Result<Selection> {
+    pub fn selection(&self, input: &InputFlags, metadata: &Metadata) -> Result<Selection> {
         if self.cpu.is_some() {
             check_cpus(metadata)?;
         }
         Ok(Selection {
-            times: match &self.time {
-                Some(text) => parse_times(text, || time_span(input, metadata, invocation))?,
-                None => Vec::new(),
-            },
+            times: times(self.time.as_deref(), input, metadata)?,
             cpus: cpus(self.cpu.as_deref())?,
             parallelism: Vec::new(),
             operations: Vec::new(),

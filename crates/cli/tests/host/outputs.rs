@@ -200,8 +200,14 @@ fn what_is_missing_is_explained() {
     let times = lab.out("oxperf script --ns -G -F time | tr -d ' :'");
     let span = format!("from {} to {}", times.lines().next().unwrap(), times.lines().last().unwrap());
     for command in ["report", "export", "report -i piped"] {
-        lab.refuse(&format!("oxperf {command} --time 0,0.1"), &span);
+        lab.refuse(&format!("oxperf {command} --time +100,+101"), &span);
     }
-    assert!(lab.err("oxperf script --time 0,0.1").contains(&span));
+    assert!(lab.err("oxperf script --time +100,+101").contains(&span));
+    for recording in ["perf.data", "piped"] {
+        let ran =
+            lab.succeed(&format!("oxperf script -i {recording} --ns -G -F time --time 0,0.000000001 | tr -d ' :'"));
+        assert_eq!(ran.out.lines().next(), times.lines().next());
+        assert!(ran.err.contains("counts from the recording's start"), "{}", ran.err);
+    }
     assert!(!lab.err("oxperf stat -d true").contains("nan"));
 }

@@ -7,6 +7,7 @@ use super::{extras, records};
 use crate::digits;
 use oxperf_analysis::engine::{BatchPrinter, FrameCounts, TextView, Walk};
 use oxperf_analysis::feed::{Batch, Item, Observation};
+use oxperf_analysis::selection::Counted;
 use oxperf_analysis::stacks::Resolver;
 use oxperf_analysis::timeline::Task;
 use oxperf_base::{Nanos, Result};
@@ -88,9 +89,10 @@ impl BatchPrinter for SamplePrinter<'_> {
                 self.print_record(plan, batch, item);
             } else if let Some(observation) = batch.observe(item)
                 && !plan.fields.is_empty()
-                && self.is_selected(&observation, resolver)
+                && let Some(counted) = self.script.selection.counted(&observation)
+                && self.is_shown(&observation, resolver)
             {
-                self.print_sample(plan, &observation, batch, resolver);
+                self.print_sample(plan, &observation, counted, batch, resolver);
             }
         }
     }
@@ -139,10 +141,10 @@ impl SamplePrinter<'_> {
         self.metadata = Some(metadata.clone());
     }
 
-    fn is_selected(&self, observation: &Observation, resolver: &mut Resolver) -> bool {
+    fn is_shown(&self, observation: &Observation, resolver: &mut Resolver) -> bool {
         let selection = &self.script.selection;
         let task = observation.task;
-        if !selection.counts(observation) || !selection.shows_thread(task.pid, task.tid, &task.comm) {
+        if !selection.shows_thread(task.pid, task.tid, &task.comm) {
             return false;
         }
         if !selection.restricts_code() {
@@ -215,12 +217,19 @@ impl SamplePrinter<'_> {
         }
     }
 
-    fn print_sample(&mut self, plan: &EventPlan, observation: &Observation, batch: &Batch, resolver: &mut Resolver) {
-        let sample = &observation.sample;
+    fn print_sample(
+        &mut self,
+        plan: &EventPlan,
+        observation: &Observation,
+        counted: Counted,
+        batch: &Batch,
+        resolver: &mut Resolver,
+    ) {
         let fields = plan.fields;
-        self.print_start(plan, observation.task, sample.origin, observation.misc);
+        let origin = Origin { time: counted.time, ..observation.sample.origin };
+        self.print_start(plan, observation.task, origin, observation.misc);
         if fields.contains(FieldSet::PERIOD) {
-            digits::decimal(&mut self.out, sample.period, 10);
+            digits::decimal(&mut self.out, counted.period, 10);
             self.out.push(b' ');
         }
         if fields.contains(FieldSet::EVENT) {

@@ -1,6 +1,7 @@
 mod callers;
 
 use super::*;
+use crate::selection::Times;
 use crate::testing::tracepoints::{TracepointSpec, by_thread};
 use crate::testing::{APP, Recording, SampleSpec};
 use oxperf_base::Pid;
@@ -205,7 +206,7 @@ fn what_is_not_selected_is_followed_but_not_counted() {
     assert_eq!([delays(&schedule, ANN), delays(&schedule, BOB)], [(1, 2, 2), (0, 0, 0)]);
     assert_eq!(schedule.cpus.keys().collect::<Vec<_>>(), [&Cpu(1)]);
 
-    let late = Selection { times: vec![Nanos(40)..=Nanos(50)], ..Selection::default() };
+    let late = Selection { times: Times::new([Nanos(40)..=Nanos(50)]), ..Selection::default() };
     let (schedule, lines) = follow(&two_cpus().analysis(1), &late);
     assert_eq!(lines, ["50 ann: wait 17 delay 2 run 23 S"]);
     assert_eq!([0, 1].map(|cpu| schedule.cpus[&Cpu(cpu)].idle_time), [Nanos(30), Nanos(0)]);

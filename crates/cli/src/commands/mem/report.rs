@@ -34,7 +34,7 @@ impl ReportFlags {
     fn dump(&self, invocation: &Invocation) -> Result<u8> {
         let report::Flags { input, selection, field_separator, hide_unresolved, .. } = &self.report;
         let opened = input.open(invocation)?;
-        let selection = selection.selection(input, &opened.analysis.metadata(), invocation)?;
+        let selection = selection.selection(input, &opened.analysis.metadata())?;
         let dump = AccessDump {
             selection: Selection { operations: self.types.operations(), ..selection },
             separator: field_separator.clone().unwrap_or_else(|| " ".to_owned()),

@@ -1,0 +1,38 @@
+//! The samples that stand for a stretch of time rather than for a moment.
+
+use super::batch::Observation;
+use oxperf_base::Nanos;
+use oxperf_format::metadata::{Event, Metadata};
+use std::ops::Range;
+
+/// Those of time spent blocked and of time spent preempted. A recording tells them only by their names.
+const WAIT_EVENTS: [&str; 2] = ["offcpu-time", "preempted-time"];
+
+/// `perf record --off-cpu` adds up short waits by stack, and stamps the sums from here on so that they come last.
+const FIRST_MADE_UP_TIME: Nanos = Nanos(0xffff_ffff_0000_0000);
+
+#[inline]
+fn is_wait(event: &Event) -> bool {
+    WAIT_EVENTS.contains(&&*event.name)
+}
+
+/// Whether a recording has an event whose samples are waits.
+pub fn records_waits(metadata: &Metadata) -> bool {
+    metadata.events().iter().any(is_wait)
+}
+
+impl Observation<'_> {
+    /// Whether it is a sum of waits from all over the recording, whose time says nothing.
+    #[inline]
+    pub fn has_made_up_time(&self) -> bool {
+        self.sample.origin.time >= FIRST_MADE_UP_TIME && is_wait(self.event)
+    }
+
+    /// When its wait began and ended. `None` for other samples, and for a wait whose time cannot be its end.
+    #[inline]
+    pub fn wait(&self) -> Option<Range<Nanos>> {
+        let (end, length) = (self.sample.origin.time, Nanos(self.sample.period));
+        (is_wait(self.event) && end < FIRST_MADE_UP_TIME && Nanos::ZERO < length && length <= end)
+            .then(|| end - length..end)
+    }
+}
