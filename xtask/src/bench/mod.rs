@@ -4,6 +4,7 @@ mod analysis;
 mod languages;
 mod recorder;
 mod rig;
+mod waits;
 mod workloads;
 
 use std::path::PathBuf;
@@ -26,6 +27,8 @@ enum Part {
     Stacks,
     /// How much a Python program is slowed at 999 Hz
     Languages,
+    /// How much `--wall` slows two processes that hand one CPU back and forth
+    Waits,
     /// Large recordings, many forks and many threads
     Scale,
     /// Counting by cgroup, in a guest with 254 CPUs
@@ -61,6 +64,7 @@ pub fn run(flags: &Flags) -> Result<()> {
             Part::Recorder => recorder::costs(&rig),
             Part::Stacks => recorder::stacks(&rig),
             Part::Languages => languages::slowdown(&rig),
+            Part::Waits => waits::slowdown(&rig),
             Part::Scale => recorder::scale(&rig),
             Part::Cgroups => in_guest(&rig, "cgroups", Guest { cpus: 254, ..usual() }, include_str!("cgroups.sh")),
             Part::Locks => in_guest(

@@ -51,7 +51,11 @@ fn timelines(samples: impl IntoIterator<Item = SampleSpec>) -> Timelines {
 
 fn describe(timelines: &Timelines, wait: &Wait) -> String {
     let party = |sum| {
-        format!("{} {}", timelines.profile.context(timelines.sum(sum)).tid, fold(&timelines.profile, timelines.stack(sum)))
+        format!(
+            "{} {}",
+            timelines.profile.context(timelines.sum(sum)).tid,
+            fold(&timelines.profile, timelines.stack(sum))
+        )
     };
     let waker = wait.waker.map_or(String::new(), |waker| format!(" by {}", party(waker.sum)));
     format!("{} {} {}{waker}", party(wait.sum), wait.length.0 / MILLISECOND, wait.reason.name())
@@ -95,7 +99,8 @@ fn a_selection_clips_waits_and_chooses_waiters_but_not_wakers() {
     assert_eq!(listed(&chain(), &selection), ["1 main;work 30 lock by 2 main;leaf"]);
     let details = chain().waits(&selection)[0].details;
     assert!(details.began_earlier && details.is_unfinished);
-    let in_caller = |name: &str| listed(&chain(), &Selection { symbols: vec![name.to_owned()], ..Selection::default() });
+    let in_caller =
+        |name: &str| listed(&chain(), &Selection { symbols: vec![name.to_owned()], ..Selection::default() });
     assert_eq!(["main", "parse", "leaf"].map(|name| in_caller(name).len()), [2, 1, 0]);
 }
 
@@ -109,7 +114,10 @@ fn a_waker_belongs_only_to_the_wait_that_it_has_ended() {
         wakes(9, "parse", 120, Waking::ByHolderOfCpu(Tid(1))),
         wants_cpu(1, 100, 120),
     ]);
-    assert_eq!(listed(&timelines, &Selection::default()), ["1 work 40 lock", "1 work 30 cpu", "1 work 20 cpu by 9 parse"]);
+    assert_eq!(
+        listed(&timelines, &Selection::default()),
+        ["1 work 40 lock", "1 work 30 cpu", "1 work 20 cpu by 9 parse"]
+    );
 }
 
 #[test]
@@ -141,7 +149,10 @@ fn sums_are_by_waiter_and_waker_and_count_the_waits_that_were_summed() {
     let pairings = summarize(&timelines, &timelines.waits(&Selection::default()));
     let figures = Vec::from_iter(pairings.iter().map(|sum| (sum.count, sum.total, sum.longest())));
     let milliseconds = Nanos::from_millis;
-    assert_eq!(figures, [(51, milliseconds(40), Some(milliseconds(10))), (1, milliseconds(20), Some(milliseconds(20)))]);
+    assert_eq!(
+        figures,
+        [(51, milliseconds(40), Some(milliseconds(10))), (1, milliseconds(20), Some(milliseconds(20)))]
+    );
 }
 
 #[test]

@@ -213,14 +213,20 @@ fn interrupts_and_strangers_are_kept_only_if_asked_for_and_an_interrupt_is_nobod
     records.returns(8, 50).blocks(7, 100).wakes(8, 110, 7, 0x80, HARD_INTERRUPT).returns(7, 120);
     records.blocks(7, 200).wakes(9, 210, 7, 0x90, 0).returns(7, 220);
     assert_eq!(wakers(records, plain()), [""; 0]);
-    let expected = [format!("7 {:?} at 80", Waking::ByInterrupt(Tid(7))), format!("9 {:?} at 90", Waking::ByThread(Tid(7)))];
+    let expected =
+        [format!("7 {:?} at 80", Waking::ByInterrupt(Tid(7))), format!("9 {:?} at 90", Waking::ByThread(Tid(7)))];
     assert_eq!(wakers(records, WallClockSettings { keeps_all_wakers: true, ..plain() }), expected);
 }
 
 #[test]
 fn in_a_pid_namespace_the_woken_thread_is_found_by_its_outer_id() {
     let records = &mut Records::in_namespace(true);
-    records.returns(8, 50).has_global_id(7, 99, 7007).blocks(7, 100).wakes(8, 105, 7, 0x80, 0).wakes(8, 110, 7007, 0x81, 0);
+    records
+        .returns(8, 50)
+        .has_global_id(7, 99, 7007)
+        .blocks(7, 100)
+        .wakes(8, 105, 7, 0x80, 0)
+        .wakes(8, 110, 7007, 0x81, 0);
     assert_eq!(wakers(records, plain()), [format!("8 {:?} at 81", Waking::ByThread(Tid(7)))]);
 }
 

@@ -21,7 +21,7 @@ pub(super) fn remarks_on(run: &FinishedRun, plan: &StatPlan, host: &Host) -> Vec
     }
     remarks.extend(time_by_kind(run, plan, host).map(Notice::Note));
     if run.layout.lacks_kernel() {
-        remarks.push(Notice::Note(diagnosis::kernel_left_out(host.machine(), run.exit.map(|exit| exit.cpu_time))));
+        remarks.push(Notice::Note(diagnosis::kernel_left_out(host.machine(), run.times.cpu)));
     }
     if let Some(signal) = run.exit.and_then(|exit| exit.signal) {
         remarks.push(Notice::warning(format!("the command was ended by signal {signal}")));

@@ -308,6 +308,12 @@ impl Sampler {
         // Tracking starts before we look, so that nothing falls between. On whole CPUs sampling starts after, since
         // nothing drains the rings while we look.
         self.switch_where(true, |spec| starts_now(spec) && (is_tracker(spec) || (is_enabled && !is_cpus)));
+        if let Some(processes) = &mut self.seen.processes {
+            // Descendants that were born since the events were opened have inherited them unseen.
+            for pid in self.scopes.target.named_processes(&self.machine) {
+                processes.add(pid);
+            }
+        }
         self.describe_existing(out);
         if let (Target::Workload, Some(pid)) = (&self.scopes.target, workload) {
             if let Some(processes) = &mut self.seen.processes {

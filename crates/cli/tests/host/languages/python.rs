@@ -214,8 +214,6 @@ fn frames_are_in_pipes_rotated_files_waits_and_top() {
     let top = lab.out("oxperf top --stdio -d 60 python3 ratio.py 0.6");
     assert!(line(&top, "%").contains("heavy"), "{top}");
 
-    if lab.succeed("oxperf record --wall python3 -B shapes.py naps").err.contains("has no stacks") {
-        return crate::support::say_skipped("this user gets no stacks of waits");
-    }
+    lab.succeed("oxperf record --wall python3 -B shapes.py naps");
     assert_near(weight(&lab.out("oxperf export --format folded"), "naps;long_nap;"), 0.3e9, 0.15);
 }

@@ -23,6 +23,7 @@ use file_sink::FileSink;
 use open_file::FileRecipe;
 use oxperf_base::{Machine, Result};
 use oxperf_capture::open::diagnosis;
+use oxperf_capture::target::Target;
 use oxperf_capture::{Host, Notify};
 use std::time::Duration;
 
@@ -36,6 +37,8 @@ pub struct RecordRun {
     sink: FileSink,
     run: SamplingRun,
     machine: Machine,
+    /// Otherwise a command only sets how long to record.
+    records_command: bool,
 }
 
 impl RecordRun {
@@ -49,6 +52,7 @@ impl RecordRun {
     ) -> Result<Self> {
         plan.config.is_controlled = launch.control.is_some();
         let waits = plan.plan_waits(host)?;
+        let records_command = plan.config.target == Target::Workload;
         let is_one_file = !settings.rotation.is_possible();
         let watch = if is_one_file { ActivityWatch::begin(&plan.config, host.machine()) } else { None };
         let mut recipe = FileRecipe {
@@ -69,7 +73,7 @@ impl RecordRun {
         sink.watch = watch;
         run.start(&mut sink, notify)?;
         sink.begin(&mut run.driver)?;
-        Ok(Self { sink, run, machine: host.machine().clone() })
+        Ok(Self { sink, run, machine: host.machine().clone(), records_command })
     }
 
     /// Records until the run is over, finishes the file, and tells how it went.
@@ -84,7 +88,8 @@ impl RecordRun {
         outcome.ring_size = self.run.events.ring_size();
         outcome.exit = self.run.driver.finish();
         if self.run.events.lacks_kernel() {
-            let mut note = diagnosis::kernel_left_out(&self.machine, outcome.exit.map(|exit| exit.cpu_time));
+            let cpu_time = outcome.exit.filter(|_| self.records_command).map(|exit| exit.cpu_time);
+            let mut note = diagnosis::kernel_left_out(&self.machine, cpu_time);
             if self.run.events.waits.is_some() {
                 note.cause.insert_str(0, "waits have no wakers, those for a CPU and the shortest have no stack, and ");
             }
