@@ -1,6 +1,7 @@
 //! The frames that a view has shown, each as often as it was sampled.
 
 use crate::stacks::SiteId;
+use oxperf_base::Nanos;
 
 /// How often one place without a name was shown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -32,6 +33,10 @@ pub struct FrameCounts {
     unnamed: Vec<Showings>,
     /// By site. Only the views that sum their samples count these.
     named_leaves: Vec<u64>,
+    /// What the samples of clocks and waits stand for, in those views too.
+    pub(super) time: Nanos,
+    /// The part of that whose stacks were missed.
+    pub(super) time_without_stack: Nanos,
 }
 
 impl FrameCounts {
@@ -62,9 +67,20 @@ impl FrameCounts {
         self.named_leaves[site.index()] += samples;
     }
 
+    /// Counts the time that some samples stand for.
+    #[inline]
+    pub(crate) fn add_time(&mut self, time: Nanos, lacks_stack: bool) {
+        self.time += time;
+        if lacks_stack {
+            self.time_without_stack += time;
+        }
+    }
+
     /// Takes in the counts of another worker.
     pub fn add(&mut self, other: &Self) {
         self.all += other.all;
+        self.time += other.time;
+        self.time_without_stack += other.time_without_stack;
         self.unnamed.resize(self.unnamed.len().max(other.unnamed.len()), Showings::default());
         for (known, more) in self.unnamed.iter_mut().zip(&other.unnamed) {
             *known += *more;

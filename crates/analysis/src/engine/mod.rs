@@ -20,7 +20,7 @@ use crate::parallel::{self, lock};
 use crate::source::Source;
 use crate::stacks::{Resolver, Sites, StackForm, UnmappedModules, Unwinder};
 use crate::timeline::Timeline;
-use diagnosis::NameEvidence;
+use diagnosis::{NameEvidence, missed_stacks_note};
 use oxperf_base::{Ledger, Result};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
@@ -157,8 +157,10 @@ impl Analysis {
     pub fn quality(&self) -> Quality {
         let ledger = self.ledger();
         let is_unwound_by_recorder = self.is_unwound_by_recorder();
-        let names = NameEvidence::new(&lock(&self.shown_frames), &self.sites.all());
-        Quality::new(&lock(&self.feed), ledger, is_unwound_by_recorder, names)
+        let shown = lock(&self.shown_frames);
+        let (names, missed_stacks) = (NameEvidence::new(&shown, &self.sites.all()), missed_stacks_note(&shown));
+        drop(shown);
+        Quality::new(&lock(&self.feed), ledger, is_unwound_by_recorder, names, missed_stacks)
     }
 
     /// Every file that has been mapped so far.

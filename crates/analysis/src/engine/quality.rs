@@ -25,6 +25,8 @@ pub struct Quality {
     has_sound_samples: bool,
     pub(super) is_unwound_by_recorder: bool,
     pub(super) names: NameEvidence,
+    /// The note about time without a stack, if there is much.
+    missed_stacks: Option<String>,
     /// What was skipped because we do not know or do not decode it.
     skipped: Vec<String>,
 }
@@ -60,7 +62,13 @@ fn describe_skipped(feed: &Feed) -> Vec<String> {
 }
 
 impl Quality {
-    pub(super) fn new(feed: &Feed, ledger: Ledger, is_unwound_by_recorder: bool, names: NameEvidence) -> Self {
+    pub(super) fn new(
+        feed: &Feed,
+        ledger: Ledger,
+        is_unwound_by_recorder: bool,
+        names: NameEvidence,
+        missed_stacks: Option<String>,
+    ) -> Self {
         let samples = feed.tally.samples.iter().sum();
         Self {
             samples,
@@ -74,6 +82,7 @@ impl Quality {
             has_sound_samples: samples > feed.damaged_samples(),
             is_unwound_by_recorder,
             names,
+            missed_stacks,
             skipped: describe_skipped(feed),
         }
     }
@@ -138,6 +147,7 @@ impl Quality {
         }
         let found = self.sample_yield().filter(|found| found.samples > 0 && found.warning().is_none());
         notes.extend(found.and_then(|found| found.note()).map(|note| note.to_string()));
+        notes.extend(self.missed_stacks.clone());
         notes.extend(self.names.twins.iter().map(Diagnostic::to_string));
         if let joined @ 1.. = self.ledger.unwound.joined {
             let share = percent(joined, self.ledger.unwound.total());

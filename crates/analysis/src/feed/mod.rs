@@ -6,6 +6,7 @@ mod batch;
 mod waits;
 
 pub use batch::{Batch, Item, Observation, TaskIndex};
+pub(crate) use waits::measures_time;
 pub use waits::records_waits;
 
 use crate::order::Orderer;

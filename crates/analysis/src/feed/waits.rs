@@ -1,7 +1,8 @@
 //! The samples that stand for a stretch of time rather than for a moment.
 
 use super::batch::Observation;
-use oxperf_base::Nanos;
+use oxperf_base::{Address, Nanos};
+use oxperf_format::attr::SampleType;
 use oxperf_format::metadata::{Event, Metadata};
 use std::ops::Range;
 
@@ -16,6 +17,11 @@ fn is_wait(event: &Event) -> bool {
     WAIT_EVENTS.contains(&&*event.name)
 }
 
+/// Whether an event's periods are nanoseconds.
+pub(crate) fn measures_time(event: &Event) -> bool {
+    event.attr.is_clock() || is_wait(event)
+}
+
 /// Whether a recording has an event whose samples are waits.
 pub fn records_waits(metadata: &Metadata) -> bool {
     metadata.events().iter().any(is_wait)
@@ -26,6 +32,15 @@ impl Observation<'_> {
     #[inline]
     pub fn has_made_up_time(&self) -> bool {
         self.sample.origin.time >= FIRST_MADE_UP_TIME && is_wait(self.event)
+    }
+
+    /// Whether it stands for time, running or waiting, whose stack the recorder has missed.
+    #[inline]
+    pub fn lacks_stack(&self) -> bool {
+        self.sample.ip == Address(0)
+            && self.sample.callchain.is_empty()
+            && self.event.attr.samples(SampleType::IP)
+            && measures_time(self.event)
     }
 
     /// When its wait began and ended. `None` for other samples, and for a wait whose time cannot be its end.

@@ -4,12 +4,13 @@ mod frames;
 
 use crate::code::{self, Detail, FULL_DETAIL, ModuleKind, ModuleOffset, Naming, Unnamed};
 use crate::engine::{Analysis, FrameCounts, Options};
+use crate::feed::measures_time;
 use crate::parallel;
 use crate::profile::{Frame, FrameId, Profile};
 use crate::stacks::{Site, SiteId};
-use crate::sums::{Collector, ContextId, ProfileRequest, SumsOf, Weight};
+use crate::sums::{Collector, ContextId, ProfileRequest, SumsOf, Weight, check_divisions};
 use frames::FrameTable;
-use oxperf_base::{Error, Result};
+use oxperf_base::{Error, Nanos, Result};
 use oxperf_format::extension::Pairs;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -26,6 +27,7 @@ impl Profile {
 
     /// Of what some collectors hold now, for a caller that feeds them itself.
     pub fn from_collectors(analysis: &Analysis, request: &ProfileRequest, collectors: Vec<Collector>) -> Result<Self> {
+        check_divisions(collectors.iter().map(|collector| collector.divisions).fold(0, u64::saturating_add))?;
         let collected: Vec<_> = collectors.into_iter().map(Collector::finish).collect();
         let mut sites = analysis.sites.all();
         sites.sort_unstable_by_key(|site| site.key());
@@ -34,12 +36,13 @@ impl Profile {
         let site_if_unnamed =
             |frame: &Frame| table.functions[frame.function.index()].name.is_none().then_some(frame.site.id);
         let unnamed_sites: Vec<Option<SiteId>> = table.frames.iter().map(site_if_unnamed).collect();
+        let metadata = analysis.metadata();
+        let is_time: Vec<bool> = metadata.events().iter().map(measures_time).collect();
         let parts = parallel::map(analysis.options.threads, collected, |sums| {
             let named = table.replace_sites(sums);
-            analysis.count_frames(&count_frames(&named, &table.frames, &unnamed_sites));
+            analysis.count_frames(&count_frames(&named, &table.frames, &unnamed_sites, &is_time));
             named
         });
-        let metadata = analysis.metadata();
         let mut profile = Self {
             totals: vec![Weight::default(); metadata.events().len()],
             metadata,
@@ -80,10 +83,23 @@ fn append_or_take<T>(all: &mut Vec<T>, mut more: Vec<T>) {
     if all.is_empty() { *all = more } else { all.append(&mut more) }
 }
 
-/// `unnamed_sites` is by frame.
-fn count_frames(named: &SumsOf<FrameId>, frames: &[Frame], unnamed_sites: &[Option<SiteId>]) -> FrameCounts {
+/// `unnamed_sites` is by frame, and `is_time` by event.
+fn count_frames(
+    named: &SumsOf<FrameId>,
+    frames: &[Frame],
+    unnamed_sites: &[Option<SiteId>],
+    is_time: &[bool],
+) -> FrameCounts {
     let mut counts = FrameCounts::default();
+    let no_stack = frames.iter().position(|frame| frame.site.module.kind == ModuleKind::NoStack).map(FrameId::at);
     for sum in &named.sums {
+        let lacks_stack = Some(sum.leaf) == no_stack;
+        if is_time[sum.event.index()] {
+            counts.add_time(Nanos(sum.weight.period), lacks_stack);
+        }
+        if lacks_stack {
+            continue;
+        }
         let stack = sum.stack_or_leaf(&named.stacks);
         counts.add_stack(stack.len(), sum.weight.samples);
         if unnamed_sites[sum.leaf.index()].is_none() {

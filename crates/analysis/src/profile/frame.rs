@@ -36,6 +36,8 @@ pub enum FrameKind {
     Interpreted,
     /// No code: it ends the stack of a thread that was not running.
     Marker(Waiting),
+    /// No code: it is the only frame of time whose stack the recorder has missed.
+    NoStack,
 }
 
 /// Why a thread was not running.
@@ -88,6 +90,8 @@ impl Function {
             FrameKind::Interpreted
         } else if let ModuleKind::Source(_) | ModuleKind::Jit { .. } = self.site.module.kind {
             FrameKind::Jit
+        } else if self.site.module.kind == ModuleKind::NoStack {
+            FrameKind::NoStack
         } else if self.is_inlined {
             FrameKind::Inlined
         } else {

@@ -36,6 +36,7 @@ pub fn check_dimension(dimension: &Dimension, weighting: Weighting, metadata: &M
     let has_switches = || metadata.events().iter().any(|event| event.attr.has(AttrFlags::CONTEXT_SWITCH));
     let (what, cure) = match dimension {
         Dimension::Cgroup if !samples(metadata, SampleType::CGROUP) => ("cgroups", "record with `--all-cgroups`"),
+        Dimension::Quantum if !samples(metadata, SampleType::TIME) => ("times", "record with `-T`"),
         Dimension::Parallelism if !has_switches() => ("context switches", "record with `--latency`"),
         Dimension::BranchSource | Dimension::BranchTarget if weighting != Weighting::Branches => {
             ("branches", "record and report with `-b`")

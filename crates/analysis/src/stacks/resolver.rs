@@ -47,17 +47,18 @@ impl Mode {
     }
 }
 
-/// What the addresses that nothing is mapped at belong to.
+/// What the addresses that nothing is mapped at belong to, and the stacks that were missed.
 #[derive(Clone)]
 pub(crate) struct UnmappedModules {
     user: Arc<Module>,
     kernel: Arc<Module>,
+    no_stack: Arc<Module>,
 }
 
 impl UnmappedModules {
     pub fn new(sources: &Arc<NameSources>) -> Self {
         let module = |is_kernel| Arc::new(Module::unmapped(is_kernel, sources.clone()));
-        Self { user: module(false), kernel: module(true) }
+        Self { user: module(false), kernel: module(true), no_stack: Arc::new(Module::no_stack(sources.clone())) }
     }
 }
 
@@ -161,9 +162,21 @@ impl Resolver {
         sample.ip
     }
 
+    /// The one frame of a sample that [lacks its stack](Observation::lacks_stack).
+    #[cold]
+    pub(crate) fn no_stack(&mut self) -> StackEntry {
+        let (module, offset) = (&self.unmapped.no_stack, ModuleOffset::START);
+        let key = SiteKey { module: module.id, offset, is_return: false };
+        let site = *self.by_offset.entry(key).or_insert_with(|| self.sites.intern(module, offset, false));
+        StackEntry { address: Address(0), site }
+    }
+
     /// What is at [`Self::leaf_address`].
     #[inline]
     pub fn leaf(&mut self, observation: &Observation) -> StackEntry {
+        if observation.lacks_stack() {
+            return self.no_stack();
+        }
         let Observation { sample, task, misc, .. } = observation;
         let address = self.leaf_address(observation);
         StackEntry { address, site: self.site(task, Mode::of(*misc), address, false, sample.origin.time) }
@@ -215,10 +228,15 @@ impl Resolver {
         self.frames.push(StackEntry { address, site });
     }
 
-    /// Fills `frames`. They are empty if the sample has no stack.
+    /// Fills `frames`. They are empty if the sample has no stack, unless that was missed.
     pub fn resolve_stack(&mut self, observation: &Observation) {
         self.frames.clear();
         let Observation { sample, event, .. } = observation;
+        if observation.lacks_stack() && event.attr.samples(SampleType::CALLCHAIN) {
+            let marker = self.no_stack();
+            self.frames.push(marker);
+            return;
+        }
         let has_branch_stack =
             event.attr.branch_sample_type.contains(BranchType::CALL_STACK) && !sample.branches.is_empty();
         let has_snapshot = event.attr.samples(SampleType::STACK_USER) && !sample.user_stack.is_empty();

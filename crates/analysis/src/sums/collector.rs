@@ -1,49 +1,20 @@
 //! One worker's sums.
 
 use super::dimension::{Dimension, SampleParts};
+use super::quanta::MOST_DIVISIONS;
+use super::request::{ProfileRequest, Weighting};
 use super::sum::{ContextId, ContextOf, SumOf, SumsOf, Weight};
 use super::sum_index::SumIndex;
-use crate::code::Detail;
 use crate::feed::{Batch, Observation, TaskIndex};
-use crate::selection::Selection;
 use crate::stacks::{Mode, Resolver, SiteId};
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use oxperf_base::{Address, Nanos};
 use oxperf_format::metadata::EventIndex;
-use oxperf_format::tracepoint::Format;
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 type Sum = SumOf<SiteId>;
-
-/// What a profile is to tell apart.
-#[derive(Clone, Default)]
-pub struct ProfileRequest {
-    /// Whether samples with different callers are kept apart.
-    pub stacks: bool,
-    /// How much to find out about each address.
-    pub detail: Detail,
-    /// What else to keep of each sample.
-    pub dimensions: Vec<Dimension>,
-    /// Only its times, CPUs and parallelism leave samples out. The rest is for the views.
-    pub selection: Selection,
-    /// What a sample counts for.
-    pub weighting: Weighting,
-    /// By event, for the dimensions that read tracepoints.
-    pub formats: Vec<Option<Format>>,
-}
-
-/// What a sum's period counts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Weighting {
-    /// The events that each sample stands for.
-    #[default]
-    Period,
-    /// The cost of each sampled memory access.
-    MemoryLatency,
-    /// Each branch of each sample counts once.
-    Branches,
-}
 
 /// Takes in batches, and keeps one sum for each distinct context and stack.
 #[derive(Clone, Default)]
@@ -56,6 +27,8 @@ pub struct Collector {
     /// The samples of one batch, and their stacks.
     pending: Vec<Pending>,
     pending_stacks: Vec<SiteId>,
+    /// How often its waits cross from one quantum into the next. Past the limit they are only counted.
+    pub(crate) divisions: u64,
 }
 
 /// A sample that is not yet in a sum. Finding its site and its sum mostly misses the cache, and in short loops of their own
@@ -64,7 +37,8 @@ pub struct Collector {
 struct Pending {
     sum: Sum,
     task: TaskIndex,
-    mode: Mode,
+    /// `None` where the stack was missed, and so there is no address to look up.
+    mode: Option<Mode>,
     address: Address,
     time: Nanos,
     hash: u32,
@@ -83,7 +57,10 @@ impl Collector {
         let mut pending = std::mem::take(&mut self.pending);
         let mut stacks = std::mem::take(&mut self.pending_stacks);
         for Pending { sum, task, mode, address, time, .. } in &mut pending {
-            sum.leaf = resolver.site(&batch.tasks[task.index()], *mode, *address, false, *time);
+            sum.leaf = match *mode {
+                Some(mode) => resolver.site(&batch.tasks[task.index()], mode, *address, false, *time),
+                None => resolver.no_stack().site,
+            };
         }
         if stacks.is_empty() {
             for sample in &pending {
@@ -132,12 +109,20 @@ impl Collector {
     fn decode(&mut self, request: &ProfileRequest, resolver: &mut Resolver, batch: &Batch) {
         // Without dimensions a context depends on the task alone.
         let mut task_contexts = vec![None; batch.tasks.len()];
+        let divides_waits = request.weighting == Weighting::Period && request.dimensions.contains(&Dimension::Quantum);
         for item in &batch.items {
             let Some(observation) = batch.observe(item) else { continue };
             let Some(counted) = request.selection.counted(&observation) else { continue };
             let sample = &observation.sample;
             let format = request.formats.get(item.event.index()).and_then(Option::as_ref);
-            let mut parts = SampleParts { observation: &observation, batch, time: counted.time, branch: None, format };
+            let mut parts = SampleParts {
+                observation: &observation,
+                batch,
+                time: counted.time,
+                quantum: request.quantum,
+                branch: None,
+                format,
+            };
             let period = match request.weighting {
                 Weighting::Period => counted.period,
                 Weighting::MemoryLatency => observation.weight().max(1),
@@ -155,7 +140,7 @@ impl Collector {
                     event: item.event,
                 },
                 task: item.task,
-                mode: Mode::of(observation.misc),
+                mode: (!observation.lacks_stack()).then(|| Mode::of(observation.misc)),
                 address,
                 time: sample.origin.time,
                 hash: 0,
@@ -168,16 +153,43 @@ impl Collector {
                 }
                 continue;
             }
+            if request.stacks {
+                resolver.resolve_stack(&observation);
+                self.pending_stacks.extend(resolver.frames.iter().map(|entry| entry.site));
+            }
+            let stack_length = (self.pending_stacks.len() - stack_start) as u16;
+            if divides_waits && let Some(wait) = observation.wait() {
+                self.divide_wait(wait, pending(ContextId::default(), stack_length), request, parts, resolver);
+                continue;
+            }
             let context = match task_contexts[item.task.index()] {
                 Some(known) if request.dimensions.is_empty() => known,
                 _ => self.context(request, &parts, resolver),
             };
             task_contexts[item.task.index()] = Some(context);
-            if request.stacks {
-                resolver.resolve_stack(&observation);
-                self.pending_stacks.extend(resolver.frames.iter().map(|entry| entry.site));
+            self.pending.push(pending(context, stack_length));
+        }
+    }
+
+    /// Adds a piece like `whole` for each quantum. Only the last counts as a sample, so that their number stays true.
+    fn divide_wait(
+        &mut self,
+        wait: Range<Nanos>,
+        whole: Pending,
+        request: &ProfileRequest,
+        parts: SampleParts,
+        resolver: &mut Resolver,
+    ) {
+        for selected in request.selection.times.parts_of(wait) {
+            self.divisions = self.divisions.saturating_add(request.quantum.divisions(&selected));
+            if self.divisions > MOST_DIVISIONS {
+                continue;
             }
-            self.pending.push(pending(context, (self.pending_stacks.len() - stack_start) as u16));
+            for piece in request.quantum.divide(selected) {
+                let context = self.context(request, &SampleParts { time: piece.start, ..parts }, resolver);
+                let weight = Weight { samples: (piece.end == parts.time).into(), period: (piece.end - piece.start).0 };
+                self.pending.push(Pending { sum: Sum { weight, context, ..whole.sum }, ..whole });
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! What samples can be told apart by, besides their event, thread and stack.
 
+use super::quanta::Quantum;
 use crate::code::Detail;
 use crate::data::{DataPlace, Owner, padded_address};
 use crate::feed::{Batch, Observation};
@@ -17,6 +18,8 @@ pub enum Dimension {
     Cpu,
     /// Its time in nanoseconds, which keeps nearly all samples apart.
     Time,
+    /// The start of the [`Quantum`] that its time is in. A wait is divided among those that it crosses.
+    Quantum,
     /// The path of its thread's cgroup.
     Cgroup,
     /// How many threads were running.
@@ -128,6 +131,7 @@ pub(super) struct SampleParts<'a> {
     pub batch: &'a Batch,
     /// The sample's, or that of the part of its wait that counts.
     pub time: Nanos,
+    pub quantum: Quantum,
     /// Where each branch counts apart: the one at hand.
     pub branch: Option<Branch>,
     /// For a tracepoint.
@@ -140,7 +144,7 @@ impl Dimension {
     }
 
     fn value_if_any(&self, parts: &SampleParts, resolver: &mut Resolver, detail: Detail) -> Option<Value<SiteId>> {
-        let SampleParts { observation, batch, time, branch, format } = *parts;
+        let SampleParts { observation, batch, time, quantum, branch, format } = *parts;
         let sample = &observation.sample;
         let mut code = |address| Value::Code(resolver.locate(observation, address).site);
         let place = |address| DataPlace::of(address, observation.task);
@@ -152,6 +156,7 @@ impl Dimension {
         Some(match self {
             Self::Cpu => Value::Number(sample.origin.cpu.0.into()),
             Self::Time => Value::Number(time.0),
+            Self::Quantum => Value::Number(quantum.start_of(time).0),
             Self::Cgroup if sample.cgroup == 0 => return None,
             Self::Cgroup => batch.cgroups.get(&sample.cgroup).cloned().map_or_else(|| text("unknown"), Value::Text),
             Self::Parallelism => Value::Number(observation.item.parallelism.into()),

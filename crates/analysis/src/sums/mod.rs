@@ -5,11 +5,16 @@
 
 mod collector;
 mod dimension;
+mod quanta;
+mod request;
 mod sum;
 mod sum_index;
 
-pub use collector::{Collector, ProfileRequest, Weighting};
+pub use collector::Collector;
 pub use dimension::{Access, CACHE_LINE_SIZE, Dimension, Value};
+pub use quanta::Quantum;
+pub(crate) use quanta::check_divisions;
+pub use request::{ProfileRequest, Weighting};
 pub(crate) use sum::SumsOf;
 pub use sum::{ContextId, ContextOf, SumOf, Weight};
 

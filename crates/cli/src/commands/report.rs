@@ -10,7 +10,7 @@ use clap::Parser;
 use oxperf_analysis::query::matching::warn_of_unknown_functions;
 use oxperf_analysis::query::requirements::warn_of_missing_cpus;
 use oxperf_analysis::selection::Selection;
-use oxperf_analysis::sums::Weighting;
+use oxperf_analysis::sums::{Quantum, Weighting};
 use oxperf_base::{Error, Result};
 use oxperf_views::browser::Browser;
 use oxperf_views::header::print_statistics;
@@ -31,9 +31,12 @@ pub struct Flags {
     /// Open the browser, which is the default on a terminal
     #[arg(long, conflicts_with_all = ["hierarchy", "header", "field_separator"])]
     tui: bool,
-    /// Group by these keys, such as comm,dso,symbol or srcline; `+KEY` adds to the default
+    /// Group by these keys, such as comm,dso,symbol, srcline or time; `+KEY` adds to the default
     #[arg(short, long, value_name = "KEY,...")]
     sort: Option<String>,
+    /// The steps of the key `time`, in s, ms, us or ns [default: 100ms]
+    #[arg(long, value_name = "TIME", value_parser = Quantum::parse)]
+    time_quantum: Option<Quantum>,
     /// Show these columns, such as overhead,sample,symbol
     #[arg(short = 'F', long, value_name = "KEY,...")]
     fields: Option<String>,
@@ -170,6 +173,7 @@ impl Flags {
                 None => None,
             },
             selection: Selection { parallelism: numbers(self.parallelism.as_deref())?, ..selection },
+            quantum: self.time_quantum.unwrap_or_default(),
             memory_keys: None,
             full_paths: self.full_source_path,
             hide_unresolved: self.hide_unresolved,
@@ -206,7 +210,7 @@ impl Run for Flags {
     const REFUSED: &'static str = "M|disassembler-style m|modules p|parent T|threads x|exclude-other addr2line addr2line-style asm-raw \
         branch-history no-demangle demangle-kernel disable-order group-sort-idx gtk ignore-callees ignore-vmlinux itrace mmaps ns objdump \
         percent-type prefix prefix-strip pretty raw-trace samples show-on-off-events show-ref-call-graph skip-empty socket-filter source \
-        stitch-lbr switch-off switch-on symbol-filter tasks time-quantum total-cycles unwind-style";
+        stitch-lbr switch-off switch-on symbol-filter tasks total-cycles unwind-style";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
         self.report(invocation, |_| {})

@@ -42,6 +42,8 @@ fn report_tables() {
             "report -i two-events.data",
             "report -i two-events.data --no-group",
             "report -i wall.data -g none --no-children",
+            "report -i wall.data -g none --no-children -n --show-total-period -s time,overhead --time-quantum 25ms",
+            "report -i wall.data -g none --no-children -s time,sym --percent-limit 10",
         ],
     );
 }
@@ -74,6 +76,7 @@ fn script() {
             "script -i plain.data --time 0%-10% -G -F tid,cpu,time,period --deltatime",
             "script -i two-events.data -F event,addr --time 0%-5% --show-task-events --show-mmap-events",
             "script -i sched.data --time 0%-10%",
+            "script -i wall.data -G -F tid,time,period,event --ns --time +150ms,+155ms",
             "script -i stat-by-cpu.data",
         ],
     );

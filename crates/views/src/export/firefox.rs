@@ -18,6 +18,7 @@ const CATEGORIES: [(&str, &str); 4] =
 /// An index into [`CATEGORIES`].
 fn category(kind: FrameKind) -> u8 {
     match kind {
+        FrameKind::NoStack => 0,
         FrameKind::Native | FrameKind::Inlined | FrameKind::Jit | FrameKind::Interpreted => 1,
         FrameKind::Kernel => 2,
         FrameKind::Marker(_) => 3,

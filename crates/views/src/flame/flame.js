@@ -171,7 +171,7 @@
       return `hsl(${growth > 0 ? 0 : 220},85%,${94 - 34 * Math.abs(growth)}%)`;
     }
     const kind = label === ALL ? "t" : about.kinds[label];
-    if (kind === "t") return "hsl(0,0%,82%)";
+    if (kind === "t" || kind === "n") return "hsl(0,0%,82%)";
     if (kind === "b") return "hsl(212,60%,74%)";
     if (kind === "p") return "hsl(275,60%,74%)";
     let hash = 0;

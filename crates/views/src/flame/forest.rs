@@ -25,12 +25,14 @@ pub enum BarKind {
     Thread,
     Blocked,
     Preempted,
+    NoStack,
 }
 
 impl BarKind {
     fn of(kind: FrameKind) -> Self {
         match kind {
             FrameKind::Native | FrameKind::Jit | FrameKind::Interpreted => Self::User,
+            FrameKind::NoStack => Self::NoStack,
             FrameKind::Inlined => Self::Inlined,
             FrameKind::Kernel => Self::Kernel,
             FrameKind::Marker(Waiting::Blocked) => Self::Blocked,
@@ -45,6 +47,7 @@ impl BarKind {
             Self::Kernel => 'k',
             Self::User => 'u',
             Self::Thread => 't',
+            Self::NoStack => 'n',
             Self::Blocked => 'b',
             Self::Preempted => 'p',
         }

@@ -76,7 +76,7 @@ fn colour(name: &str, kind: BarKind, growth: Option<f64>) -> String {
         (Some(growth), _) => {
             format!("hsl({},85%,{:.0}%)", if growth > 0.0 { 0 } else { 220 }, 94.0 - 34.0 * growth.abs().min(1.0))
         }
-        (_, BarKind::Thread) => "hsl(0,0%,82%)".to_owned(),
+        (_, BarKind::Thread | BarKind::NoStack) => "hsl(0,0%,82%)".to_owned(),
         (_, BarKind::Blocked) => "hsl(212,60%,74%)".to_owned(),
         (_, BarKind::Preempted) => "hsl(275,60%,74%)".to_owned(),
         (_, BarKind::Kernel) => format!("hsl({},42%,66%)", 95 + shade),

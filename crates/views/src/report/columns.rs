@@ -74,6 +74,7 @@ fn known_columns() -> Vec<KnownColumn> {
         ("tid", "    Pid:Command", key(Key::Thread)),
         ("tgid", "   Tgid:Command", key(Key::Process)),
         ("trace", "Trace output", dimension(Dimension::Trace)),
+        ("time", "Time", dimension(Dimension::Quantum)),
         ("cgroup", "Cgroup", dimension(Dimension::Cgroup)),
         ("parallelism", "Parallelism", dimension(Dimension::Parallelism)),
         ("local_weight", "Local Weight", dimension(Dimension::Weight)),
@@ -127,7 +128,7 @@ fn known_columns() -> Vec<KnownColumn> {
 /// perf's other keys.
 #[rustfmt::skip]
 const UNSUPPORTED: &[&str] = &[
-    "parent", "socket", "transaction", "symbol_size", "dso_size", "cgroup_id", "ipc_null", "time", "simd", "type", "typeoff", "symoff",
+    "parent", "socket", "transaction", "symbol_size", "dso_size", "cgroup_id", "ipc_null", "simd", "type", "typeoff", "symoff",
     "typecln", "abort", "in_tx", "comm_nodigit", "overhead_guest_sys", "overhead_guest_us",
 ];
 
@@ -214,7 +215,7 @@ impl Column {
         match self.key().and_then(Key::dimension) {
             Some(Dimension::Memory(Aspect::Level)) => 39,
             Some(Dimension::Memory(Aspect::Tlb) | Dimension::DataPageSize) => 22,
-            Some(Dimension::Memory(Aspect::Snoop) | Dimension::Weight) => 12,
+            Some(Dimension::Memory(Aspect::Snoop) | Dimension::Weight | Dimension::Quantum) => 12,
             Some(Dimension::Memory(Aspect::Block)) => 10,
             _ => 0,
         }

@@ -9,7 +9,7 @@ use oxperf_analysis::query::callgraph::Order;
 use oxperf_analysis::query::histogram::{CodeKey, Grouping, Key};
 use oxperf_analysis::query::requirements;
 use oxperf_analysis::selection::Selection;
-use oxperf_analysis::sums::{Dimension, ProfileRequest, Weighting};
+use oxperf_analysis::sums::{Dimension, ProfileRequest, Quantum, Weighting};
 use oxperf_base::{Error, Result};
 use oxperf_format::memory::Operation;
 use oxperf_format::metadata::Metadata;
@@ -40,6 +40,8 @@ pub struct ReportOptions {
     pub weighting: Option<Weighting>,
     /// For `mem report`, where `mem` and `snoop` among the fields are breakdowns: further keys, each after a comma.
     pub memory_keys: Option<String>,
+    /// The steps of the key `time`.
+    pub quantum: Quantum,
     /// The samples to show.
     pub selection: Selection,
     /// Whether source files are shown with their folders.
@@ -143,7 +145,15 @@ impl ReportOptions {
                 sort_order,
                 ..self.layout
             },
-            request: ProfileRequest { stacks, detail, dimensions, selection: self.selection, weighting, formats },
+            request: ProfileRequest {
+                stacks,
+                detail,
+                dimensions,
+                quantum: self.quantum,
+                selection: self.selection,
+                weighting,
+                formats,
+            },
         })
     }
 
@@ -206,6 +216,12 @@ impl ReportOptions {
         let usual: Vec<Column> = self.usual_figures(children).into_iter().map(Column::Figure).collect();
         let order = match sorted.first() {
             Some(Column::Figure(_)) => sorted.clone(),
+            // As in perf, `time,overhead` lists the quanta in order, and the rows of each by their weight.
+            Some(Column::Key(Key::Dimension(Dimension::Quantum)))
+                if sorted.iter().any(|column| column.figure().is_some()) =>
+            {
+                sorted.clone()
+            }
             _ if self.by_latency => vec![usual[0].clone()],
             _ => Vec::new(),
         };

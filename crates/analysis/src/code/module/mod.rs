@@ -63,6 +63,8 @@ pub enum ModuleKind {
         /// Whether the processor was in the kernel.
         is_kernel: bool,
     },
+    /// Stands for the stacks that the recorder has missed. It has one place, which has its name.
+    NoStack,
 }
 
 /// One distinct thing that a recording maps, however many processes map it.
@@ -87,8 +89,8 @@ pub struct Module {
 }
 
 impl Module {
-    /// The ids before it are those of the two unmapped modules.
-    pub(crate) const FIRST_ID: ModuleId = ModuleId(2);
+    /// The ids before it are those of the two unmapped modules, and of the one for missed stacks.
+    pub(crate) const FIRST_ID: ModuleId = ModuleId(3);
 
     pub(crate) fn new(
         id: ModuleId,
@@ -118,6 +120,11 @@ impl Module {
         let name = || "[unknown]".to_owned();
         let kind = ModuleKind::Unmapped { is_kernel };
         Self::new(ModuleId(is_kernel.into()), name(), name(), kind, Wanted::default(), sources)
+    }
+
+    pub(crate) fn no_stack(sources: Arc<NameSources>) -> Self {
+        let name = || "[no stack]".to_owned();
+        Self::new(ModuleId(2), name(), name(), ModuleKind::NoStack, Wanted::default(), sources)
     }
 
     /// Whether its code runs in the kernel.
@@ -201,6 +208,7 @@ impl Module {
             ModuleKind::KernelFunction { .. }
             | ModuleKind::Source(_)
             | ModuleKind::Nameless
+            | ModuleKind::NoStack
             | ModuleKind::Unmapped { .. } => Ok(Contents::None),
         }
     }

@@ -53,7 +53,12 @@ impl Module {
     }
 
     fn look_up(&self, offset: ModuleOffset, detail: Detail) -> Option<Naming> {
-        if let ModuleKind::KernelFunction { size } = self.kind {
+        let size_of_sole_symbol = match self.kind {
+            ModuleKind::KernelFunction { size } => Some(size),
+            ModuleKind::NoStack => Some(1),
+            _ => None,
+        };
+        if let Some(size) = size_of_sole_symbol {
             let start = ModuleOffset::START;
             return Some(Naming::of_symbol(Some(ModuleSymbol {
                 name: self.name.clone(),

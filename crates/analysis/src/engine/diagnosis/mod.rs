@@ -1,6 +1,7 @@
 //! From evidence to sentences: the largest causes of a flaw with their shares, and for each the cure that works for it.
 
 mod languages;
+mod missed;
 mod names;
 mod scarcity;
 mod stacks;
@@ -10,6 +11,7 @@ pub use languages::language_warnings;
 pub use scarcity::Yield;
 
 pub(super) use languages::describe_gap;
+pub(super) use missed::missed_stacks_note;
 pub(super) use names::NameEvidence;
 pub(super) use stacks::{describe_flaw, stack_warning};
 

@@ -35,7 +35,7 @@ pub(in crate::engine) struct NameEvidence {
     pub twins: Vec<Diagnostic>,
 }
 
-/// A wait whose stack could not be taken has the address 0. Frame pointers that lead astray give addresses of anything.
+/// A sample without an instruction has the address 0. Frame pointers that lead astray give addresses of anything.
 fn is_no_frame(site: &Site, why: &Unnamed) -> bool {
     match why {
         Unnamed::NotMapped => site.is_return || site.offset == ModuleOffset::START,

@@ -4,7 +4,7 @@ mod source;
 
 use super::matching::frames_called;
 use crate::code::{Module, ModuleKind, ModuleOffset};
-use crate::profile::{FrameId, FunctionId, Profile};
+use crate::profile::{FrameId, FrameKind, FunctionId, Profile};
 use crate::sums::Weight;
 use oxperf_base::text::{decode_text, printable};
 use oxperf_base::{Address, Error, Result};
@@ -70,7 +70,7 @@ pub fn choose_functions(
 ) -> Result<Vec<FrameId>> {
     let mut by_id = BTreeMap::<FunctionId, SampledFunction>::new();
     let bounds = |frame| profile.frame(frame).site.naming(profile.detail).function();
-    for sum in profile.sums_of(events) {
+    for sum in profile.sums_of(events).filter(|sum| profile.function(sum.leaf).kind() != FrameKind::NoStack) {
         let running = Some(running_frame(profile, sum)).filter(|running| *running != sum.leaf);
         for frame in std::iter::once(sum.leaf).chain(running).filter(|frame| bounds(*frame).is_some()) {
             let empty = SampledFunction { frame, weight: Weight::default() };

@@ -77,6 +77,12 @@ impl Cell {
     fn numbered(number: u64, text: String) -> Self {
         Self { number, ..Self::text(text) }
     }
+
+    /// Seconds to the microsecond, as in perf, unless that would make two times read the same.
+    fn of_time(time: u64) -> Self {
+        let text = format!("{}.{:09}", time / 1_000_000_000, time % 1_000_000_000);
+        Self::numbered(time, text.strip_suffix("000").unwrap_or(&text).to_owned())
+    }
 }
 
 impl std::fmt::Display for Cell {
@@ -121,6 +127,7 @@ impl<'a> CellMaker<'a> {
                 let text = Cpu(*number as u32).known().map_or_else(|| "-001".to_owned(), |cpu| format!("{cpu:03}"));
                 Cell::numbered(*number, text)
             }
+            (Key::Dimension(Dimension::Quantum), Some(Value::Number(start))) => Cell::of_time(*start),
             (_, Some(Value::Number(number))) => Cell::numbered(*number, number.to_string()),
             (_, Some(Value::Text(text))) => Cell::text(text.clone()),
             (_, Some(Value::Distinct(distinction, text))) => {

@@ -29,7 +29,7 @@ fn a_file_is_one_module_for_all_processes_until_it_is_replaced() {
         fixture.map(file("/app", identity));
     }
     let ids: Vec<usize> = fixture.timeline.modules().iter().map(|module| module.id.index()).collect();
-    assert_eq!(ids, [2, 3, 4, 5]);
+    assert_eq!(ids, [3, 4, 5, 6]);
 }
 
 #[test]

@@ -1,0 +1,38 @@
+//! What is asked of a profile.
+
+use super::dimension::Dimension;
+use super::quanta::Quantum;
+use crate::code::Detail;
+use crate::selection::Selection;
+use oxperf_format::tracepoint::Format;
+
+/// What a profile is to tell apart.
+#[derive(Clone, Default)]
+pub struct ProfileRequest {
+    /// Whether samples with different callers are kept apart.
+    pub stacks: bool,
+    /// How much to find out about each address.
+    pub detail: Detail,
+    /// What else to keep of each sample.
+    pub dimensions: Vec<Dimension>,
+    /// For [`Dimension::Quantum`].
+    pub quantum: Quantum,
+    /// Only its times, CPUs and parallelism leave samples out. The rest is for the views.
+    pub selection: Selection,
+    /// What a sample counts for.
+    pub weighting: Weighting,
+    /// By event, for the dimensions that read tracepoints.
+    pub formats: Vec<Option<Format>>,
+}
+
+/// What a sum's period counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Weighting {
+    /// The events that each sample stands for.
+    #[default]
+    Period,
+    /// The cost of each sampled memory access.
+    MemoryLatency,
+    /// Each branch of each sample counts once.
+    Branches,
+}
