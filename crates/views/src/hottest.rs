@@ -22,13 +22,10 @@ pub fn print_refresh(report: &Report, profile: &Profile, out: &mut (dyn Write + 
     Ok(())
 }
 
-/// The table that `profile` ends with.
+/// The table that `profile` ends with, unless it has recorded waits.
 pub struct HottestFunctions {
     /// How many to list.
     pub count: usize,
-    /// Whether the profile has waits. A thread that waits is always in the scheduler, so there it is the callers in
-    /// user code that tell.
-    pub has_waits: bool,
     /// How many workers there are.
     pub threads: usize,
 }
@@ -40,8 +37,8 @@ impl HottestFunctions {
         columns.extend(keys.iter().cloned().map(Column::Key));
         Report {
             columns,
-            order: vec![Column::Figure(if self.has_waits { Figure::Children } else { Figure::Overhead })],
-            grouping: Grouping { keys, children: true, hide_kernel: self.has_waits, ..Grouping::default() },
+            order: vec![Column::Figure(Figure::Overhead)],
+            grouping: Grouping { keys, children: true, ..Grouping::default() },
             graph: GraphStyle { form: Form::None, ..GraphStyle::default() },
             most_rows: Some(self.count),
             ..Report::default()

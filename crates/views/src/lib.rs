@@ -26,3 +26,4 @@ mod testing;
 mod text;
 pub mod tracing;
 pub mod waits;
+pub mod wall;

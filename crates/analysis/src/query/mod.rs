@@ -7,9 +7,11 @@ pub mod diff;
 pub mod gate;
 pub mod histogram;
 pub mod matching;
+pub mod own_code;
 pub mod requirements;
 pub mod sharing;
+pub mod times;
+pub mod wall;
 
 #[cfg(test)]
 mod tests;
-pub mod times;

@@ -7,6 +7,7 @@ use crate::output::unless_reader_left;
 use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;
+use oxperf_analysis::query::wall::WallSummary;
 use oxperf_base::{Error, Result};
 use oxperf_events::CallGraph;
 use oxperf_rewrite::archive;
@@ -14,6 +15,7 @@ use oxperf_runner::Launch;
 use oxperf_runner::sample::record::RecordRun;
 use oxperf_views::flame::Flame;
 use oxperf_views::hottest::HottestFunctions;
+use oxperf_views::wall;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -64,8 +66,13 @@ impl Flags {
         let profile = opened.profile(&archive::request_for_names())?;
         let measure = profile.choose_measure(None)?;
         let threads = opened.threads();
-        let table = HottestFunctions { count: self.top, has_waits: self.storage.wall, threads };
-        let printed = terminal::print(|out| table.print(&profile, &measure, out));
+        let printed = terminal::print(|out| {
+            if measure.is_wall_clock {
+                Ok(wall::print(&WallSummary::new(&profile, &measure.events), &profile, self.top, out)?)
+            } else {
+                HottestFunctions { count: self.top, threads }.print(&profile, &measure, out)
+            }
+        });
         let named = archive::add_names(&opened.analysis, recording);
         let title = self.sampling.target.describe().trim_matches('\'').to_owned();
         flame_file.write(&Flame { title, profile: (&profile, &measure), base: None, threads })?;

@@ -29,6 +29,7 @@ mod snapshots;
 mod support;
 mod toolchains;
 mod waits;
+mod wall;
 
 use std::path::Path;
 use std::sync::OnceLock;

@@ -204,7 +204,7 @@ fn an_ordinary_user_gets_stacks_and_is_told_what_is_missing() {
 }
 
 /// Whether this user may see the kernel's side of a context switch, and so the stack of a wait.
-fn may_observe_the_kernel(lab: &Lab) -> bool {
+pub fn may_observe_the_kernel(lab: &Lab) -> bool {
     lab.out("id -u") == "0\n" || number(&lab.out("cat /proc/sys/kernel/perf_event_paranoid"), "") < 2.0
 }
 

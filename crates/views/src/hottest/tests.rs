@@ -100,9 +100,9 @@ fn refresh(profile: &Profile) -> String {
     printed(|out| print_refresh(&report, profile, out))
 }
 
-fn hottest(count: usize, has_waits: bool) -> String {
+fn hottest(count: usize) -> String {
     let profile = busy(0);
-    printed(|out| HottestFunctions { count, has_waits, threads: 1 }.print(&profile, &profile.measures()[0], out))
+    printed(|out| HottestFunctions { count, threads: 1 }.print(&profile, &profile.measures()[0], out))
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn a_refresh_without_samples_still_tells_of_losses() {
 #[test]
 fn the_hottest_functions_are_those_with_the_most_time_of_their_own() {
     assert_lines(
-        &hottest(3, false),
+        &hottest(3),
         &[
             "",
             "# 4 samples of cpu-clock",
@@ -146,24 +146,6 @@ fn the_hottest_functions_are_those_with_the_most_time_of_their_own() {
             "    50.00%    50.00%  [JIT] tid 7    [.] leaf",
             "    35.00%    35.00%  schedule       [k] schedule",
             "    15.00%    80.00%  [JIT] tid 7    [.] work",
-        ],
-    );
-}
-
-#[test]
-fn with_waits_the_hottest_functions_are_the_callers_outside_the_kernel() {
-    assert_lines(
-        &hottest(9, true),
-        &[
-            "",
-            "# 4 samples of cpu-clock",
-            "#",
-            "#     Self  Children  Shared Object  Symbol  ",
-            "# ........  ........  .............  ........",
-            "#",
-            "     0.00%   100.00%  [JIT] tid 7    [.] main",
-            "    15.00%    80.00%  [JIT] tid 7    [.] work",
-            "    50.00%    50.00%  [JIT] tid 7    [.] leaf",
         ],
     );
 }

@@ -1,0 +1,55 @@
+//! What a blocked thread waits for, as far as the library functions that it has called tell.
+
+/// What a wait is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// Time, data, a lock, or anything that is not known.
+    Other,
+    /// Something to do, as the threads of a pool and event loops wait.
+    Work,
+    /// The end of another thread or process, or of a task that was handed to one.
+    Join,
+}
+
+#[rustfmt::skip]
+const JOINS: &[&str] = &[
+    "join", "waitpid", "waitid", "wait3", "wait4", "sigsuspend", "Popen.wait", "Future.result", "FutureTask.get", "Future.get",
+    "CountDownLatch.await", "awaitTermination", "Process.waitFor", "ProcessImpl.waitFor", "std::future", "std::__future_base",
+];
+
+#[rustfmt::skip]
+const WAITS_FOR_WORK: &[&str] = &[
+    "cond_wait", "cond_timedwait", "cond_clockwait", "cnd_wait", "condition_variable", "Condvar", "sem_wait", "mpsc::", "mpmc::",
+    "epoll_", "accept", "sigwait", "sigtimedwait", "Condition.wait", "ConditionObject.await", "Object.wait", "Queue.get",
+    "Queue.take", "Queue.poll", "Queue#pop", "Selector.select", "SelectorImpl.select",
+];
+
+/// A JVM also sleeps and waits for locks on condition variables.
+const NO_WAITS_FOR_WORK: &[&str] = &["Thread.sleep", "JVM_Sleep", "ObjectMonitor::enter", "Lock.lock", "Atomics"];
+
+impl Purpose {
+    /// `names` are those of the functions that the user's code has called, without the kernel's.
+    pub fn of(names: &[&str]) -> Self {
+        let has_any = |parts: &[&str]| names.iter().any(|name| parts.iter().any(|part| name.contains(part)));
+        if has_any(JOINS) {
+            Self::Join
+        } else if has_any(WAITS_FOR_WORK) && !has_any(NO_WAITS_FOR_WORK) {
+            Self::Work
+        } else {
+            Self::Other
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_outer_function_tells_what_a_condition_variable_is_waited_on_for() {
+        let through = |outer| Purpose::of(&["pthread_cond_timedwait", outer]);
+        assert_eq!(through("java.lang.Thread.join"), Purpose::Join);
+        assert_eq!(through("java.lang.Object.wait"), Purpose::Work);
+        assert_eq!(through("java.lang.Thread.sleep"), Purpose::Other);
+    }
+}
