@@ -8,6 +8,7 @@ use crate::go::{Function, GoTable, Problem};
 use crate::source::{Inline, SourceLine};
 use crate::table::{Symbol, SymbolTable};
 use crate::unwind::{Arch, CallFrames, Evidence, Position, Rule, choose_rule, follows_call, is_call_of, rule_in_go};
+use crate::unwind::{Callees, Distance, calls_around, calls_like, distance_to_base, is_only_called_directly};
 use oxperf_base::{Address, FileOffset};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -150,6 +151,11 @@ impl Binary {
         in_go.or_else(|| self.ask_tables(|frames| frames.function(address)))
     }
 
+    /// The same, or else those of its symbol.
+    pub fn code_around(&self, address: Address) -> Option<Range<Address>> {
+        self.function_around(address).or_else(|| self.symbol(address).map(|symbol| symbol.start..symbol.end))
+    }
+
     fn go_table(&self) -> Option<&GoTable> {
         if !self.is_go {
             return None;
@@ -195,6 +201,37 @@ impl Binary {
     /// Whether a return address is that of a direct call to the function around `callee`.
     pub fn is_call_of(&self, return_address: Address, callee: Address) -> bool {
         self.function_around(callee).is_some_and(|function| is_call_of(&self.elf, return_address, &function))
+    }
+
+    /// The functions that can return to an address after a call.
+    pub fn callees_before(&self, return_address: Address) -> Callees {
+        Callees::before(self, return_address)
+    }
+
+    /// The functions that can return from a call by name. `None` if it defines nothing of that name.
+    pub fn callees_by_name(&self, name: &str) -> Option<Callees> {
+        // Versions of a symbol, and overloads, share a name.
+        self.symbols().named(name).map(|symbol| Callees::from_entry(self, symbol.start)).reduce(Callees::union)
+    }
+
+    /// Whether only a direct call can lead to the function around an address. It reads all that the file loads.
+    pub fn is_only_called_directly(&self, address: Address) -> bool {
+        self.code_around(address).is_some_and(|function| is_only_called_directly(&self.elf, function.start))
+    }
+
+    /// For arm64: the return addresses of all calls with the same target as the one before this. It reads the whole code.
+    pub fn calls_like(&self, return_address: Address) -> Vec<Address> {
+        calls_like(&self.elf, return_address)
+    }
+
+    /// The return addresses of the calls in the function around an address.
+    pub fn calls_around(&self, address: Address) -> Vec<Address> {
+        calls_around(self, address)
+    }
+
+    /// How far above the stack pointer the [`Rule::base`] is at an address. `None` if the instructions do not tell.
+    pub fn distance_to_base(&self, address: Address, base: u8) -> Option<Distance> {
+        distance_to_base(self, address, base)
     }
 
     /// Whether the function around an address keeps a frame pointer. `None` if no table describes it.
@@ -264,5 +301,9 @@ impl Evidence for Binary {
 
     fn symbol(&self, address: Address) -> Option<Symbol> {
         Self::symbol(self, address)
+    }
+
+    fn code_around(&self, address: Address) -> Option<Range<Address>> {
+        Self::code_around(self, address)
     }
 }

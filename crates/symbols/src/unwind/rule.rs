@@ -137,7 +137,36 @@ impl Rule {
 
     /// Whether the return address is still in the register that the call put it in.
     pub fn returns_by_register(&self) -> bool {
-        matches!(&self.form, Form::General(row) if row.place_of(row.return_register).is_none())
+        self.return_register().is_some()
+    }
+
+    /// DWARF's number for that register, if the return address is still in it.
+    pub fn return_register(&self) -> Option<u8> {
+        let Form::General(row) = &self.form else { return None };
+        row.place_of(row.return_register).is_none().then_some(row.return_register.0)
+    }
+
+    /// DWARF's number for the register that the frame is found by, unless that is the stack pointer.
+    pub fn base(&self, arch: &Arch) -> Option<u8> {
+        let base = match &self.form {
+            Form::Plain(row) => row.base,
+            Form::General(row) => match &row.frame_address {
+                FrameAddress::Register { base, .. } => *base,
+                // Those of compilers begin by reading it.
+                FrameAddress::Expression(code) => {
+                    Register::from_dwarf(gimli::Register(code.first()?.checked_sub(gimli::DW_OP_breg0.0)?.into()))?
+                }
+            },
+        };
+        (base != arch.stack_pointer).then_some(base.0)
+    }
+
+    /// Whether the function has put anything on the stack here.
+    pub(super) fn has_frame(&self, arch: &Arch) -> bool {
+        match &self.form {
+            Form::Plain(row) => row.base != arch.stack_pointer || i64::from(row.offset) > arch.word_size.cast_signed(),
+            Form::General(_) => self.base(arch).is_some(),
+        }
     }
 
     /// Whether the function has a frame in the chain of frame pointers here.

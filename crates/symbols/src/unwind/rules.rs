@@ -10,6 +10,7 @@ use super::signal::signal_return_rule;
 use crate::elf::Elf;
 use crate::table::Symbol;
 use oxperf_base::Address;
+use std::ops::Range;
 
 /// Where a frame stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,6 +30,8 @@ pub(crate) trait Evidence {
     /// Whether it is code for x86-64 or arm64 that Go compiled, rather than C that was linked with it.
     fn is_in_go_code(&self, address: Address) -> bool;
     fn symbol(&self, address: Address) -> Option<Symbol>;
+    /// The function around an address, by the tables or else by its symbol.
+    fn code_around(&self, address: Address) -> Option<Range<Address>>;
 }
 
 pub(crate) fn choose_rule(file: &impl Evidence, address: Address, position: Position) -> Option<Rule> {

@@ -50,6 +50,38 @@ impl<'a> Walker<'a> {
         self.registers.get(Register::from_dwarf(gimli::Register(number.into()))?).ok()
     }
 
+    /// The architecture that it walks by.
+    pub fn arch(&self) -> &'static Arch {
+        self.arch
+    }
+
+    /// Sets a register, by DWARF's number for it, to a value that somebody else has found.
+    pub fn supply(&mut self, number: u8, value: Address) {
+        if let Some(register) = Register::from_dwarf(gimli::Register(number.into())) {
+            self.registers.set(register, Some(value.0));
+        }
+    }
+
+    /// The places and the values of the words in the copy, from so many bytes above the stack pointer up.
+    pub fn words_above(&self, bytes: u64) -> impl Iterator<Item = (Address, Address)> + use<'a> {
+        let (stack, first) = (self.stack, self.stack_pointer().plus(bytes));
+        let places = (0..).map(move |index| first.plus(index * stack.word_size));
+        places.map_while(move |place| Some((place, Address(stack.read(place).ok()?))))
+    }
+
+    /// Whether the frame pointer can be this frame's. GCC finds a realigned frame through a pointer, which any copy of
+    /// would pass for, but also repeats the return address above the link.
+    pub fn can_be_linked(&self, rule: &Rule) -> bool {
+        let is_by_pointer =
+            matches!(&rule.form, Form::General(row) if matches!(row.frame_address, FrameAddress::Expression(_)));
+        let Some(link) = self.frame_pointer().filter(|_| is_by_pointer) else { return true };
+        let mut caller = self.clone();
+        let repeated_at = link.plus(self.arch.word_size);
+        caller.step(rule).is_ok()
+            && self.stack.read(repeated_at) == Ok(caller.ip.0)
+            && repeated_at.plus(self.arch.word_size) < caller.stack_pointer()
+    }
+
     /// The copy of the stack that it walks, and the address where that starts.
     pub fn stack(&self) -> (Address, &'a [u8]) {
         (self.stack.start, self.stack.bytes)

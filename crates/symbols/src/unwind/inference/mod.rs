@@ -12,9 +12,11 @@ use super::rule::{FrameAddress, Row, Rule};
 use crate::elf::{Elf, InstructionSet};
 use iced_x86::{Decoder, DecoderOptions, InstructionInfoFactory, Mnemonic};
 use oxperf_base::Address;
-use path::{NARROW, Path, WIDE, Width};
+use path::{Path, Width};
 use std::collections::{HashSet, VecDeque};
 use value::Value;
+
+pub(super) use path::{NARROW, WIDE};
 
 /// Bounds the work for one address.
 const MOST_INSTRUCTIONS: usize = 8192;

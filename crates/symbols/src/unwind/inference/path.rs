@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 pub struct Width {
     pub arch: &'static Arch,
     /// The general registers by their widest names, in the order of DWARF's numbers.
-    registers: &'static [Operand],
+    pub registers: &'static [Operand],
     /// Those that a function must leave as it found them.
     preserved: &'static [Operand],
 }

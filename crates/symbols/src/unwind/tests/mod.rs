@@ -1,7 +1,9 @@
 //! Tests of the unwinder, on rows, stacks and files that are built for each.
 
+mod callees;
 mod cfi;
 mod convention;
+mod distance;
 mod expression;
 mod inference;
 mod rule;
