@@ -10,6 +10,8 @@ use oxperf_format::sample::Sample;
 use oxperf_format::sideband::{Mmap, PROT_READ, Sideband};
 use oxperf_symbols::unwind::End;
 
+mod assembler;
+mod recovery;
 mod resolver;
 
 const TOP: u64 = 0x7000_0000;

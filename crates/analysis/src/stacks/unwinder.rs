@@ -4,13 +4,13 @@ use super::foreign::ForeignFrames;
 use super::guesses::{
     code_at, links_twice, step_by_search, step_if_plausible, step_past_trampoline, step_without_rule,
 };
-use crate::code::{ModuleId, ModuleOffset};
+use super::recovery::{Place, Recovery};
+use super::rule_cache::RuleCache;
 use crate::timeline::{Mapping, Space};
-use foldhash::HashMap;
-use oxperf_base::{Address, Nanos};
+use oxperf_base::Address;
 use oxperf_format::language_frames::FrameMark;
 use oxperf_format::sample::Sample;
-use oxperf_symbols::unwind::{self, Arch, End, Position, Rule, Walker};
+use oxperf_symbols::unwind::{self, Arch, End, Position, Walker};
 
 /// The largest snapshot holds 8,191 words, and so no more frames.
 pub const DEEPEST_STACK: usize = 8192;
@@ -44,6 +44,8 @@ pub(super) struct Findings {
     pub has_left_stack: bool,
     /// Whether it ended where Go's runtime had changed stacks.
     pub is_at_switch: bool,
+    /// Whether the sample lacked the frame pointer, and so the other registers too.
+    lacks_registers: bool,
     /// The frame pointer in the last frame.
     frame_pointer: Option<Address>,
 }
@@ -52,13 +54,12 @@ pub(super) struct Findings {
 pub struct Unwinder {
     arch_64_bit: Option<&'static Arch>,
     arch_32_bit: Option<&'static Arch>,
-    rules: HashMap<(ModuleId, ModuleOffset, Position), Option<Rule>>,
+    rules: RuleCache,
+    recovery: Recovery,
     /// Those of the last sample, the innermost first.
     pub frames: Vec<UnwoundFrame>,
     pub(super) findings: Findings,
     marks: Vec<Address>,
-    /// That of the last sample, on which it depends what JIT code is at an address.
-    time: Nanos,
 }
 
 impl Unwinder {
@@ -72,22 +73,12 @@ impl Unwinder {
         Self {
             arch_64_bit,
             arch_32_bit,
-            rules: HashMap::default(),
+            rules: RuleCache::default(),
+            recovery: Recovery::default(),
             frames: Vec::new(),
             findings: Findings::default(),
             marks: Vec::new(),
-            time: Nanos::ZERO,
         }
-    }
-
-    #[inline]
-    fn rule(&mut self, mapping: &Mapping, address: Address, position: Position) -> Option<&Rule> {
-        let (module, offset) = match &mapping.module {
-            module if !module.is_jit() => (module, mapping.offset_of(address)),
-            module if module.has_dump() => module.jit_place(address, false, self.time),
-            _ => return None,
-        };
-        self.rules.entry((module.id, offset, position)).or_insert_with(|| module.unwind_rule(offset, position)).as_ref()
     }
 
     fn arch_of(&self, sample: &Sample) -> Option<&'static Arch> {
@@ -109,7 +100,7 @@ impl Unwinder {
     pub(super) fn caller_in_register(&mut self, sample: &Sample, leaf: Address, space: &Space) -> Option<Address> {
         let arch = self.arch_of(sample)?;
         let signed = Address(sample.user_registers.get(arch.link_register()?)?);
-        if !self.rule(space.find(leaf)?, leaf, Position::Interrupted)?.returns_by_register() {
+        if !self.rules.get(space.find(leaf)?, leaf, Position::Interrupted)?.returns_by_register() {
             return None;
         }
         arch.unsigned_forms(signed).find(|address| code_at(space, *address).is_some())
@@ -138,7 +129,7 @@ impl Unwinder {
         for return_address in chain.get(place..)? {
             let caller = Address(*return_address).minus(1);
             let mapping = space.find(address)?;
-            let rule = self.rule(mapping, address, Position::Interrupted);
+            let rule = self.rules.get(mapping, address, Position::Interrupted);
             let keeps_one = rule.is_none_or(|rule| rule.has_frame_pointer(arch))
                 || mapping.module.is_in_go_code(mapping.offset_of(address));
             let is_code = code_at(space, caller).is_some();
@@ -167,7 +158,11 @@ impl Unwinder {
     pub fn unwind_with(&mut self, sample: &Sample, space: &Space, foreign: &mut impl ForeignFrames) -> Option<End> {
         let end = self.walk(sample, Position::Interrupted, None, space, foreign)?;
         let has_failed_at_once = end == End::Broken && self.frames.len() == 1 && self.findings.last_guess.is_none();
-        if has_failed_at_once { self.doubt_leaf(sample, space, foreign) } else { Some(end) }
+        if has_failed_at_once && !self.findings.lacks_registers {
+            self.doubt_leaf(sample, space, foreign)
+        } else {
+            Some(end)
+        }
     }
 
     /// Assembly often pushes something for a few instructions, and leaves its table as it was.
@@ -194,9 +189,11 @@ impl Unwinder {
         foreign: &mut impl ForeignFrames,
     ) -> Option<End> {
         self.frames.clear();
-        self.time = sample.origin.time;
+        self.rules.time = sample.origin.time;
         self.findings = Findings::default();
         let (arch, mut walker) = self.start(sample)?;
+        let lacks_registers = walker.frame_pointer().is_none();
+        self.findings.lacks_registers = lacks_registers;
         let top = walker.stack_pointer();
         let mut address = walker.ip;
         let Some(mut mapping) = code_at(space, address) else {
@@ -204,8 +201,16 @@ impl Unwinder {
             self.frames.push(UnwoundFrame { address, stack_pointer: top, function: address });
             return Some(End::Broken);
         };
+        let mut vague_caller = None;
         loop {
-            position = match self.step_with(&mut walker, mapping, address, position, space, foreign) {
+            let outcome = if lacks_registers {
+                let (frame, vague_frame) = (Place { mapping, address }, vague_caller);
+                vague_caller = self.recovery.supply(&mut walker, frame, position, space, &mut self.rules);
+                self.step_vaguely(&mut walker, frame, vague_frame, position, space, foreign)
+            } else {
+                self.step_with(&mut walker, mapping, address, position, space, foreign)
+            };
+            position = match outcome {
                 Ok(position) => position,
                 Err(end) => return Some(end),
             };
@@ -231,6 +236,26 @@ impl Unwinder {
                 return Some(End::Cut);
             }
         }
+    }
+
+    /// As [`Self::step_with`]. A frame of which only the `function` is known is put at the start of that.
+    #[inline(never)]
+    fn step_vaguely(
+        &mut self,
+        walker: &mut Walker,
+        Place { mapping, address }: Place,
+        function: Option<Address>,
+        position: Position,
+        space: &Space,
+        foreign: &mut impl ForeignFrames,
+    ) -> Result<Position, End> {
+        let outcome = self.step_with(walker, mapping, address, position, space, foreign);
+        if let Some(function) = function
+            && let Some(frame) = self.frames.last_mut().filter(|frame| !frame.is_mark())
+        {
+            frame.address = function;
+        }
+        outcome
     }
 
     /// As [`Self::step`], unless `foreign` knows better.
@@ -273,12 +298,12 @@ impl Unwinder {
         space: &Space,
     ) -> Result<Position, End> {
         self.findings.frame_pointer = walker.frame_pointer();
-        let has_left_stack = self.findings.has_left_stack;
+        let Findings { has_left_stack, lacks_registers, .. } = self.findings;
         let follows_guess = self.findings.last_guess.is_some_and(|guess| guess + 1 == self.frames.len());
         let mut frame = UnwoundFrame { address, stack_pointer: walker.stack_pointer(), function: address };
         let mut next = Position::Calling;
         let mut outcome = None;
-        if let Some(rule) = self.rule(mapping, address, position) {
+        if let Some(rule) = self.rules.get(mapping, address, position) {
             frame.address = address.plus(rule.is_entered_by_return.into());
             frame.function = frame.address.minus(rule.function_offset.into());
             if rule.is_signal_frame {
@@ -293,6 +318,7 @@ impl Unwinder {
                 Some(Err(if walker.frame_pointer() == Some(Address(0)) { End::Root } else { End::Broken }))
             } else {
                 Some(match walker.step(rule) {
+                    Err(End::Broken) if lacks_registers && rule.base(walker.arch()).is_some() => Err(End::Broken),
                     Err(End::Broken) => step_by_search(walker, rule, mapping, address),
                     outcome => outcome,
                 })
@@ -316,14 +342,16 @@ impl Unwinder {
             return Err(End::Root);
         }
         self.findings.last_guess = Some(self.frames.len());
-        if mapping.module.has_dump() && mapping.module.replaces_on_stack(address, self.time) {
+        if mapping.module.has_dump() && mapping.module.replaces_on_stack(address, self.rules.time) {
             return walker.step_by_earlier_link(|address| code_at(space, address).is_some());
         }
-        if mapping.module.is_jit() && !self.frames.is_empty() && step_past_trampoline(walker, space) {
+        // The guesses below rest on a frame pointer that has led nowhere, which one that is not known has not.
+        let may_guess = !self.findings.lacks_registers || walker.frame_pointer().is_some();
+        if may_guess && mapping.module.is_jit() && !self.frames.is_empty() && step_past_trampoline(walker, space) {
             return Ok(());
         }
         let is_outermost = walker.frame_pointer() == Some(Address(0));
-        match step_without_rule(walker, self.frames.is_empty() && is_at_hand, space) {
+        match step_without_rule(walker, may_guess && self.frames.is_empty() && is_at_hand, space) {
             // Go keeps its frame pointers sound, so they have led onto another stack, or to their end.
             Err(_) if mapping.module.is_in_go_code(mapping.offset_of(address)) => {
                 self.findings.is_at_switch = !is_outermost;

@@ -223,6 +223,10 @@ impl Module {
         Some(&self.contents().binary()?.elf)
     }
 
+    pub(crate) fn binary(&self) -> Option<&Binary> {
+        self.contents().binary()
+    }
+
     /// The binary, and the address that its linker gave to an offset.
     pub fn binary_at(&self, offset: ModuleOffset) -> Option<(&Binary, Address)> {
         self.contents().binary_at(offset)
