@@ -1,6 +1,7 @@
 //! Tests of the `oxperf` program that observe only processes of their own.
 
 mod bench;
+mod blocked_stacks;
 mod branches;
 mod built;
 mod control;
