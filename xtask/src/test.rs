@@ -41,7 +41,7 @@ fn lint_test_programs() -> Result<()> {
     for linter in [
         "flake8 --max-line-length 120 .",
         "rubocop --lint --cache false .",
-        "gcc -fsyntax-only -Wall -Wextra -Werror bridge.c compiler.c ../stalls.c",
+        "gcc -fsyntax-only -Wall -Wextra -Werror bridge.c compiler.c ../stalls.c ../idle_pool.c",
     ] {
         command(linter).current_dir(&programs).run()?;
     }

@@ -39,11 +39,13 @@ pub enum StackFlaw {
     NoSnapshotInUserCode = 15,
     /// The file could not be read for another reason, such as its format.
     FileUnreadable = 16,
+    /// It was read from a blocked thread, and needs a register that the kernel does not show of one.
+    RegisterNotShown = 17,
 }
 
 impl StackFlaw {
     /// Every flaw, by its number.
-    pub const ALL: [Self; 17] = [
+    pub const ALL: [Self; 18] = [
         Self::SnapshotTooShort,
         Self::ChainTooLong,
         Self::TooManyFrames,
@@ -61,6 +63,7 @@ impl StackFlaw {
         Self::NoChain,
         Self::NoSnapshotInUserCode,
         Self::FileUnreadable,
+        Self::RegisterNotShown,
     ];
 }
 

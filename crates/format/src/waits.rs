@@ -1,8 +1,15 @@
-//! What the samples of waits and of their wakers carry as raw data. The bytes are little-endian in every file.
+//! The events of waits and of their wakers, and their samples' raw data, which is little-endian in every file.
 
 use oxperf_base::{Nanos, Tid};
 use zerocopy::little_endian::U32;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+/// The name of the event for time spent blocked, which is also perf's.
+pub const BLOCKED_EVENT: &str = "offcpu-time";
+/// The name of the event for time spent waiting for a CPU.
+pub const PREEMPTED_EVENT: &str = "preempted-time";
+/// The name of the event whose samples say who ended a wait. They measure nothing.
+pub const WAKER_EVENT: &str = "waker";
 
 /// What a thread waited for. The numbers are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -4,17 +4,15 @@ use super::batch::Observation;
 use oxperf_base::{Address, Nanos};
 use oxperf_format::attr::SampleType;
 use oxperf_format::metadata::{Event, Metadata};
+use oxperf_format::waits::{BLOCKED_EVENT, PREEMPTED_EVENT};
 use std::ops::Range;
-
-/// Those of time spent blocked and of time spent preempted. A recording tells them only by their names.
-const WAIT_EVENTS: [&str; 2] = ["offcpu-time", "preempted-time"];
 
 /// `perf record --off-cpu` adds up short waits by stack, and stamps the sums from here on so that they come last.
 const FIRST_MADE_UP_TIME: Nanos = Nanos(0xffff_ffff_0000_0000);
 
 #[inline]
 fn is_wait(event: &Event) -> bool {
-    WAIT_EVENTS.contains(&&*event.name)
+    matches!(&*event.name, BLOCKED_EVENT | PREEMPTED_EVENT)
 }
 
 /// Whether an event's periods are nanoseconds.

@@ -5,13 +5,7 @@ use oxperf_base::{Error, Result};
 use oxperf_format::attr::{SampleType, software};
 use oxperf_format::metadata::{Event, EventIndex, Metadata};
 use oxperf_format::naming::without_core_pmu;
-
-/// The name of the event for time spent blocked, which is also perf's.
-pub const BLOCKED_EVENT: &str = "offcpu-time";
-/// The name of the event for time spent waiting for a CPU.
-pub const PREEMPTED_EVENT: &str = "preempted-time";
-/// The name of the event whose samples say who ended a wait. They measure nothing.
-pub const WAKER_EVENT: &str = "waker";
+use oxperf_format::waits::{BLOCKED_EVENT, PREEMPTED_EVENT, WAKER_EVENT};
 
 /// What an event's samples wait for, if they do. A recording says so only by the event's name.
 pub fn waiting_of(event: &Event) -> Option<Waiting> {

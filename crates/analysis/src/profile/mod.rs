@@ -4,7 +4,7 @@ mod frame;
 mod measure;
 
 pub use frame::{Frame, FrameId, FrameKind, Function, FunctionId, Waiting};
-pub use measure::{BLOCKED_EVENT, Measure, PREEMPTED_EVENT, WAKER_EVENT, is_of_wakers, records_stacks, waiting_of};
+pub use measure::{Measure, is_of_wakers, records_stacks, waiting_of};
 
 use crate::code::Detail;
 use crate::index::index_type;

@@ -77,6 +77,9 @@ impl Unwinder {
         match mapping.map(|mapping| &*mapping.module) {
             None if culprit.is_some_and(UnwoundFrame::is_mark) => (StackFlaw::InJitCode, ""),
             None => (StackFlaw::NotMapped, ""),
+            Some(module) if self.findings.lacks_registers && module.missing().is_none() => {
+                (StackFlaw::RegisterNotShown, "")
+            }
             Some(module) if module.is_jit() => (StackFlaw::InJitCode, ""),
             Some(module) if self.findings.last_guess.is_some() => (why_no_rule(module), &module.path),
             Some(module) => (StackFlaw::RuleLeadsNowhere, &module.path),

@@ -45,7 +45,7 @@ pub(super) struct Findings {
     /// Whether it ended where Go's runtime had changed stacks.
     pub is_at_switch: bool,
     /// Whether the sample lacked the frame pointer, and so the other registers too.
-    lacks_registers: bool,
+    pub lacks_registers: bool,
     /// The frame pointer in the last frame.
     frame_pointer: Option<Address>,
 }

@@ -90,8 +90,14 @@ impl Collector {
         batch: &Batch,
         observation: &Observation,
     ) -> u32 {
-        let parts =
-            SampleParts { observation, batch, time: observation.sample.origin.time, branch: None, format: None };
+        let parts = SampleParts {
+            observation,
+            batch,
+            time: observation.sample.origin.time,
+            quantum: request.quantum,
+            branch: None,
+            format: None,
+        };
         resolver.resolve_stack(observation);
         let stack: Vec<SiteId> = resolver.frames.iter().map(|entry| entry.site).collect();
         let sum = Sum {

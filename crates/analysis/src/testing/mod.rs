@@ -3,7 +3,7 @@
 pub mod program;
 pub mod tracepoints;
 
-use crate::profile::{BLOCKED_EVENT, FrameId, PREEMPTED_EVENT, Profile};
+use crate::profile::{FrameId, Profile};
 use crate::sums::ProfileRequest;
 use crate::{Analysis, Options};
 use oxperf_base::{Address, Cpu, FileOffset, Nanos, Pid, Tid};
@@ -15,6 +15,7 @@ use oxperf_format::read::Reader;
 use oxperf_format::record::{self, kind, misc};
 use oxperf_format::sample::{Origin, context};
 use oxperf_format::sideband::{FileIdentity, MAP_PRIVATE, Mmap, PROT_EXEC, PROT_READ, Sideband};
+use oxperf_format::waits::{BLOCKED_EVENT, PREEMPTED_EVENT};
 use oxperf_symbols::Finder;
 use proptest::test_runner::{Config, RngSeed};
 use std::collections::BTreeMap;

@@ -58,9 +58,8 @@ impl Timelines {
 
     /// The frames of a sample, the innermost first. None if its stack was missed.
     pub fn stack(&self, sum: SumId) -> &[FrameId] {
-        let stack = self.profile.stack_or_leaf(self.sum(sum));
-        let is_marker = |frame: &FrameId| matches!(self.profile.function(*frame).kind(), FrameKind::Marker(_));
-        if stack.iter().all(is_marker) { &[] } else { stack }
+        let sum = self.sum(sum);
+        if self.profile.function(sum.leaf).kind() == FrameKind::NoStack { &[] } else { self.profile.stack_or_leaf(sum) }
     }
 
     /// For an interrupt, only its own frames.

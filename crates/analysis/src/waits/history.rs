@@ -2,7 +2,7 @@
 
 use super::causes::{Wait, WakerKind};
 use super::timelines::{Stretch, Timelines};
-use crate::profile::{FrameId, FunctionId, SumId, Waiting};
+use crate::profile::{FrameId, FrameKind, FunctionId, SumId, Waiting};
 use oxperf_base::Nanos;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -43,9 +43,12 @@ fn overlap(stretch: &Stretch, time: &Range<Nanos>) -> Range<Nanos> {
 }
 
 impl Timelines {
-    /// The function that a sample is named by: the innermost that is the user's own.
+    /// The function that a sample is named by: the innermost that is the user's own, or else not the kernel's.
     pub fn own_function(&self, sum: SumId) -> Option<FunctionId> {
-        let frame: FrameId = own_frame(&self.profile, self.stack(sum))?;
+        let stack = self.stack(sum);
+        let is_in_process = |frame: &&FrameId| self.profile.function(**frame).kind() != FrameKind::Kernel;
+        let frame =
+            self.own_code.innermost(stack).or_else(|| stack.iter().find(is_in_process).or(stack.first()).copied())?;
         Some(self.profile.frame(frame).function)
     }
 
@@ -86,8 +89,4 @@ impl Timelines {
         pastimes.sort_by_key(|pastime| Reverse(pastime.length));
         pastimes
     }
-}
-
-fn own_frame(profile: &crate::profile::Profile, stack: &[FrameId]) -> Option<FrameId> {
-    stack.iter().copied().find(|frame| profile.function(*frame).kind() != crate::profile::FrameKind::Kernel)
 }

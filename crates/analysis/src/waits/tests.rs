@@ -2,13 +2,14 @@
 
 use super::reason::{is_own_delivery, reason_of_waking};
 use super::*;
-use crate::profile::{WAKER_EVENT, Waiting};
+use crate::profile::Waiting;
+
 use crate::selection::{Selection, Times};
 use crate::testing::{BLOCKED, PREEMPTED, Recording, SampleSpec, fold, sample, wait};
 use oxperf_base::{Nanos, Tid};
 use oxperf_format::attr::SampleType;
 use oxperf_format::metadata::Event;
-use oxperf_format::waits::{Reason, WaitDetails, Waking};
+use oxperf_format::waits::{Reason, WAKER_EVENT, WaitDetails, Waking};
 
 const WAKER: usize = 4;
 const MILLISECOND: u64 = 1_000_000;

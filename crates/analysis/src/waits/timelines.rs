@@ -2,8 +2,9 @@
 
 use crate::Analysis;
 use crate::code::FULL_DETAIL;
-use crate::feed::Observation;
+use crate::feed::{Observation, measures_time, records_waits};
 use crate::profile::{Profile, Sum, SumId, Waiting, is_of_wakers, waiting_of};
+use crate::query::own_code::OwnCode;
 use crate::sums::{Collector, ProfileRequest};
 use foldhash::HashMap;
 use oxperf_base::{Cpu, Error, Nanos, Pid, Result, Tid};
@@ -131,6 +132,7 @@ pub struct Timelines {
     /// From the start of the first sample's time to the end of the last.
     pub span: Range<Nanos>,
     pub(super) lists: Lists,
+    pub(super) own_code: OwnCode,
 }
 
 impl Timelines {
@@ -145,7 +147,7 @@ impl Timelines {
                 let event = observation.event;
                 if is_of_wakers(event) {
                     lists.add_waker(&observation, SumId(collector.add_sample(&request, resolver, batch, &observation)));
-                } else if event.attr.is_clock() || waiting_of(event).is_some() {
+                } else if measures_time(event) {
                     lists.add_stretch(
                         &observation,
                         SumId(collector.add_sample(&request, resolver, batch, &observation)),
@@ -165,7 +167,7 @@ impl Timelines {
             }
         }
         let profile = Profile::from_collectors(analysis, &request, vec![collector])?;
-        Ok(Self { coverage: Coverage::of(&profile.metadata), profile, span, lists })
+        Ok(Self { coverage: Coverage::of(&profile.metadata), own_code: OwnCode::new(&profile), profile, span, lists })
     }
 
     /// The sum with this id.
@@ -175,7 +177,7 @@ impl Timelines {
 }
 
 fn check_for_waits(analysis: &Analysis) -> Result<()> {
-    if analysis.metadata().events().iter().any(|event| waiting_of(event).is_some()) {
+    if records_waits(&analysis.metadata()) {
         return Ok(());
     }
     Err(Error::new(format!("{} has no waits", analysis.name())).help("record with `oxperf record --wall`"))

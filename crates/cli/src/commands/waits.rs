@@ -93,7 +93,7 @@ impl Flags {
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let opened = self.input.open(invocation)?;
-        let selection = self.selection.selection(&self.input, &opened.analysis.metadata(), invocation)?;
+        let selection = self.selection.selection(&self.input, &opened.analysis.metadata())?;
         let timelines = Timelines::read(&opened.analysis);
         opened.clear_progress();
         let timelines = timelines?;

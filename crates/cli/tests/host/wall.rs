@@ -4,7 +4,7 @@ use crate::recording::may_observe_the_kernel;
 use crate::support::{line, numbers, weight};
 use crate::{is_there, lab};
 
-const STALL_SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/stall.c");
+const STALL_SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/idle_pool.c");
 
 #[test]
 fn windows_divide_a_wait_among_them() {

@@ -1,9 +1,9 @@
 //! The events that are opened to time waits, and those that the recording has in their place.
 
-use oxperf_analysis::profile::{BLOCKED_EVENT, PREEMPTED_EVENT, WAKER_EVENT};
 use oxperf_format::attr::{Attr, SampleType, pmu_type, software};
 use oxperf_format::features::feature;
 use oxperf_format::metadata::{Event, Metadata};
+use oxperf_format::waits::{BLOCKED_EVENT, PREEMPTED_EVENT, WAKER_EVENT};
 
 /// An event that is opened to time waits. None of their samples is stored as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,6 @@
 
 use super::waits::{WaitOptions, WaitPlan};
 use crate::selection::{EventSelection, specs_mut};
-use oxperf_analysis::profile::BLOCKED_EVENT;
 use oxperf_base::proc::Region;
 use oxperf_base::{Machine, Result};
 use oxperf_capture::Host;
@@ -12,6 +11,7 @@ use oxperf_capture::target::Target;
 use oxperf_capture::wait::Schedule;
 use oxperf_events::{CallGraph, Catalog, EventGroup, Rate};
 use oxperf_format::attr::{AttrFlags, BranchType, SampleType};
+use oxperf_format::waits::BLOCKED_EVENT;
 use oxperf_runtimes::is_named_like_runtime;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

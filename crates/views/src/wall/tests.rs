@@ -1,6 +1,5 @@
 use super::*;
 use crate::testing::{assert_lines, printed};
-use oxperf_analysis::profile::{BLOCKED_EVENT, PREEMPTED_EVENT};
 use oxperf_analysis::sums::ProfileRequest;
 use oxperf_analysis::{Analysis, Options};
 use oxperf_base::{Address, FileOffset, Pid, Tid};
@@ -12,6 +11,7 @@ use oxperf_format::read::Reader;
 use oxperf_format::record::{self, kind, misc};
 use oxperf_format::sample::{Origin, context};
 use oxperf_format::sideband::{FileIdentity, MAP_PRIVATE, Mmap, PROT_EXEC, Sideband};
+use oxperf_format::waits::{BLOCKED_EVENT, PREEMPTED_EVENT};
 use std::sync::Arc;
 
 const PID: u32 = 1;

@@ -120,6 +120,9 @@ pub(in crate::engine) fn describe_flaw(flaw: StackFlaw) -> &'static str {
         }
         StackFlaw::NoRule => "end in code with neither unwind tables nor frame pointers",
         StackFlaw::RuleLeadsNowhere => "end in code whose unwind tables lead to no caller",
+        StackFlaw::RegisterNotShown => {
+            "end early, and were read from blocked threads, of which the kernel shows few registers"
+        }
         StackFlaw::FileGone => "end in a file that was not found",
         StackFlaw::OtherBuild => "end in a file that is not the build that was recorded",
         StackFlaw::FileForbidden => "end in a file that this user may not read",
@@ -155,6 +158,7 @@ fn cure(flaw: StackFlaw, ledger: &Ledger, is_unwound_by_recorder: bool) -> Optio
         }
         StackFlaw::RuleLeadsNowhere | StackFlaw::NotMapped if ledger.lost_by_kernel() > 0 => KEEP_MAPPINGS,
         StackFlaw::RuleLeadsNowhere => "if that is assembly, check that its `.cfi` directives follow the stack pointer",
+        StackFlaw::RegisterNotShown => "record as root, from before the waits begin",
         StackFlaw::FileGone | StackFlaw::OtherBuild if is_unwound_by_recorder => {
             "record again, and leave the files in place while the program runs"
         }
