@@ -60,9 +60,12 @@ impl BlockedThread {
         Self { tid, folder: machine.proc.join(format!("{pid}/task/{tid}")) }
     }
 
-    /// `None` if it is running, or could.
+    /// `None` if it is running, or could. A thread of the kernel is an error.
     pub fn standstill(&self) -> io::Result<Option<Standstill>> {
-        Ok(Standstill::parse(&std::fs::read_to_string(self.folder.join("syscall"))?))
+        match &*std::fs::read_to_string(self.folder.join("syscall"))? {
+            "running\n" => Ok(None),
+            text => Standstill::parse(text).map(Some).ok_or(io::ErrorKind::InvalidData.into()),
+        }
     }
 
     /// Fills `out` from the top of its stack, as far as there is memory. Gives the whole words of that.

@@ -29,7 +29,7 @@ impl Guest {
     pub fn boot(&self, initrd: &Path) -> Result<String> {
         const LONGEST_SECONDS: u32 = 3600;
         /// Reads as zeros, each time after 100 ms.
-        const DISK: &str = "-blockdev null-co,node-name=disk,size=64M,read-zeroes=on,latency-ns=100000000 \
+        const DISK: &str = "-blockdev null-co,node-name=disk,read-zeroes=on,latency-ns=100000000 \
                             -device nvme,serial=slow,drive=disk";
         let (machine, port, console) = match self.arch {
             // QEMU 7.2 can garble the flags around `cmpxchg16b`, which then crashes the kernel's allocator.
@@ -55,6 +55,8 @@ impl Guest {
             // brings them up. The calibration of each is skipped, and nothing watches for the stalls that emulation causes.
             settings += " maxcpus=1 lpj=2600000 tsc=reliable nowatchdog rcupdate.rcu_cpu_stall_suppress=1";
         }
+        // If QEMU does not start, an earlier run's output must not be taken for this one's.
+        std::fs::write(initrd.with_file_name(format!("{log}.out")), "")?;
         // One host thread for each guest: many emulated CPUs on few real ones would stall each other.
         let ran = command(&format!(
             "timeout {LONGEST_SECONDS} {machine} -accel tcg,thread=single {clock} -smp {cpus} -m {megabytes} {nodes} -nodefaults -nic none \

@@ -1,7 +1,7 @@
 //! What a wait was for, and who ended it.
 
 use super::reason::{ends_interrupt, is_own_delivery, reason_of_wait, reason_of_waking};
-use super::timelines::{Stretch, Timelines, WakerSample};
+use super::timelines::{Coverage, Stretch, Timelines, WakerSample};
 use crate::profile::{FrameId, FrameKind, SumId, Waiting};
 use crate::selection::Selection;
 use oxperf_base::Nanos;
@@ -14,6 +14,8 @@ use std::ops::Range;
 pub enum WakerKind {
     /// It is a thread that has woken the waiter.
     Thread,
+    /// It is a thread or a child that has exited, which the waiter waited for. Its sum gives only the thread.
+    Exit,
     /// It is an interrupt. The thread of its sum has nothing to do with it.
     Interrupt,
     /// It is the thread that had the CPU for longest while the waiter wanted it.
@@ -65,11 +67,14 @@ impl Timelines {
     /// For an interrupt, only its own frames.
     pub fn stack_of_waker(&self, waker: &Waker) -> &[FrameId] {
         let stack = self.stack(waker.sum);
-        if waker.kind != WakerKind::Interrupt {
-            return stack;
+        match waker.kind {
+            WakerKind::Thread | WakerKind::HolderOfCpu => stack,
+            WakerKind::Exit => &[],
+            WakerKind::Interrupt => {
+                let own = self.kernel_functions(waker.sum).position(ends_interrupt).map(|last| last + 1);
+                &stack[..own.unwrap_or_else(|| self.kernel_functions(waker.sum).count())]
+            }
         }
-        let own = self.kernel_functions(waker.sum).position(ends_interrupt).map(|last| last + 1);
-        &stack[..own.unwrap_or_else(|| self.kernel_functions(waker.sum).count())]
     }
 
     fn waker_of(&self, &WakerSample { time, sum, waking }: &WakerSample) -> Waker {
@@ -80,6 +85,36 @@ impl Timelines {
             _ => WakerKind::Interrupt,
         };
         Waker { time, sum, kind }
+    }
+
+    /// For a wait that no recorded waking has ended.
+    fn exit_that_ended(&self, stretch: &Stretch, reason: Reason) -> Option<Waker> {
+        /// Without a name to show that a lock is a thread's end, only its timing does.
+        const AT_ONCE: Nanos = Nanos(500_000);
+        if self.coverage == Coverage::None || stretch.details.is_unfinished || stretch.details.summed > 0 {
+            return None;
+        }
+        let pid = self.profile.context(self.sum(stretch.sum)).pid;
+        let joins = |frame: &FrameId| {
+            let name = self.profile.function(*frame).name.as_deref().unwrap_or_default();
+            name.contains("pthread_") && name.contains("join")
+        };
+        let exit = match reason {
+            Reason::Child => self.lists.exits.of_child(pid, &stretch.time())?,
+            Reason::Lock => self.lists.exits.of_thread(pid, &stretch.time())?,
+            _ => return None,
+        };
+        if reason == Reason::Lock && !self.stack(stretch.sum).iter().any(joins) {
+            let waiter = self.profile.context(self.sum(stretch.sum)).tid;
+            // When a process ends, all its threads are woken to exit.
+            let has_gone_on = self.lists.threads[&waiter].last()?.end > stretch.end + AT_ONCE;
+            if stretch.end - exit.time > AT_ONCE || !has_gone_on {
+                return None;
+            }
+        }
+        let stretches = self.lists.threads.get(&exit.tid)?;
+        let last = stretches[..stretches.partition_point(|stretch| stretch.end <= exit.time)].last()?;
+        Some(Waker { time: exit.time, sum: last.sum, kind: WakerKind::Exit })
     }
 
     /// Whether its cgroup was let go during a wait for a CPU, after being held up for most of that.
@@ -112,8 +147,12 @@ impl Timelines {
 
     pub(super) fn wait_of(&self, stretch: &Stretch) -> Wait {
         let reason = self.reason_of(stretch);
-        // Whoever ran while a cgroup was held up kept nobody from the CPU.
-        let waker = stretch.waker.as_deref().filter(|_| reason != Reason::Quota).map(|waker| self.waker_of(waker));
+        let waker = match &stretch.waker {
+            // Whoever ran while a cgroup was held up kept nobody from the CPU.
+            _ if reason == Reason::Quota => None,
+            Some(sample) => Some(self.waker_of(sample)),
+            None => self.exit_that_ended(stretch, reason),
+        };
         let Stretch { length, sum, details, .. } = *stretch;
         Wait { time: stretch.time(), length, sum, reason, details, waker }
     }

@@ -52,6 +52,14 @@ impl Timelines {
         Some(self.profile.frame(frame).function)
     }
 
+    /// Without the frames at either end that are not the user's own, but for the one that the user's code has called.
+    pub fn own_part<'a>(&self, stack: &'a [FrameId]) -> Option<&'a [FrameId]> {
+        let innermost = stack.iter().position(|frame| self.own_code.contains(*frame))?;
+        let outermost = stack.iter().rposition(|frame| self.own_code.contains(*frame))?;
+        let is_called = |index: &usize| self.profile.function(stack[*index]).kind() != FrameKind::Kernel;
+        Some(&stack[innermost.checked_sub(1).filter(is_called).unwrap_or(innermost)..=outermost])
+    }
+
     /// `None` unless a thread has ended the wait.
     pub fn meanwhile(&self, wait: &Wait) -> Option<Meanwhile> {
         let waker = wait.waker.filter(|waker| waker.kind != WakerKind::Interrupt)?;
@@ -73,7 +81,7 @@ impl Timelines {
             }
         }
         let is_much = |length: Nanos| length.0 >= (time.end - time.start).0.div_ceil(PART_THAT_IS_FOLLOWED).max(1);
-        let waited = longest.filter(|(length, _)| waker.kind == WakerKind::Thread && is_much(*length));
+        let waited = longest.filter(|(length, _)| waker.kind != WakerKind::HolderOfCpu && is_much(*length));
         let waited =
             waited.map(|(length, stretch)| Wait { time: overlap(stretch, &time), length, ..self.wait_of(stretch) });
         Some(Meanwhile { pastimes: self.by_function(by_sum), waited })

@@ -1,6 +1,6 @@
 //! Sums waits by who waited, for what, and who ended them.
 
-use super::causes::{Wait, WakerKind};
+use super::causes::{Wait, Waker, WakerKind};
 use super::timelines::Timelines;
 use crate::profile::{FunctionId, SumId};
 use foldhash::HashMap;
@@ -35,11 +35,14 @@ pub fn summarize(timelines: &Timelines, waits: &[Wait]) -> Vec<Pairing> {
         let tid = timelines.profile.context(timelines.sum(sum)).tid;
         *parties.entry(sum).or_insert_with(|| (tid, timelines.own_function(sum)))
     };
-    let mut places = HashMap::<(Party, Reason, Option<(WakerKind, Option<Party>)>), usize>::default();
+    let mut places = HashMap::<(Party, Reason, Option<(WakerKind, Party)>), usize>::default();
     let mut pairings: Vec<Pairing> = Vec::new();
     for wait in waits {
-        let waker =
-            wait.waker.map(|waker| (waker.kind, (waker.kind != WakerKind::Interrupt).then(|| party(waker.sum))));
+        let waker = wait.waker.map(|Waker { kind, sum, .. }| match kind {
+            WakerKind::Thread | WakerKind::HolderOfCpu => (kind, party(sum)),
+            WakerKind::Exit => (kind, (party(sum).0, None)),
+            WakerKind::Interrupt => (kind, (Tid::IDLE, None)),
+        });
         let place = *places.entry((party(wait.sum), wait.reason, waker)).or_insert_with(|| {
             pairings.push(Pairing { example: wait.clone(), count: 0, total: Nanos::ZERO });
             pairings.len() - 1

@@ -5,10 +5,11 @@ use super::*;
 use crate::profile::Waiting;
 
 use crate::selection::{Selection, Times};
-use crate::testing::{BLOCKED, PREEMPTED, Recording, SampleSpec, fold, sample, wait};
-use oxperf_base::{Nanos, Tid};
-use oxperf_format::attr::SampleType;
+use crate::testing::{APP, BLOCKED, PREEMPTED, Recording, SampleSpec, fold, sample, wait};
+use oxperf_base::{Nanos, Pid, Tid};
+use oxperf_format::attr::{Attr, SampleType};
 use oxperf_format::metadata::Event;
+use oxperf_format::sideband::{Lineage, Sideband};
 use oxperf_format::waits::{Reason, WAKER_EVENT, WaitDetails, Waking};
 
 const WAKER: usize = 4;
@@ -41,11 +42,14 @@ fn wakes(tid: u32, stack: &str, time: u64, waking: Waking) -> SampleSpec {
 }
 
 fn timelines(samples: impl IntoIterator<Item = SampleSpec>) -> Timelines {
-    let mut recording = Recording::of_wall_clock(samples);
+    read(Recording::of_wall_clock(samples))
+}
+
+fn read(mut recording: Recording) -> Timelines {
     for event in [BLOCKED, PREEMPTED] {
         recording.metadata.events_mut()[event].attr.sample_type |= SampleType::RAW;
     }
-    let attr = recording.metadata.events()[BLOCKED].attr;
+    let attr = Attr { sample_period: 1, ..recording.metadata.events()[BLOCKED].attr };
     recording.metadata.add_event(Event { name: WAKER_EVENT.to_owned(), attr, ids: vec![WAKER as u64 + 1] });
     Timelines::read(&recording.analysis(1)).unwrap()
 }
@@ -119,6 +123,26 @@ fn a_waker_belongs_only_to_the_wait_that_it_has_ended() {
         listed(&timelines, &Selection::default()),
         ["1 work 40 lock", "1 work 30 cpu", "1 work 20 cpu by 9 parse"]
     );
+}
+
+#[test]
+fn an_exit_ends_a_wait_for_a_child_and_one_for_a_lock_that_ends_with_it() {
+    let for_child = WaitDetails { reason: Reason::Child, ..WaitDetails::default() };
+    let mut recording = Recording::of_wall_clock([
+        runs(7, "leaf", 0, 40),
+        waits_with(for_child, 1, "work", 0, 50),
+        runs(8, "parse", 60, 90),
+        waits(1, "work", 50, 90),
+        runs(9, "parse", 90, 110),
+        waits(1, "work", 90, 120),
+        runs(1, "main", 120, 130),
+    ]);
+    for (pid, tid, time) in [(7, 7, 40), (APP, 8, 90), (APP, 9, 110)] {
+        let lineage = Lineage { pid: Pid(pid), tid: Tid(tid), parent_pid: Pid(APP), parent_tid: Tid(APP) };
+        recording.note(time * MILLISECOND, Sideband::Exit(lineage));
+    }
+    let expected = ["1 work 50 child by 7 leaf", "1 work 40 lock by 8 parse", "1 work 30 lock"];
+    assert_eq!(listed(&read(recording), &Selection::default()), expected);
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! Reads each thread's samples into one list in the order of time, and puts each waker with the wait that it ended.
 
+use super::exits::Exits;
 use crate::Analysis;
 use crate::code::FULL_DETAIL;
-use crate::feed::{Observation, measures_time, records_waits};
+use crate::feed::{Batch, Observation, measures_time, records_waits};
 use crate::profile::{Profile, Sum, SumId, Waiting, is_of_wakers, waiting_of};
 use crate::query::own_code::OwnCode;
 use crate::sums::{Collector, ProfileRequest};
@@ -10,6 +11,8 @@ use foldhash::HashMap;
 use oxperf_base::{Cpu, Error, Nanos, Pid, Result, Tid};
 use oxperf_format::attr::software;
 use oxperf_format::metadata::Metadata;
+use oxperf_format::record::kind;
+use oxperf_format::sideband::Sideband;
 use oxperf_format::waits::{WaitDetails, Waking};
 use std::ops::Range;
 
@@ -71,11 +74,23 @@ pub(super) struct Renewal {
 pub(super) struct Lists {
     pub threads: HashMap<Tid, Vec<Stretch>>,
     pub renewals: HashMap<Pid, Vec<Renewal>>,
+    pub exits: Exits,
     /// By the thread that they have woken, whose next wait they belong to.
     wakers: HashMap<Tid, WakerSample>,
 }
 
 impl Lists {
+    fn add_exits(&mut self, batch: &Batch) {
+        let records = batch.items.iter().map(|item| batch.record(item));
+        for record in records.filter(|record| record.kind == kind::EXIT) {
+            if let (Some(Sideband::Exit(task)), Some((_, origin))) =
+                (Sideband::parse(record), batch.metadata.identify(record))
+            {
+                self.exits.add(task, origin.time);
+            }
+        }
+    }
+
     fn add_waker(&mut self, Observation { sample, .. }: &Observation, sum: SumId) {
         let time = sample.origin.time;
         match Waking::parse(sample.raw) {
@@ -142,7 +157,9 @@ impl Timelines {
         let mut collector = Collector::default();
         let mut lists = Lists::default();
         check_for_waits(analysis)?;
+        analysis.keep_all_records();
         analysis.run_sequentially(|resolver, batch| {
+            lists.add_exits(batch);
             for observation in batch.observations() {
                 let event = observation.event;
                 if is_of_wakers(event) {

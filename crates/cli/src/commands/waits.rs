@@ -44,7 +44,7 @@ pub struct Flags {
     /// Also list the waits of threads that are idle throughout
     #[arg(long)]
     idle: bool,
-    /// Show whole stacks, with the kernel's frames
+    /// Show whole stacks, with the frames of the kernel and the runtime
     #[arg(long)]
     full_stacks: bool,
     #[command(flatten)]

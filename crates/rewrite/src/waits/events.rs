@@ -54,7 +54,9 @@ impl Helper {
 
     /// Which one an event is, if any.
     pub fn of(event: &Event) -> Option<Self> {
-        let helper = Self::ALL.into_iter().find(|helper| helper.name() == event.name)?;
+        // One that has had to leave the kernel out says so after its name.
+        let name = event.name.strip_suffix(":u").unwrap_or(&event.name);
+        let helper = Self::ALL.into_iter().find(|helper| helper.name() == name)?;
         (helper != Self::Switches || event.attr.is_software(software::CONTEXT_SWITCHES)).then_some(helper)
     }
 }
@@ -75,6 +77,7 @@ pub fn describe(metadata: &mut Metadata, keeps_all_wakers: bool) {
     let mut attr = None;
     for mut event in kept {
         if Helper::of(&event) == Some(Helper::Switches) {
+            event.name = BLOCKED_EVENT.to_owned();
             event.attr.sample_type &= SampleType::IDENTIFIER
                 | SampleType::IP
                 | SampleType::TID

@@ -32,6 +32,11 @@ pub enum Note {
         /// What the thread was in.
         reason: Reason,
     },
+    /// The thread was found to want a CPU, and so has been woken if it was blocked.
+    Runnable {
+        /// When the recorder began to look.
+        since: Nanos,
+    },
     /// The quota of the thread's cgroup has been renewed, after it was used up.
     Throttled {
         /// How long ago that was, at most.
@@ -49,6 +54,7 @@ impl Note {
             (1, ..) => Self::Paused,
             (2, ..) => Self::Resumed,
             (3, since, reason) => Self::Looked { since: Nanos(since), reason: Reason::from_number(reason as u8) },
+            (4, since, _) => Self::Runnable { since: Nanos(since) },
             (_, within, throttled) => Self::Throttled { within: Nanos(within), throttled: Nanos(throttled) },
         })
     }
@@ -60,7 +66,8 @@ impl Note {
             Self::Paused => (1, [0, 0]),
             Self::Resumed => (2, [0, 0]),
             Self::Looked { since, reason } => (3, [since.0, reason as u64]),
-            Self::Throttled { within, throttled } => (4, [within.0, throttled.0]),
+            Self::Runnable { since } => (4, [since.0, 0]),
+            Self::Throttled { within, throttled } => (5, [within.0, throttled.0]),
         };
         out.put_u32(SIZE).put_u32(kind).put_words(&words);
     }

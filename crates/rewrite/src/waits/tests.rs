@@ -109,6 +109,14 @@ fn a_look_counts_only_for_a_wait_that_lasts_through_all_of_it() {
 }
 
 #[test]
+fn a_blocked_thread_that_is_found_runnable_waits_for_a_cpu_from_then() {
+    let runnable = |since| Note::Runnable { since: microseconds(since) };
+    let records = &mut Records::new();
+    records.blocks(7, 100).note(runnable(90), 7, 2000, None).note(runnable(3000), 7, 3100, None).returns(7, 9000);
+    assert_eq!(samples(records, 9000, plain()), ["7 blocked 3000 at 0", "7 preempted 5900 at 0"]);
+}
+
+#[test]
 fn a_pause_clips_waits_and_running() {
     let records = &mut Records::new();
     records.blocks_at(7, 100, 0x10).returns(8, 150).note(Note::Paused, 0, 200, None).blocks(8, 300).returns(8, 400);

@@ -34,6 +34,10 @@ impl Wait {
         Self { kind, began, woken: None, stack: None, details: WaitDetails::default() }
     }
 
+    pub fn awaits_waking(&self) -> bool {
+        self.kind == Waiting::Blocked && self.woken.is_none()
+    }
+
     /// The first stack stays, since the kernel's comes first and has more frames.
     pub fn add_stack(&mut self, stack: Stack, source: Source) {
         match &mut self.stack {

@@ -169,6 +169,13 @@ impl<'a> WaitTimer<'a> {
                     wait.details.reason = reason;
                 }
             }
+            Some(Note::Runnable { since }) => {
+                if let Some(thread) = self.threads.list(origin.tid)
+                    && thread.wait().is_some_and(|wait| wait.began <= since && wait.awaits_waking())
+                {
+                    thread.wake(origin.time, &mut self.books);
+                }
+            }
             Some(Note::Throttled { within, throttled }) if !self.books.is_paused => {
                 self.books.output.waker(origin, Waking::ByQuota { within, throttled }, None);
             }

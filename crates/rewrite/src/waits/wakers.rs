@@ -66,7 +66,7 @@ impl Wakers {
         let is_waker_kept = self.settings.keeps_all_wakers || threads.is_recorded(origin.tid);
         let thread = threads.list(woken)?;
         let of_woken = Origin { time: origin.time, ..thread.origin };
-        let wait = thread.wait().filter(|wait| wait.kind == Waiting::Blocked && wait.woken.is_none())?;
+        let wait = thread.wait().filter(|wait| wait.awaits_waking())?;
         if !books.is_paused && origin.time - wait.began >= books.thresholds.summed {
             match self.fields.context(observation.sample.raw) {
                 Context::Interrupt if self.settings.keeps_all_wakers => {

@@ -43,6 +43,7 @@ fn describe_waker(timelines: &Timelines, wait: &Wait, links_left: usize) -> Opti
         "time": waker.time.0,
         "kind": match waker.kind {
             WakerKind::Thread => "thread",
+            WakerKind::Exit => "exit",
             WakerKind::Interrupt => "interrupt",
             WakerKind::HolderOfCpu => "cpu-holder",
         },

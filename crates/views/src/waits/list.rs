@@ -34,7 +34,7 @@ fn object_of(reason: Reason) -> &'static str {
 pub struct WaitList<'a> {
     /// What they are from.
     pub timelines: &'a Timelines,
-    /// Whether stacks are shown whole, with the kernel's frames.
+    /// Whether stacks are shown whole, with the frames of the kernel and the libraries.
     pub has_all_frames: bool,
 }
 
@@ -93,6 +93,7 @@ impl WaitList<'_> {
         let label = Party::of_waker(self.timelines, waker).label();
         match waker.kind {
             WakerKind::Thread => writeln!(out, "  woken by {label}")?,
+            WakerKind::Exit => return writeln!(out, "  ended by the exit of {label}"),
             WakerKind::Interrupt => writeln!(out, "  woken by an interrupt")?,
             WakerKind::HolderOfCpu => writeln!(out, "  the CPU was held by {label}")?,
         }
@@ -117,10 +118,13 @@ impl WaitList<'_> {
     fn print_stack(&self, stack: &[FrameId], wants_kernel: bool, out: &mut dyn Write) -> io::Result<()> {
         let profile = &self.timelines.profile;
         let in_kernel = stack.iter().take_while(|frame| profile.function(**frame).kind() == FrameKind::Kernel).count();
-        let hidden = if self.has_all_frames || wants_kernel || in_kernel == stack.len() { 0 } else { in_kernel };
-        let most =
-            if self.has_all_frames { usize::MAX } else { MOST_FRAMES + if wants_kernel { in_kernel } else { 0 } };
-        let frames = &stack[hidden..];
+        let (frames, most) = if self.has_all_frames {
+            (stack, usize::MAX)
+        } else if wants_kernel || in_kernel == stack.len() {
+            (stack, in_kernel + MOST_FRAMES)
+        } else {
+            (self.timelines.own_part(stack).unwrap_or(&stack[in_kernel..]), MOST_FRAMES)
+        };
         for frame in frames.iter().take(most) {
             write!(out, "      {}", profile.function(*frame).label())?;
             match &profile.frame(*frame).line {

@@ -26,6 +26,7 @@ impl<'a> Party<'a> {
     pub fn of_waker(timelines: &'a Timelines, waker: &Waker) -> Self {
         match waker.kind {
             WakerKind::Interrupt => Self { pid: 0, tid: 0, comm: INTERRUPT, function: None },
+            WakerKind::Exit => Self { function: Some("[exit]".into()), ..Self::of(timelines, waker.sum) },
             WakerKind::Thread | WakerKind::HolderOfCpu => Self::of(timelines, waker.sum),
         }
     }

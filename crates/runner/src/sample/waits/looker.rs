@@ -104,10 +104,14 @@ impl Looking {
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             for (pid, note) in throttling.read(monotonic_time()) {
-                let mut notes = lock(&self.shared.notes);
-                self.writer.append(note, (pid, pid.main_thread()), monotonic_time(), None, &mut notes);
+                self.add_note(note, pid, pid.main_thread());
             }
         }
+    }
+
+    fn add_note(&self, note: Note, pid: Pid, tid: Tid) {
+        let mut notes = lock(&self.shared.notes);
+        self.writer.append(note, (pid, tid), monotonic_time(), None, &mut notes);
     }
 
     fn work_off(&mut self, due: Due, throttling: &mut Throttling) {
@@ -119,7 +123,7 @@ impl Looking {
         }
         let started = thread_time();
         for (pid, tid) in due.looks {
-            // Any other failure is that of a thread that has gone.
+            // Any other failure is that of a thread that has gone, or is the kernel's.
             if self.look(pid, tid).is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
                 self.shared.was_forbidden.store(true, Ordering::Relaxed);
             }
@@ -132,7 +136,10 @@ impl Looking {
     fn look(&mut self, pid: Pid, tid: Tid) -> io::Result<()> {
         let since = monotonic_time();
         let thread = BlockedThread::new(&self.machine, pid, tid);
-        let Some(standstill) = thread.standstill()? else { return Ok(()) };
+        let Some(standstill) = thread.standstill()? else {
+            self.add_note(Note::Runnable { since }, pid, tid);
+            return Ok(());
+        };
         let look = Look {
             ip: standstill.ip,
             stack_pointer: standstill.stack_pointer,
