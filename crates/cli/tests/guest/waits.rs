@@ -35,7 +35,7 @@ fn all_wakers_are_other_processes_and_interrupts() {
     lab.write("job", format!("echo >asked; stalls ask <answer; stalls naps; {disk}"));
     let threads = threads(&lab.out(
         "mkfifo asked answer; trap 'kill $spinners' EXIT
-         for cpu in 1 2; do taskset $cpu nice -n 19 sh -c 'while :; do :; done' & spinners=\"$spinners $!\"; done
+         for cpu in 1 2; do taskset $cpu sh -c 'while :; do :; done' & spinners=\"$spinners $!\"; done
          stalls answer <asked >answer 2>&1 &
          oxperf record -N --wall --all-wakers -F 200 sh job",
     ));

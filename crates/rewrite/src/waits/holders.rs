@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use oxperf_base::{Cpu, Nanos, Tid};
 use oxperf_format::sample::Origin;
 use std::collections::VecDeque;
+use std::hash::Hash;
 use std::ops::Range;
 
 /// For each CPU. A longer wait is judged by its end.
@@ -29,19 +30,28 @@ impl Holders {
         turns.push_back(turn);
     }
 
-    /// The latest sample of the thread that had a CPU the longest while `waiter` wanted it. `None` unless the samples
+    /// A typical sample of the thread that had a CPU the longest while `waiter` wanted it. `None` unless the samples
     /// account for half of that time, since the rest may be anybody's.
     pub fn of(&self, cpu: Cpu, time: &Range<Nanos>, waiter: Tid) -> Option<&Turn> {
         let turns = self.0.get(&cpu)?;
         let start = if turns.len() == SAMPLES_KEPT { time.start.max(turns[0].origin.time) } else { time.start };
-        let mut by_thread = HashMap::<Tid, (Nanos, &Turn)>::default();
-        for turn in turns.iter().rev().take_while(|turn| turn.origin.time > start) {
-            if turn.origin.tid != waiter {
-                by_thread.entry(turn.origin.tid).or_insert((Nanos::ZERO, turn)).0 += turn.period;
-            }
+        let during = turns.iter().rev().take_while(|turn| turn.origin.time > start);
+        let others = during.filter(|turn| turn.origin.tid != waiter);
+        let sampled: Nanos = others.clone().map(|turn| turn.period).sum();
+        if sampled + sampled < time.end - start {
+            return None;
         }
-        let sampled: Nanos = by_thread.values().map(|(total, _)| *total).sum();
-        let longest = by_thread.into_values().max_by_key(|(total, turn)| (*total, turn.origin.time));
-        longest.filter(|_| sampled + sampled >= time.end - start).map(|(_, turn)| turn)
+        let holder = commonest(others.clone(), |turn| turn.origin.tid)?.origin.tid;
+        // A callchain starts with a marker and the sampled instruction, which differs every time.
+        commonest(others.filter(|turn| turn.origin.tid == holder), |turn| turn.stack.callchain.get(2..))
     }
+}
+
+/// The latest of those turns that agree in a key and have the most time. `turns` are the latest first.
+fn commonest<'a, K: Hash + Eq>(turns: impl Iterator<Item = &'a Turn>, key: impl Fn(&'a Turn) -> K) -> Option<&'a Turn> {
+    let mut totals = HashMap::<K, (Nanos, &Turn)>::default();
+    for turn in turns {
+        totals.entry(key(turn)).or_insert((Nanos::ZERO, turn)).0 += turn.period;
+    }
+    totals.into_values().max_by_key(|(total, turn)| (*total, turn.origin.time)).map(|(_, turn)| turn)
 }
