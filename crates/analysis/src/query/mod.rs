@@ -8,6 +8,7 @@ pub mod gate;
 pub mod histogram;
 pub mod matching;
 pub mod own_code;
+pub(crate) mod purpose;
 pub mod requirements;
 pub mod sharing;
 pub mod times;

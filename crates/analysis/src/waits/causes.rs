@@ -3,6 +3,7 @@
 use super::reason::{ends_interrupt, is_own_delivery, reason_of_wait, reason_of_waking};
 use super::timelines::{Coverage, Stretch, Timelines, WakerSample};
 use crate::profile::{FrameId, FrameKind, SumId, Waiting};
+use crate::query::purpose::Purpose;
 use crate::selection::Selection;
 use oxperf_base::Nanos;
 use oxperf_format::waits::{Reason, WaitDetails, Waking};
@@ -95,16 +96,12 @@ impl Timelines {
             return None;
         }
         let pid = self.profile.context(self.sum(stretch.sum)).pid;
-        let joins = |frame: &FrameId| {
-            let name = self.profile.function(*frame).name.as_deref().unwrap_or_default();
-            name.contains("pthread_") && name.contains("join")
-        };
         let exit = match reason {
             Reason::Child => self.lists.exits.of_child(pid, &stretch.time())?,
             Reason::Lock => self.lists.exits.of_thread(pid, &stretch.time())?,
             _ => return None,
         };
-        if reason == Reason::Lock && !self.stack(stretch.sum).iter().any(joins) {
+        if reason == Reason::Lock && self.purpose(stretch.sum) != Purpose::Join {
             let waiter = self.profile.context(self.sum(stretch.sum)).tid;
             // When a process ends, all its threads are woken to exit.
             let has_gone_on = self.lists.threads[&waiter].last()?.end > stretch.end + AT_ONCE;
@@ -131,6 +128,15 @@ impl Timelines {
         stretch.length >= SHORTEST && throttled + throttled >= stretch.length
     }
 
+    pub(super) fn purpose(&self, sum: SumId) -> Purpose {
+        self.purposes[sum.index()]
+    }
+
+    /// Whether a waker was ending its process, which wakes all other threads so that they exit.
+    pub(super) fn is_ending_process(&self, waker: &Waker) -> bool {
+        self.kernel_functions(waker.sum).any(|function| matches!(function, "zap_other_threads" | "do_group_exit"))
+    }
+
     fn reason_of(&self, stretch: &Stretch) -> Reason {
         if stretch.state == Some(Waiting::Preempted) {
             return if self.is_for_quota(stretch) { Reason::Quota } else { Reason::Cpu };
@@ -139,6 +145,9 @@ impl Timelines {
             Reason::Unknown => reason_of_wait(self.kernel_functions(stretch.sum)),
             reason => reason,
         };
+        if reason == Reason::Lock && self.purpose(stretch.sum) == Purpose::Sleep {
+            return Reason::Timer;
+        }
         match stretch.waker.as_ref().map(|waker| reason_of_waking(self.kernel_functions(waker.sum))) {
             Some(by_waker) if reason == Reason::Poll && by_waker != Reason::Unknown => by_waker,
             _ => reason,

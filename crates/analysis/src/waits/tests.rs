@@ -183,7 +183,8 @@ fn sums_are_by_waiter_and_waker_and_count_the_waits_that_were_summed() {
 #[test]
 fn many_idle_threads_are_left_out_of_a_listing_unless_nothing_else_waits() {
     let shown = |idle_threads: u32, stall: u64| {
-        let idle = (0..idle_threads).map(|tid| waits(10 + tid, "main", 0, 1000));
+        let in_poll = WaitDetails { reason: Reason::Poll, ..WaitDetails::default() };
+        let idle = (0..idle_threads).map(|tid| waits_with(in_poll, 10 + tid, "main", 0, 1000));
         let timelines = timelines([waits(1, "work", 0, stall)].into_iter().chain(idle));
         let waits = timelines.waits(&Selection::default());
         let listing = Listing::new(&timelines, &waits, Nanos::from_millis(1000), false);

@@ -6,6 +6,7 @@ use crate::code::FULL_DETAIL;
 use crate::feed::{Batch, Observation, measures_time, records_waits};
 use crate::profile::{Profile, Sum, SumId, Waiting, is_of_wakers, waiting_of};
 use crate::query::own_code::OwnCode;
+use crate::query::purpose::Purpose;
 use crate::sums::{Collector, ProfileRequest};
 use foldhash::HashMap;
 use oxperf_base::{Cpu, Error, Nanos, Pid, Result, Tid};
@@ -148,6 +149,8 @@ pub struct Timelines {
     pub span: Range<Nanos>,
     pub(super) lists: Lists,
     pub(super) own_code: OwnCode,
+    /// By sum.
+    pub(super) purposes: Vec<Purpose>,
 }
 
 impl Timelines {
@@ -184,7 +187,13 @@ impl Timelines {
             }
         }
         let profile = Profile::from_collectors(analysis, &request, vec![collector])?;
-        Ok(Self { coverage: Coverage::of(&profile.metadata), own_code: OwnCode::new(&profile), profile, span, lists })
+        let own_code = OwnCode::new(&profile);
+        let purpose_of = |sum: &Sum| match profile.waiting(sum.event) {
+            Some(Waiting::Blocked) => Purpose::of_frames(&profile, own_code.called(profile.stack(sum))),
+            _ => Purpose::Other,
+        };
+        let purposes = profile.sums.iter().map(purpose_of).collect();
+        Ok(Self { coverage: Coverage::of(&profile.metadata), own_code, purposes, profile, span, lists })
     }
 
     /// The sum with this id.

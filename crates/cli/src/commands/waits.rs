@@ -41,7 +41,7 @@ pub struct Flags {
     /// Print this many [default: 10 waits, 40 sums, and all in JSON]
     #[arg(short = 'n', long, value_name = "N")]
     top: Option<usize>,
-    /// Also list the waits of threads that are idle throughout
+    /// Also list the waits of idle threads, and of a runtime's own
     #[arg(long)]
     idle: bool,
     /// Show whole stacks, with the frames of the kernel and the runtime
@@ -80,11 +80,16 @@ impl Flags {
             return Ok(json::write_waits(timelines, single.take(self.top.unwrap_or(usize::MAX)), out)?);
         }
         let elapsed = selection.selected_time(timelines.span.clone());
-        let Listing { mut entries, idle } = Listing::new(timelines, waits, elapsed, self.idle);
+        let shows_idle = self.idle || !selection.comms.is_empty() || !selection.tids.is_empty();
+        let Listing { mut entries, idle } = Listing::new(timelines, waits, elapsed, shows_idle);
         entries.truncate(self.top.unwrap_or(USUAL_WAITS));
         WaitList { timelines, has_all_frames: self.full_stacks }.print(&entries, out)?;
         if !idle.is_empty() {
-            writeln!(out, "\n{} threads waited throughout, which `--idle` shows.", idle.len())?;
+            writeln!(
+                out,
+                "\n{} kinds of wait of idle threads and runtimes are left out, which `--idle` shows.",
+                idle.len()
+            )?;
         }
         Ok(())
     }

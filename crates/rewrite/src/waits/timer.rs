@@ -104,15 +104,9 @@ impl<'a> WaitTimer<'a> {
                 wakers.take_waking(observation, &mut self.threads, chains, &mut self.books);
             }
             (Helper::GlobalIds, Some(wakers)) => wakers.learn_id(observation),
-            (Helper::Neighbours, Some(wakers)) => {
-                if !(self.books.longest_sample.is_some() && self.threads.is_recorded(origin.tid)) {
-                    // Hardly any of these stacks is stored, so how they end is of no concern.
-                    let ledger = std::mem::take(&mut chains.ledger);
-                    let stack = Stack::of(observation, chains, &mut self.books.output.records);
-                    chains.ledger = ledger;
-                    wakers.note_turn(Turn { origin, period: Nanos(observation.sample.period), stack });
-                }
-            }
+            // A recorded thread has samples of its own.
+            (Helper::Neighbours, _) if self.books.longest_sample.is_some() && self.threads.is_recorded(origin.tid) => {}
+            (Helper::Neighbours, Some(wakers)) => wakers.note_neighbour(observation, chains, &mut self.books),
             _ => {}
         }
         true

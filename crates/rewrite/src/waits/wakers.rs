@@ -96,6 +96,15 @@ impl Wakers {
         }
     }
 
+    /// The same for the clock that samples what is not recorded.
+    pub fn note_neighbour(&mut self, observation: &Observation, chains: &mut ChainBuilder, books: &mut Books) {
+        // Hardly any of these stacks is stored, so how they end is of no concern.
+        let ledger = std::mem::take(&mut chains.ledger);
+        let stack = Stack::of(observation, chains, &mut books.output.records);
+        chains.ledger = ledger;
+        self.note_turn(Turn { origin: observation.sample.origin, period: Nanos(observation.sample.period), stack });
+    }
+
     /// For a thread that is about to get a CPU, which may be another than the one that it has waited for.
     pub fn name_holder(&self, origin: Origin, threads: &mut Threads, books: &mut Books) -> Option<()> {
         let thread = threads.get(origin.tid)?;

@@ -125,6 +125,12 @@ impl WaitList<'_> {
         } else {
             (self.timelines.own_part(stack).unwrap_or(&stack[in_kernel..]), MOST_FRAMES)
         };
+        // One line does for a run of frames without names.
+        let is_same = |one: &FrameId, other: &FrameId| {
+            let [one, other] = [one, other].map(|frame| profile.function(*frame));
+            one.name.is_none() && one.label() == other.label()
+        };
+        let frames = Vec::from_iter(frames.chunk_by(is_same).map(|run| run[0]));
         for frame in frames.iter().take(most) {
             write!(out, "      {}", profile.function(*frame).label())?;
             match &profile.frame(*frame).line {

@@ -145,10 +145,20 @@ fn a_join_does_not_outrank_what_it_waits_for() {
 
 #[test]
 fn a_timer_is_idle_beside_a_thread_that_works_but_not_beside_a_runtimes() {
-    let tick = (2, BLOCKED, 500, "run;nap;sleep");
+    let tick = (2, BLOCKED, 150, "run;nap;sleep");
     assert_eq!(outline(&[tick, tick, SPINNING, COLLECTOR]), ("spin".to_owned(), vec![2, 6]));
     let compiling = (3, RUNNING, 300, "run");
     assert_eq!(outline(&[tick, tick, compiling, COLLECTOR]), ("nap java.lang.Thread.run".to_owned(), vec![6]));
+}
+
+#[test]
+fn long_naps_are_a_stall_unless_a_pool_takes_them() {
+    let nap = |tid| (tid, BLOCKED, 500, "run;nap;sleep");
+    assert_eq!(outline(&[nap(2), nap(2), nap(4), SPINNING]), ("nap spin".to_owned(), vec![]));
+    assert_eq!(outline(&[nap(2), nap(4), nap(5), SPINNING]), ("spin".to_owned(), vec![2, 4, 5]));
+    let tick = (2, BLOCKED, 100, "run;nap;sleep");
+    let pooled = |tid| (tid, BLOCKED, 200, "run;serve;wait");
+    assert_eq!(outline(&[tick, tick, pooled(4), pooled(5), pooled(6)]), ("nap".to_owned(), vec![4, 5, 6]));
 }
 
 #[test]

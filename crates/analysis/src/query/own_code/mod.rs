@@ -25,6 +25,11 @@ impl OwnCode {
         self.by_frame[frame.index()]
     }
 
+    /// The frames of a stack that are further in than any of the user's own.
+    pub fn called<'a>(&self, stack: &'a [FrameId]) -> &'a [FrameId] {
+        &stack[..stack.iter().take_while(|frame| !self.contains(**frame)).count()]
+    }
+
     /// The innermost frame of a [stack](Profile::stack_or_leaf) that is the user's own.
     pub fn innermost(&self, stack: &[FrameId]) -> Option<FrameId> {
         stack.iter().copied().find(|frame| self.contains(*frame))

@@ -1,6 +1,5 @@
 //! Where the elapsed time of a wall-clock profile went: by the user's own functions, and by thread.
 
-mod purpose;
 mod threads;
 
 pub use threads::{Split, ThreadTimes};
@@ -48,13 +47,16 @@ impl WallSummary {
 }
 
 /// Gives the threads to show, and the others. Idle threads are shown where nothing else would tell what the user's code
-/// does: those that wait in it, and in a process that is wholly idle without any such, all.
+/// does: those that wait in it, pools last, and in a process that is wholly idle without any such, all.
 fn leave_out_idle(threads: Vec<Activity>) -> (Vec<Activity>, Vec<Activity>) {
     /// A thread that spends less than this part of the longest life in the user's code tells nothing of it.
     const TELLING_PART: u64 = 100;
     let longest = threads.iter().map(|thread| thread.times.split.total().0).max().unwrap_or(0);
     let tells = |thread: &Activity| thread.own_time().0 > longest / TELLING_PART;
     let (mut shown, mut idle): (Vec<_>, Vec<_>) = threads.into_iter().partition(|thread| !thread.is_idle());
+    if !shown.iter().any(tells) {
+        shown.extend(idle.extract_if(.., |thread| thread.times.waits_in.is_some() && !thread.is_in_pool));
+    }
     if !shown.iter().any(tells) {
         shown.extend(idle.extract_if(.., |thread| thread.times.waits_in.is_some()));
     }

@@ -1,8 +1,8 @@
 //! What each thread did with its time, and whether it was idle.
 
-use super::purpose::Purpose;
 use crate::profile::{FrameId, FrameKind, FunctionId, Profile, Waiting};
 use crate::query::own_code::OwnCode;
+use crate::query::purpose::Purpose;
 use crate::sums::Weight;
 use foldhash::HashMap;
 use oxperf_base::{Nanos, Tid};
@@ -14,8 +14,11 @@ use std::sync::Arc;
 const MOST_RUNNING: f64 = 0.05;
 /// It is blocked in one place for at least this share.
 const LEAST_IN_ONE_PLACE: f64 = 0.9;
-/// A single wait for this share is a stall, where a timer or a poll would have had several.
+/// Waits for this share are a stall, unless they are as short as the ticks of a timer or a poll.
 const LEAST_STALL: f64 = 0.8;
+const LONGEST_TICK: Nanos = Nanos::from_millis(150);
+/// So many threads that wait for all their lives in one function are a pool.
+const SMALLEST_POOL: usize = 3;
 
 /// Elapsed time, by what a thread was doing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,8 +85,11 @@ impl Place {
 pub(super) struct Activity {
     pub times: ThreadTimes,
     pub places: BTreeMap<FunctionId, Place>,
-    /// Its longest wait in the user's code that came only once, and was neither for work nor for another thread.
-    longest_stall: Nanos,
+    pub is_in_pool: bool,
+    /// Its long waits in the user's code that were not for work, a lock or another thread.
+    stalled: Nanos,
+    /// Its waits there for locks.
+    locked_out: Nanos,
 }
 
 impl Activity {
@@ -101,7 +107,7 @@ impl Activity {
         let in_runtime = self.places.values().filter(|place| !place.is_own).map(|place| place.split.blocked).sum();
         self.share(self.times.split.running) <= MOST_RUNNING
             && (self.times.waits_in.is_some() || self.share(in_runtime) >= LEAST_IN_ONE_PLACE)
-            && self.share(self.longest_stall) < LEAST_STALL
+            && self.share(self.locked_out + if self.is_in_pool { Nanos::ZERO } else { self.stalled }) < LEAST_STALL
     }
 
     fn add(
@@ -112,10 +118,11 @@ impl Activity {
         waiting: Option<Waiting>,
         weight: Weight,
     ) {
-        let outside_kernel = stack.iter().copied().filter(|frame| profile.function(*frame).kind() != FrameKind::Kernel);
+        let mut outside_kernel =
+            stack.iter().copied().filter(|frame| profile.function(*frame).kind() != FrameKind::Kernel);
         let own = own_code.innermost(stack);
         // What was inlined into a library's function means nothing to its callers.
-        let in_library = || outside_kernel.clone().find(|frame| !profile.function(*frame).is_inlined);
+        let in_library = || outside_kernel.find(|frame| !profile.function(*frame).is_inlined);
         let Some(frame) = own.or_else(in_library).or(stack.last().copied()) else { return };
         let time = Nanos(weight.period);
         let split = Split::of(waiting, time);
@@ -126,12 +133,12 @@ impl Activity {
         place.is_own |= own.is_some();
         place.split += split;
         if own.is_some() && waiting == Some(Waiting::Blocked) {
-            let called = outside_kernel.take_while(|called| *called != frame);
-            let names: Vec<&str> = called.filter_map(|called| profile.function(called).name.as_deref()).collect();
-            match Purpose::of(&names) {
+            let is_long = weight.samples == 1 || weight.period / weight.samples.max(1) > LONGEST_TICK.0;
+            match Purpose::of_frames(profile, own_code.called(stack)) {
                 Purpose::Join => place.joining += time,
-                Purpose::Other if weight.samples == 1 => self.longest_stall = self.longest_stall.max(time),
-                Purpose::Other | Purpose::Work => {}
+                Purpose::Lock => self.locked_out += time,
+                Purpose::Other | Purpose::Sleep if is_long => self.stalled += time,
+                Purpose::Other | Purpose::Sleep | Purpose::Work => {}
             }
         }
     }
@@ -139,7 +146,7 @@ impl Activity {
 
 /// Of every thread that has samples of these events, in the order of their ids.
 pub(super) fn activities(profile: &Profile, events: &[EventIndex], own_code: &OwnCode) -> Vec<Activity> {
-    // Each worker has sums of its own, and it matters whether a wait came once.
+    // Each worker has sums of its own, and it matters how often a wait came.
     let mut weights = HashMap::<(Tid, EventIndex, &[FrameId]), Weight>::default();
     let mut last_names = BTreeMap::new();
     for sum in profile.sums_of(events) {
@@ -153,13 +160,23 @@ pub(super) fn activities(profile: &Profile, events: &[EventIndex], own_code: &Ow
         let thread = threads.entry(tid).or_insert_with(|| Activity {
             times: ThreadTimes { tid, name: last_names[&tid].comm.clone(), split: Split::default(), waits_in: None },
             places: BTreeMap::new(),
-            longest_stall: Nanos::ZERO,
+            is_in_pool: false,
+            stalled: Nanos::ZERO,
+            locked_out: Nanos::ZERO,
         });
         thread.add(profile, own_code, stack, profile.waiting(event), weight);
     }
     for thread in threads.values_mut() {
         let is_sole_wait = |place: &&Place| place.is_own && thread.share(place.split.blocked) >= LEAST_IN_ONE_PLACE;
         thread.times.waits_in = thread.places.values().find(is_sole_wait).map(|place| place.frame);
+    }
+    let function_of = |thread: &Activity| Some(profile.frame(thread.times.waits_in?).function);
+    let mut waiters = HashMap::<FunctionId, usize>::default();
+    for function in threads.values().filter_map(function_of) {
+        *waiters.entry(function).or_default() += 1;
+    }
+    for thread in threads.values_mut() {
+        thread.is_in_pool = function_of(thread).is_some_and(|function| waiters[&function] >= SMALLEST_POOL);
     }
     threads.into_values().collect()
 }
