@@ -107,16 +107,19 @@ impl Raw {
 pub struct WaitDetails {
     /// Known to the recorder only where it has read the stack itself. Otherwise the kernel's frames tell.
     pub reason: Reason,
-    /// Whether the thread was waiting already when the file or the recording began.
+    /// Whether the thread was waiting already at the sample's start.
     pub began_earlier: bool,
-    /// Whether it still was when that ended.
+    /// Whether it still was at its end.
     pub is_unfinished: bool,
+    /// Whether records were lost meanwhile, among which may be some that say that the thread ran.
+    pub is_uncertain: bool,
     /// How many short waits the sample is the sum of; 0 if it is one wait.
     pub summed: u32,
 }
 
 const BEGAN_EARLIER: u8 = 1;
 const UNFINISHED: u8 = 2;
+const UNCERTAIN: u8 = 4;
 
 impl WaitDetails {
     /// A sample without any is one whole wait.
@@ -126,13 +129,16 @@ impl WaitDetails {
             reason: Reason::from_number(kind),
             began_earlier: flags & BEGAN_EARLIER != 0,
             is_unfinished: flags & UNFINISHED != 0,
+            is_uncertain: flags & UNCERTAIN != 0,
             summed: summed.get(),
         }
     }
 
     /// The counterpart of [`Self::parse`].
     pub fn to_raw(self) -> impl AsRef<[u8]> {
-        let flags = u8::from(self.began_earlier) * BEGAN_EARLIER + u8::from(self.is_unfinished) * UNFINISHED;
+        let flags = u8::from(self.began_earlier) * BEGAN_EARLIER
+            + u8::from(self.is_unfinished) * UNFINISHED
+            + u8::from(self.is_uncertain) * UNCERTAIN;
         Raw::bytes(self.reason as u8, flags, [self.summed, 0])
     }
 }
@@ -193,8 +199,14 @@ mod tests {
 
     #[test]
     fn the_stored_bytes_stay_as_they_are() {
-        let details = WaitDetails { reason: Reason::Pipe, began_earlier: false, is_unfinished: true, summed: 258 };
-        let bytes = [2, 2, 0, 0, 2, 1, 0, 0, 0, 0, 0, 0];
+        let details = WaitDetails {
+            reason: Reason::Pipe,
+            began_earlier: false,
+            is_unfinished: true,
+            is_uncertain: true,
+            summed: 258,
+        };
+        let bytes = [2, 6, 0, 0, 2, 1, 0, 0, 0, 0, 0, 0];
         assert_eq!((details.to_raw().as_ref(), WaitDetails::parse(&bytes)), (&bytes[..], details));
         let quota = Waking::ByQuota { within: Nanos(5000), throttled: Nanos(256_000) };
         let bytes = [4, 0, 0, 0, 5, 0, 0, 0, 0, 1, 0, 0];

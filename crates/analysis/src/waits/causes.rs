@@ -78,37 +78,30 @@ impl Timelines {
         }
     }
 
-    fn waker_of(&self, &WakerSample { time, sum, waking }: &WakerSample) -> Waker {
+    /// `None` for a soft interrupt whose frames do not show whose work it was.
+    fn waker_of(&self, &WakerSample { time, sum, waking }: &WakerSample) -> Option<Waker> {
         let kind = match waking {
             Waking::ByThread(_) => WakerKind::Thread,
-            Waking::BySoftInterrupt(_) if is_own_delivery(self.kernel_functions(sum)) => WakerKind::Thread,
+            Waking::BySoftInterrupt(_) if is_own_delivery(self.kernel_functions(sum))? => WakerKind::Thread,
             Waking::ByHolderOfCpu(_) => WakerKind::HolderOfCpu,
             _ => WakerKind::Interrupt,
         };
-        Waker { time, sum, kind }
+        Some(Waker { time, sum, kind })
     }
 
     /// For a wait that no recorded waking has ended.
     fn exit_that_ended(&self, stretch: &Stretch, reason: Reason) -> Option<Waker> {
-        /// Without a name to show that a lock is a thread's end, only its timing does.
-        const AT_ONCE: Nanos = Nanos(500_000);
         if self.coverage == Coverage::None || stretch.details.is_unfinished || stretch.details.summed > 0 {
             return None;
         }
         let pid = self.profile.context(self.sum(stretch.sum)).pid;
         let exit = match reason {
             Reason::Child => self.lists.exits.of_child(pid, &stretch.time())?,
-            Reason::Lock => self.lists.exits.of_thread(pid, &stretch.time())?,
+            Reason::Lock if self.purpose(stretch.sum) == Purpose::Join => {
+                self.lists.exits.of_thread(pid, &stretch.time())?
+            }
             _ => return None,
         };
-        if reason == Reason::Lock && self.purpose(stretch.sum) != Purpose::Join {
-            let waiter = self.profile.context(self.sum(stretch.sum)).tid;
-            // When a process ends, all its threads are woken to exit.
-            let has_gone_on = self.lists.threads[&waiter].last()?.end > stretch.end + AT_ONCE;
-            if stretch.end - exit.time > AT_ONCE || !has_gone_on {
-                return None;
-            }
-        }
         let stretches = self.lists.threads.get(&exit.tid)?;
         let last = stretches[..stretches.partition_point(|stretch| stretch.end <= exit.time)].last()?;
         Some(Waker { time: exit.time, sum: last.sum, kind: WakerKind::Exit })
@@ -159,7 +152,7 @@ impl Timelines {
         let waker = match &stretch.waker {
             // Whoever ran while a cgroup was held up kept nobody from the CPU.
             _ if reason == Reason::Quota => None,
-            Some(sample) => Some(self.waker_of(sample)),
+            Some(sample) => self.waker_of(sample),
             None => self.exit_that_ended(stretch, reason),
         };
         let Stretch { length, sum, details, .. } = *stretch;

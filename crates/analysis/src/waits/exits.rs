@@ -18,9 +18,16 @@ pub(super) struct Exits {
     of_children: HashMap<Pid, Vec<Exit>>,
 }
 
-fn last_within(exits: Option<&Vec<Exit>>, time: &Range<Nanos>) -> Option<Exit> {
-    let exits = exits?;
-    exits[..exits.partition_point(|exit| exit.time <= time.end)].last().copied().filter(|exit| exit.time > time.start)
+/// The one exit just before the end of a wait. With none, something else has ended it, and with several, any may have.
+fn at_end_of(wait: &Range<Nanos>, exits: &[Exit]) -> Option<Exit> {
+    // After its record a task frees its memory, and then the waiter needs a CPU.
+    let just_before = Nanos((wait.end - wait.start).0 / 20).clamp(Nanos::from_millis(5), Nanos::from_millis(50));
+    let up_to = |time| exits.partition_point(|exit| exit.time <= time);
+    match exits.get(up_to(wait.start.max(wait.end - just_before))..up_to(wait.end))? {
+        // With `--all-wakers` each has two records.
+        [first, others @ ..] if others.iter().all(|other| other.tid == first.tid) => Some(*first),
+        _ => None,
+    }
 }
 
 impl Exits {
@@ -30,13 +37,13 @@ impl Exits {
         lists.entry(owner).or_default().push(Exit { time, tid });
     }
 
-    /// The last of a process's threads to exit in some time.
-    pub fn of_thread(&self, pid: Pid, time: &Range<Nanos>) -> Option<Exit> {
-        last_within(self.of_threads.get(&pid), time)
+    /// That of a process's threads which has ended a wait.
+    pub fn of_thread(&self, pid: Pid, wait: &Range<Nanos>) -> Option<Exit> {
+        at_end_of(wait, self.of_threads.get(&pid)?)
     }
 
     /// The same for its children.
-    pub fn of_child(&self, pid: Pid, time: &Range<Nanos>) -> Option<Exit> {
-        last_within(self.of_children.get(&pid), time)
+    pub fn of_child(&self, pid: Pid, wait: &Range<Nanos>) -> Option<Exit> {
+        at_end_of(wait, self.of_children.get(&pid)?)
     }
 }

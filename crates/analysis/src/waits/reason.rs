@@ -113,11 +113,14 @@ pub(super) fn ends_interrupt(function: &str) -> bool {
 }
 
 /// Whether a soft interrupt was delivering what its thread had just sent to this machine. The kernel does that in the
-/// sender's own system call, as soon as it allows soft interrupts again.
-pub(super) fn is_own_delivery<'a>(functions: impl Iterator<Item = &'a str>) -> bool {
+/// sender's own system call, as soon as it allows soft interrupts again. `None` if
+/// the frames end before they tell.
+pub(super) fn is_own_delivery<'a>(mut functions: impl Iterator<Item = &'a str>) -> Option<bool> {
     const SENDING: &[&str] = &["dev_queue_xmit", "ip_finish_output", "ip6_finish_output"];
-    functions
-        .skip_while(|function| *function != "process_backlog")
-        .take_while(|function| !is_entry_of_interrupt(function))
-        .any(|function| begins_with_any(function, SENDING))
+    const BACKLOG: &str = "process_backlog";
+    if functions.find(|function| *function == BACKLOG || ends_interrupt(function))? != BACKLOG {
+        return Some(false);
+    }
+    let cause = functions.find(|function| is_entry_of_interrupt(function) || begins_with_any(function, SENDING))?;
+    Some(begins_with_any(cause, SENDING))
 }

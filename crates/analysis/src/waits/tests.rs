@@ -126,23 +126,31 @@ fn a_waker_belongs_only_to_the_wait_that_it_has_ended() {
 }
 
 #[test]
-fn an_exit_ends_a_wait_for_a_child_and_one_for_a_lock_that_ends_with_it() {
-    let for_child = WaitDetails { reason: Reason::Child, ..WaitDetails::default() };
-    let mut recording = Recording::of_wall_clock([
-        runs(7, "leaf", 0, 40),
-        waits_with(for_child, 1, "work", 0, 50),
-        runs(8, "parse", 60, 90),
-        waits(1, "work", 50, 90),
-        runs(9, "parse", 90, 110),
-        waits(1, "work", 90, 120),
-        runs(1, "main", 120, 130),
-    ]);
-    for (pid, tid, time) in [(7, 7, 40), (APP, 8, 90), (APP, 9, 110)] {
-        let lineage = Lineage { pid: Pid(pid), tid: Tid(tid), parent_pid: Pid(APP), parent_tid: Tid(APP) };
-        recording.note(time * MILLISECOND, Sideband::Exit(lineage));
-    }
-    let expected = ["1 work 50 child by 7 leaf", "1 work 40 lock by 8 parse", "1 work 30 lock"];
-    assert_eq!(listed(&read(recording), &Selection::default()), expected);
+fn a_wait_for_a_child_is_put_down_to_the_one_exit_at_its_end() {
+    let listed_with = |reason, exits: &[(u32, u64)]| {
+        let children = exits.iter().map(|(pid, time)| runs(*pid, "leaf", 0, *time));
+        let parent = waits_with(WaitDetails { reason, ..WaitDetails::default() }, 1, "work", 0, 50);
+        let mut recording = Recording::of_wall_clock(children.chain([parent]));
+        for (pid, time) in exits {
+            let lineage = Lineage { pid: Pid(*pid), tid: Tid(*pid), parent_pid: Pid(APP), parent_tid: Tid(APP) };
+            recording.note(time * MILLISECOND, Sideband::Exit(lineage));
+        }
+        listed(&read(recording), &Selection::default()).remove(0)
+    };
+    assert_eq!(listed_with(Reason::Child, &[(7, 20), (8, 46)]), "1 work 50 child by 8 leaf");
+    assert_eq!(listed_with(Reason::Child, &[(7, 44)]), "1 work 50 child");
+    assert_eq!(listed_with(Reason::Child, &[(7, 47), (8, 48)]), "1 work 50 child");
+    assert_eq!(listed_with(Reason::Lock, &[(8, 50)]), "1 work 50 lock");
+}
+
+#[test]
+fn the_parts_of_a_wait_are_one_unless_a_pause_lies_between() {
+    let part = |began_earlier, start, end| {
+        waits_with(WaitDetails { began_earlier, is_unfinished: true, ..WaitDetails::default() }, 1, "work", start, end)
+    };
+    let timelines = timelines([part(false, 0, 20), part(true, 20, 50), part(true, 60, 70)]);
+    assert_eq!(listed(&timelines, &Selection::default()), ["1 work 50 unknown", "1 work 10 unknown"]);
+    assert!(!timelines.waits(&Selection::default())[0].details.began_earlier);
 }
 
 #[test]
@@ -206,8 +214,10 @@ fn the_innermost_function_that_tells_is_the_reason() {
 
 #[test]
 fn a_packet_is_its_senders_work_only_if_no_interrupt_lies_between() {
-    let is_own = |stack: &'static str| is_own_delivery(stack.split(' '));
-    assert!(is_own("tcp_v4_rcv process_backlog handle_softirqs __local_bh_enable_ip __dev_queue_xmit tcp_sendmsg"));
-    assert!(!is_own("tcp_v4_rcv process_backlog handle_softirqs asm_common_interrupt __dev_queue_xmit tcp_sendmsg"));
-    assert!(!is_own("tcp_v4_rcv virtnet_poll handle_softirqs __local_bh_enable_ip __dev_queue_xmit tcp_sendmsg"));
+    let is_own = |stack: &str| is_own_delivery(stack.split(' '));
+    let sending = "__dev_queue_xmit tcp_sendmsg";
+    assert_eq!(is_own(&format!("tcp_v4_rcv process_backlog handle_softirqs {sending}")), Some(true));
+    assert_eq!(is_own(&format!("process_backlog handle_softirqs asm_common_interrupt {sending}")), Some(false));
+    assert_eq!(is_own(&format!("tcp_v4_rcv virtnet_poll handle_softirqs {sending}")), Some(false));
+    assert_eq!([is_own("tcp_v4_rcv"), is_own("tcp_v4_rcv process_backlog handle_softirqs")], [None, None]);
 }

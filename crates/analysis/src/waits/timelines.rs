@@ -63,6 +63,11 @@ impl Stretch {
     pub fn time(&self) -> Range<Nanos> {
         self.end - self.length..self.end
     }
+
+    /// A very long wait is stored in parts.
+    fn is_rest_of(&self, earlier: &Self) -> bool {
+        self.details.began_earlier && earlier.details.is_unfinished && earlier.end == self.time().start
+    }
 }
 
 /// A cgroup's quota has been renewed some time in here.
@@ -135,7 +140,12 @@ impl Lists {
             };
             stretch.waker = self.wakers.remove(&sample.origin.tid).filter(has_ended_it).map(Box::new);
         }
-        self.threads.entry(sample.origin.tid).or_default().push(stretch);
+        let stretches = self.threads.entry(sample.origin.tid).or_default();
+        if let Some(start) = stretches.pop_if(|last| stretch.is_rest_of(last)) {
+            stretch.length += start.length;
+            stretch.details.began_earlier = start.details.began_earlier;
+        }
+        stretches.push(stretch);
     }
 }
 

@@ -94,6 +94,16 @@ fn a_python_that_hangs_already_has_its_frames_in_every_file() {
 }
 
 #[test]
+fn a_recorder_that_is_killed_leaves_the_wait_that_goes_on() {
+    let lab = lab();
+    lab.succeed(
+        "oxperf record -N --wall sh -c 'echo $$ >pid; exec stalls naps 100000' &
+         trap 'kill $(cat pid)' EXIT; await 'oxperf waits -j --comms victim 2>&1 | grep long_nap'; kill -9 $!",
+    );
+    assert_waited(&waits(&lab, "--comms victim")[0], "timer", "long_nap", 2000.0);
+}
+
+#[test]
 fn a_pause_holds_no_time() {
     let lab = lab();
     let printed = lab.out(

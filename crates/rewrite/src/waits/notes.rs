@@ -21,6 +21,8 @@ pub enum Note {
         /// Whether it was on a CPU, or wanted one.
         is_runnable: bool,
     },
+    /// Nothing but that, for a process that hangs and so causes no record.
+    TimePasses,
     /// Time is not counted from here on.
     Paused,
     /// It is again.
@@ -55,7 +57,8 @@ impl Note {
             (2, ..) => Self::Resumed,
             (3, since, reason) => Self::Looked { since: Nanos(since), reason: Reason::from_number(reason as u8) },
             (4, since, _) => Self::Runnable { since: Nanos(since) },
-            (_, within, throttled) => Self::Throttled { within: Nanos(within), throttled: Nanos(throttled) },
+            (5, within, throttled) => Self::Throttled { within: Nanos(within), throttled: Nanos(throttled) },
+            _ => Self::TimePasses,
         })
     }
 
@@ -68,6 +71,7 @@ impl Note {
             Self::Looked { since, reason } => (3, [since.0, reason as u64]),
             Self::Runnable { since } => (4, [since.0, 0]),
             Self::Throttled { within, throttled } => (5, [within.0, throttled.0]),
+            Self::TimePasses => (6, [0, 0]),
         };
         out.put_u32(SIZE).put_u32(kind).put_words(&words);
     }

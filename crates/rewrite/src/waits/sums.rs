@@ -34,7 +34,15 @@ impl Total {
     }
 }
 
-/// The waits of one kind whose stacks were not taken, and the sample of them whose stacks were.
+/// Waits of very different lengths are seldom for the same thing, and the few long ones would hardly be in a sample of
+/// all. So each factor of four has an estimate of its own.
+fn class_of(length: Nanos) -> u32 {
+    /// All that are shorter are one class.
+    const SHORTEST: u64 = 1 << 14;
+    length.0.max(SHORTEST).ilog(4)
+}
+
+/// The waits of one kind and class whose stacks were not taken, and the sample of them whose stacks were.
 #[derive(Default)]
 struct Estimate {
     unknown: Total,
@@ -65,8 +73,7 @@ impl Estimate {
 #[derive(Default)]
 pub(super) struct ShortWaits {
     known: BTreeMap<(Waiting, Reason, Option<Stack>), Total>,
-    blocked: Estimate,
-    preempted: Estimate,
+    estimates: BTreeMap<(Waiting, u32), Estimate>,
 }
 
 impl ShortWaits {
@@ -74,16 +81,9 @@ impl ShortWaits {
         self.known.entry((kind, reason, stack)).or_default().add(length, 1);
     }
 
-    fn estimate_of(&mut self, kind: Waiting) -> &mut Estimate {
-        match kind {
-            Waiting::Blocked => &mut self.blocked,
-            Waiting::Preempted => &mut self.preempted,
-        }
-    }
-
     /// `sampled` is its stack, if it is one of the random sample.
     pub fn add_estimated(&mut self, kind: Waiting, sampled: Option<Stack>, length: Nanos) {
-        let estimate = self.estimate_of(kind);
+        let estimate = self.estimates.entry((kind, class_of(length))).or_default();
         estimate.unknown.add(length, 1);
         if let Some(stack) = sampled.filter(|_| length > Nanos::ZERO) {
             if estimate.used_at.take().is_some() {
@@ -96,8 +96,7 @@ impl ShortWaits {
     /// Writes the sums, and starts anew.
     pub fn flush(&mut self, origin: Origin, output: &mut Output) {
         let mut totals = std::mem::take(&mut self.known);
-        for kind in [Waiting::Blocked, Waiting::Preempted] {
-            let estimate = self.estimate_of(kind);
+        for (&(kind, _), estimate) in &mut self.estimates {
             if estimate.unknown.count > 0 {
                 estimate.share_out(origin.time, |stack, part| {
                     totals.entry((kind, Reason::Unknown, stack.cloned())).or_default().add(part.length, part.count);
@@ -112,7 +111,6 @@ impl ShortWaits {
 
     /// The marks in a stack mean nothing in the next file.
     pub fn forget_samples(&mut self) {
-        self.blocked.sampled.clear();
-        self.preempted.sampled.clear();
+        self.estimates.clear();
     }
 }

@@ -6,6 +6,7 @@ use crate::testing::*;
 use oxperf_analysis::feed::Observation;
 use oxperf_analysis::profile::{Waiting, is_of_wakers, waiting_of};
 use oxperf_base::{Address, Cpu, Ledger, Tid};
+use oxperf_format::sideband::Sideband;
 use oxperf_format::waits::{Reason, WaitDetails, Waking};
 use std::sync::{Arc, OnceLock};
 
@@ -19,11 +20,12 @@ fn describe(Observation { sample, event, .. }: &Observation) -> String {
     }
     let state = waiting_of(event).map_or("running", Waiting::state);
     let mut text = format!("{tid} {state} {} at {ip:x}", sample.period as f64 / 1000.0);
-    let WaitDetails { reason, began_earlier, is_unfinished, summed } = WaitDetails::parse(sample.raw);
+    let WaitDetails { reason, began_earlier, is_unfinished, is_uncertain, summed } = WaitDetails::parse(sample.raw);
     let words = [
         (reason != Reason::Unknown, reason.name().to_owned()),
         (began_earlier, "earlier".to_owned()),
         (is_unfinished, "unfinished".to_owned()),
+        (is_uncertain, "uncertain".to_owned()),
         (summed > 0, format!("x{summed}")),
     ];
     for (_, word) in words.iter().filter(|(applies, _)| *applies) {
@@ -98,6 +100,37 @@ fn attached_threads_wait_unless_they_show_life_and_what_is_no_thread_never_does(
 }
 
 #[test]
+fn a_thread_that_is_found_runnable_wants_a_cpu_until_it_shows_that_it_has_one() {
+    let records = &mut Records::new();
+    for tid in 1..=3 {
+        records.note(Note::Attached { is_runnable: true }, tid, 100, None);
+    }
+    records.returns(1, 300).exits(1, 300).sample(origin(2, 400, CLOCK_ID), 0x20).exits(2, 400);
+    let expected = ["1 preempted 200 at 0 earlier", "2 running 300 at 20", "3 preempted 900 at 0 earlier unfinished"];
+    assert_eq!(samples(records, 1000, WallClockSettings { samples_running: true, ..plain() }), expected);
+}
+
+#[test]
+fn a_wait_across_a_loss_is_uncertain_and_a_thread_that_is_silent_after_one_is_waiting() {
+    let records = &mut Records::new();
+    records.blocks_at(7, 100, 0x10).returns(8, 200).add(Sideband::Lost { id: CLOCK_ID, count: 9 }, 7, 300);
+    records.returns(7, 400).blocks_at(7, 400, 0x20).returns(7, 500).exits(7, 500).returns(8, 90_200).exits(8, 90_200);
+    let expected = ["7 blocked 300 at 10 uncertain", "7 blocked 100 at 20", "8 blocked 90000 at 0 uncertain"];
+    assert_eq!(samples(records, 100_000, WallClockSettings { samples_running: true, ..plain() }), expected);
+}
+
+#[test]
+fn a_very_long_wait_is_saved_in_parts_as_it_goes_on() {
+    let records = &mut Records::new();
+    records.blocks_at(7, 1_000_000, 0x10);
+    for seconds in 2..=4 {
+        records.note(Note::TimePasses, 0, seconds * 1_000_000, None);
+    }
+    let expected = ["7 blocked 2000000 at 10 unfinished", "7 blocked 1000010 at 10 earlier"];
+    assert_eq!(samples(records.returns(7, 4_000_010), 5_000_000, plain()), expected);
+}
+
+#[test]
 fn a_look_counts_only_for_a_wait_that_lasts_through_all_of_it() {
     let records = &mut Records::new();
     looked(records.blocks(7, 100), 7, 110, 120, 0x10);
@@ -168,12 +201,18 @@ fn short_waits(sampled: &[u64]) -> Records {
 }
 
 #[test]
-fn short_waits_share_the_stacks_of_a_random_sample_but_never_that_of_another_wait() {
+fn short_waits_share_the_stacks_of_a_random_sample_of_their_like_and_no_others() {
     let thresholds = Thresholds { estimated: microseconds(100), ..Thresholds::default() };
     let settings = WallClockSettings { thresholds, ..plain() };
     let mut records = short_waits(&[0xa, 0, 0, 0xb, 0, 0, 0xa, 0, 0]);
-    records.blocks_at(7, 500, 0xc).returns(7, 510).blocks(7, 600).returns(7, 700);
-    let expected = ["7 blocked 10 at c", "7 blocked 100 at 0", "7 blocked 60 at a x6", "7 blocked 30 at b x3"];
+    records.blocks_at(7, 500, 0xc).returns(7, 510).blocks(7, 600).returns(7, 700).blocks(7, 800).returns(7, 890);
+    let expected = [
+        "7 blocked 10 at c",
+        "7 blocked 100 at 0",
+        "7 blocked 90 at 0 x1",
+        "7 blocked 60 at a x6",
+        "7 blocked 30 at b x3",
+    ];
     assert_eq!(samples(&records, 1000, settings.clone()), expected);
 
     let mut records = short_waits(&[0, 0]);

@@ -9,6 +9,9 @@ use oxperf_format::waits::{Reason, WaitDetails};
 
 /// A shorter wait is not divided into the time until its waking and that until it has a CPU.
 const SHORTEST_DIVIDED: Nanos = Nanos::from_millis(1);
+/// A wait that goes on is saved when this much of it is not, and this part of it.
+const SHORTEST_SAVED: Nanos = Nanos::from_millis(2000);
+const PART_UNSAVED: u64 = 8;
 
 /// How a wait has got its stack.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,7 +54,7 @@ impl Wait {
 pub(super) enum State {
     /// It has been forked, and has not run. It may be one that we never hear of again.
     New,
-    /// It was found blocked just after we came, and was so from then unless it shows otherwise by leaving a CPU.
+    /// It was there before us, and has been waiting since unless it shows otherwise, by a sample or by leaving a CPU.
     Attached(Wait),
     Running,
     Waiting(Wait),
@@ -65,6 +68,8 @@ pub(super) struct Books {
     pub is_paused: bool,
     /// If the clock's samples stand for all running: the most time that one of them is trusted with.
     pub longest_sample: Option<Nanos>,
+    /// When the kernel last said that it had lost records.
+    pub last_loss: Nanos,
 }
 
 pub(super) struct Thread {
@@ -171,13 +176,16 @@ impl Thread {
         if length == Nanos::ZERO {
             return;
         }
-        let Wait { kind, details, .. } = *wait;
+        let Wait { kind, began, .. } = *wait;
+        let details = WaitDetails { is_uncertain: books.last_loss > began, ..wait.details };
+        // The last part of a long wait is not a short one.
+        let whole = length.max(end - began);
         let Thresholds { summed, summed_without_stack, estimated } = books.thresholds;
         let stack = wait.stack.as_ref().map(|(stack, _)| stack);
         let has_own_stack = matches!(wait.stack, Some((_, Source::Rule)));
-        if length < estimated && !has_own_stack {
+        if whole < estimated && !has_own_stack {
             self.short_waits.add_estimated(kind, stack.cloned(), length);
-        } else if length < summed || (length < summed_without_stack && stack.is_none()) {
+        } else if whole < summed || (whole < summed_without_stack && stack.is_none()) {
             self.short_waits.add(kind, details.reason, stack.cloned(), length);
         } else {
             books.output.wait(self.at(end), kind, length, stack, details);
@@ -190,27 +198,57 @@ impl Thread {
             self.run_until(now, books);
         }
         if books.longest_sample.is_some_and(|longest| self.unsampled > longest) {
-            self.without_stack += std::mem::take(&mut self.unsampled);
+            self.give_up_on_sample(now, books);
         }
         let origin = self.at(now);
         books.output.running_without_stack(origin, std::mem::take(&mut self.without_stack));
         self.short_waits.flush(origin, &mut books.output);
     }
 
-    /// Books all its time up to `now`, where the thread, the file or the counting ends. A wait goes on afterwards.
-    pub fn settle(&mut self, now: Nanos, books: &mut Books) {
+    /// For a thread that has long had no sample. If records were lost since its last, one of them said that it left.
+    fn give_up_on_sample(&mut self, now: Nanos, books: &Books) {
+        let unsampled = std::mem::take(&mut self.unsampled);
+        if books.last_loss > self.origin.time && matches!(self.state, State::Running) {
+            self.booked_until = now - unsampled;
+            let wait = self.next_wait.take().unwrap_or(Wait::new(Waiting::Blocked, self.booked_until));
+            self.state = State::Waiting(Wait { began: self.origin.time, ..wait });
+        } else {
+            self.without_stack += unsampled;
+        }
+    }
+
+    /// Books a wait up to `now`. Its rest will be another sample.
+    fn cut_wait(&mut self, now: Nanos, books: &mut Books) {
         let length = self.take_time(now, books);
+        // Without a clock nothing shows a thread that was found runnable, and has run ever since.
+        let is_in_doubt = matches!(&self.state, State::Attached(wait) if wait.kind == Waiting::Preempted);
+        if is_in_doubt && books.longest_sample.is_none() {
+            return;
+        }
         let mut state = std::mem::replace(&mut self.state, State::New);
-        match &mut state {
-            State::Running if books.longest_sample.is_some() => self.unsampled += length,
-            State::Running | State::New => {}
-            State::Attached(wait) | State::Waiting(wait) => {
-                wait.details.is_unfinished = true;
-                self.book(wait, now, length, books);
-                wait.details = WaitDetails { began_earlier: true, is_unfinished: false, ..wait.details };
-            }
+        if let State::Attached(wait) | State::Waiting(wait) = &mut state {
+            wait.details.is_unfinished = true;
+            self.book(wait, now, length, books);
+            wait.details = WaitDetails { began_earlier: true, is_unfinished: false, ..wait.details };
         }
         self.state = state;
+    }
+
+    /// Writes what there is of a very long wait, so that a recorder that is killed leaves most of it.
+    pub fn save_long_wait(&mut self, now: Nanos, books: &mut Books) {
+        let unsaved = now - self.booked_until;
+        let least = SHORTEST_SAVED.max(books.thresholds.summed);
+        if self.wait().is_some_and(|wait| unsaved >= least.max(Nanos((now - wait.began).0 / PART_UNSAVED))) {
+            self.cut_wait(now, books);
+        }
+    }
+
+    /// Books all its time up to `now`, where the thread, the file or the counting ends. A wait goes on afterwards.
+    pub fn settle(&mut self, now: Nanos, books: &mut Books) {
+        match self.state {
+            State::Running => self.run_until(now, books),
+            _ => self.cut_wait(now, books),
+        }
         self.without_stack += std::mem::take(&mut self.unsampled);
         self.flush(now, books);
         self.short_waits.forget_samples();

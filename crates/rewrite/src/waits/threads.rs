@@ -112,6 +112,12 @@ impl Threads {
         !self.listed.is_empty()
     }
 
+    pub fn save_long_waits(&mut self, now: Nanos, books: &mut Books) {
+        for thread in self.by_id.values_mut() {
+            thread.save_long_wait(now, books);
+        }
+    }
+
     /// Books the time of all up to `now`.
     pub fn settle(&mut self, now: Nanos, books: &mut Books) {
         for tid in self.ids_where(|_| true) {

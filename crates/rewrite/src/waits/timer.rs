@@ -70,7 +70,7 @@ impl<'a> WaitTimer<'a> {
             helpers: metadata.events().iter().map(Helper::of).collect(),
             threads,
             wakers,
-            books: Books { output, thresholds: settings.thresholds, is_paused, longest_sample },
+            books: Books { output, thresholds: settings.thresholds, is_paused, longest_sample, last_loss: Nanos::ZERO },
             next_sums: Nanos::ZERO,
         })
     }
@@ -151,9 +151,9 @@ impl<'a> WaitTimer<'a> {
         let origin = observation.sample.origin;
         match Note::parse(observation.sample.raw) {
             Some(Note::Attached { is_runnable }) => {
-                let mut wait = Wait::new(Waiting::Blocked, Nanos::ZERO);
+                let mut wait = Wait::new(if is_runnable { Waiting::Preempted } else { Waiting::Blocked }, origin.time);
                 wait.details.began_earlier = true;
-                self.threads.add(origin, if is_runnable { State::Running } else { State::Attached(wait) });
+                self.threads.add(origin, State::Attached(wait));
             }
             Some(note @ (Note::Paused | Note::Resumed)) => {
                 self.threads.settle(origin.time, &mut self.books);
@@ -166,6 +166,7 @@ impl<'a> WaitTimer<'a> {
                     wait.details.reason = reason;
                 }
             }
+            Some(Note::TimePasses) => self.threads.save_long_waits(origin.time, &mut self.books),
             Some(Note::Runnable { since }) => {
                 if let Some(thread) = self.threads.list(origin.tid)
                     && thread.wait().is_some_and(|wait| wait.began <= since && wait.awaits_waking())
@@ -185,6 +186,9 @@ impl<'a> WaitTimer<'a> {
         // What was there before us has no time, and the threads that concern us have records of their own.
         if origin.time == Nanos::ZERO || self.helpers[event.index()] == Some(Helper::AllProcesses) {
             return;
+        }
+        if matches!(sideband, Sideband::Lost { .. }) {
+            self.books.last_loss = origin.time;
         }
         self.advance(origin.time);
         match *sideband {

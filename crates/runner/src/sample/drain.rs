@@ -120,7 +120,7 @@ impl OpenEvents {
 
     fn pass_round(&mut self, dumps: bool, sink: &mut dyn Sink) -> Result<()> {
         self.buffer.clear();
-        if let Some(waits) = &self.waits {
+        if let Some(waits) = &mut self.waits {
             waits.take_notes(&mut self.buffer);
         }
         self.sampler.drain(dumps, &|sample| sink.useful_snapshot(sample), &mut self.buffer);

@@ -64,6 +64,7 @@ fn describe_wait(timelines: &Timelines, wait: &Wait, links_left: usize) -> Value
         "stack": stack(timelines, timelines.stack(wait.sum)),
         "began_earlier": wait.details.began_earlier,
         "unfinished": wait.details.is_unfinished,
+        "uncertain": wait.details.is_uncertain,
         "waker": describe_waker(timelines, wait, links_left),
     })
 }

@@ -71,6 +71,9 @@ impl WaitList<'_> {
             seconds(wait.time.start),
             (wait.time.start - self.timelines.span.start).0 as f64 / 1e9,
         )?;
+        if wait.details.is_uncertain {
+            writeln!(out, "  records were lost meanwhile, so it may have run in between")?;
+        }
         self.print_stack(self.timelines.stack(wait.sum), wait.reason == Reason::Unknown, out)
     }
 

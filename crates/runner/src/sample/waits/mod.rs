@@ -34,8 +34,9 @@ use threads::WaitingThreads;
 /// Between drains while all stacks come from looks, and threads have lately been switching.
 const EAGER_TICK: Duration = Duration::from_millis(1);
 /// While only those of long waits do.
-const WATCHFUL_TICK: Duration = Duration::from_millis(4);
+const WATCHFUL_TICK: Duration = Duration::from_millis(2);
 const LATELY: Nanos = Nanos::from_millis(200);
+const BETWEEN_TIMES_TOLD: Nanos = Nanos::from_millis(250);
 
 /// Follows a run's records on the thread that drains them.
 pub(super) struct WaitWatch {
@@ -51,6 +52,7 @@ pub(super) struct WaitWatch {
     governor: Option<Governor>,
     is_paused: bool,
     last_switch: Nanos,
+    last_time_told: Nanos,
 }
 
 impl WaitWatch {
@@ -73,6 +75,7 @@ impl WaitWatch {
             governor: None,
             is_paused: false,
             last_switch: monotonic_time(),
+            last_time_told: monotonic_time(),
             plan,
         })
     }
@@ -102,7 +105,7 @@ impl WaitWatch {
     pub fn switch(&mut self, on: bool, sampler: &mut Sampler) {
         let note = if on { Note::Resumed } else { Note::Paused };
         if on == self.is_paused {
-            self.looker.add_note(|time, out| self.notes.append(note, (Pid::IDLE, Tid::IDLE), time, None, out));
+            self.add_note(note);
         }
         self.is_paused = !on;
         if let Some(governor) = &mut self.governor {
@@ -110,8 +113,16 @@ impl WaitWatch {
         }
     }
 
+    fn add_note(&self, note: Note) {
+        self.looker.add_note(|time, out| self.notes.append(note, (Pid::IDLE, Tid::IDLE), time, None, out));
+    }
+
     /// They go into the round that is about to be drained, which then has every switch up to their times.
-    pub fn take_notes(&self, out: &mut Vec<u8>) {
+    pub fn take_notes(&mut self, out: &mut Vec<u8>) {
+        if monotonic_time() - self.last_time_told >= BETWEEN_TIMES_TOLD {
+            self.last_time_told = monotonic_time();
+            self.add_note(Note::TimePasses);
+        }
         self.looker.take_notes(out);
     }
 

@@ -25,7 +25,7 @@ const WAKING: &str = "sched:sched_waking";
 /// A prime, so that it does not keep step with a program's cycle of waits.
 const SPARSE_PERIOD: u64 = 97;
 const FREQUENCY_OF_NEIGHBOURS: u64 = 199;
-/// While not every switch has its stack, a wait is long from here on, and its stack is then fetched.
+/// A wait is long from here on, and then has a sample of its own even without a stack.
 const LONG: Nanos = Nanos::from_millis(10);
 /// A shorter wait is over before anybody can look at it.
 const TOO_SHORT_TO_SEE: Nanos = Nanos(500_000);
@@ -201,7 +201,9 @@ impl WaitPlan {
     /// How old a wait without a stack is when it is looked at.
     pub(super) fn age_for_look(&self) -> Nanos {
         /// Most of those that are younger still end before the look does.
-        const YOUNGEST: Nanos = Nanos(100_000);
-        Nanos(self.settings.thresholds.estimated.0 / 2).max(YOUNGEST)
+        const WITHOUT_KERNEL: Nanos = Nanos(100_000);
+        /// A busy program has enough shorter ones for the kernel's sample to tell.
+        const BESIDE_KERNEL: Nanos = Nanos::from_millis(1);
+        if self.has_kernel_stacks { BESIDE_KERNEL } else { WITHOUT_KERNEL }
     }
 }
