@@ -79,19 +79,17 @@ fn run_host_tests() -> Result<String> {
     Ok(std::fs::read_to_string(list)?)
 }
 
-/// Runs the cells of the matrix of toolchains, and the versions of runtimes, that `cargo test` leaves out.
+/// Runs the cells of the matrix of toolchains, the versions of runtimes, and the slow tests that `cargo test` leaves out.
 fn run_whole_matrix() -> Result<()> {
     apt::install(MORE_TOOLCHAINS)?;
     runtimes::install(runtimes::FURTHER)?;
     let search_path = format!("{}:{}", install_zig()?.display(), std::env::var("PATH")?);
-    command("cargo test --workspace --locked --test host -- --ignored toolchains:: languages::")
-        .env("PATH", search_path)
-        .run()
+    command("cargo test --workspace --locked --test host -- --ignored").env("PATH", search_path).run()
 }
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// Boot every kernel, and arm64 too, rather than Debian 12's 6.12 alone, try every toolchain and runtime, and check the fuzz targets
+    /// Boot every kernel, and arm64 too, rather than Debian 12's 6.12 alone, try every toolchain and runtime, run the slowest tests, and check the fuzz targets
     #[arg(long)]
     all: bool,
 }
@@ -103,7 +101,9 @@ pub fn run(flags: &Flags) -> Result<()> {
     let tools = std::thread::spawn(|| install_tools().and_then(|()| lint_scripts()));
     step("lints");
     command("cargo fmt --all --check").run()?;
-    command("cargo clippy --workspace --all-targets --test guest --locked -- -D warnings").run()?;
+    command("cargo clippy --workspace --all-targets --locked -- -D warnings").run()?;
+    // It is not among all targets, and beside those, naming it has no effect.
+    command("cargo clippy --workspace --test guest --locked -- -D warnings").run()?;
     command("cargo doc --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings").run()?;
     if flags.all {
         check_fuzz_targets()?;
@@ -122,7 +122,7 @@ pub fn run(flags: &Flags) -> Result<()> {
         guest::run(&guest::Flags::default())?;
         guest::run(&guest::Flags { arch: Arch::Arm64, ..guest::Flags::default() })?;
     } else {
-        guest::run(&guest::Flags { kernel: vec![Series::USUAL], ..guest::Flags::default() })?;
+        guest::run(&guest::Flags { kernel: vec![Series::USUAL], quick: true, ..guest::Flags::default() })?;
     }
     step(if skipped.is_empty() { "passed" } else { "passed, but not every test could run" });
     eprint!("{skipped}");

@@ -33,6 +33,9 @@ pub struct Flags {
     /// Run this shell script instead of the tests
     #[arg(long, value_name = "SCRIPT")]
     pub run: Option<String>,
+    /// Leave out the slowest tests
+    #[arg(long)]
+    pub quick: bool,
     /// Run only the tests whose names contain these
     pub filters: Vec<String>,
 }
@@ -60,8 +63,9 @@ pub fn run(flags: &Flags) -> Result<()> {
     let tests = format!(
         "names=$(guest-tests --list {} | sed -n 's/: test$//p' | awk \"NR % $oxperf_shards == $oxperf_shard\")
          uname -r
-         [ -z \"$names\" ] || RUSTC_BOOTSTRAP=1 guest-tests -Z unstable-options --report-time --test-threads 1 --exact $names",
-        flags.filters.join(" ")
+         [ -z \"$names\" ] || RUSTC_BOOTSTRAP=1 guest-tests -Z unstable-options --report-time --test-threads 1 {} --exact $names",
+        flags.filters.join(" "),
+        if flags.quick { "" } else { "--include-ignored" },
     );
     let usual = if flags.arch == Arch::Arm64 { &[Series::Trixie][..] } else { Series::value_variants() };
     let kernels = if flags.kernel.is_empty() { usual } else { &flags.kernel };

@@ -28,8 +28,8 @@ impl Guest {
     /// Gives what the job printed, and fails if the job did.
     pub fn boot(&self, initrd: &Path) -> Result<String> {
         const LONGEST_SECONDS: u32 = 3600;
-        /// Reads as zeros, each time after 100 ms.
-        const DISK: &str = "-blockdev null-co,node-name=disk,read-zeroes=on,latency-ns=100000000 \
+        /// Reads as zeros, each time after 200 ms.
+        const DISK: &str = "-blockdev null-co,node-name=disk,read-zeroes=on,latency-ns=200000000 \
                             -device nvme,serial=slow,drive=disk";
         let (machine, port, console) = match self.arch {
             // QEMU 7.2 can garble the flags around `cmpxchg16b`, which then crashes the kernel's allocator.

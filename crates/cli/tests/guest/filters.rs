@@ -16,7 +16,8 @@ fn random_filter(random: &mut Random, depth: usize) -> (String, Test) {
             _ => (format!("({left_text}||{right_text})"), Box::new(move |sample| left(sample) || right(sample))),
         };
     }
-    let relations: [(&str, fn(u64, u64) -> bool); 7] = [
+    type Relation = fn(u64, u64) -> bool;
+    let relations: [(&str, Relation); 7] = [
         ("==", |a, b| a == b),
         ("!=", |a, b| a != b),
         ("<", |a, b| a < b),
@@ -35,6 +36,7 @@ fn random_filter(random: &mut Random, depth: usize) -> (String, Test) {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn random_filters_agree_with_a_plain_evaluator() {
     let lab = lab();
     let mut random = Random(4);

@@ -62,6 +62,7 @@ fn the_holder_of_a_mutex_is_the_cause_and_its_waiter_the_symptom() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn frames_are_skipped_on_the_way_to_the_caller() {
     let lab = lab();
     write_two_readers(&lab);
@@ -100,6 +101,7 @@ fn a_spinlock_is_held_once_for_each_signal_that_is_sent() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn every_type_is_timed_at_once_on_the_whole_machine() {
     let rows = lab().err("oxperf lock hold -a -x, workload map-only 100");
     assert_near(sums(&rows, "rwsem:W, __vm_munmap+")[0], 105.0, 0.05);

@@ -44,6 +44,7 @@ fn cgroups_are_counted_on_a_cpu_that_comes_late_and_comes_again() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn a_cpu_is_sampled_whenever_it_is_online() {
     let lab = lab();
     let events = "-e syscalls:sys_enter_mincore -e '{syscalls:sys_exit_mincore,syscalls:sys_enter_mincore}:S' -e signal:signal_generate --filter 'uid == 0' --filter 'sig == 10'";
@@ -76,6 +77,7 @@ fn a_command_is_sampled_on_a_cpu_that_comes_after_it_has_started() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn a_program_that_starts_on_a_new_cpu_before_its_events_has_its_names() {
     let lab = lab();
     // The recorder is held up, as it would be on a busy machine.

@@ -106,6 +106,7 @@ fn sleeping_locks_and_readers_are_followed() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn a_lock_of_unknown_type_is_followed_or_refused() {
     let lab = lab();
     let reaper = breakpoint(&lab, "detach_pid");
@@ -159,6 +160,7 @@ fn srcu_sections_are_followed() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn a_waiter_is_told_from_a_sleeper() {
     let lab = lab();
     let events = [
@@ -202,6 +204,7 @@ fn kept_and_dropped(lab: &Lab, events: &[&str], predicate: &str, workload: &str)
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn a_waiter_waits_from_its_first_spin() {
     let lab = lab();
     if !is_real_time() {
@@ -218,6 +221,7 @@ fn a_waiter_waits_from_its_first_spin() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn the_command_of_the_kernel_patches_finds_samples() {
     let lab = lab();
     lab.succeed(
@@ -235,6 +239,7 @@ fn locks_in_a_slab_cache_are_found_where_the_kernel_can() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn semaphores_and_rwlocks_are_followed_by_type() {
     let lab = lab();
     let lister = breakpoint(&lab, "uart_console_device");

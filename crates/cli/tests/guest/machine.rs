@@ -25,6 +25,7 @@ fn counts_are_summed_by_place() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn the_kernel_has_perfs_names() {
     let lab = lab();
     lab.succeed("oxperf record -a -g -e cpu-clock -F 499 sh -c 'workload map 1000; workload map-only 3000'; cp /proc/kallsyms symbols");

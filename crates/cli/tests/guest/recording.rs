@@ -48,6 +48,7 @@ fn assert_sleeps(lab: &Lab, file: &str) {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn two_recordings_of_switches_both_keep_their_stacks() {
     // Looking for runtimes takes turns from the emulated CPU that sleeps, so that more sleeps end before they begin.
     const RECORD: &str = "oxperf record -N --no-runtimes --off-cpu";
@@ -67,6 +68,7 @@ fn two_recordings_of_switches_both_keep_their_stacks() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn two_recordings_of_faults_keep_their_own_clocks() {
     let lab = lab();
     let assert_near_start = |file: &str, start: f64| {

@@ -28,11 +28,12 @@ fn each_stall_has_its_reason_and_its_waker() {
 
 /// Both CPUs are kept busy, so that every interrupt has a thread that it could be blamed on.
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn all_wakers_are_other_processes_and_interrupts() {
     let lab = lab();
     // The real-time kernel has the disk's driver only as a module.
     let disk = if crate::is_real_time() { "" } else { "stalls disk /dev/nvme0n1" };
-    lab.write("job", format!("echo >asked; stalls ask <answer; stalls naps; {disk}"));
+    lab.write("job", format!("stalls ask 3>asked <answer; stalls naps; {disk}"));
     let threads = threads(&lab.out(
         "mkfifo asked answer; trap 'kill $spinners' EXIT
          for cpu in 1 2; do taskset $cpu sh -c 'while :; do :; done' & spinners=\"$spinners $!\"; done
@@ -40,7 +41,7 @@ fn all_wakers_are_other_processes_and_interrupts() {
          oxperf record -N --wall --all-wakers -F 200 sh job",
     ));
     let victims = longest_of_victims(&lab, &threads);
-    assert_waited(&victims[0], "pipe", "read_the_answer", 0.0);
+    assert_waited(&victims[0], "pipe", "read_the_answer", 100.0);
     assert_is(&victims[0]["waker"], "stalls", "answer_late");
     assert_waited(&victims[1], "timer", "long_nap", 290.0);
     assert_is(&victims[1]["waker"], "[interrupt]", "hrtimer_wakeup");

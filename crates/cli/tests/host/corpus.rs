@@ -35,6 +35,7 @@ fn corpus() -> Option<Vec<Recording>> {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn every_sample_is_read_in_every_view() {
     let Some(corpus) = corpus() else { return };
     let lab = lab();

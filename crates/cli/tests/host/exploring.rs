@@ -65,6 +65,7 @@ fn doubled_work_is_doubled_across_a_rename() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn two_samplings_of_steady_work_do_not_differ() {
     let lab = lab();
     let script = "oxperf record -q -F 999 workload spin 160; oxperf diff --absolute --fail-above 0

@@ -162,8 +162,13 @@ static void through_loopback(void) {
     await_answer(poll_for_the_answer);
 }
 
-// The two halves of a pipeline, for a waker that is not recorded.
-static void ask(void) { finish(start("victim", read_the_answer)); }
+// For a waker that is another program. The question goes to descriptor 3, and the answer comes on standard input.
+static void ask_and_read(void) {
+    check(write(3, "", 1) == 1, "write");
+    read_the_answer();
+}
+
+static void ask(void) { finish(start("victim", ask_and_read)); }
 
 static void answer(void) {
     ends[1] = 1;

@@ -27,6 +27,7 @@ impl Lab {
     }
 
     /// Puts a folder first on the PATH.
+    #[allow(dead_code, reason = "the guests have one folder of programs")]
     pub fn searching_first(self, programs: &str) -> Self {
         Self { search_path: format!("{programs}:{}", self.search_path), ..self }
     }

@@ -11,6 +11,7 @@ fn recorded(lab: &Lab, machine: &str, flags: &str) -> String {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn every_machine_samples_with_no_flags() {
     let lab = lab();
     for machine in MACHINES {
