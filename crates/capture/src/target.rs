@@ -95,7 +95,7 @@ impl Target {
     }
 
     /// Every thread that it has now. `workload` is the command's process.
-    pub(crate) fn threads(&self, machine: &Machine, workload: Option<Pid>) -> Vec<Tid> {
+    pub fn threads(&self, machine: &Machine, workload: Option<Pid>) -> Vec<Tid> {
         match self {
             Self::Processes(pids) => {
                 pids.all(machine).into_iter().flat_map(|pid| tasks::threads_of(machine, pid)).collect()

@@ -104,6 +104,17 @@ fn a_recorder_that_is_killed_leaves_the_wait_that_goes_on() {
 }
 
 #[test]
+fn few_descriptors_cost_the_wakers_and_not_the_recording() {
+    let Some(lab) = lab_of_root() else { return };
+    let said = lab.err(
+        "workload idle-threads 299 & trap \"kill $!\" EXIT; await '[ $(ls /proc/$!/task | wc -l) -ge 300 ]'
+         ulimit -n $((300 * $(getconf _NPROCESSORS_ONLN) * 2 + 280)); oxperf record -N --wall -p $! sleep 0.2",
+    );
+    assert!(said.contains("wakers are left out"), "{said}");
+    assert!(waits(&lab, "").len() >= 300);
+}
+
+#[test]
 fn a_pause_holds_no_time() {
     let lab = lab();
     let printed = lab.out(

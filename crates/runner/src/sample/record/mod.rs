@@ -24,7 +24,7 @@ use open_file::FileRecipe;
 use oxperf_base::{Machine, Result};
 use oxperf_capture::open::diagnosis;
 use oxperf_capture::target::Target;
-use oxperf_capture::{Host, Notify};
+use oxperf_capture::{Host, Notice, Notify};
 use std::time::Duration;
 
 /// How often the rings are drained, however empty. That bounds what a killed recorder loses, and lets the files of a
@@ -66,7 +66,10 @@ impl RecordRun {
         };
         let mut run = SamplingRun::open(plan, host, launch, notify)?;
         recipe.runtimes = run.events.runtimes();
-        if let Some(waits) = waits {
+        if let Some(mut waits) = waits {
+            if let Some(shortage) = waits.shortage.take() {
+                notify(Notice::Note(shortage));
+            }
             recipe.waits = Some(run.events.watch_waits(waits, host.machine())?);
         }
         let mut sink = FileSink::create(recipe, &run.events.metadata)?;

@@ -11,6 +11,7 @@ use oxperf_events::{CallGraph, EventGroup, EventSpec, Rate};
 use oxperf_format::attr::{Attr, AttrFlags, SampleType};
 use oxperf_rewrite::waits::{Helper, Thresholds, WallClockSettings};
 use rustix::io::Errno;
+use rustix::process::{Resource, getrlimit};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
@@ -24,6 +25,8 @@ const MONOTONIC_CLOCK: i32 = rustix::time::ClockId::Monotonic as i32;
 const WAKING: &str = "sched:sched_waking";
 /// A prime, so that it does not keep step with a program's cycle of waits.
 const SPARSE_PERIOD: u64 = 97;
+/// For each thread: sparse switches, wakings and rare wakings, or a tracker in the place of those two.
+const MOST_FURTHER_EVENTS: u64 = 3;
 const FREQUENCY_OF_NEIGHBOURS: u64 = 199;
 /// A wait is long from here on, and then has a sample of its own even without a stack.
 const LONG: Nanos = Nanos::from_millis(10);
@@ -46,6 +49,8 @@ pub(in crate::sample) struct WaitPlan {
     pub has_kernel_stacks: bool,
     /// Whether any stacks are left out while threads switch all the time.
     pub has_budget: bool,
+    /// Says what has been given up for lack of descriptors.
+    pub shortage: Option<Diagnostic>,
     /// Closing a tracepoint's last event takes the kernel long, so the one that was tried stays open.
     _trial: Option<OwnedFd>,
 }
@@ -92,6 +97,19 @@ impl Planner<'_> {
         let all_cpus = self.host.machine().all_cpus();
         matches!(&self.config.target, Target::Cpus(cpus) if *cpus != all_cpus)
             || self.switches().any(|spec| spec.cgroup.is_some() || !spec.filters.is_empty())
+    }
+
+    /// How many more events each thread can have on each CPU, with the descriptors that we may get.
+    fn room_for_events(&self) -> u64 {
+        /// For the rings' watchers, the files, and threads that start meanwhile.
+        const RESERVE: u64 = 256;
+        let machine = self.host.machine();
+        let places = self.config.target.threads(machine, None).len() * machine.online_cpus().len();
+        let limit = getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX);
+        let is_paused_at_times = self.config.is_controlled || self.config.schedule.starts_disabled;
+        let taken =
+            self.config.specs().count() as u64 + u64::from(is_paused_at_times) + u64::from(self.is_in_pid_namespace());
+        (limit.saturating_sub(RESERVE) / places.max(1) as u64).saturating_sub(taken)
     }
 
     fn try_wakings(&self) -> Result<OwnedFd> {
@@ -158,7 +176,16 @@ impl WaitPlan {
         }
         let leaves_kernel_out = planner.config.flags.contains(AttrFlags::EXCLUDE_KERNEL);
         let has_kernel_stacks = !leaves_kernel_out && host.kernel.try_kernel_activity().is_ok();
-        let has_budget = has_kernel_stacks && options.threshold != Some(Duration::ZERO);
+        let wants_budget = has_kernel_stacks && options.threshold != Some(Duration::ZERO);
+        let room = planner.room_for_events();
+        let has_budget = wants_budget && room >= MOST_FURTHER_EVENTS;
+        let shortage = (wants_budget && !has_budget).then(|| {
+            let lack = if room == 0 { "wakers are left out, and " } else { "" };
+            let cause = format!(
+                "there are too few file descriptors for so many threads, so {lack}every switch has its stack taken"
+            );
+            Diagnostic::new(cause, "raise the hard limit as root with `ulimit -n`, or choose threads with `-t`")
+        });
         let is_thinned = has_budget && !is_selective;
         if is_thinned {
             planner.thin_switches()?;
@@ -173,7 +200,7 @@ impl WaitPlan {
                     .try_wakings()
                     .map_err(|error| error.prefixed("`--all-wakers` needs the scheduler's tracepoint:"))?,
             )
-        } else if has_clock && has_kernel_stacks {
+        } else if has_clock && has_kernel_stacks && room > 0 {
             planner.try_wakings().inspect_err(|error| log::debug!("wakers are not recorded: {error}")).ok()
         } else {
             None
@@ -195,7 +222,7 @@ impl WaitPlan {
         let keeps_all_wakers = options.all_wakers || config.target.is_cpus();
         let settings =
             WallClockSettings { is_selective, samples_running, keeps_all_wakers, thresholds, cpus: Default::default() };
-        Ok(Self { settings, has_kernel_stacks, has_budget, _trial: trial })
+        Ok(Self { settings, has_kernel_stacks, has_budget, shortage, _trial: trial })
     }
 
     /// How old a wait without a stack is when it is looked at.
