@@ -61,7 +61,8 @@ fn a_quota_is_told_from_a_busy_cpu_and_wakers_are_found_in_a_pid_namespace() {
          unshare -pf --mount-proc oxperf record -N --wall -F 200 sh job",
     ));
     assert_is(&longest_of_victims(&lab, &threads)[0]["waker"], "hog", "hog_the_gate");
-    assert_waited(&waits(&lab, "--comms victim --reason quota")[0], "quota", "use_the_cpu", 50.0);
+    // It may be held up as long while it starts or exits.
+    assert_waited(&waits(&lab, "--symbols use_the_cpu")[0], "quota", "use_the_cpu", 50.0);
 }
 
 #[test]
