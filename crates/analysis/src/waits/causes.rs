@@ -130,6 +130,11 @@ impl Timelines {
         self.kernel_functions(waker.sum).any(|function| matches!(function, "zap_other_threads" | "do_group_exit"))
     }
 
+    fn is_on_way_out(&self, sum: SumId) -> bool {
+        self.kernel_functions(sum)
+            .any(|function| function.contains("exit_to_user_mode") || function.starts_with("irqentry_exit"))
+    }
+
     fn reason_of(&self, stretch: &Stretch) -> Reason {
         if stretch.state == Some(Waiting::Preempted) {
             return if self.is_for_quota(stretch) { Reason::Quota } else { Reason::Cpu };
@@ -138,6 +143,14 @@ impl Timelines {
             Reason::Unknown => reason_of_wait(self.kernel_functions(stretch.sum)),
             reason => reason,
         };
+        // Newer kernels block such a thread on its way back to user code.
+        if reason == Reason::Unknown
+            && stretch.waker.is_none()
+            && self.is_on_way_out(stretch.sum)
+            && self.is_for_quota(stretch)
+        {
+            return Reason::Quota;
+        }
         if reason == Reason::Lock && self.purpose(stretch.sum) == Purpose::Sleep {
             return Reason::Timer;
         }

@@ -119,7 +119,9 @@ impl Run for Flags {
             }
         })?;
         match timelines.coverage {
-            Coverage::None => log::info!("the recording has no wakers; run `oxperf record --wall` as root to get them"),
+            Coverage::None => log::info!(
+                "the recording has no wakers; record with `--wall` as root to get them, and after a filter with `--all-wakers`"
+            ),
             Coverage::Recorded if waits[0].waker.is_none() && !self.json => {
                 log::info!(
                     "interrupts and other processes are not recorded as wakers; `record --all-wakers` adds them"

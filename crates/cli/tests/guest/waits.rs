@@ -33,7 +33,7 @@ fn all_wakers_are_other_processes_and_interrupts() {
     let lab = lab();
     // The real-time kernel has the disk's driver only as a module.
     let disk = if crate::is_real_time() { "" } else { "stalls disk /dev/nvme0n1" };
-    lab.write("job", format!("stalls ask 3>asked <answer; stalls naps; {disk}"));
+    lab.write("job", format!("stalls ask 3>asked <answer; stalls naps 300; {disk}"));
     let threads = threads(&lab.out(
         "mkfifo asked answer; trap 'kill $spinners' EXIT
          for cpu in 1 2; do taskset $cpu sh -c 'while :; do :; done' & spinners=\"$spinners $!\"; done

@@ -213,7 +213,13 @@ NAMED static void short_naps(void) {
     for (int nap = 0; nap < 500; nap++) usleep(20);
 }
 
-static void nap_both_ways(void) { short_naps(); long_nap(); STAY(); }
+// With a length for the long nap, it is the only one.
+static void nap_both_ways(void) {
+    if (!argument) short_naps();
+    long_nap();
+    STAY();
+}
+
 static void naps(void) { finish(start("victim", nap_both_ways)); }
 
 static int there[2], back[2];

@@ -176,7 +176,10 @@ impl WaitPlan {
         }
         let leaves_kernel_out = planner.config.flags.contains(AttrFlags::EXCLUDE_KERNEL);
         let has_kernel_stacks = !leaves_kernel_out && host.kernel.try_kernel_activity().is_ok();
-        let wants_budget = has_kernel_stacks && options.threshold != Some(Duration::ZERO);
+        // Where waits are chosen, their wakers would be of threads that are not.
+        let wants_wakers = options.all_wakers || (has_clock && !is_selective);
+        let wants_budget =
+            has_kernel_stacks && options.threshold != Some(Duration::ZERO) && (wants_wakers || !is_selective);
         let room = planner.room_for_events();
         let has_budget = wants_budget && room >= MOST_FURTHER_EVENTS;
         let shortage = (wants_budget && !has_budget).then(|| {
@@ -200,7 +203,7 @@ impl WaitPlan {
                     .try_wakings()
                     .map_err(|error| error.prefixed("`--all-wakers` needs the scheduler's tracepoint:"))?,
             )
-        } else if has_clock && has_kernel_stacks && room > 0 {
+        } else if wants_wakers && has_kernel_stacks && room > 0 {
             planner.try_wakings().inspect_err(|error| log::debug!("wakers are not recorded: {error}")).ok()
         } else {
             None
