@@ -112,9 +112,11 @@ impl Timelines {
         let Some(renewals) = self.lists.renewals.get(&self.profile.context(self.sum(stretch.sum)).pid) else {
             return false;
         };
+        /// The recorder may be held up between reading an account and noting it.
+        const LATENESS: Nanos = Nanos::from_millis(30);
         let time = stretch.time();
         let later = &renewals[renewals.partition_point(|renewal| renewal.time.end < time.start)..];
-        let during = later.iter().take_while(|renewal| renewal.time.start <= time.end);
+        let during = later.iter().take_while(|renewal| renewal.time.start <= time.end + LATENESS);
         let throttled: Nanos = during.map(|renewal| renewal.throttled).sum();
         // The time of a renewal is known too roughly to say that of the short waits around it.
         const SHORTEST: Nanos = Nanos::from_millis(5);
@@ -130,11 +132,6 @@ impl Timelines {
         self.kernel_functions(waker.sum).any(|function| matches!(function, "zap_other_threads" | "do_group_exit"))
     }
 
-    fn is_on_way_out(&self, sum: SumId) -> bool {
-        self.kernel_functions(sum)
-            .any(|function| function.contains("exit_to_user_mode") || function.starts_with("irqentry_exit"))
-    }
-
     fn reason_of(&self, stretch: &Stretch) -> Reason {
         if stretch.state == Some(Waiting::Preempted) {
             return if self.is_for_quota(stretch) { Reason::Quota } else { Reason::Cpu };
@@ -143,14 +140,6 @@ impl Timelines {
             Reason::Unknown => reason_of_wait(self.kernel_functions(stretch.sum)),
             reason => reason,
         };
-        // Newer kernels block such a thread on its way back to user code.
-        if reason == Reason::Unknown
-            && stretch.waker.is_none()
-            && self.is_on_way_out(stretch.sum)
-            && self.is_for_quota(stretch)
-        {
-            return Reason::Quota;
-        }
         if reason == Reason::Lock && self.purpose(stretch.sum) == Purpose::Sleep {
             return Reason::Timer;
         }

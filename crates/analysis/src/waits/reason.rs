@@ -109,7 +109,7 @@ fn is_entry_of_interrupt(function: &str) -> bool {
 /// Whether a frame is the outermost of an interrupt, hard or soft.
 pub(super) fn ends_interrupt(function: &str) -> bool {
     is_entry_of_interrupt(function)
-        || matches!(function, "handle_softirqs" | "__do_softirq" | "__softirqentry_text_start")
+        || begins_with_any(function, &["handle_softirqs", "do_softirq", "softirqentry_text_start"])
 }
 
 /// Whether a soft interrupt was delivering what its thread had just sent to this machine. The kernel does that in the
@@ -118,7 +118,7 @@ pub(super) fn ends_interrupt(function: &str) -> bool {
 pub(super) fn is_own_delivery<'a>(mut functions: impl Iterator<Item = &'a str>) -> Option<bool> {
     const SENDING: &[&str] = &["dev_queue_xmit", "ip_finish_output", "ip6_finish_output"];
     const BACKLOG: &str = "process_backlog";
-    if functions.find(|function| *function == BACKLOG || ends_interrupt(function))? != BACKLOG {
+    if functions.find(|function| function.starts_with(BACKLOG) || ends_interrupt(function)).map(ends_interrupt)? {
         return Some(false);
     }
     let cause = functions.find(|function| is_entry_of_interrupt(function) || begins_with_any(function, SENDING))?;

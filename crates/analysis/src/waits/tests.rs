@@ -165,7 +165,7 @@ fn a_wait_for_a_cpu_is_for_the_quota_if_that_was_renewed_then_after_most_of_its_
         wants_cpu(1, 130, 200),
         renewal(205, 30),
         wants_cpu(1, 230, 290),
-        renewal(305, 60),
+        renewal(331, 60),
     ]);
     assert_eq!(listed(&timelines, &Selection::default()), ["1 work 80 quota", "1 work 70 cpu", "1 work 60 cpu"]);
 }
@@ -219,5 +219,6 @@ fn a_packet_is_its_senders_work_only_if_no_interrupt_lies_between() {
     assert_eq!(is_own(&format!("tcp_v4_rcv process_backlog handle_softirqs {sending}")), Some(true));
     assert_eq!(is_own(&format!("process_backlog handle_softirqs asm_common_interrupt {sending}")), Some(false));
     assert_eq!(is_own(&format!("tcp_v4_rcv virtnet_poll handle_softirqs {sending}")), Some(false));
+    assert_eq!(is_own("hrtimer_run_softirq handle_softirqs.isra.0 run_timersd"), Some(false));
     assert_eq!([is_own("tcp_v4_rcv"), is_own("tcp_v4_rcv process_backlog handle_softirqs")], [None, None]);
 }

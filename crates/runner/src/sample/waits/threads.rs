@@ -10,7 +10,7 @@ const BUSY_TIME: Nanos = Nanos::from_millis(50);
 /// A busy thread has stalled once it has been blocked for the first, and has only gone idle after the second.
 const STALL: std::ops::Range<Nanos> = Nanos::from_millis(20)..Nanos::from_millis(10_000);
 /// A quota holds a thread up for longer than this.
-const SHORTEST_FOR_QUOTA: Nanos = Nanos::from_millis(2);
+const LONG_PREEMPTION: Nanos = Nanos::from_millis(2);
 
 #[derive(Default)]
 struct Thread {
@@ -22,7 +22,6 @@ struct Thread {
     is_preempted: bool,
     /// Whether its latest wait has been handed on.
     is_handed_on: bool,
-    is_told_as_held_up: bool,
     is_listed: bool,
     /// The switches since then, up to the number that makes it busy.
     counted_from: Nanos,
@@ -36,7 +35,7 @@ struct Thread {
 pub(super) struct Due {
     /// Blocked threads whose stack the kernel has not given.
     pub looks: Vec<(Pid, Tid)>,
-    /// Processes with a thread that has waited long enough for a quota to be the cause.
+    /// Processes with a thread that has long wanted a CPU.
     pub held_up: Vec<Pid>,
     /// See [`super::budget::Traffic::has_stall`].
     pub has_stall: bool,
@@ -65,7 +64,6 @@ impl WaitingThreads {
             (thread.pid, thread.left_at) = (pid, time);
             thread.is_preempted = is_preempted;
             thread.is_handed_on = false;
-            thread.is_told_as_held_up = false;
         }
         if !std::mem::replace(&mut thread.is_listed, true) {
             self.listed.push(tid);
@@ -102,13 +100,12 @@ impl Thread {
     /// For one that is waiting. Says whether this wait may call for more later.
     fn examine(&mut self, tid: Tid, now: Nanos, age_for_look: Option<Nanos>, due: &mut Due) -> bool {
         let age = now - self.left_at;
-        // Newer kernels say that a thread which its quota holds up is blocked.
-        if !self.is_told_as_held_up && age_for_look.is_some() && age >= SHORTEST_FOR_QUOTA {
-            due.held_up.push(self.pid);
-            self.is_told_as_held_up = true;
-        }
         if self.is_preempted {
-            return !self.is_told_as_held_up;
+            if age_for_look.is_some() && age >= LONG_PREEMPTION {
+                due.held_up.push(self.pid);
+                return false;
+            }
+            return true;
         }
         self.is_handed_on |= self.sampled_at > self.came_at;
         if !self.is_handed_on && age_for_look.is_some_and(|wanted| age >= wanted) {
@@ -117,7 +114,7 @@ impl Thread {
         }
         let was_busy = self.busy_at.is_some_and(|time| self.left_at - time <= BUSY_TIME);
         due.has_stall |= was_busy && STALL.contains(&age);
-        !self.is_handed_on || !self.is_told_as_held_up || (was_busy && age < STALL.end)
+        !self.is_handed_on || (was_busy && age < STALL.end)
     }
 }
 
@@ -145,7 +142,7 @@ mod tests {
         }
         threads.come_back(at(1, 90));
         threads.leave(at(4, 100), true);
-        assert_eq!(threads.due(Nanos::from_millis(104), AGE).held_up, [Pid(1); 3]);
+        assert_eq!(threads.due(Nanos::from_millis(104), AGE).held_up, [Pid(1)]);
         assert!(threads.due(Nanos::from_millis(105), None).looks.is_empty());
         assert_eq!([looks(threads, 105), looks(threads, 200)], [vec![1], vec![]]);
         threads.come_back(at(3, 201));

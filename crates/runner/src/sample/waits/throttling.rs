@@ -56,7 +56,7 @@ impl Throttling {
         }
     }
 
-    /// For a process with a thread that is waiting, perhaps for its quota.
+    /// For a process with a thread that is waiting for a CPU.
     pub fn follow(&mut self, pid: Pid, now: Nanos) {
         let is_known = self.processes.get(&pid).is_some_and(|known| now - known.looked_up_at < BETWEEN_LOOKUPS);
         if let Some(quotas) = self.quotas.as_ref().filter(|_| !is_known) {
