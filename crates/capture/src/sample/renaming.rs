@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use oxperf_format::attr::{Attr, ReadFormat, SampleType};
 use oxperf_format::metadata::{EventIndex, Metadata};
 use oxperf_format::record::{HEADER_SIZE, kind};
+use oxperf_format::sample::Sample;
 
 /// An event that stands in for the one that the header knows.
 #[derive(Clone, Copy)]
@@ -72,17 +73,10 @@ impl Aliases {
     }
 
     fn rename_readings(&self, body: &mut Body, attr: &Attr) {
-        const BEFORE: SampleType = SampleType::IDENTIFIER
-            .union(SampleType::IP)
-            .union(SampleType::TID)
-            .union(SampleType::TIME)
-            .union(SampleType::ADDR)
-            .union(SampleType::CPU)
-            .union(SampleType::PERIOD);
         if !attr.samples(SampleType::READ) {
             return;
         }
-        let start = attr.sample_type.count_of(BEFORE);
+        let start = Sample::words_before_period(attr) + attr.sample_type.count_of(SampleType::PERIOD);
         // A group's values follow their number.
         let (first, count) = if attr.read_format.contains(ReadFormat::GROUP) {
             (start + 1, body.get(start).unwrap_or(0) as usize)

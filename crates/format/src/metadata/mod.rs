@@ -106,6 +106,11 @@ impl Metadata {
         }
     }
 
+    /// It is above every id that an event has.
+    pub fn unused_id(&self) -> u64 {
+        self.by_id.keys().max().map_or(1, |last| last + 1)
+    }
+
     /// Leaves none. The features stay as they are.
     pub fn take_events(&mut self) -> Vec<Event> {
         self.by_id.clear();

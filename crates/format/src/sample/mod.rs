@@ -199,8 +199,8 @@ impl<'a> Sample<'a> {
         put_if(out, SampleType::PERIOD, self.period);
     }
 
-    /// Changes the period in the body of a sample, if it has one.
-    pub fn set_period(attr: &Attr, body: &mut [u8], period: u64) {
+    /// How many words of a sample's body come before the place of its period.
+    pub fn words_before_period(attr: &Attr) -> usize {
         const BEFORE: SampleType = SampleType::IDENTIFIER
             .union(SampleType::IP)
             .union(SampleType::TID)
@@ -209,8 +209,13 @@ impl<'a> Sample<'a> {
             .union(SampleType::ID)
             .union(SampleType::STREAM_ID)
             .union(SampleType::CPU);
+        attr.sample_type.count_of(BEFORE)
+    }
+
+    /// Changes the period in the body of a sample, if it has one.
+    pub fn set_period(attr: &Attr, body: &mut [u8], period: u64) {
         if attr.samples(SampleType::PERIOD)
-            && let Some(word) = body.as_chunks_mut().0.get_mut(attr.sample_type.count_of(BEFORE))
+            && let Some(word) = body.as_chunks_mut().0.get_mut(Self::words_before_period(attr))
         {
             *word = period.to_ne_bytes();
         }

@@ -67,7 +67,7 @@ pub fn describe(metadata: &mut Metadata, keeps_all_wakers: bool) {
         return;
     }
     let has_wakings = metadata.events().iter().any(|event| Helper::of(event) == Some(Helper::Wakings));
-    let unused_id = metadata.events().iter().flat_map(|event| &event.ids).max().map_or(1, |last| last + 1);
+    let unused_id = metadata.unused_id();
     let is_kept = |event: &Event| matches!(Helper::of(event), None | Some(Helper::Switches | Helper::AllProcesses));
     let mut kept = metadata.take_events();
     kept.retain(is_kept);

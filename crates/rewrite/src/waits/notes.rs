@@ -100,7 +100,7 @@ pub struct NoteWriter {
 impl NoteWriter {
     /// Adds their event to the header of the kernel's records, all of which have identifiers.
     pub fn add_to(metadata: &mut Metadata) -> Self {
-        let id = metadata.events().iter().flat_map(|event| &event.ids).max().map_or(1, |last| last + 1);
+        let id = metadata.unused_id();
         let who = SampleType::IDENTIFIER | SampleType::IP | SampleType::TID | SampleType::TIME;
         let attr = Attr {
             sample_type: who | SampleType::RAW | SampleType::REGS_USER | SampleType::STACK_USER,

@@ -1,6 +1,6 @@
 //! Steers the events that serve the recorder.
 
-use super::{Sampler, specs_of};
+use super::Sampler;
 use crate::sample::config::SpareRing;
 use foldhash::HashMap;
 use oxperf_base::{Cpu, Result, Tid};
@@ -22,8 +22,8 @@ impl Sampler {
 
     /// Gives a tracepoint that has none a filter in ftrace's language. It holds for the events that inherit from it too.
     pub fn add_filter(&mut self, name: &str, filter: String) -> Result<()> {
-        let Some(event) = specs_of(&self.groups).position(|spec| spec.name == name) else { return Ok(()) };
-        let Some(spec) = self.groups.iter_mut().flat_map(|group| &mut group.members).nth(event) else { return Ok(()) };
+        let mut specs = self.groups.iter_mut().flat_map(|group| &mut group.members).enumerate();
+        let Some((event, spec)) = specs.find(|(_, spec)| spec.name == name) else { return Ok(()) };
         spec.filters = vec![filter];
         for descriptor in self.descriptors.iter().filter(|descriptor| descriptor.event == EventIndex::at(event)) {
             self.kernel.set_ftrace_filter(spec, &descriptor.handle)?;

@@ -21,14 +21,21 @@ use std::time::{Duration, Instant};
 /// As much as `--call-graph auto` takes.
 const STACK_SIZE: usize = 60 << 10;
 
-#[derive(Default)]
 struct Shared {
+    writer: NoteWriter,
     /// A note gets its time while this is locked, so none is older than the last that were taken.
     notes: Mutex<Vec<u8>>,
     is_busy: AtomicBool,
     /// It rests twice as long as it has worked, which bounds its share of a CPU.
     rests_until: AtomicU64,
     was_forbidden: AtomicBool,
+}
+
+impl Shared {
+    fn add_note(&self, note: Note, pid: Pid, tid: Tid) {
+        let mut notes = lock(&self.notes);
+        self.writer.append(note, (pid, tid), monotonic_time(), None, &mut notes);
+    }
 }
 
 /// The thread, as the one that drains sees it. It ends with this, and is not waited for: it may be stuck on a process
@@ -40,10 +47,16 @@ pub(super) struct Looker {
 
 impl Looker {
     pub fn start(machine: &Machine, writer: NoteWriter, runtimes: Option<Arc<LiveRuntimes>>) -> Result<Self> {
-        let shared = Arc::new(Shared::default());
+        let shared = Arc::new(Shared {
+            writer,
+            notes: Mutex::default(),
+            is_busy: false.into(),
+            rests_until: 0.into(),
+            was_forbidden: false.into(),
+        });
         let (work, unread) = channel();
         let looking =
-            Looking { machine: machine.clone(), writer, runtimes, shared: shared.clone(), stack: vec![0; STACK_SIZE] };
+            Looking { machine: machine.clone(), runtimes, shared: shared.clone(), stack: vec![0; STACK_SIZE] };
         threads::spawn("oxperf-looker", move || looking.run(&unread))?;
         Ok(Self { shared, work })
     }
@@ -70,9 +83,8 @@ impl Looker {
     }
 
     /// Appends a note of our own, after those of the thread.
-    pub fn add_note(&self, append: impl FnOnce(Nanos, &mut Vec<u8>)) {
-        let mut notes = lock(&self.shared.notes);
-        append(monotonic_time(), &mut notes);
+    pub fn add_note(&self, note: Note) {
+        self.shared.add_note(note, Pid::IDLE, Tid::IDLE);
     }
 
     pub fn take_notes(&self, out: &mut Vec<u8>) {
@@ -87,7 +99,6 @@ impl Looker {
 
 struct Looking {
     machine: Machine,
-    writer: NoteWriter,
     runtimes: Option<Arc<LiveRuntimes>>,
     shared: Arc<Shared>,
     stack: Vec<u8>,
@@ -104,14 +115,9 @@ impl Looking {
                 Err(RecvTimeoutError::Disconnected) => return,
             }
             for (pid, note) in throttling.read(monotonic_time()) {
-                self.add_note(note, pid, pid.main_thread());
+                self.shared.add_note(note, pid, pid.main_thread());
             }
         }
-    }
-
-    fn add_note(&self, note: Note, pid: Pid, tid: Tid) {
-        let mut notes = lock(&self.shared.notes);
-        self.writer.append(note, (pid, tid), monotonic_time(), None, &mut notes);
     }
 
     fn work_off(&mut self, due: Due, throttling: &mut Throttling) {
@@ -137,7 +143,7 @@ impl Looking {
         let since = monotonic_time();
         let thread = BlockedThread::new(&self.machine, pid, tid);
         let Some(standstill) = thread.standstill()? else {
-            self.add_note(Note::Runnable { since }, pid, tid);
+            self.shared.add_note(Note::Runnable { since }, pid, tid);
             return Ok(());
         };
         let look = Look {
@@ -148,8 +154,8 @@ impl Looking {
         };
         let note = Note::Looked { since, reason: reason_of(&standstill, &thread) };
         let mut record = Vec::new();
-        self.writer.append(note, (pid, tid), since, Some(&look), &mut record);
-        let sample = Sample::parse(&self.writer.attr, &record[HEADER_SIZE..]);
+        self.shared.writer.append(note, (pid, tid), since, Some(&look), &mut record);
+        let sample = Sample::parse(&self.shared.writer.attr, &record[HEADER_SIZE..]);
         let reading = self.runtimes.as_ref().zip(sample).and_then(|(runtimes, sample)| runtimes.read(&sample));
 
         let mut notes = lock(&self.shared.notes);
@@ -157,7 +163,7 @@ impl Looking {
         if let Some((runtimes, reading)) = self.runtimes.as_ref().zip(reading) {
             runtimes.keep(Origin { pid, tid, time, ..Origin::default() }, reading);
         }
-        self.writer.append(note, (pid, tid), time, Some(&look), &mut notes);
+        self.shared.writer.append(note, (pid, tid), time, Some(&look), &mut notes);
         Ok(())
     }
 }

@@ -105,7 +105,7 @@ impl WaitWatch {
     pub fn switch(&mut self, on: bool, sampler: &mut Sampler) {
         let note = if on { Note::Resumed } else { Note::Paused };
         if on == self.is_paused {
-            self.add_note(note);
+            self.looker.add_note(note);
         }
         self.is_paused = !on;
         if let Some(governor) = &mut self.governor {
@@ -113,15 +113,11 @@ impl WaitWatch {
         }
     }
 
-    fn add_note(&self, note: Note) {
-        self.looker.add_note(|time, out| self.notes.append(note, (Pid::IDLE, Tid::IDLE), time, None, out));
-    }
-
     /// They go into the round that is about to be drained, which then has every switch up to their times.
     pub fn take_notes(&mut self, out: &mut Vec<u8>) {
         if monotonic_time() - self.last_time_told >= BETWEEN_TIMES_TOLD {
             self.last_time_told = monotonic_time();
-            self.add_note(Note::TimePasses);
+            self.looker.add_note(Note::TimePasses);
         }
         self.looker.take_notes(out);
     }
