@@ -7,7 +7,7 @@
 //! ```
 //!
 //! The stages up to [`feed`] run on one thread at a time, and those after it on any number. [`engine`] drives them.
-//! [`tracing`] and [`counts`] take their batches straight from the feed.
+//! [`explore`] keeps a profile beside its [`samples`], for question after question. [`tracing`] and [`counts`] take their batches straight from the feed.
 //!
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 #![forbid(unsafe_code)]
@@ -17,6 +17,7 @@ pub mod code;
 pub mod counts;
 pub mod data;
 pub mod engine;
+pub mod explore;
 pub mod feed;
 mod index;
 pub mod names;
@@ -24,6 +25,7 @@ mod order;
 pub mod parallel;
 pub mod profile;
 pub mod query;
+pub mod samples;
 pub mod selection;
 mod source;
 pub mod stacks;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 /// A line of a source file.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SourceLine {
     /// Where the compiler found the file.
     pub path: Arc<str>,

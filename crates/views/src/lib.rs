@@ -1,4 +1,4 @@
-//! Results as text, pages and exports.
+//! Results as text, terminal screens and exports.
 //!
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 #![forbid(unsafe_code)]
@@ -11,7 +11,6 @@ pub mod diff;
 mod digits;
 pub mod events;
 pub mod export;
-pub mod flame;
 pub mod header;
 pub mod hottest;
 mod labels;

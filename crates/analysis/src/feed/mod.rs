@@ -6,8 +6,8 @@ mod batch;
 mod waits;
 
 pub use batch::{Batch, Item, Observation, TaskIndex};
-pub(crate) use waits::measures_time;
 pub use waits::records_waits;
+pub(crate) use waits::{is_made_up, measures_time, time_of_wait};
 
 use crate::order::Orderer;
 use crate::source::Entry;

@@ -25,11 +25,23 @@ pub fn records_waits(metadata: &Metadata) -> bool {
     metadata.events().iter().any(is_wait)
 }
 
+/// Whether a wait with this stamp is a sum of waits from all over the recording.
+#[inline]
+pub(crate) fn is_made_up(time: Nanos) -> bool {
+    time >= FIRST_MADE_UP_TIME
+}
+
+/// When a wait with this stamp and period began and ended. `None` if the stamp cannot be its end.
+#[inline]
+pub(crate) fn time_of_wait(end: Nanos, length: Nanos) -> Option<Range<Nanos>> {
+    (!is_made_up(end) && Nanos::ZERO < length && length <= end).then(|| end - length..end)
+}
+
 impl Observation<'_> {
     /// Whether it is a sum of waits from all over the recording, whose time says nothing.
     #[inline]
     pub fn has_made_up_time(&self) -> bool {
-        self.sample.origin.time >= FIRST_MADE_UP_TIME && is_wait(self.event)
+        is_made_up(self.sample.origin.time) && is_wait(self.event)
     }
 
     /// Whether it stands for time, running or waiting, whose stack the recorder has missed.
@@ -44,8 +56,6 @@ impl Observation<'_> {
     /// When its wait began and ended. `None` for other samples, and for a wait whose time cannot be its end.
     #[inline]
     pub fn wait(&self) -> Option<Range<Nanos>> {
-        let (end, length) = (self.sample.origin.time, Nanos(self.sample.period));
-        (is_wait(self.event) && end < FIRST_MADE_UP_TIME && Nanos::ZERO < length && length <= end)
-            .then(|| end - length..end)
+        if is_wait(self.event) { time_of_wait(self.sample.origin.time, Nanos(self.sample.period)) } else { None }
     }
 }

@@ -10,8 +10,10 @@ use crate::code::Detail;
 use crate::index::index_type;
 use crate::selection::Selection;
 use crate::sums::{ContextId, ContextOf, Dimension, SumOf, Value, Weight};
-use oxperf_base::{Cpu, Error, Ledger, Nanos, Result};
+use oxperf_base::{Cpu, Error, Ledger, Nanos, Result, Tid};
 use oxperf_format::metadata::{EventIndex, Metadata};
+use oxperf_symbols::SourceLine;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// A sum of a finished profile, whose code is frames.
@@ -83,6 +85,22 @@ impl Profile {
     #[inline]
     pub fn context(&self, sum: &Sum) -> &Context {
         &self.contexts[sum.context.index()]
+    }
+
+    /// The context with each thread's last name.
+    pub fn last_contexts(&self) -> BTreeMap<Tid, &Context> {
+        let mut by_thread = BTreeMap::<Tid, &Context>::new();
+        for context in &self.contexts {
+            let last = by_thread.entry(context.tid).or_insert(context);
+            *last = std::cmp::max_by_key(*last, context, |context| context.comm_serial);
+        }
+        by_thread
+    }
+
+    /// The line that tables have a frame at. That of an instruction is its own, even in an inlined function.
+    pub fn reported_line(&self, id: FrameId) -> Option<&SourceLine> {
+        let frame = self.frame(id);
+        if self.function(id).is_inlined { frame.line.as_ref() } else { frame.site.naming(self.detail).line.as_ref() }
     }
 
     /// Whether any sum has callers.
@@ -164,7 +182,7 @@ impl Profile {
     }
 
     /// The sums of some events, in no order.
-    pub fn sums_of<'a>(&'a self, events: &'a [EventIndex]) -> impl Iterator<Item = &'a Sum> {
+    pub fn sums_of<'a>(&'a self, events: &'a [EventIndex]) -> impl Iterator<Item = &'a Sum> + Clone {
         self.sums.iter().filter(|sum| events.contains(&sum.event))
     }
 

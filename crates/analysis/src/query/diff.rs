@@ -37,7 +37,7 @@ pub struct Comparison {
 }
 
 /// Without what a compiler adds to the name of a function that it has copied or renamed, which changes between builds.
-fn stable_name(name: &str) -> &str {
+pub(crate) fn stable_name(name: &str) -> &str {
     [".llvm.", ".isra.", ".constprop.", ".part.", ".lto_priv."]
         .iter()
         .filter_map(|mark| name.find(mark))
@@ -54,7 +54,7 @@ fn functions_by_file(profile: &Profile) -> BTreeMap<&str, BTreeSet<&str>> {
 }
 
 /// For each file that the baseline lacks: the baseline's file that has gone, and had mostly the same functions.
-fn renamed_files<'a>(baseline: &'a Profile, other: &'a Profile) -> BTreeMap<&'a str, &'a str> {
+pub(crate) fn renamed_files<'a>(baseline: &'a Profile, other: &'a Profile) -> BTreeMap<&'a str, &'a str> {
     let (old, new) = (functions_by_file(baseline), functions_by_file(other));
     let old_name = |functions: &BTreeSet<&str>| {
         let gone = old.iter().filter(|(name, _)| !new.contains_key(*name));
@@ -68,17 +68,15 @@ fn renamed_files<'a>(baseline: &'a Profile, other: &'a Profile) -> BTreeMap<&'a 
         .collect()
 }
 
-/// Each profile's measure of the same thing as `baseline`. The two clocks both measure CPU time.
-fn counterparts(baseline: &Measure, profiles: &[Profile]) -> Option<Vec<Measure>> {
+/// A profile's measure of the same thing as `wanted`. The two clocks both measure CPU time.
+pub(crate) fn counterpart(wanted: &Measure, profile: &Profile) -> Option<Measure> {
     let name = |measure: &Measure| measure.comparable_name().replace("task-clock", "cpu-clock");
-    let best = |profile: &Profile| {
-        profile
-            .measures()
-            .into_iter()
-            .filter(|measure| name(measure) == name(baseline))
-            .min_by_key(|measure| measure.name != baseline.name)
-    };
-    profiles.iter().map(best).collect()
+    let alike = profile.measures().into_iter().filter(|measure| name(measure) == name(wanted));
+    alike.min_by_key(|measure| measure.name != wanted.name)
+}
+
+fn counterparts(baseline: &Measure, profiles: &[Profile]) -> Option<Vec<Measure>> {
+    profiles.iter().map(|profile| counterpart(baseline, profile)).collect()
 }
 
 /// For each of the baseline's measures that all profiles have: that measure in each of them. `names` are for the error.

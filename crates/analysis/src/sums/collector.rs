@@ -29,6 +29,18 @@ pub struct Collector {
     pending_stacks: Vec<SiteId>,
     /// How often its waits cross from one quantum into the next. Past the limit they are only counted.
     pub(crate) divisions: u64,
+    /// Each sample of its batches, if it was made by [`Self::listing_samples`].
+    pub(crate) listed: Option<Vec<ListedSample>>,
+}
+
+/// A sample, and the sum that it has joined.
+#[derive(Clone, Copy)]
+pub(crate) struct ListedSample {
+    pub time: Nanos,
+    pub period: u64,
+    /// The place among its collector's sums.
+    pub sum: u32,
+    pub event: EventIndex,
 }
 
 /// A sample that is not yet in a sum. Finding its site and its sum mostly misses the cache, and in short loops of their own
@@ -51,6 +63,16 @@ fn hash_of(sum: &Sum, stack: &[SiteId]) -> u32 {
 }
 
 impl Collector {
+    /// One that also keeps a list of the samples.
+    pub(crate) fn listing_samples() -> Self {
+        Self { listed: Some(Vec::new()), ..Self::default() }
+    }
+
+    /// How many sums it has.
+    pub(crate) fn sum_count(&self) -> usize {
+        self.collected.sums.len()
+    }
+
     /// Adds the selected samples of a batch.
     pub fn add_batch(&mut self, request: &ProfileRequest, resolver: &mut Resolver, batch: &Batch) {
         self.decode(request, resolver, batch);
@@ -62,7 +84,7 @@ impl Collector {
                 None => resolver.no_stack().site,
             };
         }
-        if stacks.is_empty() {
+        if stacks.is_empty() && self.listed.is_none() {
             for sample in &pending {
                 self.add_without_stack(sample.sum);
             }
@@ -71,8 +93,11 @@ impl Collector {
                 *hash = hash_of(sum, &stacks[sum.stack_range()]);
             }
             self.sum_index.fetch(pending.iter().map(|sample| sample.hash));
-            for Pending { sum, hash, .. } in &pending {
-                self.add(*sum, &stacks[sum.stack_range()], *hash);
+            for Pending { sum, hash, time, .. } in &pending {
+                let place = self.add(*sum, &stacks[sum.stack_range()], *hash);
+                if let Some(listed) = &mut self.listed {
+                    listed.push(ListedSample { time: *time, period: sum.weight.period, sum: place, event: sum.event });
+                }
             }
         }
         pending.clear();

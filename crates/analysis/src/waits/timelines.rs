@@ -7,7 +7,7 @@ use crate::feed::{Batch, Observation, measures_time, records_waits};
 use crate::profile::{Profile, Sum, SumId, Waiting, is_of_wakers, waiting_of};
 use crate::query::own_code::OwnCode;
 use crate::query::purpose::Purpose;
-use crate::sums::{Collector, ProfileRequest};
+use crate::sums::{Collector, ListedSample, ProfileRequest};
 use foldhash::HashMap;
 use oxperf_base::{Cpu, Error, Nanos, Pid, Result, Tid};
 use oxperf_format::attr::software;
@@ -166,6 +166,11 @@ pub struct Timelines {
 impl Timelines {
     /// Reads the whole recording, since a wait's waker may be any thread at any time.
     pub fn read(analysis: &Analysis) -> Result<Self> {
+        Self::read_and_list(analysis, None)
+    }
+
+    /// The same, with every sample of every event but the wakers' in `listed`, and in the profile.
+    pub(crate) fn read_and_list(analysis: &Analysis, mut listed: Option<&mut Vec<ListedSample>>) -> Result<Self> {
         let request = ProfileRequest { stacks: true, detail: FULL_DETAIL, ..ProfileRequest::default() };
         let mut collector = Collector::default();
         let mut lists = Lists::default();
@@ -175,13 +180,25 @@ impl Timelines {
             lists.add_exits(batch);
             for observation in batch.observations() {
                 let event = observation.event;
+                if !is_of_wakers(event) && !measures_time(event) && listed.is_none() {
+                    continue;
+                }
+                let sum = collector.add_sample(&request, resolver, batch, &observation);
                 if is_of_wakers(event) {
-                    lists.add_waker(&observation, SumId(collector.add_sample(&request, resolver, batch, &observation)));
-                } else if measures_time(event) {
-                    lists.add_stretch(
-                        &observation,
-                        SumId(collector.add_sample(&request, resolver, batch, &observation)),
-                    );
+                    lists.add_waker(&observation, SumId(sum));
+                    continue;
+                }
+                if measures_time(event) {
+                    lists.add_stretch(&observation, SumId(sum));
+                }
+                if let Some(listed) = &mut listed {
+                    let Observation { sample, item, .. } = &observation;
+                    listed.push(ListedSample {
+                        time: sample.origin.time,
+                        period: sample.period,
+                        sum,
+                        event: item.event,
+                    });
                 }
             }
             Ok(())

@@ -6,13 +6,14 @@ use crate::shared::input::{InputFlags, OpenRecording, VerboseFlag, without_input
 use crate::shared::selection::SelectionFlags;
 use clap::{Args, Parser};
 use oxperf_analysis::code::Detail;
-use oxperf_analysis::profile::{Measure, Profile};
+use oxperf_analysis::explore::{Explorer, Recording};
+use oxperf_analysis::profile::Profile;
 use oxperf_analysis::query::requirements::check_stacks;
 use oxperf_analysis::sums::{Dimension, ProfileRequest};
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Result};
 use oxperf_rewrite::Existing;
-use oxperf_views::flame::{Flame, recorded_command};
+use oxperf_viewer::{Form, Notice, Session, State, recorded_command, write_page};
 use std::path::{Path, PathBuf};
 
 /// The flags of the views that show whole stacks.
@@ -75,72 +76,58 @@ pub struct Flags {
 /// The file that a flame graph will go to.
 pub struct FlameFile {
     out: Output,
-    /// Rather than a page.
-    is_picture: bool,
+    form: Form,
 }
 
 impl FlameFile {
     /// Fails now on a name that cannot be written, before the work is done. Its ending chooses the form.
     pub fn create(path: &Path, invocation: &Invocation) -> Result<Self> {
-        let is_picture = match path.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
-            Some("svg") => true,
-            Some("html" | "htm") | None => false,
+        let form = match path.extension().map(|ending| ending.to_string_lossy().to_lowercase()).as_deref() {
+            Some("svg") => Form::Picture,
+            Some("html" | "htm") | None => Form::Page,
             Some(other) => {
                 return Err(Error::new(format!("a flame graph cannot be written as `.{other}`"))
                     .help("end the name in .html or .svg"));
             }
         };
-        Ok(Self { out: Output::file(path, Existing::Replaced, &invocation.inputs)?, is_picture })
+        Ok(Self { out: Output::file(path, Existing::Replaced, &invocation.inputs)?, form })
     }
 
-    pub fn write(self, flame: &Flame) -> Result<()> {
-        self.out.complete(|out| Ok(if self.is_picture { flame.write_svg(out) } else { flame.write_html(out) }?))
+    /// Writes what a session first shows.
+    pub fn write(self, session: &mut Session) -> Result<()> {
+        let state = session.first_state.clone();
+        self.out.complete(|out| write_page(session, &state, self.form, out))
     }
-}
-
-/// One recording, read for a flame graph.
-struct Drawn {
-    opened: OpenRecording,
-    profile: Profile,
-    measure: Measure,
 }
 
 impl Flags {
-    fn read(&self, input: &InputFlags, event: Option<&str>, invocation: &Invocation) -> Result<Drawn> {
+    fn read(&self, input: &InputFlags, invocation: &Invocation) -> Result<(OpenRecording, Recording)> {
         let (opened, profile) = self.stacks.read(input, false, Vec::new(), invocation)?;
-        check_stacks(&opened.analysis.name(), &profile.metadata)?;
-        let measure = profile.choose_measure(event)?;
-        Ok(Drawn { opened, profile, measure })
+        let name = opened.analysis.name();
+        check_stacks(&name, &profile.metadata)?;
+        Ok((opened, Recording::of_profile(name, profile)))
     }
 }
 
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let file = FlameFile::create(&self.output, invocation)?;
-        let Drawn { opened, profile, measure } =
-            self.read(&self.stacks.input, self.stacks.event.as_deref(), invocation)?;
-        let mut base = None;
-        if let Some(path) = &self.diff {
-            let input = InputFlags { input: Some(path.clone()), ..self.stacks.input.clone() };
-            let read = self.read(&input, Some(measure.comparable_name()), invocation);
-            base = Some(read.map_err(|error| without_input_flag(error, "--diff FILE"))?);
-        }
+        let (opened, recording) = self.read(&self.stacks.input, invocation)?;
+        let measure = recording.profile().choose_measure(self.stacks.event.as_deref())?;
+        let base = self.diff.as_ref().map(|path| self.read(&self.stacks.input.with_path(path), invocation)).transpose();
+        let (opened_base, base) = base.map_err(|error| without_input_flag(error, "--diff FILE"))?.unzip();
         let title = match &self.title {
             Some(title) => printable(title).into_owned(),
-            None => recorded_command(&profile.metadata).unwrap_or_else(|| opened.analysis.name()),
+            None => recorded_command(&recording.profile().metadata).unwrap_or_else(|| opened.analysis.name()),
         };
-        let flame = Flame {
-            title,
-            profile: (&profile, &measure),
-            base: base.as_ref().map(|base| (&base.profile, &base.measure)),
-            threads: opened.threads(),
-        };
-        file.write(&flame)?;
+        let notices = Notice::all_of(std::iter::once(&opened).chain(&opened_base).map(|opened| &opened.analysis));
+        let explorer = Explorer::new(recording, base, opened.threads())?;
+        let mut session = Session { title, explorer, notices, first_state: State::default() };
+        session.first_state.add("event", measure.name);
+        file.write(&mut session)?;
         // Freeing millions of names one by one would only delay the exit.
-        std::mem::forget(profile);
-        if let Some(base) = base {
-            base.opened.finish()?;
-        }
+        std::mem::forget(session);
+        opened_base.map(OpenRecording::finish).transpose()?;
         opened.finish()
     }
 }

@@ -29,6 +29,7 @@ mod script;
 mod stat;
 mod top;
 mod trace;
+mod view;
 mod waits;
 
 use crate::command::{Commands, Entry};
@@ -46,6 +47,7 @@ const ENTRIES: &[Entry] = &[
     Entry::new::<record::Flags>("record"),
     Entry::new::<report::Flags>("report"),
     Entry::new::<script::Flags>("script"),
+    Entry::new::<view::Flags>("view"),
     Entry::new::<flame::Flags>("flame"),
     Entry::new::<waits::Flags>("waits"),
     Entry::new::<annotate::Flags>("annotate"),

@@ -2,18 +2,21 @@
 
 use super::flame::FlameFile;
 use super::record::{self, SamplingDefaults, SamplingFlags, StorageFlags};
+use super::view::ServerFlags;
 use crate::command::{Invocation, Run};
 use crate::output::unless_reader_left;
 use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;
+use oxperf_analysis::explore::{Explorer, Recording};
+use oxperf_analysis::profile::Profile;
 use oxperf_analysis::query::wall::WallSummary;
 use oxperf_base::{Error, Result};
 use oxperf_events::CallGraph;
 use oxperf_rewrite::archive;
 use oxperf_runner::Launch;
 use oxperf_runner::sample::record::RecordRun;
-use oxperf_views::flame::Flame;
+use oxperf_viewer::{Notice, Session, State};
 use oxperf_views::hottest::HottestFunctions;
 use oxperf_views::wall;
 use std::io::Write;
@@ -35,6 +38,11 @@ pub struct Flags {
     /// Show an interpreter's own native frames too, beside those of its language
     #[arg(long)]
     native: bool,
+    /// Then open the recording in the browser, as `oxperf view` does
+    #[arg(long)]
+    view: bool,
+    #[command(flatten)]
+    server: ServerFlags,
 }
 
 impl Flags {
@@ -57,37 +65,46 @@ impl Flags {
         Ok(RecordRun::start(plan, settings, &host, Launch::new(command), notify)?.complete(notify)?.exit_code())
     }
 
-    /// The table comes first, since it needs no room on a disk.
-    fn show(&self, flame_file: FlameFile, invocation: &Invocation) -> Result<()> {
-        let recording = &self.storage.output;
-        let mut input = InputFlags::of(recording);
+    fn print_summary(&self, profile: &Profile, threads: usize) -> Result<u8> {
+        let measure = profile.choose_measure(None)?;
+        terminal::print(|out| {
+            if measure.is_wall_clock {
+                Ok(wall::print(&WallSummary::new(profile, &measure.events), profile, self.top, out)?)
+            } else {
+                HottestFunctions { count: self.top, threads }.print(profile, &measure, out)
+            }
+        })
+    }
+
+    /// The table comes first, since it needs no room on a disk. With `--view`, the output is the address alone.
+    fn show(&self, flame_file: FlameFile, invocation: &Invocation) -> Result<Session> {
+        let path = &self.storage.output;
+        let mut input = InputFlags::of(path);
         input.reading.native = self.native;
         let opened = input.open(invocation)?;
-        let profile = opened.profile(&archive::request_for_names())?;
-        let measure = profile.choose_measure(None)?;
+        let recording = match self.view {
+            true => opened.recording()?,
+            false => Recording::of_profile(opened.analysis.name(), opened.profile(&archive::request_for_names())?),
+        };
         let threads = opened.threads();
-        let printed = terminal::print(|out| {
-            if measure.is_wall_clock {
-                Ok(wall::print(&WallSummary::new(&profile, &measure.events), &profile, self.top, out)?)
-            } else {
-                HottestFunctions { count: self.top, threads }.print(&profile, &measure, out)
-            }
-        });
-        let named = archive::add_names(&opened.analysis, recording);
-        let title = self.sampling.target.describe().trim_matches('\'').to_owned();
-        flame_file.write(&Flame { title, profile: (&profile, &measure), base: None, threads })?;
+        let printed = if self.view { Ok(0) } else { self.print_summary(recording.profile(), threads) };
+        let named = archive::add_names(&opened.analysis, path);
+        let mut session = Session {
+            title: self.sampling.target.describe().trim_matches('\'').to_owned(),
+            explorer: Explorer::new(recording, None, threads)?,
+            notices: Notice::all_of(std::iter::once(&opened.analysis)),
+            first_state: State::default(),
+        };
+        flame_file.write(&mut session)?;
         named?;
         unless_reader_left(printed)?;
-        unless_reader_left(terminal::print(|out| {
-            Ok(writeln!(
-                out,
-                "\nWrote {} and {}. `oxperf report` shows more.",
-                recording.display(),
-                self.flame.display()
-            )?)
-        }))?;
+        let (path, flame) = (path.display(), self.flame.display());
+        if !self.view {
+            let last_words = format!("\nWrote {path} and {flame}. `oxperf view` and `oxperf report` show more.");
+            unless_reader_left(terminal::print(|out| Ok(writeln!(out, "{last_words}")?)))?;
+        }
         opened.finish()?;
-        Ok(())
+        Ok(session)
     }
 }
 
@@ -98,12 +115,17 @@ impl Run for Flags {
             return Err(Error::new("the flame graph would destroy the recording, which has the same name")
                 .help("name another file with `--flame FILE`"));
         }
+        if !self.view && (self.server.port.is_some() || self.server.no_open) {
+            return Err(Error::new("`--port` and `--no-open` are for the viewer").help("add `--view`"));
+        }
         let flame_file = FlameFile::create(&self.flame, invocation)?;
+        let server = self.view.then(|| self.server.listen()).transpose()?;
         let exit_code = self.record(invocation)?;
         // A command that was too short to sample has still run, and its status is ours.
-        match self.show(flame_file, invocation) {
-            Err(error) if error.errno().is_none() => terminal::say("warning", &error.to_string()),
-            Err(error) if !error.is_broken_pipe() => return Err(error.with_exit_code(exit_code.max(1))),
+        match (self.show(flame_file, invocation), server) {
+            (Ok(session), Some(server)) => self.server.serve(server, session)?,
+            (Err(error), _) if error.errno().is_none() => terminal::say("warning", &error.to_string()),
+            (Err(error), _) if !error.is_broken_pipe() => return Err(error.with_exit_code(exit_code.max(1))),
             _ => {}
         }
         Ok(exit_code)

@@ -5,6 +5,7 @@ use crate::command::Invocation;
 use crate::terminal::{self, Progress};
 use clap::Args;
 use oxperf_analysis::engine::Quality;
+use oxperf_analysis::explore::Recording;
 use oxperf_analysis::profile::Profile;
 use oxperf_analysis::query::times;
 use oxperf_analysis::selection::{RecordedTimes, Selection};
@@ -81,6 +82,11 @@ impl InputFlags {
     /// For a recording that this command has made.
     pub fn of(path: &Path) -> Self {
         Self { input: Some(path.to_owned()), ..Self::default() }
+    }
+
+    /// For another recording that is to be read in the same way.
+    pub fn with_path(&self, path: &Path) -> Self {
+        Self { input: Some(path.to_owned()), reading: self.reading.clone() }
     }
 
     /// As in perf, a pipe on standard input is read if no file is named.
@@ -188,6 +194,14 @@ impl OpenRecording {
             self.analysis.quality().check_strictly()?;
         }
         Ok(profile)
+    }
+
+    /// Reads it all, and keeps each sample. Fails if there is nothing to show.
+    pub fn recording(&self) -> Result<Recording> {
+        let recording = Recording::read(&self.analysis);
+        self.clear_progress();
+        let recording = recording?;
+        if recording.profile().measures().is_empty() { Err(self.no_samples()) } else { Ok(recording) }
     }
 
     /// `None` where it is not known, or samples have no times.

@@ -2,8 +2,8 @@
 
 pub mod json;
 pub mod list;
-mod parties;
+pub mod parties;
 pub mod summary;
 
 /// Past this many links a chain of wakers is not followed.
-const LONGEST_CHAIN: usize = 16;
+pub const LONGEST_CHAIN: usize = 16;

@@ -8,21 +8,26 @@ use std::borrow::Cow;
 const INTERRUPT: &str = "[interrupt]";
 
 /// A thread, or an interrupt, which has the ids of no process.
-pub(super) struct Party<'a> {
+pub struct Party<'a> {
+    /// The process.
     pub pid: i32,
+    /// The thread.
     pub tid: i32,
+    /// The thread's name at the time.
     pub comm: &'a str,
     /// The innermost that is the user's own. An interrupt has none.
     pub function: Option<Cow<'a, str>>,
 }
 
 impl<'a> Party<'a> {
+    /// Of a sample.
     pub fn of(timelines: &'a Timelines, sum: SumId) -> Self {
         let thread = timelines.profile.context(timelines.sum(sum));
         let function = Some(name_of(timelines, timelines.own_function(sum)));
         Self { pid: thread.pid.signed(), tid: thread.tid.signed(), comm: &thread.comm, function }
     }
 
+    /// Of whoever has ended a wait.
     pub fn of_waker(timelines: &'a Timelines, waker: &Waker) -> Self {
         match waker.kind {
             WakerKind::Interrupt => Self { pid: 0, tid: 0, comm: INTERRUPT, function: None },
@@ -37,7 +42,8 @@ impl<'a> Party<'a> {
     }
 }
 
-pub(super) fn name_of(timelines: &Timelines, function: Option<FunctionId>) -> Cow<'_, str> {
+/// Also where the stack was missed.
+pub fn name_of(timelines: &Timelines, function: Option<FunctionId>) -> Cow<'_, str> {
     function.map_or(Cow::Borrowed("[no stack]"), |function| timelines.profile.functions[function.index()].label())
 }
 

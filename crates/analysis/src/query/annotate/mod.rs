@@ -1,25 +1,26 @@
 //! One function's samples, by instruction and by source line.
 
 mod source;
+mod text;
+
+pub(crate) use text::SourceText;
 
 use super::matching::frames_called;
 use crate::code::{Module, ModuleKind, ModuleOffset};
-use crate::profile::{FrameId, FrameKind, FunctionId, Profile};
+use crate::profile::{FrameId, FrameKind, FunctionId, Profile, Sum};
 use crate::sums::Weight;
-use oxperf_base::text::{decode_text, printable};
+use oxperf_base::text::printable;
 use oxperf_base::{Address, Error, Result};
 use oxperf_format::metadata::EventIndex;
 use oxperf_symbols::disassemble::{DecodedInstruction, Referent, disassemble};
 use oxperf_symbols::{Binary, SourceLine, Symbol};
 use source::running_frame;
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
 const LONGEST_FUNCTION: u64 = 16 << 20;
-const LONGEST_SOURCE: u64 = 64 << 20;
 
 /// A machine instruction, and the samples in it.
 pub struct Instruction {
@@ -146,8 +147,18 @@ fn describe(decoded: DecodedInstruction, binary: &Binary, function: &Range<Addre
 impl Annotation {
     /// Of the function that `frame` is in, or was inlined into.
     pub fn new(profile: &Profile, frame: FrameId, events: &[EventIndex], is_intel_syntax: bool) -> Result<Self> {
+        Self::of_sums(profile, frame, profile.sums_of(events).copied(), is_intel_syntax)
+    }
+
+    /// The same for any choice of the profile's sums, with any weights.
+    pub(crate) fn of_sums(
+        profile: &Profile,
+        frame: FrameId,
+        sums: impl Iterator<Item = Sum> + Clone,
+        is_intel_syntax: bool,
+    ) -> Result<Self> {
         let site = &profile.frame(frame).site;
-        if let Some(annotation) = Self::of_source(profile, frame, events) {
+        if let Some(annotation) = Self::of_source(profile, frame, sums.clone()) {
             return Ok(annotation);
         }
         let module = site.module.clone();
@@ -169,7 +180,7 @@ impl Annotation {
         let mut instructions: Vec<_> =
             decoded.into_iter().map(|decoded| describe(decoded, binary, &addresses)).collect();
         let mut total = Weight::default();
-        for sum in profile.sums_of(events) {
+        for sum in sums {
             let leaf = &profile.frame(sum.leaf).site;
             if leaf.module.id != module.id || !(start..end).contains(&leaf.offset) {
                 continue;
@@ -206,21 +217,14 @@ impl Annotation {
         let built = binary.and_then(|binary| binary.metadata().and_then(|status| status.modified()).ok());
         let mut missing = Vec::new();
         for path in &paths {
-            let candidates = [self.module.rooted(Path::new(&**path)), Path::new(&**path).to_owned()];
-            let Some(file) = candidates.iter().find_map(|path| oxperf_symbols::mapped::open_regular(path).ok()) else {
+            let Some(SourceText { lines, changed }) = SourceText::read(&self.module, path) else {
                 missing.push(printable(path));
                 continue;
             };
-            if let (Ok(changed), Some(built)) = (file.metadata().and_then(|status| status.modified()), &built)
-                && changed > *built
-            {
+            if changed.zip(built).is_some_and(|(changed, built)| changed > built) {
                 self.notes.push(format!("{} is newer than the program, so its lines may have moved", printable(path)));
             }
-            let mut bytes = Vec::new();
-            _ = file.take(LONGEST_SOURCE).read_to_end(&mut bytes);
-            let text = decode_text(&bytes);
-            let lines = text.lines().map(|line| printable(&line.replace('\t', "    ")).into_owned());
-            self.sources.insert(path.clone(), lines.collect());
+            self.sources.insert(path.clone(), lines);
         }
         if let [first, others @ ..] = &missing[..] {
             let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };

@@ -3,8 +3,8 @@
 use crate::data::padded_address;
 use crate::profile::{Context, FrameId, Profile};
 use crate::sums::{ContextId, Dimension, Value};
-use foldhash::HashMap;
 use oxperf_base::{Cpu, Tid, Tier};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// Something about a place in code.
@@ -97,17 +97,12 @@ pub(super) struct CellMaker<'a> {
     full_paths: bool,
     plain_names: bool,
     /// The context with each thread's last name.
-    last_names: HashMap<Tid, &'a Context>,
+    last_names: BTreeMap<Tid, &'a Context>,
 }
 
 impl<'a> CellMaker<'a> {
     pub fn new(profile: &'a Profile, full_paths: bool, plain_names: bool) -> Self {
-        let mut last_names: HashMap<Tid, &Context> = HashMap::default();
-        for context in &profile.contexts {
-            let last = last_names.entry(context.tid).or_insert(context);
-            *last = std::cmp::max_by_key(*last, context, |context| context.comm_serial);
-        }
-        Self { profile, full_paths, plain_names, last_names }
+        Self { profile, full_paths, plain_names, last_names: profile.last_contexts() }
     }
 
     fn of_thread(&self, tid: Tid) -> Cell {
@@ -141,9 +136,7 @@ impl<'a> CellMaker<'a> {
         let frame = self.profile.frame(id);
         let function = self.profile.function(id);
         let site = &frame.site;
-        // A row for a sampled instruction shows its own line, even where that is in an inlined function.
-        let line = if function.is_inlined { &frame.line } else { &site.naming(self.profile.detail).line };
-        match (key, line) {
+        match (key, self.profile.reported_line(id)) {
             // Ids of processes and addresses of JIT code are other ones in each run.
             (CodeKey::Dso, _) if self.plain_names && site.module.is_jit() => Cell::text("[JIT]"),
             (CodeKey::Symbol, _) if self.plain_names && site.module.is_jit() && function.name.is_none() => {

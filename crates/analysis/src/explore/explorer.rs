@@ -1,0 +1,263 @@
+//! Chooses the samples that a query is about.
+
+use super::labels::{LabelId, Labels};
+use super::paths::Member;
+use super::recording::{Recording, Side};
+use super::shape::{Shape, Stack, Stacks};
+use crate::profile::{Measure, Sum};
+use crate::query::diff::counterpart;
+use crate::sums::Weight;
+use foldhash::HashSet;
+use oxperf_base::{Error, Nanos, Pid, Result, Tid};
+use std::ops::Range;
+
+/// Some threads. As in `report`, each list that is not empty must have a thread.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ThreadChoice {
+    /// By process.
+    pub pids: Vec<Pid>,
+    /// By id.
+    pub tids: Vec<Tid>,
+    /// By their names at the time.
+    pub names: Vec<String>,
+}
+
+impl ThreadChoice {
+    /// Whether it has a thread.
+    pub fn has(&self, pid: Pid, tid: Tid, name: &str) -> bool {
+        (self.pids.is_empty() || self.pids.contains(&pid))
+            && (self.tids.is_empty() || self.tids.contains(&tid))
+            && (self.names.is_empty() || self.names.iter().any(|chosen| chosen == name))
+    }
+}
+
+/// What is looked at.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Query {
+    /// The name of a measure, or of one of its events. Without one, the first.
+    pub event: Option<String>,
+    /// Counted from the start of each recording.
+    pub range: Option<Range<Nanos>>,
+    /// In the base, ids stand for all threads with the names that they have in the current recording.
+    pub threads: ThreadChoice,
+    /// What becomes of the stacks.
+    pub shape: Shape,
+}
+
+/// Holds a recording, or two to compare, and what the last query has chosen of them.
+pub struct Explorer {
+    /// By [`Side`].
+    pub recordings: Vec<Recording>,
+    /// What their steps are called.
+    pub labels: Labels,
+    threads: usize,
+    stacks: Stacks,
+    /// What `weights` and `members` are for.
+    last_query: Option<Query>,
+    weights: Vec<Weight>,
+    members: Vec<Member>,
+    totals: [Weight; 2],
+    chosen: [Weight; 2],
+}
+
+/// The samples that a query has chosen.
+pub struct Slice<'a> {
+    /// By [`Side`].
+    pub recordings: &'a [Recording],
+    /// What their steps are called.
+    pub labels: &'a Labels,
+    /// What was asked.
+    pub query: &'a Query,
+    /// What is measured in the current recording.
+    pub measure: Measure,
+    /// By side: all threads' samples in the range, which `report` takes its percentages of.
+    pub totals: [Weight; 2],
+    /// By side: the samples of the members.
+    pub chosen: [Weight; 2],
+    /// The sums that have chosen samples, in order.
+    pub members: &'a [Member],
+    pub(super) threads: usize,
+    pub(super) stacks: &'a Stacks,
+    weights: &'a [Weight],
+    first_of_base: usize,
+}
+
+impl Explorer {
+    /// Fails if there is a base that measures nothing that the current recording does.
+    pub fn new(current: Recording, base: Option<Recording>, threads: usize) -> Result<Self> {
+        let recordings: Vec<Recording> = std::iter::once(current).chain(base).collect();
+        let sum_count = recordings.iter().map(|recording| recording.profile().sums.len()).sum();
+        let explorer = Self {
+            labels: Labels::new(&recordings),
+            stacks: Stacks::new(&recordings),
+            recordings,
+            threads,
+            last_query: None,
+            weights: vec![Weight::default(); sum_count],
+            members: Vec::new(),
+            totals: Default::default(),
+            chosen: Default::default(),
+        };
+        if explorer.measures().is_empty() {
+            let describe =
+                |recording: &Recording| format!("{} has {}", recording.name, recording.profile().measure_names());
+            let contents: Vec<String> = explorer.recordings.iter().map(describe).collect();
+            return Err(Error::new(format!("the recordings have no event in common: {}", contents.join("; ")))
+                .help("record each with the same `-e`"));
+        }
+        Ok(explorer)
+    }
+
+    /// By side. `None` if the base lacks it.
+    fn on_each_side(&self, measure: Measure) -> Option<Vec<Measure>> {
+        let Some(base) = self.recordings.get(Side::Base as usize).map(Recording::profile) else {
+            return Some(vec![measure]);
+        };
+        let other =
+            counterpart(&measure, base).or_else(|| base.choose_measure(Some(measure.comparable_name())).ok())?;
+        Some(vec![measure, other])
+    }
+
+    /// What can be chosen: each measure, and after it its events if it has several.
+    pub fn measures(&self) -> Vec<Measure> {
+        let profile = self.recordings[0].profile();
+        let mut measures = Vec::new();
+        for whole in profile.measures() {
+            let parts = whole.events.iter().filter(|_| whole.events.len() > 1).map(|event| Measure {
+                name: profile.metadata.event(*event).name.clone(),
+                events: vec![*event],
+                is_wall_clock: false,
+                ..whole
+            });
+            measures.push(whole.clone());
+            measures.extend(parts.filter(|part| part.name != whole.name));
+        }
+        measures.retain(|measure| self.on_each_side(measure.clone()).is_some());
+        measures
+    }
+
+    fn measures_for(&self, event: Option<&str>) -> Result<Vec<Measure>> {
+        let measure = match event {
+            Some(_) => self.recordings[0].profile().choose_measure(event)?,
+            None => self.measures().swap_remove(0),
+        };
+        let name = measure.name.clone();
+        self.on_each_side(measure).ok_or_else(|| {
+            Error::new(format!("the base has no samples of `{name}`")).help("record each with the same `-e`")
+        })
+    }
+
+    /// By side and context: whether its thread is chosen.
+    fn chosen_contexts(&self, choice: &ThreadChoice) -> Vec<Vec<bool>> {
+        let names_of = |side: usize| self.labels.sides[side].thread_names.iter().map(|step| self.labels.of(*step));
+        let contexts = &self.recordings[0].profile().contexts;
+        let current: Vec<bool> =
+            contexts.iter().map(|context| choice.has(context.pid, context.tid, &context.comm)).collect();
+        if self.recordings.len() == 1 {
+            return vec![current];
+        }
+        let names: HashSet<LabelId> = names_of(0).zip(&current).filter(|(_, is)| **is).map(|(name, _)| name).collect();
+        let is_chosen = |name: LabelId| match choice.pids.is_empty() && choice.tids.is_empty() {
+            true => choice.has(Pid(0), Tid(0), &self.labels.get(name).name),
+            false => names.contains(&name),
+        };
+        vec![current, names_of(1).map(is_chosen).collect()]
+    }
+
+    fn choose(&mut self, query: &Query, measures: &[Measure]) {
+        let is_weighed =
+            self.last_query.take().is_some_and(|last| last.event == query.event && last.range == query.range);
+        self.stacks.reshape(&query.shape, &self.recordings, &self.labels, self.threads);
+        let chosen_contexts = self.chosen_contexts(&query.threads);
+        self.members.clear();
+        let mut first = 0;
+        for (side, recording) in self.recordings.iter().enumerate() {
+            let sums = &recording.profile().sums;
+            let weights = &mut self.weights[first..first + sums.len()];
+            if !is_weighed {
+                recording.weigh(&measures[side], query.range.as_ref(), weights);
+            }
+            let (mut total, mut chosen) = Default::default();
+            for (index, (sum, weight)) in (first..).zip(sums.iter().zip(&*weights)) {
+                total += *weight;
+                if weight.samples > 0
+                    && chosen_contexts[side][sum.context.index()]
+                    && !self.stacks.get(index).steps.is_empty()
+                {
+                    chosen += *weight;
+                    self.members.push(Member::at(index));
+                }
+            }
+            (self.totals[side], self.chosen[side]) = (total, chosen);
+            first += sums.len();
+        }
+        self.last_query = Some(query.clone());
+    }
+
+    /// Takes no time for the query before.
+    pub fn slice<'a>(&'a mut self, query: &'a Query) -> Result<Slice<'a>> {
+        let mut measures = self.measures_for(query.event.as_deref())?;
+        if self.last_query.as_ref() != Some(query) {
+            self.choose(query, &measures);
+        }
+        Ok(Slice {
+            recordings: &self.recordings,
+            labels: &self.labels,
+            query,
+            measure: measures.swap_remove(0),
+            totals: self.totals,
+            chosen: self.chosen,
+            members: &self.members,
+            threads: self.threads,
+            stacks: &self.stacks,
+            weights: &self.weights,
+            first_of_base: self.recordings[0].profile().sums.len(),
+        })
+    }
+}
+
+impl Slice<'_> {
+    /// The recording that is looked at.
+    pub fn current(&self) -> &Recording {
+        &self.recordings[Side::Current as usize]
+    }
+
+    /// Whether there is a base.
+    pub fn is_comparison(&self) -> bool {
+        self.recordings.len() > 1
+    }
+
+    /// The recording that a member is of.
+    #[inline]
+    pub fn side(&self, member: Member) -> Side {
+        if member.index() < self.first_of_base { Side::Current } else { Side::Base }
+    }
+
+    /// A member's sum, with the weight that it has in the range.
+    pub fn sum(&self, member: Member) -> Sum {
+        let side = self.side(member) as usize;
+        let sum = self.recordings[side].profile().sums[member.index() - side * self.first_of_base];
+        Sum { weight: self.weight(member), ..sum }
+    }
+
+    /// The name of a member's thread.
+    #[inline]
+    pub fn thread_name(&self, member: Member) -> LabelId {
+        self.labels.of(self.stack(member).steps[0])
+    }
+
+    #[inline]
+    pub(super) fn weight(&self, member: Member) -> Weight {
+        self.weights[member.index()]
+    }
+
+    #[inline]
+    pub(super) fn stack(&self, member: Member) -> Stack<'_> {
+        self.stacks.get(member.index())
+    }
+
+    /// The members that are of the current recording.
+    pub(super) fn current_members(&self) -> &[Member] {
+        &self.members[..self.members.partition_point(|member| self.side(*member) == Side::Current)]
+    }
+}

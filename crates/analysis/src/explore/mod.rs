@@ -1,0 +1,28 @@
+//! A recording that stays in memory, and answers question after question about any part of it.
+//!
+//! An [`Explorer`] takes a [`Query`] to a [`Slice`]: the weight of each sum in the chosen time, and each stack in the
+//! chosen shape. Trees, tables, charts and listings are all made from a slice, so their figures agree.
+
+mod chart;
+mod explorer;
+mod labels;
+mod listing;
+mod paths;
+mod recording;
+mod shape;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod tracks;
+mod tree;
+
+pub use chart::{Call, Chart};
+pub use explorer::{Explorer, Query, Slice, ThreadChoice};
+pub use labels::{Label, LabelId, LabelKey, LabelKind, Labels};
+pub use listing::{CodeListing, Heat, ListedFile, ListedInstruction};
+pub use paths::{Direction, Member};
+pub use recording::{Recording, Side};
+pub use shape::Shape;
+pub use tables::{Amounts, Group, GroupKey, Neighbours, Row};
+pub use tracks::{HeatMap, Track, TrackOwner};
+pub use tree::{Extent, Node, PathHash, Tally, Tree};

@@ -1,0 +1,146 @@
+//! `view`
+
+use crate::command::{Invocation, Run};
+use crate::shared::input::{InputFlags, OpenRecording, VerboseFlag, without_input_flag};
+use crate::terminal;
+use clap::{Args, Parser};
+use oxperf_analysis::explore::{Explorer, Recording};
+use oxperf_base::{Error, Pid, Result, Tid};
+use oxperf_capture::wait::{Driver, Signals};
+use oxperf_viewer::{Notice, Server, Session, State, recorded_command};
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc;
+
+/// How the viewer is served.
+#[derive(Args, Debug)]
+pub struct ServerFlags {
+    /// Listen on this port of 127.0.0.1, such as one that is forwarded [default: any that is free]
+    #[arg(long, value_name = "PORT")]
+    pub port: Option<u16>,
+    /// Only print the address, and open no browser
+    #[arg(long)]
+    pub no_open: bool,
+}
+
+/// Explore a recording in the browser: timeline, flame graph, tables and source
+#[derive(Parser, Debug)]
+pub struct Flags {
+    #[command(flatten)]
+    input: InputFlags,
+    /// Compare with this earlier recording
+    #[arg(long, value_name = "BASE")]
+    diff: Option<PathBuf>,
+    /// Begin with this event [default: the first]
+    #[arg(short, long, value_name = "EVENT")]
+    event: Option<String>,
+    /// Begin with these processes chosen
+    #[arg(long, value_name = "PID,...", value_delimiter = ',')]
+    pid: Vec<Pid>,
+    /// Begin with these threads chosen
+    #[arg(long, value_name = "TID,...", value_delimiter = ',')]
+    tid: Vec<Tid>,
+    #[command(flatten)]
+    server: ServerFlags,
+    #[command(flatten)]
+    verbose: VerboseFlag,
+}
+
+/// Starts `$BROWSER`, which as usual may have `%s` for the address, or else the desktop's opener.
+fn start_browser(address: &str) -> std::io::Result<Child> {
+    let wanted = std::env::var("BROWSER").unwrap_or_default();
+    let mut words = shlex::split(wanted.split(':').next().unwrap_or_default()).unwrap_or_default();
+    if words.is_empty() {
+        words.push("xdg-open".to_owned());
+    }
+    if !words.iter().any(|word| word.contains("%s")) {
+        words.push("%s".to_owned());
+    }
+    let mut browser = Command::new(&words[0]);
+    browser.args(words[1..].iter().map(|word| word.replace("%s", address)));
+    // In a group of its own, it outlives the Ctrl-C that ends the server.
+    browser.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()
+}
+
+fn say_if_not_opened(browser: std::io::Result<Child>, port: u16) {
+    let why = match browser.and_then(|mut browser| browser.wait()) {
+        Ok(status) if status.success() => return,
+        Ok(status) => status.to_string(),
+        Err(error) => error.to_string(),
+    };
+    log::info!(
+        "no browser was opened, by `$BROWSER` or else `xdg-open`: {why}\n\
+         help: open the address yourself; from another machine, after `ssh -L {port}:127.0.0.1:{port} HOST`"
+    );
+}
+
+impl ServerFlags {
+    /// Fails now on a port that is taken, before the work is done.
+    pub fn listen(&self) -> Result<Server> {
+        Server::listen(self.port.unwrap_or(0))
+    }
+
+    /// Returns when a signal ends it.
+    pub fn serve(&self, server: Server, session: Session) -> Result<()> {
+        let (address, port) = (server.address(), server.port());
+        // A browser would inherit blocked signals, and a thread that is older than the driver would take them.
+        let browser = (!self.no_open).then(|| start_browser(&address));
+        let mut driver = Driver::new(None, Signals::Taken)?;
+        let (alive, hung_up) = UnixStream::pair()?;
+        driver.stop_on(hung_up.into())?;
+        let (failures, failure) = mpsc::channel::<Error>();
+        server.start(session, move |error| {
+            _ = failures.send(error);
+            drop(alive);
+        })?;
+        terminal::print(|out| Ok(writeln!(out, "{address}")?))?;
+        terminal::status("Serving the viewer there until Ctrl-C.");
+        if let Some(browser) = browser {
+            std::thread::Builder::new().spawn(move || say_if_not_opened(browser, port))?;
+        }
+        while driver.wait()?.is_some() {}
+        failure.try_recv().map_or(Ok(()), Err)
+    }
+}
+
+fn load(input: &InputFlags, invocation: &Invocation) -> Result<(OpenRecording, Recording)> {
+    let opened = input.open(invocation)?;
+    let recording = opened.recording()?;
+    Ok((opened, recording))
+}
+
+impl Flags {
+    fn first_state(&self, recording: &Recording) -> Result<State> {
+        let mut state = State::default();
+        if self.event.is_some() {
+            state.add("event", recording.profile().choose_measure(self.event.as_deref())?.name);
+        }
+        for pid in &self.pid {
+            state.add("pid", pid);
+        }
+        for tid in &self.tid {
+            state.add("tid", tid);
+        }
+        Ok(state)
+    }
+}
+
+impl Run for Flags {
+    fn run(self, invocation: &Invocation) -> Result<u8> {
+        let server = self.server.listen()?;
+        let (opened, recording) = load(&self.input, invocation)?;
+        let first_state = self.first_state(&recording)?;
+        let base = self.diff.as_ref().map(|path| load(&self.input.with_path(path), invocation)).transpose();
+        let (opened_base, base) = base.map_err(|error| without_input_flag(error, "--diff FILE"))?.unzip();
+        let title = recorded_command(&recording.profile().metadata).unwrap_or_else(|| recording.name.clone());
+        let notices = Notice::all_of(std::iter::once(&opened).chain(&opened_base).map(|opened| &opened.analysis));
+        let explorer = Explorer::new(recording, base, opened.threads())?;
+        opened_base.map(OpenRecording::finish).transpose()?;
+        opened.finish()?;
+        self.server.serve(server, Session { title, explorer, notices, first_state })?;
+        Ok(0)
+    }
+}

@@ -1,0 +1,49 @@
+//! What a page needs to know once.
+
+use crate::session::Session;
+use crate::state::keeps_threads_apart;
+use oxperf_analysis::explore::LabelKind;
+use oxperf_analysis::profile::{Measure, Profile, records_stacks};
+use oxperf_base::text::printable;
+use serde_json::{Value, json};
+
+/// A list to choose from has no more. The timeline and the table of threads have all.
+pub const MOST_OFFERED: usize = 64;
+
+fn describe_event(measure: &Measure, profile: &Profile) -> Value {
+    let has_waits =
+        profile.measures().iter().any(|whole| whole.is_wall_clock && whole.events.contains(&measure.events[0]));
+    let state = match profile.waiting(measure.events[0]) {
+        _ if measure.is_wall_clock || !has_waits => None,
+        Some(waiting) => Some(waiting.state()),
+        None => Some("running"),
+    };
+    json!({ "name": measure.name, "state": state })
+}
+
+pub fn overview(Session { title, explorer, notices, first_state }: &Session) -> Value {
+    let current = &explorer.recordings[0];
+    let profile = current.profile();
+    let names = explorer.labels.all.iter().filter(|label| label.kind == LabelKind::Thread).map(|label| &label.name);
+    let names: Vec<&String> = names.collect();
+    let threads: Vec<Value> = current
+        .table
+        .threads
+        .iter()
+        .map(|thread| json!({ "tid": thread.tid.signed(), "name": *thread.name }))
+        .collect();
+    let notices = notices.iter().map(|notice| json!({ "isWarning": notice.is_warning, "text": notice.text }));
+    json!({
+        "title": printable(title),
+        "recordings": Vec::from_iter(explorer.recordings.iter().map(|recording| printable(&recording.name))),
+        "events": Vec::from_iter(explorer.measures().iter().map(|measure| describe_event(measure, profile))),
+        "duration": (current.table.span.end - current.table.span.start).0,
+        "hasStacks": records_stacks(&profile.metadata),
+        "hasWaits": current.timelines().is_some(),
+        "keepsThreadsApart": keeps_threads_apart(&explorer.labels),
+        "threadNames": if names.len() <= MOST_OFFERED { &names[..] } else { &[] },
+        "threads": if threads.len() <= MOST_OFFERED { &threads[..] } else { &[] },
+        "notices": Vec::from_iter(notices),
+        "firstState": first_state.encode(),
+    })
+}

@@ -1,0 +1,79 @@
+//! Which names a search means. `web/matcher.js` decides alike, for what a page has within it.
+
+use crate::state::State;
+use oxperf_base::{Error, Result};
+use regex_lite::Regex;
+
+pub enum Matcher {
+    /// In lower case.
+    Part(String),
+    Whole(String),
+    Pattern(Regex),
+}
+
+/// A name as it may have been copied from `report`, with its figures and its `[.]` before it.
+fn without_report_prefix(text: &str) -> &str {
+    let start = ["[.] ", "[k] "].iter().filter_map(|mark| Some(text.find(mark)? + mark.len())).min();
+    text[start.unwrap_or(0)..].trim()
+}
+
+impl Matcher {
+    /// `None` if nothing is searched for.
+    pub fn of(state: &State) -> Result<Option<Self>> {
+        let text = state.text("search").unwrap_or_default();
+        let name = without_report_prefix(text);
+        Ok(match state.text("match") {
+            _ if name.is_empty() => None,
+            Some("whole") => Some(Self::Whole(name.to_owned())),
+            Some("pattern") => Some(Self::Pattern(
+                Regex::new(text).map_err(|error| Error::new(format!("this is no regular expression: {error}")))?,
+            )),
+            _ => Some(Self::Part(name.to_lowercase())),
+        })
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        match self {
+            Self::Part(part) => name.to_lowercase().contains(part),
+            Self::Whole(_) => self.is_exactly(name),
+            Self::Pattern(pattern) => pattern.is_match(name),
+        }
+    }
+
+    /// Whether it is all of the name, but for its parameters and its being inlined.
+    pub fn is_exactly(&self, name: &str) -> bool {
+        let is_whole = |rest: &str| rest.is_empty() || rest.starts_with('(') || rest == " (inlined)";
+        match self {
+            Self::Part(part) => name.to_lowercase().strip_prefix(part).is_some_and(is_whole),
+            Self::Whole(whole) => name.strip_prefix(whole).is_some_and(is_whole),
+            Self::Pattern(_) => false,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(address: &str) -> Vec<&'static str> {
+        let matcher = Matcher::of(&State::parse(address.as_bytes())).unwrap().unwrap();
+        let names = ["f12_5", "f12_51", "f12_5 (inlined)", "[blocked]", "operator new(unsigned long)"];
+        names.into_iter().filter(|name| matcher.matches(name)).collect()
+    }
+
+    #[test]
+    fn a_search_is_text_unless_a_pattern_is_chosen() {
+        assert_eq!(found("search=[blocked]"), ["[blocked]"]);
+        assert_eq!(found("search=F12_5"), ["f12_5", "f12_51", "f12_5 (inlined)"]);
+        assert_eq!(found("search=f12_5&match=whole"), ["f12_5", "f12_5 (inlined)"]);
+        assert_eq!(found("search=_5.$&match=pattern"), ["f12_51"]);
+        assert!(Matcher::of(&State::parse(b"search=(&match=pattern")).is_err());
+    }
+
+    #[test]
+    fn a_name_is_found_as_it_is_copied_from_a_report() {
+        assert_eq!(found("search=+1.62%25++app++[.]+f12_5+(inlined)+"), ["f12_5 (inlined)"]);
+        assert_eq!(found("search=operator+new&match=whole"), ["operator new(unsigned long)"]);
+        assert!(Matcher::of(&State::parse(b"search=++")).unwrap().is_none());
+    }
+}

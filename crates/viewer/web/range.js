@@ -1,0 +1,116 @@
+// The range of time that all views are of: chosen by dragging, by keys, or by typing its ends.
+
+import { followDrag } from "./axis.js";
+import { button, clamp, make } from "./dom.js";
+import { timesText } from "./state.js";
+
+/** A key moves a range, or its end, by this part of what is shown. */
+const KEY_STEPS = 50;
+
+export class RangeChoice {
+  /** What the axis shows. @type {Pair} */
+  shown;
+  #ends;
+  #zoomIn;
+  #zoomOut;
+  #page;
+  #area;
+
+  /** @param {import("./context.js").Page} page @param {HTMLElement} area Its lanes show the range. */
+  constructor(page, area) {
+    const { address, overview } = page;
+    this.#page = page;
+    this.#area = area;
+    this.shown = [0, overview.duration];
+    this.#ends = [this.#endInput("From", 0), this.#endInput("To", overview.duration)];
+    const zoomIn = () => address.go({ window: address.text("range") || address.text("window") });
+    this.#zoomIn = button("Zoom to range", zoomIn, { "data-key": "z", title: "z" });
+    this.#zoomOut = button("Zoom out", () => address.go({ window: null }), { "data-key": "Z", title: "Shift+z" });
+    const ends = make("span", { class: "range" }, "Range ", this.#ends[0], " to ", this.#ends[1], " s");
+    this.controls = [ends, this.#zoomIn, this.#zoomOut];
+  }
+
+  /** @param {string} title @param {number} usual */
+  #endInput(title, usual) {
+    const input = make("input", { type: "number", min: "0", step: "any", autocomplete: "off" });
+    input.setAttribute("aria-label", `${title}, in seconds`);
+    input.placeholder = `${Number((usual / 1e9).toFixed(3))}`;
+    input.addEventListener("change", () => this.#chooseTyped());
+    return input;
+  }
+
+  #chooseTyped() {
+    const [start, end] = this.#ends.map((input) => input.valueAsNumber * 1e9);
+    /** @type {Pair} */
+    const range = [Math.max(0, start || 0), Number.isNaN(end) ? this.#page.overview.duration : end];
+    const isSound = range[1] - range[0] >= 1;
+    this.#ends[1].setCustomValidity(isSound ? "" : "The end must be after the start.");
+    if (isSound) this.#page.address.go({ range: Number.isNaN(start) && Number.isNaN(end) ? null : timesText(range) });
+  }
+
+  /** Says whether it has taken the key. @param {KeyboardEvent} event */
+  onKey({ key, shiftKey }) {
+    const { address } = this.#page;
+    const [first, last] = this.shown;
+    const step = ((last - first) / KEY_STEPS) * (key === "ArrowLeft" ? -1 : 1);
+    const range = address.times("range");
+    if (key === "Escape") {
+      address.go({ range: null });
+    } else if (key !== "ArrowLeft" && key !== "ArrowRight") {
+      return false;
+    } else if (!range) {
+      address.go({ range: timesText([first, first + (last - first) / 10]) });
+    } else if (shiftKey) {
+      address.adjust({ range: timesText([range[0], clamp(range[1] + step, range[0] + Math.abs(step), last)]) });
+    } else {
+      const move = clamp(step, Math.min(0, first - range[0]), Math.max(0, last - range[1]));
+      address.adjust({ range: timesText([range[0] + move, range[1] + move]) });
+    }
+    return true;
+  }
+
+  /** @param {PointerEvent} press */
+  onPress(press) {
+    const lane = press.target instanceof Element && press.target.closest(".lane");
+    if (press.button !== 0 || !lane) return;
+    const { left, width } = lane.getBoundingClientRect();
+    const [first, last] = this.shown;
+    // No more digits than a pixel can mean.
+    const unit = 10 ** Math.floor(Math.log10(Math.max(1, (last - first) / width)));
+    /** @param {PointerEvent} event */
+    function timeAt({ clientX }) {
+      const share = (clientX - left) / width;
+      return share >= 1 ? last : Math.max(first, Math.round((first + share * (last - first)) / unit) * unit);
+    }
+    /** @param {PointerEvent} event @returns {Pair} */
+    const rangeTo = (event) => [Math.min(timeAt(press), timeAt(event)), Math.max(timeAt(press), timeAt(event))];
+    /** @param {PointerEvent | null} event */
+    const finish = (event) => {
+      const range = event && rangeTo(event);
+      this.#page.address.go(range && range[0] < range[1] ? { range: timesText(range) } : {});
+    };
+    followDrag(press, (event) => this.#mark(rangeTo(event)), finish);
+  }
+
+  /** @param {Pair | null} range */
+  #mark(range) {
+    const [first, last] = this.shown;
+    const [from, to] = (range ?? this.shown).map((time) => clamp((100 * (time - first)) / (last - first), 0, 100));
+    this.#area.classList.toggle("has-range", range !== null);
+    this.#area.style.setProperty("--from", `${from}%`);
+    this.#area.style.setProperty("--length", `${to - from}%`);
+    const texts = range ? timesText(range).split(",") : ["", ""];
+    for (const [end, input] of this.#ends.entries()) input.value = texts[end];
+  }
+
+  update() {
+    const { address } = this.#page;
+    this.#zoomIn.setAttribute("aria-disabled", `${["", address.text("window")].includes(address.text("range"))}`);
+    this.#zoomOut.setAttribute("aria-disabled", `${!address.text("window")}`);
+    // What is being typed for one end must outlast the drawing that the other has caused.
+    const focused = this.#ends.find((input) => input === document.activeElement);
+    const typed = focused?.value;
+    this.#mark(address.times("range"));
+    if (focused && typed) focused.value = typed;
+  }
+}
