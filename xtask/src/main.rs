@@ -10,6 +10,7 @@ mod guest;
 mod process;
 mod runtimes;
 mod test;
+mod web;
 
 use clap::Parser;
 

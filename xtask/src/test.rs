@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::guest::{Arch, Series};
-use crate::process::{Run, command, copy, folder, root};
-use crate::{apt, guest, runtimes};
+use crate::process::{Run, command, folder, root};
+use crate::{apt, guest, runtimes, web};
 
 const PACKAGES: &str = "binutils chromium curl debuginfod dwz flake8 g++ golang-go libc6-dbg libpfm4 lld locales openssl prometheus \
                         python3-dbg python3-dev rubocop ruby shellcheck tmux xz-utils";
@@ -53,17 +53,7 @@ fn lint_scripts() -> Result<()> {
         .args(["crates/cli/tests/recordings/record.sh", "crates/cli/tests/programs/tree/build.sh"])
         .run()?;
     lint_test_programs()?;
-    let home = folder("tools/lint")?;
-    for file in [
-        "xtask/lint/package.json",
-        "xtask/lint/eslint.config.mjs",
-        "crates/views/src/flame/flame.js",
-        "crates/cli/tests/programs/flame_probe.js",
-    ] {
-        copy(&root().join(file), &home.join(file.rsplit('/').next().unwrap_or(file)))?;
-    }
-    command("npm install --silent --no-audit --no-fund").current_dir(&home).run()?;
-    command("npm run --silent check").current_dir(&home).run()
+    web::lint()
 }
 
 /// They are a workspace of their own, so no other command notices when a change breaks them.
@@ -81,7 +71,7 @@ fn run_host_tests() -> Result<String> {
 
 /// Runs the cells of the matrix of toolchains, the versions of runtimes, and the slow tests that `cargo test` leaves out.
 fn run_whole_matrix() -> Result<()> {
-    apt::install(MORE_TOOLCHAINS)?;
+    apt::install(&format!("{MORE_TOOLCHAINS} firefox-esr"))?;
     runtimes::install(runtimes::FURTHER)?;
     let search_path = format!("{}:{}", install_zig()?.display(), std::env::var("PATH")?);
     command("cargo test --workspace --locked --test host -- --ignored").env("PATH", search_path).run()

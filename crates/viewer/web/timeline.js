@@ -36,6 +36,7 @@ function drawLane({ heights }, palette, width) {
 
 export class Timeline {
   #page;
+  /** @type {Grid} */
   #grid;
   #heatMap;
   #axis = make("div", { class: "lane" });

@@ -4,6 +4,7 @@ mod analysis;
 mod languages;
 mod recorder;
 mod rig;
+mod viewer;
 mod waits;
 mod workloads;
 
@@ -29,6 +30,8 @@ enum Part {
     Languages,
     /// How much `--wall` slows two processes that hand one CPU back and forth
     Waits,
+    /// How soon the viewer shows its first picture, and each later one
+    Viewer,
     /// Large recordings, many forks and many threads
     Scale,
     /// Counting by cgroup, in a guest with 254 CPUs
@@ -65,6 +68,7 @@ pub fn run(flags: &Flags) -> Result<()> {
             Part::Stacks => recorder::stacks(&rig),
             Part::Languages => languages::slowdown(&rig),
             Part::Waits => waits::slowdown(&rig),
+            Part::Viewer => viewer::actions(&rig),
             Part::Scale => recorder::scale(&rig),
             Part::Cgroups => in_guest(&rig, "cgroups", Guest { cpus: 254, ..usual() }, include_str!("cgroups.sh")),
             Part::Locks => in_guest(

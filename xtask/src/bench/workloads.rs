@@ -46,8 +46,10 @@ pub const RECORDINGS: [Recording; 5] = [
     with_snapshots("rustc", "rustc.data", RUSTC, 10_000.0),
 ];
 
+const PLAIN_MAIN: &str = "int main(int count, char **words) { while (clock() / CLOCKS_PER_SEC < atol(words[1])) for (int n = 0; n < 9999; n++) layer0[rand() % 200](random() << 33); }\n";
+
 /// Sixteen layers of 200 functions, each of which calls a random one of the next.
-fn layered_program() -> Result<String> {
+pub fn layered_program(main: &str) -> Result<String> {
     let mut text = "#include <stdlib.h>\n#include <time.h>\nstatic volatile unsigned long sink;\ntypedef void layer(unsigned long);\n".to_owned();
     for layer in (0..16).rev() {
         let call = if layer == 15 {
@@ -67,9 +69,7 @@ fn layered_program() -> Result<String> {
             (0..200).map(|function| format!("f{layer}_{function},")).collect::<String>()
         )?;
     }
-    Ok(
-        text + "int main(int count, char **words) { while (clock() / CLOCKS_PER_SEC < atol(words[1])) for (int n = 0; n < 9999; n++) layer0[rand() % 200](random() << 33); }\n"
-    )
+    Ok(text + main)
 }
 
 pub fn install(name: &str, version: &str) -> Result<()> {
@@ -84,7 +84,7 @@ pub fn prepare(rig: &Rig) -> Result<()> {
     if rig.folder.join("layers").exists() {
         return Ok(());
     }
-    std::fs::write(rig.folder.join("layers.c"), layered_program()?)?;
+    std::fs::write(rig.folder.join("layers.c"), layered_program(PLAIN_MAIN)?)?;
     // The crate to compile is one of ripgrep's, which has no dependencies.
     rig.shell(
         "mkdir -p texts; find /usr/lib/python3* -name '*.py' -print0 | sort -z | xargs -0 cat | head -c 10000000 >texts/0

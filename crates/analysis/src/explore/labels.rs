@@ -5,9 +5,7 @@ use crate::index::index_type;
 use crate::profile::{FrameId, FrameKind, Function, Profile, Waiting};
 use crate::query::diff::{renamed_files, stable_name};
 use foldhash::HashMap;
-use foldhash::fast::FixedState;
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 
 index_type! {
     /// A label. They are numbered in the order of their names.
@@ -187,7 +185,7 @@ impl Labels {
         for alike in order.chunk_by(|a, b| identity(*a) == identity(*b)) {
             let id = LabelId::at(self.all.len());
             let (name, library, ..) = identity(alike[0]);
-            let mut key = LabelKey(FixedState::default().hash_one((name, library)) as u32);
+            let mut key = LabelKey(crc32fast::hash(format!("{name} {library}").as_bytes()));
             while *self.by_key.entry(key).or_insert(id) != id {
                 key.0 = key.0.wrapping_add(1);
             }

@@ -54,6 +54,24 @@ fn every_sample_is_read_in_every_view() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
+fn the_viewer_answers_for_every_recording_with_samples() {
+    let Some(corpus) = corpus() else { return };
+    let Some(lab) = lab_with("curl") else { return };
+    for Recording { path, .. } in corpus.into_iter().filter(|recording| recording.samples > 0.0) {
+        let questions = "for question in table flame tree calls code order timeline heat; do ask $question ''; done";
+        let printed = lab.out(&crate::viewer::serving(&format!("oxperf view --no-open -f -i '{path}'"), questions));
+        let answers: Vec<serde_json::Value> = printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let report = lab.out(&format!("oxperf report -f --no-branch-stack -g none -s comm -i '{path}'"));
+        let total = &answers[0]["scope"]["totals"][0];
+        assert!(report.contains(&format!("(approx.): {total}\n")), "{path} has {total}, and not:\n{report}");
+        for error in answers.iter().filter_map(|answer| answer["error"].as_str()) {
+            assert!(error.contains("no times"), "{path}: {error}");
+        }
+    }
+}
+
+#[test]
 fn samples_are_perfs_wherever_perf_reads_them() {
     let Some(corpus) = corpus() else { return };
     let Some(lab) = lab_with("perf recent-perf") else { return };

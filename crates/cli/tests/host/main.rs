@@ -29,6 +29,7 @@ mod snapshots;
 #[path = "../support/mod.rs"]
 mod support;
 mod toolchains;
+mod viewer;
 mod waits;
 mod wall;
 

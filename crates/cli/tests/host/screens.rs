@@ -1,7 +1,7 @@
-//! The browser in tmux, and the flame graph in Chromium.
+//! The terminal's browser, in tmux.
 
 use crate::lab_with;
-use crate::support::{Lab, assert_near, number};
+use crate::support::Lab;
 
 /// Starts a command in a terminal, and then runs `script`, in which `press KEYS` types and `see TEXT` waits for the screen.
 fn drive(lab: &Lab, command: &str, script: &str) -> String {
@@ -59,29 +59,4 @@ fn top_follows_a_process() {
         .filter_map(|table| table.lines().next()?.rsplit("] ").next().filter(|name| name.ends_with("_leaf")))
         .collect();
     assert_eq!([leaders[0], leaders[leaders.len() - 1]], ["hot_leaf", "cool_leaf"]);
-}
-
-#[test]
-fn the_flame_graph_searches_filters_and_inverts() {
-    let Some(lab) = lab_with("chromium") else { return };
-    lab.succeed(
-        "oxperf profile -- sh -c 'workload named 300 \"<b>one\"; workload named 300 two'; oxperf flame -o picture.svg",
-    );
-    let probe = include_str!("../programs/flame_probe.js");
-    lab.write(
-        "probed.html",
-        lab.out("cat flamegraph.html").replace("</body>", &format!("<script>{probe}</script></body>")),
-    );
-    let dump = |file| {
-        lab.out(&format!("chromium --headless --no-sandbox --disable-gpu --disable-background-networking --virtual-time-budget=5000 --dump-dom {file}"))
-    };
-    let page = dump("probed.html");
-    let seen = page.rsplit("</script>").next().unwrap();
-    assert_near(number(seen, "searched:"), 75.0, 0.1);
-    assert!(
-        seen.contains("zoomed: middle") && seen.contains("inverted: inlined_loop") && !page.contains("<b>one"),
-        "{seen}"
-    );
-    assert_near(number(seen, "filtered:"), 300.0, 0.15);
-    assert!(!dump("picture.svg").contains("parsererror"));
 }
