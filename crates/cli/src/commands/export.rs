@@ -7,7 +7,7 @@ use clap::{Parser, ValueEnum};
 use oxperf_analysis::query::requirements::check_stacks;
 use oxperf_analysis::sums::Dimension;
 use oxperf_base::{Error, Result};
-use oxperf_views::export::{firefox, folded, jsonl, pprof};
+use oxperf_views::export::{firefox, folded, jsonl, perfetto, pprof, speedscope};
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
@@ -16,6 +16,9 @@ enum Format {
     Folded,
     Pprof,
     Firefox,
+    FirefoxProcessed,
+    Speedscope,
+    Perfetto,
     Jsonl,
 }
 
@@ -37,6 +40,7 @@ impl Format {
         match path.and_then(|path| path.extension()?.to_str()) {
             Some("gz" | "pb" | "pprof") => Self::Pprof,
             Some("json") => Self::Firefox,
+            Some("pftrace" | "perfetto-trace") => Self::Perfetto,
             Some("jsonl") => Self::Jsonl,
             _ => Self::Folded,
         }
@@ -45,18 +49,34 @@ impl Format {
     /// What it keeps of each sample besides its stack.
     fn dimensions(self) -> Vec<Dimension> {
         match self {
-            Self::Firefox | Self::Jsonl => vec![Dimension::Time, Dimension::Cpu],
+            Self::Firefox | Self::FirefoxProcessed | Self::Speedscope | Self::Perfetto | Self::Jsonl => {
+                vec![Dimension::Time, Dimension::Cpu]
+            }
             Self::Folded | Self::Pprof => Vec::new(),
         }
+    }
+
+    /// Fails for the formats that are not text.
+    fn check_for_terminal(self) -> Result<()> {
+        let (what, example) = match self {
+            Self::Pprof => ("a pprof profile", "profile.pb.gz"),
+            Self::Perfetto => ("a Perfetto trace", "trace.pftrace"),
+            _ => return Ok(()),
+        };
+        Err(Error::new(format!("{what} is not text, and standard output is a terminal"))
+            .help(format!("name a file with `-o {example}`")))
     }
 }
 
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let format = self.format.unwrap_or(Format::of_path(self.output.as_deref()));
-        if format == Format::Pprof && self.output.is_none() && std::io::stdout().is_terminal() {
-            return Err(Error::new("a pprof profile is not text, and standard output is a terminal")
-                .help("name a file with `-o profile.pb.gz`"));
+        if self.output.is_none() && std::io::stdout().is_terminal() {
+            format.check_for_terminal()?;
+        }
+        let is_named_for_speedscope = |path: &PathBuf| path.to_string_lossy().ends_with(".speedscope.json");
+        if self.format.is_none() && self.output.as_ref().is_some_and(is_named_for_speedscope) {
+            log::warn!("the ending `.json` chooses the format `firefox`; for speedscope, add `--format speedscope`");
         }
         let has_lines = format != Format::Folded;
         let (opened, profile) = self.stacks.read(&self.stacks.input, has_lines, format.dimensions(), invocation)?;
@@ -75,7 +95,10 @@ impl Run for Flags {
                 Format::Pprof => {
                     pprof::write(&profile, &measures, opened.analysis.layout().and_then(|layout| layout.modified), out)
                 }
-                Format::Firefox => firefox::write(&profile, &measures, out),
+                Format::Firefox => firefox::gecko::write(&profile, &measures, out),
+                Format::FirefoxProcessed => firefox::processed::write(&profile, &measures, out),
+                Format::Speedscope => speedscope::write(&profile, &measures, &opened.analysis.name(), out),
+                Format::Perfetto => perfetto::write(&profile, &measures, out),
                 Format::Jsonl => jsonl::write(&profile, &measures, out),
             }?)
         })?;

@@ -126,10 +126,13 @@ fn no_damage_crashes_or_hangs_a_reader() {
             "report -D --header",
             "flame",
             "export --format firefox",
+            "export --format firefox-processed",
+            "export --format speedscope",
+            "export --format perfetto -o -",
             "stat report",
             "annotate",
             "inject -o copy",
-        ][random.below(8)];
+        ][random.below(11)];
         // The deadline only tells a hang from an end.
         let ran = lab.run(&format!("ulimit -v 4194304; timeout 5 oxperf {view} -i damaged >/dev/null"));
         assert!(

@@ -1,11 +1,7 @@
-//! `annotate`, `diff` and the exports.
+//! `annotate` and `diff`.
 
-use std::collections::BTreeMap;
-
-use serde_json::Value;
-
-use crate::support::{assert_near, line, number, numbers, weight};
-use crate::{WORKLOAD_SOURCE, lab, lab_with};
+use crate::support::{assert_near, line, number, numbers};
+use crate::{WORKLOAD_SOURCE, lab};
 
 pub fn hot_line() -> usize {
     1 + std::fs::read_to_string(WORKLOAD_SOURCE)
@@ -72,58 +68,4 @@ fn two_samplings_of_steady_work_do_not_differ() {
                   oxperf diff >changes; grep -q hot_leaf changes; ! grep -v -e '^#' -e '~' changes";
     lab.run(script);
     assert!((0..20).filter(|_| lab.run(script).code == 0).count() >= 19);
-}
-
-#[test]
-fn weighted_exports_have_the_reports_totals() {
-    let Some(lab) = lab_with("go") else { return };
-    lab.succeed("oxperf record --call-graph auto workload threads 2 150");
-    let period = number(&lab.out("oxperf report"), "Event count");
-    assert_eq!(weight(&lab.out("oxperf export"), ""), period);
-    let lines: Vec<Value> =
-        lab.out("oxperf export --format jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!(lines.iter().map(|line| line["period"].as_f64().unwrap()).sum::<f64>(), period);
-    let table = lab
-        .out("oxperf export --format pprof -o out.pb.gz; go tool pprof -symbolize=none -top -lines -unit=ns out.pb.gz");
-    assert!(line(&table, "total").contains(&format!("of {period}ns total")), "{table}");
-    assert!(line(&table, "inlined_loop").ends_with(&format!("workload.c:{} (inline)", hot_line())), "{table}");
-}
-
-/// The Firefox Profiler ignores the weights of this format, so what it shows rests on the counts of samples alone.
-#[test]
-fn the_firefox_export_has_each_stack_as_often_as_the_recording() {
-    let lab = lab();
-    lab.succeed("oxperf record -e page-faults:u -c 1 --call-graph auto workload threads 2 50");
-    // With a period of 1, the weight of a folded stack is its number of samples.
-    let mut expected = BTreeMap::<String, u64>::new();
-    for folded in lab.out("oxperf export").lines() {
-        let (stack, count) = folded.rsplit_once(' ').unwrap();
-        let (_thread, functions) = stack.split_once(';').unwrap();
-        *expected.entry(functions.to_owned()).or_default() += count.parse::<u64>().unwrap();
-    }
-    assert!(expected.keys().any(|stack| stack.contains(";main")), "{expected:?}");
-
-    // A Gecko profile has tables of rows, each with a schema, that point into each other.
-    let firefox: Value = serde_json::from_str(&lab.out("oxperf export --format firefox")).unwrap();
-    let mut exported = BTreeMap::<String, u64>::new();
-    for thread in firefox["threads"].as_array().unwrap() {
-        let cell = |table: &str, row: usize, column: &str| {
-            let column = thread[table]["schema"][column].as_u64().unwrap() as usize;
-            thread[table]["data"][row][column].as_u64().map(|index| index as usize)
-        };
-        for sample in 0..thread["samples"]["data"].as_array().unwrap().len() {
-            assert_eq!(cell("samples", sample, "weight"), Some(1));
-            let mut functions = Vec::new();
-            let mut next = cell("samples", sample, "stack");
-            while let Some(stack) = next {
-                let name = cell("frameTable", cell("stackTable", stack, "frame").unwrap(), "location").unwrap();
-                let (function, _place) = thread["stringTable"][name].as_str().unwrap().split_once(" (in ").unwrap();
-                functions.insert(0, function);
-                next = cell("stackTable", stack, "prefix");
-                assert!(next.is_none_or(|prefix| prefix < stack));
-            }
-            *exported.entry(functions.join(";")).or_default() += 1;
-        }
-    }
-    assert_eq!(exported, expected);
 }

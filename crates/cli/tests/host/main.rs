@@ -12,6 +12,7 @@ mod demangling;
 mod descendants;
 mod diagnoses;
 mod exploring;
+mod exports;
 mod finding;
 mod first_release;
 mod interface;

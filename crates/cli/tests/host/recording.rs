@@ -116,6 +116,9 @@ fn the_output_does_not_depend_on_the_threads() {
             "export --format folded",
             "export --format jsonl",
             "export --format firefox",
+            "export --format firefox-processed",
+            "export --format speedscope",
+            "export --format perfetto -o -",
             "export --format pprof -o -",
         ] {
             let command = format!("oxperf {view} -i {recording}");

@@ -141,6 +141,8 @@ fn exports() {
             "export -i wall.data --format folded --no-inline",
             "export -i plain.data --format jsonl --time 0%-10%",
             "export -i plain.data --format firefox --time 0%-10%",
+            "export -i plain.data --format firefox-processed --time 0%-10%",
+            "export -i plain.data --format speedscope --time 0%-10%",
             "data convert -i two-events.data --to-json -",
         ],
     );

@@ -1,7 +1,7 @@
 //! JSON lines: one object for each sample, with its stack from the innermost frame out.
 
 use crate::text::json;
-use oxperf_analysis::profile::{Frame, Measure, Profile, Waiting};
+use oxperf_analysis::profile::{Frame, Measure, Profile, Sum, Waiting};
 use oxperf_analysis::sums::Weight;
 use std::io::{self, Write};
 
@@ -19,10 +19,20 @@ fn describe_frame(frame: &Frame, profile: &Profile) -> String {
     object.to_string()
 }
 
+/// The sums of a profile that tells times apart, each with the index of its measure, the earliest first.
+fn in_time_order<'a>(profile: &'a Profile, measures: &'a [Measure]) -> Vec<(usize, &'a Sum)> {
+    let of_measure = |(index, measure): (usize, &'a Measure)| {
+        profile.sorted_sums(&measure.events).into_iter().map(move |sum| (index, sum))
+    };
+    let mut sums: Vec<_> = measures.iter().enumerate().flat_map(of_measure).collect();
+    sums.sort_by_cached_key(|(_, sum)| profile.time(sum));
+    sums
+}
+
 /// Writes the samples of a profile that keeps times and CPUs, the earliest first.
 pub fn write(profile: &Profile, measures: &[Measure], out: &mut dyn Write) -> io::Result<()> {
     let frames: Vec<String> = profile.frames.iter().map(|frame| describe_frame(frame, profile)).collect();
-    for (measure, sum) in super::in_time_order(profile, measures) {
+    for (measure, sum) in in_time_order(profile, measures) {
         let context = profile.context(sum);
         let event = json(&measures[measure].name);
         let time = profile.time(sum);

@@ -1,19 +1,43 @@
 //! A profile in other tools' formats.
 
+mod code;
 pub mod firefox;
 pub mod folded;
+mod json;
 pub mod jsonl;
 pub mod perf_json;
+pub mod perfetto;
 pub mod pprof;
+pub mod speedscope;
+mod timeline;
+mod tree;
 
-use oxperf_analysis::profile::{Measure, Profile, Sum};
+use oxperf_analysis::profile::{Measure, Profile};
+use oxperf_format::attr::AttrFlags;
 
-/// The sums of a profile that tells times apart, each with the index of its measure, the earliest first.
-fn in_time_order<'a>(profile: &'a Profile, measures: &'a [Measure]) -> Vec<(usize, &'a Sum)> {
-    let of_measure = |(index, measure): (usize, &'a Measure)| {
-        profile.sorted_sums(&measure.events).into_iter().map(move |sum| (index, sum))
+/// Defines a message of Protocol Buffers.
+macro_rules! message {
+    ($name:ident { $($field:ident: $type:ty = ($($encoding:tt)*)),* $(,)? }) => {
+        #[derive(Clone, PartialEq, prost::Message)]
+        pub(super) struct $name { $(#[prost($($encoding)*)] pub(super) $field: $type,)* }
     };
-    let mut sums: Vec<_> = measures.iter().enumerate().flat_map(of_measure).collect();
-    sums.sort_by_cached_key(|(_, sum)| profile.time(sum));
-    sums
+}
+use message;
+
+/// The period that a measure was sampled with. There is none for waits, or where the kernel varied it to keep a rate.
+fn fixed_period(profile: &Profile, measure: &Measure) -> Option<u64> {
+    let sampled = measure.events.iter().find(|event| profile.waiting(**event).is_none())?;
+    let attr = &profile.metadata.event(*sampled).attr;
+    let period = match (attr.has(AttrFlags::FREQ), attr.is_clock()) {
+        (false, _) => attr.sample_period,
+        (true, true) => 1_000_000_000u64.checked_div(attr.sample_period)?,
+        (true, false) => return None,
+    };
+    (period > 0).then_some(period)
+}
+
+/// The mean period of a measure's samples, and at least 1.
+fn mean_period(profile: &Profile, measure: &Measure) -> u64 {
+    let total = profile.total(&measure.events);
+    (total.period / total.samples.max(1)).max(1)
 }

@@ -1,21 +1,18 @@
 //! pprof's `profile.proto`, gzipped. Each measure has two values: its samples and its period.
 
+mod program;
+
+use super::{fixed_period, mean_period, message};
 use crate::labels::{Labels, exported_names};
 use foldhash::HashMap;
 use oxperf_analysis::profile::{Measure, Profile, Sum};
 use oxperf_analysis::sums::Weight;
+use program::{Program, main_program};
 use prost::Message;
 use std::io::{self, Write};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-/// Defines a message. Strings are indices into the table, and ids count from 1.
-macro_rules! message {
-    ($name:ident { $($field:ident: $type:ty = ($($encoding:tt)*)),* $(,)? }) => {
-        #[derive(Clone, PartialEq, Message)]
-        struct $name { $(#[prost($($encoding)*)] $field: $type,)* }
-    };
-}
-
+// Strings are indices into the table, and ids count from 1.
 message!(ValueType { name: u32 = (uint32, tag = "1"), unit: u32 = (uint32, tag = "2") });
 message!(Label { key: u32 = (uint32, tag = "1"), text: u32 = (uint32, tag = "2"), number: i64 = (int64, tag = "3") });
 message!(Line { function: u32 = (uint32, tag = "1"), line: u32 = (uint32, tag = "2") });
@@ -31,6 +28,9 @@ message!(Mapping {
     file: u32 = (uint32, tag = "5"),
     build_id: u32 = (uint32, tag = "6"),
     has_functions: bool = (bool, tag = "7"),
+    has_files: bool = (bool, tag = "8"),
+    has_lines: bool = (bool, tag = "9"),
+    has_inlined_frames: bool = (bool, tag = "10"),
 });
 message!(Location {
     id: u32 = (uint32, tag = "1"),
@@ -48,30 +48,44 @@ message!(Document {
     time: u64 = (uint64, tag = "9"),
     duration: u64 = (uint64, tag = "10"),
     period_type: Option<ValueType> = (message, optional, tag = "11"),
+    period: u64 = (uint64, tag = "12"),
     default_sample_type: u32 = (uint32, tag = "14"),
 });
 
+/// Gives its id.
+fn add_mapping(path: &str, build_id: Option<&[u8]>, strings: &mut Labels, document: &mut Document) -> u32 {
+    let id = document.mappings.len() as u32 + 1;
+    let file = strings.number(path);
+    let build_id = strings.number(&hex::encode(build_id.unwrap_or_default()));
+    document.mappings.push(Mapping { id, limit: u64::MAX, file, build_id, has_functions: true, ..Mapping::default() });
+    id
+}
+
 /// Makes a location for each site, with a line for each of its frames, and gives each frame's location.
-fn add_code(profile: &Profile, strings: &mut Labels, document: &mut Document) -> Vec<u32> {
+fn add_code(profile: &Profile, measure: &Measure, strings: &mut Labels, document: &mut Document) -> Vec<u32> {
     let names = exported_names(profile);
     let mut mappings = HashMap::default();
+    // Readers take the first mapping for the program.
+    match main_program(profile, measure) {
+        Program::Seen(module) => {
+            mappings.insert(module.id, add_mapping(&module.path, module.wanted.build_id.as_deref(), strings, document));
+        }
+        Program::Named(name) => _ = add_mapping(name, None, strings, document),
+    }
     let mut functions = HashMap::default();
     let mut by_frame = Vec::new();
     for frames in profile.frames.chunk_by(|a, b| a.site.id == b.site.id) {
         let site = &frames[0].site;
         let id = document.locations.len() as u32 + 1;
         let mapping = *mappings.entry(site.module.id).or_insert_with(|| {
-            let id = document.mappings.len() as u32 + 1;
-            let build_id = hex::encode(site.module.wanted.build_id.as_deref().unwrap_or_default());
-            document.mappings.push(Mapping {
-                id,
-                limit: u64::MAX,
-                file: strings.number(&site.module.path),
-                build_id: strings.number(&build_id),
-                has_functions: true,
-            });
-            id
+            add_mapping(&site.module.path, site.module.wanted.build_id.as_deref(), strings, document)
         });
+        let flags = &mut document.mappings[mapping as usize - 1];
+        let has_lines = frames.iter().any(|frame| frame.line.is_some());
+        flags.has_files |= has_lines;
+        flags.has_lines |= has_lines;
+        // It says that inlined calls were looked for, in debug information that would tell of them.
+        flags.has_inlined_frames |= frames.len() > 1 || (has_lines && profile.detail.inlines);
         let mut lines = Vec::new();
         for frame in frames {
             let name = strings.number(&names[frame.function.index()]);
@@ -128,7 +142,8 @@ pub fn write(
     let mut strings = Labels::default();
     // The format wants the empty string first.
     strings.number("");
-    let locations = add_code(profile, &mut strings, &mut document);
+    let first = measures.first().ok_or_else(|| io::Error::other("no event has samples to export"))?;
+    let locations = add_code(profile, first, &mut strings, &mut document);
     for (index, measure) in measures.iter().enumerate() {
         document.sample_types.extend(value_types(measure, index == 0, &mut strings));
         let is_same = |a: &&Sum, b: &&Sum| {
@@ -154,6 +169,7 @@ pub fn write(
         .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
         .map_or(0, |time| (time.as_nanos() as u64).saturating_sub(document.duration));
     document.period_type = document.sample_types.get(1).cloned();
+    document.period = fixed_period(profile, first).unwrap_or_else(|| mean_period(profile, first));
     document.default_sample_type = document.period_type.as_ref().map_or(0, |value| value.name);
     document.strings = strings.texts;
     let mut encoder = flate2::write::GzEncoder::new(out, flate2::Compression::fast());

@@ -1,0 +1,59 @@
+//! speedscope's format: a sampled profile for each thread and measure.
+
+use super::code::{Code, Function};
+use super::json::{list, list_with};
+use super::timeline::{Timeline, Track};
+use crate::text::json;
+use oxperf_analysis::profile::{Measure, Profile, Sum};
+use serde_json::{Value, json};
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+const SCHEMA: &str = "https://www.speedscope.app/file-format-schema.json";
+
+/// A frame is a whole function, since speedscope would draw two of its lines as two calls.
+fn frame(function: &Function) -> Value {
+    let mut frame = json!({"name": function.name});
+    if let Some(file) = function.file.or(function.module.map(|module| &*module.path)) {
+        frame["file"] = file.into();
+    }
+    if let Some(line) = function.first_line {
+        frame["line"] = line.into();
+    }
+    frame
+}
+
+fn write_profile<'a>(code: &Code<'a>, timeline: &Timeline, track: &Track<'a>, out: &mut dyn Write) -> io::Result<()> {
+    // Each sample spells out its stack, so neighbours with the same one are joined.
+    let mut samples: Vec<(&Sum, u64)> = Vec::new();
+    for span in &track.spans {
+        let sum = track.sum(span);
+        match samples.last_mut() {
+            Some((last, weight)) if code.functions_of(last).eq(code.functions_of(sum)) => {
+                *weight = weight.saturating_add(span.weight);
+            }
+            _ => samples.push((sum, span.weight)),
+        }
+    }
+    let name = json(&format!("{} ({}/{})", timeline.label(track), track.key.pid, track.key.tid));
+    let unit = if timeline.measure(track).is_time { "nanoseconds" } else { "none" };
+    write!(out, r#"{{"type":"sampled","name":{name},"unit":"{unit}","startValue":0,"endValue":{},"#, track.weight())?;
+    write!(out, r#""samples":"#)?;
+    list_with(out, &samples, |out, (sum, _)| list(out, "", code.functions_of(sum)))?;
+    list(out, r#","weights":"#, samples.iter().map(|(_, weight)| weight))?;
+    write!(out, "}}")
+}
+
+/// Writes a profile that keeps times, under the name `title`.
+pub fn write(profile: &Profile, measures: &[Measure], title: &str, out: &mut dyn Write) -> io::Result<()> {
+    let code = Code::new(profile);
+    let timeline = Timeline::new(profile, measures);
+    // speedscope shows one at a time, so the heaviest come first.
+    let mut tracks: Vec<&Track> = timeline.tracks.iter().collect();
+    tracks.sort_by_cached_key(|track| (track.key.measure, Reverse(track.weight())));
+    write!(out, r#"{{"$schema":"{SCHEMA}","exporter":"oxperf","name":{},"activeProfileIndex":0"#, json(title))?;
+    list(out, r#","shared":{"frames":"#, code.functions.iter().map(frame))?;
+    write!(out, r#"}},"profiles":"#)?;
+    list_with(out, tracks, |out, track| write_profile(&code, &timeline, track, out))?;
+    writeln!(out, "}}")
+}
