@@ -5,6 +5,7 @@
 mod apt;
 mod bench;
 mod cargo;
+mod consumers;
 mod dist;
 mod guest;
 mod process;

@@ -73,6 +73,7 @@ fn run_host_tests() -> Result<String> {
 fn run_whole_matrix() -> Result<()> {
     apt::install(&format!("{MORE_TOOLCHAINS} firefox-esr"))?;
     runtimes::install(runtimes::FURTHER)?;
+    crate::consumers::install()?;
     let search_path = format!("{}:{}", install_zig()?.display(), std::env::var("PATH")?);
     command("cargo test --workspace --locked --test host -- --ignored").env("PATH", search_path).run()
 }

@@ -4,6 +4,7 @@ mod bench;
 mod blocked_stacks;
 mod branches;
 mod built;
+mod consumers;
 mod control;
 mod corpus;
 mod counting;
