@@ -39,9 +39,9 @@ fn install_tools() -> Result<()> {
 fn lint_test_programs() -> Result<()> {
     let programs = root().join("crates/cli/tests/programs/languages");
     for linter in [
-        "flake8 --max-line-length 120 .",
+        "flake8 --max-line-length 120 . ../trace_fields.py",
         "rubocop --lint --cache false .",
-        "gcc -fsyntax-only -Wall -Wextra -Werror bridge.c compiler.c ../stalls.c ../idle_pool.c",
+        "gcc -fsyntax-only -Wall -Wextra -Werror bridge.c compiler.c ../stalls.c ../idle_pool.c ../climb.c",
     ] {
         command(linter).current_dir(&programs).run()?;
     }

@@ -117,8 +117,9 @@ export class Header {
     const units = this.#page.units(answer);
     this.#events.value = scope.event;
     const share = scope.chosen[0] === scope.totals[0] ? "" : `, ${units.amount(scope.totals[0])} in all`;
-    const comparison = `${overview.recordings[1]} → ${overview.recordings[0]}: ${units.figure(scope.chosen)} of ${scope.event}`;
-    const alone = `${units.amount(scope.chosen[0])} of ${scope.event} in ${counted(scope.samples, "sample")}${share}`;
+    const event = scope.isTime ? `of ${scope.event}` : scope.event;
+    const comparison = `${overview.recordings[1]} → ${overview.recordings[0]}: ${units.figure(scope.chosen)} ${event}`;
+    const alone = `${units.amount(scope.chosen[0])} ${event} in ${counted(scope.samples, "sample")}${share}`;
     this.#summary.textContent = this.#summary.title = scope.isComparison ? comparison : alone;
   }
 }

@@ -112,15 +112,14 @@ async function searchesAreExactHoweverMuchIsDrawn(tab) {
   await tab.press("Escape");
   await tab.page.mouse.move(...(await pointAt(tab, 0.3, 0)));
   assert.equal(await tab.text(".tip .full-name"), "all");
-  await tab.page.mouse.wheel({ deltaY: -90 });
+  await tab.page.mouse.wheel({ deltaY: -40 });
   await tab.page.waitForFunction(() => document.querySelector(".tip .full-name").textContent !== "all");
-  await tab.page.focus(".scroller");
   const scrolled = () =>
     tab.page.$eval(".scroller", (scroller) => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight);
   await tab.press("/");
   await tab.type("^left$");
-  await tab.press("Enter", "Shift+Enter");
-  assert.ok((await scrolled()) > 0);
+  await tab.press("Enter");
+  assert.ok((await scrolled()) > 10 * BAR_ROW);
   assert.match(await tab.text("footer .full-name"), /^left/);
 }
 

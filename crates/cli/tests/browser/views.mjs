@@ -118,9 +118,13 @@ async function aWaitLeadsToItsWaker(tab) {
   await tab.click("label", "Heat map");
   await tab.drag(".heat-map canvas", [0.01, 0.03], [0.01, 0.09]);
   assert.match(await tab.address(), /range=0\.02,0\.1&/);
+  await tab.choose("Threads", "");
   await tab.choose("Event", "offcpu-time");
   assert.match(await tab.text(".summary"), /of offcpu-time/);
-  assert.equal((await tab.rows("Table")).find((row) => row[5] === "[blocked]")[3], (await tab.text(".summary")).split(" of ")[0]);
+  assert.equal(
+    (await tab.rows("Table")).find((row) => row[5] === "[blocked]")[3],
+    (await tab.text(".summary")).split(" of ")[0],
+  );
 }
 
 async function aSavedViewNeedsNoServer(tab, viewer, rig) {

@@ -165,7 +165,7 @@ impl Perfetto {
         let lab = lab_with(&format!("node python3 {engine}"))?;
         lab.succeed(&format!("{record}; oxperf export -o out.pftrace"));
         lab.write("check.py", include_str!("../programs/trace_fields.py"));
-        lab.write("query.mjs", include_str!("../programs/trace_query.mjs"));
+        lab.write("query.mjs", include_str!("../browser/trace_query.mjs"));
         lab.succeed(&format!("PYTHONPATH='{python}' python3 check.py out.pftrace"));
         let perfetto = Self { lab, engine };
         assert_eq!(perfetto.texts("name from stats where value > 0 and severity != 'info'"), [""; 0]);

@@ -85,7 +85,7 @@ fn profile_opens_the_browser_and_a_pipe_is_read() {
 /// Runs the tests in `tests/browser`.
 fn test_pages_in(browser: &str) {
     let modules = format!("{ROOT}/target/tools/lint/node_modules");
-    let Some(lab) = lab_with(&format!("node /usr/bin/python3 {browser} {modules}/puppeteer-core")) else { return };
+    let Some(lab) = lab_with(&format!("node {browser} {modules}/puppeteer-core")) else { return };
     let tests = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/pages.mjs");
     let printed = lab.out(&format!("NODE_PATH='{modules}' node '{tests}' {browser}"));
     assert!(number(&printed, "# pass") > 0.0, "{printed}");
