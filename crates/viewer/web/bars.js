@@ -223,13 +223,15 @@ export class Bars {
   show(style) {
     const moved = style.selected === this.#style?.selected ? null : style.selected;
     this.#style = style;
-    const margin = Math.min(2 * BAR_ROW, this.#scroller.clientHeight / 4);
-    const start = (moved?.depth ?? 0) * BAR_ROW;
-    this.#scrollTo(
-      moved
-        ? clamp(this.#offset, start + BAR_ROW + margin - this.#scroller.clientHeight, start - margin)
-        : this.#offset,
-    );
+    this.#scrollTo(moved ? this.#offsetToShow(moved) : this.#offset);
+  }
+
+  /** A bar that is near comes just into sight, and one that is far to the middle. @param {Bar} bar */
+  #offsetToShow({ depth }) {
+    const height = this.#scroller.clientHeight;
+    const margin = Math.min(2 * BAR_ROW, height / 4);
+    const nearest = clamp(this.#offset, (depth + 1) * BAR_ROW + margin - height, depth * BAR_ROW - margin);
+    return Math.abs(nearest - this.#offset) > 2 * margin ? depth * BAR_ROW - height / 2 : nearest;
   }
 
   /**

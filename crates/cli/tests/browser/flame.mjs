@@ -116,7 +116,6 @@ async function searchesAreExactHoweverMuchIsDrawn(tab) {
   await tab.page.waitForFunction(() => document.querySelector(".tip .full-name").textContent !== "all");
   const scrolled = () =>
     tab.page.$eval(".scroller", (scroller) => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight);
-  await tab.press("/");
   await tab.type("^left$");
   await tab.press("Enter");
   assert.ok((await scrolled()) > 10 * BAR_ROW);
