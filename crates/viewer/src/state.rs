@@ -3,7 +3,7 @@
 use oxperf_analysis::explore::{Direction, Explorer, LabelId, LabelKey, LabelKind, Labels, Query, Shape, ThreadChoice};
 use oxperf_analysis::selection::parse_length;
 use oxperf_base::text::printable;
-use oxperf_base::{Error, Nanos, Result};
+use oxperf_base::{Error, Nanos, Pid, Result, Tid};
 use std::ops::Range;
 use std::str::FromStr;
 
@@ -68,6 +68,11 @@ impl State {
         Ok(self.numbers(name)?.into_iter().next())
     }
 
+    /// A page has them with their sign, since an unknown one is -1.
+    fn ids<T>(&self, name: &str, id: fn(u32) -> T) -> Result<Vec<T>> {
+        Ok(self.numbers(name)?.into_iter().map(i32::cast_unsigned).map(id).collect())
+    }
+
     /// Of a value such as `1x2.k3`.
     pub(crate) fn hashes(&self, name: &str) -> Result<Vec<u32>> {
         let words = self.all(name).flat_map(|value| value.split('.')).filter(|word| !word.is_empty());
@@ -103,7 +108,7 @@ impl State {
         Ok(Query {
             event: self.text("event").map(str::to_owned),
             range: self.times("range")?,
-            threads: ThreadChoice { pids: self.numbers("pid")?, tids: self.numbers("tid")?, names: texts("comm") },
+            threads: ThreadChoice { pids: self.ids("pid", Pid)?, tids: self.ids("tid", Tid)?, names: texts("comm") },
             shape: Shape {
                 focused: self.functions("focus", labels)?,
                 dropped: self.functions("drop", labels)?,

@@ -97,13 +97,17 @@ class App {
 
   /** @param {View} view */
   #place(view) {
-    const hadFocus =
-      this.#stage.contains(document.activeElement) || this.#view === null || document.activeElement === document.body;
     if (view !== this.#view) this.#viewTools.replaceChildren(view.tools);
     this.#view = view;
-    if (view.element.parentNode === this.#stage) return;
-    this.#stage.replaceChildren(view.element);
-    if (hadFocus) this.#stage.querySelector(/** @type {"div"} */ ("[tabindex]"))?.focus({ preventScroll: true });
+    if (view.element.parentNode !== this.#stage) this.#stage.replaceChildren(view.element);
+  }
+
+  /** The keys go to the view once what had them is gone, such as the view before or a chip. */
+  #keepFocus() {
+    if (![null, document.body, document.documentElement].includes(/** @type {HTMLElement} */ (document.activeElement)))
+      return;
+    const targets = [...this.#stage.querySelectorAll(/** @type {"div"} */ ("[tabindex]"))];
+    targets.find((target) => !target.hidden)?.focus({ preventScroll: true });
   }
 
   /** @param {unknown} error */
@@ -121,6 +125,7 @@ class App {
     this.search.showState();
     this.#place(current.view);
     const shown = await current.view.update().catch((error) => this.#showProblem(error));
+    this.#keepFocus();
     // The table lists the matches itself.
     const match = await this.search.update(current.name === "table" ? null : current.view);
     const isOfAnyThreads =

@@ -98,6 +98,14 @@ class SavedChoice {
   }
 }
 
+/** A table is saved whole, so that any search works. @param {Answers["table"]} table @param {URLSearchParams} state */
+function searchedTable(table, state) {
+  const matcher = matcherOf(state);
+  if (!matcher) return table;
+  const rows = table.rows.filter((row) => matcher.matches(row.name ?? table.labels[row.label ?? 0].name));
+  return { ...table, rows, count: rows.length };
+}
+
 /** @param {SavedData} data @returns {Backend} */
 export function savedBackend(data) {
   const labels = decodeLabels(data.labels);
@@ -105,7 +113,10 @@ export function savedBackend(data) {
   /** @param {keyof Answers} question @param {URLSearchParams} state */
   async function answer(question, state) {
     const isOfFunctions = question === "table" && !state.get("by");
-    if (question in data.answers && !isOfFunctions) return decodeAnswer(data.answers[question]);
+    if (question in data.answers && !isOfFunctions) {
+      const saved = decodeAnswer(data.answers[question]);
+      return question === "table" ? searchedTable(saved, state) : saved;
+    }
     if (choice.wanted !== state.get("part")) choice = new SavedChoice(data, labels, state.get("part"));
     const common = { scope: choice.scope, labels };
     if (question === "flame" || question === "tree")

@@ -44,14 +44,14 @@ pub fn actions(rig: &Rig) -> Result<()> {
          [ -e threads ] || gcc -O1 -g -fno-omit-frame-pointer -pthread threads.c -o threads
          make threads.data -m 64M -e cpu-clock -g -c 19000 ./threads
          make deep.data --call-graph auto -F 999 /usr/bin/python3 deep.py
-         make waits.data -m 64M --wall --off-cpu-thresh 0 workload ping-pong 250000",
+         make waits.data -m 64M --wall --off-cpu-thresh 0 workload ping-pong 335000",
     )?;
     print_headings(&["Recording", "First picture", "Median action", "Slowest actions", "Server's memory"]);
     let driver = root().join("crates/cli/tests/browser/bench.mjs");
     for (what, file) in [
         ("nearly all of distinct stacks", RECORDINGS[0].file),
         ("nearly all of waits", "waits.data"),
-        ("the same stacks in 2,000 threads", "threads.data"),
+        ("nearly all of distinct stacks, in 2,000 threads", "threads.data"),
         ("Python up to 8,000 calls deep", "deep.data"),
     ] {
         let title = format!("{} samples, {what}", samples(rig, file)?);

@@ -4,6 +4,7 @@ use super::explorer::Slice;
 use super::labels::{LabelId, Step};
 use crate::samples::{Sample, ThreadSamples};
 use oxperf_base::Nanos;
+use std::cmp::Reverse;
 use std::ops::Range;
 
 /// With more, the narrowest that is drawn is made wider.
@@ -124,13 +125,32 @@ impl Slice<'_> {
         Some(chart)
     }
 
+    /// The chosen threads of the current recording that have samples in the range, the busiest there first.
+    pub fn charted_threads(&self) -> Vec<&ThreadSamples> {
+        let recording = self.current();
+        let range = self.query.range.as_ref().map(|range| recording.on_clock(range));
+        let is_measured = recording.events_of(&self.measure);
+        let mut threads = Vec::new();
+        for thread in &recording.table.threads {
+            let (mut running, mut all) = (0u64, None::<u64>);
+            for sample in self.chosen_samples(thread).filter(|sample| is_measured[sample.event.index()]) {
+                let Some(period) = sample.period_in(range.as_ref()) else { continue };
+                all = Some(all.unwrap_or(0).saturating_add(period));
+                running = running.saturating_add(if sample.waiting.is_none() { period } else { 0 });
+            }
+            threads.extend(all.map(|all| (Reverse((running, all)), thread)));
+        }
+        threads.sort_by_key(|(rank, _)| *rank);
+        threads.into_iter().map(|(_, thread)| thread).collect()
+    }
+
     /// Of a thread of the current recording, for a picture with so many columns.
     pub fn chart(&self, thread: &ThreadSamples, columns: u64) -> Chart {
         let recording = self.current();
         let shown = self.query.range.as_ref().map_or(recording.table.span.clone(), |range| recording.on_clock(range));
         let is_measured = recording.events_of(&self.measure);
         let is_shown = |sample: &Sample| is_measured[sample.event.index()] && sample.period_in(Some(&shown)).is_some();
-        let samples: Vec<Sample> = recording.table.samples(thread).filter(is_shown).collect();
+        let samples: Vec<Sample> = self.chosen_samples(thread).filter(is_shown).collect();
         let mut shortest = Nanos(((shown.end - shown.start).0 / columns.max(1)).max(1));
         loop {
             if let Some(chart) = self.try_chart(&samples, &shown, shortest) {

@@ -6,6 +6,7 @@ use super::recording::{Recording, Side};
 use super::shape::{Shape, Stack, Stacks};
 use crate::profile::{Measure, Sum};
 use crate::query::diff::counterpart;
+use crate::samples::{Sample, ThreadSamples};
 use crate::sums::Weight;
 use foldhash::HashSet;
 use oxperf_base::{Error, Nanos, Pid, Result, Tid};
@@ -254,6 +255,18 @@ impl Slice<'_> {
     #[inline]
     pub(super) fn stack(&self, member: Member) -> Stack<'_> {
         self.stacks.get(member.index())
+    }
+
+    /// Those of a thread of the current recording that it has taken while it was a chosen one, since its name may change.
+    pub(super) fn chosen_samples<'t>(&'t self, thread: &'t ThreadSamples) -> impl Iterator<Item = Sample> + 't {
+        let (profile, choice) = (self.current().profile(), &self.query.threads);
+        let is_chosen = choice.names.is_empty().then(|| choice.has(thread.pid, thread.tid, &thread.name));
+        self.current().table.samples(thread).filter(move |sample| {
+            is_chosen.unwrap_or_else(|| {
+                let context = profile.context(&profile.sums[sample.sum.index()]);
+                choice.has(context.pid, context.tid, &context.comm)
+            })
+        })
     }
 
     /// The members that are of the current recording.

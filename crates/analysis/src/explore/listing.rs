@@ -73,6 +73,8 @@ fn with_inlined(profile: &Profile, frame: FrameId) -> impl Iterator<Item = &Fram
 /// The totals of a function's places.
 #[derive(Default)]
 struct Totals {
+    /// Those that have it.
+    members: Vec<Member>,
     by_frame: BTreeMap<FrameId, u64>,
     by_line: LineHeat,
 }
@@ -83,6 +85,7 @@ impl Slice<'_> {
         // Most members have one of a few sets of the function's frames, so lines are looked at once for each set.
         let mut by_frames = HashMap::<Vec<FrameId>, u64>::default();
         let mut own_by_frame = HashMap::<FrameId, u64>::default();
+        let mut totals = Totals::default();
         let mut frames = Vec::new();
         for member in self.current_members() {
             let stack = self.stack(*member);
@@ -90,6 +93,7 @@ impl Slice<'_> {
             frames.clear();
             frames.extend(of_function.filter_map(|step| steps.frame(*step)));
             let Some(&innermost) = frames.last() else { continue };
+            totals.members.push(*member);
             let weight = self.weight(*member);
             let is_at_its_place = |own: &FrameId| profile.frame(*own).site.id == profile.frame(innermost).site.id;
             if let Some(own) = steps.frame(stack.steps[stack.own_index]).filter(is_at_its_place) {
@@ -103,7 +107,6 @@ impl Slice<'_> {
                 None => _ = by_frames.insert(frames.clone(), weight.period),
             }
         }
-        let mut totals = Totals::default();
         for (frame, period) in own_by_frame {
             if let Some(line) = profile.reported_line(frame).filter(|line| line.line > 0) {
                 let own = &mut heat_of(&mut totals.by_line, line).own;
@@ -129,7 +132,7 @@ impl Slice<'_> {
     pub fn listing(&self, function: LabelId, is_intel_syntax: bool) -> Result<CodeListing> {
         let profile = self.current().profile();
         let label = self.labels.get(function);
-        let Totals { by_frame, mut by_line } = self.totals_of(function);
+        let Totals { members, by_frame, mut by_line } = self.totals_of(function);
         let Some((&frame, _)) = by_frame.iter().max_by_key(|(_, period)| **period) else {
             return Err(Error::new(format!(
                 "no chosen sample of {} has code of `{}`",
@@ -138,7 +141,7 @@ impl Slice<'_> {
             ))
             .help("choose another function, or more time and threads"));
         };
-        let sums = self.current_members().iter().map(|member: &Member| self.sum(*member));
+        let sums = members.iter().map(|member| self.sum(*member));
         let mut listing = CodeListing::default();
         match Annotation::of_sums(profile, frame, sums, is_intel_syntax) {
             Ok(annotation) => {

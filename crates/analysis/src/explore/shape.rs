@@ -43,6 +43,11 @@ struct Rule {
 }
 
 impl Shape {
+    fn removes_frames(&self) -> bool {
+        let hides_kinds = self.hides_inlined || self.hides_native || self.hides_kernel;
+        hides_kinds || self.folds_recursion || !self.hidden.is_empty() || !self.folded_libraries.is_empty()
+    }
+
     fn rule(&self, id: LabelId, label: &Label) -> Rule {
         let is_kind_hidden = match label.kind {
             LabelKind::Frame(FrameKind::Native | FrameKind::Inlined) => self.hides_native,
@@ -160,7 +165,9 @@ impl Shaper<'_> {
         let Some(root) = self.root(&out[..length + usize::from(marker.is_some())]) else { return (0, 0) };
         // To focus on a marker is to keep its waits, and they are worth nothing without their stacks.
         let root = if root == length { 1 } else { root };
-        length = self.thin_out(&mut out[..length], root);
+        if root > 1 || self.shape.removes_frames() {
+            length = self.thin_out(&mut out[..length], root);
+        }
         if length == 1 {
             out[1] = Step::HIDDEN;
             length = 2;

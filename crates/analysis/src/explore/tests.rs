@@ -26,14 +26,11 @@ fn label(explorer: &Explorer, name: &str) -> LabelId {
 /// Each node but the root, as its path with its total and its self on each side that has any.
 fn nodes(slice: &Slice, direction: Direction, extent: Extent, most_nodes: usize) -> Vec<String> {
     let tree = slice.tree(direction, extent, most_nodes, |member| slice.side(member) as u32);
-    let mut known = vec![(String::new(), tree.tallies[tree.nodes[0].tallies.clone()].to_vec())];
+    let mut known = vec![(String::new(), &[][..])];
     for node in &tree.nodes[1..] {
-        let (path, of_parent) = &known[node.parent];
-        let inherited = of_parent.iter().map(|tally| Tally { own: 0, ..*tally }).collect();
-        let tallies = if node.tallies.is_empty() { inherited } else { tree.tallies[node.tallies.clone()].to_vec() };
-        known.push((format!("{path};{}", slice.labels.get(node.label).name), tallies));
+        known.push((format!("{};{}", known[node.parent].0, slice.labels.get(node.label).name), tree.tallies_of(node)));
     }
-    let describe = |(path, tallies): &(String, Vec<Tally>)| {
+    let describe = |(path, tallies): &(String, &[Tally])| {
         let figures =
             tallies.iter().map(|tally| format!(" {}{}/{}", ["", "was "][tally.part as usize], tally.total, tally.own));
         path[1..].to_owned() + &figures.collect::<String>()
@@ -59,10 +56,13 @@ fn by_name(slice: &Slice, rows: &[Row]) -> BTreeMap<String, (u64, u64, u64)> {
     rows.iter().map(describe).collect()
 }
 
-fn any_sample() -> impl Strategy<Value = SampleSpec> {
+fn any_stack() -> impl Strategy<Value = String> {
     let functions = prop::collection::vec(prop::sample::select(vec!["main", "work", "parse", "leaf"]), 1..7);
-    (functions, 0..3u32, 100..400u64, 1..90u64, any::<bool>()).prop_map(|(functions, thread, time, length, is_wait)| {
-        let stack = functions.join(";");
+    functions.prop_map(|functions| functions.join(";"))
+}
+
+fn any_sample() -> impl Strategy<Value = SampleSpec> {
+    (any_stack(), 0..3u32, 100..400u64, 1..90u64, any::<bool>()).prop_map(|(stack, thread, time, length, is_wait)| {
         let spec =
             if is_wait { wait(&stack, time - length, time) } else { SampleSpec { time, ..sample(&stack, length) } };
         SampleSpec { tid: APP + thread, ..spec }
@@ -103,6 +103,26 @@ proptest! {
             ours.remove("[blocked]");
             prop_assert_eq!(ours, reported.collect::<BTreeMap<_, _>>());
         }
+    }
+
+    #[test]
+    fn a_tree_has_each_prefix_of_each_stack(stacks in prop::collection::vec((any_stack(), 1..9u64), 1..60), most in 1..30usize) {
+        let mut expected = BTreeMap::<&str, (u64, u64)>::new();
+        for (stack, period) in &stacks {
+            expected.entry(stack).or_default().1 += period;
+            for end in stack.match_indices(';').map(|(end, _)| end).chain([stack.len()]) {
+                expected.entry(&stack[..end]).or_default().0 += period;
+            }
+        }
+        let mut periods = Vec::from_iter(expected.values().map(|(total, _)| *total));
+        periods.sort_by(|a, b| b.cmp(a));
+        let whole: u64 = stacks.iter().map(|(_, period)| period).sum();
+        let least = periods.get(most).map_or(0, |first_too_many| whole.min(first_too_many + 1));
+        expected.retain(|_, (total, _)| *total >= least);
+        let mut expected = Vec::from_iter(expected.iter().map(|(path, (total, own))| format!("{path} {total}/{own}")));
+        expected.sort();
+        let mut explorer = of_stacks(&Vec::from_iter(stacks.iter().map(|(stack, period)| (&**stack, *period))));
+        prop_assert_eq!(nodes(&explorer.slice(&Query::default()).unwrap(), Direction::TopDown, WHOLE, most), expected);
     }
 
     #[test]
@@ -267,15 +287,25 @@ fn a_chart_joins_samples_in_a_row_and_blurs_short_calls() {
             let name = label.map_or("~", |label| &slice.labels.get(label).name);
             format!("{depth} {name} {}..{} {total}/{own}", time.start.0, time.end.0)
         };
-        let mut calls = Vec::from_iter(
-            slice.chart(slice.track_owners(false)[0].threads[0], columns).calls.into_iter().map(describe),
-        );
+        let mut calls =
+            Vec::from_iter(slice.chart(slice.charted_threads()[0], columns).calls.into_iter().map(describe));
         calls.sort();
         calls
     };
     let fine = ["0 main 40..300 260/0", "1 parse 40..100 60/60", "1 work 100..300 200/100", "2 [blocked] 40..100 60/0"];
     assert_eq!(calls(300), [&fine[..], &["2 [preempted] 100..150 50/0", "2 leaf 200..300 100/100"]].concat());
     assert_eq!(calls(2), [fine[0], fine[2], "1 ~ 40..100 60/0", "2 ~ 40..300 210/0"]);
+}
+
+#[test]
+fn the_thread_to_chart_is_the_busiest_in_the_range() {
+    let mut explorer = two_threads();
+    let mut charted = |range| {
+        let query = Query { range, ..Query::default() };
+        Vec::from_iter(explorer.slice(&query).unwrap().charted_threads().iter().map(|thread| thread.tid.0))
+    };
+    assert_eq!(charted(None), [APP, APP - 1]);
+    assert_eq!(charted(Some(Nanos(350)..Nanos(450))), [APP - 1]);
 }
 
 #[test]

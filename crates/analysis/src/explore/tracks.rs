@@ -1,7 +1,8 @@
 //! When threads ran and waited, in as many columns as a picture has.
 
 use super::explorer::Slice;
-use crate::profile::{Measure, Waiting};
+use crate::feed::measures_time;
+use crate::profile::Waiting;
 use crate::samples::{Sample, ThreadSamples};
 use oxperf_base::{Nanos, Pid, Tid};
 use std::cmp::Reverse;
@@ -75,9 +76,11 @@ fn percentages(column: [f64; 3], full: f64) -> [u8; 3] {
 impl<'a> Slice<'a> {
     /// By event: whether the timeline shows it. With one part of the wall clock it shows all.
     fn tracked_events(&self) -> Vec<bool> {
-        let has_it = |whole: &Measure| whole.is_wall_clock && whole.events.contains(&self.measure.events[0]);
-        let whole = self.current().profile().measures().into_iter().find(has_it);
-        self.current().events_of(whole.as_ref().unwrap_or(&self.measure))
+        let recording = self.current();
+        if !self.measure.is_time || recording.timelines().is_none() {
+            return recording.events_of(&self.measure);
+        }
+        recording.profile().metadata.events().iter().map(measures_time).collect()
     }
 
     /// The threads or the processes of the current recording, whichever are chosen, the busiest first.
@@ -138,9 +141,8 @@ impl<'a> Slice<'a> {
         let seconds = (table.span.end - table.span.start).0.div_ceil(SECOND);
         let seconds_per_column = seconds.div_ceil(MOST_HEAT_COLUMNS).max(1);
         let mut columns = vec![[0u64; HeatMap::ROWS]; seconds.div_ceil(seconds_per_column) as usize];
-        for thread in table.threads.iter().filter(|thread| self.query.threads.has(thread.pid, thread.tid, &thread.name))
-        {
-            for sample in table.samples(thread) {
+        for thread in &table.threads {
+            for sample in self.chosen_samples(thread) {
                 if is_tracked[sample.event.index()] && sample.waiting.is_none() && table.span.contains(&sample.time) {
                     let Nanos(time) = sample.time - table.span.start;
                     let column = &mut columns[(time / SECOND / seconds_per_column) as usize];

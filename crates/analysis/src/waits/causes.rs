@@ -132,18 +132,26 @@ impl Timelines {
         self.kernel_functions(waker.sum).any(|function| matches!(function, "zap_other_threads" | "do_group_exit"))
     }
 
+    /// What the kernel's frames tell of a wait, or for a waker's sample of the wait that it has ended.
+    fn reason_by_stack(&self, sum: SumId) -> Reason {
+        *self.reasons[sum.index()].get_or_init(|| match self.profile.waiting(self.sum(sum).event) {
+            Some(_) => reason_of_wait(self.kernel_functions(sum)),
+            None => reason_of_waking(self.kernel_functions(sum)),
+        })
+    }
+
     fn reason_of(&self, stretch: &Stretch) -> Reason {
         if stretch.state == Some(Waiting::Preempted) {
             return if self.is_for_quota(stretch) { Reason::Quota } else { Reason::Cpu };
         }
         let reason = match stretch.details.reason {
-            Reason::Unknown => reason_of_wait(self.kernel_functions(stretch.sum)),
+            Reason::Unknown => self.reason_by_stack(stretch.sum),
             reason => reason,
         };
         if reason == Reason::Lock && self.purpose(stretch.sum) == Purpose::Sleep {
             return Reason::Timer;
         }
-        match stretch.waker.as_ref().map(|waker| reason_of_waking(self.kernel_functions(waker.sum))) {
+        match stretch.waker.as_ref().map(|waker| self.reason_by_stack(waker.sum)) {
             Some(by_waker) if reason == Reason::Poll && by_waker != Reason::Unknown => by_waker,
             _ => reason,
         }

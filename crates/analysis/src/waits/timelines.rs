@@ -14,8 +14,9 @@ use oxperf_format::attr::software;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::kind;
 use oxperf_format::sideband::Sideband;
-use oxperf_format::waits::{WaitDetails, Waking};
+use oxperf_format::waits::{Reason, WaitDetails, Waking};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 /// Whose wakings a recording has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -161,6 +162,8 @@ pub struct Timelines {
     pub(super) own_code: OwnCode,
     /// By sum.
     pub(super) purposes: Vec<Purpose>,
+    /// By sum, once one is asked for.
+    pub(super) reasons: Vec<OnceLock<Reason>>,
 }
 
 impl Timelines {
@@ -220,7 +223,8 @@ impl Timelines {
             _ => Purpose::Other,
         };
         let purposes = profile.sums.iter().map(purpose_of).collect();
-        Ok(Self { coverage: Coverage::of(&profile.metadata), own_code, purposes, profile, span, lists })
+        let reasons = vec![OnceLock::new(); profile.sums.len()];
+        Ok(Self { coverage: Coverage::of(&profile.metadata), own_code, purposes, reasons, profile, span, lists })
     }
 
     /// The sum with this id.

@@ -3,6 +3,7 @@
 use crate::session::Session;
 use crate::state::keeps_threads_apart;
 use oxperf_analysis::explore::LabelKind;
+use oxperf_analysis::feed::records_waits;
 use oxperf_analysis::profile::{Measure, Profile, records_stacks};
 use oxperf_base::text::printable;
 use serde_json::{Value, json};
@@ -11,8 +12,7 @@ use serde_json::{Value, json};
 pub const MOST_OFFERED: usize = 64;
 
 fn describe_event(measure: &Measure, profile: &Profile) -> Value {
-    let has_waits =
-        profile.measures().iter().any(|whole| whole.is_wall_clock && whole.events.contains(&measure.events[0]));
+    let has_waits = measure.is_time && records_waits(&profile.metadata);
     let state = match profile.waiting(measure.events[0]) {
         _ if measure.is_wall_clock || !has_waits => None,
         Some(waiting) => Some(waiting.state()),

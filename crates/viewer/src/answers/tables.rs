@@ -80,6 +80,10 @@ pub fn search(slice: &Slice, state: &State, dictionary: &mut Dictionary) -> Resu
     )
 }
 
+pub fn nothing_chosen() -> Error {
+    Error::new("no samples are chosen").help("choose more time or more threads, or remove a filter")
+}
+
 /// The one that the address names, or else the hottest.
 pub fn chosen_function(slice: &Slice, state: &State) -> Result<LabelId> {
     if let Some(function) = state.functions("function", slice.labels)?.first() {
@@ -87,7 +91,7 @@ pub fn chosen_function(slice: &Slice, state: &State) -> Result<LabelId> {
     }
     match slice.table(Group::Function).iter().max_by_key(|row| (row.amounts[0].own.period, Reverse(row.key))) {
         Some(Row { key: GroupKey::Label(hottest), .. }) => Ok(*hottest),
-        _ => Err(Error::new("no samples are chosen").help("choose more time or more threads, or remove a filter")),
+        _ => Err(nothing_chosen()),
     }
 }
 

@@ -1,6 +1,7 @@
 //! What has an axis of time: the timeline, the heat map, and one thread's calls in order.
 
 use super::dictionary::Dictionary;
+use super::tables::nothing_chosen;
 use crate::state::State;
 use oxperf_analysis::explore::{Slice, TrackOwner};
 use oxperf_base::{Error, Nanos, Result};
@@ -63,16 +64,15 @@ pub fn heat_map(slice: &Slice, _: &State, _: &mut Dictionary) -> Result<Value> {
 pub fn chart(slice: &Slice, state: &State, dictionary: &mut Dictionary) -> Result<Value> {
     let whole = whole_time(slice)?;
     let shown = slice.query.range.clone().unwrap_or(whole);
-    let chosen: Vec<TrackOwner> =
-        slice.track_owners(false).into_iter().filter(|owner| is_chosen(owner, slice)).collect();
-    let owner = chosen.first().ok_or_else(|| Error::new("no thread is chosen").help("choose one in the timeline"))?;
+    let chosen = slice.charted_threads();
+    let thread = chosen.first().ok_or_else(nothing_chosen)?;
     let mut calls = Vec::<Value>::new();
-    for call in slice.chart(owner.threads[0], columns(state)? as u64).calls {
+    for call in slice.chart(thread, columns(state)? as u64).calls {
         calls.push(call.label.map_or(json!(-1), |label| dictionary.number(label).into()));
         calls.extend([call.depth as u64, call.time.start.0, call.time.end.0, call.total, call.own].map(Value::from));
     }
     Ok(json!({
-        "thread": { "name": owner.name, "tid": owner.threads[0].tid.signed() },
+        "thread": { "name": *thread.name, "tid": thread.tid.signed() },
         "chosenThreads": chosen.len(),
         "shown": [shown.start.0, shown.end.0],
         "calls": calls,

@@ -2,7 +2,7 @@
 
 use super::dictionary::Dictionary;
 use crate::state::State;
-use oxperf_analysis::explore::{Extent, LabelKey, PathHash, Slice, Tree};
+use oxperf_analysis::explore::{Extent, LabelKey, PathHash, Slice, Tally, Tree};
 use oxperf_base::Result;
 use serde_json::{Value, json};
 
@@ -12,6 +12,7 @@ const MOST_NODES: usize = 50_000;
 const NARROWEST_PART: u64 = 3000;
 
 /// Numbers with commas. A node is how far back its parent is, its label, its number of tallies, and those.
+/// One that only passes on its parent's totals has none.
 pub fn encode(tree: &Tree, dictionary: &mut Dictionary) -> String {
     let mut text = String::new();
     let mut digits = itoa::Buffer::new();
@@ -22,8 +23,12 @@ pub fn encode(tree: &Tree, dictionary: &mut Dictionary) -> String {
     for (index, node) in tree.nodes.iter().enumerate() {
         put((index - node.parent) as u64);
         put(if index == 0 { 0 } else { dictionary.number(node.label) as u64 });
-        put(node.tallies.len() as u64);
-        for tally in &tree.tallies[node.tallies.clone()] {
+        let passed_on =
+            tree.tallies_of(&tree.nodes[node.parent]).iter().map(|tally| Tally { own: 0, ending: 0, ..*tally });
+        let tallies = tree.tallies_of(node);
+        let tallies = if index > 0 && passed_on.eq(tallies.iter().copied()) { &[] } else { tallies };
+        put(tallies.len() as u64);
+        for tally in tallies {
             for number in [tally.part.into(), tally.total, tally.own, tally.ending] {
                 put(number);
             }

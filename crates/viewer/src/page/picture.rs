@@ -36,12 +36,11 @@ fn lay_out(Saved { downwards: tree, sides, .. }: &Saved) -> Vec<Bar> {
     let mut bars: Vec<Bar> = Vec::new();
     for node in &tree.nodes {
         let mut bar = Bar::default();
-        for tally in &tree.tallies[node.tallies.clone()] {
+        for tally in tree.tallies_of(node) {
             bar.periods[sides[tally.part as usize] as usize] += tally.total as f64;
         }
         if let Some(parent) = bars.get_mut(node.parent) {
-            let periods = if node.tallies.is_empty() { parent.periods } else { bar.periods };
-            bar = Bar { periods, left: parent.free, free: parent.free, depth: parent.depth + 1 };
+            bar = Bar { left: parent.free, free: parent.free, depth: parent.depth + 1, ..bar };
             parent.free += bar.period();
         }
         bars.push(bar);

@@ -93,7 +93,7 @@ impl Saved {
         overview["firstState"] = state.without(&["columns", "first"]).encode().into();
         let mut answers = json!({});
         for question in fixed_questions(state, !session.explorer.recordings[0].table.span.is_empty()) {
-            let answered = answer(session, question, state);
+            let answered = answer(session, question, &state.without(&["search"]));
             answers[question] = answered.unwrap_or_else(|error| json!({ "error": error.to_string() }));
         }
 
