@@ -78,19 +78,24 @@ impl Chart {
     }
 }
 
-/// The median time between two samples, of a thousand that are spread over all.
-fn usual_gap(samples: &[Sample]) -> Nanos {
-    let mut gaps: Vec<Nanos> =
-        samples.windows(2).step_by(samples.len() / 1000 + 1).map(|pair| pair[1].time - pair[0].time).collect();
+/// The median time between two samples, among the first thousand.
+fn usual_gap(samples: impl Iterator<Item = Sample>) -> Nanos {
+    let times: Vec<Nanos> = samples.take(1000).map(|sample| sample.time).collect();
+    let mut gaps: Vec<Nanos> = times.windows(2).map(|pair| pair[1] - pair[0]).collect();
     gaps.sort_unstable();
     gaps.get(gaps.len() / 2).copied().unwrap_or(Nanos(1))
 }
 
 impl Slice<'_> {
     /// `None` if there are too many calls that are no shorter than `shortest`.
-    fn try_chart(&self, samples: &[Sample], shown: &Range<Nanos>, shortest: Nanos) -> Option<Chart> {
+    fn try_chart(
+        &self,
+        samples: impl Iterator<Item = Sample> + Clone,
+        shown: &Range<Nanos>,
+        shortest: Nanos,
+    ) -> Option<Chart> {
         let origin = self.current().table.span.start;
-        let gap = usual_gap(samples);
+        let gap = usual_gap(samples.clone());
         let mut chart = Chart { shortest, ..Chart::default() };
         let mut last_sum = None;
         for sample in samples {
@@ -150,10 +155,10 @@ impl Slice<'_> {
         let shown = self.query.range.as_ref().map_or(recording.table.span.clone(), |range| recording.on_clock(range));
         let is_measured = recording.events_of(&self.measure);
         let is_shown = |sample: &Sample| is_measured[sample.event.index()] && sample.period_in(Some(&shown)).is_some();
-        let samples: Vec<Sample> = self.chosen_samples(thread).filter(is_shown).collect();
+        let samples = self.chosen_samples(thread).filter(is_shown);
         let mut shortest = Nanos(((shown.end - shown.start).0 / columns.max(1)).max(1));
         loop {
-            if let Some(chart) = self.try_chart(&samples, &shown, shortest) {
+            if let Some(chart) = self.try_chart(samples.clone(), &shown, shortest) {
                 return chart;
             }
             shortest = Nanos(shortest.0.saturating_mul(4));

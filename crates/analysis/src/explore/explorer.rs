@@ -257,8 +257,17 @@ impl Slice<'_> {
         self.stacks.get(member.index())
     }
 
+    /// Brings the stacks and the weights of some sums into the cache, which is quick in their order.
+    pub(super) fn fetch(&self, sums: Range<usize>) {
+        let sums = sums.start..sums.end.min(self.weights.len());
+        let touched = sums.map(|sum| {
+            self.weights[sum].period ^ self.stacks.get(sum).steps.first().map_or(0, |step| step.index() as u64)
+        });
+        std::hint::black_box(touched.fold(0, |all, one| all ^ one));
+    }
+
     /// Those of a thread of the current recording that it has taken while it was a chosen one, since its name may change.
-    pub(super) fn chosen_samples<'t>(&'t self, thread: &'t ThreadSamples) -> impl Iterator<Item = Sample> + 't {
+    pub(super) fn chosen_samples<'t>(&'t self, thread: &'t ThreadSamples) -> impl Iterator<Item = Sample> + Clone + 't {
         let (profile, choice) = (self.current().profile(), &self.query.threads);
         let is_chosen = choice.names.is_empty().then(|| choice.has(thread.pid, thread.tid, &thread.name));
         self.current().table.samples(thread).filter(move |sample| {

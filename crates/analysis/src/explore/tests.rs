@@ -140,6 +140,26 @@ proptest! {
 }
 
 #[test]
+fn a_tree_is_the_same_on_any_number_of_threads() {
+    let mut recording = testing::Recording::of_program("app");
+    let names = ["main", "work", "parse", "leaf"];
+    for number in 0..1 << 16 {
+        let stack = Vec::from_iter((0..8).map(|depth| names[number >> (2 * depth) & 3])).join(";");
+        recording.add(sample(&stack, 1 + number as u64 % 7));
+        if number % 1000 == 0 {
+            recording.end_round();
+        }
+    }
+    let tree_on = |threads| {
+        let mut explorer =
+            Explorer::new(Recording::read(&recording.analysis(threads)).unwrap(), None, threads).unwrap();
+        let tree = explorer.slice(&Query::default()).unwrap().tree(Direction::BottomUp, WHOLE, 500, |_| 0);
+        Vec::from_iter(tree.nodes.iter().map(|node| (node.parent, node.label, tree.tallies_of(node).to_vec())))
+    };
+    assert!(tree_on(1).len() > 340 && tree_on(1) == tree_on(3));
+}
+
+#[test]
 fn a_tree_goes_either_way_and_a_wait_is_under_its_marker() {
     let recording = testing::Recording::of_wall_clock([
         sample("main;work;leaf", 5),

@@ -51,6 +51,13 @@ pub struct Wait {
     pub waker: Option<Waker>,
 }
 
+impl Wait {
+    /// The longest is the least. No two waits have the same.
+    pub(super) fn rank(&self) -> (Reverse<Nanos>, Nanos, SumId) {
+        (Reverse(self.length), self.time.start, self.sum)
+    }
+}
+
 impl Timelines {
     /// The names of the kernel's functions on a stack, the innermost first.
     fn kernel_functions(&self, sum: SumId) -> impl Iterator<Item = &str> {
@@ -179,22 +186,25 @@ impl Timelines {
             && (!selection.restricts_code() || self.profile.stack_or_leaf(sum).iter().any(is_in_code))
     }
 
-    /// The selected parts of the selected waits, the longest first. Sums of short waits are among them.
-    pub fn waits(&self, selection: &Selection) -> Vec<Wait> {
-        let mut waits = Vec::new();
-        for stretch in self.lists.threads.values().flatten() {
+    /// The selected parts of the selected waits, in no order. Sums of short waits are among them.
+    pub fn selected_waits(&self, selection: &Selection) -> impl Iterator<Item = Wait> {
+        self.lists.threads.values().flatten().filter_map(move |stretch| {
             let whole = stretch.time();
             let mut parts = selection.times.parts_of(whole.clone());
-            if let Some(first) = parts.next().filter(|_| stretch.state.is_some() && self.is_shown(stretch, selection)) {
-                let mut wait = self.wait_of(stretch);
-                wait.time = first.start..parts.last().map_or(first.end, |last| last.end);
-                wait.length = selection.selected_time(whole.clone());
-                wait.details.began_earlier |= wait.time.start > whole.start;
-                wait.details.is_unfinished |= wait.time.end < whole.end;
-                waits.push(wait);
-            }
-        }
-        waits.sort_unstable_by_key(|wait| (Reverse(wait.length), wait.time.start, wait.sum));
+            let first = parts.next().filter(|_| stretch.state.is_some() && self.is_shown(stretch, selection))?;
+            let mut wait = self.wait_of(stretch);
+            wait.time = first.start..parts.last().map_or(first.end, |last| last.end);
+            wait.length = selection.selected_time(whole.clone());
+            wait.details.began_earlier |= wait.time.start > whole.start;
+            wait.details.is_unfinished |= wait.time.end < whole.end;
+            Some(wait)
+        })
+    }
+
+    /// The same, the longest first.
+    pub fn waits(&self, selection: &Selection) -> Vec<Wait> {
+        let mut waits: Vec<Wait> = self.selected_waits(selection).collect();
+        waits.sort_unstable_by_key(Wait::rank);
         waits
     }
 }

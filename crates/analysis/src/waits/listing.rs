@@ -6,6 +6,7 @@ use super::timelines::Timelines;
 use crate::query::purpose::Purpose;
 use oxperf_base::Nanos;
 use oxperf_format::waits::Reason;
+use std::borrow::Borrow;
 use std::cmp::Reverse;
 
 /// So few idle threads drown nothing.
@@ -46,11 +47,16 @@ fn is_idle(timelines: &Timelines, Pairing { example: wait, count, total }: &Pair
 }
 
 impl Listing {
-    /// `waits` are the longest first, and `elapsed` is the time that they were chosen from.
-    pub fn new(timelines: &Timelines, waits: &[Wait], elapsed: Nanos, shows_idle: bool) -> Self {
-        let single = Vec::from_iter(waits.iter().filter(|wait| wait.details.summed == 0).cloned());
+    /// `elapsed` is the time that the waits were chosen from.
+    pub fn new(
+        timelines: &Timelines,
+        waits: impl IntoIterator<Item = impl Borrow<Wait>>,
+        elapsed: Nanos,
+        shows_idle: bool,
+    ) -> Self {
+        let single = waits.into_iter().filter(|wait| wait.borrow().details.summed == 0);
         let (mut idle, mut entries): (Vec<_>, Vec<_>) =
-            summarize(timelines, &single).into_iter().partition(|entry| is_idle(timelines, entry, elapsed));
+            summarize(timelines, single).into_iter().partition(|entry| is_idle(timelines, entry, elapsed));
         let is_notable = |entry: &Pairing| entry.example.length >= NOTABLE;
         if !entries.iter().any(is_notable) {
             entries.extend(idle.extract_if(.., |entry| is_in_own_code(timelines, &entry.example)));

@@ -6,6 +6,7 @@ use crate::profile::{FunctionId, SumId};
 use foldhash::HashMap;
 use oxperf_base::{Nanos, Tid};
 use oxperf_format::waits::Reason;
+use std::borrow::Borrow;
 use std::cmp::Reverse;
 
 /// The waits of one thread in one function for one reason, which one thread has ended in one function.
@@ -28,8 +29,8 @@ impl Pairing {
 
 type Party = (Tid, Option<FunctionId>);
 
-/// `waits` are the longest first, and so are the sums.
-pub fn summarize(timelines: &Timelines, waits: &[Wait]) -> Vec<Pairing> {
+/// The longest sum is the first.
+pub fn summarize(timelines: &Timelines, waits: impl IntoIterator<Item = impl Borrow<Wait>>) -> Vec<Pairing> {
     let mut parties = HashMap::<SumId, Party>::default();
     let mut party = |sum| {
         let tid = timelines.profile.context(timelines.sum(sum)).tid;
@@ -37,7 +38,9 @@ pub fn summarize(timelines: &Timelines, waits: &[Wait]) -> Vec<Pairing> {
     };
     let mut places = HashMap::<(Party, Reason, Option<(WakerKind, Party)>), usize>::default();
     let mut pairings: Vec<Pairing> = Vec::new();
+    let fitness = |wait: &Wait| (wait.details.summed > 0, wait.rank());
     for wait in waits {
+        let wait = wait.borrow();
         let waker = wait.waker.map(|Waker { kind, sum, .. }| match kind {
             WakerKind::Thread | WakerKind::HolderOfCpu => (kind, party(sum)),
             WakerKind::Exit => (kind, (party(sum).0, None)),
@@ -50,10 +53,10 @@ pub fn summarize(timelines: &Timelines, waits: &[Wait]) -> Vec<Pairing> {
         let pairing = &mut pairings[place];
         pairing.count += u64::from(wait.details.summed.max(1));
         pairing.total += wait.length;
-        if pairing.longest().is_none() && wait.details.summed == 0 {
+        if fitness(wait) < fitness(&pairing.example) {
             pairing.example = wait.clone();
         }
     }
-    pairings.sort_by_key(|pairing| Reverse(pairing.total));
+    pairings.sort_by_key(|pairing| (Reverse(pairing.total), pairing.example.rank()));
     pairings
 }

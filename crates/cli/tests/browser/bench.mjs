@@ -47,6 +47,18 @@ async function timed(work) {
   return [performance.now() - started, result];
 }
 
+/** In the page: notes how long it is from the last input to the frame that shows all its results. */
+function watchLatency() {
+  const app = document.getElementById("app");
+  let inputTime = 0;
+  for (const type of ["keydown", "pointerup", "click", "popstate"]) {
+    addEventListener(type, (event) => (inputTime = event.timeStamp), { capture: true });
+  }
+  const note = () => (window.latency = performance.now() - inputTime);
+  const noteIfDone = () => app.ariaBusy === "false" && requestAnimationFrame(() => setTimeout(note));
+  new MutationObserver(noteIfDone).observe(app, { attributeFilter: ["aria-busy"] });
+}
+
 const browser = await launch("chromium");
 const times = Object.fromEntries(["first", ...Object.keys(ACTIONS)].map((name) => [name, []]));
 let megabytes = 0;
@@ -56,8 +68,12 @@ for (let run = 0; run < RUNS; run++) {
     return [viewer, await Tab.open(browser, viewer.address)];
   });
   times.first.push(first);
+  await tab.page.evaluate(watchLatency);
   for (const [name, act] of Object.entries(ACTIONS)) {
-    times[name].push((await timed(() => act(tab)))[0]);
+    await tab.page.evaluate(() => (window.latency = 0));
+    await act(tab);
+    await tab.settle();
+    times[name].push(await tab.page.evaluate(() => window.latency));
     if (await tab.page.$(".problem")) throw new Error(`${name}: ${await tab.text(".problem")}`);
   }
   megabytes = readFileSync(`/proc/${viewer.pid}/status`, "utf8").match(/VmHWM:\s*(\d+)/)[1] / 1024;

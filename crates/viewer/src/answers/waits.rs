@@ -86,7 +86,7 @@ pub fn longest(slice: &Slice, state: &State, _: &mut Dictionary) -> Result<Value
     };
     let shows_idle = state.is_on("idle") || !selection.comms.is_empty() || !selection.tids.is_empty();
     let elapsed = selection.selected_time(timelines.span.clone());
-    let Listing { entries, idle } = Listing::new(timelines, &timelines.waits(&selection), elapsed, shows_idle);
+    let Listing { entries, idle } = Listing::new(timelines, timelines.selected_waits(&selection), elapsed, shows_idle);
     let describer = Describer { timelines, origin: recording.table.span.start };
     Ok(json!({
         "entries": Value::from_iter(entries.iter().take(MOST_WAITS).map(|entry| describer.entry(entry))),

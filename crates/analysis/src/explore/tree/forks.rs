@@ -6,10 +6,18 @@ use crate::explore::paths::{Direction, Member, Path};
 use crate::parallel;
 use foldhash::HashMap;
 
-const MEMBERS_PER_JOB: usize = 65_536;
+/// Fewer members are not worth a thread.
+const FEWEST_PER_THREAD: usize = 32_768;
+/// The stacks of so many sums in a row fit the cache.
+const NEIGHBOURS: usize = 2048;
+/// To read this part of the members or more, it pays to fetch all stacks in their order first.
+const SPARSEST_TO_FETCH: usize = 16;
+const MOST_WAITING: usize = 1024;
+/// Fewer members are not worth a hash table, and each has a fork of its own.
+const FEWEST_TO_MERGE: usize = 64;
 
 /// All that the nodes on a guide and next to it need to know of a member.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Fork {
     /// That of the last node that it shares with the guide.
     pub depth: u32,
@@ -21,6 +29,16 @@ pub(super) struct Fork {
     pub ends_at_next: bool,
 }
 
+impl Fork {
+    /// One number is hashed far sooner than five. No stack is deep enough to need the highest bit of a depth.
+    #[inline]
+    fn packed(self) -> u128 {
+        let next = self.next.map_or(0, |label| label.index() as u32 + 1);
+        let words = [self.depth << 1 | u32::from(self.ends_at_next), next, self.part, self.own_depth];
+        words.into_iter().fold(0, |packed, word| packed << 32 | u128::from(word))
+    }
+}
+
 /// Some members, by their forks.
 pub(super) struct Forked<'a> {
     pub members: &'a [Member],
@@ -28,6 +46,44 @@ pub(super) struct Forked<'a> {
     pub forks: Vec<(Fork, u64)>,
     /// By member: the place of its fork.
     pub places: Vec<u32>,
+}
+
+/// A piece that is being read.
+struct Piece<'a, 'c> {
+    comparison: &'c Comparison<'a>,
+    unread: &'a [Member],
+    /// Read, and yet to be added. Adding many at once finds the table in the cache.
+    waiting: Vec<(Fork, u64)>,
+    known: HashMap<u128, u32>,
+    forked: Forked<'a>,
+}
+
+impl<'a, 'c> Piece<'a, 'c> {
+    fn new(comparison: &'c Comparison<'a>, members: &'a [Member]) -> Self {
+        let forked = Forked { members, forks: Vec::new(), places: Vec::with_capacity(members.len()) };
+        let waiting = Vec::with_capacity(members.len().min(MOST_WAITING));
+        Self { comparison, unread: members, waiting, known: HashMap::default(), forked }
+    }
+
+    fn add_waiting(&mut self) {
+        let Forked { forks, places, .. } = &mut self.forked;
+        for (fork, period) in self.waiting.drain(..) {
+            let place = *self.known.entry(fork.packed()).or_insert(forks.len() as u32);
+            match forks.get_mut(place as usize) {
+                Some((_, sum)) => *sum = sum.saturating_add(period),
+                None => forks.push((fork, period)),
+            }
+            places.push(place);
+        }
+    }
+
+    fn finish(mut self) -> Forked<'a> {
+        if self.forked.members.len() < FEWEST_TO_MERGE {
+            return Forked { places: (0..self.waiting.len() as u32).collect(), forks: self.waiting, ..self.forked };
+        }
+        self.add_waiting();
+        self.forked
+    }
 }
 
 /// Members that have the first `depth` steps in common, and the labels to compare their next steps with.
@@ -67,45 +123,55 @@ impl<F: Fn(Member) -> u32 + Sync> Reader<'_, F> {
         }
     }
 
-    fn read<'a>(&self, members: &'a [Member], comparison: &Comparison) -> Forked<'a> {
-        /// Members lie far apart. In a short loop of its own, the processor waits for many of them at once.
-        const BATCH: usize = 256;
-        let mut forked = Forked { members, forks: Vec::new(), places: Vec::with_capacity(members.len()) };
-        let mut known = HashMap::<Fork, u32>::default();
-        let mut periods = [0; BATCH];
-        for batch in members.chunks(BATCH) {
-            for (member, period) in batch.iter().zip(&mut periods) {
-                *period = self.slice.weight(*member).period;
-                std::hint::black_box(Path::new(self.slice.stack(*member), self.direction).step(comparison.depth));
+    /// Stacks that lie together are read together, whichever pieces they are of. Reading each piece whole would miss the
+    /// cache at every member.
+    fn read<'a>(&self, mut pieces: Vec<Piece<'a, '_>>) -> Vec<Forked<'a>> {
+        let member_count: usize = pieces.iter().map(|piece| piece.unread.len()).sum();
+        let are_scattered = pieces.len() > 1 && member_count > self.slice.members.len() / SPARSEST_TO_FETCH;
+        while let Some(first) = pieces.iter().filter_map(|piece| piece.unread.first()).min() {
+            let neighbours = first.index()..first.index() + NEIGHBOURS.max(2 * pieces.len());
+            if are_scattered {
+                self.slice.fetch(neighbours.clone());
             }
-            for (member, period) in batch.iter().zip(periods) {
-                let place = *known.entry(self.fork(*member, comparison)).or_insert_with_key(|fork| {
-                    forked.forks.push((*fork, 0));
-                    forked.forks.len() as u32 - 1
-                });
-                let (_, sum) = &mut forked.forks[place as usize];
-                *sum = sum.saturating_add(period);
-                forked.places.push(place);
+            for piece in &mut pieces {
+                while let Some((member, rest)) = piece.unread.split_first()
+                    && neighbours.contains(&member.index())
+                {
+                    piece.waiting.push((self.fork(*member, piece.comparison), self.slice.weight(*member).period));
+                    piece.unread = rest;
+                    if piece.waiting.len() == MOST_WAITING {
+                        piece.add_waiting();
+                    }
+                }
             }
         }
-        forked
+        pieces.into_iter().map(Piece::finish).collect()
     }
 
-    /// Gives for each comparison its members in pieces. A fork may be in several.
+    /// Gives for each comparison its members in pieces. A fork may be in several, or several times in one.
     pub fn compare<'a>(&self, comparisons: &[Comparison<'a>]) -> Vec<Vec<Forked<'a>>> {
-        let mut jobs = Vec::new();
-        for (index, comparison) in comparisons.iter().enumerate() {
-            jobs.extend(comparison.members.chunks(MEMBERS_PER_JOB).map(|members| (index, members)));
-        }
         let member_count: usize = comparisons.iter().map(|comparison| comparison.members.len()).sum();
-        let threads = self.slice.threads.min(member_count.div_ceil(MEMBERS_PER_JOB));
-        let mut by_comparison: Vec<Vec<Forked>> = comparisons.iter().map(|_| Vec::new()).collect();
-        for (index, piece) in
-            parallel::map(threads, jobs, |(index, members)| (index, self.read(members, &comparisons[index])))
-        {
-            by_comparison[index].push(piece);
+        let share = member_count.div_ceil(self.slice.threads.max(1)).max(FEWEST_PER_THREAD);
+        let mut jobs = vec![Vec::new()];
+        let mut room = share;
+        let mut piece_counts = Vec::new();
+        for comparison in comparisons {
+            let mut rest = comparison.members;
+            let mut count = 0;
+            while let Some(members) = rest.split_off(..room.min(rest.len())).filter(|members| !members.is_empty()) {
+                let last = jobs.len() - 1;
+                jobs[last].push(Piece::new(comparison, members));
+                count += 1;
+                room -= members.len();
+                if room == 0 {
+                    jobs.push(Vec::new());
+                    room = share;
+                }
+            }
+            piece_counts.push(count);
         }
-        by_comparison
+        let mut pieces = parallel::map(self.slice.threads, jobs, |pieces| self.read(pieces)).into_iter().flatten();
+        piece_counts.into_iter().map(|count| pieces.by_ref().take(count).collect()).collect()
     }
 }
 

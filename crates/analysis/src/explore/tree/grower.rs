@@ -14,8 +14,6 @@ use std::collections::{BTreeMap, BinaryHeap};
 const PART_THAT_IS_OPEN: u64 = 5;
 /// An outline has only the heaviest children of a node.
 const MOST_CHILDREN: usize = 2000;
-/// So many are read side by side.
-const BUDS_AT_ONCE: usize = 256;
 
 /// A node, with what its children are made from.
 #[derive(Clone, Copy)]
@@ -105,7 +103,12 @@ impl Grower<'_> {
             let mut children = Vec::from_iter(further.next());
             let guided = children.first().map(|(label, _)| *label);
             while let Some(branch) = branches.next_if(|branch| branch[0].0.depth == parent.depth) {
-                children.extend(branch[0].0.next.map(|label| (label, tallies_of_branch(branch))));
+                let Some(label) = branch[0].0.next else { continue };
+                if branch.iter().fold(0u64, |sum, (_, period)| sum.saturating_add(*period)) >= self.least {
+                    children.push((label, tallies_of_branch(branch)));
+                } else {
+                    self.tree.is_whole = false;
+                }
             }
             for (label, place, period) in self.add_children(parent, children) {
                 if Some(label) == guided {
@@ -179,10 +182,10 @@ pub(super) fn grow<F: Fn(Member) -> u32 + Sync>(reader: &Reader<F>, extent: Exte
     let mut buds = Vec::from_iter(Some(first).filter(|bud| !bud.members.is_empty()));
     while !buds.is_empty() {
         buds.sort_by_key(|bud| bud.period);
-        let heaviest = buds.split_off(buds.len().saturating_sub(BUDS_AT_ONCE));
+        let grown = std::mem::take(&mut buds);
         let comparisons: Vec<Comparison> =
-            heaviest.iter().map(|bud| reader.with_any_guide(&bud.members, bud.place.depth as usize)).collect();
-        for ((bud, comparison), pieces) in heaviest.iter().zip(&comparisons).zip(reader.compare(&comparisons)).rev() {
+            grown.iter().map(|bud| reader.with_any_guide(&bud.members, bud.place.depth as usize)).collect();
+        for ((bud, comparison), pieces) in grown.iter().zip(&comparisons).zip(reader.compare(&comparisons)).rev() {
             buds.extend(grower.follow_guide(bud.place, &comparison.guide, &pieces));
         }
         buds.retain(|bud| bud.period >= grower.least);
