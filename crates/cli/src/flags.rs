@@ -215,6 +215,15 @@ impl CommandLine {
         self.flags.iter().any(|flag| flag.name == name)
     }
 
+    /// Those of some flags that were given, each as one word.
+    pub fn words_of(&self, names: &[&str]) -> Vec<String> {
+        let word = |Flag { name, value }: &Flag| match value {
+            Some(value) => format!("{name}={}", value.to_string_lossy()),
+            None => name.clone(),
+        };
+        self.flags.iter().filter(|flag| names.contains(&flag.name.as_str())).map(word).collect()
+    }
+
     /// The files that it names for reading: those of flags, a first operand that is a path, as a program may be, and
     /// the script of an interpreter. Any other argument of a program may as well be a file that it writes.
     pub fn input_files(&self) -> Vec<PathBuf> {

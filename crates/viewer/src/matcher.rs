@@ -40,15 +40,23 @@ impl Matcher {
         }
     }
 
-    /// Whether it is all of the name, but for its parameters and its being inlined.
+    /// Whether it is all of the name, but for its return type, its parameters and its being inlined.
     pub fn is_exactly(&self, name: &str) -> bool {
-        let is_whole = |rest: &str| rest.is_empty() || rest.starts_with('(') || rest == " (inlined)";
         match self {
-            Self::Part(part) => name.to_lowercase().strip_prefix(part).is_some_and(is_whole),
-            Self::Whole(whole) => name.strip_prefix(whole).is_some_and(is_whole),
+            Self::Part(part) => is_whole(&name.to_lowercase(), part),
+            Self::Whole(whole) => is_whole(name, whole),
             Self::Pattern(_) => false,
         }
     }
+}
+
+fn is_whole(name: &str, wanted: &str) -> bool {
+    name.match_indices(wanted).any(|(start, _)| {
+        let (before, after) = (&name[..start], &name[start + wanted.len()..]);
+        let ends_name = after.is_empty() || after.starts_with('(') || after == " (inlined)";
+        ends_name
+            && (before.is_empty() || (before.ends_with(' ') && name.contains('(') && !before.ends_with("operator ")))
+    })
 }
 
 #[cfg(test)]
@@ -57,7 +65,8 @@ mod tests {
 
     fn found(address: &str) -> Vec<&'static str> {
         let matcher = Matcher::of(&State::parse(address.as_bytes())).unwrap().unwrap();
-        let names = ["f12_5", "f12_51", "f12_5 (inlined)", "[blocked]", "operator new(unsigned long)"];
+        let names =
+            ["f12_5", "f12_51", "f12_5 (inlined)", "[blocked]", "operator new(unsigned long)", "void sorted<int>(int)"];
         names.into_iter().filter(|name| matcher.matches(name)).collect()
     }
 
@@ -74,6 +83,7 @@ mod tests {
     fn a_name_is_found_as_it_is_copied_from_a_report() {
         assert_eq!(found("search=+1.62%25++app++[.]+f12_5+(inlined)+"), ["f12_5 (inlined)"]);
         assert_eq!(found("search=operator+new&match=whole"), ["operator new(unsigned long)"]);
+        assert_eq!(found("search=sorted<int>&match=whole"), ["void sorted<int>(int)"]);
         assert!(Matcher::of(&State::parse(b"search=++")).unwrap().is_none());
     }
 }

@@ -38,6 +38,8 @@ pub struct Session {
     pub explorer: Explorer,
     /// Of all recordings.
     pub notices: Vec<Notice>,
+    /// Those that decided what was read, as `report` takes them.
+    pub flags: Vec<String>,
     /// For an address that has no state of its own.
     pub first_state: State,
 }

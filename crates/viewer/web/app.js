@@ -59,7 +59,7 @@ class App {
     });
     this.header = new Header(page, parts);
     this.timeline = page.backend.offers("timeline") && page.overview.duration > 0 ? new Timeline(page) : null;
-    this.search = new Search(page, (direction) => this.#view?.stepToMatch?.(direction));
+    this.search = new Search(page, () => this.#focusView());
     this.filters = new Filters(page);
     this.details = new Details(page);
     this.#problem = make(
@@ -92,6 +92,7 @@ class App {
     else if (marked) marked.click();
     else return;
     if (event.key === "/") this.search.input.focus();
+    else if (marked?.role === "tab") marked.focus();
     event.preventDefault();
   }
 
@@ -102,10 +103,7 @@ class App {
     if (view.element.parentNode !== this.#stage) this.#stage.replaceChildren(view.element);
   }
 
-  /** The keys go to the view once what had them is gone, such as the view before or a chip. */
-  #keepFocus() {
-    if (![null, document.body, document.documentElement].includes(/** @type {HTMLElement} */ (document.activeElement)))
-      return;
+  #focusView() {
     const targets = [...this.#stage.querySelectorAll(/** @type {"div"} */ ("[tabindex]"))];
     targets.find((target) => !target.hidden)?.focus({ preventScroll: true });
   }
@@ -124,10 +122,11 @@ class App {
     for (const { tab } of this.views) tab.setAttribute("aria-selected", `${tab === current.tab}`);
     this.search.showState();
     this.#place(current.view);
+    await this.search.find(current.name === "table" ? null : current.view);
     const shown = await current.view.update().catch((error) => this.#showProblem(error));
-    this.#keepFocus();
-    // The table lists the matches itself.
-    const match = await this.search.update(current.name === "table" ? null : current.view);
+    // The keys go to the view once what had them is gone, such as the view before or a chip, or has chosen it.
+    if (document.activeElement?.matches("body, :root, [role=tab][aria-selected=true]") ?? true) this.#focusView();
+    const match = this.search.show(current.view, shown);
     const isOfAnyThreads =
       ["flame", "tree"].includes(current.name) || (current.name === "table" && !address.text("by"));
     this.header.show(shown?.answer ?? null, backend.isLive || isOfAnyThreads);

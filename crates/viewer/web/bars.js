@@ -249,10 +249,10 @@ export class Bars {
     return [next + 1, ranked.length];
   }
 
-  /** @param {number} direction */
+  /** `null` if none is drawn. @param {number} direction */
   stepToMatch(direction) {
     const [place, count] = this.step((bar) => (this.#style?.isMatch(bar.label) ? bar.width : 0), direction);
-    return count === 0 ? "none is wide enough to be drawn here" : `bar ${place} of ${count}`;
+    return count === 0 ? null : `bar ${place} of ${count}`;
   }
 }
 

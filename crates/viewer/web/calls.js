@@ -45,6 +45,7 @@ export function callsView(page) {
     callers.show(answer);
     callees.show(answer);
     middle.replaceChildren(nameCell(label, page.palette()), figureLine(answer.function, label, page.units(answer)));
+    middle.append(...page.savedFunctionNote(label).map((note) => make("div", { class: "quiet" }, note)));
     return { answer, selected: { label, amounts: answer.function } };
   }
 

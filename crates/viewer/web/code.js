@@ -2,7 +2,7 @@
 
 import { currentAlone } from "./context.js";
 import { button, checkbox, make } from "./dom.js";
-import { gauge } from "./figures.js";
+import { gauge, nameCell } from "./figures.js";
 import { Grid } from "./grid.js";
 
 /** @typedef {{ place: string, line: SourceLine } | { place: null, heading: string }} SourceRow */
@@ -140,9 +140,9 @@ export function codeView(page) {
     source.element.hidden = rows.length === 0;
     assembly.element.hidden = instructions.length === 0;
     intel.element.hidden = instructions.length === 0 || !page.backend.isLive;
-    notes.replaceChildren(...answer.notes.map((note) => make("p", {}, note)));
     const label = answer.labels[answer.function.label ?? 0];
-    caption.textContent = caption.title = label.name;
+    notes.replaceChildren(...[...page.savedFunctionNote(label), ...answer.notes].map((note) => make("p", {}, note)));
+    caption.replaceChildren(nameCell(label, page.palette()));
     return { answer: alone, selected: { label, amounts: answer.function } };
   }
 

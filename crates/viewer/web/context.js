@@ -2,7 +2,6 @@
 
 import { Palette } from "./colours.js";
 import { Units } from "./format.js";
-import { matcherOf } from "./matcher.js";
 import { keyText } from "./state.js";
 
 /** What no longer means anything once stacks are shaped or turned in another way. */
@@ -15,6 +14,8 @@ export function currentAlone(answer) {
 
 export class Page {
   darkMedia = matchMedia("(prefers-color-scheme: dark)");
+  /** As the search has last found them. @type {Set<number>} */
+  matchingKeys = new Set();
 
   /** @param {import("./state.js").Address} address @param {Backend} backend @param {Overview} overview */
   constructor(address, backend, overview) {
@@ -43,21 +44,8 @@ export class Page {
     return new Units(scope, this.address.isOn("relative"));
   }
 
-  /** Tells whether the search means a label. The search box says what is wrong with a bad pattern. */
-  searchTest() {
-    /** @type {Map<Label, boolean>} */
-    const known = new Map();
-    try {
-      const matcher = matcherOf(this.address.whole());
-      return (/** @type {Label | null} */ label) => {
-        if (!matcher || !label || label.kind === "thread") return false;
-        if (!known.has(label)) known.set(label, matcher.matches(label.name));
-        return known.get(label) === true;
-      };
-    } catch {
-      return () => false;
-    }
-  }
+  /** Whether the search means a label. @param {Label | null} label */
+  isMatch = (label) => label !== null && this.matchingKeys.has(label.key);
 
   /** @param {Label | null} label */
   isSelected(label) {
@@ -71,6 +59,12 @@ export class Page {
   selecting(label, place) {
     const changes = { function: label && keyText(label.key), at: place === undefined ? null : keyText(place) };
     return this.isSelected(label) ? changes : { ...changes, line: null, address: null };
+  }
+
+  /** For a view of one function that is not the selected one. @param {Label} shown */
+  savedFunctionNote(shown) {
+    const isOther = !this.backend.isLive && this.address.text("function") !== "" && !this.isSelected(shown);
+    return isOther ? ["this page has that view only of the function that it was saved with"] : [];
   }
 
   /** Opens a view of one function, where there is a server to ask. @param {"calls" | "code"} view @param {Label} label */

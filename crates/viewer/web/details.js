@@ -2,7 +2,7 @@
 
 import { NO_PLACE } from "./context.js";
 import { button, make } from "./dom.js";
-import { figureLine, legendEntry } from "./figures.js";
+import { figureLine, legendEntry, nameCell } from "./figures.js";
 import { keyText } from "./state.js";
 
 /** In the order of the legend. @type {Kind[]} */
@@ -10,7 +10,7 @@ const EXPLAINED_KINDS = ["native", "inlined", "jit", "interpreted", "kernel", "b
 
 export class Details {
   #figures = make("div");
-  #name = make("div", { class: "full-name" });
+  #name = make("div", { class: "selected-name" });
   #actions = make("div", { class: "tools" });
   #legend = make("span", { class: "legend" });
   #command = make("code", { class: "command quiet", title: "This gives the same figures" });
@@ -93,7 +93,6 @@ export class Details {
     const figures = figureLine(amounts, label, this.#page.units(shown.answer));
     if (where) figures.append(" ", make("span", { class: "figure quiet" }, `in ${where}`));
     this.#figures.replaceChildren(figures);
-    this.#name.replaceChildren(make("span", {}, label.name), " ", make("span", { class: "quiet" }, label.library));
-    this.#name.title = label.name;
+    this.#name.replaceChildren(nameCell(label, this.#page.palette()));
   }
 }

@@ -71,8 +71,9 @@ export function figureLine({ total, own }, label, units) {
   const figure = (/** @type {string} */ title, /** @type {string} */ text) =>
     make("span", { class: "figure" }, `${title} `, make("b", {}, text));
   const hasOwn = label !== null && !["thread", "blocked", "preempted"].includes(label.kind);
-  const self = label?.isInlined
-    ? make("span", { class: "figure quiet" }, "inlined: its self counts for the function around it")
-    : figure("Self", units.figure(own));
+  const self =
+    label?.isInlined && own[0] + own[1] === 0
+      ? make("span", { class: "figure quiet" }, "inlined: its self counts for the function around it")
+      : figure("Self", units.figure(own));
   return make("div", { class: "figures" }, figure("Total", units.figure(total)), " ", hasOwn ? self : "");
 }

@@ -65,7 +65,7 @@ export class Filters {
 
   /** @param {Answer | null} answer */
   show(answer) {
-    const { address } = this.#page;
+    const { address, backend, overview } = this.#page;
     for (const label of answer
       ? Object.values(answer.scope.shaping)
           .flat()
@@ -76,6 +76,8 @@ export class Filters {
     for (const { input } of this.#switches) input.checked = address.isOn(input.name);
     const range = address.times("range");
     const chips = range ? [this.#chip(period(range), "range", [])] : [];
+    // A saved page has only what the flags of its command chose.
+    if (!backend.isLive) chips.push(...overview.flags.map((flag) => this.#chip(flag, "", [])));
     for (const [name, words] of Object.entries(LISTS)) {
       const values = address.all(name);
       const textOf = (/** @type {string} */ value) =>

@@ -4,7 +4,7 @@ import { Bars, kindsOf, selectedBar } from "./bars.js";
 import { NO_PLACE } from "./context.js";
 import { button, checkbox, make } from "./dom.js";
 import { keyText } from "./state.js";
-import { follow, wayTo, weightBeyond, weightOf } from "./tree.js";
+import { follow, hashAfter, wayTo, weightBeyond, weightOf } from "./tree.js";
 
 /** Of the width. The server sends nothing narrower. */
 const NARROWEST_BAR = 1 / 3000;
@@ -40,6 +40,11 @@ function layOutFlame(zoomed) {
       bars.push({ ...barOf(bar.node, left, width), label: null, text, isBlur: true, depth: bar.depth + 1 });
   }
   return bars;
+}
+
+/** Of all bars that match. Recursion counts again, so it is a bound. @param {Bar[]} bars @param {import("./context.js").Page} page */
+function drawnWeight(bars, page) {
+  return bars.reduce((sum, bar) => sum + (page.isMatch(bar.label) ? weightOf(bar) : 0), 0);
 }
 
 /** @param {TreeNode} node */
@@ -89,14 +94,27 @@ export function flameView(page) {
     }
     reset.setAttribute("aria-disabled", `${zoomed === answer.root}`);
     const bar = selectedBar(laidOut.bars, page);
-    canvas.show({ palette: page.palette(), units: page.units(answer), isMatch: page.searchTest(), selected: bar });
+    canvas.show({ palette: page.palette(), units: page.units(answer), isMatch: page.isMatch, selected: bar });
     return {
       answer,
       selected: bar?.label ? { label: bar.label, amounts: bar, where: "this bar" } : null,
       kinds: kindsOf(laidOut.bars),
+      drawnMatches: zoomed === answer.root ? drawnWeight(laidOut.bars, page) : undefined,
     };
   }
 
+  /** @param {number} step @param {number[]} way */
+  function stepToMatch(step, way) {
+    const place = canvas.stepToMatch(step);
+    if (place !== null || way.length === 0) return place ?? "none is in this graph";
+    address.go({
+      zoom: way.map(keyText).join("."),
+      function: keyText(way[way.length - 1]),
+      at: keyText(way.reduce(hashAfter, 0)),
+    });
+    return "zoomed to one";
+  }
+
   const tools = make("div", { class: "tools" }, ...direction.elements, hottest, reset);
-  return { element: canvas.element, tools, update, stepToMatch: (step) => canvas.stepToMatch(step) };
+  return { element: canvas.element, tools, update, stepToMatch };
 }

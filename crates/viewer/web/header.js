@@ -1,11 +1,11 @@
 // The top of the page: what is shown, the choice of an event and of threads, and the recording's warnings.
 
 import { post } from "./backend.js";
+import { partCalled, partOfThread } from "./choice.js";
 import { NO_PLACE } from "./context.js";
 import { button, make, menu } from "./dom.js";
 import { counted } from "./format.js";
 import { helpDialog } from "./help.js";
-import { partCalled, partOfThread } from "./saved.js";
 
 /** @param {Overview} overview */
 function noticeList({ notices, hasStacks }) {

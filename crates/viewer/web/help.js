@@ -8,7 +8,7 @@ const KEYS = [
   ["Arrows", "Select a bar or a row; in the call tree, open and close", false],
   ["Home, End", "The root of a flame graph, and the tip of its widest stack", false],
   ["Enter, click", "Zoom to a bar. Shift+click only selects it", false],
-  ["Escape", "Zoom out; in the search box, clear it", false],
+  ["Escape", "Zoom out; in the search box, clear it, and then leave it", false],
   ["/", "Search. Enter or n goes to the next match, and with Shift back", false],
   ["t", "The bar with the most samples of its own, and then the next", false],
   ["i", "Invert the graph or the tree", false],

@@ -1,11 +1,15 @@
-// Which names a search means. `matcher.rs` decides alike, for the server's figures.
+// Which names a search means in a saved page. `matcher.rs` decides alike for the server.
 
 /** @typedef {{ matches(name: string): boolean, isExactly(name: string): boolean }} Matcher */
 
-/** Whether a name is all of another, but for parameters and being inlined. @param {string} name @param {string} wanted */
+/** Whether a name is all of another, but for its return type, its parameters and being inlined. @param {string} name @param {string} wanted */
 function isWholeName(name, wanted) {
-  const rest = name.slice(wanted.length);
-  return name.startsWith(wanted) && (rest === "" || rest.startsWith("(") || rest === " (inlined)");
+  for (let start = name.indexOf(wanted); start >= 0; start = name.indexOf(wanted, start + 1)) {
+    const [before, after] = [name.slice(0, start), name.slice(start + wanted.length)];
+    const beginsName = before === "" || (before.endsWith(" ") && name.includes("(") && !before.endsWith("operator "));
+    if (beginsName && (after === "" || after.startsWith("(") || after === " (inlined)")) return true;
+  }
+  return false;
 }
 
 /** `null` if nothing is searched for. Throws for a bad pattern. @param {URLSearchParams} state @returns {Matcher | null} */

@@ -3,6 +3,9 @@
 /** What a compiler adds after a dot, which is no name within a scope. */
 const COMPILER_SUFFIX = /^(\d+|cold|isra|constprop|part|llvm|lto_priv|localalias|so)\b/;
 
+/** Stands for each letter in brackets. */
+const BLANK = "\0";
+
 /** The name with each bracketed part blanked out, so that places in it stay the same. @param {string} name */
 function outsideBrackets(name) {
   let depth = 0;
@@ -10,7 +13,7 @@ function outsideBrackets(name) {
   const plain = name.replace(/operator\s*(\(\)|\[\]|[-<>=]+)|->/g, (operator) => "_".repeat(operator.length));
   return plain.replace(/./gs, (letter) => {
     if ("<([{".includes(letter)) depth += 1;
-    const shown = depth > 0 ? " ".repeat(letter.length) : letter;
+    const shown = depth > 0 ? BLANK.repeat(letter.length) : letter;
     if (">)]}".includes(letter) && depth > 0) depth -= 1;
     return shown;
   });
@@ -24,6 +27,9 @@ function startsOfParts(name, outside) {
     const rest = name.slice(start);
     if (!(separator[0] === "." && COMPILER_SUFFIX.test(rest)) && !/^(\{|func\d|$)/.test(rest)) starts.push(start);
   }
+  // A return type is set off by a space, before the parameters.
+  const afterType = outside.slice(starts.at(-1)).match(/^(?!operator )[^\0]*(\0+[*&]*)? (?=[\w~]+\0)/);
+  if (afterType && name.includes("(")) starts.push(starts[starts.length - 1] + afterType[0].length);
   return starts;
 }
 
@@ -38,9 +44,9 @@ export function spellings(name) {
   const outside = outsideBrackets(name);
   const starts = startsOfParts(name, outside);
   const ownStart = starts[starts.length - 1];
-  const plainEnd = Math.max(outside.trimEnd().length, ownStart);
+  const plainEnd = ownStart + outside.slice(ownStart).search(/ ?\0|$/);
   // Parameters and template arguments go, but a closure's braces are its name.
-  const end = plainEnd + (name.slice(plainEnd).match(/^\{+[^}]*\}+/)?.[0].length ?? 0);
+  const end = plainEnd + (name.slice(plainEnd).match(/^(\{+[^}]*\}+(::)?)+/)?.[0].length ?? 0);
   const bare = end > ownStart && !name.startsWith("[") ? end : name.length;
   return [name, ...starts.slice(-3).map((start) => name.slice(start, bare))];
 }

@@ -64,7 +64,7 @@ export function orderView(page) {
     canvas.show({
       palette: page.palette(),
       units: page.units(alone),
-      isMatch: page.searchTest(),
+      isMatch: page.isMatch,
       selected: bar,
     });
     const where = bar ? `these ${duration(bar.time[1] - bar.time[0])}` : "";
@@ -81,5 +81,10 @@ export function orderView(page) {
     caption,
     backend.isLive ? button("Whole time", zoomOut, { title: "Escape" }) : "",
   );
-  return { element, tools, update, stepToMatch: (step) => canvas.stepToMatch(step) };
+  return {
+    element,
+    tools,
+    update,
+    stepToMatch: (step) => canvas.stepToMatch(step) ?? "none is long enough to be drawn",
+  };
 }

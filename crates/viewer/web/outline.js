@@ -5,7 +5,7 @@ import { figureCells, figureColumns, nameCell } from "./figures.js";
 import { directionTools } from "./flame.js";
 import { Grid } from "./grid.js";
 import { keyText } from "./state.js";
-import { weightBeyond, weightOf } from "./tree.js";
+import { hashAfter, weightBeyond, weightOf } from "./tree.js";
 
 /** A node with this part of the whole is open until it is closed. The server sends the children of the same ones. */
 const PART_THAT_IS_OPEN = 5;
@@ -14,9 +14,13 @@ const MOST_INDENTS = 32;
 
 /** @typedef {{ node: TreeNode, isOpen: boolean, isRest: boolean }} OutlineRow The rest is of callees that are left out. */
 
+/** @param {TreeNode} node @param {TreeNode} root */
+function isHeavy(node, root) {
+  return weightOf(node) >= Math.floor(weightOf(root) / PART_THAT_IS_OPEN);
+}
+
 /** @param {TreeNode} root @param {number[]} flipped The nodes that are not as they would be by their weight. */
 function outlineRows(root, flipped) {
-  const least = Math.floor(weightOf(root) / PART_THAT_IS_OPEN);
   /** @type {OutlineRow[]} */
   const rows = [];
   const pending = [{ node: root, isOpen: true, isRest: false }];
@@ -25,7 +29,7 @@ function outlineRows(root, flipped) {
     if (!row.isOpen) continue;
     if (weightBeyond(row.node, row.node.children) > 0) pending.push({ node: row.node, isOpen: false, isRest: true });
     for (const node of [...row.node.children].sort((a, b) => weightOf(b) - weightOf(a)).reverse()) {
-      pending.push({ node, isOpen: weightOf(node) >= least !== flipped.includes(node.hash), isRest: false });
+      pending.push({ node, isOpen: isHeavy(node, root) !== flipped.includes(node.hash), isRest: false });
     }
   }
   return rows;
@@ -95,7 +99,7 @@ export function outlineView(page) {
   async function update() {
     direction.update();
     const answer = await page.ask("tree", ["inverted", "apart", "open"]);
-    const [units, palette, isMatch] = [page.units(answer), page.palette(), page.searchTest()];
+    const [units, palette, isMatch] = [page.units(answer), page.palette(), page.isMatch];
     const listed = (rows = outlineRows(answer.root, address.keys("open")));
     const isOfFunction = (/** @type {OutlineRow} */ row) => !row.isRest && page.isSelected(row.node.label);
     const [at] = address.keys("at");
@@ -128,11 +132,30 @@ export function outlineView(page) {
     return { answer, selected: node?.label ? { label: node.label, amounts: node, where: "this row" } : null };
   }
 
-  /** @param {number} step */
-  function stepToMatch(step) {
-    const isMatch = page.searchTest();
+  /** Opens the rows along a way, and selects its end. @param {number[]} way */
+  function openWay(way) {
+    const flipped = new Set(address.keys("open"));
+    const root = rows[0].node.parent;
+    let [node, hash] = [root, 0];
+    for (const key of way.slice(0, -1)) {
+      [node, hash] = [node?.children.find((child) => child.label?.key === key) ?? null, hashAfter(hash, key)];
+      if (node && root && isHeavy(node, root)) flipped.delete(hash);
+      else flipped.add(hash);
+    }
+    const last = way[way.length - 1];
+    address.go({
+      open: [...flipped].map(keyText).join("."),
+      function: keyText(last),
+      at: keyText(hashAfter(hash, last)),
+    });
+    return "opened the way to one";
+  }
+
+  /** @param {number} step @param {number[]} way */
+  function stepToMatch(step, way) {
+    const { isMatch } = page;
     const places = rows.flatMap((row, index) => (!row.isRest && isMatch(row.node.label) ? [index] : []));
-    if (places.length === 0) return "none is in an open row";
+    if (places.length === 0) return way.length > 0 ? openWay(way) : "none is in this tree";
     const next = places.includes(selected) ? (places.indexOf(selected) + step + places.length) % places.length : 0;
     move(places[next]);
     return `row ${next + 1} of ${places.length}`;

@@ -15,6 +15,8 @@ export class RangeChoice {
   #zoomOut;
   #page;
   #area;
+  /** The range as its ends were last typed. The boxes are left alone while it holds, since the typing may go on. @type {string | null} */
+  #typed = null;
 
   /** @param {import("./context.js").Page} page @param {HTMLElement} area Its lanes show the range. */
   constructor(page, area) {
@@ -42,10 +44,12 @@ export class RangeChoice {
   #chooseTyped() {
     const [start, end] = this.#ends.map((input) => input.valueAsNumber * 1e9);
     /** @type {Pair} */
-    const range = [Math.max(0, start || 0), Number.isNaN(end) ? this.#page.overview.duration : end];
+    const range = [Math.max(0, start || 0), Math.min(Number.isNaN(end) ? Infinity : end, this.#page.overview.duration)];
     const isSound = range[1] - range[0] >= 1;
-    this.#ends[1].setCustomValidity(isSound ? "" : "The end must be after the start.");
-    if (isSound) this.#page.address.go({ range: Number.isNaN(start) && Number.isNaN(end) ? null : timesText(range) });
+    this.#ends[1].setCustomValidity(isSound ? "" : "The range must have a part of the recording.");
+    if (!isSound) return;
+    this.#typed = Number.isNaN(start) && Number.isNaN(end) ? "" : timesText(range);
+    this.#page.address.go({ range: this.#typed });
   }
 
   /** Says whether it has taken the key. @param {KeyboardEvent} event */
@@ -92,25 +96,23 @@ export class RangeChoice {
     followDrag(press, (event) => this.#mark(rangeTo(event)), finish);
   }
 
-  /** @param {Pair | null} range */
-  #mark(range) {
+  /** @param {Pair | null} range @param {boolean} [fillsBoxes] */
+  #mark(range, fillsBoxes = true) {
     const [first, last] = this.shown;
     const [from, to] = (range ?? this.shown).map((time) => clamp((100 * (time - first)) / (last - first), 0, 100));
     this.#area.classList.toggle("has-range", range !== null);
     this.#area.style.setProperty("--from", `${from}%`);
     this.#area.style.setProperty("--length", `${to - from}%`);
     const texts = range ? timesText(range).split(",") : ["", ""];
-    for (const [end, input] of this.#ends.entries()) input.value = texts[end];
+    if (fillsBoxes) for (const [end, input] of this.#ends.entries()) input.value = texts[end];
   }
 
   update() {
     const { address } = this.#page;
     this.#zoomIn.setAttribute("aria-disabled", `${["", address.text("window")].includes(address.text("range"))}`);
     this.#zoomOut.setAttribute("aria-disabled", `${!address.text("window")}`);
-    // What is being typed for one end must outlast the drawing that the other has caused.
-    const focused = this.#ends.find((input) => input === document.activeElement);
-    const typed = focused?.value;
-    this.#mark(address.times("range"));
-    if (focused && typed) focused.value = typed;
+    const isTyped = address.text("range") === this.#typed;
+    if (!isTyped) this.#typed = null;
+    this.#mark(address.times("range"), !isTyped);
   }
 }

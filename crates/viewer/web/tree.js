@@ -5,6 +5,11 @@ export function weightOf({ total }) {
   return total[0] + total[1];
 }
 
+/** Of the way to a child, as `PathHash::then`. @param {number} hash @param {number} key */
+export function hashAfter(hash, key) {
+  return (Math.imul(hash, 16777619) + key) >>> 0;
+}
+
 /**
  * @param {string} text As `answers/tree.rs` writes it.
  * @param {Label[]} labels
@@ -21,8 +26,7 @@ export function decodeTree(text, labels, sides) {
     const label = parent && labels[numbers[next + 1]];
     const tallies = numbers[next + 2];
     next += 3;
-    // The same as `PathHash::then`.
-    const hash = parent && label ? (Math.imul(parent.hash, 16777619) + label.key) >>> 0 : 0;
+    const hash = parent && label ? hashAfter(parent.hash, label.key) : 0;
     const total = /** @type {Pair} */ (parent && tallies === 0 ? parent.total : [0, 0]);
     /** @type {TreeNode} */
     const node = {

@@ -29,6 +29,8 @@ interface Overview {
   threadNames: string[];
   threads: { tid: number; name: string }[];
   notices: { isWarning: boolean; text: string }[];
+  /** Those that decided what was read. */
+  flags: string[];
   firstState: string;
 }
 
@@ -116,8 +118,8 @@ interface Answers {
   flame: Answer & { root: TreeNode };
   tree: Answer & { root: TreeNode };
   table: Answer & { rows: Row[]; count: number };
-  /** A page that lacks some stacks cannot know `together`. */
-  search: Answer & { rows: Row[]; count: number; together: Amounts | null };
+  /** `keys` are of all matches, and `way` leads to the first. A page that lacks some stacks cannot know `together`. */
+  search: Answer & { rows: Row[]; keys: number[]; together: Amounts | null; way: number[] };
   calls: Answer & { function: Row; callers: Row[]; callees: Row[] };
   code: Answer & {
     function: Row;
@@ -178,14 +180,16 @@ interface Shown {
   selected: Selected | null;
   /** Those that are drawn, for the legend. */
   kinds?: Set<Kind>;
+  /** The weight under the bars that match, in a graph that shows the whole. */
+  drawnMatches?: number;
 }
 
 interface View {
   element: HTMLElement;
   tools: HTMLElement;
   update(): Promise<Shown>;
-  /** Goes to the next match of the search, or to the one before. Says where it is. */
-  stepToMatch?(direction: number): string;
+  /** Goes to the next match of the search, or the one before, or with none in sight along `way`. Says where it is. */
+  stepToMatch?(direction: number, way: number[]): string;
 }
 
 interface Bar extends Amounts {

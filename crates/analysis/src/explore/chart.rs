@@ -1,7 +1,7 @@
 //! One thread's stacks in the order of time.
 
-use super::explorer::Slice;
 use super::labels::{LabelId, Step};
+use super::slice::Slice;
 use crate::samples::{Sample, ThreadSamples};
 use oxperf_base::Nanos;
 use std::cmp::Reverse;
@@ -12,6 +12,8 @@ const MOST_CALLS: usize = 40_000;
 
 /// A call goes on across a pause of up to so many times the usual one between samples.
 const LONGEST_GAP: u64 = 3;
+/// It also does while other threads have had a few turns on its CPU.
+const LONGEST_PREEMPTION: Nanos = Nanos::from_millis(50);
 
 /// Samples in a row that have one function at one depth, with the same callers.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -97,6 +99,7 @@ impl Slice<'_> {
         let origin = self.current().table.span.start;
         let gap = usual_gap(samples.clone());
         let mut chart = Chart { shortest, ..Chart::default() };
+        let longest_pause = Nanos(gap.0.saturating_mul(LONGEST_GAP)).max(LONGEST_PREEMPTION);
         let mut last_sum = None;
         for sample in samples {
             let stack = self.stacks.get(sample.sum.index());
@@ -105,7 +108,7 @@ impl Slice<'_> {
             let length = if self.measure.is_time { Nanos(sample.period) } else { gap };
             let start = ((sample.time - length).max(shown.start) - origin).max(chart.end);
             // The wall clock has no gaps, though running time is noted only now and then.
-            let is_next = self.measure.is_wall_clock || (start - chart.end).0 <= gap.0.saturating_mul(LONGEST_GAP);
+            let is_next = self.measure.is_wall_clock || start - chart.end <= longest_pause;
             let frames = &stack.steps[1..];
             let is_kept = |(open, step): &(&OpenCall, &Step)| open.label == self.labels.of(**step);
             let kept = match last_sum.replace(sample.sum) {
@@ -117,9 +120,8 @@ impl Slice<'_> {
             for step in &frames[kept..] {
                 chart.open.push(OpenCall { label: self.labels.of(*step), start, total_before: chart.total, own: 0 });
             }
-            if let Some(own) = stack.own_index.checked_sub(1).map(|depth| &mut chart.open[depth].own) {
-                *own = own.saturating_add(period);
-            }
+            let own = &mut chart.open[stack.own_index - 1].own;
+            *own = own.saturating_add(period);
             chart.total = chart.total.saturating_add(period);
             chart.end = (sample.time.min(shown.end) - origin).max(start);
             if chart.calls.len() > MOST_CALLS && shortest < shown.end - shown.start {

@@ -2,48 +2,15 @@
 
 use super::labels::{LabelId, Labels};
 use super::paths::Member;
+use super::query::{Query, ThreadChoice};
 use super::recording::{Recording, Side};
-use super::shape::{Shape, Stack, Stacks};
-use crate::profile::{Measure, Sum};
+use super::shape::Stacks;
+use super::slice::Slice;
+use crate::profile::Measure;
 use crate::query::diff::counterpart;
-use crate::samples::{Sample, ThreadSamples};
 use crate::sums::Weight;
 use foldhash::HashSet;
-use oxperf_base::{Error, Nanos, Pid, Result, Tid};
-use std::ops::Range;
-
-/// Some threads. As in `report`, each list that is not empty must have a thread.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ThreadChoice {
-    /// By process.
-    pub pids: Vec<Pid>,
-    /// By id.
-    pub tids: Vec<Tid>,
-    /// By their names at the time.
-    pub names: Vec<String>,
-}
-
-impl ThreadChoice {
-    /// Whether it has a thread.
-    pub fn has(&self, pid: Pid, tid: Tid, name: &str) -> bool {
-        (self.pids.is_empty() || self.pids.contains(&pid))
-            && (self.tids.is_empty() || self.tids.contains(&tid))
-            && (self.names.is_empty() || self.names.iter().any(|chosen| chosen == name))
-    }
-}
-
-/// What is looked at.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Query {
-    /// The name of a measure, or of one of its events. Without one, the first.
-    pub event: Option<String>,
-    /// Counted from the start of each recording.
-    pub range: Option<Range<Nanos>>,
-    /// In the base, ids stand for all threads with the names that they have in the current recording.
-    pub threads: ThreadChoice,
-    /// What becomes of the stacks.
-    pub shape: Shape,
-}
+use oxperf_base::{Error, Pid, Result, Tid};
 
 /// Holds a recording, or two to compare, and what the last query has chosen of them.
 pub struct Explorer {
@@ -59,28 +26,6 @@ pub struct Explorer {
     members: Vec<Member>,
     totals: [Weight; 2],
     chosen: [Weight; 2],
-}
-
-/// The samples that a query has chosen.
-pub struct Slice<'a> {
-    /// By [`Side`].
-    pub recordings: &'a [Recording],
-    /// What their steps are called.
-    pub labels: &'a Labels,
-    /// What was asked.
-    pub query: &'a Query,
-    /// What is measured in the current recording.
-    pub measure: Measure,
-    /// By side: all threads' samples in the range, which `report` takes its percentages of.
-    pub totals: [Weight; 2],
-    /// By side: the samples of the members.
-    pub chosen: [Weight; 2],
-    /// The sums that have chosen samples, in order.
-    pub members: &'a [Member],
-    pub(super) threads: usize,
-    pub(super) stacks: &'a Stacks,
-    weights: &'a [Weight],
-    first_of_base: usize,
 }
 
 impl Explorer {
@@ -178,7 +123,7 @@ impl Explorer {
             if !is_weighed {
                 recording.weigh(&measures[side], query.range.as_ref(), weights);
             }
-            let (mut total, mut chosen) = Default::default();
+            let (mut total, mut chosen) = (recording.left_out(&measures[side]), Weight::default());
             for (index, (sum, weight)) in (first..).zip(sums.iter().zip(&*weights)) {
                 total += *weight;
                 if weight.samples > 0
@@ -214,72 +159,5 @@ impl Explorer {
             weights: &self.weights,
             first_of_base: self.recordings[0].profile().sums.len(),
         })
-    }
-}
-
-impl Slice<'_> {
-    /// The recording that is looked at.
-    pub fn current(&self) -> &Recording {
-        &self.recordings[Side::Current as usize]
-    }
-
-    /// Whether there is a base.
-    pub fn is_comparison(&self) -> bool {
-        self.recordings.len() > 1
-    }
-
-    /// The recording that a member is of.
-    #[inline]
-    pub fn side(&self, member: Member) -> Side {
-        if member.index() < self.first_of_base { Side::Current } else { Side::Base }
-    }
-
-    /// A member's sum, with the weight that it has in the range.
-    pub fn sum(&self, member: Member) -> Sum {
-        let side = self.side(member) as usize;
-        let sum = self.recordings[side].profile().sums[member.index() - side * self.first_of_base];
-        Sum { weight: self.weight(member), ..sum }
-    }
-
-    /// The name of a member's thread.
-    #[inline]
-    pub fn thread_name(&self, member: Member) -> LabelId {
-        self.labels.of(self.stack(member).steps[0])
-    }
-
-    #[inline]
-    pub(super) fn weight(&self, member: Member) -> Weight {
-        self.weights[member.index()]
-    }
-
-    #[inline]
-    pub(super) fn stack(&self, member: Member) -> Stack<'_> {
-        self.stacks.get(member.index())
-    }
-
-    /// Brings the stacks and the weights of some sums into the cache, which is quick in their order.
-    pub(super) fn fetch(&self, sums: Range<usize>) {
-        let sums = sums.start..sums.end.min(self.weights.len());
-        let touched = sums.map(|sum| {
-            self.weights[sum].period ^ self.stacks.get(sum).steps.first().map_or(0, |step| step.index() as u64)
-        });
-        std::hint::black_box(touched.fold(0, |all, one| all ^ one));
-    }
-
-    /// Those of a thread of the current recording that it has taken while it was a chosen one, since its name may change.
-    pub(super) fn chosen_samples<'t>(&'t self, thread: &'t ThreadSamples) -> impl Iterator<Item = Sample> + Clone + 't {
-        let (profile, choice) = (self.current().profile(), &self.query.threads);
-        let is_chosen = choice.names.is_empty().then(|| choice.has(thread.pid, thread.tid, &thread.name));
-        self.current().table.samples(thread).filter(move |sample| {
-            is_chosen.unwrap_or_else(|| {
-                let context = profile.context(&profile.sums[sample.sum.index()]);
-                choice.has(context.pid, context.tid, &context.comm)
-            })
-        })
-    }
-
-    /// The members that are of the current recording.
-    pub(super) fn current_members(&self) -> &[Member] {
-        &self.members[..self.members.partition_point(|member| self.side(*member) == Side::Current)]
     }
 }

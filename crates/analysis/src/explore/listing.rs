@@ -1,8 +1,7 @@
 //! A function's source and instructions, with the samples in each line and below it.
 
-use super::explorer::Slice;
 use super::labels::LabelId;
-use super::paths::Member;
+use super::slice::Slice;
 use crate::code::FULL_DETAIL;
 use crate::profile::{Frame, FrameId, Profile};
 use crate::query::annotate::{Annotation, SourceText};
@@ -73,9 +72,7 @@ fn with_inlined(profile: &Profile, frame: FrameId) -> impl Iterator<Item = &Fram
 /// The totals of a function's places.
 #[derive(Default)]
 struct Totals {
-    /// Those that have it.
-    members: Vec<Member>,
-    by_frame: BTreeMap<FrameId, u64>,
+    by_frame: BTreeMap<FrameId, Heat>,
     by_line: LineHeat,
 }
 
@@ -93,11 +90,10 @@ impl Slice<'_> {
             frames.clear();
             frames.extend(of_function.filter_map(|step| steps.frame(*step)));
             let Some(&innermost) = frames.last() else { continue };
-            totals.members.push(*member);
             let weight = self.weight(*member);
             let is_at_its_place = |own: &FrameId| profile.frame(*own).site.id == profile.frame(innermost).site.id;
-            if let Some(own) = steps.frame(stack.steps[stack.own_index]).filter(is_at_its_place) {
-                let period = own_by_frame.entry(own).or_default();
+            if steps.frame(stack.steps[stack.own_index]).as_ref().is_some_and(is_at_its_place) {
+                let period = own_by_frame.entry(innermost).or_default();
                 *period = period.saturating_add(weight.period);
             }
             frames.sort_unstable();
@@ -108,7 +104,9 @@ impl Slice<'_> {
             }
         }
         for (frame, period) in own_by_frame {
-            if let Some(line) = profile.reported_line(frame).filter(|line| line.line > 0) {
+            totals.by_frame.entry(frame).or_default().own = period;
+            let innermost_line = profile.frame(frame).site.naming(profile.detail).line.as_ref();
+            if let Some(line) = innermost_line.filter(|line| line.line > 0) {
                 let own = &mut heat_of(&mut totals.by_line, line).own;
                 *own = own.saturating_add(period);
             }
@@ -121,7 +119,7 @@ impl Slice<'_> {
                 *total = total.saturating_add(period);
             }
             for frame in frames {
-                let total = totals.by_frame.entry(frame).or_default();
+                let total = &mut totals.by_frame.entry(frame).or_default().total;
                 *total = total.saturating_add(period);
             }
         }
@@ -132,8 +130,8 @@ impl Slice<'_> {
     pub fn listing(&self, function: LabelId, is_intel_syntax: bool) -> Result<CodeListing> {
         let profile = self.current().profile();
         let label = self.labels.get(function);
-        let Totals { members, by_frame, mut by_line } = self.totals_of(function);
-        let Some((&frame, _)) = by_frame.iter().max_by_key(|(_, period)| **period) else {
+        let Totals { by_frame, mut by_line } = self.totals_of(function);
+        let Some((&frame, _)) = by_frame.iter().max_by_key(|(_, heat)| heat.total) else {
             return Err(Error::new(format!(
                 "no chosen sample of {} has code of `{}`",
                 self.current().name,
@@ -141,9 +139,9 @@ impl Slice<'_> {
             ))
             .help("choose another function, or more time and threads"));
         };
-        let sums = members.iter().map(|member| self.sum(*member));
         let mut listing = CodeListing::default();
-        match Annotation::of_sums(profile, frame, sums, is_intel_syntax) {
+        // Of no events: its weights would be those of the whole recording.
+        match Annotation::new(profile, frame, &[], is_intel_syntax) {
             Ok(annotation) => {
                 if label.is_inlined {
                     listing
@@ -168,13 +166,13 @@ impl Slice<'_> {
 }
 
 impl CodeListing {
-    /// `totals` are by the function's frames.
+    /// `heats` are by the function's frames.
     fn add_instructions(
         &mut self,
         annotation: Annotation,
         profile: &Profile,
         frame: FrameId,
-        totals: &BTreeMap<FrameId, u64>,
+        heats: &BTreeMap<FrameId, Heat>,
     ) {
         self.notes.extend(annotation.notes);
         let site = &profile.frame(frame).site;
@@ -186,22 +184,21 @@ impl CodeListing {
         for instruction in annotation.instructions {
             let naming = site.module.name_offset(bounds.start.plus(instruction.address.bytes_from(first)), FULL_DETAIL);
             let calls = naming.inlines.into_iter().filter_map(|inline| inline.site);
-            let period = instruction.weight.period;
             self.instructions.push(ListedInstruction {
                 address: instruction.address,
                 text: instruction.text,
                 lines: instruction.line.into_iter().chain(calls).collect(),
-                heat: Heat { own: period, total: period },
+                heat: Heat::default(),
             });
         }
-        for (frame, period) in totals {
-            let call = &profile.frame(*frame).site;
-            if call.is_return && call.module.id == site.module.id && bounds.contains(&call.lookup_offset()) {
-                let bytes = call.lookup_offset().bytes_from(bounds.start);
+        for (frame, heat) in heats {
+            let place = &profile.frame(*frame).site;
+            if place.module.id == site.module.id && bounds.contains(&place.lookup_offset()) {
+                let bytes = place.lookup_offset().bytes_from(bounds.start);
                 let after =
                     self.instructions.partition_point(|instruction| instruction.address.bytes_from(first) <= bytes);
-                let total = &mut self.instructions[after - 1].heat.total;
-                *total = total.saturating_add(*period);
+                let sum = &mut self.instructions[after - 1].heat;
+                *sum = Heat { own: sum.own.saturating_add(heat.own), total: sum.total.saturating_add(heat.total) };
             }
         }
     }

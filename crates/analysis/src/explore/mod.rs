@@ -8,8 +8,10 @@ mod explorer;
 mod labels;
 mod listing;
 mod paths;
+mod query;
 mod recording;
 mod shape;
+mod slice;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -17,12 +19,14 @@ mod tracks;
 mod tree;
 
 pub use chart::{Call, Chart};
-pub use explorer::{Explorer, Query, Slice, ThreadChoice};
+pub use explorer::Explorer;
 pub use labels::{Label, LabelId, LabelKey, LabelKind, Labels};
 pub use listing::{CodeListing, Heat, ListedFile, ListedInstruction};
 pub use paths::{Direction, Member};
+pub use query::{Query, ThreadChoice};
 pub use recording::{Recording, Side};
 pub use shape::Shape;
+pub use slice::Slice;
 pub use tables::{Amounts, Group, GroupKey, Neighbours, Row};
 pub use tracks::{HeatMap, Track, TrackOwner};
 pub use tree::{Extent, Node, PathHash, Tally, Tree};

@@ -26,7 +26,7 @@ pub(super) struct Path<'a> {
     marker: Option<Step>,
     frames: &'a [Step],
     is_reversed: bool,
-    /// How many steps lead to the function whose own samples these are. 0 if there is none.
+    /// How many steps lead to the function whose own samples these are.
     pub own_length: usize,
 }
 
@@ -36,13 +36,11 @@ impl<'a> Path<'a> {
         let forwards = |frames, own_length| Self { marker: None, frames, is_reversed: false, own_length };
         match direction {
             Direction::TopDown => forwards(&steps[1..], own_index),
-            Direction::FromThreads => forwards(steps, if own_index == 0 { 0 } else { own_index + 1 }),
+            Direction::FromThreads => forwards(steps, own_index + 1),
             Direction::BottomUp => {
                 let marker = steps.last().copied().filter(|step| step.is_marker());
-                let markers = usize::from(marker.is_some());
-                let (end, own_length) =
-                    if own_index == 0 { (steps.len() - markers, 0) } else { (own_index + 1, markers + 1) };
-                Self { marker, frames: &steps[1..end], is_reversed: true, own_length }
+                let own_length = usize::from(marker.is_some()) + 1;
+                Self { marker, frames: &steps[1..=own_index], is_reversed: true, own_length }
             }
         }
     }

@@ -5,6 +5,7 @@ use crate::code::FULL_DETAIL;
 use crate::feed::records_waits;
 use crate::profile::{Measure, Profile};
 use crate::samples::SampleTable;
+use crate::selection::Selection;
 use crate::sums::{ProfileRequest, Weight};
 use crate::waits::Timelines;
 use oxperf_base::{Nanos, Result};
@@ -31,6 +32,8 @@ pub struct Recording {
     /// Empty if it was made of a profile alone.
     pub table: SampleTable,
     sums: Sums,
+    /// By event: what a selection has taken out of the profile. Empty without one.
+    left_out: Vec<Weight>,
 }
 
 impl Recording {
@@ -41,16 +44,32 @@ impl Recording {
             let mut listed = Vec::new();
             let timelines = Timelines::read_and_list(analysis, Some(&mut listed))?;
             let table = SampleTable::new(&timelines.profile, vec![listed]);
-            return Ok(Self { name, table, sums: Sums::WithWaits(timelines.into()) });
+            return Ok(Self { name, table, sums: Sums::WithWaits(timelines.into()), left_out: Vec::new() });
         }
         let request = ProfileRequest { stacks: true, detail: FULL_DETAIL, ..ProfileRequest::default() };
         let (profile, table) = SampleTable::collect(analysis, &request)?;
-        Ok(Self { name, table, sums: Sums::Plain(profile.into()) })
+        Ok(Self { name, table, sums: Sums::Plain(profile.into()), left_out: Vec::new() })
     }
 
     /// For questions that do not concern times.
     pub fn of_profile(name: String, profile: Profile) -> Self {
-        Self { name, table: SampleTable::default(), sums: Sums::Plain(profile.into()) }
+        Self { name, table: SampleTable::default(), sums: Sums::Plain(profile.into()), left_out: Vec::new() }
+    }
+
+    /// The same, of only what a selection shows. As in `report`, the rest still counts towards the totals.
+    pub fn of_selection(name: String, mut profile: Profile, selection: &Selection) -> Self {
+        let all = profile.totals.clone();
+        profile.retain(selection);
+        let rest = |(all, kept): (&Weight, &Weight)| Weight {
+            samples: all.samples - kept.samples,
+            period: all.period - kept.period,
+        };
+        let left_out = all.iter().zip(&profile.totals).map(rest).collect();
+        Self { left_out, ..Self::of_profile(name, profile) }
+    }
+
+    pub(super) fn left_out(&self, measure: &Measure) -> Weight {
+        measure.events.iter().filter_map(|event| self.left_out.get(event.index()).copied()).sum()
     }
 
     /// Its sums and their names.

@@ -79,7 +79,7 @@ struct Placement {
 pub(super) struct Stack<'a> {
     /// The thread's name, the frames from the root, and for a wait its marker.
     pub steps: &'a [Step],
-    /// That of the function whose own samples these are: the innermost that is not inlined. 0 if none is left.
+    /// That of the function whose own samples these are: the innermost that is not inlined, or else the outermost.
     pub own_index: usize,
 }
 
@@ -115,6 +115,7 @@ impl Shaper<'_> {
         length + 1
     }
 
+    /// 0 if all frames are inlined.
     fn own_index(&self, steps: &[Step]) -> usize {
         steps.iter().rposition(|step| !self.rules[step.index()].is_inlined).unwrap_or(0)
     }
@@ -172,7 +173,7 @@ impl Shaper<'_> {
             out[1] = Step::HIDDEN;
             length = 2;
         }
-        let own_index = self.own_index(&out[..length]);
+        let own_index = self.own_index(&out[..length]).max(1);
         if let Some(marker) = marker.filter(|marker| !self.rules[marker.index()].is_hidden) {
             out[length] = marker;
             length += 1;

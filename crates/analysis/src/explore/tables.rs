@@ -1,9 +1,9 @@
 //! The self and the total of functions, libraries, files and threads, as `report` counts them.
 
-use super::explorer::Slice;
 use super::labels::{LabelId, Step};
 use super::paths::Member;
 use super::recording::Side;
+use super::slice::Slice;
 use crate::parallel;
 use crate::sums::Weight;
 use foldhash::HashMap;
@@ -35,6 +35,13 @@ pub enum GroupKey<'a> {
     Name(&'a str),
     /// A thread, with its last name.
     Thread(Tid, &'a str),
+}
+
+impl GroupKey<'_> {
+    /// If it is one.
+    pub fn label(self) -> Option<LabelId> {
+        if let Self::Label(id) = self { Some(id) } else { None }
+    }
 }
 
 /// The figures of a row on one side.
@@ -132,7 +139,7 @@ impl<'a> Slice<'a> {
             for row in stack.steps[1..].iter().filter_map(|step| row_of(*step)) {
                 counter.count(row, member, side, weight.period);
             }
-            if let Some(row) = row_of(stack.steps[stack.own_index]).filter(|_| stack.own_index > 0) {
+            if let Some(row) = row_of(stack.steps[stack.own_index]) {
                 counter.amounts[row][side as usize].own += weight;
             }
         })

@@ -1,6 +1,6 @@
 //! When threads ran and waited, in as many columns as a picture has.
 
-use super::explorer::Slice;
+use super::slice::Slice;
 use crate::feed::measures_time;
 use crate::profile::Waiting;
 use crate::samples::{Sample, ThreadSamples};

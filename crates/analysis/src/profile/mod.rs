@@ -182,7 +182,7 @@ impl Profile {
     }
 
     /// The sums of some events, in no order.
-    pub fn sums_of<'a>(&'a self, events: &'a [EventIndex]) -> impl Iterator<Item = &'a Sum> + Clone {
+    pub fn sums_of<'a>(&'a self, events: &'a [EventIndex]) -> impl Iterator<Item = &'a Sum> {
         self.sums.iter().filter(|sum| events.contains(&sum.event))
     }
 

@@ -79,7 +79,7 @@ impl Run for Flags {
             log::warn!("the ending `.json` chooses the format `firefox`; for speedscope, add `--format speedscope`");
         }
         let has_lines = format != Format::Folded;
-        let (opened, profile) = self.stacks.read(&self.stacks.input, has_lines, format.dimensions(), invocation)?;
+        let (opened, profile) = self.stacks.read(has_lines, format.dimensions(), invocation)?;
         let event = self.stacks.event.as_deref();
         let measures = if event.is_some() || format == Format::Folded {
             vec![profile.choose_measure(event)?]

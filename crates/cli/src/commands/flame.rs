@@ -9,12 +9,16 @@ use oxperf_analysis::code::Detail;
 use oxperf_analysis::explore::{Explorer, Recording};
 use oxperf_analysis::profile::Profile;
 use oxperf_analysis::query::requirements::check_stacks;
+use oxperf_analysis::selection::Selection;
 use oxperf_analysis::sums::{Dimension, ProfileRequest};
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Result};
 use oxperf_rewrite::Existing;
 use oxperf_viewer::{Form, Notice, Session, State, recorded_command, write_page};
 use std::path::{Path, PathBuf};
+
+/// The flags that a page tells of, since it shows less for them.
+const SELECTING: [&str; 8] = ["--comms", "--dsos", "--symbols", "--pid", "--tid", "--cpu", "--time", "--no-inline"];
 
 /// The flags of the views that show whole stacks.
 #[derive(Args, Debug)]
@@ -34,14 +38,14 @@ pub struct StackFlags {
 }
 
 impl StackFlags {
-    /// A profile of only the selected samples.
-    pub fn read(
+    /// A profile of the selected times and CPUs, and the selection that is yet to hide the rest.
+    fn read_all(
         &self,
         input: &InputFlags,
         lines: bool,
         dimensions: Vec<Dimension>,
         invocation: &Invocation,
-    ) -> Result<(OpenRecording, Profile)> {
+    ) -> Result<(OpenRecording, Profile, Selection)> {
         let opened = input.open(invocation)?;
         let selection = self.selection.selection(input, &opened.analysis.metadata())?;
         let request = ProfileRequest {
@@ -51,8 +55,19 @@ impl StackFlags {
             selection,
             ..ProfileRequest::default()
         };
-        let mut profile = opened.profile(&request)?;
-        profile.retain(&request.selection);
+        let profile = opened.profile(&request)?;
+        Ok((opened, profile, request.selection))
+    }
+
+    /// A profile of only the selected samples.
+    pub fn read(
+        &self,
+        lines: bool,
+        dimensions: Vec<Dimension>,
+        invocation: &Invocation,
+    ) -> Result<(OpenRecording, Profile)> {
+        let (opened, mut profile, selection) = self.read_all(&self.input, lines, dimensions, invocation)?;
+        profile.retain(&selection);
         if profile.sums.is_empty() { Err(opened.no_samples()) } else { Ok((opened, profile)) }
     }
 }
@@ -68,7 +83,7 @@ pub struct Flags {
     /// Colour what grew since this recording red, and what shrank blue
     #[arg(long, value_name = "BASE")]
     diff: Option<PathBuf>,
-    /// The heading [default: the recorded command]
+    /// The heading [default: what followed `--` when it was recorded, or else the file's name]
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
 }
@@ -102,10 +117,14 @@ impl FlameFile {
 
 impl Flags {
     fn read(&self, input: &InputFlags, invocation: &Invocation) -> Result<(OpenRecording, Recording)> {
-        let (opened, profile) = self.stacks.read(input, false, Vec::new(), invocation)?;
+        let (opened, profile, selection) = self.stacks.read_all(input, false, Vec::new(), invocation)?;
         let name = opened.analysis.name();
-        check_stacks(&name, &profile.metadata)?;
-        Ok((opened, Recording::of_profile(name, profile)))
+        let recording = Recording::of_selection(name, profile, &selection);
+        if recording.profile().sums.is_empty() {
+            return Err(opened.no_samples());
+        }
+        check_stacks(&recording.name, &recording.profile().metadata)?;
+        Ok((opened, recording))
     }
 }
 
@@ -122,7 +141,13 @@ impl Run for Flags {
         };
         let notices = Notice::all_of(std::iter::once(&opened).chain(&opened_base).map(|opened| &opened.analysis));
         let explorer = Explorer::new(recording, base, opened.threads())?;
-        let mut session = Session { title, explorer, notices, first_state: State::default() };
+        let mut session = Session {
+            title,
+            explorer,
+            notices,
+            flags: invocation.command_line.words_of(&SELECTING),
+            first_state: State::default(),
+        };
         session.first_state.add("event", measure.name);
         file.write(&mut session)?;
         // Freeing millions of names one by one would only delay the exit.

@@ -93,6 +93,7 @@ impl Flags {
             title: self.sampling.target.describe().trim_matches('\'').to_owned(),
             explorer: Explorer::new(recording, None, threads)?,
             notices: Notice::all_of(std::iter::once(&opened.analysis)),
+            flags: invocation.command_line.words_of(&["--native"]),
             first_state: State::default(),
         };
         flame_file.write(&mut session)?;

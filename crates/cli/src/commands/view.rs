@@ -1,7 +1,7 @@
 //! `view`
 
 use crate::command::{Invocation, Run};
-use crate::shared::input::{InputFlags, OpenRecording, VerboseFlag, without_input_flag};
+use crate::shared::input::{InputFlags, OpenRecording, ReadingFlags, VerboseFlag, without_input_flag};
 use crate::terminal;
 use clap::{Args, Parser};
 use oxperf_analysis::explore::{Explorer, Recording};
@@ -140,7 +140,8 @@ impl Run for Flags {
         let explorer = Explorer::new(recording, base, opened.threads())?;
         opened_base.map(OpenRecording::finish).transpose()?;
         opened.finish()?;
-        self.server.serve(server, Session { title, explorer, notices, first_state })?;
+        let flags = invocation.command_line.words_of(&ReadingFlags::DECISIVE);
+        self.server.serve(server, Session { title, explorer, notices, flags, first_state })?;
         Ok(0)
     }
 }

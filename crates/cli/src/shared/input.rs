@@ -120,6 +120,9 @@ pub fn without_input_flag(error: Error, usage: &str) -> Error {
 }
 
 impl ReadingFlags {
+    /// Those that another command needs too, to get the same result.
+    pub const DECISIVE: [&str; 6] = ["--force", "--symfs", "--kallsyms", "--vmlinux", "--max-stack", "--native"];
+
     /// How to read any recording. Fails on a path that leads nowhere.
     pub fn options(&self, invocation: &Invocation) -> Result<Options> {
         for path in [&self.symfs, &self.kallsyms, &self.vmlinux].into_iter().flatten() {

@@ -58,18 +58,19 @@ async function theAddressHasTheState(tab) {
   await tab.press("Enter", "Escape");
   await tab.page.focus(".scroller");
   await tab.press("ArrowLeft", "Enter");
-  assert.match(await tab.text("footer .full-name"), /^cool_leaf/);
+  assert.match(await tab.text(".selected-name"), /^cool_leaf/);
   const widest = async () => {
     await tab.page.focus(".scroller");
     await tab.press("t");
-    return (await tab.text("footer .full-name")).split(" ")[0];
+    return (await tab.text(".selected-name")).split(" ")[0];
   };
   const isZoomed = async () => !(await tab.page.$("[title=Escape][aria-disabled=true]"));
   await tab.press("/");
   await tab.type("leaf");
   await tab.reload();
   assert.deepEqual([await isZoomed(), await tab.page.$eval("[type=search]", (input) => input.value)], [true, "leaf"]);
-  await tab.press("/", "Escape");
+  await tab.page.focus("[type=search]");
+  await tab.press("Escape");
   await tab.choose("Threads", "comm:two");
   await tab.page.focus(".scroller");
   await tab.press("Home");
@@ -92,7 +93,7 @@ async function theAddressHasTheState(tab) {
 async function searchesAreExactHoweverMuchIsDrawn(tab) {
   const expected = reported("oxperf report -i deep.data");
   const found = async (text) => {
-    await tab.press("/", "Escape");
+    await tab.page.$eval("[type=search]", (input) => (input.focus(), input.select()));
     await tab.type(text);
     return (await tab.rows("Matching functions")).map(([total, , name]) => `${name} ${total}`);
   };
@@ -119,7 +120,14 @@ async function searchesAreExactHoweverMuchIsDrawn(tab) {
   await tab.type("^left$");
   await tab.press("Enter");
   assert.ok((await scrolled()) > 10 * BAR_ROW);
-  assert.match(await tab.text("footer .full-name"), /^left/);
+  assert.match(await tab.text(".selected-name"), /^left/);
+
+  await found("^tip$");
+  assert.match(await tab.text(".matches"), /Most of it is in bars that are too narrow/);
+  await found("^f12_5$");
+  await tab.click("[role=tab]", "Call tree");
+  await tab.press("Home", "ArrowLeft", "n");
+  assert.match(await tab.text("[aria-label='Call tree'] [aria-selected=true]"), /f12_5\b/);
 }
 
 async function whatHasVanishedIsSeen(tab) {
@@ -159,6 +167,16 @@ export function testFlameGraphs(rig) {
   inBoth(rig, "lists what a search matches", "-i deep.data", searchesAreExactHoweverMuchIsDrawn);
   inBoth(rig, "shows what has vanished", "-i faster.data --diff two.data", whatHasVanishedIsSeen);
   inBoth(rig, "fits a narrow window", "-i two.data", figuresStayInANarrowWindow);
+  it("has the report's shares for a selection, and says what that is", async () => {
+    shell("oxperf flame -i two.data --comms two -o page.html");
+    const tab = await Tab.open(rig.browser, `file://${process.cwd()}/page.html#view=table`);
+    assert.equal(
+      (await tab.rows("Table"))[0][0],
+      reported("oxperf report -i two.data --comms two").get("hot_leaf").own,
+    );
+    assert.equal(await tab.text(".chip"), "--comms=two");
+    await tab.page.close();
+  });
   it("was searched in a page that lacks some stacks", () => {
     assert.equal(shell(`oxperf flame -i deep.data -o page.html; grep -c '"isWhole":false' page.html`), "1\n");
   });

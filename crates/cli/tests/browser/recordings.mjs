@@ -19,9 +19,11 @@ export function record() {
 }
 
 /** By name: the total and the self, as they are printed. `command` is an `oxperf report`, of whose tables the first counts. */
-export function reported(command, key = "sym") {
+export function reported(command) {
   const rows = new Map();
-  const [, table] = shell(`${command} --stdio -g none -s ${key} -t '|'`).split("# Samples");
+  const [, table] = shell(`${command} --stdio -g none ${command.includes("--sort") ? "" : "--sort sym"} -t '|'`).split(
+    "# Samples",
+  );
   for (const line of table.split("\n").filter((line) => /^ *[0-9]/.test(line))) {
     const [total, own, name] = line.split("|").map((cell) => cell.trim());
     rows.set(name.replace(/^\[[.k]\] /, ""), {

@@ -22,9 +22,9 @@ export function viewing(rig, flags, test) {
 }
 
 /** Checks the table against the command at the foot of the page, and gives that. */
-async function checkTable(tab, key) {
+async function checkTable(tab) {
   const command = await tab.text(".command");
-  const expected = reported(command + (key === "srcfile" ? " --full-source-path" : ""), key);
+  const expected = reported(command);
   const rows = await tab.rows("Table");
   const isNamed = (name) => !name.startsWith("[") && rows.filter((row) => row[5] === name).length === 1;
   const compared = rows.filter((row) => isNamed(row[5]));
@@ -37,21 +37,18 @@ async function checkTable(tab, key) {
 async function tablesEqualReports(tab) {
   await tab.click("[role=tab]", "Table");
   assert.equal((await tab.rows("Table"))[0][5], "hot_leaf");
-  await checkTable(tab, "sym");
+  await checkTable(tab);
   await tab.drag(".body .lane", [0.3, 0.5], [1.001, 0.5]);
   await tab.click(".timeline .body .name", "two");
-  assert.match(await checkTable(tab, "sym"), /--time '\+0\.\d+,\+[0-9.]+' --tid \d+$/);
+  assert.match(await checkTable(tab), /--time '\+0\.\d+,\+[0-9.]+' --tid \d+$/);
   await tab.click(".options summary");
   await tab.click("label", "Shares of what is chosen");
   await tab.click("label", "Hide inlined");
-  assert.match(await checkTable(tab, "sym"), /--percentage relative --no-inline$/);
+  assert.match(await checkTable(tab), /--percentage relative --no-inline$/);
   await tab.travel(-1);
-  for (const [group, key] of [
-    ["library", "dso"],
-    ["file", "srcfile"],
-  ]) {
+  for (const group of ["library", "file"]) {
     await tab.choose("Rows", group);
-    await checkTable(tab, key);
+    await checkTable(tab);
   }
   await tab.click(".chip button[aria-label^='Remove: Thread']");
   await tab.choose("Rows", "thread");
@@ -93,9 +90,30 @@ async function keysReachEveryView(tab) {
     [own, "hot_leaf"],
   );
 
+  await tab.page.focus("[aria-label^=From]");
+  await tab.type("0.05");
+  await tab.press("Tab");
+  await tab.type("0.1");
+  await tab.press("Enter");
+  assert.match(await tab.address(), /range=0\.05,0\.1&/);
+  await tab.travel(-2);
+  assert.equal(await tab.page.$eval("[aria-label^=To]", (input) => input.value), "");
+
   await tab.page.focus("[aria-label=Timeline]");
   await tab.press("ArrowRight", "ArrowRight", "Shift+ArrowRight", "ArrowDown", "Enter", "z");
   assert.match(await tab.address(), /range=([0-9.,]+)&tid=\d+&view=tree&window=\1$/);
+}
+
+async function anInlinedFunctionInFocusHasTheSelf(tab) {
+  await tab.press("3", "/");
+  await tab.type("inlined_loop");
+  await tab.press("ArrowDown", "ArrowDown", "f", "/", "Escape");
+  const selves = (await tab.rows("Table")).map((row) => [Number(row[4]), row[5]]);
+  assert.equal(selves[0][1], "inlined_loop (inlined)");
+  assert.match(
+    await tab.text(".summary"),
+    new RegExp(` in ${selves.reduce((sum, [samples]) => sum + samples, 0)} samples`),
+  );
 }
 
 async function aWaitLeadsToItsWaker(tab) {
@@ -113,7 +131,20 @@ async function aWaitLeadsToItsWaker(tab) {
   assert.match(await tab.text("footer"), /_the_gate/);
   await tab.press("Escape");
   await tab.click("[role=tab]", "Table");
-  await checkTable(tab, "sym");
+  await checkTable(tab);
+
+  await tab.click("[role=tab]", "Table");
+  await tab.press("/");
+  await tab.type("_the_gate");
+  await tab.press("ArrowDown", "ArrowDown", "s", "/", "Escape");
+  const sumOf = (rows) => rows.reduce((sum, row) => sum + (parseFloat(row[1]) || 0), 0);
+  const instructions = await tab.rows("Instructions");
+  const whole = parseFloat((await tab.text("footer .figure b")).split(" ")[0]);
+  assert.ok(
+    Math.abs(sumOf(instructions) - whole) <= 0.005 * (instructions.length + 1),
+    `${sumOf(instructions)} ${whole}`,
+  );
+  await tab.click("[role=tab]", "Table");
 
   await tab.click("label", "Heat map");
   await tab.drag(".heat-map canvas", [0.01, 0.03], [0.01, 0.09]);
@@ -155,6 +186,7 @@ async function aSavedViewNeedsNoServer(tab, viewer, rig) {
 
 async function warningsAndThemesAreShown(tab) {
   assert.match(await tab.text(".notices.warning"), /stacks were shortened by `--max-stack`/);
+  assert.match(await tab.text(".command"), /--max-stack=2/);
   const paper = () => tab.page.$eval("#app", (app) => getComputedStyle(app).backgroundColor);
   const before = await paper();
   await tab.click("[aria-label='Light or dark']");
@@ -165,6 +197,7 @@ async function warningsAndThemesAreShown(tab) {
 export function testViews(rig) {
   it("has the report's figures for what is chosen by mouse", viewing(rig, "-i two.data", tablesEqualReports));
   it("reaches every view by keyboard", viewing(rig, "-i two.data", keysReachEveryView));
+  it("gives self to an inlined function in focus", viewing(rig, "-i two.data", anInlinedFunctionInFocusHasTheSelf));
   it("leads from a wait to its waker", viewing(rig, "-i wall.data", aWaitLeadsToItsWaker));
   it(
     "saves a view",

@@ -76,10 +76,15 @@ fn profile_opens_the_browser_and_a_pipe_is_read() {
     let opened = "await test -s opened; cmp opened address; ask table ''";
     let printed = lab.out(&serving("BROWSER='sh browser' oxperf profile --view workload spin 60", opened));
     assert!(printed.contains("hot_leaf"), "{printed}");
-    let said = lab
-        .out(&serving("cat perf.data | BROWSER=false oxperf view -i - 2>said", "await grep -q ssh said; ask table ''"));
+    let said = lab.out(&serving(
+        "oxperf record -q -o - workload spin 60 | tee piped.data | BROWSER=false oxperf view -i - 2>said",
+        "await grep -q ssh said; ask table ''",
+    ));
     let table: Value = serde_json::from_str(&said).unwrap();
-    assert_eq!(table["scope"]["samples"], number(&lab.out("oxperf report --stats"), "SAMPLE events") as u64);
+    assert_eq!(
+        table["scope"]["samples"],
+        number(&lab.out("oxperf report --stats -i piped.data"), "SAMPLE events") as u64
+    );
 }
 
 /// Runs the tests in `tests/browser`.

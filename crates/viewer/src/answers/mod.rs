@@ -45,7 +45,7 @@ pub fn answer(session: &mut Session, name: &str, state: &State) -> Result<Value>
     let slice = session.explorer.slice(&query)?;
     let mut dictionary = Dictionary::new(slice.labels);
     let mut answer = question(&slice, state, &mut dictionary)?;
-    answer["scope"] = scope::scope(&slice, state, &mut dictionary);
+    answer["scope"] = scope::scope(&slice, state, &session.flags, &mut dictionary);
     answer["labels"] = dictionary.finish();
     Ok(answer)
 }

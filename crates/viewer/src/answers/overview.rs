@@ -21,7 +21,7 @@ fn describe_event(measure: &Measure, profile: &Profile) -> Value {
     json!({ "name": measure.name, "state": state })
 }
 
-pub fn overview(Session { title, explorer, notices, first_state }: &Session) -> Value {
+pub fn overview(Session { title, explorer, notices, flags, first_state }: &Session) -> Value {
     let current = &explorer.recordings[0];
     let profile = current.profile();
     let names = explorer.labels.all.iter().filter(|label| label.kind == LabelKind::Thread).map(|label| &label.name);
@@ -44,6 +44,7 @@ pub fn overview(Session { title, explorer, notices, first_state }: &Session) -> 
         "threadNames": if names.len() <= MOST_OFFERED { &names[..] } else { &[] },
         "threads": if threads.len() <= MOST_OFFERED { &threads[..] } else { &[] },
         "notices": Vec::from_iter(notices),
+        "flags": Vec::from_iter(flags.iter().map(|flag| printable(flag))),
         "firstState": first_state.encode(),
     })
 }

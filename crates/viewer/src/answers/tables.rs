@@ -63,10 +63,10 @@ pub fn table(slice: &Slice, state: &State, dictionary: &mut Dictionary) -> Resul
 }
 
 pub fn search(slice: &Slice, state: &State, dictionary: &mut Dictionary) -> Result<Value> {
-    let matcher = Matcher::of(state)?.ok_or_else(|| Error::new("nothing is searched for"))?;
+    let matcher = Matcher::of(state)?.ok_or_else(|| Error::new("a name must follow that"))?;
     let is_match: Vec<bool> = slice.labels.all.iter().map(|label| matcher.matches(&label.name)).collect();
     let mut rows = slice.table(Group::Function);
-    rows.retain(|row| matches!(row.key, GroupKey::Label(id) if is_match[id.index()]));
+    rows.retain(|row| row.key.label().is_some_and(|id| is_match[id.index()]));
     rows.sort_by_cached_key(|row| {
         Reverse((matcher.is_exactly(name_of(row.key, slice)), row.amounts[0].total, row.amounts[1].total))
     });
@@ -75,9 +75,16 @@ pub fn search(slice: &Slice, state: &State, dictionary: &mut Dictionary) -> Resu
         [only] => only.amounts,
         _ => slice.together(&is_match),
     };
-    Ok(
-        json!({ "rows": describe(&rows, MOST_MATCHES, dictionary), "count": rows.len(), "together": describe_amounts(together) }),
-    )
+    let matches: Vec<LabelId> = rows.iter().filter_map(|row| row.key.label()).collect();
+    let way =
+        matches.first().map(|first| slice.heaviest_way(state.direction(slice.labels), *first)).unwrap_or_default();
+    let keys = |labels: &[LabelId]| Vec::from_iter(labels.iter().map(|id| slice.labels.get(*id).key.0));
+    Ok(json!({
+        "rows": describe(&rows, MOST_MATCHES, dictionary),
+        "keys": keys(&matches),
+        "together": describe_amounts(together),
+        "way": keys(&way),
+    }))
 }
 
 pub fn nothing_chosen() -> Error {

@@ -9,9 +9,9 @@ macro_rules! modules {
 }
 
 const MODULES: &[&str] = &modules![
-    "dom", "state", "format", "names", "colours", "matcher", "tree", "backend", "saved", "context", "grid", "figures",
-    "bars", "flame", "axis", "order", "table", "outline", "calls", "code", "waits", "heat", "range", "timeline",
-    "details", "search", "filters", "help", "header", "app",
+    "dom", "state", "format", "names", "colours", "matcher", "tree", "backend", "choice", "saved", "context", "grid",
+    "figures", "bars", "flame", "axis", "order", "table", "outline", "calls", "code", "waits", "heat", "range",
+    "timeline", "details", "search", "filters", "help", "header", "app",
 ];
 
 pub fn script() -> String {

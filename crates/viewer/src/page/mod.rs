@@ -51,15 +51,15 @@ pub(crate) fn application(title: &str) -> String {
     html(title, &format!("{POLICY}; connect-src 'self'"), "null")
 }
 
-fn svg(title: &str, saved: &Saved, session: &Session) -> String {
-    let (shapes, height) = picture::draw(title, saved, &session.explorer.labels);
+fn svg(saved: &Saved, session: &Session) -> String {
+    let (shapes, height) = picture::draw(session, saved);
     format!(
         "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n\
          <svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\">\n\
          <title>{}</title>\n<g id=\"picture\" font-family=\"Verdana, sans-serif\" font-size=\"12\">\n{shapes}</g>\n\
          <foreignObject id=\"page\" width=\"100%\" height=\"100%\" display=\"none\">\
          <div xmlns=\"http://www.w3.org/1999/xhtml\">\n{}</div></foreignObject>\n</svg>\n",
-        escape_markup(title),
+        escape_markup(&session.title),
         body(&saved.data.to_string()),
         width = picture::WIDTH,
     )
@@ -70,7 +70,7 @@ pub fn write_page(session: &mut Session, state: &State, form: Form, out: &mut dy
     let saved = Saved::new(session, state)?;
     let text = match form {
         Form::Page => html(&session.title, POLICY, &saved.data.to_string()),
-        Form::Picture => svg(&session.title, &saved, session),
+        Form::Picture => svg(&saved, session),
     };
     Ok(out.write_all(text.as_bytes())?)
 }

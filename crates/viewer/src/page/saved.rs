@@ -5,7 +5,7 @@
 
 use crate::answers::dictionary::Dictionary;
 use crate::answers::overview::{MOST_OFFERED, overview};
-use crate::answers::scope::scope;
+use crate::answers::scope::{scope, usual_period};
 use crate::answers::{answer, tree};
 use crate::session::Session;
 use crate::state::State;
@@ -85,6 +85,10 @@ pub struct Saved {
     pub downwards: Tree,
     /// By the part of a tally.
     pub sides: Vec<Side>,
+    /// By side: what shares are of.
+    pub totals: [u64; 2],
+    /// See [`usual_period`].
+    pub usual_period: u64,
 }
 
 impl Saved {
@@ -124,9 +128,15 @@ impl Saved {
             "downwards": tree::encode(&downwards, &mut dictionary),
             "upwards": tree::encode(&upwards, &mut dictionary),
             "isWhole": downwards.is_whole,
-            "scope": scope(&slice, state, &mut dictionary),
+            "scope": scope(&slice, state, &session.flags, &mut dictionary),
             "labels": dictionary.finish(),
         });
-        Ok(Self { data, downwards, sides: parts.keys().map(|part| part.side).collect() })
+        Ok(Self {
+            data,
+            downwards,
+            totals: slice.totals.map(|total| total.period),
+            usual_period: usual_period(&slice),
+            sides: parts.keys().map(|part| part.side).collect(),
+        })
     }
 }

@@ -1,8 +1,8 @@
 //! Compares members with a guide, and sums them by where they leave it.
 
-use crate::explore::explorer::Slice;
 use crate::explore::labels::LabelId;
 use crate::explore::paths::{Direction, Member, Path};
+use crate::explore::slice::Slice;
 use crate::parallel;
 use foldhash::HashMap;
 

@@ -13,11 +13,29 @@ mod tallies;
 pub use extent::{Extent, PathHash};
 pub use nodes::{Node, Tally, Tree};
 
-use super::explorer::Slice;
-use super::paths::{Direction, Member};
+use super::labels::LabelId;
+use super::paths::{Direction, Member, Path};
+use super::slice::Slice;
 use forks::Reader;
 
 impl Slice<'_> {
+    /// The way of the heaviest stack that has a function, as far as that function. Empty if none has it.
+    pub fn heaviest_way(&self, direction: Direction, function: LabelId) -> Vec<LabelId> {
+        let labels_of = |member: Member| {
+            let path = Path::new(self.stack(member), direction);
+            (0..).map_while(move |taken| path.step(taken)).map(|step| self.labels.of(step))
+        };
+        let mut heaviest: Option<Member> = None;
+        for member in self.members {
+            let is_heavier = heaviest.is_none_or(|heaviest| self.weight(*member).period > self.weight(heaviest).period);
+            if is_heavier && labels_of(*member).any(|label| label == function) {
+                heaviest = Some(*member);
+            }
+        }
+        let way = |member| labels_of(member).take_while(|label| *label != function).chain([function]).collect();
+        heaviest.map(way).unwrap_or_default()
+    }
+
     /// Has at each node a tally for each part that `part_of` puts members in. Past `most_nodes`, the lightest are left out.
     pub fn tree(
         &self,

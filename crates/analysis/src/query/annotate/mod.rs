@@ -7,7 +7,7 @@ pub(crate) use text::SourceText;
 
 use super::matching::frames_called;
 use crate::code::{Module, ModuleKind, ModuleOffset};
-use crate::profile::{FrameId, FrameKind, FunctionId, Profile, Sum};
+use crate::profile::{FrameId, FrameKind, FunctionId, Profile};
 use crate::sums::Weight;
 use oxperf_base::text::printable;
 use oxperf_base::{Address, Error, Result};
@@ -147,18 +147,8 @@ fn describe(decoded: DecodedInstruction, binary: &Binary, function: &Range<Addre
 impl Annotation {
     /// Of the function that `frame` is in, or was inlined into.
     pub fn new(profile: &Profile, frame: FrameId, events: &[EventIndex], is_intel_syntax: bool) -> Result<Self> {
-        Self::of_sums(profile, frame, profile.sums_of(events).copied(), is_intel_syntax)
-    }
-
-    /// The same for any choice of the profile's sums, with any weights.
-    pub(crate) fn of_sums(
-        profile: &Profile,
-        frame: FrameId,
-        sums: impl Iterator<Item = Sum> + Clone,
-        is_intel_syntax: bool,
-    ) -> Result<Self> {
         let site = &profile.frame(frame).site;
-        if let Some(annotation) = Self::of_source(profile, frame, sums.clone()) {
+        if let Some(annotation) = Self::of_source(profile, frame, events) {
             return Ok(annotation);
         }
         let module = site.module.clone();
@@ -180,7 +170,7 @@ impl Annotation {
         let mut instructions: Vec<_> =
             decoded.into_iter().map(|decoded| describe(decoded, binary, &addresses)).collect();
         let mut total = Weight::default();
-        for sum in sums {
+        for sum in profile.sums_of(events) {
             let leaf = &profile.frame(sum.leaf).site;
             if leaf.module.id != module.id || !(start..end).contains(&leaf.offset) {
                 continue;

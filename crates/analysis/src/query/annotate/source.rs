@@ -4,6 +4,7 @@ use super::Annotation;
 use crate::code::{FULL_DETAIL, ModuleKind};
 use crate::profile::{FrameId, FrameKind, Profile, Sum};
 use crate::sums::Weight;
+use oxperf_format::metadata::EventIndex;
 use oxperf_symbols::SourceLine;
 use std::collections::BTreeMap;
 
@@ -16,7 +17,7 @@ pub(super) fn running_frame(profile: &Profile, sum: &Sum) -> FrameId {
 impl Annotation {
     /// For a function that a runtime ran. A line has the samples of the native code that it called, too. `None` for
     /// any other function, and for one whose runtime gave no lines.
-    pub(super) fn of_source(profile: &Profile, frame: FrameId, sums: impl Iterator<Item = Sum>) -> Option<Self> {
+    pub(super) fn of_source(profile: &Profile, frame: FrameId, events: &[EventIndex]) -> Option<Self> {
         let function = profile.function(frame);
         if !matches!(function.kind(), FrameKind::Interpreted | FrameKind::Jit) {
             return None;
@@ -26,8 +27,8 @@ impl Annotation {
             site.module.name_offset(site.lookup_offset(), FULL_DETAIL).line
         };
         let mut by_frame = BTreeMap::<FrameId, Weight>::new();
-        for sum in sums {
-            let running = running_frame(profile, &sum);
+        for sum in profile.sums_of(events) {
+            let running = running_frame(profile, sum);
             if profile.frame(running).function == profile.frame(frame).function {
                 *by_frame.entry(running).or_default() += sum.weight;
             }
