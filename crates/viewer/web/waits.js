@@ -118,7 +118,7 @@ export function waitsView(page) {
         { title: "Longest", width: "6em", style: "number" },
         { title: "Count", width: "4.4em", style: "number" },
         { title: "In all", width: "6em", style: "number" },
-        { title: "For", width: "5.2em" },
+        { title: "For", width: "6em" },
         ...["Thread", "In", "Ended by"].map(text),
       ],
       count: entries.length,
@@ -143,11 +143,12 @@ export function waitsView(page) {
     story.replaceChildren(...(waits[selected] ? storyOf(page, waits[selected]) : []));
     const remarks = [
       count > entries.length ? `the longest ${entries.length} of ${grouped(count)}` : "",
-      idleCount > 0 ? `${grouped(idleCount)} of idle threads are left out` : "",
-      hasWakers ? "" : "the recording has no wakers, which need root",
+      idleCount > 0 ? `${grouped(idleCount)} kinds of wait of idle threads are left out` : "",
+      hasWakers ? "" : "the recording has no wakers",
     ];
     caption.textContent = caption.title = remarks.filter(Boolean).join("; ");
-    return { answer, selected: null };
+    // These are not the figures of `report`.
+    return { answer: { ...answer, scope: { ...answer.scope, command: null } }, selected: null };
   }
 
   const element = make("div", { class: "beside" }, grid.element, story);

@@ -46,7 +46,7 @@ pub fn actions(rig: &Rig) -> Result<()> {
          make deep.data --call-graph auto -F 999 /usr/bin/python3 deep.py
          make waits.data -m 64M --wall --off-cpu-thresh 0 workload ping-pong 335000",
     )?;
-    print_headings(&["Recording", "First picture", "Median action", "Slowest actions", "Server's memory"]);
+    print_headings(&["Recording", "First picture", "Median action", "Slowest action", "Server's memory"]);
     let driver = root().join("crates/cli/tests/browser/bench.mjs");
     for (what, file) in [
         ("nearly all of distinct stacks", RECORDINGS[0].file),

@@ -84,15 +84,13 @@ await browser.close();
 
 const actions = Object.keys(ACTIONS).map((name) => [name, median(times[name])]);
 actions.sort((a, b) => b[1] - a[1]);
-const slowest = actions
-  .slice(0, Number(process.env.SLOWEST ?? 2))
-  .map(([name, time]) => `${time.toFixed(0)} ms, ${name}`);
+const [slowest, longest] = actions[0];
 const usual = median(actions.map(([, time]) => time));
 const cells = [
   title,
   `${(median(times.first) / 1000).toFixed(2)} s`,
   `${usual.toFixed(0)} ms`,
-  slowest.join("; "),
+  `${longest.toFixed(0)} ms, ${slowest}`,
   `${megabytes.toFixed(0)} MB`,
 ];
 console.log(`| ${cells.join(" | ")} |`);

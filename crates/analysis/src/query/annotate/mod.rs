@@ -102,6 +102,9 @@ fn missing_code(name: &str, module: &Module) -> Error {
             "it was compiled at run time".to_owned(),
             "`report --sort srcline` shows its lines, if its compiler gave any",
         ),
+        ModuleKind::Source(_) => {
+            ("its runtime gave no lines for it".to_owned(), "the functions that call it may have some")
+        }
         _ if module.is_kernel() => {
             ("kallsyms has only the kernel's names".to_owned(), "name the kernel's image with `--vmlinux FILE`")
         }
