@@ -179,7 +179,7 @@ fn sums_are_by_waiter_and_waker_and_count_the_waits_that_were_summed() {
         wakes(2, "leaf", 60, Waking::ByThread(Tid(1))),
         waits(1, "work", 40, 60),
     ]);
-    let pairings = summarize(&timelines, &timelines.waits(&Selection::default()));
+    let pairings = summarize(&timelines, timelines.waits(&Selection::default()));
     let figures = Vec::from_iter(pairings.iter().map(|sum| (sum.count, sum.total, sum.longest())));
     let milliseconds = Nanos::from_millis;
     assert_eq!(
@@ -195,7 +195,7 @@ fn many_idle_threads_are_left_out_of_a_listing_unless_nothing_else_waits() {
         let idle = (0..idle_threads).map(|tid| waits_with(in_poll, 10 + tid, "main", 0, 1000));
         let timelines = timelines([waits(1, "work", 0, stall)].into_iter().chain(idle));
         let waits = timelines.waits(&Selection::default());
-        let listing = Listing::new(&timelines, &waits, Nanos::from_millis(1000), false);
+        let listing = Listing::new(&timelines, waits, Nanos::from_millis(1000), false);
         (listing.entries.len(), listing.idle.len())
     };
     assert_eq!([shown(4, 200), shown(3, 200), shown(4, 0)], [(1, 4), (4, 0), (4, 0)]);
