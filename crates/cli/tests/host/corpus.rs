@@ -62,7 +62,7 @@ fn the_viewer_answers_for_every_recording_with_samples() {
         let questions = "for question in table flame tree calls code order timeline heat; do ask $question ''; done";
         let printed = lab.out(&crate::viewer::serving(&format!("oxperf view --no-open -f -i '{path}'"), questions));
         let answers: Vec<serde_json::Value> = printed.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-        let report = lab.out(&format!("oxperf report -f --no-branch-stack -g none -s comm -i '{path}'"));
+        let report = lab.out(&format!("oxperf report -f --no-branch-stack --no-group -g none -s comm -i '{path}'"));
         let total = &answers[0]["scope"]["totals"][0];
         assert!(report.contains(&format!("(approx.): {total}\n")), "{path} has {total}, and not:\n{report}");
         for error in answers.iter().filter_map(|answer| answer["error"].as_str()) {
