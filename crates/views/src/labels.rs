@@ -28,8 +28,6 @@ pub fn exported_names(profile: &Profile) -> Vec<Cow<'_, str>> {
 #[derive(Default)]
 pub struct Labels {
     pub texts: Vec<String>,
-    /// Whether functions go without their parameters.
-    pub are_plain: bool,
     numbers: HashMap<String, u32>,
 }
 
@@ -46,8 +44,7 @@ impl Labels {
 
     /// By frame, for its function's name.
     pub fn of_functions(&mut self, profile: &Profile) -> Vec<u32> {
-        let label = if self.are_plain { Function::plain_label } else { Function::label };
-        self.of_names(profile, profile.functions.iter().map(label))
+        self.of_names(profile, profile.functions.iter().map(Function::label))
     }
 
     /// By frame, for names that come by function.

@@ -7,7 +7,7 @@ use super::recording::{Recording, Side};
 use super::shape::Stacks;
 use super::slice::Slice;
 use crate::profile::Measure;
-use crate::query::diff::counterpart;
+use crate::query::diff::{counterpart, no_event_in_common};
 use crate::sums::Weight;
 use foldhash::HashSet;
 use oxperf_base::{Error, Pid, Result, Tid};
@@ -45,11 +45,9 @@ impl Explorer {
             chosen: Default::default(),
         };
         if explorer.measures().is_empty() {
-            let describe =
-                |recording: &Recording| format!("{} has {}", recording.name, recording.profile().measure_names());
-            let contents: Vec<String> = explorer.recordings.iter().map(describe).collect();
-            return Err(Error::new(format!("the recordings have no event in common: {}", contents.join("; ")))
-                .help("record each with the same `-e`"));
+            return Err(no_event_in_common(
+                explorer.recordings.iter().map(|recording| (&recording.name, recording.profile())),
+            ));
         }
         Ok(explorer)
     }

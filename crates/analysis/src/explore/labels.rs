@@ -1,6 +1,6 @@
 //! What the steps of stacks are called. Steps with one label are one row of a table, and merge in a tree.
 
-use super::recording::Recording;
+use super::recording::{Recording, Side};
 use crate::index::index_type;
 use crate::profile::{FrameId, FrameKind, Function, Profile, Waiting};
 use crate::query::diff::{renamed_files, stable_name};
@@ -148,9 +148,10 @@ impl Labels {
         let mut candidates = Vec::from(fixed.map(|label| (label, 0)));
         let mut candidate_of_step: Vec<usize> = (0..candidates.len()).collect();
         let mut sides = Vec::new();
-        for recording in recordings {
+        for (side, recording) in recordings.iter().enumerate() {
             let profile = recording.profile();
-            let renamed = renamed_files(recordings[0].profile(), profile);
+            let is_base = side == Side::Base as usize;
+            let renamed = if is_base { renamed_files(recordings[0].profile(), profile) } else { BTreeMap::new() };
             let first_frame = candidate_of_step.len();
             candidate_of_step.extend(profile.frames.iter().map(|frame| candidates.len() + frame.function.index()));
             candidates.extend(if recordings.len() > 1 {

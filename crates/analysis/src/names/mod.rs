@@ -54,7 +54,6 @@ impl Profile {
             sums: Vec::new(),
             ledger: analysis.ledger(),
             stacks: Vec::new(),
-            workers: parts.len(),
         };
         for part in parts {
             profile.append(part)?;

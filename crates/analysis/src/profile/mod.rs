@@ -47,8 +47,6 @@ pub struct Profile {
     /// What had been lost when it was made.
     pub ledger: Ledger,
     pub(crate) stacks: Vec<FrameId>,
-    /// How often a sum can appear: once for each worker.
-    pub(crate) workers: usize,
 }
 
 impl Profile {
@@ -201,27 +199,5 @@ impl Profile {
     /// The weight of all samples of some events.
     pub fn total(&self, events: &[EventIndex]) -> Weight {
         events.iter().map(|event| self.totals[event.index()]).sum()
-    }
-
-    /// Whether the distinct sums of some events have more than `most` frames in their stacks.
-    pub fn has_more_frames(&self, events: &[EventIndex], most: usize) -> bool {
-        let with_repeats: usize = self.sums_of(events).map(|sum| usize::from(sum.stack_length)).sum();
-        if with_repeats <= most {
-            return false;
-        }
-        if with_repeats / self.workers > most {
-            return true;
-        }
-        let mut seen = foldhash::HashSet::default();
-        let mut frames = 0;
-        for sum in self.sums_of(events) {
-            if seen.insert((self.context(sum), sum.event, sum.leaf, zerocopy::IntoBytes::as_bytes(self.stack(sum)))) {
-                frames += usize::from(sum.stack_length);
-            }
-            if frames > most {
-                return true;
-            }
-        }
-        false
     }
 }

@@ -79,18 +79,20 @@ fn counterparts(baseline: &Measure, profiles: &[Profile]) -> Option<Vec<Measure>
     profiles.iter().map(|profile| counterpart(baseline, profile)).collect()
 }
 
+/// For profiles with the names of their recordings.
+pub(crate) fn no_event_in_common<'a>(named: impl Iterator<Item = (&'a String, &'a Profile)>) -> Error {
+    let contents: Vec<String> =
+        named.map(|(name, profile)| format!("{name} has {}", profile.measure_names())).collect();
+    Error::new(format!("the recordings have no event in common: {}", contents.join("; ")))
+        .help("record each with the same `-e`")
+}
+
 /// For each of the baseline's measures that all profiles have: that measure in each of them. `names` are for the error.
 pub fn common_measures(profiles: &[Profile], names: &[String]) -> Result<Vec<Vec<Measure>>> {
     let baseline = profiles.first().map(Profile::measures).unwrap_or_default();
     let common: Vec<_> = baseline.iter().filter_map(|measure| counterparts(measure, profiles)).collect();
     if common.is_empty() {
-        let contents: Vec<String> = names
-            .iter()
-            .zip(profiles)
-            .map(|(name, profile)| format!("{name} has {}", profile.measure_names()))
-            .collect();
-        return Err(Error::new(format!("the recordings have no event in common: {}", contents.join("; ")))
-            .help("record each with the same `-e`"));
+        return Err(no_event_in_common(names.iter().zip(profiles)));
     }
     Ok(common)
 }
