@@ -1,5 +1,6 @@
 //! The terminal's browser, in tmux.
 
+use crate::first_release::{NAMES, lab_with_recordings};
 use crate::lab_with;
 use crate::support::Lab;
 
@@ -16,18 +17,18 @@ fn drive(lab: &Lab, command: &str, script: &str) -> String {
 
 #[test]
 fn the_browser_unfolds_searches_annotates_and_restores_the_terminal() {
-    let Some(lab) = lab_with("tmux") else { return };
-    lab.succeed("oxperf record --call-graph auto workload spin 400");
+    // How far a row unfolds depends on every sample in it, so the recording is a stored one.
+    let Some(lab) = lab_with("tmux").map(|_| lab_with_recordings()) else { return };
     let screen = drive(
         &lab,
-        "NO_COLOR=1 oxperf report",
+        &format!("NO_COLOR=1 oxperf report -i plain.data {NAMES}"),
         "see hot_leaf; tmux capture-pane -pe
          press x Enter; see '- .*% *inlined_loop'; press o; see '+ .*% *_start'
          press '?'; see 'this help'; press q
          press g; see '|spin'; press q
-         press / cool Enter; see 'search: cool'; press a; see 'cool_leaf in workload'; press q
-         press t; see 'zoom: workload'
-         for size in '1 -y 1' '8 -y 2' '120 -y 40'; do tmux resize-window -x $size; press Down; done; see 'zoom: workload'
+         press / cool Enter; see 'search: cool'; press a; see 'cool_leaf in app'; press q
+         press t; see 'zoom: app'
+         for size in '1 -y 1' '8 -y 2' '120 -y 40'; do tmux resize-window -x $size; press Down; done; see 'zoom: app'
          press q; see 'ended 0'; see ' icanon'",
     );
     assert!(!screen.contains("[31m") && !screen.contains("[38;"), "{screen}");
