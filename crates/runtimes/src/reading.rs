@@ -19,6 +19,8 @@ pub struct Reading {
     /// Whether the top of the native stack was still that of the sample. The thread may then be in the middle of
     /// entering or leaving the loop, which has a native frame or one of its own but not yet both.
     pub is_still: bool,
+    /// Whether inner frames were left out, since the thread had entered or left a call after the sample.
+    pub has_moved_on: bool,
     /// Whether the outermost frames were left out, for being too many.
     pub is_cut: bool,
     /// An instruction of the loop.

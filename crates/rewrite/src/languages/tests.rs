@@ -34,8 +34,14 @@ fn woven(native: &str, is_whole: bool, is_still: bool, calls: &[LoopCall]) -> Op
         stack_pointer: Some(Address(100 * index)),
     };
     let stack: Vec<Link> = native.bytes().zip(0..).map(link).collect();
-    let reading =
-        Reading { calls: calls.to_vec(), is_still, is_cut: false, loop_address: Address(0), plumbing: &PLUMBING };
+    let reading = Reading {
+        calls: calls.to_vec(),
+        is_still,
+        has_moved_on: !is_still,
+        is_cut: false,
+        loop_address: Address(0),
+        plumbing: &PLUMBING,
+    };
     let placed = place(&stack, &roles, is_whole, &reading)?;
     let text = |link: Link| match FrameMark::at(link.address) {
         Some(mark) => format!("[{}{}]", mark.inner_plumbing, mark.outer_plumbing),

@@ -113,7 +113,8 @@ impl InterpreterProcess {
         self.threads.insert(thread.own_id, known);
 
         let (mut frames, is_steady) = looked.unwrap_or_default();
-        let is_cut = frames.len() >= MOST_FRAMES;
+        let frames_read = frames.len();
+        let is_cut = frames_read >= MOST_FRAMES;
         // The calls that it has entered since are further down the stack than the sample.
         let entered_since =
             frames.iter().rposition(|frame| frame.anchor.is_some_and(|anchor| anchor < thread.stack.start));
@@ -124,8 +125,9 @@ impl InterpreterProcess {
                 frames.iter().position(|frame| frame.frame.is_some() && thread.was_running(frame.address, &frame.code));
             frames.drain(..running.unwrap_or(frames.len()));
         }
+        let has_moved_on = !is_steady || frames.len() < frames_read;
         let (loop_address, plumbing) = (self.interpreter.loop_address()?, self.interpreter.plumbing());
-        Some(Reading { calls: group(frames), is_still, is_cut, loop_address, plumbing })
+        Some(Reading { calls: group(frames), is_still, has_moved_on, is_cut, loop_address, plumbing })
     }
 
     /// The outer frames that two looks agree on, and whether that is all of them. One look at a thread that is

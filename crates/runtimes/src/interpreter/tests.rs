@@ -57,8 +57,8 @@ fn process() -> BuiltMemory {
     memory
 }
 
-/// The lines of each call, for a sample whose stack begins with a word.
-fn lines(memory: &dyn Memory, top_of_stack: u64, registers: &[u64]) -> Vec<Vec<u32>> {
+/// For a sample whose stack begins with a word.
+fn reading(memory: &dyn Memory, top_of_stack: u64, registers: &[u64]) -> Reading {
     let mut process = InterpreterProcess {
         interpreter: Box::new(Toy),
         code: Address(LOOP)..Address(LOOP + 9),
@@ -67,7 +67,12 @@ fn lines(memory: &dyn Memory, top_of_stack: u64, registers: &[u64]) -> Vec<Vec<u
     let bytes = [top_of_stack, STATE].map(u64::to_le_bytes).concat();
     let stack = Snapshot { start: Address(STACK), bytes: &bytes };
     let thread = SampledThread { own_id: THREAD, registers: &[&[LOOP + 1], registers].concat(), stack };
-    let calls = process.read(&thread, memory).unwrap().calls;
+    process.read(&thread, memory).unwrap()
+}
+
+/// Those of each call.
+fn lines(memory: &dyn Memory, top_of_stack: u64, registers: &[u64]) -> Vec<Vec<u32>> {
+    let calls = reading(memory, top_of_stack, registers).calls;
     calls.iter().map(|call| call.frames.iter().map(|frame| frame.line).collect()).collect()
 }
 
@@ -83,6 +88,13 @@ fn one_that_has_moved_on_has_them_from_the_frame_that_its_sample_was_running() {
     // Another function has the frame's address now.
     assert!(lines(&process(), 2, &[0x3_0200, 404]).is_empty());
     assert!(lines(&process(), 2, &[304]).is_empty());
+}
+
+#[test]
+fn it_has_moved_on_only_if_frames_are_left_out() {
+    assert!(!reading(&process(), 1, &[]).has_moved_on);
+    assert!(!reading(&process(), 2, &[0x3_0200, 304]).has_moved_on);
+    assert!(reading(&process(), 2, &[0x3_0100, 204]).has_moved_on);
 }
 
 #[test]

@@ -25,13 +25,13 @@ pub struct Posting {
     windows_to_stay: u32,
 }
 
-/// Tells stacks of different functions apart. `None` for a reading without any.
+/// Tells stacks of different functions apart. `None` for a reading without any, or that came too late for the innermost.
 pub fn functions_of(reading: &Reading) -> Option<u64> {
     let mut hasher = foldhash::fast::FixedState::default().build_hasher();
     for frame in reading.calls.iter().flat_map(|call| &call.frames) {
         Arc::as_ptr(&frame.function).hash(&mut hasher);
     }
-    (!reading.calls.is_empty()).then(|| hasher.finish())
+    (!reading.calls.is_empty() && !reading.has_moved_on).then(|| hasher.finish())
 }
 
 impl Posting {
@@ -58,6 +58,8 @@ impl Posting {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use oxperf_base::Address;
+    use oxperf_runtimes::{LoopCall, Plumbing};
 
     /// After so many more readings, in functions that each last for `length` of them.
     fn after(posting: &mut Posting, readings: u32, length: u32) -> Post {
@@ -72,6 +74,20 @@ mod tests {
         assert_eq!(after(&mut Posting::default(), 100 * WINDOW, 2), Post::Near);
         assert_eq!(after(&mut Posting::default(), WINDOW - 1, 10), Post::Near);
         assert_eq!(after(&mut Posting::default(), WINDOW, 10), Post::Far);
+    }
+
+    #[test]
+    fn a_reading_that_kept_only_outer_calls_is_a_miss() {
+        let reading = |has_moved_on| Reading {
+            calls: vec![LoopCall { frames: Vec::new(), anchor: None }],
+            is_still: false,
+            has_moved_on,
+            is_cut: false,
+            loop_address: Address(0),
+            plumbing: &Plumbing { files: &[], functions: &[], telling_functions: &[] },
+        };
+        assert!(functions_of(&reading(false)).is_some());
+        assert_eq!(functions_of(&reading(true)), None);
     }
 
     #[test]
