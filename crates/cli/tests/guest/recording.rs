@@ -1,6 +1,6 @@
 //! Samples whose event, weight or contents the kernel does not hand over as they are.
 
-use crate::support::{Lab, assert_near, line, numbers, weight};
+use crate::support::{Lab, assert_near, line, number, numbers, weight};
 use crate::{count, lab, supports};
 
 /// The sum of the periods of the samples whose line has some text.
@@ -36,15 +36,18 @@ fn a_tracepoint_in_a_clocks_group_keeps_its_own_counts() {
     assert!(line(&printed, "sys_enter_mincore").trim_end().ends_with("mincore:"), "it has no record of its own");
 }
 
-/// Checks that the workload's 50 sleeps are there, each with its stack and its length.
+/// Checks that each sleep that `workload count-sleeps` has `said` it made is there, with its stack and its length.
 #[track_caller]
-fn assert_sleeps(lab: &Lab, file: &str) {
+fn assert_sleeps(lab: &Lab, file: &str, said: &str) {
     let printed = lab.out(&format!("oxperf script -i {file} --comms workload -F comm,period,ip,sym"));
     let waits: Vec<&str> = printed.split_terminator("\n\n").collect();
     let sleeps: Vec<f64> = waits.iter().filter(|wait| wait.contains("usleep")).map(|wait| numbers(wait)[0]).collect();
-    assert!(waits.iter().all(|wait| wait.contains("\tffff")), "{file}: {printed}");
-    // Emulated CPUs take turns, so now and then a sleep is over before its task has left the CPU.
-    assert!(sleeps.len() >= 40 && sleeps.iter().all(|length| *length < 200e6), "{file}: {sleeps:?}");
+    // The wait from its fork to its first turn has no stack.
+    assert!(waits.iter().filter(|wait| !wait.contains("\tffff")).count() <= 1, "{file}: {printed}");
+    let slept = number(said, "slept") as usize;
+    // It may have been preempted in some, too.
+    assert!(slept >= 5 && sleeps.len() >= slept, "{file} lacks some of {slept}: {sleeps:?}");
+    assert!(sleeps.iter().all(|length| *length < 200e6), "{file}: {sleeps:?}");
 }
 
 #[test]
@@ -52,18 +55,19 @@ fn assert_sleeps(lab: &Lab, file: &str) {
 fn two_recordings_of_switches_both_keep_their_stacks() {
     // Looking for runtimes takes turns from the emulated CPU that sleeps, so that more sleeps end before they begin.
     const RECORD: &str = "oxperf record -N --no-runtimes --off-cpu";
+    const SLEEPS: &str = "workload count-sleeps 100";
     let lab = lab();
-    lab.succeed(&format!("{RECORD} -o outer -- {RECORD} -o inner workload sleep 50"));
-    assert_sleeps(&lab, "outer");
-    assert_sleeps(&lab, "inner");
+    let said = lab.out(&format!("{RECORD} -o outer -- {RECORD} -o inner {SLEEPS}"));
+    assert_sleeps(&lab, "outer", &said);
+    assert_sleeps(&lab, "inner", &said);
     // These have another clock, and in their namespace the workload has another id. perf's samples have no id.
     for other in
         ["oxperf record -N -o inner -k realtime -g -c 1 -e cs", "perf record -N -B -o inner -k realtime -c 1 -e cs"]
     {
-        lab.succeed(&format!("{RECORD} -o outer -- unshare -m -p -f --mount-proc {other} workload sleep 50"));
-        assert_sleeps(&lab, "outer");
-        lab.succeed(&format!("{other} -- {RECORD} -o outer workload sleep 50"));
-        assert_sleeps(&lab, "outer");
+        let said = lab.out(&format!("{RECORD} -o outer -- unshare -m -p -f --mount-proc {other} {SLEEPS}"));
+        assert_sleeps(&lab, "outer", &said);
+        let said = lab.out(&format!("{other} -- {RECORD} -o outer {SLEEPS}"));
+        assert_sleeps(&lab, "outer", &said);
     }
 }
 

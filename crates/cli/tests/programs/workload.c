@@ -93,6 +93,15 @@ KEPT void compute(void) { FOR_CPU_TIME(300) TIMES(200000) sink += turn; }
 KEPT void sleep_once(void) { usleep(600000); sink++; }
 KEPT void sleep_often(void) { TIMES(60) usleep(5000); sink++; }
 
+// Prints how many of the sleeps gave up the CPU. Under emulation, some are over before that.
+KEPT void count_sleeps(long count) {
+    struct rusage before, after;
+    getrusage(RUSAGE_THREAD, &before);
+    TIMES(count) usleep(1000);
+    getrusage(RUSAGE_THREAD, &after);
+    printf("slept %ld\n", after.ru_nvcsw - before.ru_nvcsw);
+}
+
 // Prints the nanoseconds that a call took, on a CPU and in all.
 #define MEASURED(function)                                                                                             \
     do {                                                                                                               \
@@ -358,6 +367,7 @@ int main(int count, char **words) {
     else if (IS("probed")) TIMES(first) { probed(turn); MARKER("tick"); }
     else if (IS("kill")) { signal(SIGUSR1, on_told); TIMES(first) kill(getpid(), SIGUSR1); }
     else if (IS("sleep")) TIMES(first) usleep(1000);
+    else if (IS("count-sleeps")) count_sleeps(first);
     else if (IS("yield")) FOR_CPU_TIME(first) TIMES(100) sched_yield();
     else if (IS("map")) TIMES(first) touch(1);
     else if (IS("map-only")) TIMES(first) munmap(mmap(0, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
