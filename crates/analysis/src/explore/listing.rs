@@ -140,9 +140,11 @@ impl Slice<'_> {
             .help("choose another function, or more time and threads"));
         };
         let mut listing = CodeListing::default();
+        let mut sources = BTreeMap::new();
         // Of no events: its weights would be those of the whole recording.
         match Annotation::new(profile, frame, &[], is_intel_syntax) {
-            Ok(annotation) => {
+            Ok(mut annotation) => {
+                sources = std::mem::take(&mut annotation.sources);
                 if label.is_inlined {
                     listing
                         .notes
@@ -160,7 +162,7 @@ impl Slice<'_> {
             }
             Err(error) => listing.notes.push(error.to_string()),
         }
-        listing.add_files(by_line, profile.frame(frame));
+        listing.add_files(by_line, sources, profile.frame(frame));
         Ok(listing)
     }
 }
@@ -203,10 +205,11 @@ impl CodeListing {
         }
     }
 
-    /// `frame` is one of the function's.
-    fn add_files(&mut self, by_line: LineHeat, frame: &Frame) {
+    /// `sources` are those that have been read already, and `frame` is one of the function's.
+    fn add_files(&mut self, by_line: LineHeat, mut sources: BTreeMap<Arc<str>, Vec<String>>, frame: &Frame) {
         for (path, heats) in by_line {
-            let text = SourceText::read(&frame.site.module, &path).map(|text| text.lines).unwrap_or_default();
+            let read = || SourceText::read(&frame.site.module, &path).map(|text| text.lines);
+            let text = sources.remove(&path).or_else(read).unwrap_or_default();
             let is_own = frame.line.as_ref().is_some_and(|line| line.path == path);
             let mut numbers: BTreeSet<u32> = heats.keys().copied().collect();
             let mut last = None;

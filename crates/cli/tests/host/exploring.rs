@@ -42,6 +42,10 @@ fn the_heat_is_on_the_loop() {
         "cp '{WORKLOAD_SOURCE}' gone.c; gcc -O2 -g -pthread gone.c -o spin; rm gone.c; oxperf record -N ./spin spin 100"
     ));
     assert!(lab.err("oxperf annotate hot_leaf").contains("cannot read the source"));
+    let with_returns =
+        lab.out(&format!("tr '\\n' '\\r' <'{WORKLOAD_SOURCE}' >gone.c; oxperf annotate --source-only hot_leaf"));
+    assert!(number(&with_returns, "// the hot line") > 50.0, "{with_returns}");
+    assert!(lab.err("echo >gone.c; oxperf annotate hot_leaf").contains("gone.c ends before line"));
     lab.refuse("oxperf archive -o packed; rm spin; oxperf annotate -i packed hot_leaf", "not at hand");
 }
 

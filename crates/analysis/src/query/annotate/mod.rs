@@ -217,6 +217,13 @@ impl Annotation {
             if changed.zip(built).is_some_and(|(changed, built)| changed > built) {
                 self.notes.push(format!("{} is newer than the program, so its lines may have moved", printable(path)));
             }
+            let numbers = self.lines().filter(|(line, _)| line.path == *path).map(|(line, _)| line.line as usize);
+            if let Some(last) = numbers.max().filter(|last| *last > lines.len()) {
+                self.notes.push(format!(
+                    "{} ends before line {last}, which has code; put the source that was built there",
+                    printable(path)
+                ));
+            }
             self.sources.insert(path.clone(), lines);
         }
         if let [first, others @ ..] = &missing[..] {

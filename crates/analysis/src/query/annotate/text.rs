@@ -7,6 +7,8 @@ use std::path::Path;
 use std::time::SystemTime;
 
 const LONGEST_SOURCE: u64 = 64 << 20;
+/// Rust, Go and Ruby count only line feeds. In C, Python, Java and JavaScript a lone carriage return ends a line too.
+const ONLY_LINE_FEEDS_COUNT: [&str; 3] = [".rs", ".go", ".rb"];
 
 /// A source file as it is now.
 pub(crate) struct SourceText {
@@ -22,8 +24,28 @@ impl SourceText {
         let changed = file.metadata().and_then(|status| status.modified()).ok();
         let mut bytes = Vec::new();
         _ = file.take(LONGEST_SOURCE).read_to_end(&mut bytes);
-        let text = decode_text(&bytes);
-        let lines = text.lines().map(|line| printable(&line.replace('\t', "    ")).into_owned());
-        Some(Self { lines: lines.collect(), changed })
+        Some(Self { lines: split_lines(path, &decode_text(&bytes)), changed })
+    }
+}
+
+/// As the compiler of that file numbers them.
+fn split_lines(path: &str, text: &str) -> Vec<String> {
+    let mut text = text.replace("\r\n", "\n");
+    if !ONLY_LINE_FEEDS_COUNT.iter().any(|extension| path.ends_with(extension)) {
+        text = text.replace('\r', "\n");
+    }
+    text.lines().map(|line| printable(&line.replace('\t', "    ")).into_owned()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_numbered_as_the_files_compiler_does() {
+        for text in ["a\n\nb\n", "a\r\n\r\nb\r\n", "a\r\rb\r", "a\r\r\nb"] {
+            assert_eq!(split_lines("main.c", text), ["a", "", "b"], "{text:?}");
+        }
+        assert_eq!(split_lines("main.rs", "// a\rb\r\nc")[1..], ["c"]);
     }
 }
