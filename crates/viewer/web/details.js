@@ -28,8 +28,7 @@ export class Details {
   constructor(page) {
     const { address } = (this.#page = page);
     /** @param {string} name @param {string} value @param {import("./state.js").Changes} [more] */
-    const add = (name, value, more) =>
-      address.go({ [name]: [...new Set([...address.all(name), value])], ...NO_PLACE, ...more });
+    const add = (name, value, more) => address.go({ [name]: address.allAnd(name, value), ...NO_PLACE, ...more });
     /** @type {[text: string, key: string, title: string, action: (label: Label) => void][]} */
     const actions = [
       ["Callers", "c", "Show its callers and callees", (label) => page.open("calls", label)],

@@ -4,7 +4,7 @@ import { NO_PLACE } from "./context.js";
 import { button, checkbox, make } from "./dom.js";
 import { period } from "./format.js";
 import { spellings } from "./names.js";
-import { keyText } from "./state.js";
+import { keyText, THREAD_CHOICES } from "./state.js";
 
 /** By their names in the address: the switch's text, and the chip's. */
 const SWITCHES = {
@@ -53,7 +53,7 @@ export class Filters {
 
   /** @param {string} name @param {boolean | string[]} value */
   #change(name, value) {
-    const keepsStacks = ["range", "pid", "tid", "comm", "relative"].includes(name);
+    const keepsStacks = ["range", ...THREAD_CHOICES, "relative"].includes(name);
     this.#page.address.go({ [name]: value, ...(keepsStacks ? {} : NO_PLACE) });
   }
 

@@ -6,6 +6,7 @@ import { NO_PLACE } from "./context.js";
 import { button, make, menu } from "./dom.js";
 import { counted } from "./format.js";
 import { helpDialog } from "./help.js";
+import { ALL_THREADS } from "./state.js";
 
 /** @param {Overview} overview */
 function noticeList({ notices, hasStacks }) {
@@ -88,9 +89,7 @@ export class Header {
   #chooseThreads(part) {
     const { address, backend } = this.#page;
     const [name, ...value] = part.split(":");
-    address.go(
-      backend.isLive ? { pid: null, tid: null, comm: null, ...(part ? { [name]: value.join(":") } : {}) } : { part },
-    );
+    address.go(backend.isLive ? { ...ALL_THREADS, ...(part ? { [name]: value.join(":") } : {}) } : { part });
   }
 
   async #save() {
@@ -108,7 +107,7 @@ export class Header {
   /** @param {Answer | null} answer @param {boolean} canChooseThreads */
   show(answer, canChooseThreads) {
     const { address, backend, overview } = this.#page;
-    const chosen = ["pid", "tid", "comm"].flatMap((name) => address.all(name).map((value) => `${name}:${value}`));
+    const chosen = address.chosenThreads();
     this.#threads.value = backend.isLive ? chosen.join(" ") : canChooseThreads ? address.text("part") : "";
     if (this.#threads.selectedIndex < 0) this.#threads.value = this.#others.value;
     this.#threads.disabled = !canChooseThreads;

@@ -1,8 +1,13 @@
 // The whole state of the page, which is the fragment of its address. Nothing else decides what is shown.
 
+/** What chooses threads. */
+export const THREAD_CHOICES = ["pid", "tid", "comm"];
+/** The changes that undo those. */
+export const ALL_THREADS = Object.fromEntries(THREAD_CHOICES.map((name) => [name, null]));
+
 /** What chooses the samples and shapes their stacks. */
 export const QUERY = [
-  ...["event", "range", "pid", "tid", "comm", "focus", "drop", "hide", "fold"],
+  ...["event", "range", ...THREAD_CHOICES, "focus", "drop", "hide", "fold"],
   ...["no-recursion", "no-inlined", "no-native", "no-kernel"],
 ];
 
@@ -100,6 +105,16 @@ export class Address {
   /** @param {string} name */
   all(name) {
     return this.#state.getAll(name);
+  }
+
+  /** A name's values with one more, unless they have it. @param {string} name @param {string} value */
+  allAnd(name, value) {
+    return [...new Set([...this.all(name), value])];
+  }
+
+  /** Each as `tid:12`. */
+  chosenThreads() {
+    return THREAD_CHOICES.flatMap((name) => this.all(name).map((value) => `${name}:${value}`));
   }
 
   /** @param {string} name */

@@ -5,6 +5,7 @@ import { make, menu } from "./dom.js";
 import { amountColumn, figureCells, figureColumns, nameCell } from "./figures.js";
 import { grouped } from "./format.js";
 import { Grid } from "./grid.js";
+import { ALL_THREADS } from "./state.js";
 
 /** @type {[value: string, title: string][]} */
 const GROUPS = [
@@ -41,13 +42,13 @@ export function tableView(page) {
   function activate(index) {
     const row = shown.rows[index];
     const label = labelOf(row);
-    const everyThread = { view: "flame", pid: null, tid: null, comm: null };
+    const everyThread = { view: "flame", ...ALL_THREADS };
     if (!backend.isLive) return;
     if (row.tid !== undefined) address.go({ ...everyThread, tid: `${row.tid}` });
     else if (label?.kind === "thread") address.go({ ...everyThread, comm: label.name });
     else if (label) page.open("calls", label);
     else if (address.text("by") === "library")
-      address.go({ fold: [...new Set([...address.all("fold"), row.name ?? ""])], view: "flame", ...NO_PLACE });
+      address.go({ fold: address.allAnd("fold", row.name ?? ""), view: "flame", ...NO_PLACE });
   }
 
   /** @param {number} index */

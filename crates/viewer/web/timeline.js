@@ -7,6 +7,7 @@ import { counted, duration } from "./format.js";
 import { GRID_ROW, Grid } from "./grid.js";
 import { HeatMap } from "./heat.js";
 import { RangeChoice } from "./range.js";
+import { ALL_THREADS } from "./state.js";
 
 const STATES = ["running", "preempted", "blocked"];
 /** Tracks are asked for from a multiple of this, so that not every scroll is a question. */
@@ -113,7 +114,7 @@ export class Timeline {
     const before = address.all(name);
     const others = before.filter((other) => other !== id);
     const toggled = others.length < before.length ? others : [...others, id];
-    address.go({ pid: null, tid: null, comm: null, [name]: keepsOthers || others.length === 0 ? toggled : [id] });
+    address.go({ ...ALL_THREADS, [name]: keepsOthers || others.length === 0 ? toggled : [id] });
   }
 
   /** @param {number} index @param {KeyboardEvent} event */
@@ -175,7 +176,7 @@ export class Timeline {
 
   /** Scrolls to threads that were chosen elsewhere. @param {number | null} firstChosen */
   #revealChosen(firstChosen) {
-    const chosen = ["pid", "tid", "comm"].flatMap((name) => this.#page.address.all(name)).join();
+    const chosen = this.#page.address.chosenThreads().join();
     const isNew = chosen !== "" && chosen !== this.#chosenThreads;
     if (isNew && firstChosen !== null && !this.#track(this.#cursor)?.isChosen) this.#grid.reveal(firstChosen);
     this.#chosenThreads = chosen;

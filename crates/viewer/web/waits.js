@@ -4,7 +4,7 @@ import { button, checkbox, make } from "./dom.js";
 import { gauge, nameCell } from "./figures.js";
 import { counted, duration, grouped, period } from "./format.js";
 import { Grid } from "./grid.js";
-import { timesText } from "./state.js";
+import { ALL_THREADS, timesText } from "./state.js";
 
 /** @typedef {import("./context.js").Page} WaitsPage */
 
@@ -24,7 +24,7 @@ function partyText({ name, tid, function: where }) {
 function jumpTo({ address, overview }, { time: [start, end] }, { tid }) {
   const margin = (end - start) / 2;
   const window = timesText([Math.max(0, start - margin), Math.min(overview.duration, end + margin)]);
-  const threads = { tid: `${tid}`, pid: null, comm: null, tracks: null };
+  const threads = { ...ALL_THREADS, tid: `${tid}`, tracks: null };
   address.go({
     view: "order",
     range: timesText([start, end]),
