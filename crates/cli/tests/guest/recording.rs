@@ -43,7 +43,9 @@ fn assert_sleeps(lab: &Lab, file: &str, said: &str) {
     let waits: Vec<&str> = printed.split_terminator("\n\n").collect();
     let sleeps: Vec<f64> = waits.iter().filter(|wait| wait.contains("usleep")).map(|wait| numbers(wait)[0]).collect();
     // The wait from its fork to its first turn has no stack.
-    assert!(waits.iter().filter(|wait| !wait.contains("\tffff")).count() <= 1, "{file}: {printed}");
+    let without_kernel = Vec::from_iter(waits.iter().filter(|wait| !wait.contains("\tffff")));
+    let is_right = without_kernel.len() <= 1 && without_kernel.iter().all(|wait| wait.contains("[no stack]"));
+    assert!(is_right, "{file}: {printed}");
     let slept = number(said, "slept") as usize;
     // It may have been preempted in some, too.
     assert!(slept >= 5 && sleeps.len() >= slept, "{file} lacks some of {slept}: {sleeps:?}");

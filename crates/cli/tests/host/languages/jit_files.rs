@@ -69,7 +69,9 @@ fn a_function_in_nodes_map_is_one_row_that_a_comment_does_not_change() {
     assert!(Stacks::of(&lab, "").through(&["busy"]) > 300.0);
     for view in ["report --stdio -g none", "diff"] {
         let rows = lab.out(&format!("oxperf {view}"));
-        assert_eq!(rows.matches("] busy").count(), 1, "{rows}");
+        // A stray sample may be in a kernel function with that in its name.
+        let of_program = rows.lines().filter(|row| row.contains("busy") && !row.contains("[k] "));
+        assert_eq!(of_program.count(), 1, "{rows}");
     }
     assert!(!lab.out("oxperf diff").contains("tid "));
 }
