@@ -23,5 +23,5 @@ pub use ledger::{Ledger, Loss, StackCounts};
 pub use machine::Machine;
 pub use numbers::{Address, Cpu, FileOffset, Nanos, Pid, Tid};
 pub use pattern::Pattern;
-pub use size::parse_size;
+pub use size::{ByteSize, parse_size};
 pub use stack_flaws::{StackFlaw, StackFlaws};

@@ -1,6 +1,26 @@
-//! Sizes as people write them.
+//! Sizes as people write and read them.
 
 use crate::{Error, Result};
+use std::fmt;
+
+/// Shows bytes with three or four digits and a binary unit, such as `200 B`, `1.50 KiB` or `477 MiB`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ByteSize(pub u64);
+
+impl fmt::Display for ByteSize {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+        let power = self.0.max(1).ilog(1024);
+        let number = self.0 as f64 / (1u64 << (10 * power)) as f64;
+        let decimals = match number {
+            _ if power == 0 => 0,
+            ..9.995 => 2,
+            ..99.95 => 1,
+            _ => 0,
+        };
+        out.pad(&format!("{number:.decimals$} {}", UNITS[power as usize]))
+    }
+}
 
 /// Bytes, such as `512K`, `8m` or `1.5G`. As in perf, the units are powers of 1024.
 pub fn parse_size(text: &str) -> Result<u64> {
@@ -26,6 +46,13 @@ fn bytes_in(text: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_size_is_shown_with_three_digits_in_the_largest_unit_that_it_fills() {
+        let sizes = [0, 1023, 1024, 10_239, 102_390, 500_000_000, u64::MAX];
+        let expected = ["0 B", "1023 B", "1.00 KiB", "10.0 KiB", "100 KiB", "477 MiB", "16.0 EiB"];
+        assert_eq!(sizes.map(|bytes| ByteSize(bytes).to_string()), expected);
+    }
 
     #[test]
     fn sizes_are_binary_in_either_case_and_may_have_a_fraction() {

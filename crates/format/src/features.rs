@@ -74,6 +74,8 @@ pub mod feature {
     pub const ACTIVITY: u8 = 246;
     /// Which samples in a runtime lack the frames of its language.
     pub const LANGUAGE_GAPS: u8 = 247;
+    /// What is known of a heap only at the end.
+    pub const HEAP_CLOSING: u8 = 248;
 
     /// perf's names of its features, by number.
     #[rustfmt::skip]

@@ -11,6 +11,7 @@ pub mod bytes;
 pub mod extension;
 pub mod features;
 mod file;
+pub mod heap;
 pub mod histogram;
 pub mod language_frames;
 pub mod losses;

@@ -28,6 +28,10 @@ pub const VDSO32_NAME: &str = "[vdso32]";
 const KSYMBOL_REMOVED: u16 = 1;
 /// The type of kernel symbol under which we store a frame of a language. The kernel's own are 0 to 2.
 const KSYMBOL_LANGUAGE_FRAME: u16 = 0x4f58;
+/// The type under which we store a note on a heap, with the address and the name of all of those.
+const KSYMBOL_HEAP: u16 = 0x4f48;
+const HEAP_ADDRESS: u64 = 0x7f << 56;
+const HEAP_NAME: &[u8; 8] = b"heap\0\0\0\0";
 
 /// What tells a mapped file from another at the same path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -174,6 +178,11 @@ pub enum Sideband<'a> {
         /// See [`crate::language_frames::parse`].
         description: &'a [u8],
     },
+    /// A note in a recording of a heap. Only oxperf writes these.
+    Heap {
+        /// See [`crate::heap::HeapNote::parse`].
+        contents: &'a [u8],
+    },
     /// A cgroup was made.
     Cgroup {
         /// The number by which samples refer to it.
@@ -210,6 +219,10 @@ impl<'a> Sideband<'a> {
                 let length = input.u32()?;
                 let symbol_type = input.u16()?;
                 let flags = input.u16()?;
+                if symbol_type == KSYMBOL_HEAP {
+                    input.take(HEAP_NAME.len() as u64)?;
+                    return Some(Self::Heap { contents: input.blob()? });
+                }
                 let name = until_nul(input.rest());
                 match FrameMark::at(address).filter(|_| symbol_type == KSYMBOL_LANGUAGE_FRAME) {
                     Some(mark) => Self::LanguageFrame { number: mark.number, description: name },
@@ -259,6 +272,12 @@ impl<'a> Sideband<'a> {
             Self::LanguageFrame { number, description } => {
                 body.put_u64(FrameMark::bare(number).address().0).put_u32(1);
                 body.put_u16(KSYMBOL_LANGUAGE_FRAME).put_u16(KSYMBOL_REMOVED).put_c_string(description);
+                (kind::KSYMBOL, 0)
+            }
+            Self::Heap { contents } => {
+                body.put_u64(HEAP_ADDRESS).put_u32(1).put_u16(KSYMBOL_HEAP).put_u16(KSYMBOL_REMOVED);
+                body.put(HEAP_NAME).put_blob(contents);
+                body.resize(body.len().next_multiple_of(size_of::<u64>()), 0);
                 (kind::KSYMBOL, 0)
             }
             Self::Cgroup { id, path } => {

@@ -53,7 +53,7 @@ fn describe_skipped(feed: &Feed) -> Vec<String> {
         }
     }
     for number in feed.reader().metadata().features.sections.keys() {
-        let is_ours = (feature::FINGERPRINTS..=feature::LANGUAGE_GAPS).contains(number);
+        let is_ours = (feature::FINGERPRINTS..=feature::HEAP_CLOSING).contains(number);
         if usize::from(*number) >= feature::NAMES.len() && !is_ours {
             skipped.push(format!("unknown header feature {number}"));
         }

@@ -3,6 +3,7 @@
 use super::frame::Waiting;
 use oxperf_base::{Error, Result};
 use oxperf_format::attr::{SampleType, software};
+use oxperf_format::heap::HeapEvent;
 use oxperf_format::metadata::{Event, EventIndex, Metadata};
 use oxperf_format::naming::without_core_pmu;
 use oxperf_format::waits::{BLOCKED_EVENT, PREEMPTED_EVENT, WAKER_EVENT};
@@ -42,9 +43,16 @@ pub struct Measure {
     pub is_time: bool,
     /// Whether it is all the time that passed, running or not.
     pub is_wall_clock: bool,
+    /// What it is of a heap, if anything.
+    pub heap: Option<HeapEvent>,
 }
 
 impl Measure {
+    /// Whether periods are bytes.
+    pub fn is_bytes(&self) -> bool {
+        self.heap.is_some_and(HeapEvent::weighs_bytes)
+    }
+
     /// Without the modifiers, which need not be the same in a recording that it is compared with.
     pub fn comparable_name(&self) -> &str {
         match self.name.rsplit_once(':') {
@@ -64,7 +72,9 @@ pub(super) fn group_events(metadata: &Metadata, sampled: impl Iterator<Item = Ev
         let name = if is_wall_clock { "wall-clock".to_owned() } else { without_core_pmu(&event.name) };
         match measures.iter_mut().find(|measure| measure.name == name) {
             Some(measure) => measure.events.push(index),
-            None => measures.push(Measure { name, events: vec![index], is_time, is_wall_clock }),
+            None => {
+                measures.push(Measure { name, events: vec![index], is_time, is_wall_clock, heap: HeapEvent::of(event) })
+            }
         }
     }
     measures
@@ -80,7 +90,7 @@ pub(super) fn find(name: &str, measures: &[Measure], metadata: &Metadata) -> Res
     for whole in measures {
         for event in &whole.events {
             let name = metadata.event(*event).name.clone();
-            candidates.push(Measure { name, events: vec![*event], is_time: whole.is_time, is_wall_clock: false });
+            candidates.push(Measure { name, events: vec![*event], is_wall_clock: false, ..*whole });
         }
     }
     let exact = candidates.iter().find(|measure| measure.name == name);

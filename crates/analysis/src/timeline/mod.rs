@@ -200,7 +200,9 @@ impl Timeline {
                 }
                 return false;
             }
-            Sideband::Lost { .. } | Sideband::LostSamples { .. } | Sideband::Switch { .. } => return false,
+            Sideband::Lost { .. } | Sideband::LostSamples { .. } | Sideband::Switch { .. } | Sideband::Heap { .. } => {
+                return false;
+            }
         }
         true
     }

@@ -91,6 +91,7 @@ fn sidebands<'a>(words: [u64; 5], flags: [bool; 2], text: &'a [u8]) -> Vec<Sideb
         Sideband::Switch { is_out: is_set, preempted: is_also_set, other: None },
         Sideband::Switch { is_out: is_set, preempted: is_also_set, other: Some((pid, tid)) },
         Sideband::LanguageFrame { number: b as u32, description: text },
+        Sideband::Heap { contents: text },
         Sideband::Ksymbol { address: Address(a), length: b as u32, removed: is_set, name: text },
         Sideband::Cgroup { id: a, path: text },
     ]

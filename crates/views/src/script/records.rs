@@ -81,6 +81,7 @@ pub fn describe(record: Record) -> String {
         Some(Sideband::LanguageFrame { number, description }) => {
             format!(" frame {number} of a language: {}", printable_bytes(description))
         }
+        Some(Sideband::Heap { contents }) => format!(" note on the heap, of {} bytes", contents.len()),
         Some(Sideband::Ksymbol { address, length, removed, name }) => {
             format!(
                 " addr {address:x} len {length} type 1 flags {:#x} name {}",

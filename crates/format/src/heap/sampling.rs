@@ -1,0 +1,71 @@
+//! The statistics of sampling by bytes.
+//!
+//! Each thread picks bytes at random, exponentially distributed distances, and a block is sampled if it holds one. A
+//! sampled block stands for as many as the inverse of its chance, so every sum is unbiased for any mix of sizes.
+
+/// A figure is this many standard deviations or fewer from the truth 95 times in 100.
+const DEVIATIONS: f64 = 1.96;
+
+/// The mean distance between picked bytes. With 1, every block is recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SamplingInterval(pub u64);
+
+impl SamplingInterval {
+    /// Unless the user says otherwise.
+    pub const DEFAULT: Self = Self(512 << 10);
+
+    /// Whether every block is recorded.
+    pub fn is_exact(self) -> bool {
+        self.0 <= 1
+    }
+
+    /// That a block of this size is sampled. Each counts one byte more, so that empty ones have a chance too.
+    pub fn chance(self, size: u64) -> f64 {
+        if self.is_exact() { 1.0 } else { -(-(size as f64 + 1.0) / self.0 as f64).exp_m1() }
+    }
+
+    /// Of an estimate that there were so many `blocks` of one size.
+    pub fn variance_of_count(self, blocks: u64, size: u64) -> f64 {
+        blocks as f64 * (1.0 / self.chance(size) - 1.0)
+    }
+
+    /// Of an estimate that blocks of one size had so many `bytes` in all.
+    pub fn variance_of_bytes(self, bytes: u64, size: u64) -> f64 {
+        self.variance_of_count(bytes, size) * size as f64
+    }
+
+    /// How far an estimate with this variance may be from the truth, 95 times in 100.
+    pub fn margin(variance: f64) -> f64 {
+        DEVIATIONS * variance.sqrt()
+    }
+
+    /// The margin of an estimate of `bytes` whatever the sizes of its blocks. Small ones have this much, large ones less.
+    pub fn widest_margin(self, bytes: u64) -> f64 {
+        if self.is_exact() { 0.0 } else { Self::margin(bytes as f64 * self.0 as f64) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const INTERVAL: SamplingInterval = SamplingInterval(1000);
+
+    #[test]
+    fn a_blocks_chance_grows_with_its_size_and_is_never_zero() {
+        assert!((INTERVAL.chance(0) - 0.000_999_5).abs() < 1e-9);
+        assert!((INTERVAL.chance(999) - 0.632_120_56).abs() < 1e-8);
+        assert_eq!(INTERVAL.chance(u64::MAX), 1.0);
+        assert_eq!(SamplingInterval(1).chance(0), 1.0);
+    }
+
+    #[test]
+    fn no_size_has_a_margin_wider_than_the_widest() {
+        let margin = |size| SamplingInterval::margin(INTERVAL.variance_of_bytes(1_000_000, size));
+        let widest = INTERVAL.widest_margin(1_000_000);
+        assert!((0..10_000).all(|size| margin(size) <= widest));
+        assert!(margin(40) > 0.95 * widest);
+        assert_eq!(margin(1_000_000), 0.0);
+        assert_eq!(SamplingInterval(1).widest_margin(1_000_000), 0.0);
+    }
+}
