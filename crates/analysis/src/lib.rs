@@ -19,6 +19,7 @@ pub mod data;
 pub mod engine;
 pub mod explore;
 pub mod feed;
+pub mod heap;
 mod index;
 pub mod names;
 mod order;

@@ -8,6 +8,7 @@ pub mod bpf;
 pub mod cgroup;
 pub mod count;
 pub mod family;
+pub mod heap;
 pub mod host;
 pub mod hotplug;
 mod notice;

@@ -9,6 +9,7 @@
 pub mod archive;
 mod copy;
 pub mod counts;
+pub mod heap;
 mod languages;
 mod live;
 mod output;

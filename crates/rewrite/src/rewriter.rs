@@ -1,5 +1,6 @@
 //! Walks one recording's records in time order, and writes those of another.
 
+use crate::heap::{HeapKeeper, HeapSettings};
 use crate::languages::Runtimes;
 use crate::output::RecordingWriter;
 use crate::stacks::{ChainBuilder, ProcessMemory, StackEnds};
@@ -11,6 +12,7 @@ use oxperf_analysis::timeline::Task;
 use oxperf_base::{Loss, Nanos, Result, StackCounts};
 use oxperf_format::attr::{AttrFlags, SampleType};
 use oxperf_format::features::BuildIdEntry;
+use oxperf_format::heap;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{self, Record, kind};
 use oxperf_format::sample::Sample;
@@ -28,6 +30,8 @@ pub struct Rewrite {
     pub adds_build_ids: bool,
     /// With this, context switches become samples of waiting.
     pub wall_clock: Option<WallClock>,
+    /// With this, messages about a heap become its samples. There must be no other samples.
+    pub heap: Option<HeapSettings>,
     /// Where the recorded processes are still alive: lets a join look past the end of a snapshot.
     pub memory: Option<Arc<dyn ProcessMemory>>,
     /// With this, stacks get the frames of languages.
@@ -57,6 +61,9 @@ impl Rewrite {
         if let Some(clock) = &self.wall_clock {
             waits::describe(&mut metadata, clock.settings.keeps_all_wakers);
         }
+        if let Some(settings) = &self.heap {
+            heap::describe(&mut metadata, settings.interval);
+        }
         metadata
     }
 
@@ -81,6 +88,7 @@ struct Rewriter<'a> {
     unwinds: bool,
     chains: ChainBuilder,
     waits: Option<WaitTimer<'a>>,
+    heap: Option<HeapKeeper<'a>>,
     /// The paths whose build id has been looked for, if that is wanted.
     listed_files: Option<HashSet<Vec<u8>>>,
     /// Records that are yet to be written.
@@ -99,9 +107,10 @@ impl<'a> Rewriter<'a> {
             Some(clock) => WaitTimer::new(&metadata, &rewrite.describe(&metadata), clock, &mut chains),
             None => None,
         };
+        let heap = rewrite.heap.as_ref().and_then(|settings| HeapKeeper::new(settings, &rewrite.describe(&metadata)));
         let listed_files =
             rewrite.adds_build_ids.then(|| writer.features().build_ids().into_iter().map(|entry| entry.path).collect());
-        Self { writer, unwinds: rewrite.unwinds, chains, waits, listed_files, out: Vec::new() }
+        Self { writer, unwinds: rewrite.unwinds, chains, waits, heap, listed_files, out: Vec::new() }
     }
 
     fn flush(&mut self) -> Result<()> {
@@ -125,6 +134,9 @@ impl<'a> Rewriter<'a> {
     }
 
     fn add_sample(&mut self, observation: &Observation, record: Record) {
+        if let Some(heap) = &mut self.heap {
+            return heap.take(observation, &mut self.chains, &mut self.out);
+        }
         if let Some(waits) = &mut self.waits
             && waits.take_helpers_sample(observation, &mut self.chains)
         {
@@ -162,7 +174,12 @@ impl<'a> Rewriter<'a> {
                 if let Some(sideband) = Sideband::parse(record) {
                     self.follow(&sideband, record, batch, item)?;
                 }
-                self.out.extend_from_slice(record.bytes);
+                match (&mut self.heap, batch.metadata.identify(record)) {
+                    (Some(heap), Some((_, origin))) => {
+                        heap.follow(record, origin.time, batch.task(item), &mut self.out)
+                    }
+                    _ => self.out.extend_from_slice(record.bytes),
+                }
             }
             kind::THREAD_MAP..=kind::TIME_CONV | kind::ID_INDEX => {
                 self.flush()?;
@@ -202,6 +219,9 @@ impl<'a> Rewriter<'a> {
     fn finish(mut self, analysis: &Analysis) -> Result<()> {
         if let Some(waits) = self.waits.take() {
             waits.finish(&mut self.chains, &mut self.out);
+        }
+        if let Some(heap) = self.heap.take() {
+            heap.finish(&mut self.out);
         }
         self.flush()?;
         // What the original lacks, the copy lacks. Its damaged samples are not there to be counted again.

@@ -12,6 +12,7 @@ mod digits;
 pub mod events;
 pub mod export;
 pub mod header;
+pub mod heap;
 pub mod hottest;
 mod labels;
 pub mod list;

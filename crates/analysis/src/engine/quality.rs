@@ -1,7 +1,8 @@
 //! The evidence of how far a result can be trusted. What it says of losses, it reads from the ledger.
 
-use super::diagnosis::{MOST_LISTED, NameEvidence, Yield, describe_flaw, describe_gap, percent};
+use super::diagnosis::{MOST_LISTED, NameEvidence, Yield, describe_flaw, describe_gap, percent, why_no_allocations};
 use crate::feed::Feed;
+use crate::heap::HeapFacts;
 use oxperf_base::{Diagnostic, Error, Ledger, Loss, Result, StackCounts};
 use oxperf_format::activity::Activity;
 use oxperf_format::features::feature;
@@ -17,6 +18,8 @@ pub struct Quality {
     pub samples: u64,
     /// What is wrong with the recording itself.
     pub damage: Vec<String>,
+    /// What the notes of a heap say.
+    pub heap: HeapFacts,
     recording: String,
     metadata: Arc<Metadata>,
     activity: Option<Activity>,
@@ -74,6 +77,7 @@ impl Quality {
             samples,
             damage: describe_damage(feed, &ledger),
             ledger,
+            heap: feed.heaps.facts.clone(),
             recording: feed.reader().name().to_owned(),
             metadata: feed.reader().metadata().clone(),
             activity: feed.reader().metadata().features.activity(),
@@ -117,6 +121,8 @@ impl Quality {
             )
         } else if !self.damage.is_empty() {
             ("has no samples that can be read", "record it again, or fetch a whole copy")
+        } else if let Some(interval) = self.metadata.heap_interval() {
+            return why_no_allocations(&self.recording, &self.heap, interval).into();
         } else if self.ledger.count(Loss::Filtered) > 0 {
             ("has no samples: the filter dropped them all", "record with a wider filter")
         } else if self.holds_processor_trace {
@@ -147,6 +153,11 @@ impl Quality {
         }
         let found = self.sample_yield().filter(|found| found.samples > 0 && found.warning().is_none());
         notes.extend(found.and_then(|found| found.note()).map(|note| note.to_string()));
+        if self.heap.is_reconstructed {
+            notes.push(
+                "the recorder did not finish, so `peak-bytes` and `leaked-bytes` are as of its last record".to_owned(),
+            );
+        }
         notes.extend(self.missed_stacks.clone());
         notes.extend(self.names.twins.iter().map(Diagnostic::to_string));
         if let joined @ 1.. = self.ledger.unwound.joined {

@@ -1,6 +1,6 @@
 //! The warnings that follow from the evidence, each with its cure.
 
-use super::diagnosis::{language_warnings, stack_warning};
+use super::diagnosis::{heap_warnings, language_warnings, stack_warning};
 use super::quality::Quality;
 use oxperf_base::{Diagnostic, Loss};
 
@@ -46,6 +46,7 @@ impl Quality {
                 warnings.push(Diagnostic::new(format!("{count} {what}"), cure));
             }
         }
+        warnings.extend(heap_warnings(&self.heap));
         warnings.extend(self.sample_yield().and_then(|found| found.warning()));
         warnings.extend(language_warnings(&self.ledger.languages));
         warnings.extend(stack_warning(&self.ledger, self.is_unwound_by_recorder));

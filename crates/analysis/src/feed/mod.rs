@@ -3,6 +3,7 @@
 
 mod amend;
 mod batch;
+mod heaps;
 mod waits;
 
 pub use batch::{Batch, Item, Observation, TaskIndex};
@@ -14,6 +15,7 @@ use crate::source::Entry;
 use crate::timeline::Timeline;
 use amend::Amender;
 use foldhash::{HashMap, HashSet};
+use heaps::Heaps;
 use oxperf_base::{Ledger, Loss, Pid, Result, Tid};
 use oxperf_format::attr::AttrFlags;
 use oxperf_format::metadata::Metadata;
@@ -43,6 +45,7 @@ pub(crate) struct Feed {
     pub orderer: Orderer,
     pub timeline: Timeline,
     pub tally: Tally,
+    pub heaps: Heaps,
     /// Whether batches hold every record, not only samples.
     pub keeps_all_records: bool,
     /// Whether samples are passed on as they were written, without amendments.
@@ -64,6 +67,7 @@ impl Feed {
             orderer,
             timeline,
             tally: Tally::default(),
+            heaps: Heaps::new(),
             keeps_all_records: false,
             is_verbatim: false,
             recorded_losses: Ledger::default(),
@@ -105,21 +109,34 @@ impl Feed {
             if let Some(run) = self.orderer.take(BATCH_ITEMS - batch.items.len()) {
                 let chunk = batch.chunk_index(&run.scanned);
                 self.tally.samples.resize(batch.metadata.events().len(), 0);
+                let follows_heaps = !self.is_verbatim && self.heaps.wants_samples(&batch.metadata);
                 for entry in run.entries() {
                     self.admit(entry, chunk, &mut batch);
+                    if follows_heaps && entry.is_sample {
+                        let item = self.item(entry, chunk, &mut batch);
+                        self.heaps.follow_sample(&item, &batch);
+                    }
                 }
             } else if !batch.items.is_empty() {
                 break;
             } else if self.orderer.advance()? {
                 batch.chunks.clear();
                 batch.metadata = self.reader().metadata().clone();
-            } else if !self.amender.give_up_one(&mut batch) {
+            } else if !self.amender.give_up_one(&mut batch) && !self.close_some_heap(&mut batch) {
                 return Ok(None);
             }
         }
         batch.cgroups = self.timeline.cgroups.clone();
         self.batches_made += 1;
         Ok(Some(batch))
+    }
+
+    fn close_some_heap(&mut self, batch: &mut Batch) -> bool {
+        let has_closed = self.heaps.close_some(batch);
+        for item in &batch.items {
+            self.tally.samples[item.event.index()] += 1;
+        }
+        has_closed
     }
 
     #[inline]
@@ -152,6 +169,9 @@ impl Feed {
         if let Some(sideband) = Sideband::parse(record) {
             if let Some((cause, count)) = batch.metadata.features.loss_in(&sideband) {
                 self.recorded_losses.enter(cause, count);
+            }
+            if let Sideband::Heap { contents } = sideband {
+                self.heaps.follow_note(contents, entry.pid, entry.time);
             }
             self.follow_running(&sideband, entry.tid, &batch.metadata);
             if self.timeline.apply(sideband, record, entry.time, &batch.metadata) {

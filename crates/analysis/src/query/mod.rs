@@ -5,6 +5,7 @@ pub mod build_ids;
 pub mod callgraph;
 pub mod diff;
 pub mod gate;
+pub mod heap;
 pub mod histogram;
 pub mod matching;
 pub mod own_code;

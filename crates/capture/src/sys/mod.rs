@@ -6,12 +6,13 @@ pub mod known_work;
 mod memory;
 mod process;
 mod ring;
+pub mod shared;
 mod signals;
 mod ticks;
 
 pub use events::{EventCommand, EventScope, OpenRequest, control_event, perf_event_open, read_event};
 pub use memory::{read_memory, read_memory_up_to};
-pub use process::{Launch, fork_workload, inherited_descriptor, reap};
+pub use process::{Launch, Reaped, fork_workload, inherited_descriptor, reap};
 pub use ring::RingMemory;
 pub use signals::{BlockedSignals, InheritedSignals, is_ignored, keep_exit_statuses};
 pub use ticks::processor_ticks;

@@ -51,8 +51,16 @@ pub fn fork_workload(launch: &Launch) -> Result<Pid, Errno> {
     }
 }
 
-/// Waits for a child, and gives its wait status and the time that it has had.
-pub fn reap(pid: Pid) -> Result<(c_int, CpuTime), Errno> {
+/// What is known of a child that has ended.
+pub struct Reaped {
+    pub status: c_int,
+    pub cpu_time: CpuTime,
+    /// In bytes.
+    pub peak_resident: u64,
+}
+
+/// Waits for a child.
+pub fn reap(pid: Pid) -> Result<Reaped, Errno> {
     let duration = |time: libc::timeval| Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
     // SAFETY: a zeroed `rusage` is valid, and the call only writes to these two variables.
     unsafe {
@@ -63,7 +71,8 @@ pub fn reap(pid: Pid) -> Result<(c_int, CpuTime), Errno> {
                 return Err(last_error());
             }
         }
-        Ok((status, CpuTime { user: duration(usage.ru_utime), system: duration(usage.ru_stime) }))
+        let cpu_time = CpuTime { user: duration(usage.ru_utime), system: duration(usage.ru_stime) };
+        Ok(Reaped { status, cpu_time, peak_resident: usage.ru_maxrss as u64 * 1024 })
     }
 }
 

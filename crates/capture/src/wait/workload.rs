@@ -1,6 +1,6 @@
 //! The command that is measured. It is forked early and held, so that its events can be opened before it starts.
 
-use crate::sys::{self, InheritedSignals};
+use crate::sys::{self, InheritedSignals, Reaped};
 use crate::tasks::CpuTime;
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Pid, Result};
@@ -75,6 +75,8 @@ pub struct Exit {
     pub signal: Option<i32>,
     /// With that of the children that it waited for.
     pub cpu_time: CpuTime,
+    /// The most bytes that it had in memory, or any one of those children.
+    pub peak_resident: u64,
 }
 
 pub(super) fn status_after_signal(signal: i32) -> u8 {
@@ -158,12 +160,12 @@ impl Workload {
     /// Waits for its end.
     pub fn reap(&mut self) -> Exit {
         *self.exit.get_or_insert_with(|| {
-            let Ok((status, cpu_time)) = sys::reap(self.pid) else { return Exit::default() };
+            let Ok(Reaped { status, cpu_time, peak_resident }) = sys::reap(self.pid) else { return Exit::default() };
             if libc::WIFSIGNALED(status) {
                 let signal = libc::WTERMSIG(status);
-                Exit { code: status_after_signal(signal), signal: Some(signal), cpu_time }
+                Exit { code: status_after_signal(signal), signal: Some(signal), cpu_time, peak_resident }
             } else {
-                Exit { code: libc::WEXITSTATUS(status) as u8, signal: None, cpu_time }
+                Exit { code: libc::WEXITSTATUS(status) as u8, signal: None, cpu_time, peak_resident }
             }
         })
     }

@@ -8,8 +8,10 @@ use crate::output::unless_reader_left;
 use crate::shared::input::InputFlags;
 use crate::terminal;
 use clap::Parser;
+use oxperf_analysis::Analysis;
 use oxperf_analysis::explore::{Explorer, Recording};
 use oxperf_analysis::profile::Profile;
+use oxperf_analysis::query::heap::{self, HeapSummary};
 use oxperf_analysis::query::wall::WallSummary;
 use oxperf_base::{Error, Result};
 use oxperf_events::CallGraph;
@@ -17,6 +19,7 @@ use oxperf_rewrite::archive;
 use oxperf_runner::Launch;
 use oxperf_runner::sample::record::RecordRun;
 use oxperf_viewer::{Notice, Session, State};
+use oxperf_views::heap::HeapReport;
 use oxperf_views::hottest::HottestFunctions;
 use oxperf_views::wall;
 use std::io::Write;
@@ -58,6 +61,7 @@ impl Flags {
             SamplingDefaults { call_graph: CallGraph::AUTO, frequency: Some(999), ..SamplingDefaults::default() };
         let mut request = self.sampling.request(defaults, host.machine(), invocation)?;
         self.storage.ask_for_waits(false, &mut request)?;
+        self.storage.ask_for_heap(&mut request)?;
         let plan = request.plan(&host.catalog)?;
 
         let notify = &mut terminal::notice_printer(self.storage.quiet);
@@ -65,7 +69,11 @@ impl Flags {
         Ok(RecordRun::start(plan, settings, &host, Launch::new(command), notify)?.complete(notify)?.exit_code())
     }
 
-    fn print_summary(&self, profile: &Profile, threads: usize) -> Result<u8> {
+    fn print_summary(&self, profile: &Profile, analysis: &Analysis, threads: usize) -> Result<u8> {
+        if let Some(summary) = HeapSummary::new(profile) {
+            let report = HeapReport { summary: &summary, profile, facts: &analysis.quality().heap, count: self.top };
+            return terminal::print(|out| Ok(report.print(out)?));
+        }
         let measure = profile.choose_measure(None)?;
         terminal::print(|out| {
             if measure.is_wall_clock {
@@ -82,12 +90,17 @@ impl Flags {
         let mut input = InputFlags::of(path);
         input.reading.native = self.native;
         let opened = input.open(invocation)?;
+        let mut request = archive::request_for_names();
+        if opened.analysis.metadata().heap_interval().is_some() {
+            request.dimensions.push(heap::SIZES);
+        }
         let recording = match self.view {
             true => opened.recording()?,
-            false => Recording::of_profile(opened.analysis.name(), opened.profile(&archive::request_for_names())?),
+            false => Recording::of_profile(opened.analysis.name(), opened.profile(&request)?),
         };
         let threads = opened.threads();
-        let printed = if self.view { Ok(0) } else { self.print_summary(recording.profile(), threads) };
+        let printed =
+            if self.view { Ok(0) } else { self.print_summary(recording.profile(), &opened.analysis, threads) };
         let named = archive::add_names(&opened.analysis, path);
         let mut session = Session {
             title: self.sampling.target.describe().trim_matches('\'').to_owned(),

@@ -3,10 +3,14 @@
 //! A sample of [`HeapEvent::AllocatedBytes`] is a *lot*: the blocks of about one size that a thread has allocated at one
 //! stack within one short *slice* of time. No two lots of a recording have the same time, so that names them.
 
+mod message;
 mod note;
+mod samples;
 mod sampling;
 
+pub use message::{Message, MessageEvent, MessageKind};
 pub use note::{Blindness, Ending, HeapNote, Release};
+pub use samples::{HeapEvents, HeapSample, describe};
 pub use sampling::SamplingInterval;
 
 use crate::attr::{SampleType, software};

@@ -11,9 +11,6 @@ const DEVIATIONS: f64 = 1.96;
 pub struct SamplingInterval(pub u64);
 
 impl SamplingInterval {
-    /// Unless the user says otherwise.
-    pub const DEFAULT: Self = Self(512 << 10);
-
     /// Whether every block is recorded.
     pub fn is_exact(self) -> bool {
         self.0 <= 1

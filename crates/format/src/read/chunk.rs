@@ -32,6 +32,11 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// One for whole records that are in no file.
+    pub fn of_records(records: Vec<u8>) -> Self {
+        Pool::default().take(0).filled_with(records)
+    }
+
     /// Each record, with its position in this chunk.
     pub fn records(&self) -> impl Iterator<Item = (u32, Record<'_>)> {
         self.starts.iter().map(|start| (*start, self.record(*start)))
@@ -55,12 +60,17 @@ impl Chunk {
 
     /// Gives its buffer for one that is full of records.
     pub(super) fn exchanged(mut self, exchange: &mut Exchange) -> Option<Self> {
-        self.bytes = exchange(std::mem::take(&mut self.bytes))?;
+        let records = exchange(std::mem::take(&mut self.bytes))?;
+        Some(self.filled_with(records))
+    }
+
+    fn filled_with(mut self, records: Vec<u8>) -> Self {
+        self.bytes = records;
         for record in Record::split(&self.bytes) {
             self.starts.push(self.filled as u32);
             self.filled += record.bytes.len();
         }
-        Some(self)
+        self
     }
 
     /// Room for `length` more bytes.

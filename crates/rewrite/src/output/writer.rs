@@ -1,8 +1,10 @@
 //! Writes records to a recording, and keeps the account of its samples and its losses.
 
+use oxperf_analysis::heap::HeapFacts;
 use oxperf_base::{Error, Ledger, Nanos, Result};
 use oxperf_format::bytes::Put;
 use oxperf_format::features::{BuildIdEntry, Features, feature};
+use oxperf_format::heap::HeapNote;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{Record, kind};
 use oxperf_format::sideband::Sideband;
@@ -29,6 +31,8 @@ pub struct Written {
     pub compression: Option<CompressedSizes>,
     /// What it lacks, as its header has it.
     pub ledger: Ledger,
+    /// What its notes say, if it is of a heap.
+    pub heap: HeapFacts,
 }
 
 /// One recording that is being written.
@@ -41,6 +45,7 @@ pub struct RecordingWriter {
     /// Whether a failure leaves a file that can be read.
     pub(crate) is_part_kept: bool,
     samples: u64,
+    heap: HeapFacts,
     first_sample: Nanos,
     last_sample: Nanos,
 }
@@ -62,6 +67,7 @@ impl RecordingWriter {
             metadata: metadata.clone(),
             name: name.to_owned(),
             samples: 0,
+            heap: HeapFacts::default(),
             first_sample: Nanos::MAX,
             last_sample: Nanos::ZERO,
         })
@@ -83,6 +89,7 @@ impl RecordingWriter {
             match record.kind {
                 kind::SAMPLE => self.count_sample(record),
                 kind::LOST | kind::LOST_SAMPLES => self.count_loss(record),
+                kind::KSYMBOL => self.follow_heap(record),
                 _ => {}
             }
         }
@@ -102,6 +109,14 @@ impl RecordingWriter {
             && let Some((cause, count)) = self.metadata.features.loss_in(&sideband)
         {
             self.ledger.enter(cause, count);
+        }
+    }
+
+    fn follow_heap(&mut self, record: Record) {
+        if let Some(Sideband::Heap { contents }) = Sideband::parse(record)
+            && let Some(note) = HeapNote::parse(contents)
+        {
+            self.heap.follow(&note);
         }
     }
 
@@ -136,6 +151,6 @@ impl RecordingWriter {
         let compression =
             self.writer.compression().map(|(original, compressed)| CompressedSizes { original, compressed });
         self.writer.finish().map_err(failed)?;
-        Ok(Written { bytes, samples: self.samples, compression, ledger: self.ledger })
+        Ok(Written { bytes, samples: self.samples, compression, ledger: self.ledger, heap: self.heap })
     }
 }

@@ -76,6 +76,11 @@ impl Handover {
         (handover, Analysis::new(reader, Options { finder, threads: 1, is_live: true, ..Options::default() }))
     }
 
+    /// The bytes that are waiting to be read.
+    pub fn backlog(&self) -> usize {
+        self.backlog.load(Ordering::Relaxed)
+    }
+
     fn spare_buffer(&self) -> Vec<u8> {
         self.spares.try_recv().unwrap_or_default()
     }
@@ -94,7 +99,7 @@ impl Handover {
     }
 
     fn send(&mut self, mut records: Vec<u8>) -> Result<(), Closed> {
-        let backlog = self.backlog.load(Ordering::Relaxed);
+        let backlog = self.backlog();
         if backlog + records.len() > self.limits.with_snapshots {
             records = self.fit_into_limits(&records, backlog);
         }

@@ -8,6 +8,7 @@
 
 mod drain;
 mod handover;
+mod heap;
 pub mod live;
 mod losses;
 mod plan;

@@ -11,6 +11,7 @@ use oxperf_capture::target::Target;
 use oxperf_capture::wait::Schedule;
 use oxperf_events::{CallGraph, Catalog, EventGroup, Rate};
 use oxperf_format::attr::{AttrFlags, BranchType, SampleType};
+use oxperf_format::heap::SamplingInterval;
 use oxperf_format::waits::BLOCKED_EVENT;
 use oxperf_runtimes::is_named_like_runtime;
 use std::ffi::OsStr;
@@ -101,6 +102,8 @@ pub struct SamplingRequest<'a> {
     pub waits: Waits,
     /// How, if it is.
     pub wait_options: WaitOptions,
+    /// With this, the command's heap is sampled, and nothing else is.
+    pub heap: Option<SamplingInterval>,
     /// What else is recorded.
     pub contents: SampleContents,
     /// When events sample.
@@ -116,6 +119,7 @@ pub struct SamplingPlan {
     pub(super) config: SampleConfig,
     waits: Waits,
     wait_options: WaitOptions,
+    pub(super) heap: Option<SamplingInterval>,
     runtime_help: RuntimeHelp,
     pub(super) probes: Vec<TemporaryProbe>,
 }
@@ -139,6 +143,7 @@ impl SamplingRequest<'_> {
             inherits: true,
             waits: Waits::Ignored,
             wait_options: WaitOptions::default(),
+            heap: None,
             contents: SampleContents::default(),
             schedule: Schedule::default(),
             overwrites: false,
@@ -169,6 +174,9 @@ impl SamplingRequest<'_> {
         if self.user.is_some() && !self.target.is_cpus() {
             self.target = Target::Cpus(catalog.machine.all_cpus());
         }
+        if self.heap.is_some() {
+            self.only_track_processes();
+        }
         let default_event = match self.waits {
             Waits::Ignored => self.defaults.event.unwrap_or(self.usual_event()).to_owned(),
             Waits::BesideRunning => "cpu-clock".to_owned(),
@@ -190,7 +198,7 @@ impl SamplingRequest<'_> {
         if self.waits != Waits::Ignored {
             self.add_switches(&mut groups, catalog)?;
         }
-        let Self { waits, wait_options, mut runtime_help, .. } = self;
+        let Self { waits, wait_options, heap, mut runtime_help, .. } = self;
         // We then hear of every process, and must not ask anything of those that are not ours to record.
         if wait_options.all_wakers && !self.target.is_cpus() && runtime_help == RuntimeHelp::ReadsAndAsks {
             runtime_help = RuntimeHelp::Reads;
@@ -199,9 +207,19 @@ impl SamplingRequest<'_> {
             config: self.into_config(groups),
             waits,
             wait_options,
+            heap,
             runtime_help,
             probes: selected.probes,
         })
+    }
+
+    /// The library in the program takes the samples of a heap, and reads the clock that it can.
+    fn only_track_processes(&mut self) {
+        const MONOTONIC: i32 = rustix::time::ClockId::Monotonic as i32;
+        self.defaults = SamplingDefaults { event: Some("dummy:u"), ..SamplingDefaults::default() };
+        (self.call_graph, self.rate) = (None, Some(Rate::Period(1)));
+        self.contents.fields = SampleType::IDENTIFIER;
+        self.contents.clock = Some(MONOTONIC);
     }
 
     /// A precise sample has the address of one moment and the stack of a later one, and those do not unwind together.
@@ -269,18 +287,20 @@ impl SamplingPlan {
             config,
             waits: Waits::Ignored,
             wait_options: WaitOptions::default(),
+            heap: None,
             runtime_help: RuntimeHelp::None,
             probes: Vec::new(),
         }
     }
 
+    /// Whether there are snapshots of stacks that become callchains on their way.
+    pub(super) fn unwinds(&self) -> bool {
+        self.config.unwinds_while_recording() || self.heap.is_some()
+    }
+
     /// Rings that overwrite are read long after their samples, when a runtime has moved on.
     pub(super) fn runtime_help(&self) -> RuntimeHelp {
-        if self.config.unwinds_while_recording() && !self.config.overwrites {
-            self.runtime_help
-        } else {
-            RuntimeHelp::None
-        }
+        if self.unwinds() && !self.config.overwrites { self.runtime_help } else { RuntimeHelp::None }
     }
 
     /// Adds the events that waits are timed with, if they are.

@@ -45,6 +45,7 @@ impl Elf {
             segments: Vec::new(),
             build_id: None,
             has_go_note: false,
+            is_static: false,
         };
         file.read_segments(header, bytes)?;
         file.is_damaged = file.read_sections(header, bytes).is_err();
@@ -81,6 +82,7 @@ impl Elf {
                 }
             }
         }
+        self.is_static = !has_interpreter && !needs_libraries;
         // Older linkers give a library the start of its code as an entry point, though nothing starts there.
         // That of the vdso of i386 is the function that makes system calls.
         if (needs_libraries || is_like_vdso) && !has_interpreter {

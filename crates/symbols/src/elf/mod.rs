@@ -87,6 +87,8 @@ pub struct Elf {
     pub path: PathBuf,
     /// What its code runs on.
     pub instruction_set: InstructionSet,
+    /// Whether it names no loader and needs no library.
+    pub is_static: bool,
     pub(crate) is_64_bit: bool,
     pub(crate) endian: Endianness,
     /// Where a program starts.
@@ -168,7 +170,7 @@ impl Elf {
     }
 
     /// Whether Go's linker made it.
-    pub(crate) fn is_go(&self) -> bool {
+    pub fn is_go(&self) -> bool {
         self.has_go_note || self.section(".gopclntab").is_some() || self.section(".go.buildinfo").is_some()
     }
 

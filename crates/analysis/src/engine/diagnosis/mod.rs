@@ -1,5 +1,6 @@
 //! From evidence to sentences: the largest causes of a flaw with their shares, and for each the cure that works for it.
 
+mod heap;
 mod languages;
 mod missed;
 mod names;
@@ -7,9 +8,11 @@ mod scarcity;
 mod stacks;
 mod twins;
 
+pub use heap::{heap_warning, heap_warnings};
 pub use languages::language_warnings;
 pub use scarcity::Yield;
 
+pub(super) use heap::why_no_allocations;
 pub(super) use languages::describe_gap;
 pub(super) use missed::missed_stacks_note;
 pub(super) use names::NameEvidence;

@@ -7,13 +7,14 @@ use oxperf_base::Language;
 #[rustfmt::skip]
 const FILES: &[&str] = &[
     "ld", "libc++abi", "libdl", "libgcc_s", "libgfortran", "libgomp", "libm", "libomp", "libresolv", "librt", "libunwind",
+    "libjemalloc", "libmimalloc", "libtcmalloc", "libtcmalloc_minimal", "libasan", "libtsan",
     "java", "libjava", "libjimage", "libjli", "libjvm", "libnet", "libnio", "libverify",
     "node", "nodejs", "libnode", "libuv", "python", "libpython", "ruby", "libruby",
     "dotnet", "libclrjit", "libcoreclr", "libhostfxr", "libhostpolicy", "libSystem", "System",
 ];
 
 /// Of C++, Rust, and the runtimes that are written in them.
-const NAMESPACES: &[&str] = &["std::", "core::", "alloc::", "__gnu_cxx::", "v8::", "node::"];
+const NAMESPACES: &[&str] = &["std::", "core::", "alloc::", "hashbrown::", "__gnu_cxx::", "v8::", "node::"];
 
 /// The first parts of the paths of Go's standard packages.
 #[rustfmt::skip]

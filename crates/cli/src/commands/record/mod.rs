@@ -1,6 +1,7 @@
 //! `record`
 
 mod contents;
+mod heap;
 mod sampling;
 mod storage;
 
@@ -108,7 +109,12 @@ impl Flags {
         self.storage.ask_for_waits(self.off_cpu, &mut request)?;
         request.schedule = self.control.schedule()?;
         request.overwrites = self.overwrite;
-        Ok(request)
+        self.storage.ask_for_heap(&mut request)?;
+        match request.heap {
+            Some(_) if self.switch_output.is_some() => Err(heap::refuse("`--switch-output`")),
+            Some(_) if self.control.control.is_some() => Err(heap::refuse("`--control`")),
+            _ => Ok(request),
+        }
     }
 
     fn settings(&self, invocation: &Invocation) -> Result<RecordSettings> {

@@ -16,6 +16,9 @@ pub struct StorageFlags {
     /// Record waiting as well as running, each weighted by its nanoseconds
     #[arg(long, conflicts_with = "event")]
     pub wall: bool,
+    /// Record who allocates, holds the peak and leaks, sampling every BYTES on average; 1 records all [default: 512K]
+    #[arg(long, value_name = "BYTES", num_args = 0..=1, require_equals = true, default_missing_value = "512K")]
+    heap: Option<String>,
     /// Also record other processes and interrupts, when they end a wait; this observes the whole machine
     #[arg(long)]
     all_wakers: bool,
@@ -61,6 +64,11 @@ impl StorageFlags {
         let threshold = self.off_cpu_thresh.map(|milliseconds| Duration::from_millis(milliseconds.into()));
         request.wait_options = WaitOptions { threshold, all_wakers: self.all_wakers };
         Ok(())
+    }
+
+    /// It comes last, since it refuses much of what other flags ask for.
+    pub fn ask_for_heap(&self, request: &mut SamplingRequest) -> Result<()> {
+        self.heap.as_deref().map_or(Ok(()), |interval| super::heap::ask_for(interval, request))
     }
 
     pub fn settings(&self, invocation: &Invocation) -> RecordSettings {

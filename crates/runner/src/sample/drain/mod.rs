@@ -6,6 +6,7 @@ mod open_events;
 
 pub(super) use open_events::{OpenEvents, Sink};
 
+use super::heap::HeapWatch;
 use super::plan::{RuntimeHelp, SamplingPlan};
 use super::runtimes::Scout;
 use super::waits::WaitWatch;
@@ -48,7 +49,8 @@ impl SamplingRun {
         let mut events = OpenEvents::open(&plan.config, host, &mut driver, notify)?;
         if plan.runtime_help() != RuntimeHelp::None {
             let may_ask = plan.runtime_help() == RuntimeHelp::ReadsAndAsks;
-            events.scout = Some(Scout::start(events.sampler.lookouts(), &events.metadata, host.machine(), may_ask)?);
+            let lookouts = if plan.heap.is_some() { Vec::new() } else { events.sampler.lookouts() };
+            events.scout = Some(Scout::start(lookouts, &events.metadata, host.machine(), may_ask)?);
         }
         Ok(Self::new(plan, driver, events))
     }
@@ -83,6 +85,7 @@ impl SamplingRun {
 
     fn tick_within(&self, longest: Duration) -> Duration {
         let longest = self.events.waits.as_ref().and_then(WaitWatch::tick).unwrap_or(longest).min(longest);
+        let longest = self.events.heap.as_ref().and_then(HeapWatch::tick).unwrap_or(longest).min(longest);
         match &self.events.scout {
             Some(scout) if scout.runtimes.wants_haste() || self.driver.elapsed() < TIME_TO_START => HASTY_TICK,
             Some(_) => SCOUTING_TICK,
@@ -111,7 +114,12 @@ impl SamplingRun {
                     let is_handled = control::carry_out(&mut RunWithSink { run: self, sink }, request.clone(), notify)?;
                     self.driver.answer(is_handled);
                 }
-                Wakeup::Timer(_) | Wakeup::UserSignal | Wakeup::Resized | Wakeup::Ready(_) => {}
+                Wakeup::Ready(key) => {
+                    if let Some(heap) = &self.events.heap {
+                        heap.admit(*key);
+                    }
+                }
+                Wakeup::Timer(_) | Wakeup::UserSignal | Wakeup::Resized => {}
             }
             if sink.after_wakeup(&wakeup, &mut self.events, notify)?.is_break() {
                 self.driver.stop();
@@ -135,6 +143,9 @@ impl SamplingRun {
             if let Some(warning) = waits.warning() {
                 notify(Notice::Warning(warning));
             }
+        }
+        if let Some(heap) = &mut self.events.heap {
+            heap.stop(&mut self.driver);
         }
         self.events.sampler.stop();
         let losses = self.events.end_file(sink)?;

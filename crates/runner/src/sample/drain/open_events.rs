@@ -1,9 +1,11 @@
 //! The way from a run's rings into its sink.
 
 use crate::header;
+use crate::sample::heap::HeapWatch;
 use crate::sample::runtimes::Scout;
 use crate::sample::waits::{WaitPlan, WaitWatch};
 use oxperf_base::{Ledger, Machine, Result};
+use oxperf_capture::heap::Door;
 use oxperf_capture::sample::{SampleConfig, Sampler};
 use oxperf_capture::wait::{Driver, Wakeup};
 use oxperf_capture::{Host, Notify};
@@ -29,6 +31,11 @@ pub(in crate::sample) trait Sink {
         usize::MAX
     }
 
+    /// Whether records that can wait where they are had better do so.
+    fn is_behind(&self) -> bool {
+        false
+    }
+
     /// Is told of every wakeup, after the loop has done its own part. Says whether the run goes on.
     fn after_wakeup(&mut self, wakeup: &Wakeup, events: &mut OpenEvents, notify: Notify) -> Result<ControlFlow<()>>;
 }
@@ -39,6 +46,8 @@ pub(in crate::sample) struct OpenEvents {
     pub(super) scout: Option<Scout>,
     /// If waits are timed.
     pub waits: Option<WaitWatch>,
+    /// If a heap is sampled.
+    pub heap: Option<HeapWatch>,
     pub(super) sampler: Sampler,
     /// Whether events have been turned on or off, and the driver is yet to hear of it.
     pub(super) has_switched: bool,
@@ -60,7 +69,7 @@ impl OpenEvents {
             header::describe_clock(clock, &mut metadata.features);
         }
         sampler.watch(driver)?;
-        Ok(Self { scout: None, waits: None, sampler, has_switched: false, metadata, buffer: Vec::new() })
+        Ok(Self { scout: None, waits: None, heap: None, sampler, has_switched: false, metadata, buffer: Vec::new() })
     }
 
     /// What gives the frames of languages to the unwinder, if they are read.
@@ -76,6 +85,13 @@ impl OpenEvents {
         let runtimes = self.scout.as_ref().map(|scout| scout.runtimes.clone());
         self.waits = Some(WaitWatch::start(plan, &self.metadata, notes, machine, runtimes)?);
         Ok(settings)
+    }
+
+    /// Has the programs that come to a door let in, and their messages passed on. Those are added to the header.
+    pub fn watch_heap(&mut self, door: Door, driver: &mut Driver) -> Result<()> {
+        let runtimes = self.scout.as_ref().map(|scout| scout.runtimes.clone());
+        self.heap = Some(HeapWatch::start(door, &mut self.metadata, runtimes, driver)?);
+        Ok(())
     }
 
     fn show_to_scout(&self) {
@@ -113,6 +129,14 @@ impl OpenEvents {
         self.show_to_scout();
         if let Some(waits) = &mut self.waits {
             self.has_switched |= waits.follow(&self.buffer, &mut self.sampler);
+        }
+        if let Some(heap) = &mut self.heap {
+            heap.follow(&self.buffer);
+            // No message may be dropped, so the programs wait instead. A round is not over without their messages.
+            if sink.is_behind() && !dumps {
+                return sink.write(&self.buffer);
+            }
+            heap.drain(&mut self.buffer);
         }
         sink.write_round(&mut self.buffer)
     }

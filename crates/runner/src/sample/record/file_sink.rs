@@ -10,6 +10,7 @@ use oxperf_base::{Diagnostic, Ledger, Result};
 use oxperf_capture::wait::{Driver, TimerId, Wakeup};
 use oxperf_capture::{Notice, Notify};
 use oxperf_format::activity::Activity;
+use oxperf_format::heap::HeapClosing;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::sample::Sample;
 use oxperf_rewrite::{OutputFile, outliving_reader};
@@ -17,6 +18,8 @@ use std::ops::ControlFlow;
 
 /// Each file that is not yet whole may hold a backlog, so past this many a rotation is put off.
 const MOST_UNFINISHED_FILES: usize = 4;
+/// Enough for the seconds that reading a large program's tables can take, and far below where samples are shortened.
+const PATIENT_BACKLOG: usize = 32 << 20;
 
 /// Writes one file after another, and keeps the account of all.
 pub struct FileSink {
@@ -87,6 +90,11 @@ impl FileSink {
         warning
     }
 
+    /// Has the file of a heap say that it is whole.
+    pub fn close_heap(&mut self, closing: HeapClosing) {
+        self.file.heap_closing = Some(closing);
+    }
+
     /// Finishes the last file. `losses` are those of it that no record tells of.
     pub fn finish(self, losses: Ledger, notify: Notify) -> Result<RecordOutcome> {
         let Self { recipe, file, mut series, mut outcome, .. } = self;
@@ -143,6 +151,10 @@ impl Sink for FileSink {
 
     fn useful_snapshot(&self, sample: &Sample) -> usize {
         self.file.useful_snapshot(sample)
+    }
+
+    fn is_behind(&self) -> bool {
+        self.file.backlog() > PATIENT_BACKLOG
     }
 
     fn after_wakeup(&mut self, wakeup: &Wakeup, events: &mut OpenEvents, notify: Notify) -> Result<ControlFlow<()>> {

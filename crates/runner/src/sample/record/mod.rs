@@ -16,15 +16,17 @@ pub use summary::RecordOutcome;
 
 use super::drain::SamplingRun;
 use super::handover::BacklogLimits;
+use super::heap::Preloading;
 use super::plan::SamplingPlan;
 use crate::Launch;
 use activity::ActivityWatch;
 use file_sink::FileSink;
 use open_file::FileRecipe;
-use oxperf_base::{Machine, Result};
+use oxperf_base::{Diagnostic, Machine, Result};
 use oxperf_capture::open::diagnosis;
 use oxperf_capture::target::Target;
 use oxperf_capture::{Host, Notice, Notify};
+use oxperf_format::heap::HeapClosing;
 use std::time::Duration;
 
 /// How often the rings are drained, however empty. That bounds what a killed recorder loses, and lets the files of a
@@ -39,6 +41,8 @@ pub struct RecordRun {
     machine: Machine,
     /// Otherwise a command only sets how long to record.
     records_command: bool,
+    /// It is not repeated at the end.
+    early_warning: Option<Diagnostic>,
 }
 
 impl RecordRun {
@@ -47,20 +51,23 @@ impl RecordRun {
         mut plan: SamplingPlan,
         settings: RecordSettings,
         host: &Host,
-        launch: Launch,
+        mut launch: Launch,
         notify: Notify,
     ) -> Result<Self> {
         plan.config.is_controlled = launch.control.is_some();
         let waits = plan.plan_waits(host)?;
         let records_command = plan.config.target == Target::Workload;
-        let is_one_file = !settings.rotation.is_possible();
-        let watch = if is_one_file { ActivityWatch::begin(&plan.config, host.machine()) } else { None };
+        let preloading = plan.heap.zip(launch.command.as_mut());
+        let preloading = preloading.map(|(interval, command)| Preloading::prepare(interval, command)).transpose()?;
+        let can_be_scarce = !settings.rotation.is_possible() && preloading.is_none();
+        let watch = if can_be_scarce { ActivityWatch::begin(&plan.config, host.machine()) } else { None };
         let mut recipe = FileRecipe {
             settings,
             machine: host.machine().clone(),
-            unwinds: plan.config.unwinds_while_recording(),
+            unwinds: plan.unwinds(),
             runtimes: None,
             waits: None,
+            heap: None,
             has_rounds: !plan.config.overwrites,
             backlog_limits: BacklogLimits::default(),
         };
@@ -72,11 +79,19 @@ impl RecordRun {
             }
             recipe.waits = Some(run.events.watch_waits(waits, host.machine())?);
         }
+        let mut early_warning = None;
+        if let Some(Preloading { door, settings, warning }) = preloading {
+            run.events.watch_heap(door, &mut run.driver)?;
+            (recipe.heap, early_warning) = (Some(settings), warning);
+        }
         let mut sink = FileSink::create(recipe, &run.events.metadata)?;
         sink.watch = watch;
+        if let Some(warning) = &early_warning {
+            notify(Notice::Warning(warning.clone()));
+        }
         run.start(&mut sink, notify)?;
         sink.begin(&mut run.driver)?;
-        Ok(Self { sink, run, machine: host.machine().clone(), records_command })
+        Ok(Self { sink, run, machine: host.machine().clone(), records_command, early_warning })
     }
 
     /// Records until the run is over, finishes the file, and tells how it went.
@@ -86,6 +101,10 @@ impl RecordRun {
         // The file is made safe first, since the command may be slow to end.
         let activity = self.sink.watch.as_ref().and_then(|watch| watch.read(&self.run.driver));
         let scarcity = activity.and_then(|activity| self.sink.explain_scarcity(activity, &self.run.events.metadata));
+        if let Some(heap) = &self.run.events.heap {
+            let of_ended = self.run.driver.workload_exit().map_or(0, |exit| exit.peak_resident);
+            self.sink.close_heap(HeapClosing { peak_resident: heap.peak_resident(&self.machine).max(of_ended) });
+        }
         let mut outcome = self.sink.finish(losses, notify)?;
         outcome.scarcity = scarcity;
         outcome.ring_size = self.run.events.ring_size();
@@ -99,7 +118,9 @@ impl RecordRun {
             outcome.kernel_left_out = Some(note);
         }
         for notice in outcome.summary() {
-            notify(notice);
+            if !matches!(&notice, Notice::Warning(warning) if Some(warning) == self.early_warning.as_ref()) {
+                notify(notice);
+            }
         }
         Ok(outcome)
     }

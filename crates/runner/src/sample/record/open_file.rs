@@ -8,9 +8,11 @@ use crate::threads;
 use oxperf_base::{Diagnostic, Error, Ledger, Machine, Nanos, Result};
 use oxperf_capture::wait::monotonic_time;
 use oxperf_format::activity::Activity;
+use oxperf_format::heap::HeapClosing;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::sample::Sample;
 use oxperf_format::write::Destination;
+use oxperf_rewrite::heap::HeapSettings;
 use oxperf_rewrite::waits::{OpenWaits, WallClock, WallClockSettings};
 use oxperf_rewrite::{RecordingWriter, Rewrite, Runtimes, StackEnds, Written};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -28,6 +30,7 @@ pub struct FileRecipe {
     /// With this, those get the frames of languages.
     pub runtimes: Option<Arc<dyn Runtimes>>,
     pub waits: Option<WallClockSettings>,
+    pub heap: Option<HeapSettings>,
     /// A dump of overwriting rings holds samples from long before the last round, so such a recording has no rounds.
     pub has_rounds: bool,
     pub backlog_limits: BacklogLimits,
@@ -45,6 +48,7 @@ impl FileRecipe {
             unwinds: self.unwinds,
             joins: self.settings.joins_stacks,
             wall_clock,
+            heap: self.heap.clone(),
             memory: Some(Arc::new(LiveMemory(self.machine.clone()))),
             runtimes: self.runtimes.clone(),
             ..Rewrite::default()
@@ -59,8 +63,8 @@ struct RewritingThread {
     thread: Option<JoinHandle<Result<RecordingWriter>>>,
     written_bytes: Arc<AtomicU64>,
     stack_ends: StackEnds,
-    /// If it times waits: see [`WallClock::end`].
-    end_of_waits: Option<Arc<OnceLock<Nanos>>>,
+    /// If it times waits or follows a heap: see [`WallClock::end`].
+    end: Option<Arc<OnceLock<Nanos>>>,
     /// For the next file.
     open_waits: Option<Receiver<OpenWaits>>,
 }
@@ -79,20 +83,20 @@ impl RewritingThread {
         let (handover, analysis) = Handover::new(metadata, recipe.settings.cache.clone(), recipe.backlog_limits);
         let written_bytes = Arc::new(AtomicU64::new(0));
         let stack_ends = rewrite.stack_ends.clone();
-        let mut end_of_waits = None;
+        let mut end = rewrite.heap.as_ref().map(|heap| heap.end.clone());
         let mut open_waits = None;
         if let Some(clock) = &mut rewrite.wall_clock {
             let (sender, receiver) = channel();
             clock.to_next_file = Some(sender);
             open_waits = Some(receiver);
-            end_of_waits = Some(clock.end.clone());
+            end = Some(clock.end.clone());
         }
         let shared_bytes = written_bytes.clone();
         let thread = threads::spawn("oxperf-unwind", move || {
             rewrite.run(&analysis, &mut writer, |bytes| shared_bytes.store(bytes, Ordering::Relaxed))?;
             Ok(writer)
         })?;
-        Ok(Self { handover, thread: Some(thread), written_bytes, stack_ends, end_of_waits, open_waits })
+        Ok(Self { handover, thread: Some(thread), written_bytes, stack_ends, end, open_waits })
     }
 
     /// The thread takes no more records only if it has failed, so this gives its error.
@@ -113,6 +117,8 @@ enum Route {
 pub struct OpenFile {
     /// To be stored in its header.
     pub activity: Option<Activity>,
+    /// So is this.
+    pub heap_closing: Option<HeapClosing>,
     route: Route,
     mapped: MappedFiles,
 }
@@ -148,7 +154,7 @@ impl OpenFile {
             }
             None => Route::Direct(create_writer(metadata)?),
         };
-        Ok(Self { activity: None, route, mapped: MappedFiles::new(metadata, &recipe.machine) })
+        Ok(Self { activity: None, heap_closing: None, route, mapped: MappedFiles::new(metadata, &recipe.machine) })
     }
 
     pub fn write(&mut self, records: &[u8]) -> Result<()> {
@@ -185,6 +191,14 @@ impl OpenFile {
         }
     }
 
+    /// The bytes of records that are waiting to be rewritten.
+    pub fn backlog(&self) -> usize {
+        match &self.route {
+            Route::Direct(_) => 0,
+            Route::Rewritten(rewriting) => rewriting.handover.backlog(),
+        }
+    }
+
     /// The bytes that have reached the disk.
     pub fn size(&self) -> u64 {
         match &self.route {
@@ -198,14 +212,14 @@ impl OpenFile {
         let writer = match self.route {
             Route::Direct(writer) => PendingWriter::Ready(Box::new(writer)),
             Route::Rewritten(rewriting) => {
-                if let Some(end) = &rewriting.end_of_waits {
+                if let Some(end) = &rewriting.end {
                     end.get_or_init(monotonic_time);
                 }
                 losses.add(&rewriting.handover.close());
                 PendingWriter::WithThread(rewriting.thread)
             }
         };
-        ClosedFile { writer, mapped: self.mapped, losses, activity: self.activity }
+        ClosedFile { writer, mapped: self.mapped, losses, activity: self.activity, heap_closing: self.heap_closing }
     }
 }
 
@@ -221,6 +235,7 @@ pub struct ClosedFile {
     mapped: MappedFiles,
     losses: Ledger,
     activity: Option<Activity>,
+    heap_closing: Option<HeapClosing>,
 }
 
 /// A whole file.
@@ -240,6 +255,9 @@ impl ClosedFile {
         writer.ledger.add(&self.losses);
         if let Some(activity) = &self.activity {
             writer.features().set_activity(activity).map_err(|error| writer.failure(error))?;
+        }
+        if let Some(closing) = self.heap_closing {
+            writer.features().set_heap_closing(closing).map_err(|error| writer.failure(error))?;
         }
         let warning = self.mapped.store(&mut writer, settings)?;
         Ok(FinishedFile { written: writer.finish()?, warning })

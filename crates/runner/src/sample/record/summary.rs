@@ -1,6 +1,7 @@
 //! How a recording went. All that it says of losses, it reads from the ledgers that its files store.
 
 use crate::sample::losses;
+use oxperf_analysis::engine::heap_warnings;
 use oxperf_base::text::printable;
 use oxperf_base::{Diagnostic, Ledger, Loss};
 use oxperf_capture::Notice;
@@ -53,6 +54,7 @@ impl RecordOutcome {
         notices.extend(self.copy_warning.clone().map(Notice::Warning));
         notices.extend(self.kernel_left_out.clone().map(Notice::Note));
         notices.extend(losses::warnings(&self.ledger, self.samples, self.ring_size).into_iter().map(Notice::Warning));
+        notices.extend(heap_warnings(&self.last_file.heap).into_iter().map(Notice::Warning));
         notices.extend(self.scarcity.clone().map(Notice::Warning));
         if let Some(Exit { signal: Some(signal), .. }) = self.exit {
             notices.push(Notice::warning(format!("the command was ended by signal {signal}")));
@@ -63,7 +65,7 @@ impl RecordOutcome {
     }
 
     fn describe_last_file(&self) -> String {
-        let Written { bytes, samples, compression, ledger } = &self.last_file;
+        let Written { bytes, samples, compression, ledger, .. } = &self.last_file;
         let name = self.last_path.to_string_lossy();
         let mut line = format!("[ perf record: Captured and wrote {:.3} MB {}", megabytes(*bytes), printable(&name));
         line += &match ledger.count(Loss::Filtered) {

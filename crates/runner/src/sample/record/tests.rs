@@ -62,6 +62,7 @@ fn recipe(settings: RecordSettings) -> FileRecipe {
         unwinds: true,
         runtimes: None,
         waits: None,
+        heap: None,
         has_rounds: true,
         backlog_limits,
     }

@@ -89,11 +89,12 @@ impl Interpreters {
         file
     }
 
-    /// `None` if it has none.
-    fn open(&self, pid: Pid, tid: Tid) -> Option<Process> {
+    /// `None` if it has none. Unless it `tries_all` files, it needs the scout to have told of the path.
+    fn open(&self, pid: Pid, tid: Tid, tries_all: bool) -> Option<Process> {
         let maps = std::fs::read(self.machine.proc.join(format!("{tid}/maps"))).ok()?;
         let may_hold_one = |region: &Region| {
-            region.permissions.contains('x') && lock(&self.paths).contains(without_deletion(region.path))
+            let is_expected = || lock(&self.paths).contains(without_deletion(region.path));
+            region.permissions.contains('x') && region.inode != 0 && (tries_all || is_expected())
         };
         let mut regions = Region::parse_all(&maps).filter(may_hold_one);
         let (file, region) = regions.find_map(|region| Some((self.file_of(&region, pid)?, region)))?;
@@ -115,11 +116,11 @@ impl Interpreters {
         }
     }
 
-    fn process(&self, pid: Pid, tid: Tid) -> Arc<Mutex<Process>> {
+    fn process(&self, pid: Pid, tid: Tid, tries_all: bool) -> Arc<Mutex<Process>> {
         if let Some(known) = lock(&self.processes).get(&pid) {
             return known.clone();
         }
-        let process = Arc::new(Mutex::new(self.open(pid, tid).unwrap_or(Process::Plain)));
+        let process = Arc::new(Mutex::new(self.open(pid, tid, tries_all).unwrap_or(Process::Plain)));
         let mut processes = lock(&self.processes);
         if processes.len() == MOST_TASKS {
             processes.clear();
@@ -132,11 +133,12 @@ impl Interpreters {
         ids.split_whitespace().next_back().and_then(|id| id.parse().ok()).map_or(tid, Tid)
     }
 
-    /// `None` for a sample of a process that has none.
-    pub fn read(&self, sample: &Sample) -> Option<InterpreterSample> {
+    /// `None` for a sample of a process that has none. One that is not known yet has all its files looked into if
+    /// `tries_all`, which is slower, and needs no scout.
+    pub fn read(&self, sample: &Sample, tries_all: bool) -> Option<InterpreterSample> {
         let (pid, tid) = (sample.origin.pid, sample.origin.tid);
         let start = sample.user_registers.stack_pointer_here().filter(|_| sample.user_registers.is_of_64_bit_task())?;
-        match &mut *lock(&self.process(pid, tid)) {
+        match &mut *lock(&self.process(pid, tid, tries_all)) {
             Process::Plain => None,
             Process::Unreadable { name, gap } => Some(InterpreterSample { runtime: name.clone(), reading: Err(*gap) }),
             Process::Open { name, interpreter, own_ids } => {

@@ -19,7 +19,7 @@ use posting::{Posting, functions_of};
 pub(super) use scout::Scout;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 /// Bounds the memory while unwinding is behind. The oldest go first.
@@ -31,6 +31,7 @@ pub(super) struct LiveRuntimes {
     interpreters: Interpreters,
     readings: Mutex<BTreeMap<(Nanos, Tid), InterpreterSample>>,
     is_read_while_unwinding: AtomicBool,
+    interpreters_mapped: AtomicU32,
     rounds_told: AtomicU64,
     rounds_scouted: AtomicU64,
 }
@@ -42,6 +43,7 @@ impl LiveRuntimes {
             interpreters: Interpreters::new(machine),
             readings: Mutex::default(),
             is_read_while_unwinding: AtomicBool::new(false),
+            interpreters_mapped: AtomicU32::new(0),
             rounds_told: AtomicU64::new(0),
             rounds_scouted: AtomicU64::new(0),
         }
@@ -58,7 +60,22 @@ impl LiveRuntimes {
 
     /// `None` for a sample of a process that has no interpreter.
     pub fn read(&self, sample: &Sample) -> Option<InterpreterSample> {
-        self.interpreters.read(sample)
+        self.interpreters.read(sample, false)
+    }
+
+    /// Reads and keeps the frames of a thread that stands still for that. Says whether its process has an interpreter.
+    pub fn read_still(&self, sample: &Sample) -> bool {
+        self.interpreters.read(sample, true).map(|reading| self.keep(sample.origin, reading)).is_some()
+    }
+
+    /// For a process that has started another program.
+    pub fn forget(&self, pid: Pid) {
+        self.interpreters.forget(pid);
+    }
+
+    /// How often the scout has seen one being mapped. It wraps around.
+    pub fn interpreters_mapped(&self) -> u32 {
+        self.interpreters_mapped.load(Ordering::Acquire)
     }
 
     /// Holds a reading until the sample with this origin is unwound.

@@ -107,6 +107,7 @@ impl Scouting {
             Sideband::Mmap(mmap) if self.is_of_interpreter(&mmap) => {
                 self.runtimes.interpreters.expect_at(mmap.path);
                 self.runtimes.interpreters.forget(mmap.pid);
+                self.runtimes.interpreters_mapped.fetch_add(1, Ordering::Release);
                 self.interpreting.insert(mmap.pid);
             }
             Sideband::Comm { pid, is_exec: true, .. } => self.runtimes.interpreters.forget(pid),

@@ -1,0 +1,65 @@
+//! Finds the frame of a stack that a user would say has allocated.
+
+use crate::code::ModuleKind;
+use crate::profile::{FrameId, Profile};
+use crate::query::own_code::OwnCode;
+
+/// Parts of the names of functions that only pass a request on, as `xmalloc`, `sqlite3Realloc` and `g_strdup` do.
+const WRAPPERS: [&str; 8] = ["malloc", "calloc", "realloc", "zalloc", "memalign", "strdup", "strndup", "memdup"];
+
+/// Where a block was allocated, in the user's terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Owner {
+    /// The innermost frame that is the user's and no wrapper, or in a stack that has none, the innermost of all.
+    pub frame: FrameId,
+    /// The wrapper or the extension that it has called. Only its name says that it is one, so it is not hidden.
+    pub through: Option<FrameId>,
+}
+
+pub(super) struct Owners<'a> {
+    profile: &'a Profile,
+    own: OwnCode,
+    /// By function.
+    is_wrapper: Vec<bool>,
+}
+
+fn is_wrapper(name: &str) -> bool {
+    // What is in a template's arguments, or is its class, says nothing about the function.
+    let bare = name.split('<').next().unwrap_or(name).rsplit("::").next().unwrap_or(name).to_ascii_lowercase();
+    bare == "allocate" || WRAPPERS.iter().any(|part| bare.contains(part))
+}
+
+impl<'a> Owners<'a> {
+    pub fn new(profile: &'a Profile) -> Self {
+        let is_wrapper = profile.functions.iter().map(|function| function.name.as_deref().is_some_and(is_wrapper));
+        Self { profile, own: OwnCode::new(profile), is_wrapper: is_wrapper.collect() }
+    }
+
+    /// `stack` is not empty, and has its innermost frame first.
+    pub fn of(&self, stack: &[FrameId]) -> Owner {
+        let own = || stack.iter().copied().filter(|frame| self.own.contains(*frame));
+        // A program that is written in such a language has only libraries in native code.
+        let is_of_language =
+            |frame: &FrameId| matches!(self.profile.function(*frame).site.module.kind, ModuleKind::Source(_));
+        let is_no_wrapper = |frame: &FrameId| !self.is_wrapper[self.profile.frame(*frame).function.index()];
+        match own().find(is_of_language).or_else(|| own().find(is_no_wrapper)) {
+            Some(frame) => Owner { frame, through: own().take_while(|inner| *inner != frame).last() },
+            None => Owner { frame: own().next().unwrap_or(stack[0]), through: None },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrapper_is_known_by_its_own_name() {
+        for name in ["xmalloc", "sqlite3Realloc", "CRYPTO_zalloc", "g_strdup", "pool::Arena::allocate"] {
+            assert!(is_wrapper(name), "{name}");
+        }
+        for name in ["allocate_rows", "parse", "MallocHook::run", "grow<llvm::MallocAllocator>"] {
+            assert!(!is_wrapper(name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,203 @@
+// Writes messages into the channel. Each is a sample as the kernel would write it, so that it is ordered and unwound
+// like any other.
+
+#include <linux/futex.h>
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "channel.h"
+#include "objects.h"
+#include "snapshot.h"
+
+enum {
+    NAP_IN_NANOSECONDS = 50 * 1000 * 1000,
+    // A recorder that lives but takes nothing for so long, as when it is stopped, is given up by all processes.
+    MOST_NAPS_FOR_ROOM = 200,
+    MOST_NAPS_FOR_ANSWER = 20,
+};
+
+struct message {
+    struct perf_event_header header;
+    uint64_t event_id;
+    uint64_t ip;
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t time;
+    uint32_t raw_size;
+    uint32_t kind;
+    uint64_t address;
+    uint64_t length;
+    uint64_t registers_abi;
+    // The registers, the size of the snapshot, and unless that is 0, the snapshot and its size again.
+    uint64_t rest[];
+};
+
+struct channel *_Atomic channel;
+
+// On a page that is zero in a forked child, however that was made.
+static _Atomic uint32_t *known_pid;
+
+static _Thread_local struct {
+    uint32_t pid;
+    uint32_t tid;
+    uint32_t lane;
+} sender;
+
+static int (*vdso_clock)(clockid_t, struct timespec *);
+
+// When this process last had no interpreter, and when the recorder last left a question without an answer.
+static _Atomic uint32_t epoch_without_interpreter;
+static _Atomic uint32_t drains_without_answer = -1;
+
+bool prepare_messages(void) {
+    vdso_clock = (int (*)(clockid_t, struct timespec *))find_anywhere(VDSO_CLOCK);
+    prepare_snapshots();
+    long page = SYSTEM_CALL(mmap, 0, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    if (page < 0 || SYSTEM_CALL(madvise, page, 1, MADV_WIPEONFORK) < 0) return false;
+    known_pid = (_Atomic uint32_t *)page;
+    *known_pid = SYSTEM_CALL(getpid, 0);
+    return true;
+}
+
+uint64_t now(void) {
+    struct timespec time = {0};
+    if (!vdso_clock || vdso_clock(CLOCK_MONOTONIC, &time) != 0) SYSTEM_CALL(clock_gettime, CLOCK_MONOTONIC, (word)&time);
+    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+}
+
+uint32_t identify_thread(void) {
+    uint32_t pid = *known_pid;
+    if (pid == 0) {
+        // Its parent is in another namespace of pids, so its own would mean some other process to the recorder.
+        if (SYSTEM_CALL(getppid, 0) == 0) channel = NULL;
+        *known_pid = pid = SYSTEM_CALL(getpid, 0);
+    }
+    if (sender.pid != pid) {
+        sender.lane = sender.tid = SYSTEM_CALL(gettid, 0);
+        sender.pid = pid;
+    }
+    return sender.tid;
+}
+
+static bool is_listening(struct channel *shared) {
+    bool listens = (shared->recorder & FUTEX_TID_MASK) != 0 && !shared->has_given_up;
+    if (!listens) channel = NULL;
+    return listens;
+}
+
+static void nap_while(_Atomic uint32_t *futex, uint32_t value) {
+    struct timespec nap = {.tv_nsec = NAP_IN_NANOSECONDS};
+    SYSTEM_CALL(futex, (word)futex, FUTEX_WAIT, value, (word)&nap);
+}
+
+static bool try_lane(struct lane *lane, size_t size) {
+    uint32_t nobody = 0;
+    if (lane->owner != nobody || !atomic_compare_exchange_strong(&lane->owner, &nobody, sender.tid)) return false;
+    if (lane->written - lane->taken <= LANE_SIZE - size) return true;
+    atomic_store_explicit(&lane->owner, nobody, memory_order_release);
+    return false;
+}
+
+// NULL if the recorder has gone. A message is never dropped while that goes on, since a lost `free` would be a leak.
+static struct lane *claim_lane(struct channel *shared, size_t size) {
+    uint32_t drains = shared->drains;
+    for (int naps = 0; is_listening(shared); naps++) {
+        for (int tried = 0; tried < LANE_COUNT; tried++, sender.lane++) {
+            struct lane *lane = &shared->lanes[sender.lane % LANE_COUNT];
+            if (try_lane(lane, size)) return lane;
+        }
+        nap_while(&shared->drains, drains);
+        if (shared->drains != drains) {
+            drains = shared->drains;
+            naps = 0;
+        } else if (naps == MOST_NAPS_FOR_ROOM) {
+            shared->has_given_up = true;
+        }
+    }
+    return NULL;
+}
+
+// Later than that of every message before, even where the clock is coarse. That orders a `free` before the allocation
+// which gets its address.
+static uint64_t unique_time(struct channel *shared) {
+    uint64_t clock = now(), last = shared->last_time, time;
+    do {
+        time = clock > last ? clock : last + 1;
+    } while (!atomic_compare_exchange_weak(&shared->last_time, &last, time));
+    return time;
+}
+
+// An interpreter's frames are on the heap, and are right only while the thread is here.
+static void let_frames_be_read(struct channel *shared, struct lane *lane) {
+    uint32_t epoch = shared->interpreter_epoch;
+    if (epoch == epoch_without_interpreter || shared->drains == drains_without_answer) return;
+    lane->question = QUESTION_ASKED;
+    shared->doorbell++;
+    SYSTEM_CALL(futex, (word)&shared->doorbell, FUTEX_WAKE, 1);
+    for (int naps = 0; lane->question == QUESTION_ASKED && naps < MOST_NAPS_FOR_ANSWER && is_listening(shared); naps++) {
+        nap_while(&lane->question, QUESTION_ASKED);
+    }
+    uint32_t answer = atomic_exchange(&lane->question, QUESTION_NONE);
+    if (answer == QUESTION_NO_INTERPRETER) epoch_without_interpreter = epoch;
+    if (answer == QUESTION_ASKED) drains_without_answer = shared->drains;
+}
+
+// Gives the end of the message.
+static uint64_t *add_stack(struct message *message, const word *registers, struct snapshot snapshot) {
+    message->ip = registers[INSTRUCTION_POINTER];
+    message->registers_abi = PERF_SAMPLE_REGS_ABI_64;
+    for (int index = 0; index < REGISTER_COUNT; index++) message->rest[index] = registers[index];
+    uint64_t *size = &message->rest[REGISTER_COUNT];
+    size_t copied = take_snapshot(snapshot, sender.tid, size + 1);
+    *size = copied;
+    if (copied == 0) return size + 1;
+    uint64_t *size_again = size + 1 + copied / sizeof *size;
+    *size_again = copied;
+    return size_again + 1;
+}
+
+// `registers` are NULL for a message without a stack.
+NOT_INLINED static void send_any(enum kind kind, word address, word length, const word *registers) {
+    if (!channel) return;
+    identify_thread();
+    struct channel *shared = channel;
+    if (!shared) return;
+    struct snapshot snapshot = {0};
+    if (registers) snapshot = plan_snapshot(registers[STACK_POINTER], sender.tid == sender.pid);
+    size_t most = sizeof(struct message) + (REGISTER_COUNT + 2) * sizeof(word) + snapshot.size;
+    struct lane *lane = claim_lane(shared, most);
+    if (!lane) return;
+
+    uint64_t written = lane->written;
+    struct message *message = (struct message *)&shared->messages[lane - shared->lanes][written % LANE_SIZE];
+    *message = (struct message){
+        .header = {.type = PERF_RECORD_SAMPLE, .misc = PERF_RECORD_MISC_USER},
+        .event_id = shared->event_id,
+        .pid = sender.pid,
+        .tid = sender.tid,
+        .time = unique_time(shared),
+        .raw_size = offsetof(struct message, registers_abi) - offsetof(struct message, kind),
+        .kind = kind,
+        .address = address,
+        .length = length,
+    };
+    message->rest[0] = 0;
+    uint64_t *end = registers ? add_stack(message, registers, snapshot) : &message->rest[1];
+    size_t size = (char *)end - (char *)message;
+    message->header.size = size;
+    if (registers) let_frames_be_read(shared, lane);
+    atomic_store_explicit(&lane->written, written + size, memory_order_release);
+    atomic_store_explicit(&lane->owner, 0, memory_order_release);
+}
+
+void send_message(enum kind kind, word address, word length) {
+    send_any(kind, address, length, NULL);
+}
+
+// The snapshot starts with this frame, which nothing changes until it returns. That shows a reader that the thread is still.
+NOT_INLINED void send_with_stack(enum kind kind, word address, word length) {
+    word registers[REGISTER_COUNT];
+    take_registers(registers);
+    send_any(kind, address, length, registers);
+}

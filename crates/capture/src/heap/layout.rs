@@ -1,0 +1,51 @@
+//! The shared memory, as `preload/channel.h` has it and explains it.
+
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use zerocopy::FromBytes;
+
+pub const LANE_COUNT: usize = 16;
+pub const LANE_SIZE: u64 = 256 << 10;
+const LARGEST_MESSAGE: u64 = 64 << 10;
+pub const SECRET_SIZE: usize = 16;
+
+pub mod question {
+    pub const ASKED: u32 = 1;
+    pub const ANSWERED: u32 = 2;
+    pub const NO_INTERPRETER: u32 = 3;
+}
+
+/// On a cache line of its own.
+#[derive(FromBytes)]
+#[repr(C, align(64))]
+pub struct Apart<T>(pub T);
+
+#[derive(FromBytes)]
+#[repr(C)]
+pub struct Lane {
+    pub owner: AtomicU32,
+    pub question: AtomicU32,
+    pub written: AtomicU64,
+    pub taken: Apart<AtomicU64>,
+}
+
+#[derive(FromBytes)]
+#[repr(C, align(4096))]
+pub struct Messages(pub [AtomicU64; (LANE_SIZE + LARGEST_MESSAGE) as usize / size_of::<u64>()]);
+
+#[derive(FromBytes)]
+#[repr(C)]
+pub struct Layout {
+    pub proof: [AtomicU8; SECRET_SIZE],
+    pub interval: AtomicU64,
+    pub event_id: AtomicU64,
+    pub recorder: AtomicU32,
+    pub has_given_up: AtomicU32,
+    pub drains: AtomicU32,
+    pub interpreter_epoch: AtomicU32,
+    last_time: Apart<AtomicU64>,
+    pub doorbell: Apart<AtomicU32>,
+    pub lanes: [Lane; LANE_COUNT],
+    pub messages: [Messages; LANE_COUNT],
+}
+
+const _: () = assert!(std::mem::offset_of!(Layout, lanes) == 192 && std::mem::offset_of!(Layout, messages) == 4096);
