@@ -16,10 +16,11 @@ enum {
     LARGEST_MESSAGE = 64 << 10,
     LARGEST_SNAPSHOT = 63 << 10,
     SECRET_SIZE = 16,
+    MOST_CPUS = 256,
 };
 
 // A thread that runs an interpreter stands still while its frames are read.
-enum question { QUESTION_NONE, QUESTION_ASKED, QUESTION_ANSWERED, QUESTION_NO_INTERPRETER };
+enum question { QUESTION_NONE, QUESTION_TO_ANY, QUESTION_TO_NEIGHBOUR, QUESTION_ANSWERED, QUESTION_NO_INTERPRETER };
 
 struct lane {
     // The thread that is writing, or 0.
@@ -27,6 +28,8 @@ struct lane {
     // About the message at `written`, which is not published yet.
     _Atomic uint32_t question;
     _Atomic uint64_t written;
+    // Where the thread that asks is running.
+    _Atomic uint32_t cpu;
     _Alignas(64) _Atomic uint64_t taken;
 };
 
@@ -44,6 +47,8 @@ struct channel {
     _Alignas(64) _Atomic uint64_t last_time;
     _Alignas(64) _Atomic uint32_t doorbell;
     struct lane lanes[LANE_COUNT];
+    // Of the readers that wait on one CPU each, or 0. Handing a CPU over costs a tenth of waking another, and being woken.
+    _Atomic uint32_t neighbours_doorbells[MOST_CPUS];
     _Alignas(4096) char messages[LANE_COUNT][LANE_SIZE + LARGEST_MESSAGE];
 };
 

@@ -132,15 +132,22 @@ static uint64_t unique_time(struct channel *shared) {
 static void let_frames_be_read(struct channel *shared, struct lane *lane) {
     uint32_t epoch = shared->interpreter_epoch;
     if (epoch == epoch_without_interpreter || shared->drains == drains_without_answer) return;
-    lane->question = QUESTION_ASKED;
-    shared->doorbell++;
-    SYSTEM_CALL(futex, (word)&shared->doorbell, FUTEX_WAKE, 1);
-    for (int naps = 0; lane->question == QUESTION_ASKED && naps < MOST_NAPS_FOR_ANSWER && is_listening(shared); naps++) {
-        nap_while(&lane->question, QUESTION_ASKED);
+    uint32_t cpu = MOST_CPUS;
+    SYSTEM_CALL(getcpu, (word)&cpu);
+    bool has_neighbour = cpu < MOST_CPUS && shared->neighbours_doorbells[cpu] != 0;
+    _Atomic uint32_t *doorbell = has_neighbour ? &shared->neighbours_doorbells[cpu] : &shared->doorbell;
+    uint32_t question = has_neighbour ? QUESTION_TO_NEIGHBOUR : QUESTION_TO_ANY;
+    lane->cpu = cpu;
+    lane->question = question;
+    // A neighbour's is odd, and stays so.
+    *doorbell += 2;
+    SYSTEM_CALL(futex, (word)doorbell, FUTEX_WAKE, 1);
+    for (int naps = 0; lane->question == question && naps < MOST_NAPS_FOR_ANSWER && is_listening(shared); naps++) {
+        nap_while(&lane->question, question);
     }
     uint32_t answer = atomic_exchange(&lane->question, QUESTION_NONE);
     if (answer == QUESTION_NO_INTERPRETER) epoch_without_interpreter = epoch;
-    if (answer == QUESTION_ASKED) drains_without_answer = shared->drains;
+    if (answer == question) drains_without_answer = shared->drains;
 }
 
 // Gives the end of the message.

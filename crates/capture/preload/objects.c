@@ -5,6 +5,8 @@
 
 #include "objects.h"
 
+extern struct r_debug _r_debug;
+#pragma weak _r_debug
 #pragma weak dlsym
 
 enum { OLD_VERSION = 0x8000 };
@@ -22,6 +24,11 @@ static void *dynamic_pointer(const struct object *object, Elf64_Sxword tag) {
     return (void *)(value != 0 && value < object->base ? value + object->base : value);
 }
 
+static void find_tables(struct object *object) {
+    object->symbols = dynamic_pointer(object, DT_SYMTAB);
+    object->names = dynamic_pointer(object, DT_STRTAB);
+}
+
 static struct object describe(const struct dl_phdr_info *info) {
     struct object object = {.base = info->dlpi_addr, .start = -1, .segments = info->dlpi_phdr};
     object.segment_count = info->dlpi_phnum;
@@ -33,8 +40,7 @@ static struct object describe(const struct dl_phdr_info *info) {
         if (start < object.start) object.start = start;
         if (start + segment->p_memsz > object.end) object.end = start + segment->p_memsz;
     }
-    object.symbols = dynamic_pointer(&object, DT_SYMTAB);
-    object.names = dynamic_pointer(&object, DT_STRTAB);
+    find_tables(&object);
     return object;
 }
 
@@ -68,6 +74,21 @@ static Elf64_Sym *find_symbol(const struct object *object, const char *name) {
     return NULL;
 }
 
+// A sanitizer replaces `dl_iterate_phdr`, and allocates before that works. So glibc's own is taken from its list of objects.
+static void visit_objects(int (*visit)(struct dl_phdr_info *, size_t, void *), void *state) {
+    __typeof__(&dl_iterate_phdr) iterate = dl_iterate_phdr;
+    for (const struct link_map *map = &_r_debug ? _r_debug.r_map : NULL; map; map = map->l_next) {
+        struct object object = {.base = map->l_addr, .dynamic = map->l_ld};
+        find_tables(&object);
+        const Elf64_Sym *own = find_symbol(&object, "dl_iterate_phdr");
+        if (own && find_symbol(&object, "__libc_start_main")) {
+            iterate = (__typeof__(iterate))(object.base + own->st_value);
+            break;
+        }
+    }
+    iterate(visit, state);
+}
+
 struct search {
     const char *name;
     bool looks_before;
@@ -90,7 +111,7 @@ static int search_object(struct dl_phdr_info *info, size_t size, void *state) {
 }
 
 static word run_search(struct search *search) {
-    dl_iterate_phdr(search_object, search);
+    visit_objects(search_object, search);
     return search->found ? search->definer.base + search->found->st_value : 0;
 }
 
@@ -174,5 +195,5 @@ void redirect(const struct object *allocator, const struct redirection *redirect
         *to->original = allocator->base + symbol->st_value;
         overwrite(allocator, (word *)&symbol->st_value, to->wrapper - allocator->base);
     }
-    dl_iterate_phdr(rebind_object, &(struct rebinding){allocator, redirections, count});
+    visit_objects(rebind_object, &(struct rebinding){allocator, redirections, count});
 }

@@ -43,6 +43,7 @@ static uint64_t draw_distance(uint64_t interval) {
 static void seed(uint64_t interval) {
     sampler.random = now() ^ (uint64_t)identify_thread() << 40;
     sampler.random = next_random() | 1;
+    sampler.certain_size = interval;
     sampler.next_pick = sampler.passed + draw_distance(interval);
 }
 
@@ -50,7 +51,8 @@ void sample_block(word block, size_t size) {
     struct channel *shared = channel;
     if (!shared) {
         sampler.passed++;
-        sampler.next_pick = sampler.passed + (has_started ? INT64_MAX : 0);
+        sampler.certain_size = has_started ? INT64_MAX : 0;
+        sampler.next_pick = sampler.passed + sampler.certain_size;
         return;
     }
     if (sampler.random == 0) {
@@ -68,7 +70,7 @@ bool picks_mapping(size_t size) {
     struct channel *shared = channel;
     if (!shared) return false;
     if (sampler.random == 0) seed(shared->interval);
-    return draw_distance(shared->interval) <= size;
+    return size >= sampler.certain_size || draw_distance(shared->interval) <= size;
 }
 
 void reseed_after_fork(void) {

@@ -10,6 +10,8 @@ struct sampler {
     // It changes with every block, which tells a wrapper that one further in has counted its block.
     uint64_t passed;
     uint64_t next_pick;
+    // A block of this size or more is always picked, which makes the figures of large ones exact.
+    uint64_t certain_size;
     // 0 before the thread's first block.
     uint64_t random;
 };
@@ -18,7 +20,7 @@ extern _Thread_local struct sampler sampler;
 
 // Counts a block that holds no picked byte, and says whether this is one. See `format::heap::SamplingInterval`.
 INLINED bool passes_by(size_t size) {
-    if (!LIKELY(size < sampler.next_pick - sampler.passed)) return false;
+    if (!LIKELY(size < sampler.next_pick - sampler.passed && size < sampler.certain_size)) return false;
     sampler.passed += size + 1;
     return true;
 }

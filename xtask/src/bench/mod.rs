@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: real recordings, both tools in turn, and tables in Markdown.
 
 mod analysis;
+mod heap;
 mod languages;
 mod recorder;
 mod rig;
@@ -30,6 +31,8 @@ enum Part {
     Languages,
     /// How much `--wall` slows two processes that hand one CPU back and forth
     Waits,
+    /// How much `--heap` slows programs, and what it finds, beside heaptrack
+    Heap,
     /// How soon the viewer shows its first picture, and each later one
     Viewer,
     /// Large recordings, many forks and many threads
@@ -68,6 +71,7 @@ pub fn run(flags: &Flags) -> Result<()> {
             Part::Stacks => recorder::stacks(&rig),
             Part::Languages => languages::slowdown(&rig),
             Part::Waits => waits::slowdown(&rig),
+            Part::Heap => heap::compare(&rig),
             Part::Viewer => viewer::actions(&rig),
             Part::Scale => recorder::scale(&rig),
             Part::Cgroups => in_guest(&rig, "cgroups", Guest { cpus: 254, ..usual() }, include_str!("cgroups.sh")),

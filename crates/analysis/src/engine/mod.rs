@@ -8,7 +8,7 @@ mod text;
 mod turns;
 mod warnings;
 
-pub use diagnosis::{Yield, heap_warning, heap_warnings, language_warnings};
+pub use diagnosis::{Yield, heap_warning, heap_warnings, language_warnings, why_no_allocations};
 pub use frame_counts::FrameCounts;
 pub use quality::Quality;
 pub use text::{BatchPrinter, TextView, Walk};

@@ -7,11 +7,13 @@ pub const LANE_COUNT: usize = 16;
 pub const LANE_SIZE: u64 = 256 << 10;
 const LARGEST_MESSAGE: u64 = 64 << 10;
 pub const SECRET_SIZE: usize = 16;
+pub const MOST_CPUS: usize = 256;
 
 pub mod question {
-    pub const ASKED: u32 = 1;
-    pub const ANSWERED: u32 = 2;
-    pub const NO_INTERPRETER: u32 = 3;
+    pub const TO_ANY: u32 = 1;
+    pub const TO_NEIGHBOUR: u32 = 2;
+    pub const ANSWERED: u32 = 3;
+    pub const NO_INTERPRETER: u32 = 4;
 }
 
 /// On a cache line of its own.
@@ -25,6 +27,7 @@ pub struct Lane {
     pub owner: AtomicU32,
     pub question: AtomicU32,
     pub written: AtomicU64,
+    pub cpu: AtomicU32,
     pub taken: Apart<AtomicU64>,
 }
 
@@ -45,6 +48,7 @@ pub struct Layout {
     last_time: Apart<AtomicU64>,
     pub doorbell: Apart<AtomicU32>,
     pub lanes: [Lane; LANE_COUNT],
+    pub neighbours_doorbells: [AtomicU32; MOST_CPUS],
     pub messages: [Messages; LANE_COUNT],
 }
 

@@ -17,7 +17,7 @@ use oxperf_base::{Error, Result};
 use oxperf_events::CallGraph;
 use oxperf_rewrite::archive;
 use oxperf_runner::Launch;
-use oxperf_runner::sample::record::RecordRun;
+use oxperf_runner::sample::record::{RecordRun, RecordSettings};
 use oxperf_viewer::{Notice, Session, State};
 use oxperf_views::heap::HeapReport;
 use oxperf_views::hottest::HottestFunctions;
@@ -51,7 +51,7 @@ pub struct Flags {
 impl Flags {
     /// Gives the command's exit code.
     fn record(&self, invocation: &Invocation) -> Result<u8> {
-        let settings = self.storage.settings(invocation);
+        let settings = RecordSettings { is_read_back: true, ..self.storage.settings(invocation) };
         if !record::is_regular_file(&settings) {
             return Err(Error::new("`profile` reads its recording back, so that must be a regular file")
                 .help("name one with `-o FILE`"));

@@ -1,7 +1,8 @@
 //! The statistics of sampling by bytes.
 //!
-//! Each thread picks bytes at random, exponentially distributed distances, and a block is sampled if it holds one. A
-//! sampled block stands for as many as the inverse of its chance, so every sum is unbiased for any mix of sizes.
+//! Each thread picks bytes at random, exponentially distributed distances, and a block is sampled if it holds one, or is
+//! as large as their mean. A sampled block stands for as many as the inverse of its chance, so every sum is unbiased for
+//! any mix of sizes.
 
 /// A figure is this many standard deviations or fewer from the truth 95 times in 100.
 const DEVIATIONS: f64 = 1.96;
@@ -18,7 +19,7 @@ impl SamplingInterval {
 
     /// That a block of this size is sampled. Each counts one byte more, so that empty ones have a chance too.
     pub fn chance(self, size: u64) -> f64 {
-        if self.is_exact() { 1.0 } else { -(-(size as f64 + 1.0) / self.0 as f64).exp_m1() }
+        if self.is_exact() || size >= self.0 { 1.0 } else { -(-(size as f64 + 1.0) / self.0 as f64).exp_m1() }
     }
 
     /// Of an estimate that there were so many `blocks` of one size.
@@ -52,7 +53,7 @@ mod tests {
     fn a_blocks_chance_grows_with_its_size_and_is_never_zero() {
         assert!((INTERVAL.chance(0) - 0.000_999_5).abs() < 1e-9);
         assert!((INTERVAL.chance(999) - 0.632_120_56).abs() < 1e-8);
-        assert_eq!(INTERVAL.chance(u64::MAX), 1.0);
+        assert_eq!(INTERVAL.chance(1000), 1.0);
         assert_eq!(SamplingInterval(1).chance(0), 1.0);
     }
 

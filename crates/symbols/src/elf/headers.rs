@@ -56,6 +56,7 @@ impl Elf {
         let endian = self.endian;
         let mut has_interpreter = false;
         let mut needs_libraries = false;
+        let mut is_library = false;
         let mut is_like_vdso = false;
         for segment in header.program_headers(endian, data)? {
             let (offset, size) = segment.file_range(endian);
@@ -72,8 +73,8 @@ impl Elf {
                 elf::PT_DYNAMIC => {
                     let entries = segment.dynamic(endian, data).ok().flatten().unwrap_or_default();
                     needs_libraries = entries.iter().any(|entry| entry.tag(endian) == elf::DT_NEEDED);
-                    is_like_vdso = !segment.p_flags(endian).contains(elf::PF_W)
-                        && entries.iter().any(|entry| entry.tag(endian) == elf::DT_SONAME);
+                    is_library = entries.iter().any(|entry| entry.tag(endian) == elf::DT_SONAME);
+                    is_like_vdso = is_library && !segment.p_flags(endian).contains(elf::PF_W);
                 }
                 _ => {
                     if let Ok(Some(notes)) = segment.notes(endian, data) {
@@ -82,7 +83,7 @@ impl Elf {
                 }
             }
         }
-        self.is_static = !has_interpreter && !needs_libraries;
+        self.is_static = !has_interpreter && !needs_libraries && !is_library;
         // Older linkers give a library the start of its code as an entry point, though nothing starts there.
         // That of the vdso of i386 is the function that makes system calls.
         if (needs_libraries || is_like_vdso) && !has_interpreter {

@@ -87,7 +87,7 @@ pub struct Elf {
     pub path: PathBuf,
     /// What its code runs on.
     pub instruction_set: InstructionSet,
-    /// Whether it names no loader and needs no library.
+    /// Whether it names no loader, and neither needs a library nor is named like one.
     pub is_static: bool,
     pub(crate) is_64_bit: bool,
     pub(crate) endian: Endianness,

@@ -47,13 +47,17 @@ impl HeapReport<'_> {
     fn margin(&self, figure: Figure) -> String {
         match 100.0 * figure.margin() / figure.value.max(1) as f64 {
             _ if self.summary.interval.is_exact() || figure.value == 0 => String::new(),
+            0.0 => " exact".to_owned(),
             percent @ ..9.95 => format!(" ±{percent:.1}%"),
             percent => format!(" ±{percent:.0}%"),
         }
     }
 
     fn bytes(&self, figure: Figure) -> String {
-        format!("{:>10}{}", ByteSize(figure.value), self.margin(figure))
+        match figure.value {
+            0 if !self.summary.interval.is_exact() => " no sample".to_owned(),
+            bytes => format!("{:>10}{}", ByteSize(bytes), self.margin(figure)),
+        }
     }
 
     fn is_cut_short(&self) -> bool {

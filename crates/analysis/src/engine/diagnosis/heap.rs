@@ -73,15 +73,15 @@ pub fn heap_warnings(facts: &HeapFacts) -> Vec<Diagnostic> {
 
 /// For a recording without a sample, which must not pass for that of a program without a leak.
 pub fn why_no_allocations(recording: &str, facts: &HeapFacts, interval: SamplingInterval) -> Diagnostic {
-    let mut why = match heap_warnings(facts).into_iter().next() {
-        Some(unseen) => unseen,
-        None if interval.is_exact() => {
-            Diagnostic::new("nothing called `malloc`, a relative of it or `mmap`", BY_FAULTS)
-        }
-        None => Diagnostic::new(
-            format!("with a sample every {} on average, none fell on an allocation", ByteSize(interval.0)),
+    let mut why = if !facts.unseen.is_empty() {
+        Diagnostic::without_help("the heap of a program could not be seen")
+    } else if interval.is_exact() {
+        Diagnostic::new("nothing called `malloc`, a relative of it or `mmap`", BY_FAULTS)
+    } else {
+        Diagnostic::new(
+            format!("with one for every {} on average, none fell on an allocation", ByteSize(interval.0)),
             "for a program that allocates so little, `--heap=1` records all of it",
-        ),
+        )
     };
     why.cause = format!("{recording} has no samples, which says nothing about leaks: {}", why.cause);
     why

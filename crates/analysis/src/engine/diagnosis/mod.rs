@@ -8,11 +8,10 @@ mod scarcity;
 mod stacks;
 mod twins;
 
-pub use heap::{heap_warning, heap_warnings};
+pub use heap::{heap_warning, heap_warnings, why_no_allocations};
 pub use languages::language_warnings;
 pub use scarcity::Yield;
 
-pub(super) use heap::why_no_allocations;
 pub(super) use languages::describe_gap;
 pub(super) use missed::missed_stacks_note;
 pub(super) use names::NameEvidence;

@@ -1,4 +1,5 @@
 use super::*;
+use crate::tasks;
 use oxperf_base::{Address, Nanos};
 use oxperf_format::attr::Attr;
 use oxperf_format::heap::{Message, MessageKind};

@@ -1,7 +1,7 @@
 //! `--heap`, and the flags that cannot go with it.
 
 use crate::flags::usage;
-use oxperf_base::{Error, Result, parse_size};
+use oxperf_base::{Diagnostic, Error, Result, parse_size};
 use oxperf_capture::target::Target;
 use oxperf_events::CallGraph;
 use oxperf_format::heap::SamplingInterval;
@@ -19,12 +19,14 @@ fn parse_interval(text: &str) -> Result<SamplingInterval> {
 }
 
 fn cannot_attach() -> Error {
-    Error::new(
-        "`--heap` loads a library into a program as it starts, so it cannot see into one that is running, or into all",
-    )
-    .help("name a command: `oxperf record --heap -- COMMAND`")
-    .help("for a running process, `oxperf profile -e page-faults -p PID` shows what touches new memory")
-    .help("with privilege, `oxperf profile -e uprobe:/PATH/TO/libc.so.6:malloc -p PID` shows who calls `malloc`")
+    let cause =
+        "`--heap` needs a command: it loads a library into a program as that starts, and cannot see into one that runs";
+    let cures = [
+        "start it under oxperf: `oxperf record --heap -- COMMAND`",
+        "`oxperf profile -e page-faults -p PID` shows what touches new memory in a running process",
+        "with privilege, `oxperf profile -e uprobe:/PATH/TO/libc.so.6:malloc -p PID` shows who calls `malloc`",
+    ];
+    Diagnostic { cause: cause.to_owned(), cures: cures.map(str::to_owned).into() }.into()
 }
 
 /// The error for a flag that is about other samples than a heap's.

@@ -1,4 +1,7 @@
-"""Does a fixed amount of work, in calls that are `short` or `long`, and prints how many seconds that took."""
+"""Does a fixed amount of work, in calls that are `short` or `long`, and prints how many seconds that took.
+
+A second argument repeats the work.
+"""
 
 import argparse
 import ast
@@ -36,5 +39,6 @@ def long():
 
 
 start = time.perf_counter()
-globals()[sys.argv[1]]()
+for _ in range(int(sys.argv[2]) if len(sys.argv) > 2 else 1):
+    globals()[sys.argv[1]]()
 print("seconds", time.perf_counter() - start)

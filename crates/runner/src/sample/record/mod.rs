@@ -26,7 +26,7 @@ use oxperf_base::{Diagnostic, Machine, Result};
 use oxperf_capture::open::diagnosis;
 use oxperf_capture::target::Target;
 use oxperf_capture::{Host, Notice, Notify};
-use oxperf_format::heap::HeapClosing;
+use oxperf_format::heap::{HeapClosing, SamplingInterval};
 use std::time::Duration;
 
 /// How often the rings are drained, however empty. That bounds what a killed recorder loses, and lets the files of a
@@ -41,6 +41,7 @@ pub struct RecordRun {
     machine: Machine,
     /// Otherwise a command only sets how long to record.
     records_command: bool,
+    heap_to_explain: Option<SamplingInterval>,
     /// It is not repeated at the end.
     early_warning: Option<Diagnostic>,
 }
@@ -59,6 +60,7 @@ impl RecordRun {
         let records_command = plan.config.target == Target::Workload;
         let preloading = plan.heap.zip(launch.command.as_mut());
         let preloading = preloading.map(|(interval, command)| Preloading::prepare(interval, command)).transpose()?;
+        let heap_to_explain = plan.heap.filter(|_| !settings.is_read_back);
         let can_be_scarce = !settings.rotation.is_possible() && preloading.is_none();
         let watch = if can_be_scarce { ActivityWatch::begin(&plan.config, host.machine()) } else { None };
         let mut recipe = FileRecipe {
@@ -91,7 +93,7 @@ impl RecordRun {
         }
         run.start(&mut sink, notify)?;
         sink.begin(&mut run.driver)?;
-        Ok(Self { sink, run, machine: host.machine().clone(), records_command, early_warning })
+        Ok(Self { sink, run, machine: host.machine().clone(), records_command, heap_to_explain, early_warning })
     }
 
     /// Records until the run is over, finishes the file, and tells how it went.
@@ -107,6 +109,10 @@ impl RecordRun {
         }
         let mut outcome = self.sink.finish(losses, notify)?;
         outcome.scarcity = scarcity;
+        if let Some(interval) = self.heap_to_explain {
+            outcome.heap_warnings = outcome.explain_heap(interval);
+            outcome.heap_warnings.retain(|warning| Some(warning) != self.early_warning.as_ref());
+        }
         outcome.ring_size = self.run.events.ring_size();
         outcome.exit = self.run.driver.finish();
         if self.run.events.lacks_kernel() {
@@ -118,9 +124,7 @@ impl RecordRun {
             outcome.kernel_left_out = Some(note);
         }
         for notice in outcome.summary() {
-            if !matches!(&notice, Notice::Warning(warning) if Some(warning) == self.early_warning.as_ref()) {
-                notify(notice);
-            }
+            notify(notice);
         }
         Ok(outcome)
     }

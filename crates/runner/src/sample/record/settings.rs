@@ -49,6 +49,8 @@ pub struct RecordSettings {
     pub joins_stacks: bool,
     /// Whether the run goes on when the reader of a pipe has gone, as it should while a command runs.
     pub outlives_reader: bool,
+    /// Whether the caller reads the file next, and is then told what a recording of a heap lacks.
+    pub is_read_back: bool,
 }
 
 impl RecordSettings {
@@ -66,6 +68,7 @@ impl RecordSettings {
             omits_build_ids: false,
             joins_stacks: true,
             outlives_reader: false,
+            is_read_back: false,
         }
     }
 

@@ -1,11 +1,12 @@
 //! How a recording went. All that it says of losses, it reads from the ledgers that its files store.
 
 use crate::sample::losses;
-use oxperf_analysis::engine::heap_warnings;
+use oxperf_analysis::engine::{heap_warnings, why_no_allocations};
 use oxperf_base::text::printable;
 use oxperf_base::{Diagnostic, Ledger, Loss};
 use oxperf_capture::Notice;
 use oxperf_capture::wait::workload::Exit;
+use oxperf_format::heap::SamplingInterval;
 use oxperf_rewrite::{CompressedSizes, Written};
 use std::path::PathBuf;
 
@@ -27,6 +28,8 @@ pub struct RecordOutcome {
     pub(super) kernel_left_out: Option<Diagnostic>,
     /// About work that is not in the samples.
     pub(super) scarcity: Option<Diagnostic>,
+    /// About allocations that are not.
+    pub(super) heap_warnings: Vec<Diagnostic>,
     /// In bytes.
     pub(super) ring_size: u64,
 }
@@ -43,6 +46,16 @@ impl RecordOutcome {
         self.last_file = written;
     }
 
+    /// What a recording of a heap lacks, or why it has nothing.
+    pub(super) fn explain_heap(&self, interval: SamplingInterval) -> Vec<Diagnostic> {
+        let facts = &self.last_file.heap;
+        let mut warnings = heap_warnings(facts);
+        if self.samples == 0 {
+            warnings.push(why_no_allocations("the recording", facts, interval));
+        }
+        warnings
+    }
+
     /// What a shell should see: the status of the command, or success.
     pub fn exit_code(&self) -> u8 {
         self.exit.map_or(0, |exit| exit.code)
@@ -54,7 +67,7 @@ impl RecordOutcome {
         notices.extend(self.copy_warning.clone().map(Notice::Warning));
         notices.extend(self.kernel_left_out.clone().map(Notice::Note));
         notices.extend(losses::warnings(&self.ledger, self.samples, self.ring_size).into_iter().map(Notice::Warning));
-        notices.extend(heap_warnings(&self.last_file.heap).into_iter().map(Notice::Warning));
+        notices.extend(self.heap_warnings.iter().cloned().map(Notice::Warning));
         notices.extend(self.scarcity.clone().map(Notice::Warning));
         if let Some(Exit { signal: Some(signal), .. }) = self.exit {
             notices.push(Notice::warning(format!("the command was ended by signal {signal}")));

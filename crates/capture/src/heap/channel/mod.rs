@@ -1,13 +1,12 @@
 //! Takes the messages of the recorded processes out of their lanes, and trusts none of it.
 
-use super::layout::{LANE_COUNT, LANE_SIZE, Layout, SECRET_SIZE, question};
-use crate::sys::shared::{SharedFile, append_words, while_alive};
-use crate::tasks;
-use oxperf_base::{Error, Result};
+mod questions;
+
+use super::layout::{LANE_COUNT, LANE_SIZE, Layout, SECRET_SIZE};
+use crate::sys::shared::{SharedFile, append_words};
 use oxperf_format::bytes::u64_at;
 use oxperf_format::heap::{MessageEvent, SamplingInterval};
-use oxperf_format::record::{HEADER_SIZE, Record, kind};
-use oxperf_format::sample::Sample;
+use oxperf_format::record::{Record, kind};
 use rustix::io::Errno;
 use rustix::thread::futex;
 use std::os::fd::BorrowedFd;
@@ -27,7 +26,7 @@ pub enum Drained {
     Overwritten,
 }
 
-/// One thread drains it, and another answers its questions.
+/// One thread drains it, and others answer its questions.
 pub struct Channel {
     memory: SharedFile<Layout>,
     is_closed: AtomicBool,
@@ -122,56 +121,14 @@ impl Channel {
         }
     }
 
-    /// Shows `read` the sample of each thread that stands still for it, until the channel is closed. That says whether
-    /// its process has an interpreter. The processes send messages for just as long as this runs, from `on_ready` on.
-    ///
-    /// It needs a thread of its own.
-    pub fn answer_questions(
-        &self,
-        event: &MessageEvent,
-        on_ready: impl FnOnce(),
-        mut read: impl FnMut(&Sample) -> bool,
-    ) -> Result<()> {
-        let shared = self.memory.get();
-        shared.event_id.store(event.id, SeqCst);
-        let answer_until_closed = || {
-            on_ready();
-            let mut message = Vec::new();
-            loop {
-                let rung = shared.doorbell.0.load(SeqCst);
-                if self.is_closed.load(SeqCst) {
-                    return;
-                }
-                for lane in 0..LANE_COUNT {
-                    self.answer(lane, event, &mut message, &mut read);
-                }
-                _ = futex::wait(&shared.doorbell.0, futex::Flags::empty(), rung, None);
-            }
-        };
-        while_alive(&shared.recorder, tasks::calling_thread(), answer_until_closed)
-            .map_err(|error| Error::io("cannot have the kernel tell the program when the recorder ends", error))
-    }
-
-    fn answer(&self, index: usize, event: &MessageEvent, message: &mut Vec<u8>, read: impl FnOnce(&Sample) -> bool) {
-        let lane = &self.memory.get().lanes[index];
-        if lane.question.load(SeqCst) != question::ASKED {
-            return;
-        }
-        message.clear();
-        let copied = self.copy_message(index, lane.written.load(Acquire), event, message);
-        let sample = copied.and_then(|_| Sample::parse(&event.attr, &message[HEADER_SIZE..]));
-        let answer = if sample.as_ref().is_some_and(read) { question::ANSWERED } else { question::NO_INTERPRETER };
-        _ = lane.question.compare_exchange(question::ASKED, answer, SeqCst, SeqCst);
-        wake_all(&lane.question);
-    }
-
     /// The processes send nothing more, and run on as if there were no library.
     pub fn close(&self) {
         let shared = self.memory.get();
         self.is_closed.store(true, SeqCst);
         shared.recorder.store(0, SeqCst);
-        for word in [&shared.doorbell.0, &shared.drains] {
-            word.fetch_add(1, SeqCst);
+        let neighbours = shared.neighbours_doorbells.iter().filter(|doorbell| doorbell.load(SeqCst) != 0);
+        for word in [&shared.doorbell.0, &shared.drains].into_iter().chain(neighbours) {
+            word.fetch_add(2, SeqCst);
             wake_all(word);
         }
     }
