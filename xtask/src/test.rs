@@ -8,8 +8,8 @@ use crate::guest::{Arch, Series};
 use crate::process::{Run, command, folder, root};
 use crate::{apt, guest, runtimes, web};
 
-const PACKAGES: &str = "binutils chromium curl debuginfod dwz flake8 g++ golang-go libc6-dbg libpfm4 lld locales openssl prometheus \
-                        python3-dbg python3-dev rubocop ruby shellcheck tmux xz-utils";
+const PACKAGES: &str = "binutils chromium curl debuginfod dwz flake8 g++ golang-go libc6-dbg libjemalloc2 libmimalloc2.0 libpfm4 \
+                        libtcmalloc-minimal4 lld locales openssl prometheus python3-dbg python3-dev rubocop ruby shellcheck tmux xz-utils";
 /// For the part of the matrix of toolchains that always runs.
 const TOOLCHAINS: &str = "clang lib32gcc-12-dev libc6-dev-i386 mold musl-tools";
 /// For the rest of it.
@@ -42,10 +42,20 @@ fn lint_test_programs() -> Result<()> {
         "flake8 --max-line-length 120 . ../trace_fields.py",
         "rubocop --lint --cache false .",
         "gcc -fsyntax-only -Wall -Wextra -Werror bridge.c compiler.c ../stalls.c ../idle_pool.c ../climb.c",
+        "gcc -fsyntax-only -Wall -Wextra -Werror -DNAME=leak -DSIZE=1 ../heap/bare.c ../heap/known.c ../heap/plugin.c ../heap/news.cc",
     ] {
         command(linter).current_dir(&programs).run()?;
     }
     Ok(())
+}
+
+/// The build only warns, since a user's compiler may be newer than ours.
+fn lint_preloaded_library() -> Result<()> {
+    let flags = "-std=gnu11 -D_GNU_SOURCE -ffreestanding -Wall -Wextra -Wshadow -Werror";
+    let script = format!(
+        "gcc {flags} -fsyntax-only *.c && clang {flags} --analyze -Xanalyzer -analyzer-werror --analyzer-output text *.c"
+    );
+    command("sh -c").arg(script).current_dir(root().join("crates/capture/preload")).run()
 }
 
 fn lint_scripts() -> Result<()> {
@@ -53,6 +63,7 @@ fn lint_scripts() -> Result<()> {
         .args(["crates/cli/tests/recordings/record.sh", "crates/cli/tests/programs/tree/build.sh"])
         .run()?;
     lint_test_programs()?;
+    lint_preloaded_library()?;
     web::lint()
 }
 

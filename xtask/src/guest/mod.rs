@@ -44,9 +44,9 @@ pub struct Flags {
 pub fn furnished(name: &str, arch: Arch) -> Result<Initramfs> {
     arch.install_tools()?;
     let files = Initramfs::new(name, arch)?;
-    for program in ["workload", "stalls"] {
+    for (program, source) in [("workload", "workload"), ("stalls", "stalls"), ("known", "heap/known")] {
         let built = folder(&format!("guest/{name}"))?.join(program);
-        let source = format!("crates/cli/tests/programs/{program}.c");
+        let source = format!("crates/cli/tests/programs/{source}.c");
         command(arch.c_compiler()).args(["-O2", "-g", "-pthread", &source, "-o"]).arg(&built).run()?;
         files.add_program(&built, program)?;
     }

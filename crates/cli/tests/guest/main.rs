@@ -2,6 +2,7 @@
 
 mod cgroups;
 mod filters;
+mod heap;
 mod holds;
 mod hotplug;
 mod kernels;

@@ -16,6 +16,7 @@ mod exploring;
 mod exports;
 mod finding;
 mod first_release;
+mod heap;
 mod interface;
 mod languages;
 mod locks;

@@ -1,5 +1,6 @@
 //! Runs shell scripts, as a user would, in a folder of their own.
 
+pub mod heap;
 pub mod waits;
 
 use std::io::Write;

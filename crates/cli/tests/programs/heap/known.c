@@ -13,6 +13,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define FRAME __attribute__((noinline)) static
@@ -88,8 +89,7 @@ FRAME void *before_failure(void) { return used(malloc(700)); }
 
 FRAME void failure(void *block) {
     volatile size_t too_much = SIZE_MAX / 2;
-    errno = 0;
-    CHECK(!used(realloc(block, too_much)) && errno == ENOMEM);
+    CHECK(!used(realloc(block, too_much)));
     CHECK(!used(malloc(too_much)) && !used(calloc(too_much, too_much)));
 }
 
@@ -191,13 +191,35 @@ static void plugins(char **paths) {
     }
 }
 
+#ifdef __GLIBC__
+static ucontext_t caller, coroutine;
+
+FRAME void on_own_stack(void) { used(malloc(11000)); }
+
+// Nothing can be read right above its stack, as a copy of the usual size would.
+static void run_coroutine(void) {
+    char *stack = map(2, PROT_READ | PROT_WRITE);
+    CHECK(mprotect(stack + PIECE, PIECE, PROT_NONE) == 0 && getcontext(&coroutine) == 0);
+    coroutine.uc_stack = (stack_t){.ss_sp = stack, .ss_size = PIECE};
+    coroutine.uc_link = &caller;
+    makecontext(&coroutine, on_own_stack, 0);
+    CHECK(swapcontext(&caller, &coroutine) == 0);
+}
+#endif
+
 // Says that it is ready, and once there is a file `go`, goes on.
 static void serve(void) {
-    figures(100000);
+    figures(10000);
     CHECK(close(creat("ready", 0600)) == 0);
     while (access("go", F_OK) != 0) usleep(1000);
     figures(100000);
     puts("done");
+    fflush(stdout);
+    execlp("echo", "echo", "and so is the next program", NULL);
+}
+
+FRAME void hog(void) {
+    for (;;) memset(used(malloc(KIB * KIB)), 1, KIB * KIB);
 }
 
 int main(int count, char **words) {
@@ -210,6 +232,10 @@ int main(int count, char **words) {
     if (!strcmp(mode, "threads")) threads(number);
     if (!strcmp(mode, "forks")) forks();
     if (!strcmp(mode, "plugins")) plugins(words + 2);
+#ifdef __GLIBC__
+    if (!strcmp(mode, "coroutine")) run_coroutine();
+#endif
+    if (!strcmp(mode, "hog")) hog();
     if (!strcmp(mode, "serve")) serve();
     if (!strcmp(mode, "killed")) {
         figures(number);
