@@ -1,7 +1,7 @@
 //! The samples of a profile one by one: for each thread a table in columns, in the order of time.
 
 use crate::Analysis;
-use crate::feed::{is_made_up, time_of_wait};
+use crate::feed::{Batch, is_made_up, time_of_wait};
 use crate::profile::{Context, Profile, SumId, Waiting};
 use crate::sums::{Collector, ListedSample, ProfileRequest};
 use oxperf_base::{Nanos, Pid, Result, Tid};
@@ -92,7 +92,17 @@ pub struct SampleTable {
 impl SampleTable {
     /// Reads the whole recording, into both shapes.
     pub fn collect(analysis: &Analysis, request: &ProfileRequest) -> Result<(Profile, Self)> {
+        Self::collect_watching(analysis, request, |_| {})
+    }
+
+    /// The same, showing each batch to `watch` as well, in no order.
+    pub(crate) fn collect_watching(
+        analysis: &Analysis,
+        request: &ProfileRequest,
+        watch: impl Fn(&Batch) + Sync,
+    ) -> Result<(Profile, Self)> {
         let mut collectors = analysis.run(Collector::listing_samples, |collector, resolver, batch| {
+            watch(batch);
             collector.add_batch(request, resolver, batch);
             analysis.sites.open_modules(request.detail);
         })?;

@@ -31,7 +31,8 @@ const VIEWS = [
 
 /** @param {Page} page @param {keyof Answers} name */
 function isOffered({ backend, overview }, name) {
-  return backend.offers(name) && (name !== "waits" || overview.hasWaits) && (name !== "order" || overview.duration > 0);
+  const hasOrder = overview.duration > 0 && !overview.heap;
+  return backend.offers(name) && (name !== "waits" || overview.hasWaits) && (name !== "order" || hasOrder);
 }
 
 class App {

@@ -57,7 +57,8 @@ export class SavedChoice {
     this.parts = data.parts.filter(isWanted);
     this.sides = data.parts.map((part) => (isWanted(part) ? part.side : null));
     const samples = this.parts.reduce((sum, part) => sum + (part.side === 0 ? part.samples : 0), 0);
-    this.scope = { ...data.scope, samples, chosen: this.tree(false).total, command: null };
+    const margin = data.scope.margin && Math.round(Math.hypot(...this.parts.map((part) => part.margin ?? 0)));
+    this.scope = { ...data.scope, samples, margin, chosen: this.tree(false).total, command: null };
   }
 
   /** @param {boolean} isInverted */

@@ -23,6 +23,8 @@ export class Palette {
     this.match = this.#colour(305, 90, 76);
     /** Running, preempted, blocked. */
     this.states = isDark ? ["#e58a45", "#a187e8", "#2f4763"] : ["#ee8434", "#8d6ae0", "#c6dbf2"];
+    /** All live bytes, and those that were allocated within the range. */
+    this.live = isDark ? ["#3f6391", "#8fbaff"] : ["#a3c4ec", "#1a63d6"];
   }
 
   /** @param {number} hue @param {number} saturation @param {number} lightness */

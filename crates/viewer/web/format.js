@@ -7,6 +7,14 @@ export function duration(nanoseconds) {
   return `${(nanoseconds / 1e6).toFixed(nanoseconds >= 1e6 ? 1 : 3)} ms`;
 }
 
+/** As `ByteSize` shows them. @param {number} bytes */
+export function byteSize(bytes) {
+  const power = Math.floor(Math.log2(Math.max(1, bytes)) / 10);
+  const number = bytes / 1024 ** power;
+  const decimals = power === 0 || number >= 99.95 ? 0 : number >= 9.995 ? 1 : 2;
+  return `${number.toFixed(decimals)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power]}`;
+}
+
 /** @param {number} number */
 export function grouped(number) {
   return number.toLocaleString("en");
@@ -38,6 +46,7 @@ export class Units {
 
   /** @param {number} value */
   amount(value) {
+    if (this.scope.isBytes) return byteSize(value);
     return this.scope.isTime ? duration(value) : grouped(value);
   }
 

@@ -4,9 +4,9 @@ import { post } from "./backend.js";
 import { partCalled, partOfThread } from "./choice.js";
 import { NO_PLACE } from "./context.js";
 import { button, make, menu } from "./dom.js";
-import { counted } from "./format.js";
+import { byteSize, counted } from "./format.js";
 import { helpDialog } from "./help.js";
-import { ALL_THREADS } from "./state.js";
+import { ALL_THREADS, HELD_BYTES, TIMELESS_EVENTS } from "./state.js";
 
 /** @param {Overview} overview */
 function noticeList({ notices, hasStacks }) {
@@ -45,6 +45,31 @@ function threadOptions(names, threads) {
   return [["", "All threads"], ...names.flatMap(ofName)];
 }
 
+/** What follows an amount of one of a heap's measures. @param {string} event @param {boolean} hasRange */
+function heapWords(event, hasRange) {
+  /** @type {Record<string, string>} */
+  const words = {
+    "allocated-bytes": "allocated",
+    "peak-bytes": "held at each process's peak",
+    "leaked-bytes": "leaked",
+    [HELD_BYTES]: hasRange ? "allocated in the range and still held at its end" : "still held at the end",
+  };
+  return words[event] ?? event;
+}
+
+/**
+ * Numbers of samples say nothing of a heap, so it tells how exact the amount is.
+ * @param {import("./format.js").Units} units @param {string} words @param {number} interval
+ */
+function heapSummary(units, words, interval) {
+  const { chosen, margin } = units.scope;
+  const amount = units.amount(chosen[0]);
+  if (interval === 1) return `${amount} ${words} (exact)`;
+  const sampling = `sampled every ${byteSize(interval)}`;
+  if (chosen[0] === 0) return `${amount} ${words} (${sampling})`;
+  return `${amount} ± ${units.amount(margin ?? 0)} ${words} (95% confidence, ${sampling})`;
+}
+
 export class Header {
   #summary = make("span", { class: "summary quiet", role: "status" });
   #events;
@@ -58,7 +83,7 @@ export class Header {
     const events = overview.events.map(
       ({ name, state }) => /** @type {[string, string]} */ ([name, state ? `\u00a0\u00a0only ${state}` : name]),
     );
-    this.#events = menu("Event", events, (event) => address.go({ event, ...NO_PLACE }));
+    this.#events = menu("Event", events, (event) => this.#chooseEvent(event));
     this.#events.hidden = parts !== null || events.length < 2;
     const names = parts ? [...new Set(parts.flatMap(({ name }) => name ?? []))] : overview.threadNames;
     const threads =
@@ -83,6 +108,12 @@ export class Header {
       noticeList(overview),
       help,
     );
+  }
+
+  /** @param {string} event */
+  #chooseEvent(event) {
+    const isTimeless = this.#page.overview.heap && TIMELESS_EVENTS.includes(event);
+    this.#page.address.go({ event, ...NO_PLACE, ...(isTimeless ? { range: null } : {}) });
   }
 
   /** @param {string} part */
@@ -116,9 +147,15 @@ export class Header {
     const units = this.#page.units(answer);
     this.#events.value = scope.event;
     const share = scope.chosen[0] === scope.totals[0] ? "" : `, ${units.amount(scope.totals[0])} in all`;
-    const event = scope.isTime ? `of ${scope.event}` : scope.event;
+    const event = overview.heap
+      ? heapWords(scope.event, address.times("range") !== null)
+      : scope.isTime
+        ? `of ${scope.event}`
+        : scope.event;
     const comparison = `${overview.recordings[1]} → ${overview.recordings[0]}: ${units.figure(scope.chosen)} ${event}`;
-    const alone = `${units.amount(scope.chosen[0])} ${event} in ${counted(scope.samples, "sample")}${share}`;
+    const alone = overview.heap
+      ? heapSummary(units, `${event}${share}`, overview.heap.interval)
+      : `${units.amount(scope.chosen[0])} ${event} in ${counted(scope.samples, "sample")}${share}`;
     this.#summary.textContent = this.#summary.title = scope.isComparison ? comparison : alone;
   }
 }

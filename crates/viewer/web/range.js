@@ -1,8 +1,9 @@
 // The range of time that all views are of: chosen by dragging, by keys, or by typing its ends.
 
 import { followDrag } from "./axis.js";
+import { NO_PLACE } from "./context.js";
 import { button, clamp, make } from "./dom.js";
-import { timesText } from "./state.js";
+import { HELD_BYTES, TIMELESS_EVENTS, timesText } from "./state.js";
 
 /** A key moves a range, or its end, by this part of what is shown. */
 const KEY_STEPS = 50;
@@ -41,6 +42,19 @@ export class RangeChoice {
     return input;
   }
 
+  /**
+   * The changes that choose a range. For a heap, one that is dragged on its live bytes asks what is still held, and so
+   * does any where the event has no times.
+   * @param {string} range @param {boolean} [isOfLiveBytes] @returns {import("./state.js").Changes}
+   */
+  #choosing(range, isOfLiveBytes = false) {
+    const { address, overview } = this.#page;
+    const event = address.text("event");
+    const asksHeld =
+      overview.heap && range && event !== HELD_BYTES && (isOfLiveBytes || TIMELESS_EVENTS.includes(event));
+    return asksHeld ? { range, event: HELD_BYTES, ...NO_PLACE } : { range };
+  }
+
   #chooseTyped() {
     const [start, end] = this.#ends.map((input) => input.valueAsNumber * 1e9);
     /** @type {Pair} */
@@ -49,7 +63,7 @@ export class RangeChoice {
     this.#ends[1].setCustomValidity(isSound ? "" : "The range must have a part of the recording.");
     if (!isSound) return;
     this.#typed = Number.isNaN(start) && Number.isNaN(end) ? "" : timesText(range);
-    this.#page.address.go({ range: this.#typed });
+    this.#page.address.go(this.#choosing(this.#typed));
   }
 
   /** Says whether it has taken the key. @param {KeyboardEvent} event */
@@ -63,7 +77,7 @@ export class RangeChoice {
     } else if (key !== "ArrowLeft" && key !== "ArrowRight") {
       return false;
     } else if (!range) {
-      address.go({ range: timesText([first, first + (last - first) / 10]) });
+      address.go(this.#choosing(timesText([first, first + (last - first) / 10])));
     } else if (shiftKey) {
       address.adjust({ range: timesText([range[0], clamp(range[1] + step, range[0] + Math.abs(step), last)]) });
     } else {
@@ -91,7 +105,9 @@ export class RangeChoice {
     /** @param {PointerEvent | null} event */
     const finish = (event) => {
       const range = event && rangeTo(event);
-      this.#page.address.go(range && range[0] < range[1] ? { range: timesText(range) } : {});
+      this.#page.address.go(
+        range && range[0] < range[1] ? this.#choosing(timesText(range), lane.matches(".live-bytes *")) : {},
+      );
     };
     followDrag(press, (event) => this.#mark(rangeTo(event)), finish);
   }

@@ -11,6 +11,11 @@ export const QUERY = [
   ...["no-recursion", "no-inlined", "no-native", "no-kernel"],
 ];
 
+/** What a heap allocated within the range, and still held at its end. */
+export const HELD_BYTES = "held-bytes";
+/** These have only the time at which their process ended, so a range means nothing to them. */
+export const TIMELESS_EVENTS = ["peak-bytes", "leaked-bytes"];
+
 /** Browsers refuse to change the address more often than about this, in milliseconds. */
 const LEAST_PAUSE = 120;
 

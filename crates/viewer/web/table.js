@@ -76,6 +76,8 @@ export function tableView(page) {
     const sort = (/** @type {string} */ order) =>
       canSort ? { isActive: address.text("sort") === order, choose: () => address.go({ sort: order }) } : undefined;
     const hasTotals = by !== "thread";
+    // One sample of a heap stands for any number of blocks.
+    const hasSamples = !page.overview.heap;
     const selected = rows.findIndex((row) =>
       labelOf(row) ? page.isSelected(labelOf(row)) : rowText(row) === address.text("row"),
     );
@@ -83,16 +85,21 @@ export function tableView(page) {
       columns: [
         ...figureColumns("Self", units, sort("")),
         ...(hasTotals ? figureColumns("Total", units, sort("total")) : []),
-        amountColumn("Samples"),
+        ...(hasSamples ? [amountColumn("Samples")] : []),
         { title: GROUPS.find(([value]) => value === by)?.[1] ?? "", width: "minmax(9em, 1fr)", sort: sort("name") },
       ],
       count: rows.length,
       cells(index) {
         const row = rows[index];
         const label = labelOf(row);
-        const samples = make("span", { class: "quiet" }, grouped(row.samples));
+        const samples = hasSamples ? [make("span", { class: "quiet" }, grouped(row.samples))] : [];
         const totals = hasTotals ? figureCells(row.total, units) : [];
-        return [...figureCells(row.own, units), ...totals, samples, label ? nameCell(label, palette) : plainCell(row)];
+        return [
+          ...figureCells(row.own, units),
+          ...totals,
+          ...samples,
+          label ? nameCell(label, palette) : plainCell(row),
+        ];
       },
       selected,
       whenEmpty: address.text("search") ? "No row matches the search." : "No samples are chosen.",

@@ -6,6 +6,7 @@ import { amountColumn, legendEntry } from "./figures.js";
 import { counted, duration } from "./format.js";
 import { GRID_ROW, Grid } from "./grid.js";
 import { HeatMap } from "./heat.js";
+import { LiveGraph, liveLegend } from "./live.js";
 import { RangeChoice } from "./range.js";
 import { ALL_THREADS } from "./state.js";
 
@@ -35,11 +36,20 @@ function drawLane({ heights }, palette, width) {
   return make("div", { class: "lane" }, canvas);
 }
 
+/** @param {Scope} scope @param {Overview} overview */
+function amountTitle({ isTime, isBytes }, { heap }) {
+  if (heap) return isBytes ? "Bytes" : "Count";
+  return isTime ? "Running" : "Events";
+}
+
 export class Timeline {
   #page;
   /** @type {Grid} */
   #grid;
   #heatMap;
+  #liveGraph = new LiveGraph();
+  /** All that has lanes. */
+  #area;
   #axis = make("div", { class: "lane" });
   #legend = make("span", { class: "legend" });
   #range;
@@ -65,19 +75,21 @@ export class Timeline {
       key: (index, event) => this.#onKey(index, event),
       scrolled: (row) => this.#scrolled(row),
     });
-    this.#range = new RangeChoice(page, this.#grid.element);
-    if (backend.isLive) this.#grid.element.addEventListener("pointerdown", (event) => this.#range.onPress(event));
+    this.#area = make("div", {}, page.overview.heap ? this.#liveGraph.element : "", this.#grid.element);
+    this.#range = new RangeChoice(page, this.#area);
+    if (backend.isLive) this.#area.addEventListener("pointerdown", (event) => this.#range.onPress(event));
     this.#switches = {
       processes: checkbox("By process", "tracks", (isOn) => address.go({ tracks: isOn && "process" })),
       heat: checkbox("Heat map", "heat", (isOn) => address.go({ heat: isOn })),
     };
-    const controls = [...this.#range.controls, this.#switches.processes.element, this.#switches.heat.element];
+    const controls = [...this.#range.controls, this.#switches.processes.element];
+    if (!page.overview.heap) controls.push(this.#switches.heat.element);
     this.#controls = make("div", { class: "tools" }, ...(backend.isLive ? controls : []), this.#legend);
     this.#toggle = button("Timeline", () => address.adjust({ timeline: this.#isOpen() ? "0" : "1" }), {
       class: "toggle",
     });
     const bar = make("div", { class: "tools" }, this.#toggle, this.#controls);
-    this.element = make("section", { class: "timeline" }, bar, this.#grid.element, this.#heatMap.element);
+    this.element = make("section", { class: "timeline" }, bar, this.#area, this.#heatMap.element);
   }
 
   #isOpen() {
@@ -156,7 +168,7 @@ export class Timeline {
           title: isByProcess ? `${answer.count} by process` : counted(answer.count, "thread"),
           width: "var(--track-name)",
         },
-        amountColumn(answer.scope.isTime ? "Running" : "Events"),
+        amountColumn(amountTitle(answer.scope, this.#page.overview)),
         { title: this.#axis, width: "minmax(0, 1fr)" },
       ],
       count: this.#page.backend.isLive ? answer.count : answer.first + answer.tracks.length,
@@ -165,11 +177,19 @@ export class Timeline {
       selected: this.#cursor,
     });
     // The axis has its width only once the rows are there, and with them perhaps a scroll bar.
-    if (this.#axis.clientWidth !== width) this.#drawTracks();
-    else this.#axis.replaceChildren(timeAxis(answer.window, width));
+    if (this.#axis.clientWidth !== width) {
+      this.#drawTracks();
+      return;
+    }
+    this.#axis.replaceChildren(timeAxis(answer.window, width));
+    if (answer.live) this.#liveGraph.draw(answer.live, answer.window, palette, width);
   }
 
   #drawLegend() {
+    if (this.#answer?.live) {
+      this.#legend.replaceChildren(...liveLegend(this.#answer.live, this.#page));
+      return;
+    }
     const entries = this.#page.palette().states.map((colour, state) => legendEntry(colour, STATES[state]));
     this.#legend.replaceChildren(...(this.#page.overview.hasWaits && this.#answer?.scope.isTime ? entries : []));
   }
@@ -186,8 +206,9 @@ export class Timeline {
     const { address, backend } = this.#page;
     const isOpen = this.#isOpen();
     this.#toggle.setAttribute("aria-expanded", `${isOpen}`);
-    this.#controls.hidden = this.#grid.element.hidden = !isOpen;
-    this.#heatMap.element.hidden = !isOpen || !address.isOn("heat") || !backend.offers("heat");
+    this.#controls.hidden = this.#area.hidden = this.#grid.element.hidden = !isOpen;
+    const hasHeatMap = backend.offers("heat") && !this.#page.overview.heap;
+    this.#heatMap.element.hidden = !isOpen || !address.isOn("heat") || !hasHeatMap;
     if (!isOpen) return;
     this.#switches.processes.input.checked = address.text("tracks") === "process";
     this.#switches.heat.input.checked = address.isOn("heat");

@@ -23,6 +23,8 @@ interface Overview {
   /** 0 without times. */
   duration: number;
   hasStacks: boolean;
+  /** For a recording of a heap: the mean distance between sampled bytes, which is 1 if it has every block. */
+  heap?: { interval: number };
   hasWaits: boolean;
   keepsThreadsApart: boolean;
   /** These two are empty where there are too many to offer. */
@@ -37,6 +39,9 @@ interface Overview {
 interface Scope {
   event: string;
   isTime: boolean;
+  isBytes?: boolean;
+  /** For a heap: how far what is chosen may be from the truth, 95 times in 100. */
+  margin?: number;
   isComparison: boolean;
   /** Of all threads, in the range. */
   totals: Pair;
@@ -86,6 +91,13 @@ interface Track {
   heights: string;
 }
 
+/** By column: the most that a heap held at any moment. */
+interface LiveBytes {
+  all: number[];
+  /** Of what was allocated within the range. Empty without one. */
+  ofRange: number[];
+}
+
 interface Party {
   tid: number;
   name: string;
@@ -128,7 +140,14 @@ interface Answers {
     notes: string[];
   };
   order: Answer & { thread: { name: string; tid: number }; chosenThreads: number; shown: Pair; calls: number[] };
-  timeline: Answer & { window: Pair; count: number; first: number; firstChosen: number | null; tracks: Track[] };
+  timeline: Answer & {
+    live?: LiveBytes;
+    window: Pair;
+    count: number;
+    first: number;
+    firstChosen: number | null;
+    tracks: Track[];
+  };
   heat: Answer & { secondsPerColumn: number; columns: number[][] };
   waits: Answer & {
     entries: { longest: Wait; count: number; total: number }[];
@@ -144,6 +163,7 @@ interface Part {
   name: string | null;
   tid: number | null;
   samples: number;
+  margin?: number;
   /** A function is its label, its self, its total and its samples. */
   functions: number[];
 }

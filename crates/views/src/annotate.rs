@@ -1,10 +1,12 @@
 //! An annotated function as lines of text, for printing and for the browser.
 
+use crate::amounts;
 use oxperf_analysis::profile::{FrameId, Measure, Profile};
 use oxperf_analysis::query::annotate::Annotation;
 use oxperf_analysis::sums::Weight;
 use oxperf_base::text::printable;
 use oxperf_base::{Address, Result};
+use oxperf_format::heap::HeapEvent;
 use oxperf_symbols::SourceLine;
 use std::io::{self, Write};
 
@@ -46,6 +48,11 @@ pub(crate) struct CodeLine {
 impl CodeLine {
     fn plain(text: String, weight: Option<Weight>) -> Self {
         Self { weight, text, address: None, jump: None }
+    }
+
+    /// What it has of a heap, as the start of its line.
+    pub fn amount_cell(&self, heap: Option<HeapEvent>) -> String {
+        amounts::cell(heap, self.weight.map(|weight| weight.period).filter(|period| *period > 0))
     }
 
     pub fn percent(&self, annotation: &Annotation) -> Option<f64> {
@@ -100,7 +107,7 @@ pub(crate) fn lines(annotation: &Annotation, content: Content) -> Vec<CodeLine> 
 /// One function, under a title that names the event.
 fn print_function(
     annotation: &Annotation,
-    event: &str,
+    measure: &Measure,
     content: Content,
     heat: Heat,
     out: &mut dyn Write,
@@ -111,19 +118,24 @@ fn print_function(
         Heat::Samples => ("Samples", 12),
         Heat::Period => ("Period", 12),
     };
+    let (unit, total) = match measure.heap {
+        Some(heap) => (format!("{:>1$} ", amounts::heading(heap), amounts::WIDTH), amounts::amount(heap, total.period)),
+        None => (String::new(), format!("{} samples", total.samples)),
+    };
     let title = format!(
-        "{heading:>width$} |\tSource code & Disassembly of {} for {event} ({} samples, percent: local period)",
-        module.name, total.samples
+        "{unit}{heading:>width$} |\tSource code & Disassembly of {} for {} ({total}, percent: local period)",
+        module.name, measure.name
     );
     let start = annotation.instructions.first().map_or(Address(0), |first| first.address);
-    writeln!(out, "{title}\n{}\n{:width$} : {start:016x} <{name}>:", "-".repeat(title.len() + 4), "")?;
+    let margin = " ".repeat(unit.len() + width);
+    writeln!(out, "{title}\n{}\n{margin} : {start:016x} <{name}>:", "-".repeat(title.len() + 4))?;
     for line in lines(annotation, content) {
         let figure = match heat {
             Heat::Percent => line.percent(annotation).map(|percent| format!("{percent:.2}")),
             Heat::Samples => line.weight.map(|weight| weight.samples.to_string()),
             Heat::Period => line.weight.map(|weight| weight.period.to_string()),
         };
-        writeln!(out, "{:>width$} : {}", figure.unwrap_or_default(), line.text)?;
+        writeln!(out, "{}{:>width$} : {}", line.amount_cell(measure.heap), figure.unwrap_or_default(), line.text)?;
     }
     writeln!(out)
 }
@@ -152,6 +164,9 @@ impl Annotate {
     ) -> Result<Vec<String>> {
         let mut notes = Vec::new();
         let mut failures = Vec::new();
+        if let Some(estimate) = profile.estimate_total(&measure.events) {
+            writeln!(out, "{}\n", amounts::total_line(&estimate))?;
+        }
         for frame in frames {
             let annotation = match Annotation::new(profile, *frame, &measure.events, self.is_intel_syntax) {
                 Ok(annotation) => annotation,
@@ -160,7 +175,7 @@ impl Annotate {
                     continue;
                 }
             };
-            print_function(&annotation, &measure.name, self.content, self.heat, out)?;
+            print_function(&annotation, measure, self.content, self.heat, out)?;
             for note in annotation.notes {
                 if self.content != Content::Assembly && !notes.contains(&note) {
                     notes.push(note);

@@ -1,10 +1,12 @@
 //! `diff`, with perf's columns.
 
+use crate::amounts;
 use crate::report::Column;
 use oxperf_analysis::profile::Measure;
-use oxperf_analysis::query::diff::{Comparison, Regression};
+use oxperf_analysis::query::diff::{ComparedRow, Comparison, Regression};
 use oxperf_analysis::query::histogram::Key;
 use oxperf_analysis::sums::Weight;
+use oxperf_base::ByteSize;
 use std::io::{self, Write};
 
 /// How a change is shown.
@@ -55,9 +57,13 @@ impl Diff<'_> {
         }
     }
 
-    fn figures(&self, comparison: &Comparison, weights: &[Weight], measure: &Measure) -> Vec<String> {
+    fn figures(&self, comparison: &Comparison, row: &ComparedRow, measure: &Measure) -> Vec<String> {
+        let weights = &row.weights;
+        // Fields are for programs, which want plain numbers.
+        let shows_sizes = measure.is_bytes() && self.separator.is_none();
         let (scale, unit) = if measure.is_time { (1e-6, " ms") } else { (1.0, "") };
         let baseline = match self.compute {
+            Compute::Absolute if shows_sizes => ByteSize(weights[0].period).to_string(),
             Compute::Absolute => format!("{:.0}{unit}", weights[0].period as f64 * scale),
             _ if weights[0].samples == 0 => String::new(),
             _ => format!("{:.2}%", comparison.share(weights, 0)),
@@ -67,14 +73,18 @@ impl Diff<'_> {
         for side in 1..weights.len() {
             let change = self.change(comparison, weights, side);
             let text = match self.compute {
+                Compute::Absolute if shows_sizes => {
+                    format!("{}{}", if change < 0.0 { '-' } else { '+' }, ByteSize(change.abs() as u64))
+                }
                 Compute::Absolute => format!("{:+.0}{unit}", change * scale),
                 Compute::Ratio if weights[0].period == 0 => "N/A".to_owned(),
                 Compute::Ratio => format!("{change:.6}"),
                 _ => format!("{change:+.2}%"),
             };
             let is_absolute = matches!(self.compute, Compute::Absolute | Compute::Ratio);
-            let is_noise = comparison.is_noise(weights, side, is_absolute)
-                && (!self.has_verdict || comparison.is_noise(weights, side, true));
+            let is_noise = !is_exact(comparison)
+                && comparison.is_noise(row, side, is_absolute)
+                && (!self.has_verdict || comparison.is_noise(row, side, true));
             let mark = match self.separator {
                 Some(_) if self.compute != Compute::Absolute || !is_noise => "",
                 _ if is_noise => "~",
@@ -87,6 +97,12 @@ impl Diff<'_> {
 
     /// The table of one measure.
     pub fn print(&self, comparison: &Comparison, measure: &Measure, out: &mut dyn Write) -> io::Result<()> {
+        if comparison.totals.iter().all(|total| total.samples == 0) {
+            if !self.is_quiet {
+                writeln!(out, "# Event '{}'\n#\n# Nothing of it was sampled in any recording.", measure.name)?;
+            }
+            return Ok(());
+        }
         let mut rows: Vec<_> =
             comparison.rows.iter().filter(|row| !self.is_baseline_only || row.weights[0].samples > 0).collect();
         let rank = |weights: &[Weight]| match (self.order, self.compute) {
@@ -108,10 +124,8 @@ impl Diff<'_> {
         }
         let figures = headings.len();
         headings.extend(self.keys.iter().map(|key| Column::Key(key.clone()).heading(false)));
-        let lines: Vec<Vec<String>> = rows
-            .iter()
-            .map(|row| [self.figures(comparison, &row.weights, measure), row.cells.clone()].concat())
-            .collect();
+        let lines: Vec<Vec<String>> =
+            rows.iter().map(|row| [self.figures(comparison, row, measure), row.cells.clone()].concat()).collect();
         let width = |column: usize| {
             lines.iter().chain([&headings]).map(|line| line[column].chars().count()).max().unwrap_or(0).min(4096)
         };
@@ -140,7 +154,7 @@ impl Diff<'_> {
             if self.compute == Compute::Absolute {
                 writeln!(out, "# Total: {}", self.figures(comparison, &comparison.shown, measure).join("  "))?;
             }
-            writeln!(out, "# ~ marks a change that sampling noise explains.")?;
+            writeln!(out, "# {}", describe_noise(comparison))?;
             if self.has_verdict && matches!(self.compute, Compute::Delta | Compute::DeltaAbs) {
                 writeln!(
                     out,
@@ -152,8 +166,25 @@ impl Diff<'_> {
     }
 }
 
+fn is_exact(comparison: &Comparison) -> bool {
+    comparison.heap.is_some_and(|heap| heap.interval.is_exact())
+}
+
+fn describe_noise(comparison: &Comparison) -> String {
+    match comparison.heap {
+        _ if is_exact(comparison) => "Every block was recorded, so the figures are exact.".to_owned(),
+        Some(heap) => format!("~ marks a change that sampling every {} explains.", ByteSize(heap.interval.0)),
+        None => "~ marks a change that sampling noise explains.".to_owned(),
+    }
+}
+
 /// The sentence for a growth that fails the comparison.
-pub fn describe_regression(Regression { cells, growth }: &Regression, measure: &Measure) -> String {
+pub fn describe_regression(Regression { cells, growth, amount }: &Regression, measure: &Measure) -> String {
     let what = cells.filter(|cells| !cells.is_empty()).map_or("the total".to_owned(), |cells| cells.join(" "));
-    format!("{what} grew by {growth:.1}% of the baseline's {}", measure.name)
+    let name = &measure.name;
+    match measure.heap.map(|heap| amounts::amount(heap, *amount)) {
+        Some(amount) if growth.is_infinite() => format!("{what} grew by {amount}, and the baseline has no {name}"),
+        Some(amount) => format!("{what} grew by {amount}, which is {growth:.1}% of the baseline's {name}"),
+        None => format!("{what} grew by {growth:.1}% of the baseline's {name}"),
+    }
 }

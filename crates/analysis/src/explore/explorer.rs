@@ -54,11 +54,11 @@ impl Explorer {
 
     /// By side. `None` if the base lacks it.
     fn on_each_side(&self, measure: Measure) -> Option<Vec<Measure>> {
-        let Some(base) = self.recordings.get(Side::Base as usize).map(Recording::profile) else {
-            return Some(vec![measure]);
-        };
-        let other =
-            counterpart(&measure, base).or_else(|| base.choose_measure(Some(measure.comparable_name())).ok())?;
+        let Some(base) = self.recordings.get(Side::Base as usize) else { return Some(vec![measure]) };
+        let other = base
+            .heap_measure(&measure.name)
+            .or_else(|| counterpart(&measure, base.profile()))
+            .or_else(|| base.profile().choose_measure(Some(measure.comparable_name())).ok())?;
         Some(vec![measure, other])
     }
 
@@ -66,7 +66,7 @@ impl Explorer {
     pub fn measures(&self) -> Vec<Measure> {
         let profile = self.recordings[0].profile();
         let mut measures = Vec::new();
-        for whole in profile.measures() {
+        for whole in self.recordings[0].measures() {
             let parts = whole.events.iter().filter(|_| whole.events.len() > 1).map(|event| Measure {
                 name: profile.metadata.event(*event).name.clone(),
                 events: vec![*event],
@@ -81,8 +81,9 @@ impl Explorer {
     }
 
     fn measures_for(&self, event: Option<&str>) -> Result<Vec<Measure>> {
+        let current = &self.recordings[0];
         let measure = match event {
-            Some(_) => self.recordings[0].profile().choose_measure(event)?,
+            Some(name) => current.heap_measure(name).map_or_else(|| current.profile().choose_measure(event), Ok)?,
             None => self.measures().swap_remove(0),
         };
         let name = measure.name.clone();

@@ -5,8 +5,12 @@
 
 mod chart;
 mod explorer;
+#[cfg(test)]
+mod heap_tests;
+mod holdings;
 mod labels;
 mod listing;
+mod live;
 mod paths;
 mod query;
 mod recording;
@@ -22,9 +26,10 @@ pub use chart::{Call, Chart};
 pub use explorer::Explorer;
 pub use labels::{Label, LabelId, LabelKey, LabelKind, Labels};
 pub use listing::{CodeListing, Heat, ListedFile, ListedInstruction};
+pub use live::LiveBytes;
 pub use paths::{Direction, Member};
 pub use query::{Query, ThreadChoice};
-pub use recording::{Recording, Side};
+pub use recording::{HELD_BYTES, Recording, Side};
 pub use shape::Shape;
 pub use slice::Slice;
 pub use tables::{Amounts, Group, GroupKey, Neighbours, Row};

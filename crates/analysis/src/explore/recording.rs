@@ -1,15 +1,22 @@
 //! All that is kept of one recording.
 
+use super::holdings::{Holdings, notes_in};
 use crate::Analysis;
 use crate::code::FULL_DETAIL;
 use crate::feed::records_waits;
+use crate::parallel::lock;
 use crate::profile::{Measure, Profile};
 use crate::samples::SampleTable;
 use crate::selection::Selection;
 use crate::sums::{ProfileRequest, Weight};
 use crate::waits::Timelines;
 use oxperf_base::{Nanos, Result};
+use oxperf_format::heap::HeapEvent;
 use std::ops::Range;
+use std::sync::Mutex;
+
+/// A measure of a heap that is no event of it: what was allocated within a range, and is still held at its end.
+pub const HELD_BYTES: &str = "held-bytes";
 
 /// One of the two recordings of a comparison. Pairs of figures are in this order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +38,8 @@ pub struct Recording {
     pub name: String,
     /// Empty if it was made of a profile alone.
     pub table: SampleTable,
+    /// For a heap whose samples are kept.
+    pub(super) holdings: Option<Holdings>,
     sums: Sums,
     /// By event: what a selection has taken out of the profile. Empty without one.
     left_out: Vec<Weight>,
@@ -44,16 +53,40 @@ impl Recording {
             let mut listed = Vec::new();
             let timelines = Timelines::read_and_list(analysis, Some(&mut listed))?;
             let table = SampleTable::new(&timelines.profile, vec![listed]);
-            return Ok(Self { name, table, sums: Sums::WithWaits(timelines.into()), left_out: Vec::new() });
+            return Ok(Self {
+                name,
+                table,
+                holdings: None,
+                sums: Sums::WithWaits(timelines.into()),
+                left_out: Vec::new(),
+            });
         }
         let request = ProfileRequest { stacks: true, detail: FULL_DETAIL, ..ProfileRequest::default() };
+        if analysis.metadata().heap_interval().is_some() {
+            return Self::read_heap(analysis, &request.with_margins(&analysis.metadata()));
+        }
         let (profile, table) = SampleTable::collect(analysis, &request)?;
-        Ok(Self { name, table, sums: Sums::Plain(profile.into()), left_out: Vec::new() })
+        Ok(Self { table, ..Self::of_profile(name, profile) })
+    }
+
+    fn read_heap(analysis: &Analysis, request: &ProfileRequest) -> Result<Self> {
+        analysis.keep_all_records();
+        let notes = Mutex::new(Vec::new());
+        let (profile, table) =
+            SampleTable::collect_watching(analysis, request, |batch| lock(&notes).extend(notes_in(batch)))?;
+        let holdings = Some(Holdings::new(&profile, &table, std::mem::take(&mut lock(&notes))));
+        Ok(Self { table, holdings, ..Self::of_profile(analysis.name(), profile) })
     }
 
     /// For questions that do not concern times.
     pub fn of_profile(name: String, profile: Profile) -> Self {
-        Self { name, table: SampleTable::default(), sums: Sums::Plain(profile.into()), left_out: Vec::new() }
+        Self {
+            name,
+            table: SampleTable::default(),
+            holdings: None,
+            sums: Sums::Plain(profile.into()),
+            left_out: Vec::new(),
+        }
     }
 
     /// The same, of only what a selection shows. As in `report`, the rest still counts towards the totals.
@@ -80,6 +113,21 @@ impl Recording {
         }
     }
 
+    /// Those of its profile. A heap has all of them, with samples or without, and [`HELD_BYTES`] if it has times.
+    pub(super) fn measures(&self) -> Vec<Measure> {
+        let mut measures = self.profile().measures_even_if_empty();
+        let allocated = measures.iter().find(|measure| measure.heap == Some(HeapEvent::AllocatedBytes));
+        if let Some(allocated) = allocated.filter(|_| self.holdings.is_some()) {
+            measures.push(Measure { name: HELD_BYTES.to_owned(), ..allocated.clone() });
+        }
+        measures
+    }
+
+    /// The one with this name among those that it has as a heap.
+    pub fn heap_measure(&self, name: &str) -> Option<Measure> {
+        self.measures().into_iter().find(|measure| measure.heap.is_some() && measure.name == name)
+    }
+
     /// `None` unless it has waits.
     pub fn timelines(&self) -> Option<&Timelines> {
         if let Sums::WithWaits(timelines) = &self.sums { Some(timelines) } else { None }
@@ -101,6 +149,9 @@ impl Recording {
 
     /// Sets the weight that each sum has of a measure, in a range that counts from the start.
     pub(super) fn weigh(&self, measure: &Measure, range: Option<&Range<Nanos>>, weights: &mut [Weight]) {
+        if let Some(holdings) = self.holdings.as_ref().filter(|_| measure.name == HELD_BYTES) {
+            return holdings.weigh_held(&range.map_or(self.table.span.clone(), |range| self.on_clock(range)), weights);
+        }
         let is_measured = self.events_of(measure);
         let Some(range) = range.map(|range| self.on_clock(range)) else {
             for (weight, sum) in weights.iter_mut().zip(&self.profile().sums) {

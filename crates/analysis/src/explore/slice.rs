@@ -5,7 +5,7 @@ use super::paths::Member;
 use super::query::Query;
 use super::recording::{Recording, Side};
 use super::shape::{Stack, Stacks};
-use crate::profile::{Measure, Sum};
+use crate::profile::{Estimate, Measure, Sum};
 use crate::samples::{Sample, ThreadSamples};
 use crate::sums::Weight;
 use std::ops::Range;
@@ -54,6 +54,12 @@ impl Slice<'_> {
         let side = self.side(member) as usize;
         let sum = self.recordings[side].profile().sums[member.index() - side * self.first_of_base];
         Sum { weight: self.weight(member), ..sum }
+    }
+
+    /// What those of some members add up to that are of the current recording. `None` unless that is of a heap.
+    pub fn estimate(&self, members: &[Member]) -> Option<Estimate> {
+        let current = members.iter().filter(|member| self.side(**member) == Side::Current);
+        self.current().profile().estimate(&self.measure.events, current.map(|member| self.sum(*member)))
     }
 
     /// The name of a member's thread.

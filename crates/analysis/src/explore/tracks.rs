@@ -2,9 +2,10 @@
 
 use super::slice::Slice;
 use crate::feed::measures_time;
-use crate::profile::Waiting;
+use crate::profile::{Context, Waiting};
 use crate::samples::{Sample, ThreadSamples};
 use oxperf_base::{Nanos, Pid, Tid};
+use oxperf_format::heap::HeapEvent;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -77,6 +78,11 @@ impl<'a> Slice<'a> {
     /// By event: whether the timeline shows it. With one part of the wall clock it shows all.
     fn tracked_events(&self) -> Vec<bool> {
         let recording = self.current();
+        // Peaks and leaks have no times of their own, so their tracks show when threads allocated.
+        if self.measure.is_bytes() {
+            let is_lot = |event| HeapEvent::of(event) == Some(HeapEvent::AllocatedBytes);
+            return recording.profile().metadata.events().iter().map(is_lot).collect();
+        }
         if !self.measure.is_time || recording.timelines().is_none() {
             return recording.events_of(&self.measure);
         }
@@ -105,6 +111,14 @@ impl<'a> Slice<'a> {
         owners.into_iter().map(|(_, owner)| owner).collect()
     }
 
+    /// What a track's threads have of the measure in the query's range, whether they are chosen or not.
+    fn period_of(&self, owner: &TrackOwner) -> u64 {
+        let profile = self.current().profile();
+        let is_owned = |context: &Context| context.pid == owner.pid && owner.tid.is_none_or(|tid| tid == context.tid);
+        let owned = profile.sums.iter().zip(self.weights).filter(|(sum, _)| is_owned(profile.context(sum)));
+        owned.map(|(_, weight)| weight.period).fold(0, u64::saturating_add)
+    }
+
     /// `window` is what the columns show, counted from the start.
     pub fn track(&self, owner: &TrackOwner, window: &Range<Nanos>, column_count: usize) -> Track {
         let recording = self.current();
@@ -127,6 +141,9 @@ impl<'a> Slice<'a> {
             } else if let Some(column) = columns.get_mut(end as usize) {
                 column[state] += sample.period as f64;
             }
+        }
+        if self.measure.is_bytes() {
+            periods[0] = self.period_of(owner);
         }
         let highest = columns.iter().map(|[running, preempted, _]| running + preempted).fold(1.0, f64::max);
         // One thread cannot be more than busy, though a late sample may make it seem so.

@@ -1,7 +1,7 @@
 //! What a profile's events measure, and which of them a view shows.
 
 use super::frame::Waiting;
-use oxperf_base::{Error, Result};
+use oxperf_base::{ByteSize, Error, Result};
 use oxperf_format::attr::{SampleType, software};
 use oxperf_format::heap::HeapEvent;
 use oxperf_format::metadata::{Event, EventIndex, Metadata};
@@ -96,7 +96,35 @@ pub(super) fn find(name: &str, measures: &[Measure], metadata: &Metadata) -> Res
     let exact = candidates.iter().find(|measure| measure.name == name);
     let found = exact.or_else(|| candidates.iter().find(|measure| measure.name.split([':', '/']).next() == Some(name)));
     found.cloned().ok_or_else(|| {
-        Error::new(format!("the recording has no samples of `{name}`"))
-            .help(format!("it has samples of {}", list_names(measures)))
+        nothing_sampled(name, metadata).unwrap_or_else(|| {
+            Error::new(format!("the recording has no samples of `{name}`"))
+                .help(format!("it has samples of {}", list_names(measures)))
+        })
     })
+}
+
+/// The events that a name means, for a view that cannot wait to see which have samples.
+pub fn events_called(name: &str, metadata: &Metadata) -> Result<Vec<EventIndex>> {
+    let measures = group_events(metadata, metadata.indexed_events().map(|(index, _)| index));
+    let found = find(name, &measures, metadata).map_err(|_| {
+        Error::new(format!("the recording has no event `{name}`")).help(format!("it has {}", list_names(&measures)))
+    });
+    Ok(found?.events)
+}
+
+/// What it means that the named event has no samples, if it is one of a heap. That is a finding, and no slip of the user's.
+pub fn nothing_sampled(name: &str, metadata: &Metadata) -> Option<Error> {
+    let interval = metadata.heap_interval()?;
+    let event = HeapEvent::ALL.into_iter().find(|event| event.name() == name)?;
+    let missing = match event {
+        HeapEvent::AllocatedBytes | HeapEvent::Allocations => "no allocation was sampled",
+        HeapEvent::PeakBytes => "nothing that was held at a peak was sampled",
+        HeapEvent::LeakedBytes => "no leak was sampled",
+    };
+    let cure = if interval.is_exact() {
+        "the recording has every block, so there is none; `-e` chooses another event".to_owned()
+    } else {
+        format!("less than a few times {} may be missed; `record --heap=1` sees every block", ByteSize(interval.0))
+    };
+    Some(Error::new(format!("{missing}, so `{name}` has nothing to show")).help(cure))
 }

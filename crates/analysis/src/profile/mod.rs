@@ -1,16 +1,19 @@
 //! The one model that every view reads: sums of samples by context and stack, with their frames named.
 
+mod estimate;
 mod frame;
 mod measure;
 
+pub use estimate::Estimate;
 pub use frame::{Frame, FrameId, FrameKind, Function, FunctionId, Waiting};
-pub use measure::{Measure, is_of_wakers, records_stacks, waiting_of};
+pub use measure::{Measure, events_called, is_of_wakers, nothing_sampled, records_stacks, waiting_of};
 
 use crate::code::Detail;
 use crate::index::index_type;
 use crate::selection::Selection;
 use crate::sums::{ContextId, ContextOf, Dimension, SumOf, Value, Weight};
 use oxperf_base::{Cpu, Error, Ledger, Nanos, Result, Tid};
+use oxperf_format::heap::HeapEvent;
 use oxperf_format::metadata::{EventIndex, Metadata};
 use oxperf_symbols::SourceLine;
 use std::collections::BTreeMap;
@@ -139,6 +142,14 @@ impl Profile {
     /// The sampled events, with those that measure one thing together.
     pub fn measures(&self) -> Vec<Measure> {
         measure::group_events(&self.metadata, self.sampled_events())
+    }
+
+    /// The same with those of a heap that have no samples, for where "nothing has leaked" is an answer too.
+    pub fn measures_even_if_empty(&self) -> Vec<Measure> {
+        let is_wanted = |event: &EventIndex| {
+            HeapEvent::of(self.metadata.event(*event)).is_some() || self.sampled_events().any(|other| other == *event)
+        };
+        measure::group_events(&self.metadata, (0..self.totals.len()).map(EventIndex::at).filter(is_wanted))
     }
 
     /// The names of its measures, for messages.

@@ -7,7 +7,8 @@ use crate::code::{Module, ModuleOffset};
 use crate::profile::{Function, Measure, Profile};
 use crate::selection::Selection;
 use oxperf_base::text::nearest;
-use oxperf_base::{Error, Result};
+use oxperf_base::{ByteSize, Error, Result};
+use oxperf_format::heap::HeapEvent;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -161,6 +162,10 @@ impl Gate<'_> {
     /// Fails on a candidate that, by every measure, cannot have done the baseline's work. `percent` is the growth that
     /// is allowed, and `names` are for the error.
     pub fn check_candidates(&self, percent: f64, names: &[String]) -> Result<()> {
+        let is_allocated = |measures: &&Vec<Measure>| measures[0].heap == Some(HeapEvent::AllocatedBytes);
+        if let Some(allocated) = self.measures.iter().find(is_allocated) {
+            return check_heaps(&self.by_function(allocated, Selection::default()), names);
+        }
         let compare = |measures: &Vec<Measure>| {
             [Selection::default(), Named::Function.only("[unknown]")].map(|code| self.by_function(measures, code))
         };
@@ -188,11 +193,33 @@ impl Gate<'_> {
     }
 }
 
+/// What the baseline has in the rows in which a candidate has anything.
+fn reached_by(by_function: &Comparison, side: usize) -> u64 {
+    let reached = by_function.rows.iter().filter(|row| row.weights[side].samples > 0);
+    reached.map(|row| row.weights[0].period).fold(0, u64::saturating_add)
+}
+
+/// Numbers of samples say nothing of a heap. One has hardly run if it allocated far less than the baseline, and nothing
+/// where that allocated most.
+fn check_heaps(allocated: &Comparison, names: &[String]) -> Result<()> {
+    for (side, name) in names.iter().enumerate().skip(1) {
+        let [baseline, candidate] = [0, side].map(|side| allocated.totals[side].period);
+        let is_suspect = candidate < baseline / SUSPECT_PART && !allocated.is_noise(&allocated.shown, side, true);
+        if is_suspect && reached_by(allocated, side) < baseline / 2 {
+            let [baseline, candidate] = [baseline, candidate].map(ByteSize);
+            return Err(Error::new(format!(
+                "{name} has too little of the baseline's work to be judged: it allocated {candidate} against {baseline}"
+            ))
+            .help("check that its command ran to its end; if it needs that little, make it the baseline"));
+        }
+    }
+    Ok(())
+}
+
 /// Whether a candidate has next to no samples, or far fewer than the baseline and none where that spent most.
 fn has_hardly_run(by_function: &Comparison, side: usize) -> bool {
     let [baseline, candidate] = [0, side].map(|side| by_function.totals[side]);
-    let rows = by_function.rows.iter();
-    let reached: u64 = rows.filter(|row| row.weights[side].samples > 0).map(|row| row.weights[0].period).sum();
+    let reached = reached_by(by_function, side);
     let is_nearly_empty = candidate.samples < FEWEST_SAMPLES && baseline.samples >= SAMPLES_OF_A_START;
     let is_suspect = candidate.period < baseline.period / SUSPECT_PART && baseline.samples >= FEWEST_SAMPLES;
     is_nearly_empty || (is_suspect && (candidate.samples < SAMPLES_OF_A_START || reached < baseline.period / 2))
@@ -217,5 +244,5 @@ fn is_other_work(by_function: &Comparison, unnamed: &Comparison, side: usize) ->
 /// Whether a candidate's total is a regression, wherever it was spent.
 fn has_grown(comparison: &Comparison, side: usize, percent: f64) -> bool {
     let [baseline, candidate] = [0, side].map(|side| comparison.totals[side].period as f64);
-    candidate > baseline * (1.0 + percent / 100.0) && !comparison.is_noise(&comparison.totals, side, true)
+    candidate > baseline * (1.0 + percent / 100.0) && !comparison.is_noise(&comparison.shown, side, true)
 }

@@ -4,6 +4,7 @@ use super::dimension::Dimension;
 use super::quanta::Quantum;
 use crate::code::Detail;
 use crate::selection::Selection;
+use oxperf_format::metadata::Metadata;
 use oxperf_format::tracepoint::Format;
 
 /// What a profile is to tell apart.
@@ -23,6 +24,17 @@ pub struct ProfileRequest {
     pub weighting: Weighting,
     /// By event, for the dimensions that read tracepoints.
     pub formats: Vec<Option<Format>>,
+}
+
+impl ProfileRequest {
+    /// Also tells apart the sizes of a sampled heap's blocks, which say how exact its figures are.
+    pub fn with_margins(mut self, metadata: &Metadata) -> Self {
+        let is_sampled_heap = metadata.heap_interval().is_some_and(|interval| !interval.is_exact());
+        if is_sampled_heap && !self.dimensions.contains(&Dimension::Weight) {
+            self.dimensions.push(Dimension::Weight);
+        }
+        self
+    }
 }
 
 /// What a sum's period counts.

@@ -1,5 +1,6 @@
 //! Builds recordings for tests, record by record.
 
+pub mod heap;
 pub mod program;
 pub mod tracepoints;
 

@@ -90,8 +90,9 @@ impl Run for Flags {
         let opened = self.input.open(invocation)?;
         // The line of a language that called the sampled code is further out in its stack.
         let stacks = opened.analysis.metadata().features.language_gaps().is_some();
-        let mut profile = opened.profile(&ProfileRequest { stacks, ..ProfileRequest::default() })?;
-        let measure = profile.choose_measure(self.event.as_deref())?;
+        let request = ProfileRequest { stacks, ..ProfileRequest::default() };
+        let mut profile = opened.profile(&request.with_margins(&opened.analysis.metadata()))?;
+        let measure = opened.choose_measure(&profile, self.event.as_deref())?;
         profile.retain(&Selection { dsos: self.dsos.clone(), ..Selection::default() });
         let wanted = self.name.as_deref().or(self.symbol.as_deref());
         let frames = choose_functions(&profile, &measure.events, wanted, self.percent_limit)?;

@@ -7,7 +7,7 @@ use crate::shared::name_lists::split_functions;
 use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::code::Detail;
-use oxperf_analysis::query::diff::{Comparison, common_measures};
+use oxperf_analysis::query::diff::{Comparison, choose_common, common_measures};
 use oxperf_analysis::query::gate::{self, Gate};
 use oxperf_analysis::query::histogram::{Grouping, Key};
 use oxperf_analysis::query::requirements::warn_of_missing_cpus;
@@ -42,10 +42,13 @@ pub struct Flags {
     files: Vec<PathBuf>,
     #[command(flatten)]
     reading: ReadingFlags,
-    /// Show the change in the share, the same ordered by its size, or the ratio of the periods
-    #[arg(short, long, value_name = "METHOD", default_value = "delta-abs", value_parser = ["delta", "delta-abs", "ratio"])]
-    compute: String,
-    /// Show the change in the event's own unit
+    /// Compare only this event [default: each that all recordings have]
+    #[arg(short, long, value_name = "EVENT")]
+    event: Option<String>,
+    /// Show the change in the share, the same ordered by its size, or the ratio of the periods [default: delta-abs]
+    #[arg(short, long, value_name = "METHOD", value_parser = ["delta", "delta-abs", "ratio"])]
+    compute: Option<String>,
+    /// Show the change in the event's own unit, which is the default for heaps
     #[arg(long, conflicts_with = "compute")]
     absolute: bool,
     /// Exit with 1 if a row or the total grows, beyond noise, by more than this share of the baseline's total, and with 2 on an error
@@ -102,12 +105,13 @@ impl Flags {
         Ok(Grouping { keys: Column::parse_keys(&self.sort)?, selection, ..Grouping::default() })
     }
 
-    fn view<'a>(&'a self, keys: &'a [Key]) -> Diff<'a> {
+    fn view<'a>(&'a self, keys: &'a [Key], is_of_heaps: bool) -> Diff<'a> {
         Diff {
-            compute: match &*self.compute {
+            compute: match self.compute.as_deref() {
                 _ if self.absolute => Compute::Absolute,
-                "delta" => Compute::Delta,
-                "ratio" => Compute::Ratio,
+                None if is_of_heaps => Compute::Absolute,
+                Some("delta") => Compute::Delta,
+                Some("ratio") => Compute::Ratio,
                 _ => Compute::DeltaAbs,
             },
             keys,
@@ -141,10 +145,14 @@ impl Run for Flags {
         for recording in &recordings {
             warn_of_missing_cpus(&grouping.keys, &recording.analysis.metadata());
         }
+        // The blocks of each heap are judged by the longest interval of any.
+        let request =
+            recordings.iter().fold(request, |request, recording| request.with_margins(&recording.analysis.metadata()));
         let profiles: Vec<_> = recordings.iter().map(|recording| recording.profile(&request)).collect::<Result<_>>()?;
         let names: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
 
         let common = common_measures(&profiles, &names)?;
+        let chosen = choose_common(&common, self.event.as_deref(), &profiles[0])?;
         let threads = recordings[0].threads();
         let modules: Vec<_> = recordings.iter().flat_map(|recording| recording.analysis.modules()).collect();
         let gate = Gate { profiles: &profiles, measures: &common, modules: &modules, threads };
@@ -163,11 +171,11 @@ impl Run for Flags {
             log::warn!("{idle}");
         }
 
-        let view = self.view(&grouping.keys);
         let mut tables = Vec::new();
         let mut regressions = Vec::new();
-        for measures in common {
-            let comparison = Comparison::new(&profiles, &measures, &grouping, threads);
+        for measures in chosen {
+            let comparison = Comparison::new(&profiles, measures, &grouping, threads);
+            let view = self.view(&grouping.keys, comparison.heap.is_some());
             view.print(&comparison, &measures[0], &mut tables)?;
             if let Some(limit) = self.fail_above {
                 let found = comparison.regressions(limit);

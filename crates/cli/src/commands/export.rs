@@ -56,6 +56,20 @@ impl Format {
         }
     }
 
+    /// The samples of a heap differ vastly in weight and stand for no time, which some formats cannot say.
+    /// `is_named` is whether the user has named this one, and not just a file.
+    fn for_heap(self, is_named: bool) -> Result<Self> {
+        let (lack, others) = match self {
+            Self::Firefox if !is_named => return Ok(Self::FirefoxProcessed),
+            Self::Firefox => ("the format `firefox` has no weights", "`--format firefox-processed`"),
+            Self::Perfetto => {
+                ("Perfetto counts samples alike", "`--format pprof`, `firefox-processed` or `speedscope`")
+            }
+            _ => return Ok(self),
+        };
+        Err(Error::new(format!("{lack}, so it cannot show the bytes of a heap")).help(format!("use {others}")))
+    }
+
     /// Fails for the formats that are not text.
     fn check_for_terminal(self) -> Result<()> {
         let (what, example) = match self {
@@ -80,9 +94,11 @@ impl Run for Flags {
         }
         let has_lines = format != Format::Folded;
         let (opened, profile) = self.stacks.read(has_lines, format.dimensions(), invocation)?;
+        let is_heap = profile.metadata.heap_interval().is_some();
+        let format = if is_heap { format.for_heap(self.format.is_some())? } else { format };
         let event = self.stacks.event.as_deref();
         let measures = if event.is_some() || format == Format::Folded {
-            vec![profile.choose_measure(event)?]
+            vec![opened.choose_measure(&profile, event)?]
         } else {
             profile.measures()
         };

@@ -54,7 +54,8 @@ impl StackFlags {
             dimensions,
             selection,
             ..ProfileRequest::default()
-        };
+        }
+        .with_margins(&opened.analysis.metadata());
         let profile = opened.profile(&request)?;
         Ok((opened, profile, request.selection))
     }
@@ -132,7 +133,7 @@ impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let file = FlameFile::create(&self.output, invocation)?;
         let (opened, recording) = self.read(&self.stacks.input, invocation)?;
-        let measure = recording.profile().choose_measure(self.stacks.event.as_deref())?;
+        let measure = opened.choose_measure(recording.profile(), self.stacks.event.as_deref())?;
         let base = self.diff.as_ref().map(|path| self.read(&self.stacks.input.with_path(path), invocation)).transpose();
         let (opened_base, base) = base.map_err(|error| without_input_flag(error, "--diff FILE"))?.unzip();
         let title = match &self.title {

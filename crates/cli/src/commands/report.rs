@@ -25,6 +25,9 @@ pub struct Flags {
     pub(super) input: InputFlags,
     #[command(flatten)]
     pub(super) selection: SelectionFlags,
+    /// Show only this event [default: each in turn]
+    #[arg(short, long, value_name = "EVENT", conflicts_with_all = ["group", "stats", "dump_raw_trace"])]
+    event: Option<String>,
     /// Print text, even on a terminal
     #[arg(long, overrides_with = "tui")]
     stdio: bool,
@@ -231,7 +234,7 @@ impl Flags {
         let selection = self.selection.selection(&self.input, &metadata)?;
         let mut options = self.options(selection)?;
         adjust(&mut options);
-        let ReportPlan { report, request } = options.plan(&metadata)?;
+        let ReportPlan { mut report, request } = options.plan(&metadata)?;
         warn_of_missing_cpus(&report.grouping.keys, &metadata);
         let is_for_text = self.stdio || self.header || self.hierarchy || self.field_separator.is_some();
         if self.tui && report.has_breakdowns() {
@@ -239,6 +242,9 @@ impl Flags {
         }
         let keyboard = screen::keyboard((is_for_text && !self.tui) || report.has_breakdowns(), self.tui)?;
         let profile = opened.profile(&request)?;
+        if self.event.is_some() {
+            report.only_measure = Some(opened.choose_measure(&profile, self.event.as_deref())?);
+        }
         warn_of_unknown_functions(&profile, &report.grouping.selection.symbols);
         if let Some(keyboard) = keyboard {
             let mut browser = Browser::new(profile, report, opened.threads());

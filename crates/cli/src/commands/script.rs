@@ -6,6 +6,7 @@ use crate::shared::selection::SelectionFlags;
 use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::counts;
+use oxperf_analysis::profile::{events_called, nothing_sampled};
 use oxperf_base::Result;
 use oxperf_format::features::feature;
 use oxperf_format::record::kind;
@@ -19,6 +20,9 @@ pub struct Flags {
     input: InputFlags,
     #[command(flatten)]
     selection: SelectionFlags,
+    /// Print only the samples of this event
+    #[arg(short, long, value_name = "EVENT", conflicts_with_all = ["dump_raw_trace", "dump_unsorted_raw_trace"])]
+    event: Option<String>,
     /// Print these fields, such as comm,tid,time,ip,sym; or change the default ones, as in +cpu,-period
     #[arg(short = 'F', long, value_name = "FIELD,...")]
     fields: Vec<String>,
@@ -131,6 +135,7 @@ impl Run for Flags {
         let script = Script {
             fields,
             selection: self.selection.selection(&self.input, &metadata)?,
+            only_events: self.event.as_deref().map(|name| events_called(name, &metadata)).transpose()?,
             hides_stacks: self.hide_call_graph,
             inlines: !self.no_inline,
             full_paths: self.full_source_path,
@@ -162,6 +167,12 @@ impl Run for Flags {
                 analysis.write_text(&script, out)
             }
         })?;
+        if let Some((name, events)) = self.event.as_deref().zip(script.only_events)
+            && !events.into_iter().any(|event| opened.has_samples_of(event))
+            && let Some(finding) = nothing_sampled(name, &metadata)
+        {
+            return Err(finding);
+        }
         opened.finish()
     }
 }

@@ -4,7 +4,7 @@ use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, OpenRecording, ReadingFlags, VerboseFlag, without_input_flag};
 use crate::terminal;
 use clap::{Args, Parser};
-use oxperf_analysis::explore::{Explorer, Recording};
+use oxperf_analysis::explore::{Explorer, HELD_BYTES, Recording};
 use oxperf_base::{Error, Pid, Result, Tid};
 use oxperf_capture::wait::{Driver, Signals};
 use oxperf_viewer::{Notice, Server, Session, State, recorded_command};
@@ -34,7 +34,7 @@ pub struct Flags {
     /// Compare with this earlier recording
     #[arg(long, value_name = "BASE")]
     diff: Option<PathBuf>,
-    /// Begin with this event [default: the first]
+    /// Begin with this event, or with `held-bytes` of a heap [default: the first]
     #[arg(short, long, value_name = "EVENT")]
     event: Option<String>,
     /// Begin with these processes chosen
@@ -115,8 +115,10 @@ fn load(input: &InputFlags, invocation: &Invocation) -> Result<(OpenRecording, R
 impl Flags {
     fn first_state(&self, recording: &Recording) -> Result<State> {
         let mut state = State::default();
-        if self.event.is_some() {
-            state.add("event", recording.profile().choose_measure(self.event.as_deref())?.name);
+        match self.event.as_deref() {
+            Some(HELD_BYTES) if recording.heap_measure(HELD_BYTES).is_some() => state.add("event", HELD_BYTES),
+            Some(name) => state.add("event", recording.profile().choose_measure(Some(name))?.name),
+            None => {}
         }
         for pid in &self.pid {
             state.add("pid", pid);

@@ -6,12 +6,14 @@ use crate::terminal::{self, Progress};
 use clap::Args;
 use oxperf_analysis::engine::Quality;
 use oxperf_analysis::explore::Recording;
-use oxperf_analysis::profile::Profile;
+use oxperf_analysis::profile::{Measure, Profile};
 use oxperf_analysis::query::times;
 use oxperf_analysis::selection::{RecordedTimes, Selection};
 use oxperf_analysis::sums::ProfileRequest;
 use oxperf_analysis::{Analysis, Options};
 use oxperf_base::{Error, Nanos, Result};
+use oxperf_format::heap::HeapEvent;
+use oxperf_format::metadata::EventIndex;
 use oxperf_format::read::Reader;
 use oxperf_symbols::Finder;
 use std::ops::RangeInclusive;
@@ -205,6 +207,25 @@ impl OpenRecording {
         self.clear_progress();
         let recording = recording?;
         if recording.profile().measures().is_empty() { Err(self.no_samples()) } else { Ok(recording) }
+    }
+
+    /// The measure of its profile that `-e` names, or else the first.
+    pub fn choose_measure(&self, profile: &Profile, name: Option<&str>) -> Result<Measure> {
+        // That a heap has nothing of some kind is a finding, which must not be made of a part of it.
+        let event = HeapEvent::ALL.into_iter().find(|event| Some(event.name()) == name);
+        let index = event.and_then(|event| event.index_in(&profile.metadata));
+        profile.choose_measure(name).map_err(|error| match name.zip(index) {
+            Some((name, index)) if self.has_samples_of(index) => {
+                Error::new(format!("the flags select no samples of `{name}`"))
+                    .help("select more; peaks and leaks have the time at which their process ended")
+            }
+            _ => error,
+        })
+    }
+
+    /// Among all that has been read, whatever is selected.
+    pub fn has_samples_of(&self, event: EventIndex) -> bool {
+        self.analysis.tally().samples.get(event.index()).is_some_and(|count| *count > 0)
     }
 
     /// `None` where it is not known, or samples have no times.

@@ -1,8 +1,9 @@
-// Usage: node pages.mjs BROWSER, in an empty folder, with `oxperf`, `workload` and `stalls` on the PATH.
+// Usage: node pages.mjs BROWSER, in a folder that has only `heap.data`, with `oxperf`, `workload` and `stalls` on the PATH.
 
 import { after, before, describe } from "node:test";
 import { launch } from "./driver.mjs";
 import { testFlameGraphs } from "./flame.mjs";
+import { testHeaps } from "./heap.mjs";
 import { record } from "./recordings.mjs";
 import { testViews } from "./views.mjs";
 
@@ -15,4 +16,5 @@ describe("pages", () => {
   after(() => rig.browser?.close());
   testViews(rig);
   testFlameGraphs(rig);
+  testHeaps(rig);
 });

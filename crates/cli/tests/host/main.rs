@@ -17,6 +17,7 @@ mod exports;
 mod finding;
 mod first_release;
 mod heap;
+mod heap_views;
 mod interface;
 mod languages;
 mod locks;

@@ -5,7 +5,7 @@ use crate::lab_with;
 use crate::support::Lab;
 
 /// Starts a command in a terminal, and then runs `script`, in which `press KEYS` types and `see TEXT` waits for the screen.
-fn drive(lab: &Lab, command: &str, script: &str) -> String {
+pub fn drive(lab: &Lab, command: &str, script: &str) -> String {
     lab.out(&format!(
         "tmux() {{ command tmux -S socket -f /dev/null \"$@\"; }}
          press() {{ tmux send-keys \"$@\"; }}

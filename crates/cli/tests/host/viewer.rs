@@ -92,6 +92,7 @@ fn test_pages_in(browser: &str) {
     let modules = format!("{ROOT}/target/tools/lint/node_modules");
     let Some(lab) = lab_with(&format!("node {browser} {modules}/puppeteer-core")) else { return };
     let tests = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/browser/pages.mjs");
+    crate::heap_views::server::write(&lab, "heap.data", 1, 64 << 10);
     // A browser takes every CPU, and other tests measure meanwhile.
     let printed = lab.out(&format!("NODE_PATH='{modules}' nice node '{tests}' {browser}"));
     assert!(number(&printed, "# pass") > 0.0, "{printed}");

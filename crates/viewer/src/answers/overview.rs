@@ -33,7 +33,7 @@ pub fn overview(Session { title, explorer, notices, flags, first_state }: &Sessi
         .map(|thread| json!({ "tid": thread.tid.signed(), "name": *thread.name }))
         .collect();
     let notices = notices.iter().map(|notice| json!({ "isWarning": notice.is_warning, "text": notice.text }));
-    json!({
+    let mut overview = json!({
         "title": printable(title),
         "recordings": Vec::from_iter(explorer.recordings.iter().map(|recording| printable(&recording.name))),
         "events": Vec::from_iter(explorer.measures().iter().map(|measure| describe_event(measure, profile))),
@@ -46,5 +46,9 @@ pub fn overview(Session { title, explorer, notices, flags, first_state }: &Sessi
         "notices": Vec::from_iter(notices),
         "flags": Vec::from_iter(flags.iter().map(|flag| printable(flag))),
         "firstState": first_state.encode(),
-    })
+    });
+    if let Some(interval) = profile.metadata.heap_interval() {
+        overview["heap"] = json!({ "interval": interval.0 });
+    }
+    overview
 }

@@ -2,9 +2,11 @@
 
 use super::dictionary::Dictionary;
 use crate::state::{State, seconds};
-use oxperf_analysis::explore::{LabelId, Query, Shape, Slice};
+use oxperf_analysis::explore::{HELD_BYTES, LabelId, Query, Shape, Slice};
+use oxperf_analysis::profile::Profile;
 use oxperf_analysis::sums::Weight;
 use oxperf_format::features::feature;
+use oxperf_format::heap::HeapEvent;
 use serde_json::{Value, json};
 
 fn joined(numbers: impl Iterator<Item = i32>) -> String {
@@ -18,7 +20,8 @@ fn report_command(slice: &Slice, state: &State, flags: &[String]) -> Option<Stri
     let plain = Shape { hides_inlined: shape.hides_inlined, ..Shape::default() };
     let recording = slice.current();
     let is_part = !recording.profile().measures().iter().any(|whole| whole.events == slice.measure.events);
-    if slice.is_comparison() || is_part || *shape != plain || !threads.names.iter().all(is_listable) {
+    let is_reported = !is_part && slice.measure.name != HELD_BYTES;
+    if slice.is_comparison() || !is_reported || *shape != plain || !threads.names.iter().all(is_listable) {
         return None;
     }
     let key = match state.text("by") {
@@ -34,6 +37,7 @@ fn report_command(slice: &Slice, state: &State, flags: &[String]) -> Option<Stri
         }
     };
     add("-i", recording.name.clone());
+    add("-e", slice.measure.heap.map_or("", HeapEvent::name).to_owned());
     add("--sort", key.to_owned());
     add(
         "--time",
@@ -53,8 +57,27 @@ fn report_command(slice: &Slice, state: &State, flags: &[String]) -> Option<Stri
     shlex::try_join(words.iter().map(String::as_str)).ok()
 }
 
+/// A figure's variance divided by the figure. For bytes, that of the smallest blocks, which vary most.
+fn spread_of_heap(profile: &Profile, event: HeapEvent) -> Option<u64> {
+    let total = profile.estimate_total(&[event.index_in(&profile.metadata)?])?;
+    Some(match total.interval {
+        interval if interval.is_exact() => 0,
+        interval if event.weighs_bytes() => interval.0,
+        _ => (total.variance / total.amount.max(1) as f64).ceil() as u64,
+    })
+}
+
 /// The mean period of the samples that are no waits. Counts of those vary by chance, and lengths of waits do not.
+/// For a heap, it is the period of samples that would vary as much as its figures do.
 pub fn usual_period(slice: &Slice) -> u64 {
+    if let Some(event) = slice.measure.heap {
+        return slice
+            .recordings
+            .iter()
+            .filter_map(|recording| spread_of_heap(recording.profile(), event))
+            .max()
+            .unwrap_or(0);
+    }
     let profile = slice.current().profile();
     let sampled = slice.measure.events.iter().filter(|event| profile.waiting(**event).is_none());
     let Weight { samples, period } = sampled.map(|event| profile.totals[event.index()]).sum();
@@ -64,7 +87,7 @@ pub fn usual_period(slice: &Slice) -> u64 {
 pub fn scope(slice: &Slice, state: &State, flags: &[String], dictionary: &mut Dictionary) -> Value {
     let Shape { focused, dropped, hidden, .. } = &slice.query.shape;
     let mut numbers = |ids: &[LabelId]| Vec::from_iter(ids.iter().map(|id| dictionary.number(*id)));
-    json!({
+    let mut scope = json!({
         "event": slice.measure.name,
         "isTime": slice.measure.is_time,
         "isComparison": slice.is_comparison(),
@@ -74,5 +97,10 @@ pub fn scope(slice: &Slice, state: &State, flags: &[String], dictionary: &mut Di
         "usualPeriod": usual_period(slice),
         "command": report_command(slice, state, flags),
         "shaping": { "focus": numbers(focused), "drop": numbers(dropped), "hide": numbers(hidden) },
-    })
+    });
+    if let Some(estimate) = slice.estimate(slice.members) {
+        scope["isBytes"] = estimate.event.weighs_bytes().into();
+        scope["margin"] = estimate.margin().into();
+    }
+    scope
 }

@@ -20,6 +20,14 @@ fn whole_time(slice: &Slice) -> Result<Range<Nanos>> {
     }
 }
 
+/// For what takes a sample for a stretch of time, or needs its very moment.
+fn check_not_heap(slice: &Slice) -> Result<()> {
+    match slice.measure.heap {
+        Some(_) => Err(Error::new("the samples of a heap stand for no time").help("the timeline shows its live bytes")),
+        None => Ok(()),
+    }
+}
+
 fn columns(state: &State) -> Result<usize> {
     Ok(state.number("columns")?.unwrap_or(USUAL_COLUMNS).clamp(1, MOST_COLUMNS))
 }
@@ -44,16 +52,21 @@ pub fn timeline(slice: &Slice, state: &State, _: &mut Dictionary) -> Result<Valu
             "heights": hex::encode(track.columns.as_flattened()),
         })
     };
-    Ok(json!({
+    let mut answer = json!({
         "window": [window.start.0, window.end.0],
         "count": owners.len(),
         "first": first,
         "firstChosen": owners.iter().position(|owner| is_chosen(owner, slice)),
         "tracks": Value::from_iter(owners.iter().skip(first).take(TRACKS_AT_ONCE).map(describe)),
-    }))
+    });
+    if let Some(live) = slice.live_bytes(&window, column_count) {
+        answer["live"] = json!({ "all": live.all, "ofRange": live.of_range });
+    }
+    Ok(answer)
 }
 
 pub fn heat_map(slice: &Slice, _: &State, _: &mut Dictionary) -> Result<Value> {
+    check_not_heap(slice)?;
     whole_time(slice)?;
     let map = slice.heat_map();
     let columns = map.columns.iter().map(|column| json!(column[..]));
@@ -62,6 +75,7 @@ pub fn heat_map(slice: &Slice, _: &State, _: &mut Dictionary) -> Result<Value> {
 
 /// Of the busiest thread that is chosen. A call is its label or -1, its depth, its start, its end, its total and its self.
 pub fn chart(slice: &Slice, state: &State, dictionary: &mut Dictionary) -> Result<Value> {
+    check_not_heap(slice)?;
     let whole = whole_time(slice)?;
     let shown = slice.query.range.clone().unwrap_or(whole);
     let chosen = slice.charted_threads();

@@ -10,7 +10,7 @@ macro_rules! modules {
 
 const MODULES: &[&str] = &modules![
     "dom", "state", "format", "names", "colours", "matcher", "tree", "backend", "choice", "saved", "context", "grid",
-    "figures", "bars", "flame", "axis", "order", "table", "outline", "calls", "code", "waits", "heat", "range",
+    "figures", "bars", "flame", "axis", "order", "table", "outline", "calls", "code", "waits", "heat", "range", "live",
     "timeline", "details", "search", "filters", "help", "header", "app",
 ];
 

@@ -7,6 +7,7 @@ use crate::session::Session;
 use oxperf_analysis::explore::{LabelKind, Side};
 use oxperf_analysis::profile::{FrameKind, Waiting};
 use oxperf_base::text::printable;
+use oxperf_views::amounts;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
@@ -103,6 +104,14 @@ fn shortened(name: &str, room: usize) -> String {
     fitting.map_or_else(|| own.chars().take(room - 1).chain(['…']).collect(), str::to_owned)
 }
 
+fn describe_share(period: f64, side: usize, saved: &Saved) -> String {
+    let share = format!("{:.2}%", 100.0 * period / saved.totals[side].max(1) as f64);
+    match &saved.heap {
+        Some((_, estimate)) => format!("{}, {share}", amounts::amount(estimate.event, period as u64)),
+        None => share,
+    }
+}
+
 /// Of colours and their meanings, in a line below the title.
 fn draw_legend(entries: Vec<(String, String)>, shapes: &mut String) {
     let mut left = MARGIN;
@@ -117,6 +126,10 @@ fn draw_legend(entries: Vec<(String, String)>, shapes: &mut String) {
 pub fn draw(Session { title, explorer, flags, .. }: &Session, saved: &Saved) -> (String, usize) {
     let labels = &explorer.labels;
     let title = [title.clone(), printable(&flags.join(" ")).into_owned()].join(" ");
+    let title = match &saved.heap {
+        Some((name, estimate)) => format!("{}: {name}, {}", title.trim_end(), amounts::with_margin(estimate)),
+        None => title,
+    };
     let bars = lay_out(saved);
     let base = explorer.recordings.get(Side::Base as usize);
     let is_comparison = base.is_some();
@@ -149,7 +162,7 @@ pub fn draw(Session { title, explorer, flags, .. }: &Session, saved: &Saved) -> 
         } else {
             colour_of_kind(label.kind, label.key.0)
         };
-        let share = |side: usize| format!("{:.2}%", 100.0 * bar.periods[side] / saved.totals[side].max(1) as f64);
+        let share = |side: usize| describe_share(bar.periods[side], side, saved);
         let shares = if is_comparison { format!("{}, was {}", share(0), share(1)) } else { share(0) };
         _ = writeln!(
             shapes,

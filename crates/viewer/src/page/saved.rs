@@ -10,6 +10,7 @@ use crate::answers::{answer, tree};
 use crate::session::Session;
 use crate::state::State;
 use oxperf_analysis::explore::{Direction, Extent, GroupKey, LabelId, Member, Side, Slice, Tree};
+use oxperf_analysis::profile::Estimate;
 use oxperf_base::{Result, Tid};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -60,13 +61,17 @@ fn describe_part(part: Part, members: &[Member], slice: &Slice, dictionary: &mut
             functions.extend([dictionary.number(id) as u64, amounts.own.period, amounts.total, amounts.own.samples]);
         }
     }
-    json!({
+    let mut described = json!({
         "side": part.side as u8,
         "name": part.name.map(|name| &slice.labels.get(name).name),
         "tid": part.tid.map(Tid::signed),
         "samples": members.iter().map(|member| slice.sum(*member).weight.samples).sum::<u64>(),
         "functions": functions,
-    })
+    });
+    if let Some(estimate) = slice.estimate(members) {
+        described["margin"] = estimate.margin().into();
+    }
+    described
 }
 
 /// The questions that a state's view asks, and that a page cannot answer from its trees and functions.
@@ -89,6 +94,8 @@ pub struct Saved {
     pub totals: [u64; 2],
     /// See [`usual_period`].
     pub usual_period: u64,
+    /// For a heap: the name of the measure, and what is chosen of it.
+    pub heap: Option<(String, Estimate)>,
 }
 
 impl Saved {
@@ -136,6 +143,7 @@ impl Saved {
             downwards,
             totals: slice.totals.map(|total| total.period),
             usual_period: usual_period(&slice),
+            heap: slice.estimate(slice.members).map(|estimate| (slice.measure.name.clone(), estimate)),
             sides: parts.keys().map(|part| part.side).collect(),
         })
     }

@@ -4,6 +4,7 @@ use super::list::{List, heat};
 use super::terminal::Key;
 use crate::annotate::{self, CodeLine, Content};
 use oxperf_analysis::query::annotate::Annotation;
+use oxperf_format::heap::HeapEvent;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
@@ -12,13 +13,14 @@ use ratatui::style::{Color, Style};
 pub struct Code {
     pub annotation: Annotation,
     content: Content,
+    heap: Option<HeapEvent>,
     lines: Vec<CodeLine>,
     list: List,
 }
 
 impl Code {
-    pub fn new(annotation: Annotation, content: Content) -> Self {
-        let mut code = Self { annotation, content, lines: Vec::new(), list: List::default() };
+    pub fn new(annotation: Annotation, content: Content, heap: Option<HeapEvent>) -> Self {
+        let mut code = Self { annotation, content, heap, lines: Vec::new(), list: List::default() };
         code.show(content);
         code
     }
@@ -80,7 +82,8 @@ impl Code {
             };
             let figure =
                 percent.filter(|percent| *percent > 0.0).map_or(String::new(), |percent| format!("{percent:.2}"));
-            (format!("{figure:>7} {arrow} {}", line.text), percent.map_or(Style::new().fg(Color::Cyan), heat))
+            let amount = line.amount_cell(self.heap);
+            (format!("{amount}{figure:>7} {arrow} {}", line.text), percent.map_or(Style::new().fg(Color::Cyan), heat))
         };
         self.list.draw(self.lines.len(), line, area, buffer);
     }

@@ -3,6 +3,7 @@
 use super::list::draw_line;
 use super::state::{Browser, HELP, Prompt, Question, Screen};
 use super::terminal::Terminal;
+use crate::amounts;
 use crate::report::abbreviate;
 use oxperf_analysis::query::callgraph::Order;
 use oxperf_base::text::printable;
@@ -66,10 +67,13 @@ impl Browser {
         let section = self.shown.section();
         let mut title = if let Some(Screen::Code(code)) = self.screens.last() {
             let function = &code.annotation;
-            format!(
-                "{} in {}: {} samples of {}",
-                function.name, function.module.name, function.total.samples, section.title
-            )
+            let total = match self.shown.heap() {
+                Some(heap) => amounts::amount(heap, function.total.period),
+                None => format!("{} samples", function.total.samples),
+            };
+            format!("{} in {}: {total} of {}", function.name, function.module.name, section.title)
+        } else if let Some(estimate) = self.rows.estimate.filter(|_| section.sides.len() == 1) {
+            format!("Total: {} of {}", amounts::with_margin(&estimate), section.title)
         } else {
             let total = self.shown.profile.total(&section.events());
             let samples = abbreviate(total.samples);
@@ -108,7 +112,7 @@ impl Browser {
     fn hints(&self) -> String {
         match self.screens.last() {
             Some(Screen::Flame(flame)) => {
-                format!("{}   Enter zoom  Home reset  a annotate  q back", flame.describe_selection())
+                format!("{}   Enter zoom  Home reset  a annotate  q back", flame.describe_selection(self.shown.heap()))
             }
             Some(Screen::Code(_)) => {
                 "Tab next hottest  Enter follow jump  s assembly only  S source only  q back".to_owned()

@@ -3,10 +3,12 @@
 use super::list::draw_line;
 use super::shown::Shown;
 use super::terminal::Key;
+use crate::amounts;
 use crate::labels::Labels;
 use oxperf_analysis::profile::{FrameId, FrameKind};
 use oxperf_analysis::query::callgraph::{Builder, Node, Order, Threshold};
 use oxperf_analysis::query::histogram::Occurrence;
+use oxperf_format::heap::HeapEvent;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Style};
@@ -110,9 +112,10 @@ impl Flame {
         }
     }
 
-    pub fn describe_selection(&self) -> String {
+    pub fn describe_selection(&self, heap: Option<HeapEvent>) -> String {
         let bar = &self.bars[self.cursor];
-        format!("{:.2}% {}", 100.0 * bar.period as f64 / self.bars[0].period.max(1) as f64, bar.name)
+        let amount = heap.map_or(String::new(), |heap| format!(" ({})", amounts::amount(heap, bar.period)));
+        format!("{:.2}%{amount} {}", 100.0 * bar.period as f64 / self.bars[0].period.max(1) as f64, bar.name)
     }
 
     pub fn draw(&self, search: &str, area: Rect, buffer: &mut Buffer) {

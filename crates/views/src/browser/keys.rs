@@ -106,9 +106,12 @@ impl Browser {
             }
             Key::Char('x') if self.shown.profile.has_stacks() => {
                 report.grouping.children = !report.grouping.children;
-                report.columns.retain(|column| *column != CHILDREN);
+                report.columns.retain(|column| ![CHILDREN, Column::Figure(Figure::ChildrenAmount)].contains(column));
                 if report.grouping.children {
                     report.columns.insert(0, CHILDREN);
+                }
+                if report.columns.contains(&Column::Figure(Figure::Amount)) {
+                    report.add_amounts();
                 }
             }
             Key::Char('s') => {

@@ -3,9 +3,10 @@
 use super::list::{List, draw_line, heat};
 use super::shown::Shown;
 use super::terminal::Key;
+use crate::amounts;
 use crate::report::{Figure, Line, Lines, Steps, Table, Whole};
 use foldhash::{HashMap, HashSet};
-use oxperf_analysis::profile::FunctionId;
+use oxperf_analysis::profile::{Estimate, FunctionId};
 use oxperf_analysis::query::callgraph::{Builder, Node, Order, Threshold};
 use oxperf_analysis::query::histogram::Row;
 use ratatui::buffer::Buffer;
@@ -32,7 +33,7 @@ struct Call {
     step: u32,
     depth: usize,
     /// For the first call of a branch.
-    percent: Option<f64>,
+    period: Option<u64>,
     /// The branch that it is in.
     path: Path,
     can_unfold: bool,
@@ -40,6 +41,8 @@ struct Call {
 
 #[derive(Default)]
 pub(super) struct Rows {
+    /// The total, for a heap.
+    pub estimate: Option<Estimate>,
     list: List,
     lines: Vec<Line>,
     wholes: Vec<Whole>,
@@ -68,6 +71,7 @@ impl Rows {
         self.key_widths = Table::new(report, &lines, &wholes).key_widths;
         self.lines = lines;
         self.wholes = wholes;
+        self.estimate = shown.profile.estimate_total(shown.events());
         self.steps = None;
         self.graphs.clear();
         self.lay_out(shown);
@@ -121,12 +125,11 @@ impl Rows {
         for branch in &node.children {
             let path = self.path_of_branch(above, branch);
             let can_unfold = branch.steps.len() > 1 || !branch.children.is_empty();
-            let entry = |step, percent| Entry {
+            let entry = |step, period| Entry {
                 row,
-                call: Some(Call { step, depth: above.len(), percent, path: path.clone(), can_unfold }),
+                call: Some(Call { step, depth: above.len(), period, path: path.clone(), can_unfold }),
             };
-            let percent = 100.0 * branch.total.period as f64 / self.wholes[0].period.max(1.0);
-            entries.push(entry(branch.steps[0], Some(percent)));
+            entries.push(entry(branch.steps[0], Some(branch.total.period)));
             if self.unfolded.contains(&path) {
                 entries.extend(branch.steps[1..].iter().map(|step| entry(*step, None)));
                 self.add_branches(row, branch, &path, entries);
@@ -209,7 +212,7 @@ impl Rows {
     pub fn fold(&mut self, shown: &Shown) {
         let Some(path) = self.selected_path() else { return };
         self.unfolded.remove(&path);
-        while self.entries[self.list.cursor].call.as_ref().is_some_and(|call| call.percent.is_none()) {
+        while self.entries[self.list.cursor].call.as_ref().is_some_and(|call| call.period.is_none()) {
             self.list.cursor -= 1;
         }
         self.lay_out(shown);
@@ -230,14 +233,17 @@ impl Rows {
     }
 
     fn text(&self, Entry { row, call }: &Entry, table: &Table, has_stacks: bool) -> (String, Style) {
-        let Some(Call { step, depth, percent, path, can_unfold }) = call else {
+        let Some(Call { step, depth, period, path, can_unfold }) = call else {
             let line = &self.lines[*row];
             let text = format!("{}{}", self.sign(has_stacks, &self.path_of_row(*row)), table.line(line));
             return (text, heat(Figure::Children.value(&line.sides[0], self.wholes[0])));
         };
         let indent = " ".repeat((3 * depth).min(DEEPEST_INDENT));
+        let whole = self.wholes[0];
+        let percent = period.map(|period| 100.0 * period as f64 / whole.period.max(1.0));
+        let amount = amounts::cell(whole.heap, *period);
         let head = percent.map_or(String::new(), |percent| format!("{} {percent:.2}%", self.sign(*can_unfold, path)));
-        (format!("{indent}{head:<9} {}", self.step_text(*step)), percent.map_or(Style::new(), heat))
+        (format!("{indent}{head:<9} {amount}{}", self.step_text(*step)), percent.map_or(Style::new(), heat))
     }
 
     pub fn draw(&mut self, shown: &Shown, area: Rect, buffer: &mut Buffer) {

@@ -3,6 +3,7 @@
 use crate::report::{Report, Section};
 use oxperf_analysis::profile::Profile;
 use oxperf_analysis::query::histogram::Grouper;
+use oxperf_format::heap::HeapEvent;
 use oxperf_format::metadata::EventIndex;
 
 /// A profile, the report of it, and the table of that report which is on the screen.
@@ -42,6 +43,11 @@ impl Shown {
     /// Those that graphs and annotations are of: the section's first side.
     pub fn events(&self) -> &[EventIndex] {
         &self.section().sides[0]
+    }
+
+    /// What those weigh of a heap, if anything.
+    pub fn heap(&self) -> Option<HeapEvent> {
+        self.profile.heap_event(self.events())
     }
 
     pub fn go_to_next_section(&mut self) {

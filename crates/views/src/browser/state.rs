@@ -76,7 +76,10 @@ impl Browser {
     /// Opens on the code of the function that `frame` is in, with a list of all functions behind it.
     pub fn annotating(profile: Profile, measure: &Measure, frame: FrameId, view: Annotate, threads: usize) -> Self {
         let keys = vec![Key::Code(CodeKey::Dso), Key::Code(CodeKey::Symbol)];
-        let report = Report { merges_events: true, ..Report::of(Grouping { keys, ..Grouping::default() }) };
+        let mut report = Report { merges_events: true, ..Report::of(Grouping { keys, ..Grouping::default() }) };
+        if measure.heap.is_some() {
+            report.add_amounts();
+        }
         let mut shown = Shown::new(profile, report, threads);
         shown.go_to_section_of(&measure.events);
         let mut browser = Self { is_intel_syntax: view.is_intel_syntax, ..Self::showing(shown) };
@@ -138,7 +141,7 @@ impl Browser {
         match Annotation::new(&self.shown.profile, frame, self.shown.events(), self.is_intel_syntax) {
             Ok(annotation) => {
                 self.message = annotation.notes.join("; ");
-                self.screens.push(Screen::Code(Code::new(annotation, content)));
+                self.screens.push(Screen::Code(Code::new(annotation, content, self.shown.heap())));
             }
             Err(error) => self.show_diagnostic(error.diagnostic()),
         }

@@ -25,6 +25,7 @@ macro_rules! message {
 use message;
 
 /// The period that a measure was sampled with. There is none for waits, or where the kernel varied it to keep a rate.
+/// That of a heap is the mean distance between picked bytes.
 fn fixed_period(profile: &Profile, measure: &Measure) -> Option<u64> {
     let sampled = measure.events.iter().find(|event| profile.waiting(**event).is_none())?;
     let attr = &profile.metadata.event(*sampled).attr;

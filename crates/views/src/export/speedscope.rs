@@ -36,7 +36,11 @@ fn write_profile<'a>(code: &Code<'a>, timeline: &Timeline, track: &Track<'a>, ou
         }
     }
     let name = json(&format!("{} ({}/{})", timeline.label(track), track.key.pid, track.key.tid));
-    let unit = if timeline.measure(track).is_time { "nanoseconds" } else { "none" };
+    let unit = match timeline.measure(track) {
+        measure if measure.is_time => "nanoseconds",
+        measure if measure.is_bytes() => "bytes",
+        _ => "none",
+    };
     write!(out, r#"{{"type":"sampled","name":{name},"unit":"{unit}","startValue":0,"endValue":{},"#, track.weight())?;
     write!(out, r#""samples":"#)?;
     list_with(out, &samples, |out, (sum, _)| list(out, "", code.functions_of(sum)))?;

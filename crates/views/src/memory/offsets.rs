@@ -170,7 +170,7 @@ impl Printer<'_> {
         let order = style.order.unwrap_or(Order::Callee);
         let builder =
             Builder { profile: self.profile, classes: &steps.classes, order, threshold: style.threshold(whole) };
-        GraphPrinter { style, steps, whole }.text(&builder.build(&row.occurrences), None)
+        GraphPrinter { style, steps, whole, heap: None }.text(&builder.build(&row.occurrences), None)
     }
 
     pub(super) fn print_offsets(&self, out: &mut dyn Write) -> io::Result<()> {

@@ -1,9 +1,11 @@
 //! The columns of a report, and their names in `--sort` and `--fields`.
 
+use crate::amounts;
 use crate::text::span_of;
 use oxperf_analysis::query::histogram::{CodeKey, Key, RowWeights};
 use oxperf_analysis::sums::Dimension;
 use oxperf_base::{Error, Result};
+use oxperf_format::heap::HeapEvent;
 use oxperf_format::memory::{Aspect, Breakdown};
 use oxperf_format::tracepoint::Format;
 
@@ -26,6 +28,10 @@ pub enum Figure {
     Samples,
     /// The sum of their periods.
     Period,
+    /// The same for a heap, in its unit.
+    Amount,
+    /// That with all that it calls.
+    ChildrenAmount,
 }
 
 /// What a column shows.
@@ -48,6 +54,8 @@ pub struct Whole {
     pub period: f64,
     /// For those of latency.
     pub latency: f64,
+    /// What the periods are of a heap, if anything.
+    pub heap: Option<HeapEvent>,
 }
 
 struct KnownColumn {
@@ -250,7 +258,20 @@ impl Column {
 
 impl Figure {
     pub(super) fn width(self) -> usize {
-        if matches!(self, Self::Samples | Self::Period) { 12 } else { 8 }
+        match self {
+            Self::Samples | Self::Period => 12,
+            Self::Amount | Self::ChildrenAmount => amounts::WIDTH,
+            _ => 8,
+        }
+    }
+
+    /// The one that stands beside this share in a report of a heap.
+    pub(crate) fn amount(self) -> Option<Self> {
+        match self {
+            Self::Overhead => Some(Self::Amount),
+            Self::Children => Some(Self::ChildrenAmount),
+            _ => None,
+        }
     }
 
     pub(crate) fn value(self, weights: &RowWeights, whole: Whole) -> f64 {
@@ -263,12 +284,16 @@ impl Figure {
             Self::Kernel => percent(weights.kernel_period as f64, whole.period),
             Self::User => percent((weights.own.period - weights.kernel_period) as f64, whole.period),
             Self::Samples => weights.own.samples as f64,
-            Self::Period => weights.own.period as f64,
+            Self::Period | Self::Amount => weights.own.period as f64,
+            Self::ChildrenAmount => weights.total.period as f64,
         }
     }
 
     pub(super) fn text(self, weights: &RowWeights, whole: Whole) -> String {
+        let amount = |period: u64| whole.heap.map_or_else(|| period.to_string(), |heap| amounts::amount(heap, period));
         match self {
+            Self::Amount => amount(weights.own.period),
+            Self::ChildrenAmount => amount(weights.total.period),
             Self::Samples => weights.own.samples.to_string(),
             Self::Period => weights.own.period.to_string(),
             _ => format!("{:.2}%", self.value(weights, whole)),

@@ -2,9 +2,11 @@
 
 use super::steps::Steps;
 use super::style::{Amount, Form, GraphStyle};
+use crate::amounts;
 use oxperf_analysis::profile::FunctionId;
 use oxperf_analysis::query::callgraph::Node;
 use oxperf_analysis::sums::Weight;
+use oxperf_format::heap::HeapEvent;
 use std::fmt::{Result, Write};
 
 const MARGIN: &str = "            ";
@@ -14,6 +16,8 @@ pub(crate) struct GraphPrinter<'a> {
     pub steps: &'a Steps,
     /// The period of the whole report.
     pub whole: f64,
+    /// With this, periods are shown in a heap's unit.
+    pub heap: Option<HeapEvent>,
 }
 
 /// The samples that end at one node, and the steps from the root to it.
@@ -52,7 +56,9 @@ impl GraphPrinter<'_> {
     fn amount(&self, weight: Weight, whole: f64) -> String {
         match self.style.amount {
             Amount::Percent => format!("{:.2}%", 100.0 * weight.period as f64 / whole.max(1.0)),
-            Amount::Period => weight.period.to_string(),
+            Amount::Period => {
+                self.heap.map_or_else(|| weight.period.to_string(), |heap| amounts::amount(heap, weight.period))
+            }
             Amount::Count => weight.samples.to_string(),
         }
     }

@@ -2,6 +2,7 @@
 
 use super::columns::{Column, Figure, Whole};
 use super::style::GraphStyle;
+use oxperf_analysis::profile::Measure;
 use oxperf_analysis::query::callgraph::Order;
 use oxperf_analysis::query::histogram::{Grouping, Key, RowWeights};
 use oxperf_analysis::sums::Weighting;
@@ -33,6 +34,8 @@ pub struct Report {
     pub joins_events: Option<bool>,
     /// Whether events that measure one thing are added up.
     pub merges_events: bool,
+    /// With this, it has only one table.
+    pub only_measure: Option<Measure>,
     /// What the profile's periods count.
     pub weighting: Weighting,
     /// Whether headings are left out.
@@ -53,6 +56,16 @@ impl Report {
         columns.push(Column::Figure(Figure::Overhead));
         columns.extend(grouping.keys.iter().cloned().map(Column::Key));
         Self { columns, grouping, ..Self::default() }
+    }
+
+    /// Puts the amount beside each share that has none, as befits a heap.
+    pub(crate) fn add_amounts(&mut self) {
+        for index in (0..self.columns.len()).rev() {
+            let amount = self.columns[index].figure().and_then(Figure::amount).map(Column::Figure);
+            if let Some(amount) = amount.filter(|amount| !self.columns.contains(amount)) {
+                self.columns.insert(index + 1, amount);
+            }
+        }
     }
 
     /// Whether any column is one of several parts, which only text shows.

@@ -133,28 +133,24 @@ impl ReportOptions {
         let merges_events = self.merges_events(metadata);
         let percent_limit = self.percent_limit.unwrap_or(0.0);
         let sort_order = (weighting == Weighting::MemoryLatency && !keys.is_empty()).then_some(keys);
-        Ok(ReportPlan {
-            report: Report {
-                grouping,
-                columns,
-                order,
-                graph,
-                percent_limit,
-                merges_events,
-                weighting,
-                sort_order,
-                ..self.layout
-            },
-            request: ProfileRequest {
-                stacks,
-                detail,
-                dimensions,
-                quantum: self.quantum,
-                selection: self.selection,
-                weighting,
-                formats,
-            },
-        })
+        let shows_amounts = metadata.heap_interval().is_some() && !self.lists_all_columns();
+        let mut report = Report {
+            grouping,
+            columns,
+            order,
+            graph,
+            percent_limit,
+            merges_events,
+            weighting,
+            sort_order,
+            ..self.layout
+        };
+        if shows_amounts {
+            report.add_amounts();
+        }
+        let (quantum, selection) = (self.quantum, self.selection);
+        let request = ProfileRequest { stacks, detail, dimensions, quantum, selection, weighting, formats };
+        Ok(ReportPlan { report, request: request.with_margins(metadata) })
     }
 
     fn default_keys(&self, weighting: Weighting, metadata: &Metadata) -> &'static str {

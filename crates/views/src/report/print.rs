@@ -7,13 +7,15 @@ use super::sections::{Line, Lines, Section};
 use super::steps::Steps;
 use super::style::Form;
 use super::table::Table;
+use crate::amounts;
 use oxperf_analysis::parallel;
-use oxperf_analysis::profile::Profile;
+use oxperf_analysis::profile::{Estimate, Measure, Profile, Sum};
 use oxperf_analysis::query::callgraph::{Builder, Order};
 use oxperf_analysis::query::histogram::{CodeKey, Grouper, Key};
 use oxperf_analysis::sums::Weighting;
 use oxperf_base::Loss;
 use oxperf_base::text::printable;
+use oxperf_format::metadata::EventIndex;
 use std::io::{self, Write};
 
 impl Report {
@@ -72,7 +74,22 @@ impl Report {
         if let filtered @ 1.. = profile.ledger.count(Loss::Filtered) {
             writeln!(out, "# Total Dropped Samples: {filtered}")?;
         }
+        let is_empty = |measure: &Measure| profile.total(&measure.events).samples == 0 && self.only_measure.is_none();
+        for measure in profile.measures_even_if_empty().into_iter().filter(is_empty) {
+            writeln!(out, "# Nothing was sampled of event '{}'", measure.name)?;
+        }
         writeln!(out, "#")
+    }
+
+    /// Of what a side's shares are of, if it is of a heap.
+    fn estimate(&self, grouper: &Grouper, events: &[EventIndex]) -> Option<Estimate> {
+        let (profile, selection) = (grouper.profile, &self.grouping.selection);
+        let is_shown = |sum: &&Sum| {
+            let context = profile.context(sum);
+            selection.shows_thread(context.pid, context.tid, &context.comm)
+                && profile.function(sum.leaf).is_shown_by(selection)
+        };
+        profile.estimate(events, profile.sums_of(events).filter(|sum| !self.is_relative || is_shown(sum)).copied())
     }
 
     fn print_totals(&self, grouper: &Grouper, section: &Section, out: &mut dyn Write) -> io::Result<()> {
@@ -85,6 +102,9 @@ impl Report {
         let label = if self.weighting == Weighting::MemoryLatency { "Total weight " } else { "Event count (approx.)" };
         writeln!(out, "# Samples: {} of {}{slices}", abbreviate(total.samples), section.title)?;
         writeln!(out, "# {label}: {}", total.period)?;
+        for estimate in section.sides.iter().filter_map(|events| self.estimate(grouper, events)) {
+            writeln!(out, "{}", amounts::total_line(&estimate))?;
+        }
         if let Some(keys) = &self.sort_order {
             writeln!(out, "# Sort order   : {}", printable(keys))?;
         }
@@ -108,7 +128,10 @@ impl Report {
 
         let steps = Steps::new(profile, self.graph.by_line);
         let builder = Builder { profile, classes: &steps.classes, order, threshold: self.graph.threshold(whole) };
-        let printer = GraphPrinter { style: &self.graph, steps: &steps, whole };
+        // Folded stacks and fields are for programs, which want plain numbers.
+        let is_for_people = self.separator.is_none() && self.graph.form != Form::Folded;
+        let heap = profile.heap_event(&section.sides[0]).filter(|_| is_for_people);
+        let printer = GraphPrinter { style: &self.graph, steps: &steps, whole, heap };
         let starts_with_symbol = self.grouping.keys.first() == Some(&Key::Code(CodeKey::Symbol));
         let texts = parallel::map(threads, heavy.iter().zip(&occurrences), |(index, occurrences)| {
             let function = profile.frame(lines[*index].row.frame).function;

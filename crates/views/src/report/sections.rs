@@ -89,6 +89,9 @@ impl Report {
 
     /// One for each event that has samples, or for each group of them.
     pub fn sections(&self, profile: &Profile) -> Vec<Section> {
+        if let Some(measure) = &self.only_measure {
+            return vec![Section::of_one(&measure.name, measure.events.clone())];
+        }
         if self.merges_events {
             return profile
                 .measures()
@@ -112,14 +115,17 @@ impl Report {
     }
 
     fn whole(&self, profile: &Profile, events: &[EventIndex], rows: &[Row]) -> Whole {
+        let heap = profile.heap_event(events);
         if self.is_relative {
             return Whole {
+                heap,
                 period: rows.iter().map(|row| row.weights.own.period as f64).sum(),
                 latency: rows.iter().map(|row| row.weights.own_latency).sum(),
             };
         }
         let shows_latency = self.columns.iter().any(Column::is_latency);
         Whole {
+            heap,
             period: profile.total(events).period as f64,
             latency: if shows_latency { profile.sums_of(events).map(|sum| profile.latency(sum)).sum() } else { 0.0 },
         }

@@ -4,6 +4,7 @@ use super::breakdown::BreakdownColumn;
 use super::columns::{Column, Figure, Whole};
 use super::layout::Report;
 use super::sections::Line;
+use crate::amounts;
 use oxperf_analysis::query::histogram::{Cell, CodeKey, Key, RowWeights};
 use std::io::{self, Write};
 
@@ -58,8 +59,19 @@ impl<'a> Table<'a> {
         self.report.separator.as_deref().unwrap_or("  ")
     }
 
+    /// Their unit, if all sides have the same.
+    fn heading_of_amounts(&self) -> &'static str {
+        match self.wholes {
+            [Whole { heap: Some(heap), .. }] => amounts::heading(*heap),
+            _ => "Amount",
+        }
+    }
+
     pub fn heading(&self, column: &Column) -> String {
-        let heading = column.heading(self.report.grouping.children);
+        let heading = match column {
+            Column::Figure(Figure::Amount | Figure::ChildrenAmount) => self.heading_of_amounts().to_owned(),
+            _ => column.heading(self.report.grouping.children),
+        };
         match column {
             Column::Figure(figure) => format!("{heading:>0$}", self.figure_width(*figure) * self.wholes.len()),
             Column::Key(key) => format!("{heading:<0$.0$}", self.key_widths[self.cell_index(key)]),
@@ -97,7 +109,9 @@ impl<'a> Table<'a> {
             Some(_) => format!(" {text:<0$}", width - 1),
             None => format!("{text:>width$}"),
         };
-        sides.iter().zip(self.wholes).map(|(weights, whole)| pad(figure.text(weights, *whole))).collect()
+        // Fields are for programs, which want plain numbers.
+        let as_shown = |whole: &Whole| Whole { heap: whole.heap.filter(|_| self.report.separator.is_none()), ..*whole };
+        sides.iter().zip(self.wholes).map(|(weights, whole)| pad(figure.text(weights, as_shown(whole)))).collect()
     }
 
     /// `index` is that of its key in the grouping.

@@ -3,6 +3,7 @@
 use super::fields::{FieldSet, Fields};
 use oxperf_analysis::code::Detail;
 use oxperf_analysis::selection::Selection;
+use oxperf_format::metadata::EventIndex;
 
 /// What printed times count from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,6 +24,8 @@ pub struct Script {
     pub fields: Fields,
     /// Which are printed.
     pub selection: Selection,
+    /// With this, only their samples are.
+    pub only_events: Option<Vec<EventIndex>>,
     /// Whether only the sampled instruction is printed of a stack.
     pub hides_stacks: bool,
     /// Whether stacks have the inlined functions.

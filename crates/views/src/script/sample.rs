@@ -89,6 +89,7 @@ impl BatchPrinter for SamplePrinter<'_> {
                 self.print_record(plan, batch, item);
             } else if let Some(observation) = batch.observe(item)
                 && !plan.fields.is_empty()
+                && self.script.only_events.as_ref().is_none_or(|events| events.contains(&item.event))
                 && let Some(counted) = self.script.selection.counted(&observation)
                 && self.is_shown(&observation, resolver)
             {

@@ -38,7 +38,11 @@ fn finest_weight(profile: &Profile, measure: &Measure) -> u64 {
 
 /// A measure's `weightType`.
 fn weight_type(measure: &Measure) -> &'static str {
-    if measure.is_time { "tracing-ms" } else { "samples" }
+    match measure {
+        _ if measure.is_time => "tracing-ms",
+        _ if measure.is_bytes() => "bytes",
+        _ => "samples",
+    }
 }
 
 /// The members that a thread has in both formats, without the braces around them.

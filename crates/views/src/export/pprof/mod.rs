@@ -1,4 +1,5 @@
 //! pprof's `profile.proto`, gzipped. Each measure has two values: its samples and its period.
+//! One of a heap has only its period, since the number of its samples means nothing.
 
 mod program;
 
@@ -7,6 +8,7 @@ use crate::labels::{Labels, exported_names};
 use foldhash::HashMap;
 use oxperf_analysis::profile::{Measure, Profile, Sum};
 use oxperf_analysis::sums::Weight;
+use oxperf_format::heap::HeapEvent;
 use program::{Program, main_program};
 use prost::Message;
 use std::io::{self, Write};
@@ -102,8 +104,25 @@ fn add_code(profile: &Profile, measure: &Measure, strings: &mut Labels, document
     by_frame
 }
 
-/// The types of a measure's two values.
-fn value_types(measure: &Measure, is_first: bool, strings: &mut Labels) -> [ValueType; 2] {
+fn value_type(name: &str, unit: &str, strings: &mut Labels) -> ValueType {
+    ValueType { name: strings.number(name), unit: strings.number(unit) }
+}
+
+/// By the names of Go's heap profiles, which `go tool pprof -inuse_space` and Pyroscope know.
+fn type_of_heap(event: HeapEvent, strings: &mut Labels) -> ValueType {
+    match event {
+        HeapEvent::AllocatedBytes => value_type("alloc_space", "bytes", strings),
+        HeapEvent::Allocations => value_type("alloc_objects", "count", strings),
+        HeapEvent::PeakBytes => value_type("peak_space", "bytes", strings),
+        HeapEvent::LeakedBytes => value_type("inuse_space", "bytes", strings),
+    }
+}
+
+/// The types of a measure's values. The last is that of its period.
+fn value_types(measure: &Measure, is_first: bool, strings: &mut Labels) -> Vec<ValueType> {
+    if let Some(event) = measure.heap {
+        return vec![type_of_heap(event, strings)];
+    }
     // Pyroscope and Parca know a CPU profile by the names `samples` and `cpu`.
     let name = match measure {
         Measure { is_wall_clock: true, .. } if is_first => "wall",
@@ -112,8 +131,7 @@ fn value_types(measure: &Measure, is_first: bool, strings: &mut Labels) -> [Valu
     };
     let samples = if is_first { "samples".to_owned() } else { format!("{name}_samples") };
     let unit = if measure.is_time { "nanoseconds" } else { "count" };
-    [(&*samples, "count"), (name, unit)]
-        .map(|(name, unit)| ValueType { name: strings.number(name), unit: strings.number(unit) })
+    vec![value_type(&samples, "count", strings), value_type(name, unit, strings)]
 }
 
 fn labels_of(profile: &Profile, sum: &Sum, strings: &mut Labels) -> Vec<Label> {
@@ -144,8 +162,13 @@ pub fn write(
     strings.number("");
     let first = measures.first().ok_or_else(|| io::Error::other("no event has samples to export"))?;
     let locations = add_code(profile, first, &mut strings, &mut document);
+    let value_count = measures.iter().map(|measure| if measure.heap.is_some() { 1 } else { 2 }).sum();
     for (index, measure) in measures.iter().enumerate() {
+        let earlier_values = document.sample_types.len();
         document.sample_types.extend(value_types(measure, index == 0, &mut strings));
+        if index == 0 {
+            document.period_type = document.sample_types.last().cloned();
+        }
         let is_same = |a: &&Sum, b: &&Sum| {
             profile.context(a) == profile.context(b)
                 && a.event == b.event
@@ -153,8 +176,9 @@ pub fn write(
         };
         for same in profile.sorted_sums(&measure.events).chunk_by(is_same) {
             let Weight { samples, period } = same.iter().map(|sum| sum.weight).sum();
-            let mut values = vec![0; 2 * measures.len()];
-            values[2 * index..][..2].copy_from_slice(&[samples, period]);
+            let mut values = vec![0; earlier_values];
+            values.extend(measure.heap.is_none().then_some(samples).into_iter().chain([period]));
+            values.resize(value_count, 0);
             // A location has the functions that were inlined there.
             let outermost = profile.stack_or_leaf(same[0]).iter().filter(|frame| !profile.function(**frame).is_inlined);
             document.samples.push(Sample {
@@ -168,9 +192,11 @@ pub fn write(
     document.time = ended
         .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
         .map_or(0, |time| (time.as_nanos() as u64).saturating_sub(document.duration));
-    document.period_type = document.sample_types.get(1).cloned();
     document.period = fixed_period(profile, first).unwrap_or_else(|| mean_period(profile, first));
     document.default_sample_type = document.period_type.as_ref().map_or(0, |value| value.name);
+    if first.heap.is_some() {
+        document.period_type = Some(value_type("space", "bytes", &mut strings));
+    }
     document.strings = strings.texts;
     let mut encoder = flate2::write::GzEncoder::new(out, flate2::Compression::fast());
     encoder.write_all(&document.encode_to_vec())?;

@@ -108,6 +108,14 @@ pub fn by_gaps(stamps: &[Stamp], interval: u64) -> Vec<Span> {
     spans
 }
 
+/// For the samples of a heap, which stand for no time at all. Each still gets a nanosecond, since a viewer leaves out
+/// what is at the very end of a recording.
+pub fn as_moments(stamps: &[Stamp]) -> Vec<Span> {
+    let span =
+        |(sample, stamp): (usize, &Stamp)| Span { sample, start: stamp.time.into(), length: 1, weight: stamp.period };
+    stamps.iter().enumerate().map(span).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::{Span, Stamp, by_gaps, by_periods};

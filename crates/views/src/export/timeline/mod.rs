@@ -39,7 +39,7 @@ pub struct Track<'a> {
     pub thread_name: &'a str,
     /// In order.
     pub samples: Vec<Sample<'a>>,
-    /// In order, and apart. Their weights add up to the samples' periods.
+    /// In order, and apart unless they are a heap's. Their weights add up to the samples' periods.
     pub spans: Vec<Span>,
 }
 
@@ -89,13 +89,19 @@ impl<'a> Timeline<'a> {
         let mut intervals = Vec::new();
         for (index, measure) in measures.iter().enumerate() {
             let mut of_measure = tracks_of(profile, measure, index);
-            let interval =
-                if measure.is_time { fixed_period(profile, measure) } else { median_gap(profile, &of_measure) };
+            let interval = match measure {
+                Measure { is_time: true, .. } => fixed_period(profile, measure),
+                Measure { heap: Some(_), .. } => None,
+                _ => median_gap(profile, &of_measure),
+            };
             let interval = interval.unwrap_or(DEFAULT_INTERVAL);
             for track in &mut of_measure {
                 let stamps = track.stamps(profile);
-                track.spans =
-                    if measure.is_time { layout::by_periods(&stamps) } else { layout::by_gaps(&stamps, interval) };
+                track.spans = match measure {
+                    Measure { is_time: true, .. } => layout::by_periods(&stamps),
+                    Measure { heap: Some(_), .. } => layout::as_moments(&stamps),
+                    _ => layout::by_gaps(&stamps, interval),
+                };
             }
             tracks.append(&mut of_measure);
             intervals.push(interval);

@@ -1,8 +1,12 @@
 //! Pairs the rows of several profiles, and tells real changes from what sampling would give by chance.
 
-use crate::profile::{Measure, Profile};
+mod sampled_heaps;
+
+pub use sampled_heaps::HeapSampling;
+
+use crate::profile::{Measure, Profile, events_called};
 use crate::query::histogram::{CodeKey, Grouper, Grouping, Key};
-use crate::sums::Weight;
+use crate::sums::{Dimension, Weight};
 use oxperf_base::{Error, Result};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,6 +19,19 @@ pub struct ComparedRow {
     pub cells: Vec<String>,
     /// By profile, the baseline first.
     pub weights: Vec<Weight>,
+    /// By profile, for a heap: what sampling gives the periods.
+    variances: Vec<f64>,
+}
+
+impl ComparedRow {
+    fn empty(cells: Vec<String>, sides: usize) -> Self {
+        Self { cells, weights: vec![Weight::default(); sides], variances: vec![0.0; sides] }
+    }
+
+    fn add(&mut self, side: usize, weight: Weight, variance: f64) {
+        self.weights[side] += weight;
+        self.variances[side] += variance;
+    }
 }
 
 /// A growth that is beyond noise and beyond what the user allows.
@@ -22,8 +39,10 @@ pub struct ComparedRow {
 pub struct Regression<'a> {
     /// Those of its row; `None` for the total.
     pub cells: Option<&'a [String]>,
-    /// As a percentage of the baseline's total.
+    /// As a percentage of the baseline's total. It is infinite where that is nothing.
     pub growth: f64,
+    /// In the event's unit.
+    pub amount: u64,
 }
 
 /// One measure of several profiles, row by row. The first profile is the baseline.
@@ -33,7 +52,9 @@ pub struct Comparison {
     /// By profile: the weight of all samples.
     pub totals: Vec<Weight>,
     /// The totals of the rows, which are less where a selection hides some.
-    pub shown: Vec<Weight>,
+    pub shown: ComparedRow,
+    /// `None` unless the profiles are of heaps.
+    pub heap: Option<HeapSampling>,
 }
 
 /// Without what a compiler adds to the name of a function that it has copied or renamed, which changes between builds.
@@ -71,7 +92,7 @@ pub(crate) fn renamed_files<'a>(baseline: &'a Profile, other: &'a Profile) -> BT
 /// A profile's measure of the same thing as `wanted`. The two clocks both measure CPU time.
 pub(crate) fn counterpart(wanted: &Measure, profile: &Profile) -> Option<Measure> {
     let name = |measure: &Measure| measure.comparable_name().replace("task-clock", "cpu-clock");
-    let alike = profile.measures().into_iter().filter(|measure| name(measure) == name(wanted));
+    let alike = profile.measures_even_if_empty().into_iter().filter(|measure| name(measure) == name(wanted));
     alike.min_by_key(|measure| measure.name != wanted.name)
 }
 
@@ -89,7 +110,7 @@ pub(crate) fn no_event_in_common<'a>(named: impl Iterator<Item = (&'a String, &'
 
 /// For each of the baseline's measures that all profiles have: that measure in each of them. `names` are for the error.
 pub fn common_measures(profiles: &[Profile], names: &[String]) -> Result<Vec<Vec<Measure>>> {
-    let baseline = profiles.first().map(Profile::measures).unwrap_or_default();
+    let baseline = profiles.first().map(Profile::measures_even_if_empty).unwrap_or_default();
     let common: Vec<_> = baseline.iter().filter_map(|measure| counterparts(measure, profiles)).collect();
     if common.is_empty() {
         return Err(no_event_in_common(names.iter().zip(profiles)));
@@ -97,32 +118,52 @@ pub fn common_measures(profiles: &[Profile], names: &[String]) -> Result<Vec<Vec
     Ok(common)
 }
 
+/// Those of [`common_measures`] that a name chooses, or all without one.
+pub fn choose_common<'a>(
+    common: &'a [Vec<Measure>],
+    name: Option<&str>,
+    baseline: &Profile,
+) -> Result<&'a [Vec<Measure>]> {
+    let Some(name) = name else { return Ok(common) };
+    let events = events_called(name, &baseline.metadata)?;
+    let chosen = common.iter().find(|measures| measures[0].events.iter().any(|event| events.contains(event)));
+    chosen.map(std::slice::from_ref).ok_or_else(|| {
+        let names: Vec<&str> = common.iter().map(|measures| &*measures[0].name).collect();
+        Error::new(format!("not every recording has samples of `{name}`"))
+            .help(format!("they all have {}", names.join(", ")))
+    })
+}
+
 impl Comparison {
     /// Each profile comes with the measure to take from it.
     pub fn new(profiles: &[Profile], measures: &[Measure], grouping: &Grouping, threads: usize) -> Self {
         // A function whose parameters have changed is still the one to compare with.
         let grouping = &Grouping { plain_names: true, ..grouping.clone() };
-        let mut weights_by_cells = BTreeMap::<Vec<String>, Vec<Weight>>::new();
-        let mut shown = vec![Weight::default(); profiles.len()];
+        let heap = HeapSampling::of(profiles, measures);
+        let mut by_cells = BTreeMap::<Vec<String>, ComparedRow>::new();
+        let mut shown = ComparedRow::empty(Vec::new(), profiles.len());
         let mut totals = Vec::new();
         for (side, (profile, measure)) in profiles.iter().zip(measures).enumerate() {
             let renamed = renamed_files(&profiles[0], profile);
-            for row in Grouper::new(profile, grouping, threads).rows(&measure.events) {
+            let grouper = Grouper::new(profile, grouping, threads);
+            let mut sizes = heap.map(|_| grouper.weights_by(&Dimension::Weight, &measure.events)).unwrap_or_default();
+            for row in grouper.rows(&measure.events) {
                 let cells = grouping.keys.iter().zip(&row.cells).map(|(key, cell)| match key {
                     Key::Code(CodeKey::Dso) | Key::Comm => {
                         renamed.get(&*cell.text).map_or(&*cell.text, |old| old).to_owned()
                     }
                     _ => format!("{}{}", cell.prefix, stable_name(&cell.text)),
                 });
-                let weights =
-                    weights_by_cells.entry(cells.collect()).or_insert_with(|| vec![Weight::default(); profiles.len()]);
-                weights[side] += row.weights.own;
-                shown[side] += row.weights.own;
+                let compared = by_cells
+                    .entry(cells.collect())
+                    .or_insert_with_key(|cells| ComparedRow::empty(cells.clone(), profiles.len()));
+                let variance = heap.map_or(0.0, |heap| heap.variance(row.weights.own, sizes.remove(&row.key)));
+                compared.add(side, row.weights.own, variance);
+                shown.add(side, row.weights.own, variance);
             }
             totals.push(profile.total(&measure.events));
         }
-        let rows = weights_by_cells.into_iter().map(|(cells, weights)| ComparedRow { cells, weights }).collect();
-        Self { rows, totals, shown }
+        Self { rows: by_cells.into_values().collect(), totals, shown, heap }
     }
 
     /// A row's percentage of one profile.
@@ -132,37 +173,46 @@ impl Comparison {
 
     /// Whether sampling alone explains the change from the baseline, in the event's unit or else in the share.
     ///
-    /// A number of samples is taken to vary as a Poisson count does. The bound on the deviation is the normal tail's,
-    /// with the false alarms divided among all rows.
-    pub fn is_noise(&self, weights: &[Weight], side: usize, is_absolute: bool) -> bool {
+    /// A number of samples is taken to vary as a Poisson count does, except in a heap, whose samples are not alike. The
+    /// bound on the deviation is the normal tail's, with the false alarms divided among all rows.
+    pub fn is_noise(&self, row: &ComparedRow, side: usize, is_absolute: bool) -> bool {
         let mut change = 0.0;
         let mut variance = 0.0;
         for (side, sign) in [(0, -1.0), (side, 1.0)] {
-            let weight = weights[side];
+            let weight = row.weights[side];
             let total = self.totals[side];
             let scale = if is_absolute { 1.0 } else { 1.0 / total.period.max(1) as f64 };
             let amount = weight.period as f64 * scale;
-            let typical = total.period as f64 * scale / total.samples.max(1) as f64;
+            let share = if is_absolute { 0.0 } else { amount };
             change += sign * amount;
+            let (own_variance, typical) = match self.heap {
+                Some(heap) => {
+                    // A share also varies with the other rows, which are part of its total.
+                    let (own, others) = (row.variances[side], self.shown.variances[side] - row.variances[side]);
+                    ((own * (1.0 - share).powi(2) + others * share.powi(2)) * scale.powi(2), heap.grain() * scale)
+                }
+                None => (
+                    amount.powi(2) / weight.samples.max(1) as f64 * (1.0 - share),
+                    total.period as f64 * scale / total.samples.max(1) as f64,
+                ),
+            };
             // A row without samples still might have had one.
-            variance += amount.powi(2) / weight.samples.max(1) as f64 * if is_absolute { 1.0 } else { 1.0 - amount }
-                + typical.powi(2);
+            variance += own_variance + typical.powi(2);
         }
         change.powi(2) <= variance * 2.0 * ((self.rows.len() + 1) as f64 / FALSE_ALARMS).ln()
     }
 
     /// The total and the rows that grew beyond noise, by more than `percent` of the baseline's total.
     pub fn regressions(&self, percent: f64) -> Vec<Regression<'_>> {
-        let rows = self.rows.iter().map(|row| (Some(&row.cells[..]), &row.weights));
+        let rows = self.rows.iter().map(|row| (Some(&row.cells[..]), row));
         let mut regressions = Vec::new();
-        for (cells, weights) in std::iter::once((None, &self.shown)).chain(rows) {
+        for (cells, row) in std::iter::once((None, &self.shown)).chain(rows) {
             let growth_in = |side: usize| {
-                100.0 * (weights[side].period as f64 - weights[0].period as f64) / self.totals[0].period.max(1) as f64
+                let amount = row.weights[side].period.saturating_sub(row.weights[0].period);
+                Regression { cells, growth: 100.0 * amount as f64 / self.totals[0].period as f64, amount }
             };
-            let beyond_noise = (1..weights.len()).filter(|side| !self.is_noise(weights, *side, true));
-            if let Some(growth) = beyond_noise.map(growth_in).find(|growth| *growth > percent) {
-                regressions.push(Regression { cells, growth });
-            }
+            let beyond_noise = (1..row.weights.len()).filter(|side| !self.is_noise(row, *side, true));
+            regressions.extend(beyond_noise.map(growth_in).find(|found| found.growth > percent));
         }
         regressions
     }
