@@ -40,9 +40,9 @@ function firstLine(rows) {
   return hottestOf(rows.map((row) => (row.place !== null && row.place.startsWith("0.") ? row.line : null)));
 }
 
-/** @param {string} place @param {string} title @returns {Column[]} */
-function codeColumns(place, title) {
-  const figure = (/** @type {string} */ title) => ({ title, width: "4.8em", style: "number" });
+/** @param {string} place @param {string} title @param {Scope} scope @returns {Column[]} */
+function codeColumns(place, title, { isBytes }) {
+  const figure = (/** @type {string} */ title) => ({ title, width: isBytes ? "5.8em" : "4.8em", style: "number" });
   return [
     figure("Self"),
     figure("Total"),
@@ -53,8 +53,9 @@ function codeColumns(place, title) {
 
 /** @param {SourceLine | Instruction} item @param {import("./format.js").Units} units @param {Amounts} whole The function's. */
 function codeCells([place, text, own, total], units, whole) {
+  const shown = (/** @type {number} */ value) => (units.scope.isBytes ? units.amount(value) : units.share(value));
   const figure = (/** @type {number} */ value, /** @type {number} */ most) =>
-    value > 0 ? gauge(units.share(value), value / (most || value), "heat") : "";
+    value > 0 ? gauge(shown(value), value / (most || value), "heat") : "";
   const code = make("code", { title: text ?? "" }, text ?? "");
   return [
     figure(own, whole.own[0] || whole.total[0]),
@@ -112,7 +113,7 @@ export function codeView(page) {
     const alone = currentAlone(answer);
     const units = page.units(alone);
     source.show({
-      columns: codeColumns("Line", "Source"),
+      columns: codeColumns("Line", "Source", units.scope),
       count: rows.length,
       cells(index) {
         const row = rows[index];
@@ -128,7 +129,7 @@ export function codeView(page) {
     );
     const chosen = instructions.findIndex(([place]) => place === address.text("address"));
     assembly.show({
-      columns: codeColumns("Address", "Instruction"),
+      columns: codeColumns("Address", "Instruction", units.scope),
       count: instructions.length,
       cells: (index) => codeCells(instructions[index], units, answer.function),
       attributes: (index) => ({ class: isOfLine[index] ? "of-line" : "" }),

@@ -114,6 +114,15 @@ fn the_firefox_profiler_has_the_reports_weights() {
 
 #[test]
 #[ignore = "run by `cargo xtask test --all`"]
+fn the_firefox_profiler_has_the_bytes_that_a_heap_leaked_at_its_very_end() {
+    let Some(mut profiler) = Profiler::new() else { return };
+    crate::heap_views::server::write(&profiler.lab, "perf.data", 1, 1024);
+    profiler.load("firefox-processed -e leaked-bytes");
+    assert_eq!(profiler.function("remember")["selfSamples"], 102_400);
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn the_firefox_profiler_has_source_lines() {
     let Some(mut profiler) = Profiler::new() else { return };
     profiler.lab.succeed("oxperf record --call-graph auto workload spin 200");

@@ -1,9 +1,10 @@
-//! How each view shows a heap, of a recording that is built and so has exact figures.
+//! How each view shows a heap, mostly of a recording that is built and so has known figures.
 
 pub mod server;
 
 use crate::screens::drive;
 use crate::support::{Lab, squeezed};
+use crate::viewer::serving;
 use crate::{lab, lab_with};
 use serde_json::{Value, json};
 
@@ -97,6 +98,17 @@ fn pprof_knows_each_event_by_the_name_and_the_unit_that_go_gives_it() {
     for values in ["104857600 102400 1048576 0:", "6553600 6400 1966080 6553600:"] {
         assert!(stacks.iter().any(|stack| stack.starts_with(values)), "{raw}");
     }
+}
+
+#[test]
+fn a_real_leak_has_its_size_in_the_listing_and_is_still_held_at_the_end() {
+    let Some(lab) = lab_with("curl") else { return };
+    lab.write("leak.c", "#include <stdlib.h>\nint main(void) {\n  return !malloc(3 << 20);\n}\n");
+    lab.succeed("gcc -g leak.c -o leak; oxperf record -q -N --heap=1 -- ./leak");
+    let listing = lab.out("oxperf annotate -e leaked-bytes --source-only main");
+    assert_has(&listing, &["# Total: 3.00 MiB (exact)", "3.00 MiB 100.00 : 3 return !malloc(3 << 20);"]);
+    let answer = lab.out(&serving("oxperf view --no-open -e held-bytes", "ask timeline event=held-bytes"));
+    assert_eq!(serde_json::from_str::<Value>(&answer).unwrap()["scope"]["chosen"][0], 3 << 20);
 }
 
 #[test]
