@@ -11,10 +11,10 @@
 #include "snapshot.h"
 
 enum {
-    NAP_IN_NANOSECONDS = 50 * 1000 * 1000,
+    NAP_IN_MICROSECONDS = 50 * 1000,
     // A recorder that lives but takes nothing for so long, as when it is stopped, is given up by all processes.
-    MOST_NAPS_FOR_ROOM = 200,
-    MOST_NAPS_FOR_ANSWER = 20,
+    MOST_MICROSECONDS_FOR_ROOM = 10 * 1000 * 1000,
+    MOST_MICROSECONDS_FOR_ANSWER = 1000 * 1000,
 };
 
 struct message {
@@ -86,9 +86,13 @@ static bool is_listening(struct channel *shared) {
     return listens;
 }
 
-static void nap_while(_Atomic uint32_t *futex, uint32_t value) {
-    struct timespec nap = {.tv_nsec = NAP_IN_NANOSECONDS};
+// Gives the microseconds that count against the recorder. A signal makes them fewer, and a stop of both no more.
+static uint64_t nap_while(_Atomic uint32_t *futex, uint32_t value) {
+    struct timespec nap = {.tv_nsec = NAP_IN_MICROSECONDS * 1000};
+    uint64_t start = now();
     SYSTEM_CALL(futex, (word)futex, FUTEX_WAIT, value, (word)&nap);
+    uint64_t microseconds = (now() - start) / 1000 + 1;
+    return microseconds < NAP_IN_MICROSECONDS ? microseconds : NAP_IN_MICROSECONDS;
 }
 
 static bool try_lane(struct lane *lane, size_t size) {
@@ -102,16 +106,17 @@ static bool try_lane(struct lane *lane, size_t size) {
 // NULL if the recorder has gone. A message is never dropped while that goes on, since a lost `free` would be a leak.
 static struct lane *claim_lane(struct channel *shared, size_t size) {
     uint32_t drains = shared->drains;
-    for (int naps = 0; is_listening(shared); naps++) {
+    uint64_t waited = 0;
+    while (is_listening(shared)) {
         for (int tried = 0; tried < LANE_COUNT; tried++, sender.lane++) {
             struct lane *lane = &shared->lanes[sender.lane % LANE_COUNT];
             if (try_lane(lane, size)) return lane;
         }
-        nap_while(&shared->drains, drains);
+        waited += nap_while(&shared->drains, drains);
         if (shared->drains != drains) {
             drains = shared->drains;
-            naps = 0;
-        } else if (naps == MOST_NAPS_FOR_ROOM) {
+            waited = 0;
+        } else if (waited >= MOST_MICROSECONDS_FOR_ROOM) {
             shared->has_given_up = true;
         }
     }
@@ -142,8 +147,9 @@ static void let_frames_be_read(struct channel *shared, struct lane *lane) {
     // A neighbour's is odd, and stays so.
     *doorbell += 2;
     SYSTEM_CALL(futex, (word)doorbell, FUTEX_WAKE, 1);
-    for (int naps = 0; lane->question == question && naps < MOST_NAPS_FOR_ANSWER && is_listening(shared); naps++) {
-        nap_while(&lane->question, question);
+    uint64_t waited = 0;
+    while (lane->question == question && waited < MOST_MICROSECONDS_FOR_ANSWER && is_listening(shared)) {
+        waited += nap_while(&lane->question, question);
     }
     uint32_t answer = atomic_exchange(&lane->question, QUESTION_NONE);
     if (answer == QUESTION_NO_INTERPRETER) epoch_without_interpreter = epoch;

@@ -11,7 +11,7 @@ use crate::process::root;
 
 const SOURCE: &str = "#include <bits/stdc++.h>\nint main(int, char **words) { std::map<std::string, std::vector<int>> all; \
                       return std::regex_match(words[1], std::regex(words[2])) + all[words[1]].size(); }\n";
-const COMPILER: &str = "$(g++ -print-prog-name=cc1plus) -quiet -O2 heap.ii -o heap.s";
+const COMPILER: &str = "clang++ -O2 -w -c heap.cc -o heap.o";
 const RIPGREP: &str = "../tools/ripgrep/bin/rg -j32 --json -w 'self|import' texts/1?";
 
 struct Program {
@@ -31,7 +31,7 @@ fn programs() -> Vec<Program> {
     vec![
         bare("`malloc` and `free` of 200 bytes", "./bare 20000000 1"),
         bare("The same on two threads", "./bare 10000000 2"),
-        real("GCC's `cc1plus`", COMPILER),
+        real("Clang", COMPILER),
         real("Python", &format!("/usr/bin/python3 '{}' short 5", script.display())),
         real("ripgrep on 32 threads", RIPGREP),
     ]
@@ -116,11 +116,11 @@ fn recorders_memory(rig: &Rig) -> Result<()> {
 }
 
 pub fn compare(rig: &Rig) -> Result<()> {
-    apt::install("heaptrack")?;
+    apt::install("clang heaptrack")?;
     workloads::prepare(rig)?;
     std::fs::write(rig.folder.join("heap.cc"), SOURCE)?;
     let bare = root().join("crates/cli/tests/programs/heap/bare.c");
-    rig.shell(&format!("gcc -O2 -g -pthread '{}' -o bare; g++ -E heap.cc -o heap.ii", bare.display()))?;
+    rig.shell(&format!("gcc -O2 -g -pthread '{}' -o bare", bare.display()))?;
     let programs = programs();
     slowdown(rig, &programs)?;
     println!();

@@ -142,3 +142,46 @@ impl Heaps {
         true
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::profile::Profile;
+    use crate::testing::heap::{Heap, block};
+    use crate::testing::{APP, fold};
+    use oxperf_format::heap::{Ending, HeapClosing, HeapEvent, HeapNote};
+
+    fn sums(profile: &Profile, event: HeapEvent) -> Vec<String> {
+        let events = [event.index_in(&profile.metadata).unwrap()];
+        let describe = |sum| format!("{} {}", fold(profile, profile.stack(sum)), sum.weight.period);
+        let mut sums: Vec<String> = profile.sums_of(&events).map(describe).collect();
+        sums.sort();
+        sums
+    }
+
+    /// It holds the most after its second slice, and its last is not whole.
+    fn unfinished() -> Heap {
+        let mut heap = Heap::sampled_every(1);
+        heap.allocate("main", 10, 100).allocate("leaf", 11, 9000).end_slice(19, &[(11, 9000)]);
+        heap.allocate("work", 20, 500).end_slice(29, &[(10, 30)]);
+        heap.end_slice(39, &[(20, 500)]).allocate("parse", 40, 7000);
+        heap
+    }
+
+    #[test]
+    fn the_peak_and_the_leaks_of_a_process_without_an_end_are_those_of_its_whole_slices() {
+        let profile = unfinished().recording.profile();
+        assert_eq!(sums(&profile, HeapEvent::PeakBytes), ["main 70", "work 500"]);
+        assert_eq!(sums(&profile, HeapEvent::LeakedBytes), ["main 70"]);
+    }
+
+    #[test]
+    fn nothing_is_added_once_the_recorder_has_begun_to_write_them() {
+        let (mut begun, mut closed, mut finished) = (unfinished(), unfinished(), unfinished());
+        begun.add(HeapEvent::PeakBytes, block("work", 50, 500, 500));
+        closed.note(APP, 50, &HeapNote::Closed(Ending::Replaced));
+        finished.recording.metadata.features.set_heap_closing(HeapClosing::default()).unwrap();
+        for heap in [begun, closed, finished] {
+            assert_eq!(sums(&heap.recording.profile(), HeapEvent::LeakedBytes), [""; 0]);
+        }
+    }
+}

@@ -11,10 +11,11 @@ use clap::Parser;
 use oxperf_analysis::Analysis;
 use oxperf_analysis::explore::{Explorer, Recording};
 use oxperf_analysis::profile::Profile;
-use oxperf_analysis::query::heap::{self, HeapSummary};
+use oxperf_analysis::query::heap::HeapSummary;
 use oxperf_analysis::query::wall::WallSummary;
 use oxperf_base::{Error, Result};
 use oxperf_events::CallGraph;
+use oxperf_format::heap::HeapEvent;
 use oxperf_rewrite::archive;
 use oxperf_runner::Launch;
 use oxperf_runner::sample::record::{RecordRun, RecordSettings};
@@ -90,10 +91,7 @@ impl Flags {
         let mut input = InputFlags::of(path);
         input.reading.native = self.native;
         let opened = input.open(invocation)?;
-        let mut request = archive::request_for_names();
-        if opened.analysis.metadata().heap_interval().is_some() {
-            request.dimensions.push(heap::SIZES);
-        }
+        let request = archive::request_for_names().with_margins(&opened.analysis.metadata());
         let recording = match self.view {
             true => opened.recording()?,
             false => Recording::of_profile(opened.analysis.name(), opened.profile(&request)?),
@@ -102,12 +100,16 @@ impl Flags {
         let printed =
             if self.view { Ok(0) } else { self.print_summary(recording.profile(), &opened.analysis, threads) };
         let named = archive::add_names(&opened.analysis, path);
+        let mut first_state = State::default();
+        if recording.profile().measures().iter().any(|measure| measure.heap == Some(HeapEvent::PeakBytes)) {
+            first_state.add("event", HeapEvent::PeakBytes.name());
+        }
         let mut session = Session {
             title: self.sampling.target.describe().trim_matches('\'').to_owned(),
             explorer: Explorer::new(recording, None, threads)?,
             notices: Notice::all_of(std::iter::once(&opened.analysis)),
             flags: invocation.command_line.words_of(&["--native"]),
-            first_state: State::default(),
+            first_state,
         };
         flame_file.write(&mut session)?;
         named?;

@@ -35,7 +35,9 @@ fn a_program_that_the_oom_killer_ends_has_its_peak() {
 #[ignore = "run by `cargo xtask test --all`"]
 fn an_ordinary_user_records_a_heap_and_is_told_of_a_setuid_program() {
     let lab = lab();
-    lab.succeed("cp /usr/bin/known setuid; chmod u+s setuid; su user -c 'oxperf record -q --heap=1 -- known figures 1000'");
+    lab.succeed(
+        "cp /usr/bin/known setuid; chmod u+s setuid; su user -c 'oxperf record -q --heap=1 -- known figures 1000'",
+    );
     assert_exact_figures(&lab, 1000);
     let said = lab.err("su user -c 'oxperf record --heap -- ./setuid figures 1000'");
     assert!(said.contains("/setuid cannot be seen: it is setuid"), "{said}");

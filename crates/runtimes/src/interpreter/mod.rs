@@ -151,7 +151,7 @@ impl InterpreterProcess {
             .iter()
             .take(WATCHED_FRAMES)
             .flat_map(|frame| [frame.address, frame.address.plus(self.interpreter.frame_size() - 1)]);
-        if near.are_current(&Vec::from_iter(innermost)) {
+        if thread.is_waiting || near.are_current(&Vec::from_iter(innermost)) {
             return Some((first, true));
         }
         let second = self.interpreter.frames(state, &Blocks::new(memory, &known.blocks), memory)?;

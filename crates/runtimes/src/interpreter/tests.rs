@@ -66,7 +66,8 @@ fn reading(memory: &dyn Memory, top_of_stack: u64, registers: &[u64]) -> Reading
     };
     let bytes = [top_of_stack, STATE].map(u64::to_le_bytes).concat();
     let stack = Snapshot { start: Address(STACK), bytes: &bytes };
-    let thread = SampledThread { own_id: THREAD, registers: &[&[LOOP + 1], registers].concat(), stack };
+    let thread =
+        SampledThread { own_id: THREAD, registers: &[&[LOOP + 1], registers].concat(), stack, is_waiting: false };
     process.read(&thread, memory).unwrap()
 }
 

@@ -23,6 +23,8 @@ pub struct SampledThread<'a> {
     pub registers: &'a [u64],
     /// The top of its stack.
     pub stack: Snapshot<'a>,
+    /// Whether it waits to be read, so that nothing has to be read twice to tell that it has not run on.
+    pub is_waiting: bool,
 }
 
 impl SampledThread<'_> {
@@ -48,7 +50,7 @@ impl SampledThread<'_> {
     /// Whether its native frames are still those of the sample, so that they go with whatever is read now.
     pub(super) fn is_still(&self, memory: &dyn Memory) -> bool {
         let sampled = &self.stack.bytes[..self.stack.bytes.len().min(COMPARED_BYTES)];
-        memory.bytes(self.stack.start, sampled.len()).is_some_and(|now| now == sampled)
+        self.is_waiting || memory.bytes(self.stack.start, sampled.len()).is_some_and(|now| now == sampled)
     }
 
     /// The distinct pointers to other memory than the stack that functions in some code may be holding, from the

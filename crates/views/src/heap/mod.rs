@@ -1,8 +1,8 @@
 //! The summary that `profile --heap` ends with.
 
 use oxperf_analysis::heap::HeapFacts;
-use oxperf_analysis::profile::Profile;
-use oxperf_analysis::query::heap::{Figure, HeapSummary, Owner};
+use oxperf_analysis::profile::{Estimate, Profile};
+use oxperf_analysis::query::heap::{HeapSummary, Owner};
 use oxperf_base::ByteSize;
 use oxperf_base::text::printable;
 use oxperf_format::heap::HeapEvent;
@@ -44,17 +44,17 @@ impl HeapReport<'_> {
     }
 
     /// Nothing where every figure is exact.
-    fn margin(&self, figure: Figure) -> String {
-        match 100.0 * figure.margin() / figure.value.max(1) as f64 {
-            _ if self.summary.interval.is_exact() || figure.value == 0 => String::new(),
+    fn margin(&self, figure: Estimate) -> String {
+        match 100.0 * figure.margin() as f64 / figure.amount.max(1) as f64 {
+            _ if self.summary.interval.is_exact() || figure.amount == 0 => String::new(),
             0.0 => " exact".to_owned(),
             percent @ ..9.95 => format!(" ±{percent:.1}%"),
             percent => format!(" ±{percent:.0}%"),
         }
     }
 
-    fn bytes(&self, figure: Figure) -> String {
-        match figure.value {
+    fn bytes(&self, figure: Estimate) -> String {
+        match figure.amount {
             0 if !self.summary.interval.is_exact() => " no sample".to_owned(),
             bytes => format!("{:>10}{}", ByteSize(bytes), self.margin(figure)),
         }
@@ -66,9 +66,9 @@ impl HeapReport<'_> {
 
     fn print_totals(&self, out: &mut dyn Write) -> io::Result<()> {
         let HeapSummary { interval, totals, processes, largest, peak_resident, .. } = self.summary;
-        let peak = largest.as_ref().map(|largest| largest.peak).unwrap_or_default();
+        let peak = largest.peak;
         write!(out, "\n# Peak heap {}", self.bytes(peak))?;
-        if let Some(largest) = largest.as_ref().filter(|_| *processes > 1) {
+        if *processes > 1 {
             write!(out, " in {} ({}), the largest of {processes} processes", largest.name, largest.pid)?;
         }
         writeln!(out)?;
@@ -82,7 +82,7 @@ impl HeapReport<'_> {
             out,
             "# Allocated {} in {}{} allocations\n#",
             self.bytes(bytes),
-            grouped(blocks.value),
+            grouped(blocks.amount),
             self.margin(blocks)
         )?;
 
@@ -99,13 +99,13 @@ impl HeapReport<'_> {
             writeln!(out, "# Some allocations could not be seen, and are in no figure: see the warning.")?;
         }
         match *peak_resident {
-            Some(resident) if resident as f64 > 2.0 * (peak.value as f64 + peak.margin()) => writeln!(
+            Some(resident) if resident / 2 > peak.amount.saturating_add(peak.margin()) => writeln!(
                 out,
                 "# Most of the memory, {}, is elsewhere: in code, stacks, static data or mapped files, or free but kept by\n\
                  # the allocator. `oxperf profile -e page-faults` shows what touches it.",
-                ByteSize(resident - peak.value)
+                ByteSize(resident - peak.amount)
             ),
-            Some(resident) if peak.value as f64 - peak.margin() > 2.0 * resident as f64 => {
+            Some(resident) if peak.amount.saturating_sub(peak.margin()) / 2 > resident => {
                 writeln!(out, "# Most of the heap was not in memory, as pages are not until they are touched.")
             }
             _ => Ok(()),
@@ -115,7 +115,7 @@ impl HeapReport<'_> {
     fn print_leaks(&self, out: &mut dyn Write) -> io::Result<()> {
         let title =
             if self.is_cut_short() { "Still held when the recording ended" } else { "Leaked: still held at the end" };
-        if self.summary.totals.of(HeapEvent::LeakedBytes).value > 0 {
+        if self.summary.totals.of(HeapEvent::LeakedBytes).amount > 0 {
             return self.print_table(title, HeapEvent::LeakedBytes, out);
         }
         if self.summary.interval.is_exact() {
@@ -127,18 +127,18 @@ impl HeapReport<'_> {
     }
 
     fn print_table(&self, title: &str, event: HeapEvent, out: &mut dyn Write) -> io::Result<()> {
-        let total = self.summary.totals.of(event).value;
+        let total = self.summary.totals.of(event).amount;
         let width = if self.summary.interval.is_exact() { 10 } else { 16 };
         let with_blocks =
             |blocks: &str| if event == HeapEvent::AllocatedBytes { format!("  {blocks:>13}") } else { String::new() };
         writeln!(out, "\n# {title}\n#\n{:<width$}   Share{}  Function", "#    Bytes", with_blocks("Allocations"))?;
         let ranked = self.summary.ranked_by(event);
-        let is_notable = |index: &usize| ranked[*index].figures.of(event).value >= total / LEAST_PART;
+        let is_notable = |index: &usize| ranked[*index].figures.of(event).amount >= total / LEAST_PART;
         let (listed, rest) = ranked.split_at((0..ranked.len().min(self.count)).take_while(is_notable).count());
         for function in listed {
             let figure = function.figures.of(event);
-            let share = 100.0 * figure.value as f64 / total as f64;
-            let blocks = with_blocks(&grouped(function.figures.of(HeapEvent::Allocations).value));
+            let share = 100.0 * figure.amount as f64 / total as f64;
+            let blocks = with_blocks(&grouped(function.figures.of(HeapEvent::Allocations).amount));
             writeln!(
                 out,
                 "{:<width$}  {share:5.1}%{blocks}  {}",
@@ -147,7 +147,7 @@ impl HeapReport<'_> {
             )?;
         }
         if !rest.is_empty() {
-            let bytes = rest.iter().map(|function| function.figures.of(event).value).fold(0, u64::saturating_add);
+            let bytes = rest.iter().map(|function| function.figures.of(event).amount).fold(0, u64::saturating_add);
             let share = 100.0 * bytes as f64 / total as f64;
             writeln!(
                 out,

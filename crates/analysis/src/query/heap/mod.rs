@@ -1,13 +1,10 @@
 //! Who holds a heap's peak, who leaks and who allocates: by the user's own functions, and with how exact each figure is.
 
 mod owners;
-#[cfg(test)]
-mod tests;
 
 pub use owners::Owner;
 
-use crate::profile::{FrameId, FunctionId, Profile, Sum};
-use crate::sums::{Dimension, Value};
+use crate::profile::{Estimate, FrameId, FunctionId, Profile, Sum};
 use owners::Owners;
 use oxperf_base::Pid;
 use oxperf_format::heap::{HeapEvent, SamplingInterval};
@@ -15,52 +12,37 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// The sizes of blocks, which tell how exact a sum is. A profile that keeps them has narrower margins.
-pub const SIZES: Dimension = Dimension::Weight;
-
-/// Bytes or blocks, as they are estimated from samples.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Figure {
-    /// The estimate.
-    pub value: u64,
-    variance: f64,
-}
-
-impl Figure {
-    /// See [`SamplingInterval::margin`].
-    pub fn margin(self) -> f64 {
-        SamplingInterval::margin(self.variance)
-    }
-
-    fn add(&mut self, other: Self) {
-        self.value = self.value.saturating_add(other.value);
-        self.variance += other.variance;
-    }
-}
-
-/// A figure for each event.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Figures([Figure; 4]);
+/// An estimate for each event.
+#[derive(Clone, Copy, Debug)]
+pub struct Figures([Estimate; 4]);
 
 impl Figures {
+    fn of_sums(profile: &Profile, sums: &[Sum], interval: SamplingInterval) -> Self {
+        Self(HeapEvent::ALL.map(|event| {
+            let events = Vec::from_iter(event.index_in(&profile.metadata));
+            let of_event = sums.iter().copied().filter(|sum| events.contains(&sum.event));
+            profile.estimate(&events, of_event).unwrap_or(Estimate::new(event, interval))
+        }))
+    }
+
     /// That of one event.
-    pub fn of(&self, event: HeapEvent) -> Figure {
+    pub fn of(&self, event: HeapEvent) -> Estimate {
         self.0[event as usize]
     }
 }
 
 /// What is attributed to one function.
 pub struct FunctionHeap {
-    /// For each event, its place that has the most of that.
-    places: [Owner; 4],
     /// What it has allocated, itself or through code that is not the user's.
     pub figures: Figures,
+    /// By event.
+    heaviest_places: [Owner; 4],
 }
 
 impl FunctionHeap {
     /// Its place that has the most of an event.
     pub fn place(&self, event: HeapEvent) -> Owner {
-        self.places[event as usize]
+        self.heaviest_places[event as usize]
     }
 }
 
@@ -71,7 +53,7 @@ pub struct LargestProcess {
     /// That of its main thread, or else of another.
     pub name: Arc<str>,
     /// In bytes.
-    pub peak: Figure,
+    pub peak: Estimate,
 }
 
 /// The summary of a profile of a heap.
@@ -82,43 +64,37 @@ pub struct HeapSummary {
     pub totals: Figures,
     /// How many have samples.
     pub processes: usize,
-    /// `None` if there are none.
-    pub largest: Option<LargestProcess>,
+    /// The one with the highest peak.
+    pub largest: LargestProcess,
     /// The most that any one had in memory, in bytes, if that is known.
     pub peak_resident: Option<u64>,
     functions: Vec<FunctionHeap>,
 }
 
-fn figure_of(profile: &Profile, sum: &Sum, event: HeapEvent, interval: SamplingInterval) -> Figure {
-    let value = sum.weight.period;
-    // The smallest blocks have the widest margins.
-    let size = if let Some(Value::Number(size)) = profile.value(sum.context, &SIZES) { *size } else { 1 };
-    let variance = match event.weighs_bytes() {
-        true => interval.variance_of_bytes(value, size),
-        false => interval.variance_of_count(value, size),
-    };
-    Figure { value, variance }
+fn sums_by<K: Ord>(profile: &Profile, key_of: impl Fn(&Sum) -> K) -> BTreeMap<K, Vec<Sum>> {
+    let mut groups = BTreeMap::<K, Vec<Sum>>::new();
+    for sum in &profile.sums {
+        groups.entry(key_of(sum)).or_default().push(*sum);
+    }
+    groups
 }
 
-fn by_function(profile: &Profile, by_place: BTreeMap<Owner, Figures>) -> Vec<FunctionHeap> {
+fn by_function(profile: &Profile, interval: SamplingInterval) -> Vec<FunctionHeap> {
+    let owners = Owners::new(profile);
     let function_of = |frame: FrameId| profile.frame(frame).function;
-    let mut places = BTreeMap::<(FunctionId, Option<FunctionId>), Vec<(Owner, Figures)>>::new();
-    for (owner, figures) in by_place {
-        places.entry((function_of(owner.frame), owner.through.map(function_of))).or_default().push((owner, figures));
+    let mut places = BTreeMap::<(FunctionId, Option<FunctionId>), Vec<(Owner, Vec<Sum>)>>::new();
+    for (owner, sums) in sums_by(profile, |sum| owners.of(profile.stack_or_leaf(sum))) {
+        places.entry((function_of(owner.frame), owner.through.map(function_of))).or_default().push((owner, sums));
     }
     let mut functions = Vec::new();
     for places in places.into_values() {
-        let mut function = FunctionHeap { places: [places[0].0; 4], figures: Figures::default() };
-        for event in HeapEvent::ALL {
-            let mut most = 0;
-            for (owner, figures) in &places {
-                function.figures.0[event as usize].add(figures.of(event));
-                if figures.of(event).value > most {
-                    (most, function.places[event as usize]) = (figures.of(event).value, *owner);
-                }
-            }
-        }
-        functions.push(function);
+        let by_place =
+            Vec::from_iter(places.iter().map(|(owner, sums)| (*owner, Figures::of_sums(profile, sums, interval))));
+        let heaviest =
+            |event| by_place.iter().max_by_key(|(_, figures)| figures.of(event).amount).map(|(owner, _)| *owner);
+        let heaviest_places = HeapEvent::ALL.map(|event| heaviest(event).unwrap_or(places[0].0));
+        let all: Vec<Sum> = places.into_iter().flat_map(|(_, sums)| sums).collect();
+        functions.push(FunctionHeap { figures: Figures::of_sums(profile, &all, interval), heaviest_places });
     }
     functions
 }
@@ -130,45 +106,29 @@ fn name_of(profile: &Profile, pid: Pid) -> Arc<str> {
 }
 
 impl HeapSummary {
-    /// `None` for a profile that is not of a heap.
+    /// `None` for a profile that is not of a heap, or has no samples.
     pub fn new(profile: &Profile) -> Option<Self> {
         let interval = profile.metadata.heap_interval()?;
-        let events: Vec<Option<HeapEvent>> = profile.metadata.events().iter().map(HeapEvent::of).collect();
-        let owners = Owners::new(profile);
-        let mut totals = Figures::default();
-        let mut peaks = BTreeMap::<Pid, Figure>::new();
-        let mut by_place = BTreeMap::<Owner, Figures>::new();
-        for sum in &profile.sums {
-            let Some(event) = events[sum.event.index()] else { continue };
-            let figure = figure_of(profile, sum, event, interval);
-            totals.0[event as usize].add(figure);
-            by_place.entry(owners.of(profile.stack_or_leaf(sum))).or_default().0[event as usize].add(figure);
-            let peak = peaks.entry(profile.context(sum).pid).or_default();
-            if event == HeapEvent::PeakBytes {
-                peak.add(figure);
-            }
-        }
-        let largest = peaks.iter().max_by_key(|(_, peak)| peak.value);
+        let processes = sums_by(profile, |sum| profile.context(sum).pid);
+        let peak_of = |sums| Figures::of_sums(profile, sums, interval).of(HeapEvent::PeakBytes);
+        let (pid, peak) =
+            processes.iter().map(|(pid, sums)| (*pid, peak_of(sums))).max_by_key(|(_, peak)| peak.amount)?;
+        let closing = profile.metadata.features.heap_closing();
         Some(Self {
             interval,
-            totals,
-            processes: peaks.len(),
-            largest: largest.map(|(pid, peak)| LargestProcess { pid: *pid, name: name_of(profile, *pid), peak: *peak }),
-            peak_resident: profile
-                .metadata
-                .features
-                .heap_closing()
-                .map(|end| end.peak_resident)
-                .filter(|bytes| *bytes > 0),
-            functions: by_function(profile, by_place),
+            totals: Figures::of_sums(profile, &profile.sums, interval),
+            processes: processes.len(),
+            largest: LargestProcess { pid, name: name_of(profile, pid), peak },
+            peak_resident: closing.map(|closing| closing.peak_resident).filter(|bytes| *bytes > 0),
+            functions: by_function(profile, interval),
         })
     }
 
     /// The functions that have any of an event, those with the most first.
     pub fn ranked_by(&self, event: HeapEvent) -> Vec<&FunctionHeap> {
-        let mut ranked: Vec<_> =
-            self.functions.iter().filter(|function| function.figures.of(event).value > 0).collect();
-        ranked.sort_by_key(|function| Reverse(function.figures.of(event).value));
+        let amount = |function: &FunctionHeap| function.figures.of(event).amount;
+        let mut ranked: Vec<_> = self.functions.iter().filter(|function| amount(function) > 0).collect();
+        ranked.sort_by_key(|function| Reverse(amount(function)));
         ranked
     }
 }

@@ -15,7 +15,10 @@ fn assert_fill_holds_the_peak(lab: &Lab, summary: &str, place: &str) {
 #[test]
 fn an_interpreter_is_read_even_if_its_script_ends_at_once() {
     let Some(lab) = lab_of_heaps("/usr/bin/python3 ruby") else { return };
-    lab.write("a.py", "def fill():\n    return [bytes(1000000) for _ in range(60)]\ndef outer():\n    return fill()\nkept = outer()");
+    lab.write(
+        "a.py",
+        "def fill():\n    return [bytes(1000000) for _ in range(60)]\ndef outer():\n    return fill()\nkept = outer()",
+    );
     lab.write("a.rb", "def fill\n  Array.new(60) { 'x' * 1_000_000 }\nend\ndef outer = fill\n$kept = outer");
     for (command, place) in [("/usr/bin/python3 a.py", "(a.py:2)"), ("ruby a.rb", "(a.rb:2)")] {
         assert_fill_holds_the_peak(&lab, &lab.out(&format!("oxperf profile --heap -- {command}")), place);

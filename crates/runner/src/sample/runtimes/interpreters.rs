@@ -133,12 +133,12 @@ impl Interpreters {
         ids.split_whitespace().next_back().and_then(|id| id.parse().ok()).map_or(tid, Tid)
     }
 
-    /// `None` for a sample of a process that has none. One that is not known yet has all its files looked into if
-    /// `tries_all`, which is slower, and needs no scout.
-    pub fn read(&self, sample: &Sample, tries_all: bool) -> Option<InterpreterSample> {
+    /// `None` for a sample of a process that has none. A thread that `is_waiting` for this cannot wait for the scout
+    /// too, so all files of a new process are then looked into.
+    pub fn read(&self, sample: &Sample, is_waiting: bool) -> Option<InterpreterSample> {
         let (pid, tid) = (sample.origin.pid, sample.origin.tid);
         let start = sample.user_registers.stack_pointer_here().filter(|_| sample.user_registers.is_of_64_bit_task())?;
-        match &mut *lock(&self.process(pid, tid, tries_all)) {
+        match &mut *lock(&self.process(pid, tid, is_waiting)) {
             Process::Plain => None,
             Process::Unreadable { name, gap } => Some(InterpreterSample { runtime: name.clone(), reading: Err(*gap) }),
             Process::Open { name, interpreter, own_ids } => {
@@ -149,6 +149,7 @@ impl Interpreters {
                     own_id: *own_ids.entry(tid).or_insert_with(|| self.own_id(tid)),
                     registers: &Vec::from_iter(sample.user_registers.values.iter()),
                     stack: Snapshot { start, bytes: sample.user_stack },
+                    is_waiting,
                 };
                 let reading = match interpreter.read(&thread, &ThreadMemory(tid)) {
                     // A process can take the right away, as one does that guards its secrets.
