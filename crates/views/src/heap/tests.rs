@@ -81,7 +81,7 @@ fn rows_are_the_users_functions_each_with_the_margin_of_its_own_blocks() {
     ];
     let expected = [
         "",
-        "# Peak heap    100 MiB ±8.3%",
+        "# Peak heap    100 MiB ±8.1%",
         "# Peak RSS     110 MiB",
         "# Leaked     no sample",
         "# Allocated    400 MiB ±6.7% in 26,214,400 ±6.7% allocations",
