@@ -13,18 +13,25 @@ typedef word function(word a, word b, word c, word d);
 #define CALL_NEXT(name) ((function *)next_##name)(a, b, c, d)
 
 static word next_malloc, next_free;
+static _Atomic bool is_ready;
+
+static void get_ready(void);
+
+INLINED void ensure_ready(void) {
+    if (!LIKELY(is_ready)) get_ready();
+}
 
 NOT_INLINED static word malloc_slowly(PARAMETERS) {
-    ensure_started();
+    ensure_ready();
     word block = CALL_NEXT(malloc);
     sample_block(block, a);
     return block;
 }
 
-// These two end in a jump, since most calls are theirs. No thread passes by before it has been through the slow way.
+// These two end in a jump, since most calls are theirs.
 EXPORTED function wrap_malloc __asm__("malloc");
 word wrap_malloc(PARAMETERS) {
-    return passes_by(a) ? CALL_NEXT(malloc) : malloc_slowly(a, b, c, d);
+    return LIKELY(next_malloc) && passes_by(a) ? CALL_NEXT(malloc) : malloc_slowly(a, b, c, d);
 }
 
 INLINED void note_free(word block) {
@@ -32,7 +39,7 @@ INLINED void note_free(word block) {
 }
 
 NOT_INLINED static word free_slowly(PARAMETERS) {
-    ensure_started();
+    ensure_ready();
     note_free(a);
     return CALL_NEXT(free);
 }
@@ -107,7 +114,7 @@ static size_t size_of_text(word text) {
     static word next_##name;                       \
     EXPORTED function wrap_##name __asm__(#name);  \
     word wrap_##name(PARAMETERS) {                 \
-        ensure_started();                          \
+        ensure_ready();                            \
         BODY(name, size);                          \
     }
 FUNCTIONS_OF_C_LIBRARIES(DEFINE_EXPORTED)
@@ -117,15 +124,24 @@ FUNCTIONS_OF_C_LIBRARIES(DEFINE_EXPORTED)
     static word wrap_##name(PARAMETERS) { BODY(name, size); }
 FUNCTIONS_OF_OTHER_ALLOCATORS(DEFINE_HIDDEN)
 
-void find_allocating_functions(void) {
+static void find_functions(void) {
     next_malloc = find_next("malloc", NULL);
     next_free = find_next("free", NULL);
 #define FIND(name, BODY, size) next_##name = find_next(#name, NULL);
     FUNCTIONS_OF_C_LIBRARIES(FIND)
 }
 
-void wrap_other_allocator(void) {
+static void wrap_other_allocator(void) {
 #define LIST(name, BODY, size) {#name, (word)wrap_##name, &next_##name},
     static const struct redirection REDIRECTIONS[] = {FUNCTIONS_OF_OTHER_ALLOCATORS(LIST)};
     redirect(&other_allocator, REDIRECTIONS, COUNT_OF(REDIRECTIONS));
+}
+
+// Threads that come here together find the same functions, so none has to wait.
+__attribute__((constructor)) static void get_ready(void) {
+    if (is_ready) return;
+    find_functions();
+    start();
+    if (!has_started) return;
+    if (!atomic_exchange(&is_ready, true) && other_allocator.dynamic) wrap_other_allocator();
 }

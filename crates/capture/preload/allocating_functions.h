@@ -1,4 +1,4 @@
-// The functions that `allocating.c` wraps besides `malloc` and `free`: each with what it does, and the size of its block.
+// The functions that `allocating.c` wraps besides `malloc` and `free`, each with what it does and its size.
 
 #pragma once
 

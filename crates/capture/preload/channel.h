@@ -47,7 +47,7 @@ struct channel {
     _Alignas(64) _Atomic uint64_t last_time;
     _Alignas(64) _Atomic uint32_t doorbell;
     struct lane lanes[LANE_COUNT];
-    // Of the readers that wait on one CPU each, or 0. Handing a CPU over costs a tenth of waking another, and being woken.
+    // Of the readers that wait on one CPU each, or 0. Handing a CPU over is cheaper than waking another.
     _Atomic uint32_t neighbours_doorbells[MOST_CPUS];
     _Alignas(4096) char messages[LANE_COUNT][LANE_SIZE + LARGEST_MESSAGE];
 };

@@ -13,17 +13,20 @@ static word (*next_mmap)(word, size_t, int, int, int, long);
 static word (*next_mremap)(word, size_t, size_t, int, word);
 static int (*next_munmap)(word, size_t);
 static int (*next_mprotect)(word, size_t, int);
+static _Atomic bool has_functions;
 
-void find_mapping_functions(void) {
+__attribute__((constructor)) static void find_functions(void) {
     next_mmap = (__typeof__(next_mmap))find_next("mmap", NULL);
     next_mremap = (__typeof__(next_mremap))find_next("mremap", NULL);
     next_munmap = (__typeof__(next_munmap))find_next("munmap", NULL);
     next_mprotect = (__typeof__(next_mprotect))find_next("mprotect", NULL);
+    has_functions = true;
 }
 
 // What an allocator maps is counted as it is handed out. The C library's own calls never come here.
 INLINED bool is_called_by_program(void) {
-    ensure_started();
+    if (!has_functions) find_functions();
+    start();
     word caller = (word)__builtin_return_address(0);
     return caller < other_allocator.start || caller >= other_allocator.end;
 }

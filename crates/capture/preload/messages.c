@@ -62,7 +62,9 @@ bool prepare_messages(void) {
 
 uint64_t now(void) {
     struct timespec time = {0};
-    if (!vdso_clock || vdso_clock(CLOCK_MONOTONIC, &time) != 0) SYSTEM_CALL(clock_gettime, CLOCK_MONOTONIC, (word)&time);
+    if (!vdso_clock || vdso_clock(CLOCK_MONOTONIC, &time) != 0) {
+        SYSTEM_CALL(clock_gettime, CLOCK_MONOTONIC, (word)&time);
+    }
     return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
 }
 
@@ -208,9 +210,9 @@ void send_message(enum kind kind, word address, word length) {
     send_any(kind, address, length, NULL);
 }
 
-// The snapshot starts with this frame, which nothing changes until it returns. That shows a reader that the thread is still.
+// The snapshot starts with this frame, which stays as the registers describe it until the message is sent.
 NOT_INLINED void send_with_stack(enum kind kind, word address, word length) {
-    word registers[REGISTER_COUNT];
+    word registers[REGISTER_COUNT] = {0};
     take_registers(registers);
     send_any(kind, address, length, registers);
 }

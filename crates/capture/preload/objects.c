@@ -74,7 +74,7 @@ static Elf64_Sym *find_symbol(const struct object *object, const char *name) {
     return NULL;
 }
 
-// A sanitizer replaces `dl_iterate_phdr`, and allocates before that works. So glibc's own is taken from its list of objects.
+// A sanitizer replaces `dl_iterate_phdr`, and allocates before that works. So glibc's own is looked up.
 static void visit_objects(int (*visit)(struct dl_phdr_info *, size_t, void *), void *state) {
     __typeof__(&dl_iterate_phdr) iterate = dl_iterate_phdr;
     for (const struct link_map *map = &_r_debug ? _r_debug.r_map : NULL; map; map = map->l_next) {
@@ -164,7 +164,8 @@ struct rebinding {
     size_t count;
 };
 
-static void rebind_table(const struct object *object, const Elf64_Rela *table, size_t size, const struct rebinding *job) {
+static void rebind_table(const struct object *object, const Elf64_Rela *table, size_t size,
+                         const struct rebinding *job) {
     for (const Elf64_Rela *entry = table; table && entry < table + size / sizeof *table; entry++) {
         const Elf64_Sym *symbol = &object->symbols[ELF64_R_SYM(entry->r_info)];
         word *place = (word *)(object->base + entry->r_offset);
@@ -182,6 +183,7 @@ static void rebind_table(const struct object *object, const Elf64_Rela *table, s
 static int rebind_object(struct dl_phdr_info *info, size_t size, void *job) {
     (void)size;
     struct object object = describe(info);
+    if (!object.symbols) return 0;
     rebind_table(&object, dynamic_pointer(&object, DT_RELA), dynamic_value(&object, DT_RELASZ), job);
     rebind_table(&object, dynamic_pointer(&object, DT_JMPREL), dynamic_value(&object, DT_PLTRELSZ), job);
     return 0;

@@ -1,5 +1,6 @@
 // Finds functions in the objects that are loaded, and redirects calls of them.
 //
+// That takes a lock of the loader's, so it is done by the time that the constructors have run.
 // `dlsym` would allocate, change what `dlerror` gives, and before glibc 2.34 need a library that the program may lack.
 
 #pragma once

@@ -73,15 +73,20 @@ bool picks_mapping(size_t size) {
     return size >= sampler.certain_size || draw_distance(shared->interval) <= size;
 }
 
-void reseed_after_fork(void) {
-    struct channel *shared = channel;
-    if (shared) seed(shared->interval);
+static _Atomic word next_fork;
+
+__attribute__((constructor)) static void find_fork(void) {
+    next_fork = find_next("fork", NULL);
 }
 
-void remember_all(void) {
-    for (size_t bucket = 0; bucket < COUNT_OF(bucket_states); bucket++) {
-        atomic_store_explicit(&bucket_states[bucket], OVERFLOWED, memory_order_relaxed);
-    }
+// The children of one parent would otherwise all pick alike.
+EXPORTED int fork(void) {
+    if (!next_fork) find_fork();
+    if (channel) identify_thread();
+    int child = ((int (*)(void))next_fork)();
+    struct channel *shared = channel;
+    if (child == 0 && shared) seed(shared->interval);
+    return child;
 }
 
 void remember(word block) {

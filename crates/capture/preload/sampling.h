@@ -31,9 +31,6 @@ void sample_block(word block, size_t size);
 // As for blocks, but on its own, since an allocator may map memory while one is being counted.
 bool picks_mapping(size_t size);
 
-// So that the children of one parent do not all pick alike.
-void reseed_after_fork(void);
-
 enum { BUCKET_BITS = 16 };
 
 // A bit for each address that a bucket holds, and one that says that it has had more than it can hold.
@@ -46,9 +43,6 @@ INLINED size_t bucket_of(word block) {
 INLINED bool may_be_picked(word block) {
     return atomic_load_explicit(&bucket_states[bucket_of(block)], memory_order_relaxed) != 0;
 }
-
-// Has every block count as picked.
-void remember_all(void);
 
 void remember(word block);
 

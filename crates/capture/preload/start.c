@@ -1,14 +1,11 @@
 #include "start.h"
 
 #include "channel.h"
-#include "sampling.h"
 
 extern char **environ;
 
 _Atomic bool has_started;
 struct object other_allocator;
-
-static int (*next_fork)(void);
 
 static void find_other_allocator(void) {
     struct object c_library = {0}, definer = {0};
@@ -28,9 +25,7 @@ static void connect_once(char **environment) {
     if (atomic_flag_test_and_set(&is_taken)) return;
     struct channel *shared = environment && prepare_messages() ? connect_to_recorder(environment) : NULL;
     if (shared) {
-        if (shared->interval <= 1) remember_all();
         find_other_allocator();
-        if (other_allocator.dynamic) wrap_other_allocator();
         channel = shared;
         send_message(CONNECTED, (word)start, is_defined_earlier("malloc"));
     }
@@ -38,28 +33,11 @@ static void connect_once(char **environment) {
 }
 
 void start(void) {
-    // Threads that come here together find the same, so none has to wait.
-    static _Atomic bool has_functions;
-    if (!has_functions) {
-        find_allocating_functions();
-        find_mapping_functions();
-        next_fork = (int (*)(void))find_next("fork", NULL);
-        has_functions = true;
-    }
-    if (environ) connect_once(environ);
+    if (!has_started && environ) connect_once(environ);
 }
 
 __attribute__((constructor)) static void start_at_last(void) {
-    start();
     connect_once(environ);
-}
-
-EXPORTED int fork(void) {
-    ensure_started();
-    if (channel) identify_thread();
-    int child = next_fork();
-    if (child == 0) reseed_after_fork();
-    return child;
 }
 
 // AddressSanitizer would end the program, for not being its first library.

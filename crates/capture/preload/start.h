@@ -1,4 +1,4 @@
-// Gets the library ready, at its first call. That can be before its constructor, and before the C library's.
+// Reaches the recorder at the library's first call. That can be before its constructor, and before the C library's.
 
 #pragma once
 
@@ -9,19 +9,10 @@
 // Whether it has reached the recorder, or never will.
 extern _Atomic bool has_started;
 
-// An allocator other than the C library's, or else all zeros.
+// An allocator other than the C library's, or else all zeros. It is known once the library has started.
 extern struct object other_allocator;
 
-// After this, each wrapper has the function that it wraps.
+// Does nothing while the environment is not set up, nor while another thread is at it.
 void start(void);
-
-INLINED void ensure_started(void) {
-    if (!LIKELY(has_started)) start();
-}
-
-// The parts of it that are beside the wrappers.
-void find_allocating_functions(void);
-void find_mapping_functions(void);
-void wrap_other_allocator(void);
 
 #pragma GCC visibility pop

@@ -54,7 +54,7 @@ mod tests {
         assert_eq!(line(HeapEvent::Allocations, 1), "# Total: 1048576 (exact)");
         assert_eq!(
             line(HeapEvent::PeakBytes, 1024),
-            "# Total: 1.00 MiB ± 62.7 KiB (95% confidence, sampled every 1.00 KiB)"
+            "# Total: 1.00 MiB ± 62.8 KiB (95% confidence, sampled every 1.00 KiB)"
         );
     }
 }

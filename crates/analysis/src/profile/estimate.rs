@@ -7,6 +7,9 @@ use oxperf_format::heap::{HeapEvent, SamplingInterval};
 use oxperf_format::metadata::EventIndex;
 use std::collections::BTreeMap;
 
+/// The bytes of a usual one.
+const SMALL_BLOCK: f64 = 64.0;
+
 /// What some samples of a heap add up to.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Estimate {
@@ -39,7 +42,13 @@ impl Estimate {
 
     /// How far the amount may be from the truth, 95 times in 100.
     pub fn margin(&self) -> u64 {
-        SamplingInterval::margin(self.variance).round() as u64
+        // The variance comes from the samples, and knows nothing of small blocks that have none. So one more is allowed for.
+        let unseen = match self.interval {
+            interval if interval.is_exact() => 0.0,
+            interval if self.event.weighs_bytes() => interval.0 as f64,
+            interval => interval.0 as f64 / SMALL_BLOCK,
+        };
+        SamplingInterval::margin(self.variance + unseen * unseen).round() as u64
     }
 }
 
@@ -92,8 +101,9 @@ mod tests {
     #[test]
     fn a_margin_follows_from_the_interval_and_the_sizes_of_the_blocks() {
         // A block of 99 bytes has a chance of 1 - e^-0.1, and so a variance of 9.508 times its weight squared.
-        assert_eq!(margins(1000, 99), [60_135, 604]);
-        assert_eq!(margins(1000, 1_000_000), [0, 0]);
+        assert_eq!(margins(1000, 99), [60_167, 605]);
+        // Large blocks are all seen, and beside them may be small ones that are not.
+        assert_eq!(margins(1000, 1_000_000), [1960, 31]);
         assert_eq!(margins(1, 99), [0, 0]);
     }
 

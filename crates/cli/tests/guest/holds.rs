@@ -10,6 +10,7 @@ fn sums(rows: &str, text: &str) -> [f64; 2] {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn each_mapping_is_one_hold() {
     let lab = lab();
     let by_thread = lab.err("oxperf lock hold -x, -t -L mmap_lock:W -- workload map-only 200");

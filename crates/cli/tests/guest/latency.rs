@@ -46,6 +46,7 @@ fn fifty_sleeps_are_fifty_pairs() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn events_of_two_processes_pair_by_a_field() {
     let lab = lab();
     let signals = "-e signal:signal_generate,signal:signal_deliver";

@@ -173,6 +173,7 @@ fn a_waiter_is_told_from_a_sleeper() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn waiters_are_told_apart_by_the_type_of_their_lock() {
     let lab = lab();
     let switches =

@@ -101,6 +101,7 @@ fn two_recordings_of_faults_keep_their_own_clocks() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn only_the_chosen_waits_are_kept() {
     let lab = lab();
     lab.succeed("mkdir -p /sys/fs/cgroup/own; cp /usr/bin/workload chosen");
@@ -126,6 +127,7 @@ fn only_the_chosen_waits_are_kept() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn a_filter_changes_no_weight() {
     let lab = lab();
     let twice = |event: &str| format!("-e {event}name=plain/ -e {event}name=filtered/ --filter 'uid == 0'");

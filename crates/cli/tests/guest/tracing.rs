@@ -78,6 +78,7 @@ fn lock_totals_are_perfs() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn waits_are_summed_in_the_kernel() {
     let lab = lab();
     assert!(
@@ -158,6 +159,7 @@ fn the_layout_of_system_calls_and_their_summary_stays() {
 /// The emulated CPU has AMD's extensions for virtual machines.
 #[cfg(target_arch = "x86_64")]
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn virtual_machines_leave_their_guests() {
     let lab = lab();
     lab.refuse("oxperf kvm stat live", "kvm module");

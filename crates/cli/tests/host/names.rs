@@ -139,6 +139,7 @@ fn debuginfod_is_asked_and_a_silent_one_is_given_up() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn a_damaged_file_costs_only_its_own_names() {
     let lab = lab();
     build(&lab, "");

@@ -98,6 +98,7 @@ fn the_layout_of_call_graphs_is_perfs() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn the_output_does_not_depend_on_the_threads() {
     let lab = lab();
     lab.succeed(

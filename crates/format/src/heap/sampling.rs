@@ -36,11 +36,6 @@ impl SamplingInterval {
     pub fn margin(variance: f64) -> f64 {
         DEVIATIONS * variance.sqrt()
     }
-
-    /// The margin of an estimate of `bytes` whatever the sizes of its blocks. Small ones have this much, large ones less.
-    pub fn widest_margin(self, bytes: u64) -> f64 {
-        if self.is_exact() { 0.0 } else { Self::margin(bytes as f64 * self.0 as f64) }
-    }
 }
 
 #[cfg(test)]
@@ -58,12 +53,10 @@ mod tests {
     }
 
     #[test]
-    fn no_size_has_a_margin_wider_than_the_widest() {
-        let margin = |size| SamplingInterval::margin(INTERVAL.variance_of_bytes(1_000_000, size));
-        let widest = INTERVAL.widest_margin(1_000_000);
-        assert!((0..10_000).all(|size| margin(size) <= widest));
-        assert!(margin(40) > 0.95 * widest);
-        assert_eq!(margin(1_000_000), 0.0);
-        assert_eq!(SamplingInterval(1).widest_margin(1_000_000), 0.0);
+    fn the_variance_of_bytes_is_at_most_their_number_times_the_interval_as_it_is_for_small_blocks() {
+        let variance = |size| INTERVAL.variance_of_bytes(1_000_000, size);
+        assert!((0..10_000).all(|size| variance(size) <= 1e9));
+        assert!(variance(40) > 0.95e9);
+        assert_eq!(variance(1_000_000), 0.0);
     }
 }

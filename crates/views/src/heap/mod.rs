@@ -47,7 +47,6 @@ impl HeapReport<'_> {
     fn margin(&self, figure: Estimate) -> String {
         match 100.0 * figure.margin() as f64 / figure.amount.max(1) as f64 {
             _ if self.summary.interval.is_exact() || figure.amount == 0 => String::new(),
-            0.0 => " exact".to_owned(),
             percent @ ..9.95 => format!(" ±{percent:.1}%"),
             percent => format!(" ±{percent:.0}%"),
         }

@@ -91,7 +91,7 @@ fn rows_are_the_users_functions_each_with_the_margin_of_its_own_blocks() {
         "# Held at the peak",
         "#",
         "#    Bytes         Share  Function",
-        "  64.0 MiB exact   64.0%  load (jit 1)",
+        "  64.0 MiB ±1.5%   64.0%  load (jit 1)",
         "  32.0 MiB ±24%    32.0%  parse (jit 1), through xmalloc",
         "  4.00 MiB          4.0%  1 more",
         "",

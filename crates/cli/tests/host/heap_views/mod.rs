@@ -39,7 +39,7 @@ fn a_report_has_sizes_for_people_and_plain_numbers_for_programs() {
     assert_has(&report("-e peak-bytes -g folded,period"), &["16777216 main;compact"]);
     assert_has(&report("-i tidy.data"), &["# Nothing was sampled of event 'leaked-bytes'"]);
     // A block of 1 KiB has a chance of 1 in 64.4, so the variance is 63.4 KiB times the total.
-    let margin = "# Total: 6.25 MiB ± 1.22 MiB (95% confidence, sampled every 64.0 KiB)";
+    let margin = "# Total: 6.25 MiB ± 1.23 MiB (95% confidence, sampled every 64.0 KiB)";
     assert_has(&report("-i sampled.data -e leaked-bytes"), &[margin]);
     assert_has(&report("-i sampled.data -e allocated-bytes -S remember --percentage relative"), &[margin]);
 }

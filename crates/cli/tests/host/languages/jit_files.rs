@@ -59,6 +59,7 @@ fn the_lines_of_nodes_dump_are_those_of_the_code() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn a_function_in_nodes_map_is_one_row_that_a_comment_does_not_change() {
     let Some(lab) = lab_with("node") else { return };
     let record = "rm /tmp/perf-$(oxperf record -g node --perf-basic-prof --no-turbo-inlining app.js).map";
