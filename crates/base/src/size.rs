@@ -10,7 +10,8 @@ pub struct ByteSize(pub u64);
 impl fmt::Display for ByteSize {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         const UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
-        let power = self.0.max(1).ilog(1024);
+        // What would be rounded up to 1024 has the next unit.
+        let power = self.0.saturating_add(self.0 / 2047).max(1).ilog(1024);
         let number = self.0 as f64 / (1u64 << (10 * power)) as f64;
         let decimals = match number {
             _ if power == 0 => 0,
@@ -49,8 +50,8 @@ mod tests {
 
     #[test]
     fn a_size_is_shown_with_three_digits_in_the_largest_unit_that_it_fills() {
-        let sizes = [0, 1023, 1024, 10_239, 102_390, 500_000_000, u64::MAX];
-        let expected = ["0 B", "1023 B", "1.00 KiB", "10.0 KiB", "100 KiB", "477 MiB", "16.0 EiB"];
+        let sizes = [0, 1023, 1024, 1_048_100, 10_239, 102_390, 500_000_000, u64::MAX];
+        let expected = ["0 B", "1023 B", "1.00 KiB", "1.00 MiB", "10.0 KiB", "100 KiB", "477 MiB", "16.0 EiB"];
         assert_eq!(sizes.map(|bytes| ByteSize(bytes).to_string()), expected);
     }
 

@@ -3,6 +3,7 @@
 
 #include <linux/futex.h>
 #include <linux/perf_event.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -97,6 +98,24 @@ static uint64_t nap_while(_Atomic uint32_t *futex, uint32_t value) {
     return microseconds < NAP_IN_MICROSECONDS ? microseconds : NAP_IN_MICROSECONDS;
 }
 
+// A handler that jumps away while its thread has a lane would keep that for good. Faults cannot wait, and need not.
+static uint64_t hold_signals(void) {
+    uint64_t held = ~(UINT64_C(1) << (SIGSEGV - 1) | UINT64_C(1) << (SIGBUS - 1) | UINT64_C(1) << (SIGSYS - 1));
+    uint64_t before = 0;
+    SYSTEM_CALL(rt_sigprocmask, SIG_BLOCK, (word)&held, (word)&before, sizeof held);
+    return before;
+}
+
+static void let_signals_in(uint64_t mask) {
+    SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, (word)&mask, 0, sizeof mask);
+}
+
+static uint64_t taken_in_all(struct channel *shared) {
+    uint64_t bytes = 0;
+    for (int index = 0; index < LANE_COUNT; index++) bytes += shared->lanes[index].taken;
+    return bytes;
+}
+
 static bool try_lane(struct lane *lane, size_t size) {
     uint32_t nobody = 0;
     if (lane->owner != nobody || !atomic_compare_exchange_strong(&lane->owner, &nobody, sender.tid)) return false;
@@ -106,21 +125,20 @@ static bool try_lane(struct lane *lane, size_t size) {
 }
 
 // NULL if the recorder has gone. A message is never dropped while that goes on, since a lost `free` would be a leak.
-static struct lane *claim_lane(struct channel *shared, size_t size) {
-    uint32_t drains = shared->drains;
-    uint64_t waited = 0;
-    while (is_listening(shared)) {
+// With a lane, signals are held, and `signals` is the mask from before.
+static struct lane *claim_lane(struct channel *shared, size_t size, uint64_t *signals) {
+    for (uint64_t waited = 0; is_listening(shared);) {
+        uint32_t drains = shared->drains;
+        *signals = hold_signals();
         for (int tried = 0; tried < LANE_COUNT; tried++, sender.lane++) {
             struct lane *lane = &shared->lanes[sender.lane % LANE_COUNT];
             if (try_lane(lane, size)) return lane;
         }
+        let_signals_in(*signals);
+        uint64_t taken = taken_in_all(shared);
         waited += nap_while(&shared->drains, drains);
-        if (shared->drains != drains) {
-            drains = shared->drains;
-            waited = 0;
-        } else if (waited >= MOST_MICROSECONDS_FOR_ROOM) {
-            shared->has_given_up = true;
-        }
+        if (taken_in_all(shared) != taken) waited = 0;
+        if (waited >= MOST_MICROSECONDS_FOR_ROOM) shared->has_given_up = true;
     }
     return NULL;
 }
@@ -181,7 +199,8 @@ NOT_INLINED static void send_any(enum kind kind, word address, word length, cons
     struct snapshot snapshot = {0};
     if (registers) snapshot = plan_snapshot(registers[STACK_POINTER], sender.tid == sender.pid);
     size_t most = sizeof(struct message) + (REGISTER_COUNT + 2) * sizeof(word) + snapshot.size;
-    struct lane *lane = claim_lane(shared, most);
+    uint64_t signals = 0;
+    struct lane *lane = claim_lane(shared, most, &signals);
     if (!lane) return;
 
     uint64_t written = lane->written;
@@ -204,6 +223,7 @@ NOT_INLINED static void send_any(enum kind kind, word address, word length, cons
     if (registers) let_frames_be_read(shared, lane);
     atomic_store_explicit(&lane->written, written + size, memory_order_release);
     atomic_store_explicit(&lane->owner, 0, memory_order_release);
+    let_signals_in(signals);
 }
 
 void send_message(enum kind kind, word address, word length) {

@@ -8,7 +8,7 @@ use crate::heap::{ClosedLot, HeapFacts, Holdings};
 use crate::source::Scanned;
 use crate::timeline::Task;
 use oxperf_base::{Nanos, Pid};
-use oxperf_format::heap::{HeapEvent, HeapEvents, HeapNote, HeapSample, Release};
+use oxperf_format::heap::{Ending, HeapEvent, HeapEvents, HeapNote, HeapSample, Release};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::read::Chunk;
 use oxperf_format::sample::{Origin, Sample};
@@ -106,6 +106,7 @@ impl Heaps {
                     heap.end_slice();
                 }
             }
+            (HeapNote::Closed(Ending::Replaced), Some(heap)) => heap.holdings.release_all(),
             (HeapNote::Closed(_), _) => _ = self.open.remove(&pid),
             _ => {}
         }
@@ -175,10 +176,19 @@ mod tests {
     }
 
     #[test]
+    fn an_exec_frees_all_and_leaves_the_peak() {
+        let mut heap = unfinished();
+        heap.end_slice(49, &[(40, 7000)]).note(APP, 50, &HeapNote::Closed(Ending::Replaced));
+        let profile = heap.allocate("leaf", 60, 8).end_slice(69, &[]).recording.profile();
+        assert_eq!(sums(&profile, HeapEvent::PeakBytes), ["main 70", "work 500"]);
+        assert_eq!(sums(&profile, HeapEvent::LeakedBytes), ["leaf 8"]);
+    }
+
+    #[test]
     fn nothing_is_added_once_the_recorder_has_begun_to_write_them() {
         let (mut begun, mut closed, mut finished) = (unfinished(), unfinished(), unfinished());
         begun.add(HeapEvent::PeakBytes, block("work", 50, 500, 500));
-        closed.note(APP, 50, &HeapNote::Closed(Ending::Replaced));
+        closed.note(APP, 50, &HeapNote::Closed(Ending::Exited));
         finished.recording.metadata.features.set_heap_closing(HeapClosing::default()).unwrap();
         for heap in [begun, closed, finished] {
             assert_eq!(sums(&heap.recording.profile(), HeapEvent::LeakedBytes), [""; 0]);

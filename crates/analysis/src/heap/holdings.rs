@@ -81,6 +81,13 @@ impl<T> Holdings<T> {
         }
     }
 
+    /// For an exec. The peak may still be one from before.
+    pub fn release_all(&mut self) {
+        for time in Vec::from_iter(self.lots.keys().copied()) {
+            self.release(time, u64::MAX);
+        }
+    }
+
     /// Makes this moment the peak, if no earlier one that was considered had as much.
     pub fn consider_peak(&mut self) {
         if self.held > self.most_held {

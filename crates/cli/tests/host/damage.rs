@@ -103,9 +103,11 @@ fn no_damage_crashes_or_hangs_a_reader() {
     };
     let mut originals = kinds.map(record).to_vec();
     lab.succeed(
-        "oxperf archive -o packed; oxperf inject -i perf.data >piped; oxperf stat record -o counts -I 10 sleep 0.03",
+        "oxperf archive -o packed; oxperf inject -i perf.data >piped; oxperf stat record -o counts -I 10 sleep 0.03
+         oxperf record --heap=1 -o heap ls /usr; head -c $(($(wc -c <heap) / 2)) heap >half-heap",
     );
-    originals.extend(["packed", "piped", "counts"].map(|name| std::fs::read(lab.path(name)).unwrap()));
+    originals
+        .extend(["packed", "piped", "counts", "heap", "half-heap"].map(|name| std::fs::read(lab.path(name)).unwrap()));
     let mut random = Random(3);
     for turn in 0..number(&std::env::var("OXPERF_DAMAGED_FILES").unwrap_or("300".to_owned()), "") as usize {
         let mut bytes = originals[turn % originals.len()].clone();

@@ -72,6 +72,7 @@ pub fn assert_threads_and_forks_are_followed(lab: &Lab, known: &str, swaps: u64)
 
     lab.succeed(&format!("oxperf record -q --heap=1 -- {known} forks"));
     let functions = ["held_by_parent", "leak_of_child", "held_until_exec", "outlive_main_thread"];
-    assert_eq!(weights(lab, "peak-bytes", functions), [50_000, 3 * 7000, 9000, 3000], "{known}");
+    // The process held more before its exec than after.
+    assert_eq!(weights(lab, "peak-bytes", functions), [50_000, 3 * 7000, 9000, 0], "{known}");
     assert_eq!(weights(lab, "leaked-bytes", functions), [0, 3 * 7000, 0, 3000], "{known}");
 }

@@ -17,7 +17,7 @@ pub struct Release {
 pub enum Ending {
     /// Its process exited, or was killed.
     Exited,
-    /// Its process started another program. What it held then is no leak.
+    /// Its process started another program. What it held then is no leak, and the peak of the process is yet to come.
     Replaced,
     /// The recording ended first.
     Outlived,
@@ -71,7 +71,7 @@ pub enum HeapNote {
         /// Whether no further note is for this slice, so that the process now holds what the recording says.
         ends_slice: bool,
     },
-    /// The samples of the program's peak and leaks have been written, and all its lots are gone.
+    /// All lots of the program are gone. If so is its process, the samples of the peak and the leaks have been written.
     Closed(Ending),
     /// Some allocations are not in the recording.
     Unseen {

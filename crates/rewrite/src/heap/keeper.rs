@@ -190,10 +190,22 @@ impl<'a> HeapKeeper<'a> {
     }
 
     fn exec(&mut self, pid: Pid, out: &mut Vec<u8>) {
-        self.close(pid, Ending::Replaced, out);
+        let mut heap = Heap::default();
+        if let Some(before) = self.processes.remove(&pid) {
+            self.judge_start(&before.start, pid, out);
+            append_note(&HeapNote::Closed(Ending::Replaced), origin_in(pid, self.time), &self.events, out);
+            heap = before.heap.replaced();
+        }
         self.living.insert(pid.main_thread(), pid);
         let start = Start { time: Some(self.time), ..Start::default() };
-        self.processes.insert(pid, Process { start, threads: 1, ..Process::default() });
+        self.processes.insert(pid, Process { heap, start, threads: 1, ..Process::default() });
+    }
+
+    /// For a program that is at its end.
+    fn judge_start(&mut self, start: &Start, pid: Pid, out: &mut Vec<u8>) {
+        if let (Some(blindness), Some(program)) = (start.blindness(), &start.program) {
+            self.note_unseen(blindness, program.path.as_bytes(), pid, out);
+        }
     }
 
     fn map(&mut self, mmap: &Mmap, record: Record, task: &Task, out: &mut Vec<u8>) {
@@ -234,17 +246,14 @@ impl<'a> HeapKeeper<'a> {
         let Some(Process { heap, start, space, held_back_exit, .. }) = self.processes.remove(&pid) else { return };
         let is_starting =
             ending == Ending::Outlived && start.time.is_some_and(|time| self.time - time < TIME_TO_CONNECT);
-        if let (Some(blindness), Some(program)) = (start.blindness().filter(|_| !is_starting), &start.program) {
-            self.note_unseen(blindness, program.path.as_bytes(), pid, out);
-        }
-        let mut lots = heap.holdings.close();
-        for lot in lots.iter_mut().filter(|_| ending == Ending::Replaced) {
-            lot.held_at_end = 0;
+        if !is_starting {
+            self.judge_start(&start, pid, out);
         }
         let Self { time, living, mapping_records, events, .. } = &*self;
-        Closing { pid, time: *time, space: &space, living, mapping_records, events, out }.write(lots);
+        Closing { pid, time: *time, space: &space, program: heap.program, living, mapping_records, events, out }
+            .write(heap.holdings.close());
         append_note(&HeapNote::Closed(ending), origin_in(pid, *time), events, out);
-        if let Some(lineage) = held_back_exit.filter(|_| ending != Ending::Replaced) {
+        if let Some(lineage) = held_back_exit {
             Sideband::Exit(lineage).append(misc::USER, &events.attr, origin_in(pid, *time), out);
             self.living.remove(&lineage.tid);
         }

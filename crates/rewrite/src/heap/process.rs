@@ -1,4 +1,4 @@
-//! The heap of one program: which of its blocks and pages are in which lot.
+//! The heap of one process: which of its blocks and pages are in which lot.
 
 use super::HeapSettings;
 use super::pages::{Pages, Piece, Use};
@@ -20,6 +20,8 @@ pub struct Label {
     pub thread_name: Arc<str>,
     /// A library may have been replaced since.
     pub space: Space,
+    /// How many programs the process had started by then.
+    pub program: u32,
 }
 
 /// What a thread is reallocating. Its address may be another block's already, and it is held until the call has worked.
@@ -51,6 +53,8 @@ impl Occasion<'_> {
 #[derive(Default)]
 pub struct Heap {
     pub holdings: Holdings<Label>,
+    /// How many programs the process has started.
+    pub program: u32,
     blocks: HashMap<Address, Share>,
     pages: Pages,
     moving: HashMap<Tid, Moving>,
@@ -60,6 +64,12 @@ impl Heap {
     /// A child accounts only for what it allocates itself, or a shell would count its own heap with every command.
     pub fn forked(&self) -> Self {
         Self { pages: self.pages.inherited(), ..Self::default() }
+    }
+
+    /// After an exec only the peak is left.
+    pub fn replaced(mut self) -> Self {
+        self.holdings.release_all();
+        Self { holdings: self.holdings, program: self.program.wrapping_add(1), ..Self::default() }
     }
 
     pub fn follow(&mut self, occasion: &mut Occasion) {
@@ -158,7 +168,9 @@ impl Heap {
         let stack = occasion.stack.clone()?;
         let kinship = Kinship { pid: task.pid, tid: task.tid, stack, size_class: bytes.checked_ilog2() };
         let lot = occasion.slice.allocate(kinship.clone(), estimate, time);
-        let label = || Label { kinship, size: bytes, thread_name: task.comm.clone(), space: task.user.clone() };
+        let program = self.program;
+        let label =
+            || Label { kinship, size: bytes, thread_name: task.comm.clone(), space: task.user.clone(), program };
         self.holdings.add(lot, estimate.bytes, label);
         self.holdings.consider_peak();
         // Another piece of the same call may start a lot, which needs a time of its own.

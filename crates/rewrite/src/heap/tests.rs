@@ -190,10 +190,12 @@ fn a_heap_ends_with_its_last_thread_and_before_the_exit_of_its_first() {
 }
 
 #[test]
-fn each_program_of_a_process_has_its_own_peak_and_only_the_last_leaks() {
-    let recorded = record(1, |run| _ = run.allocate(1, 10, 7).exec().allocate(1, 20, 8));
-    assert_eq!(recorded.sums(HeapEvent::PeakBytes), [(7, 10), (8, 20)]);
-    assert_eq!(recorded.sums(HeapEvent::LeakedBytes), [(8, 20)]);
+fn the_peak_of_a_process_is_that_of_its_largest_program_and_only_the_last_leaks() {
+    for (first, peak) in [(10, (8, 20)), (30, (7, 30))] {
+        let recorded = record(1, |run| _ = run.allocate(1, first, 7).exec().allocate(1, 20, 8));
+        assert_eq!(recorded.sums(HeapEvent::PeakBytes), [peak]);
+        assert_eq!(recorded.sums(HeapEvent::LeakedBytes), [(8, 20)]);
+    }
 }
 
 #[test]

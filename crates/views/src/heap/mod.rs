@@ -10,6 +10,8 @@ use std::io::{self, Write};
 
 /// A function with less than this part of a total is not listed.
 const LEAST_PART: u64 = 1000;
+/// Any program has this much in memory that is no heap.
+const LEAST_RESIDENT: u64 = 8 << 20;
 /// So many intervals go without a sample 5 times in 100.
 const INTERVALS_UNSEEN: u64 = 3;
 
@@ -98,6 +100,7 @@ impl HeapReport<'_> {
             writeln!(out, "# Some allocations could not be seen, and are in no figure: see the warning.")?;
         }
         match *peak_resident {
+            Some(resident) if resident < LEAST_RESIDENT && peak.amount < LEAST_RESIDENT => Ok(()),
             Some(resident) if resident / 2 > peak.amount.saturating_add(peak.margin()) => writeln!(
                 out,
                 "# Most of the memory, {}, is elsewhere: in code, stacks, static data or mapped files, or free but kept by\n\

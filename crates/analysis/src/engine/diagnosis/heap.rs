@@ -75,6 +75,8 @@ pub fn heap_warnings(facts: &HeapFacts) -> Vec<Diagnostic> {
 pub fn why_no_allocations(recording: &str, facts: &HeapFacts, interval: SamplingInterval) -> Diagnostic {
     let mut why = if !facts.unseen.is_empty() {
         Diagnostic::without_help("the heap of a program could not be seen")
+    } else if interval.is_exact() && facts.outliving > 0 {
+        Diagnostic::without_help("it ended before any of its processes had allocated, while some still ran")
     } else if interval.is_exact() {
         Diagnostic::new("nothing called `malloc`, a relative of it or `mmap`", BY_FAULTS)
     } else {

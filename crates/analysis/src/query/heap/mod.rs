@@ -4,7 +4,7 @@ mod owners;
 
 pub use owners::Owner;
 
-use crate::profile::{Estimate, FrameId, FunctionId, Profile, Sum};
+use crate::profile::{Estimate, FrameId, Profile, Sum};
 use owners::Owners;
 use oxperf_base::Pid;
 use oxperf_format::heap::{HeapEvent, SamplingInterval};
@@ -81,8 +81,13 @@ fn sums_by<K: Ord>(profile: &Profile, key_of: impl Fn(&Sum) -> K) -> BTreeMap<K,
 
 fn by_function(profile: &Profile, interval: SamplingInterval) -> Vec<FunctionHeap> {
     let owners = Owners::new(profile);
-    let function_of = |frame: FrameId| profile.frame(frame).function;
-    let mut places = BTreeMap::<(FunctionId, Option<FunctionId>), Vec<(Owner, Vec<Sum>)>>::new();
+    // A function's cold part, its clones and its inlined copies are one to its author.
+    let function_of = |frame: FrameId| {
+        let function = profile.function(frame);
+        let source = profile.frame(frame).line.as_ref().map(|line| &line.path);
+        (function.site.module.id, source, function.name.as_ref().ok_or(function.start))
+    };
+    let mut places = BTreeMap::<_, Vec<(Owner, Vec<Sum>)>>::new();
     for (owner, sums) in sums_by(profile, |sum| owners.of(profile.stack_or_leaf(sum))) {
         places.entry((function_of(owner.frame), owner.through.map(function_of))).or_default().push((owner, sums));
     }

@@ -10,7 +10,7 @@ const WRAPPERS: [&str; 8] = ["malloc", "calloc", "realloc", "zalloc", "memalign"
 /// Where a block was allocated, in the user's terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Owner {
-    /// The innermost frame that is the user's and no wrapper, or in a stack that has none, the innermost of all.
+    /// The innermost frame that is the user's and no wrapper, or in a stack that has none, the same of a runtime.
     pub frame: FrameId,
     /// The wrapper or the extension that it has called. Only its name says that it is one, so it is not hidden.
     pub through: Option<FrameId>,
@@ -26,7 +26,7 @@ pub(super) struct Owners<'a> {
 fn is_wrapper(name: &str) -> bool {
     // What is in a template's arguments, or is its class, says nothing about the function.
     let bare = name.split('<').next().unwrap_or(name).rsplit("::").next().unwrap_or(name).to_ascii_lowercase();
-    bare == "allocate" || WRAPPERS.iter().any(|part| bare.contains(part))
+    bare == "allocate" || bare.starts_with("operator new") || WRAPPERS.iter().any(|part| bare.contains(part))
 }
 
 impl<'a> Owners<'a> {
@@ -37,15 +37,29 @@ impl<'a> Owners<'a> {
 
     /// `stack` is not empty, and has its innermost frame first.
     pub fn of(&self, stack: &[FrameId]) -> Owner {
-        let own = || stack.iter().copied().filter(|frame| self.own.contains(*frame));
+        let function = |frame: &FrameId| self.profile.function(*frame);
+        let own: Vec<FrameId> = stack.iter().copied().filter(|frame| self.own.contains(*frame)).collect();
         // A program that is written in such a language has only libraries in native code.
-        let is_of_language =
-            |frame: &FrameId| matches!(self.profile.function(*frame).site.module.kind, ModuleKind::Source(_));
-        let is_no_wrapper = |frame: &FrameId| !self.is_wrapper[self.profile.frame(*frame).function.index()];
-        match own().find(is_of_language).or_else(|| own().find(is_no_wrapper)) {
-            Some(frame) => Owner { frame, through: own().take_while(|inner| *inner != frame).last() },
-            None => Owner { frame: own().next().unwrap_or(stack[0]), through: None },
+        let of_language =
+            own.iter().position(|frame| matches!(function(frame).site.module.kind, ModuleKind::Source(_)));
+        if let Some(place) = of_language.or_else(|| self.first_telling(&own)) {
+            return Owner { frame: own[place], through: place.checked_sub(1).map(|inner| own[inner]) };
         }
+        let others: Vec<FrameId> =
+            stack.iter().copied().filter(|frame| !function(frame).site.module.is_c_runtime()).collect();
+        let of_runtime = self.first_telling(&others).map(|place| others[place]);
+        Owner { frame: own.first().copied().or(of_runtime).unwrap_or(stack[0]), through: None }
+    }
+
+    /// The place of the first frame that is no wrapper. In a stripped library, a function that it exports says more
+    /// than the addresses which that has called.
+    fn first_telling(&self, frames: &[FrameId]) -> Option<usize> {
+        let function = |place: usize| self.profile.function(frames[place]);
+        let is_no_wrapper = |place: &usize| !self.is_wrapper[self.profile.frame(frames[*place]).function.index()];
+        let first = (0..frames.len()).find(is_no_wrapper)?;
+        let in_same_file =
+            (first..frames.len()).take_while(|place| function(*place).site.module.id == function(first).site.module.id);
+        Some(in_same_file.filter(is_no_wrapper).find(|place| function(*place).name.is_some()).unwrap_or(first))
     }
 }
 
@@ -55,7 +69,9 @@ mod tests {
 
     #[test]
     fn a_wrapper_is_known_by_its_own_name() {
-        for name in ["xmalloc", "sqlite3Realloc", "CRYPTO_zalloc", "g_strdup", "pool::Arena::allocate"] {
+        for name in
+            ["xmalloc", "sqlite3Realloc", "CRYPTO_zalloc", "g_strdup", "pool::Arena::allocate", "operator new[]"]
+        {
             assert!(is_wrapper(name), "{name}");
         }
         for name in ["allocate_rows", "parse", "MallocHook::run", "grow<llvm::MallocAllocator>"] {

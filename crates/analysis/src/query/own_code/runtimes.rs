@@ -71,7 +71,8 @@ pub(super) fn has_source(language: Language, path: &str, name: &str) -> bool {
         }
         // A class that was compiled without debug information has no file either.
         Language::Java => starts_with_any(name, JAVA_PACKAGES) || (is_built_in && !name.contains('.')),
-        Language::JavaScript => is_built_in || path.starts_with("node:"),
+        // Node has such names for the scripts of `-e` and of its input too.
+        Language::JavaScript => is_built_in && !matches!(path, "[eval]" | "[stdin]") || path.starts_with("node:"),
     }
 }
 
@@ -120,6 +121,7 @@ mod tests {
             (Language::Java, "[java]", "call_stub", true),
             (Language::Java, "[java]", "App.nap", false),
             (Language::JavaScript, "node:internal/timers", "listOnTimeout", true),
+            (Language::JavaScript, "[eval]", "nap", false),
             (Language::JavaScript, "/srv/app.js", "nap", false),
         ] {
             assert_eq!(has_source(language, path, name), is_runtimes, "{path} {name}");

@@ -68,3 +68,17 @@ fn a_pipe_and_a_compressed_file_hold_the_same() {
         assert_exact_figures(&lab, 1000);
     }
 }
+
+#[test]
+fn a_signal_handler_that_jumps_out_of_the_library_takes_nothing_with_it() {
+    let Some(lab) = lab_of_heaps("gcc") else { return };
+    assert!(!lab.err("oxperf record --heap=1 -- known jumps 2000").contains("warning"));
+    assert_eq!(weights(&lab, "leaked-bytes", ["leak"]), [1000]);
+}
+
+#[test]
+fn a_daemon_is_said_to_have_outlived_its_recording() {
+    let Some(lab) = lab_of_heaps("gcc") else { return };
+    let said = lab.err("oxperf record --heap -- known daemon; touch go; await test -e ready");
+    assert!(said.contains("the command ended while 1 of its processes ran on"), "{said}");
+}

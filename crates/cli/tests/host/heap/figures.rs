@@ -147,3 +147,18 @@ fn the_summary_says_when_most_memory_is_not_in_the_heap() {
     assert!(line(&summary, "Peak heap").ends_with(" 1.91 MiB"), "{summary}");
     assert!(line(&summary, "Peak RSS").contains(" MiB") && summary.contains("is elsewhere"), "{summary}");
 }
+
+#[test]
+fn a_peak_from_before_an_exec_keeps_its_programs_name_and_functions() {
+    let Some(lab) = lab_of_heaps("perf") else { return };
+    lab.succeed("oxperf record -q --heap=1 -- known forks");
+    for tool in ["oxperf", "perf"] {
+        let samples = squeezed(&lab.out(&format!("{tool} script -G -F comm,event,period,ip,sym")));
+        for (start, function) in [("known 50000 peak-bytes:", "held_by_parent"), ("exe 3000 leaked-bytes:", "leak")] {
+            assert!(
+                samples.iter().any(|line| line.starts_with(start) && line.ends_with(function)),
+                "{tool}: {samples:#?}"
+            );
+        }
+    }
+}

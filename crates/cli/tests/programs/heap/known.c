@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
@@ -12,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -218,6 +220,20 @@ static void serve(void) {
     execlp("echo", "echo", "and so is the next program", NULL);
 }
 
+static sigjmp_buf before_calls;
+
+static void jump_back(int signal) { siglongjmp(before_calls, signal); }
+
+// Both calls are safe to leave from a handler, and most of their time is in the profiler's library.
+static void jump_out_of_calls(long jumps) {
+    static volatile long done;
+    signal(SIGALRM, jump_back);
+    if (sigsetjmp(before_calls, 1)) done++;
+    if (done < jumps) setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 100}, NULL);
+    while (done < jumps) munmap(map(1, PROT_READ | PROT_WRITE), PIECE);
+    leak(1000);
+}
+
 FRAME void hog(void) {
     for (;;) memset(used(malloc(KIB * KIB)), 1, KIB * KIB);
 }
@@ -235,6 +251,8 @@ int main(int count, char **words) {
 #ifdef __GLIBC__
     if (!strcmp(mode, "coroutine")) run_coroutine();
 #endif
+    if (!strcmp(mode, "jumps")) jump_out_of_calls(number);
+    if (!strcmp(mode, "daemon") && daemon(1, 0) == 0) serve();
     if (!strcmp(mode, "hog")) hog();
     if (!strcmp(mode, "serve")) serve();
     if (!strcmp(mode, "killed")) {

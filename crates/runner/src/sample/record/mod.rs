@@ -113,6 +113,9 @@ impl RecordRun {
             outcome.heap_warnings = outcome.explain_heap(interval);
             outcome.heap_warnings.retain(|warning| Some(warning) != self.early_warning.as_ref());
         }
+        if self.run.driver.workload_exit().is_some() {
+            outcome.heap_warnings.extend(outcome.warn_of_daemons());
+        }
         outcome.ring_size = self.run.events.ring_size();
         outcome.exit = self.run.driver.finish();
         if self.run.events.lacks_kernel() {

@@ -56,6 +56,17 @@ impl RecordOutcome {
         warnings
     }
 
+    /// For a recording of a heap that has ended with its command.
+    pub(super) fn warn_of_daemons(&self) -> Option<Diagnostic> {
+        let count = Some(self.last_file.heap.outliving).filter(|count| *count > 0)?;
+        Some(Diagnostic::new(
+            format!(
+                "the command ended while {count} of its processes ran on, so their heaps are recorded only until then"
+            ),
+            "keep a server in the foreground, or have the command wait for its children",
+        ))
+    }
+
     /// What a shell should see: the status of the command, or success.
     pub fn exit_code(&self) -> u8 {
         self.exit.map_or(0, |exit| exit.code)
