@@ -93,3 +93,18 @@ fn counts_are_read() {
     let found = ["msec task-clock", "  page-faults", "  context-switches", "elapsed"].map(|row| number(&counts, row));
     assert_eq!(found, [98.55, 33.0, 4.0, 0.083248372]);
 }
+
+#[test]
+fn a_heap_has_its_totals_and_its_notes_alone_give_the_same() {
+    /// Where the samples of the peak and the leaks begin.
+    const CLOSING: usize = 0x2e60;
+    let lab = lab_with_recordings();
+    lab.succeed(&format!("head -c {CLOSING} heap.data >cut.data"));
+    for recording in ["heap", "cut"] {
+        let script = lab.out(&format!("oxperf script -G -F period,event -i {recording}.data {NAMES}"));
+        let periods = Vec::from_iter(totals_by_event(&script).into_iter().map(|(event, total)| (event, total.period)));
+        let expected =
+            [("allocated-bytes", 170_000), ("allocations", 525), ("leaked-bytes", 20_000), ("peak-bytes", 70_000)];
+        assert_eq!(periods, expected, "{recording}");
+    }
+}

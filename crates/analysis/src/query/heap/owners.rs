@@ -5,7 +5,8 @@ use crate::profile::{FrameId, Profile};
 use crate::query::own_code::OwnCode;
 
 /// Parts of the names of functions that only pass a request on, as `xmalloc`, `sqlite3Realloc` and `g_strdup` do.
-const WRAPPERS: [&str; 8] = ["malloc", "calloc", "realloc", "zalloc", "memalign", "strdup", "strndup", "memdup"];
+const WRAPPERS: [&str; 9] =
+    ["malloc", "calloc", "realloc", "zalloc", "palloc", "memalign", "strdup", "strndup", "memdup"];
 
 /// Where a block was allocated, in the user's terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +44,10 @@ impl<'a> Owners<'a> {
         let of_language =
             own.iter().position(|frame| matches!(function(frame).site.module.kind, ModuleKind::Source(_)));
         if let Some(place) = of_language.or_else(|| self.first_telling(&own)) {
-            return Owner { frame: own[place], through: place.checked_sub(1).map(|inner| own[inner]) };
+            return Owner {
+                frame: own[place],
+                through: own[..place].iter().copied().rfind(|inner| function(inner).name.is_some()),
+            };
         }
         let others: Vec<FrameId> =
             stack.iter().copied().filter(|frame| !function(frame).site.module.is_c_runtime()).collect();
