@@ -12,12 +12,14 @@ use crate::process::root;
 const SOURCE: &str = "#include <bits/stdc++.h>\nint main(int, char **words) { std::map<std::string, std::vector<int>> all; \
                       return std::regex_match(words[1], std::regex(words[2])) + all[words[1]].size(); }\n";
 const COMPILER: &str = "clang++ -O2 -w -c heap.cc -o heap.o";
-const RIPGREP: &str = "../tools/ripgrep/bin/rg -j32 --json -w 'self|import' texts/1?";
+const RIPGREP: &str = "../tools/ripgrep/bin/rg -j32 --json -w 'self|import'";
 
 struct Program {
     title: &'static str,
-    /// heaptrack follows no children, so each is one process.
-    command: String,
+    /// The command whose heap is compared. heaptrack follows no children, so it is one process.
+    compared: String,
+    /// The same with more work, where that would be too short to time.
+    timed: String,
     /// Whether it prints its own `seconds`. Otherwise the whole command is timed, with the profiler's start and end.
     times_itself: bool,
     pairs_of_runs: usize,
@@ -25,24 +27,29 @@ struct Program {
 
 fn programs() -> Vec<Program> {
     let script = root().join("crates/cli/tests/programs/languages/timed.py");
-    let real =
-        |title, command: &str| Program { title, command: command.to_owned(), times_itself: false, pairs_of_runs: 15 };
-    let bare = |title, command: &str| Program { times_itself: true, pairs_of_runs: 11, ..real(title, command) };
+    let real = |title, command: &str, [short, long]: [&str; 2]| Program {
+        title,
+        compared: format!("{command} {short}"),
+        timed: format!("{command} {long}"),
+        times_itself: false,
+        pairs_of_runs: 15,
+    };
+    let bare = |title, command| Program { times_itself: true, pairs_of_runs: 11, ..real(title, command, [""; 2]) };
     vec![
         bare("`malloc` and `free` of 200 bytes", "./bare 20000000 1"),
         bare("The same on two threads", "./bare 10000000 2"),
-        real("Clang", COMPILER),
-        real("Python", &format!("/usr/bin/python3 '{}' short 5", script.display())),
-        real("ripgrep on 32 threads", RIPGREP),
+        real("Clang", COMPILER, [""; 2]),
+        real("Python", &format!("/usr/bin/python3 '{}' short", script.display()), ["5", "15"]),
+        real("ripgrep on 32 threads", RIPGREP, ["texts/1?", "texts/[1-3]?"]),
     ]
 }
 
 fn seconds(rig: &Rig, profiler: &str, program: &Program) -> Result<f64> {
     if program.times_itself {
-        return rig.number(&format!("{profiler} {} 2>&1 | sed -n 's/^seconds //p'", program.command));
+        return rig.number(&format!("{profiler} {} 2>&1 | sed -n 's/^seconds //p'", program.timed));
     }
     let started = Instant::now();
-    rig.shell(&format!("{profiler} {} >/dev/null", program.command))?;
+    rig.shell(&format!("{profiler} {} >/dev/null", program.timed))?;
     Ok(started.elapsed().as_secs_f64())
 }
 
@@ -88,7 +95,8 @@ fn agreement(rig: &Rig, programs: &[Program]) -> Result<()> {
         println!("| {} | {profiler} | {blocks:.0} | {:.2} MB | {:.2} MB |", program.title, peak / 1e6, leaked / 1e6);
     };
     for program in programs.iter().filter(|program| !program.times_itself) {
-        let run = |profiler: &str| rig.shell(&format!("PYTHONMALLOC=malloc {profiler} {} >/dev/null", program.command));
+        let run =
+            |profiler: &str| rig.shell(&format!("PYTHONMALLOC=malloc {profiler} {} >/dev/null", program.compared));
         run("heaptrack -o track")?;
         let summary = rig.shell("heaptrack_print --disable-builtin-suppressions track.* | tail")?;
         let labels = ["calls to allocation functions:", "peak heap memory consumption:", "total memory leaked:"];

@@ -8,6 +8,9 @@ use crate::query::own_code::OwnCode;
 const WRAPPERS: [&str; 9] =
     ["malloc", "calloc", "realloc", "zalloc", "palloc", "memalign", "strdup", "strndup", "memdup"];
 
+/// An exported function that is further out than this is most likely the one that everything runs in.
+const NEAR_FRAMES: usize = 10;
+
 /// Where a block was allocated, in the user's terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Owner {
@@ -61,8 +64,9 @@ impl<'a> Owners<'a> {
         let function = |place: usize| self.profile.function(frames[place]);
         let is_no_wrapper = |place: &usize| !self.is_wrapper[self.profile.frame(frames[*place]).function.index()];
         let first = (0..frames.len()).find(is_no_wrapper)?;
-        let in_same_file =
-            (first..frames.len()).take_while(|place| function(*place).site.module.id == function(first).site.module.id);
+        let in_same_file = (first..frames.len())
+            .take(NEAR_FRAMES)
+            .take_while(|place| function(*place).site.module.id == function(first).site.module.id);
         Some(in_same_file.filter(is_no_wrapper).find(|place| function(*place).name.is_some()).unwrap_or(first))
     }
 }
