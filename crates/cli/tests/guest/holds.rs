@@ -91,6 +91,7 @@ fn a_hold_that_has_not_ended_is_counted() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn a_spinlock_is_held_once_for_each_signal_that_is_sent() {
     if !supports("lock hold -Y spinlock") {
         return;

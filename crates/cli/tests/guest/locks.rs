@@ -93,6 +93,7 @@ fn a_timer_never_finds_the_run_queue_locked() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn sleeping_locks_and_readers_are_followed() {
     let lab = lab();
     let cases = [

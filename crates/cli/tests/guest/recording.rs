@@ -148,6 +148,7 @@ fn a_filter_changes_no_weight() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn a_filter_changes_no_record_of_a_system_call() {
     let lab = lab();
     let has_six = lab.run("test -e /sys/kernel/tracing/events/syscalls/sys_enter_setxattrat").code == 0;

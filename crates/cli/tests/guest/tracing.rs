@@ -27,6 +27,7 @@ fn tracepoints_print_as_perf_prints_them() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn scheduling_totals_are_perfs() {
     let lab = lab();
     // Emulated CPUs may take turns, and then a sleep can end before its task has left the CPU. So the sleeps outlast the spinning.
@@ -47,6 +48,7 @@ fn scheduling_totals_are_perfs() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn lock_totals_are_perfs() {
     let lab = lab();
     if !supports("lock record") {

@@ -53,6 +53,7 @@ fn all_wakers_are_other_processes_and_interrupts() {
 }
 
 #[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn a_quota_is_told_from_a_busy_cpu_and_wakers_are_found_in_a_pid_namespace() {
     let lab = lab();
     lab.write("job", "stalls mutex; echo $$ >/sys/fs/cgroup/scarce/cgroup.procs; exec stalls compute");
