@@ -122,7 +122,7 @@ pub fn nothing_sampled(name: &str, metadata: &Metadata) -> Option<Error> {
         HeapEvent::LeakedBytes => "no leak was sampled",
     };
     let cure = if interval.is_exact() {
-        "the recording has every block, so there is none; `-e` chooses another event".to_owned()
+        "the recording has every block that could be seen; `-e` chooses another event".to_owned()
     } else {
         format!("less than a few times {} may be missed; `record --heap=1` sees every block", ByteSize(interval.0))
     };

@@ -45,7 +45,7 @@ pub struct Layout {
     pub has_given_up: AtomicU32,
     pub drains: AtomicU32,
     pub interpreter_epoch: AtomicU32,
-    last_time: Apart<AtomicU64>,
+    pub last_time: Apart<AtomicU64>,
     pub doorbell: Apart<AtomicU32>,
     pub lanes: [Lane; LANE_COUNT],
     pub neighbours_doorbells: [AtomicU32; MOST_CPUS],

@@ -171,7 +171,7 @@ impl Run for Flags {
             && !events.into_iter().any(|event| opened.has_samples_of(event))
             && let Some(finding) = nothing_sampled(name, &metadata)
         {
-            return Err(finding);
+            return Err(opened.after_warnings(finding));
         }
         opened.finish()
     }

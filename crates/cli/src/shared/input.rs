@@ -219,8 +219,15 @@ impl OpenRecording {
                 Error::new(format!("the flags select no samples of `{name}`"))
                     .help("select more; peaks and leaks have the time at which their process ended")
             }
-            _ => error,
+            Some(_) => self.after_warnings(error),
+            None => error,
         })
+    }
+
+    /// For an error that says that a heap has nothing of some kind: the warnings tell what could not be seen.
+    pub fn after_warnings(&self, error: Error) -> Error {
+        self.report(&self.analysis.quality());
+        error
     }
 
     /// Among all that has been read, whatever is selected.

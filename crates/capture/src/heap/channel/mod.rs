@@ -4,6 +4,7 @@ mod questions;
 
 use super::layout::{LANE_COUNT, LANE_SIZE, Layout, SECRET_SIZE};
 use crate::sys::shared::{SharedFile, append_words};
+use oxperf_base::Nanos;
 use oxperf_format::bytes::u64_at;
 use oxperf_format::heap::{MessageEvent, SamplingInterval};
 use oxperf_format::record::{Record, kind};
@@ -108,6 +109,11 @@ impl Channel {
         } else {
             Drained::Sound
         }
+    }
+
+    /// That of the latest message, as the processes have it.
+    pub fn last_time(&self) -> Nanos {
+        Nanos(self.memory.get().last_time.0.load(SeqCst))
     }
 
     /// A thread can be killed while it writes, as all but one are when their process exits.

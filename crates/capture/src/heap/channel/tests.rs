@@ -1,6 +1,6 @@
 use super::*;
 use crate::tasks;
-use oxperf_base::{Address, Nanos};
+use oxperf_base::Address;
 use oxperf_format::attr::Attr;
 use oxperf_format::heap::{Message, MessageKind};
 use oxperf_format::metadata::{Event, Metadata};

@@ -52,6 +52,16 @@ fn an_empty_profile_is_not_shown_as_a_clean_one() {
 }
 
 #[test]
+fn that_nothing_has_leaked_comes_with_what_could_not_be_seen() {
+    let Some(lab) = lab_of_heaps("gcc") else { return };
+    lab.succeed("oxperf record -q --heap=1 -- sh -c 'LD_PRELOAD= exec known figures 10'");
+    for command in ["report --stdio", "script", "export --format folded", "flame"] {
+        let said = lab.run(&format!("oxperf {command} -e leaked-bytes")).err;
+        assert!(said.contains("no leak was sampled") && said.contains("known cannot be seen"), "{command}: {said}");
+    }
+}
+
+#[test]
 fn flags_that_cannot_work_with_a_heap_are_refused_by_name() {
     let Some(lab) = lab_of_heaps("gcc") else { return };
     for (flags, cause) in [

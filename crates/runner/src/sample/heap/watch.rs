@@ -127,9 +127,11 @@ impl HeapWatch {
         self.drained = out.len() - before;
         self.is_cut_off = outcome != Drained::Sound;
         let now = monotonic_time();
+        // The heaps end with their last message, and not with exits that have come since.
+        let cut = self.channel.last_time().min(now) + Nanos(1);
         match outcome {
-            Drained::Stalled => self.say(MessageKind::Stalled, now, out),
-            Drained::Overwritten => self.say(MessageKind::Overwritten, now, out),
+            Drained::Stalled => self.say(MessageKind::Stalled, cut, out),
+            Drained::Overwritten => self.say(MessageKind::Overwritten, cut, out),
             Drained::Sound if self.drained > 0 => self.open_since = Some(now),
             Drained::Sound => {
                 if self.open_since.take_if(|since| now - *since >= TIME_TO_END_SLICE).is_some() {
