@@ -8,6 +8,7 @@
 //!
 //! The stages up to [`feed`] run on one thread at a time, and those after it on any number. [`engine`] drives them.
 //! [`explore`] keeps a profile beside its [`samples`], for question after question. [`tracing`] and [`counts`] take their batches straight from the feed.
+//! [`table`] turns a profile into a table of named stacks. Such a table is a source too, which joins at `sums`.
 //!
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 #![forbid(unsafe_code)]
@@ -21,6 +22,7 @@ pub mod explore;
 pub mod feed;
 pub mod heap;
 mod index;
+mod listed;
 pub mod names;
 mod order;
 pub mod parallel;
@@ -31,6 +33,7 @@ pub mod selection;
 mod source;
 pub mod stacks;
 pub mod sums;
+pub mod table;
 #[cfg(test)]
 mod testing;
 pub mod timeline;

@@ -24,4 +24,5 @@ pub mod wait;
 
 pub use host::Host;
 pub use notice::{Notice, Notify};
+pub use sys::return_freed_memory;
 pub use sys::{inherited_descriptor, known_work};

@@ -17,6 +17,7 @@ use std::process::ExitCode;
 
 fn main() -> ExitCode {
     oxperf_symbols::mapped::survive_shrinking_files();
+    oxperf_fleet::hide_caught_panics();
     oxperf_capture::wait::keep_exit_statuses();
     match dispatch::dispatch(std::env::args_os().skip(1).collect()) {
         Ok(code) => ExitCode::from(code),

@@ -96,6 +96,11 @@ impl<'a> Cursor<'a> {
 pub struct Words<'a>(&'a [[u8; 8]]);
 
 impl<'a> Words<'a> {
+    /// For words that are in memory already.
+    pub fn of(words: &'a [u64]) -> Self {
+        Self(zerocopy::IntoBytes::as_bytes(words).as_chunks().0)
+    }
+
     /// The number of words.
     pub fn len(&self) -> usize {
         self.0.len()

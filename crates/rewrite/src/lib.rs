@@ -23,7 +23,7 @@ pub mod waits;
 
 pub use copy::copy;
 pub use languages::{InterpreterSample, Runtimes};
-pub use live::{describe_unwound, unwind_live};
+pub use live::{SampleUnwinder, describe_unwound, unwind_live};
 pub use output::{
     CompressedSizes, Document, Existing, OutlivingReader, OutputFile, RecordingWriter, Written, outliving_reader,
 };

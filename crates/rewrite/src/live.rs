@@ -4,10 +4,13 @@ use crate::languages::Runtimes;
 use crate::stacks::ChainBuilder;
 use crate::{Rewrite, StackEnds};
 use oxperf_analysis::Analysis;
-use oxperf_base::{Ledger, Result};
+use oxperf_analysis::feed::Observation;
+use oxperf_base::{Ledger, Nanos, Result, Tid};
 use oxperf_format::attr::SampleType;
+use oxperf_format::bytes::Words;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{self, kind};
+use oxperf_format::sample::{Origin, Registers};
 use oxperf_format::sideband::Sideband;
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -54,4 +57,59 @@ pub fn unwind_live(
         out.clear();
     }
     Ok(chains.ledger)
+}
+
+/// Unwinds samples for a caller that sums them itself, in the same analysis. So each file is read only once.
+pub struct SampleUnwinder<'a> {
+    analysis: &'a Analysis,
+    chains: ChainBuilder,
+    unwound: Metadata,
+    /// The callchain of the last sample, which all members of its group have.
+    chain: Vec<u64>,
+    last_sample: Option<(Nanos, Tid)>,
+    new_marks: Vec<u8>,
+}
+
+impl<'a> SampleUnwinder<'a> {
+    /// It takes from `rewrite` all that concerns stacks.
+    pub fn new(analysis: &'a Analysis, rewrite: &Rewrite) -> Self {
+        Self {
+            analysis,
+            chains: rewrite.chain_builder(analysis),
+            unwound: describe_unwound(&analysis.metadata()),
+            chain: Vec::new(),
+            last_sample: None,
+            new_marks: Vec::new(),
+        }
+    }
+
+    /// To be told of every record that is no sample, in order.
+    pub fn follow(&mut self, sideband: &Sideband) {
+        self.chains.follow(sideband);
+    }
+
+    /// The sample as a recording would have it: with a callchain in the place of any snapshot.
+    pub fn unwind<'s>(&'s mut self, mut observation: Observation<'s>) -> Observation<'s> {
+        if !observation.event.attr.samples(SampleType::STACK_USER) {
+            return observation;
+        }
+        let Origin { time, tid, .. } = observation.sample.origin;
+        if self.last_sample.replace((time, tid)) != Some((time, tid)) {
+            self.chain.clear();
+            self.chain.extend_from_slice(self.chains.build(&observation, &mut self.new_marks));
+            if !self.new_marks.is_empty() {
+                self.analysis.describe_marks(&std::mem::take(&mut self.new_marks));
+            }
+        }
+        observation.event = self.unwound.event(observation.item.event);
+        observation.sample.callchain = Words::of(&self.chain);
+        observation.sample.user_stack = &[];
+        observation.sample.user_registers = Registers::default();
+        observation
+    }
+
+    /// The account of the stacks since the last call.
+    pub fn take_ledger(&mut self) -> Ledger {
+        std::mem::take(&mut self.chains.ledger)
+    }
 }

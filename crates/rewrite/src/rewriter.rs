@@ -67,6 +67,11 @@ impl Rewrite {
         metadata
     }
 
+    pub(crate) fn chain_builder(&self, analysis: &Analysis) -> ChainBuilder {
+        let chains = ChainBuilder::new(analysis, self.stack_ends.clone()).with_runtimes(self.runtimes.clone());
+        if self.joins { chains.with_joins(analysis, self.memory.clone()) } else { chains }
+    }
+
     /// Writes all records, in time order. `writer` has the header that [`Self::describe`] gave. `on_progress` is told
     /// the size of what has been written.
     pub fn run(&self, analysis: &Analysis, writer: &mut RecordingWriter, on_progress: impl Fn(u64)) -> Result<()> {
@@ -97,11 +102,7 @@ struct Rewriter<'a> {
 
 impl<'a> Rewriter<'a> {
     fn new(rewrite: &'a Rewrite, analysis: &Analysis, writer: &'a mut RecordingWriter) -> Self {
-        let mut chains =
-            ChainBuilder::new(analysis, rewrite.stack_ends.clone()).with_runtimes(rewrite.runtimes.clone());
-        if rewrite.joins {
-            chains = chains.with_joins(analysis, rewrite.memory.clone());
-        }
+        let mut chains = rewrite.chain_builder(analysis);
         let metadata = analysis.metadata();
         let waits = match &rewrite.wall_clock {
             Some(clock) => WaitTimer::new(&metadata, &rewrite.describe(&metadata), clock, &mut chains),
@@ -174,11 +175,12 @@ impl<'a> Rewriter<'a> {
                 if let Some(sideband) = Sideband::parse(record) {
                     self.follow(&sideband, record, batch, item)?;
                 }
-                match (&mut self.heap, batch.metadata.identify(record)) {
-                    (Some(heap), Some((_, origin))) => {
-                        heap.follow(record, origin.time, batch.task(item), &mut self.out)
-                    }
-                    _ => self.out.extend_from_slice(record.bytes),
+                if let Some(heap) = &mut self.heap
+                    && let Some((_, origin)) = batch.metadata.identify(record)
+                {
+                    heap.follow(record, origin.time, batch.task(item), &mut self.out);
+                } else {
+                    self.out.extend_from_slice(record.bytes);
                 }
             }
             kind::THREAD_MAP..=kind::TIME_CONV | kind::ID_INDEX => {

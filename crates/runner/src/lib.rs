@@ -13,6 +13,7 @@ mod launch;
 pub mod list;
 pub mod probes;
 pub mod sample;
+mod scrape;
 pub mod selection;
 pub mod self_test;
 pub mod summing;

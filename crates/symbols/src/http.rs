@@ -1,4 +1,4 @@
-//! The client for all that oxperf downloads.
+//! The client for all that oxperf downloads or sends.
 
 use oxperf_base::text::printable;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use ureq::http::StatusCode;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 /// `silence` limits each wait for the server, and `whole` the time for a file.
-pub(crate) fn agent(silence: Option<Duration>, whole: Option<Duration>) -> ureq::Agent {
+pub fn agent(silence: Option<Duration>, whole: Option<Duration>) -> ureq::Agent {
     #[expect(deprecated, reason = "the default provider takes minutes to build")]
     let tls = TlsConfig::builder()
         .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())

@@ -43,6 +43,14 @@ impl Bytes {
         Ok(Self { range: 0..map.len(), backing: Arc::new(Backing::Mapped(map)) })
     }
 
+    /// Takes the pages of a mapped file out of this process's memory, until they are read again.
+    pub(crate) fn release_pages(&self) {
+        if let Backing::Mapped(map) = &*self.backing {
+            // SAFETY: nothing is ever written to the mapping, so each page comes back from the file as it was.
+            _ = unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        }
+    }
+
     /// A part of them. `None` if it reaches past their end.
     pub(crate) fn slice(&self, FileOffset(offset): FileOffset, length: u64) -> Option<Self> {
         let end = offset.checked_add(length).filter(|end| *end <= self.range.len() as u64)?;

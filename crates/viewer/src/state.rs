@@ -27,7 +27,9 @@ pub(crate) fn seconds(time: Nanos) -> String {
 
 /// Whether a flame graph begins with the names of threads, where the address does not say.
 pub(crate) fn keeps_threads_apart(labels: &Labels) -> bool {
-    labels.all.iter().filter(|label| label.kind == LabelKind::Thread).count() <= MOST_NAMES_APART
+    let names = || labels.all.iter().filter(|label| label.kind == LabelKind::Thread);
+    // A table of stacks need not have threads.
+    names().count() <= MOST_NAMES_APART && names().all(|label| !label.name.is_empty())
 }
 
 impl State {

@@ -153,9 +153,10 @@ export class Header {
         ? `of ${scope.event}`
         : scope.event;
     const comparison = `${overview.recordings[1]} → ${overview.recordings[0]}: ${units.figure(scope.chosen)} ${event}`;
+    const samples = overview.lacksSamples ? "" : ` in ${counted(scope.samples, "sample")}`;
     const alone = overview.heap
       ? heapSummary(units, `${event}${share}`, overview.heap.interval)
-      : `${units.amount(scope.chosen[0])} ${event} in ${counted(scope.samples, "sample")}${share}`;
+      : `${units.amount(scope.chosen[0])} ${event}${samples}${share}`;
     this.#summary.textContent = this.#summary.title = scope.isComparison ? comparison : alone;
   }
 }

@@ -77,7 +77,7 @@ export function tableView(page) {
       canSort ? { isActive: address.text("sort") === order, choose: () => address.go({ sort: order }) } : undefined;
     const hasTotals = by !== "thread";
     // One sample of a heap stands for any number of blocks.
-    const hasSamples = !page.overview.heap;
+    const hasSamples = !page.overview.heap && !page.overview.lacksSamples;
     const selected = rows.findIndex((row) =>
       labelOf(row) ? page.isSelected(labelOf(row)) : rowText(row) === address.text("row"),
     );

@@ -25,6 +25,8 @@ interface Overview {
   hasStacks: boolean;
   /** For a recording of a heap: the mean distance between sampled bytes, which is 1 if it has every block. */
   heap?: { interval: number };
+  /** For stacks that have only weights. */
+  lacksSamples?: boolean;
   hasWaits: boolean;
   keepsThreadsApart: boolean;
   /** These two are empty where there are too many to offer. */

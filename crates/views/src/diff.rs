@@ -83,6 +83,7 @@ impl Diff<'_> {
             };
             let is_absolute = matches!(self.compute, Compute::Absolute | Compute::Ratio);
             let is_noise = !is_exact(comparison)
+                && comparison.knows_noise
                 && comparison.is_noise(row, side, is_absolute)
                 && (!self.has_verdict || comparison.is_noise(row, side, true));
             let mark = match self.separator {
@@ -173,6 +174,7 @@ fn is_exact(comparison: &Comparison) -> bool {
 fn describe_noise(comparison: &Comparison) -> String {
     match comparison.heap {
         _ if is_exact(comparison) => "Every block was recorded, so the figures are exact.".to_owned(),
+        _ if !comparison.knows_noise => "These stacks do not tell how much of a change is sampling noise.".to_owned(),
         Some(heap) => format!("~ marks a change that sampling every {} explains.", ByteSize(heap.interval.0)),
         None => "~ marks a change that sampling noise explains.".to_owned(),
     }

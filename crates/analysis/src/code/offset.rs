@@ -31,7 +31,7 @@ impl ModuleOffset {
     }
 
     /// So many bytes into one of a JIT compiler's functions, which may share its address with earlier and later ones.
-    pub(super) fn in_jit_function(function: usize, bytes: u64) -> Self {
+    pub(crate) fn in_jit_function(function: usize, bytes: u64) -> Self {
         Self(IN_JIT_FUNCTION | (function as u64) << 32 | bytes & WITHIN_JIT_FUNCTION)
     }
 

@@ -14,14 +14,14 @@ pub(super) struct Showings {
 
 impl std::ops::AddAssign for Showings {
     fn add_assign(&mut self, other: Self) {
-        self.leaves += other.leaves;
-        self.callers += other.callers;
+        self.leaves = self.leaves.saturating_add(other.leaves);
+        self.callers = self.callers.saturating_add(other.callers);
     }
 }
 
 impl Showings {
     pub fn total(self) -> u64 {
-        self.leaves + self.callers
+        self.leaves.saturating_add(self.callers)
     }
 }
 
@@ -44,7 +44,7 @@ impl FrameCounts {
     #[inline]
     pub fn add_stack(&mut self, depth: usize, samples: u64) {
         if let Some(callers) = (depth as u64).checked_sub(1) {
-            self.all += Showings { leaves: samples, callers: samples * callers };
+            self.all += Showings { leaves: samples, callers: samples.saturating_mul(callers) };
         }
     }
 
@@ -64,7 +64,7 @@ impl FrameCounts {
         if self.named_leaves.len() <= site.index() {
             self.named_leaves.resize(site.index() + 1, 0);
         }
-        self.named_leaves[site.index()] += samples;
+        self.named_leaves[site.index()] = self.named_leaves[site.index()].saturating_add(samples);
     }
 
     /// Counts the time that some samples stand for.

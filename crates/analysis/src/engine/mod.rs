@@ -15,16 +15,20 @@ pub use text::{BatchPrinter, TextView, Walk};
 
 use crate::code::{MarkedFrames, Module, NameSources};
 use crate::feed::{Batch, Feed, Tally};
+use crate::listed::{self, ListedStacks};
 use crate::order::Orderer;
 use crate::parallel::{self, lock};
 use crate::source::Source;
 use crate::stacks::{Resolver, Sites, StackForm, UnmappedModules, Unwinder};
 use crate::timeline::Timeline;
 use diagnosis::{NameEvidence, missed_stacks_note};
-use oxperf_base::{Ledger, Result};
+use oxperf_base::{Ledger, Loss, Nanos, Result};
+use oxperf_fleet::input::Input;
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::read::{Layout, Reader};
+use oxperf_format::record::Record;
+use oxperf_format::sideband::Sideband;
 use oxperf_symbols::Finder;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -72,6 +76,8 @@ pub struct Analysis {
     pub options: Options,
     /// The places in code that its workers have come across.
     pub sites: Arc<Sites>,
+    /// For a table, which then stands in for all records.
+    pub(crate) listed: Option<ListedStacks>,
     feed: Mutex<Feed>,
     unmapped: UnmappedModules,
     marked_frames: Arc<MarkedFrames>,
@@ -93,6 +99,7 @@ impl Analysis {
         Self {
             options,
             sites: Arc::default(),
+            listed: None,
             unmapped: UnmappedModules::new(&sources),
             marked_frames: timeline.marked_frames.clone(),
             feed: Mutex::new(Feed::new(Orderer::new(Source::new(reader)), timeline)),
@@ -100,6 +107,29 @@ impl Analysis {
             stack_ledger: Mutex::default(),
             has_resolved_stacks: AtomicBool::new(false),
             shown_frames: Mutex::default(),
+        }
+    }
+
+    /// For a table that has been read. Only a [`crate::profile::Profile`] can be made of it. `name` is for messages.
+    pub fn of_table(input: Input, name: &str, options: Options) -> Result<Self> {
+        let reader = Reader::without_records(listed::describe(&input.contents)?, name);
+        let analysis = Self::new(reader, options);
+        let sources = lock(&analysis.feed).timeline.sources();
+        Ok(Self { listed: Some(ListedStacks { input, sources }), ..analysis })
+    }
+
+    /// For a run that this one takes over from an earlier analysis, whose counters go on counting.
+    pub fn go_on_from(&self, earlier: &Self) {
+        lock(&self.feed).go_on_from(&mut lock(&earlier.feed));
+    }
+
+    /// Takes in records that describe marks, for a caller that makes callchains with them itself.
+    pub fn describe_marks(&self, records: &[u8]) {
+        let metadata = self.metadata();
+        for record in Record::split(records) {
+            if let Some(mark @ Sideband::LanguageFrame { .. }) = Sideband::parse(record) {
+                lock(&self.feed).timeline.apply(mark, record, Nanos::ZERO, &metadata);
+            }
         }
     }
 
@@ -137,6 +167,7 @@ impl Analysis {
     pub fn ledger(&self) -> Ledger {
         let mut ledger = lock(&self.feed).ledger();
         ledger.add(&lock(&self.stack_ledger));
+        ledger.enter(Loss::CountedByEvent, self.listed.as_ref().map_or(0, |listed| listed.input.contents.table.lost));
         let features = &self.metadata().features;
         if self.has_resolved_stacks.load(Ordering::Relaxed)
             && let Some(counts) = features.unwinding()
@@ -160,7 +191,11 @@ impl Analysis {
         let shown = lock(&self.shown_frames);
         let (names, missed_stacks) = (NameEvidence::new(&shown, &self.sites.all()), missed_stacks_note(&shown));
         drop(shown);
-        Quality::new(&lock(&self.feed), ledger, is_unwound_by_recorder, names, missed_stacks)
+        let mut quality = Quality::new(&lock(&self.feed), ledger, is_unwound_by_recorder, names, missed_stacks);
+        if let Some(listed) = &self.listed {
+            quality.add_table(&listed.input);
+        }
+        quality
     }
 
     /// Every file that has been mapped so far.
@@ -175,7 +210,10 @@ impl Analysis {
 
     /// A resolver for a caller that takes batches itself, and in the end calls [`Self::retire`].
     pub fn resolver(&self) -> Resolver {
-        let judges_chains = !self.is_unwound_by_recorder();
+        self.resolver_judging(!self.is_unwound_by_recorder())
+    }
+
+    pub(crate) fn resolver_judging(&self, judges_chains: bool) -> Resolver {
         let form = StackForm { max_stack: self.options.max_stack, keeps_plumbing: self.options.keeps_plumbing };
         let (sites, unmapped) = (self.sites.clone(), self.unmapped.clone());
         Resolver::new(sites, unmapped, self.marked_frames.clone(), self.unwinder(), judges_chains, form)

@@ -4,11 +4,15 @@ use super::diagnosis::{MOST_LISTED, NameEvidence, Yield, describe_flaw, describe
 use crate::feed::Feed;
 use crate::heap::HeapFacts;
 use oxperf_base::{Diagnostic, Error, Ledger, Loss, Result, StackCounts};
+use oxperf_fleet::input::Input;
 use oxperf_format::activity::Activity;
 use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::kind;
 use std::sync::Arc;
+
+/// Of those in a folder, only so many are named.
+const MOST_DAMAGED_FILES: usize = 10;
 
 /// The evidence about one analysis, and the sentences that follow from it.
 pub struct Quality {
@@ -32,6 +36,7 @@ pub struct Quality {
     missed_stacks: Option<String>,
     /// What was skipped because we do not know or do not decode it.
     skipped: Vec<String>,
+    pub(super) table_warnings: Vec<Diagnostic>,
 }
 
 fn describe_damage(feed: &Feed, ledger: &Ledger) -> Vec<String> {
@@ -88,7 +93,20 @@ impl Quality {
             names,
             missed_stacks,
             skipped: describe_skipped(feed),
+            table_warnings: Vec::new(),
         }
+    }
+
+    /// For a table in the place of records.
+    pub(super) fn add_table(&mut self, input: &Input) {
+        let rows = input.contents.table.rows();
+        self.samples = rows.map(|(_, amount)| amount.samples.max(1)).fold(0, u64::saturating_add);
+        self.has_sound_samples = self.samples > 0;
+        self.damage.extend(input.damage.iter().take(MOST_DAMAGED_FILES).cloned());
+        if let more @ 1.. = input.damage.len().saturating_sub(MOST_DAMAGED_FILES) {
+            self.damage.push(format!("{}: skipped {more} more files, which `-v` names", self.recording));
+        }
+        self.table_warnings.clone_from(&input.warnings);
     }
 
     /// Fails if the recording is damaged at all, for `--strict`.
@@ -114,6 +132,11 @@ impl Quality {
     pub fn no_samples(&self) -> Error {
         let (cause, cure) = if self.holds_counts {
             ("holds counts, not samples", "read it with `oxperf stat report`")
+        } else if self.metadata.table.is_some() && (self.has_sound_samples || self.damage.is_empty()) {
+            (
+                "has no stacks with a weight, or none that the flags select",
+                "widen `--where`, `--since` or `--until`, if you gave any",
+            )
         } else if self.has_sound_samples {
             (
                 "has no samples that the flags select",

@@ -46,6 +46,7 @@ impl Quality {
                 warnings.push(Diagnostic::new(format!("{count} {what}"), cure));
             }
         }
+        warnings.extend_from_slice(&self.table_warnings);
         warnings.extend(heap_warnings(&self.heap));
         warnings.extend(self.sample_yield().and_then(|found| found.warning()));
         warnings.extend(language_warnings(&self.ledger.languages));

@@ -49,6 +49,10 @@ impl Recording {
     /// Reads it whole, in one pass, so that it may be a pipe.
     pub fn read(analysis: &Analysis) -> Result<Self> {
         let name = analysis.name();
+        let request = ProfileRequest { stacks: true, detail: FULL_DETAIL, ..ProfileRequest::default() };
+        if analysis.metadata().table.is_some() {
+            return Ok(Self::of_profile(name, Profile::collect(analysis, &request)?));
+        }
         if records_waits(&analysis.metadata()) {
             let mut listed = Vec::new();
             let timelines = Timelines::read_and_list(analysis, Some(&mut listed))?;
@@ -61,7 +65,6 @@ impl Recording {
                 left_out: Vec::new(),
             });
         }
-        let request = ProfileRequest { stacks: true, detail: FULL_DETAIL, ..ProfileRequest::default() };
         if analysis.metadata().heap_interval().is_some() {
             return Self::read_heap(analysis, &request.with_margins(&analysis.metadata()));
         }

@@ -185,7 +185,7 @@ impl<'a> Slice<'a> {
         let mut rows = BTreeMap::<GroupKey, [Amounts; 2]>::new();
         let context_of = |member: &Member| (self.side(*member), self.sum(*member).context);
         for alike in self.members.chunk_by(|a, b| context_of(a) == context_of(b)) {
-            let key = if self.is_comparison() {
+            let key = if self.is_comparison() || profile.metadata.table.is_some() {
                 GroupKey::Label(self.thread_name(alike[0]))
             } else {
                 let tid = profile.context(&self.sum(alike[0])).tid;

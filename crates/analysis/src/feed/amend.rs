@@ -54,6 +54,10 @@ impl Amender {
         attr.samples(SampleType::READ) || attr.has(AttrFlags::DEFER_CALLCHAIN)
     }
 
+    pub fn keep_threads(&mut self, is_kept: impl Fn(Tid) -> bool) {
+        self.last_readings.retain(|counter, _| counter.thread.is_none_or(&is_kept));
+    }
+
     /// Adds a sample to the batch, now or later.
     pub fn admit(&mut self, item: Item, batch: &mut Batch) {
         let scanned = batch.chunks[item.chunk as usize].clone();

@@ -83,6 +83,12 @@ impl Feed {
         &self.orderer.source.reader
     }
 
+    /// Takes over what counters stood at, but for those of threads that have gone.
+    pub fn go_on_from(&mut self, earlier: &mut Self) {
+        self.amender = std::mem::take(&mut earlier.amender);
+        self.amender.keep_threads(|tid| earlier.timeline.is_alive(tid));
+    }
+
     /// The samples in the tally that have turned out to be damaged.
     pub fn damaged_samples(&self) -> u64 {
         self.damaged_samples.load(Ordering::Relaxed)

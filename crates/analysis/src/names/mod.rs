@@ -18,6 +18,9 @@ use std::sync::Arc;
 impl Profile {
     /// Reads the whole recording.
     pub fn collect(analysis: &Analysis, request: &ProfileRequest) -> Result<Self> {
+        if let Some(listed) = &analysis.listed {
+            return Self::from_sums(analysis, request, vec![listed.sums(request, &analysis.sites)?]);
+        }
         let collectors = analysis.run(Collector::default, |collector, resolver, batch| {
             collector.add_batch(request, resolver, batch);
             analysis.sites.open_modules(request.detail);
@@ -28,7 +31,10 @@ impl Profile {
     /// Of what some collectors hold now, for a caller that feeds them itself.
     pub fn from_collectors(analysis: &Analysis, request: &ProfileRequest, collectors: Vec<Collector>) -> Result<Self> {
         check_divisions(collectors.iter().map(|collector| collector.divisions).fold(0, u64::saturating_add))?;
-        let collected: Vec<_> = collectors.into_iter().map(Collector::finish).collect();
+        Self::from_sums(analysis, request, collectors.into_iter().map(Collector::finish).collect())
+    }
+
+    fn from_sums(analysis: &Analysis, request: &ProfileRequest, collected: Vec<SumsOf<SiteId>>) -> Result<Self> {
         let mut sites = analysis.sites.all();
         sites.sort_unstable_by_key(|site| site.key());
         name_all(&sites, request.detail, &analysis.options);

@@ -5,6 +5,7 @@ use crate::index::index_type;
 use crate::selection::Selection;
 use crate::stacks::Site;
 use oxperf_base::Language;
+use oxperf_fleet::table::Kind;
 use oxperf_symbols::SourceLine;
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -84,18 +85,15 @@ pub struct Function {
 impl Function {
     /// The kind of its frames.
     pub fn kind(&self) -> FrameKind {
-        if self.site.module.is_kernel() {
-            FrameKind::Kernel
-        } else if let ModuleKind::Source(Language::Python | Language::Ruby) = self.site.module.kind {
-            FrameKind::Interpreted
-        } else if let ModuleKind::Source(_) | ModuleKind::Jit { .. } = self.site.module.kind {
-            FrameKind::Jit
-        } else if self.site.module.kind == ModuleKind::NoStack {
-            FrameKind::NoStack
-        } else if self.is_inlined {
-            FrameKind::Inlined
-        } else {
-            FrameKind::Native
+        match self.site.module.kind {
+            _ if self.site.module.is_kernel() => FrameKind::Kernel,
+            ModuleKind::Source(Language::Python | Language::Ruby) | ModuleKind::Listed(Kind::Interpreted) => {
+                FrameKind::Interpreted
+            }
+            ModuleKind::Source(_) | ModuleKind::Jit { .. } | ModuleKind::Listed(Kind::Jit) => FrameKind::Jit,
+            ModuleKind::NoStack | ModuleKind::Listed(Kind::Marker) => FrameKind::NoStack,
+            _ if self.is_inlined => FrameKind::Inlined,
+            _ => FrameKind::Native,
         }
     }
 

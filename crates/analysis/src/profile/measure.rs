@@ -2,6 +2,7 @@
 
 use super::frame::Waiting;
 use oxperf_base::{ByteSize, Error, Result};
+use oxperf_fleet::table::{self, Unit};
 use oxperf_format::attr::{SampleType, software};
 use oxperf_format::heap::HeapEvent;
 use oxperf_format::metadata::{Event, EventIndex, Metadata};
@@ -45,20 +46,29 @@ pub struct Measure {
     pub is_wall_clock: bool,
     /// What it is of a heap, if anything.
     pub heap: Option<HeapEvent>,
+    /// For a table: what its periods count, if that is known.
+    pub unit: Option<Unit>,
+    /// Whether it is of a table that does not say what was sampled.
+    pub is_unnamed: bool,
 }
 
 impl Measure {
     /// Whether periods are bytes.
     pub fn is_bytes(&self) -> bool {
-        self.heap.is_some_and(HeapEvent::weighs_bytes)
+        self.heap.is_some_and(HeapEvent::weighs_bytes) || self.unit == Some(Unit::Bytes)
     }
 
     /// Without the modifiers, which need not be the same in a recording that it is compared with.
     pub fn comparable_name(&self) -> &str {
-        match self.name.rsplit_once(':') {
-            Some((base, modifiers)) if modifiers.chars().all(|letter| "pPuHGk".contains(letter)) => base,
-            _ => &self.name,
-        }
+        without_modifiers(&self.name)
+    }
+}
+
+/// An event's name without what says how precise it is, and whether the kernel is part of it.
+pub(crate) fn without_modifiers(name: &str) -> &str {
+    match name.rsplit_once(':') {
+        Some((base, modifiers)) if modifiers.chars().all(|letter| "pPuHGk".contains(letter)) => base,
+        _ => name,
     }
 }
 
@@ -72,9 +82,15 @@ pub(super) fn group_events(metadata: &Metadata, sampled: impl Iterator<Item = Ev
         let name = if is_wall_clock { "wall-clock".to_owned() } else { without_core_pmu(&event.name) };
         match measures.iter_mut().find(|measure| measure.name == name) {
             Some(measure) => measure.events.push(index),
-            None => {
-                measures.push(Measure { name, events: vec![index], is_time, is_wall_clock, heap: HeapEvent::of(event) })
-            }
+            None => measures.push(Measure {
+                is_unnamed: metadata.table.is_some() && name.split(' ').next() == Some(table::Event::UNNAMED),
+                name,
+                events: vec![index],
+                is_time,
+                is_wall_clock,
+                heap: HeapEvent::of(event),
+                unit: metadata.table.as_ref().and_then(|table| Unit::called(table.units[index.index()]?)),
+            }),
         }
     }
     measures

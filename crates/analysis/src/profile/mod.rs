@@ -6,6 +6,7 @@ mod measure;
 
 pub use estimate::Estimate;
 pub use frame::{Frame, FrameId, FrameKind, Function, FunctionId, Waiting};
+pub(crate) use measure::without_modifiers;
 pub use measure::{Measure, events_called, is_of_wakers, nothing_sampled, records_stacks, waiting_of};
 
 use crate::code::Detail;

@@ -12,6 +12,7 @@ pub mod own_code;
 pub(crate) mod purpose;
 pub mod requirements;
 pub mod sharing;
+pub mod table_requirements;
 pub mod times;
 pub mod wall;
 

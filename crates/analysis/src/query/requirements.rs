@@ -1,6 +1,7 @@
 //! Whether a recording has what a question needs, as far as its header tells before anything is read.
 
 use super::histogram::Key;
+use super::table_requirements::needs_recording;
 use crate::sums::{Dimension, Weighting};
 use oxperf_base::{Error, Result};
 use oxperf_format::attr::{AttrFlags, SampleType, pmu_type, software};
@@ -69,6 +70,9 @@ pub fn warn_of_missing_cpus(keys: &[Key], metadata: &Metadata) {
 
 /// Refuses to select by CPU where samples do not have one.
 pub fn check_cpus(metadata: &Metadata) -> Result<()> {
+    if metadata.table.is_some() {
+        return Err(needs_recording("`--cpu`", "the CPU of each sample"));
+    }
     if samples(metadata, SampleType::CPU) {
         return Ok(());
     }

@@ -132,6 +132,22 @@ impl Sites {
         })
     }
 
+    /// Adds one whose names are known already.
+    pub(crate) fn add_named(&self, module: &Arc<Module>, offset: ModuleOffset, naming: Naming) -> SiteId {
+        let id = self.intern(module, offset, false);
+        _ = self.get(id).naming.set(naming);
+        id
+    }
+
+    /// Names those from the one at `first` on. Gives the number of all.
+    pub(crate) fn name_from(&self, first: usize, detail: Detail) -> usize {
+        let new = lock(&self.known).sites[first..].to_vec();
+        for site in &new {
+            site.naming(detail);
+        }
+        first + new.len()
+    }
+
     /// The site with this id. It takes a lock, so it is not for every frame of every sample.
     pub fn get(&self, id: SiteId) -> Arc<Site> {
         lock(&self.known).sites[id.index()].clone()

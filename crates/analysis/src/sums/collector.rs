@@ -1,12 +1,13 @@
 //! One worker's sums.
 
-use super::dimension::{Dimension, SampleParts};
+use super::dimension::{Dimension, SampleParts, Value};
 use super::quanta::MOST_DIVISIONS;
 use super::request::{ProfileRequest, Weighting};
 use super::sum::{ContextId, ContextOf, SumOf, SumsOf, Weight};
 use super::sum_index::SumIndex;
 use crate::feed::{Batch, Observation, TaskIndex};
 use crate::stacks::{Mode, Resolver, SiteId};
+use crate::timeline::Task;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use oxperf_base::{Address, Nanos};
@@ -123,11 +124,27 @@ impl Collector {
             branch: None,
             format: None,
         };
+        let context = self.context(request, &parts, resolver);
+        self.add_in_context(context, resolver, observation)
+    }
+
+    /// The same, for a caller that knows the values of the dimensions.
+    pub(crate) fn add_with_values(
+        &mut self,
+        values: Box<[Value<SiteId>]>,
+        resolver: &mut Resolver,
+        observation: &Observation,
+    ) {
+        let context = self.context_of(observation.task, values);
+        self.add_in_context(context, resolver, observation);
+    }
+
+    fn add_in_context(&mut self, context: ContextId, resolver: &mut Resolver, observation: &Observation) -> u32 {
         resolver.resolve_stack(observation);
         let stack: Vec<SiteId> = resolver.frames.iter().map(|entry| entry.site).collect();
         let sum = Sum {
             weight: Weight { samples: 1, period: observation.sample.period },
-            context: self.context(request, &parts, resolver),
+            context,
             leaf: resolver.leaf(observation).site,
             stack_start: 0,
             stack_length: stack.len() as u16,
@@ -225,9 +242,12 @@ impl Collector {
     }
 
     fn context(&mut self, request: &ProfileRequest, parts: &SampleParts, resolver: &mut Resolver) -> ContextId {
-        let task = parts.observation.task;
         let values =
             request.dimensions.iter().map(|dimension| dimension.value(parts, resolver, request.detail)).collect();
+        self.context_of(parts.observation.task, values)
+    }
+
+    fn context_of(&mut self, task: &Task, values: Box<[Value<SiteId>]>) -> ContextId {
         self.intern(ContextOf {
             pid: task.pid,
             tid: task.tid,

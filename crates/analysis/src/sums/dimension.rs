@@ -6,6 +6,7 @@ use crate::data::{DataPlace, Owner, padded_address};
 use crate::feed::{Batch, Observation};
 use crate::stacks::{Resolver, SiteId};
 use oxperf_base::{Address, Cpu, Nanos};
+use oxperf_fleet::labels;
 use oxperf_format::branch::Branch;
 use oxperf_format::memory::{Aspect, DataSource, describe_page_size};
 use oxperf_format::tracepoint::Format;
@@ -22,6 +23,10 @@ pub enum Dimension {
     Quantum,
     /// The path of its thread's cgroup.
     Cgroup,
+    /// A label of a table's rows. A recording has only `process` and `cgroup`. It is empty where there is none.
+    Label(String),
+    /// For a table: the length of the interval that starts at its [`Self::Time`].
+    Duration,
     /// How many threads were running.
     Parallelism,
     /// A tracepoint's data, as it prints.
@@ -159,6 +164,12 @@ impl Dimension {
             Self::Quantum => Value::Number(quantum.start_of(time).0),
             Self::Cgroup if sample.cgroup == 0 => return None,
             Self::Cgroup => batch.cgroups.get(&sample.cgroup).cloned().map_or_else(|| text("unknown"), Value::Text),
+            Self::Label(key) => Value::Text(match &**key {
+                labels::PROCESS => observation.task.process_name.as_ref().unwrap_or(&observation.task.comm).clone(),
+                labels::CGROUP => batch.cgroups.get(&sample.cgroup).cloned().unwrap_or_default(),
+                _ => Arc::default(),
+            }),
+            Self::Duration => return None,
             Self::Parallelism => Value::Number(observation.item.parallelism.into()),
             Self::Trace => {
                 let mut printed = Vec::new();

@@ -36,6 +36,8 @@ pub struct Task {
     pub tid: Tid,
     /// Its name, or `:TID` if the recording gives none.
     pub comm: Arc<str>,
+    /// That of the main thread of its process, if that is another thread and has one.
+    pub process_name: Option<Arc<str>>,
     /// Rises with each new name, so that a thread's last name can be found.
     pub comm_serial: u64,
     /// The maps of its process.
@@ -107,6 +109,10 @@ impl Timeline {
         }
     }
 
+    pub fn sources(&self) -> Arc<NameSources> {
+        self.modules.sources.clone()
+    }
+
     /// Every file that has been mapped so far.
     pub fn modules(&self) -> Vec<Arc<Module>> {
         self.modules.all()
@@ -123,7 +129,14 @@ impl Timeline {
         let comm_serial = thread.comm_serial;
         let known_pid = thread.pid;
         let user = self.processes.get(&known_pid).map(|process| process.space.clone()).unwrap_or_default();
-        Task { pid, tid, comm, comm_serial, user, kernel: self.kernel.clone() }
+        let main_thread = (tid != pid.main_thread()).then(|| self.threads.get(&pid.main_thread())).flatten();
+        let process_name = main_thread.and_then(|thread| thread.comm.clone());
+        Task { pid, tid, comm, process_name, comm_serial, user, kernel: self.kernel.clone() }
+    }
+
+    /// Whether a thread is known, and has not exited.
+    pub fn is_alive(&self, tid: Tid) -> bool {
+        self.threads.get(&tid).is_some_and(|thread| !thread.has_exited)
     }
 
     /// A thread that was first seen without its process starts anew when that is known.

@@ -174,6 +174,7 @@ impl Modules {
                     None
                 },
                 recorded_by: modules.sources.recorded_by,
+                held_as: if modules.sources.is_live { mmap.file_key() } else { Vec::new() },
                 live_paths: if modules.sources.is_live {
                     let addresses = mmap.start..mmap.start.plus(mmap.length);
                     paths_to_mapped_file(&Machine::running().proc, mmap.pid, &addresses, mmap.path)

@@ -1,6 +1,6 @@
 //! The attributes that follow from what is to be sampled.
 
-use super::config::{SampleConfig, Service};
+use super::config::{SampleConfig, Service, is_discrete};
 use super::strays;
 use crate::target::Target;
 use crate::{Notice, Notify};
@@ -138,10 +138,10 @@ fn set_contents(config: &SampleConfig, spec: &mut EventSpec) {
     spec.attr.flags |= if spec.has_levels { config.flags.difference(LEVELS) } else { config.flags };
     spec.has_levels |= config.flags.intersects(LEVELS);
     spec.attr.set(AttrFlags::WRITE_BACKWARD, config.overwrites);
+    spec.attr.wakeup = config.wakes_at_each_sample.into();
 }
 
 fn set_rate(config: &SampleConfig, spec: &mut EventSpec, machine: &Machine, notify: Notify) -> Result<()> {
-    let is_discrete = spec.tracepoint.is_some() || spec.probe.is_some() || spec.attr.pmu_type == pmu_type::BREAKPOINT;
     let frequency = match spec.rate.or(config.rate) {
         Some(Rate::Period(0) | Rate::Frequency(0)) => {
             return Err(Error::new("the sampling rate is zero").help("give `-F` or `-c` a positive number"));
@@ -150,7 +150,7 @@ fn set_rate(config: &SampleConfig, spec: &mut EventSpec, machine: &Machine, noti
             set_period(config, spec, period, notify);
             return Ok(());
         }
-        None if is_discrete => {
+        None if is_discrete(spec) => {
             spec.attr.sample_period = 1;
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use crate::target::Target;
 use crate::wait::Schedule;
 use oxperf_events::{CallGraph, EventGroup, EventSpec, Rate};
-use oxperf_format::attr::{AttrFlags, BranchType, SampleType};
+use oxperf_format::attr::{AttrFlags, BranchType, SampleType, pmu_type};
 
 /// A system call whose paths are copied out of its caller's memory.
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +54,11 @@ impl Services {
     }
 }
 
+/// Whether each occurrence of an event is sampled, unless it is given a rate.
+pub(super) fn is_discrete(spec: &EventSpec) -> bool {
+    spec.tracepoint.is_some() || spec.probe.is_some() || spec.attr.pmu_type == pmu_type::BREAKPOINT
+}
+
 /// What to sample.
 #[derive(Clone, Debug)]
 pub struct SampleConfig {
@@ -83,8 +88,12 @@ pub struct SampleConfig {
     pub inherits: bool,
     /// `None` lets the rings be as large as is useful and allowed.
     pub ring_pages: Option<usize>,
+    /// In bytes: what is useful, where the caller knows that better than the way of taking stacks tells.
+    pub default_ring_size: Option<usize>,
     /// Whether the rings keep only the latest samples, until they are dumped.
     pub overwrites: bool,
+    /// Whether each sample wakes the driver, and not only a ring that is half full.
+    pub wakes_at_each_sample: bool,
     /// When they sample.
     pub schedule: Schedule,
     /// Whether a controller may disable the events.
@@ -112,7 +121,9 @@ impl SampleConfig {
             clock: None,
             inherits: true,
             ring_pages: None,
+            default_ring_size: None,
             overwrites: false,
+            wakes_at_each_sample: false,
             schedule: Schedule::default(),
             is_controlled: false,
             copied_paths: Vec::new(),
@@ -134,6 +145,16 @@ impl SampleConfig {
         self.specs().any(|spec| matches!(self.call_graph_of(spec), CallGraph::Auto(_)))
     }
 
+    /// The highest frequency of any event. `None` if one has a period, so that its samples may come at any rate.
+    pub fn highest_frequency(&self) -> Option<u64> {
+        let frequency_of = |spec: &EventSpec| match spec.rate.or(self.rate) {
+            Some(Rate::Frequency(frequency)) => Some(frequency),
+            None if !is_discrete(spec) => Some(self.default_frequency),
+            _ => None,
+        };
+        self.specs().try_fold(0, |highest, spec| Some(frequency_of(spec)?.max(highest)))
+    }
+
     pub(super) fn default_ring_pages(&self, cpus: usize) -> usize {
         const MIB: usize = 1 << 20;
         let share_of = |total: usize| total / cpus.max(1);
@@ -143,6 +164,6 @@ impl SampleConfig {
             _ if self.specs().any(|spec| spec.tracepoint.is_some()) => share_of(32 * MIB).clamp(MIB, 4 * MIB),
             _ => MIB / 2,
         };
-        1 << (bytes / rustix::param::page_size()).max(1).ilog2()
+        1 << (self.default_ring_size.unwrap_or(bytes) / rustix::param::page_size()).max(1).ilog2()
     }
 }

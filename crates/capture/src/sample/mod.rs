@@ -20,3 +20,4 @@ mod synthesize;
 pub use config::{CopiedPaths, SampleConfig, Service, SpareRing};
 pub use lookout::{Lookout, Post};
 pub use sampler::Sampler;
+pub use synthesize::Survey;

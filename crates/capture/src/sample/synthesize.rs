@@ -23,6 +23,34 @@ pub(super) struct Synthesizer<'a> {
     pub time: Nanos,
 }
 
+/// A look at all that exists, which any thread can take at any time.
+pub struct Survey {
+    pub(super) machine: Machine,
+    pub(super) attr: Attr,
+    pub(super) maps_data: bool,
+    pub(super) has_kernel: bool,
+    pub(super) has_cgroups: bool,
+    /// `None` for all.
+    pub(super) pids: Option<Vec<Pid>>,
+}
+
+impl Survey {
+    /// Appends the records of the kernel's code, and of the observed processes as they are now.
+    pub fn take(self, out: &mut Vec<u8>) {
+        let Self { machine, attr, maps_data, has_kernel, has_cgroups, pids } = self;
+        let mut synthesizer = Synthesizer { machine: &machine, out, attr: &attr, maps_data, time: Nanos::ZERO };
+        if has_kernel {
+            synthesizer.kernel();
+        }
+        if has_cgroups {
+            synthesizer.cgroups();
+        }
+        for pid in pids.unwrap_or_else(|| tasks::all_processes(&machine)) {
+            synthesizer.process(pid);
+        }
+    }
+}
+
 /// Who made a record that we have made up.
 pub(super) fn made_up_origin(time: Nanos) -> Origin {
     Origin { pid: Pid::IDLE, tid: Tid::IDLE, time, id: 0, cpu: Cpu(0) }

@@ -63,3 +63,12 @@ mod tests {
         assert_eq!(read_memory(crate::tasks::calling_thread(), &addresses, &mut out), Err(Errno::FAULT));
     }
 }
+
+/// Gives the memory that this process has freed back to the kernel. glibc would keep it.
+pub fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and any thread may call it at any time.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

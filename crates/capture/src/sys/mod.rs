@@ -11,7 +11,7 @@ mod signals;
 mod ticks;
 
 pub use events::{EventCommand, EventScope, OpenRequest, control_event, perf_event_open, read_event};
-pub use memory::{read_memory, read_memory_up_to};
+pub use memory::{read_memory, read_memory_up_to, return_freed_memory};
 pub use process::{Launch, Reaped, fork_workload, inherited_descriptor, reap};
 pub use ring::RingMemory;
 pub use signals::{BlockedSignals, InheritedSignals, is_ignored, keep_exit_statuses};

@@ -4,16 +4,20 @@ use crate::command::{Invocation, Run};
 use crate::output::unless_reader_left;
 use crate::shared::input::{ReadingFlags, VerboseFlag, without_input_flag};
 use crate::shared::name_lists::split_functions;
+use crate::shared::tables::TableFlags;
 use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::code::Detail;
 use oxperf_analysis::query::diff::{Comparison, choose_common, common_measures};
 use oxperf_analysis::query::gate::{self, Gate};
-use oxperf_analysis::query::histogram::{Grouping, Key};
+use oxperf_analysis::query::histogram::{CodeKey, Grouping, Key};
 use oxperf_analysis::query::requirements::warn_of_missing_cpus;
+use oxperf_analysis::query::table_requirements::{Part, check_key, check_selection, needs_recording};
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::sums::ProfileRequest;
 use oxperf_base::{Error, Result};
+use oxperf_fleet::scope::{Kept, Scope};
+use oxperf_format::metadata::Metadata;
 use oxperf_views::diff::{Compute, Diff, describe_regression};
 use oxperf_views::report::Column;
 use std::ffi::OsString;
@@ -42,6 +46,8 @@ pub struct Flags {
     files: Vec<PathBuf>,
     #[command(flatten)]
     reading: ReadingFlags,
+    #[command(flatten)]
+    tables: TableFlags,
     /// Compare only this event [default: each that all recordings have]
     #[arg(short, long, value_name = "EVENT")]
     event: Option<String>,
@@ -54,9 +60,9 @@ pub struct Flags {
     /// Exit with 1 if a row or the total grows, beyond noise, by more than this share of the baseline's total, and with 2 on an error
     #[arg(long, value_name = "PERCENT", value_parser = crate::shared::values::percent)]
     fail_above: Option<f64>,
-    /// Group by these keys
-    #[arg(short, long, value_name = "KEY,...", default_value = "dso,symbol")]
-    sort: String,
+    /// Group by these keys [default: dso,symbol]
+    #[arg(short, long, value_name = "KEY,...")]
+    sort: Option<String>,
     /// Only threads with these names
     #[arg(short = 'C', long, value_name = "NAME,...", value_delimiter = ',')]
     comms: Vec<String>,
@@ -102,7 +108,23 @@ impl Flags {
             symbols: split_functions(&self.symbols),
             ..Selection::default()
         };
-        Ok(Grouping { keys: Column::parse_keys(&self.sort)?, selection, ..Grouping::default() })
+        Ok(Grouping {
+            keys: Column::parse_keys(self.sort.as_deref().unwrap_or("dso,symbol"))?,
+            selection,
+            ..Grouping::default()
+        })
+    }
+
+    /// By default, libraries are compared only if every table of stacks has them.
+    fn fit_to(&self, metadata: &Metadata, grouping: &mut Grouping) -> Result<()> {
+        if self.sort.is_none() && !Part::Libraries.is_in(metadata) {
+            grouping.keys = vec![Key::Code(CodeKey::Symbol)];
+        }
+        if self.fail_above.is_some() {
+            Part::Samples.check("`--fail-above`", metadata)?;
+        }
+        check_selection(&grouping.selection, metadata)?;
+        grouping.keys.iter().try_for_each(|key| check_key(key, metadata))
     }
 
     fn view<'a>(&'a self, keys: &'a [Key], is_of_heaps: bool) -> Diff<'a> {
@@ -135,15 +157,21 @@ impl Run for Flags {
                 Error::new(format!("there is no recording {} to order by", self.order)).help("the baseline is 0")
             );
         }
-        let grouping = self.grouping()?;
+        let mut grouping = self.grouping()?;
         let request = ProfileRequest {
             detail: Detail { inlines: false, lines: grouping.keys.iter().any(Key::needs_lines) },
             ..ProfileRequest::default()
         };
-        let recordings: Result<Vec<_>> = paths.iter().map(|path| self.reading.open(path, invocation, true)).collect();
+        let kept = Kept { lines: request.detail.lines, ..Kept::default() };
+        let scope = Scope { conditions: self.tables.conditions()?, kept };
+        let recordings: Result<Vec<_>> =
+            paths.iter().map(|path| self.reading.open_either(path, &scope, invocation)).collect();
         let recordings = recordings.map_err(|error| without_input_flag(error, "oxperf diff OLD NEW"))?;
         for recording in &recordings {
-            warn_of_missing_cpus(&grouping.keys, &recording.analysis.metadata());
+            let metadata = recording.analysis.metadata();
+            self.fit_to(&metadata, &mut grouping)
+                .map_err(|error| error.prefixed(format_args!("{}:", recording.analysis.name())))?;
+            warn_of_missing_cpus(&grouping.keys, &metadata);
         }
         // The blocks of each heap are judged by the longest interval of any.
         let request =
@@ -178,6 +206,9 @@ impl Run for Flags {
             let view = self.view(&grouping.keys, comparison.heap.is_some());
             view.print(&comparison, &measures[0], &mut tables)?;
             if let Some(limit) = self.fail_above {
+                if !comparison.knows_noise {
+                    return Err(needs_recording("`--fail-above`", "the sizes of a heap's sampled blocks"));
+                }
                 let found = comparison.regressions(limit);
                 regressions.extend(found.iter().map(|regression| describe_regression(regression, &measures[0])));
             }

@@ -6,9 +6,13 @@ use crate::output;
 use clap::{Parser, ValueEnum};
 use oxperf_analysis::query::requirements::check_stacks;
 use oxperf_analysis::sums::Dimension;
+use oxperf_analysis::table::{self, Common};
 use oxperf_base::{Error, Result};
+use oxperf_fleet::scope::Kept;
+use oxperf_fleet::{labels, otlp, parquet};
+use oxperf_format::metadata::Metadata;
 use oxperf_views::export::{firefox, folded, jsonl, perfetto, pprof, speedscope};
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -20,6 +24,8 @@ enum Format {
     Speedscope,
     Perfetto,
     Jsonl,
+    Parquet,
+    Otlp,
 }
 
 /// Convert a recording for other tools
@@ -33,6 +39,9 @@ pub struct Flags {
     /// Where to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// Give every row of `parquet` or `otlp` this label
+    #[arg(long, value_name = "KEY=VALUE")]
+    label: Vec<String>,
 }
 
 impl Format {
@@ -42,17 +51,24 @@ impl Format {
             Some("json") => Self::Firefox,
             Some("pftrace" | "perfetto-trace") => Self::Perfetto,
             Some("jsonl") => Self::Jsonl,
+            Some("parquet") => Self::Parquet,
+            Some("otlp") => Self::Otlp,
             _ => Self::Folded,
         }
     }
 
+    fn has_labels(self) -> bool {
+        matches!(self, Self::Parquet | Self::Otlp)
+    }
+
     /// What it keeps of each sample besides its stack.
-    fn dimensions(self) -> Vec<Dimension> {
+    fn dimensions(self, metadata: &Metadata) -> Vec<Dimension> {
         match self {
             Self::Firefox | Self::FirefoxProcessed | Self::Speedscope | Self::Perfetto | Self::Jsonl => {
                 vec![Dimension::Time, Dimension::Cpu]
             }
             Self::Folded | Self::Pprof => Vec::new(),
+            Self::Parquet | Self::Otlp => table::dimensions(metadata),
         }
     }
 
@@ -75,10 +91,22 @@ impl Format {
         let (what, example) = match self {
             Self::Pprof => ("a pprof profile", "profile.pb.gz"),
             Self::Perfetto => ("a Perfetto trace", "trace.pftrace"),
+            Self::Parquet => ("a Parquet file", "profile.parquet"),
+            Self::Otlp => ("an OTLP message", "profile.otlp"),
             _ => return Ok(()),
         };
         Err(Error::new(format!("{what} is not text, and standard output is a terminal"))
             .help(format!("name a file with `-o {example}`")))
+    }
+}
+
+impl Flags {
+    fn labels(&self, format: Format) -> Result<Vec<(String, String)>> {
+        if !self.label.is_empty() && !format.has_labels() {
+            let error = Error::new("this format has no place for `--label`").help("use `--format parquet` or `otlp`");
+            return Err(crate::flags::usage(error));
+        }
+        labels::parse_all(&self.label)
     }
 }
 
@@ -93,7 +121,16 @@ impl Run for Flags {
             log::warn!("the ending `.json` chooses the format `firefox`; for speedscope, add `--format speedscope`");
         }
         let has_lines = format != Format::Folded;
-        let (opened, profile) = self.stacks.read(has_lines, format.dimensions(), invocation)?;
+        let labels = self.labels(format)?;
+        let kept =
+            Kept { origins: format.has_labels(), ids: format == Format::Pprof, lines: has_lines, ..Kept::default() };
+        let opened = self.stacks.open(&self.stacks.input, kept, invocation)?;
+        if matches!(format, Format::Firefox | Format::FirefoxProcessed | Format::Perfetto | Format::Jsonl) {
+            opened
+                .require_recording("this format", "the time of each sample")
+                .map_err(|error| error.help("use `--format folded`, `pprof`, `speedscope`, `parquet` or `otlp`"))?;
+        }
+        let profile = self.stacks.read(&opened, has_lines, format.dimensions(&opened.analysis.metadata()))?;
         let is_heap = profile.metadata.heap_interval().is_some();
         let format = if is_heap { format.for_heap(self.format.is_some())? } else { format };
         let event = self.stacks.event.as_deref();
@@ -105,17 +142,20 @@ impl Run for Flags {
         if let Err(lack) = check_stacks(&opened.analysis.name(), &profile.metadata) {
             log::warn!("each stack has one frame: {lack}");
         }
+        let ended = opened.analysis.layout().and_then(|layout| layout.modified);
+        let common = Common { span: table::span_of_recording(&profile.metadata, ended), labels };
+        let as_table = || table::of_profile(&profile, &measures, &common);
         output::write_to(self.output.as_deref(), &invocation.inputs, |out| {
             Ok(match format {
                 Format::Folded => folded::write(&profile, &measures[0].events, out),
-                Format::Pprof => {
-                    pprof::write(&profile, &measures, opened.analysis.layout().and_then(|layout| layout.modified), out)
-                }
+                Format::Pprof => pprof::write(&profile, &measures, ended, out),
                 Format::Firefox => firefox::gecko::write(&profile, &measures, out),
                 Format::FirefoxProcessed => firefox::processed::write(&profile, &measures, out),
                 Format::Speedscope => speedscope::write(&profile, &measures, &opened.analysis.name(), out),
                 Format::Perfetto => perfetto::write(&profile, &measures, out),
                 Format::Jsonl => jsonl::write(&profile, &measures, out),
+                Format::Parquet => out.write_all(&parquet::encode(&as_table(), &[])?),
+                Format::Otlp => out.write_all(&otlp::encode(&as_table())),
             }?)
         })?;
         std::mem::forget(profile);

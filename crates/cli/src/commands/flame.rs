@@ -4,6 +4,7 @@ use crate::command::{Invocation, Run};
 use crate::output::Output;
 use crate::shared::input::{InputFlags, OpenRecording, VerboseFlag, without_input_flag};
 use crate::shared::selection::SelectionFlags;
+use crate::shared::tables::TableFlags;
 use clap::{Args, Parser};
 use oxperf_analysis::code::Detail;
 use oxperf_analysis::explore::{Explorer, Recording};
@@ -13,6 +14,7 @@ use oxperf_analysis::selection::Selection;
 use oxperf_analysis::sums::{Dimension, ProfileRequest};
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Result};
+use oxperf_fleet::scope::Kept;
 use oxperf_rewrite::Existing;
 use oxperf_viewer::{Form, Notice, Session, State, recorded_command, write_page};
 use std::path::{Path, PathBuf};
@@ -27,6 +29,8 @@ pub struct StackFlags {
     pub input: InputFlags,
     #[command(flatten)]
     selection: SelectionFlags,
+    #[command(flatten)]
+    tables: TableFlags,
     /// Show this event [default: the first]
     #[arg(short, long, value_name = "EVENT")]
     pub event: Option<String>,
@@ -38,15 +42,19 @@ pub struct StackFlags {
 }
 
 impl StackFlags {
+    /// `kept` is what is needed of a table of stacks, besides what the selection needs.
+    pub fn open(&self, input: &InputFlags, kept: Kept, invocation: &Invocation) -> Result<OpenRecording> {
+        input.open_either(&self.tables, Kept { ids: kept.ids || self.selection.needs_ids(), ..kept }, invocation)
+    }
+
     /// A profile of the selected times and CPUs, and the selection that is yet to hide the rest.
     fn read_all(
         &self,
+        opened: &OpenRecording,
         input: &InputFlags,
         lines: bool,
         dimensions: Vec<Dimension>,
-        invocation: &Invocation,
-    ) -> Result<(OpenRecording, Profile, Selection)> {
-        let opened = input.open(invocation)?;
+    ) -> Result<(Profile, Selection)> {
         let selection = self.selection.selection(input, &opened.analysis.metadata())?;
         let request = ProfileRequest {
             stacks: true,
@@ -57,19 +65,14 @@ impl StackFlags {
         }
         .with_margins(&opened.analysis.metadata());
         let profile = opened.profile(&request)?;
-        Ok((opened, profile, request.selection))
+        Ok((profile, request.selection))
     }
 
     /// A profile of only the selected samples.
-    pub fn read(
-        &self,
-        lines: bool,
-        dimensions: Vec<Dimension>,
-        invocation: &Invocation,
-    ) -> Result<(OpenRecording, Profile)> {
-        let (opened, mut profile, selection) = self.read_all(&self.input, lines, dimensions, invocation)?;
+    pub fn read(&self, opened: &OpenRecording, lines: bool, dimensions: Vec<Dimension>) -> Result<Profile> {
+        let (mut profile, selection) = self.read_all(opened, &self.input, lines, dimensions)?;
         profile.retain(&selection);
-        if profile.sums.is_empty() { Err(opened.no_samples()) } else { Ok((opened, profile)) }
+        if profile.sums.is_empty() { Err(opened.no_samples()) } else { Ok(profile) }
     }
 }
 
@@ -118,7 +121,8 @@ impl FlameFile {
 
 impl Flags {
     fn read(&self, input: &InputFlags, invocation: &Invocation) -> Result<(OpenRecording, Recording)> {
-        let (opened, profile, selection) = self.stacks.read_all(input, false, Vec::new(), invocation)?;
+        let opened = self.stacks.open(input, Kept::default(), invocation)?;
+        let (profile, selection) = self.stacks.read_all(&opened, input, false, Vec::new())?;
         let name = opened.analysis.name();
         let recording = Recording::of_selection(name, profile, &selection);
         if recording.profile().sums.is_empty() {
@@ -146,7 +150,7 @@ impl Run for Flags {
             title,
             explorer,
             notices,
-            flags: invocation.command_line.words_of(&SELECTING),
+            flags: invocation.command_line.words_of(&[&SELECTING[..], &TableFlags::ALL].concat()),
             first_state: State::default(),
         };
         session.first_state.add("event", measure.name);

@@ -1,5 +1,6 @@
 //! The commands. Each turns its flags into a checked configuration, makes one call and picks one view.
 
+mod agent;
 mod annotate;
 mod archive;
 mod bench;
@@ -54,6 +55,7 @@ const ENTRIES: &[Entry] = &[
     Entry::new::<diff::Flags>("diff"),
     Entry::new::<top::Flags>("top"),
     Entry::new::<export::Flags>("export"),
+    Entry::new::<agent::Flags>("agent"),
     Entry::new::<stat::Flags>("stat"),
     Entry::new::<stat::RecordFlags>("stat record"),
     Entry::new::<stat::ReportFlags>("stat report"),

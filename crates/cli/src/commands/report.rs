@@ -4,6 +4,7 @@ use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, OpenRecording, VerboseFlag};
 use crate::shared::screen;
 use crate::shared::selection::SelectionFlags;
+use crate::shared::tables::TableFlags;
 use crate::shared::values::numbers;
 use crate::terminal;
 use clap::Parser;
@@ -12,6 +13,7 @@ use oxperf_analysis::query::requirements::warn_of_missing_cpus;
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::sums::{Quantum, Weighting};
 use oxperf_base::{Error, Result};
+use oxperf_fleet::scope::Kept;
 use oxperf_views::browser::Browser;
 use oxperf_views::header::print_statistics;
 use oxperf_views::report::{Figure, Report, ReportOptions, ReportPlan};
@@ -25,6 +27,8 @@ pub struct Flags {
     pub(super) input: InputFlags,
     #[command(flatten)]
     pub(super) selection: SelectionFlags,
+    #[command(flatten)]
+    tables: TableFlags,
     /// Show only this event [default: each in turn]
     #[arg(short, long, value_name = "EVENT", conflicts_with_all = ["group", "stats", "dump_raw_trace"])]
     event: Option<String>,
@@ -34,7 +38,7 @@ pub struct Flags {
     /// Open the browser, which is the default on a terminal
     #[arg(long, conflicts_with_all = ["hierarchy", "header", "field_separator"])]
     tui: bool,
-    /// Group by these keys, such as comm,dso,symbol, srcline or time; `+KEY` adds to the default
+    /// Group by these keys, such as comm,dso,symbol, srcline, time or a label; `+KEY` adds to the default
     #[arg(short, long, value_name = "KEY,...")]
     sort: Option<String>,
     /// The steps of the key `time`, in s, ms, us or ns [default: 100ms]
@@ -194,6 +198,14 @@ impl Flags {
         })
     }
 
+    /// What a table's rows must keep for these keys. More does no harm.
+    fn kept(&self) -> Kept {
+        let lists = self.sort.iter().chain(&self.fields).chain(&self.call_graph);
+        let words: Vec<String> = lists.flat_map(|list| list.split([',', ' ', '+'])).map(str::to_lowercase).collect();
+        let lines = words.iter().any(|word| word.starts_with("sr") || word.starts_with("ad"));
+        Kept { origins: false, ids: self.selection.needs_ids(), labels: words, lines }
+    }
+
     fn print_records(&self, opened: OpenRecording) -> Result<u8> {
         let analysis = &opened.analysis;
         terminal::print(|out| {
@@ -223,7 +235,10 @@ impl Run for Flags {
 impl Flags {
     /// Runs `report`, or a command that is `report` with other options.
     pub(super) fn report(self, invocation: &Invocation, adjust: impl FnOnce(&mut ReportOptions)) -> Result<u8> {
-        let opened = self.input.open(invocation)?;
+        let opened = self.input.open_either(&self.tables, self.kept(), invocation)?;
+        if self.header || self.header_only || self.stats || self.dump_raw_trace {
+            opened.require_recording("each of `--header`, `--stats` and `-D`", "a header and records")?;
+        }
         if self.header_only {
             return terminal::print(|out| opened.print_header(self.show_info, out));
         }

@@ -2,11 +2,15 @@
 
 use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, OpenRecording, ReadingFlags, VerboseFlag, without_input_flag};
+use crate::shared::tables::TableFlags;
 use crate::terminal;
 use clap::{Args, Parser};
 use oxperf_analysis::explore::{Explorer, HELD_BYTES, Recording};
+use oxperf_analysis::query::table_requirements::check_selection;
+use oxperf_analysis::selection::Selection;
 use oxperf_base::{Error, Pid, Result, Tid};
 use oxperf_capture::wait::{Driver, Signals};
+use oxperf_fleet::scope::Kept;
 use oxperf_viewer::{Notice, Server, Session, State, recorded_command};
 use std::io::Write;
 use std::os::unix::net::UnixStream;
@@ -31,6 +35,8 @@ pub struct ServerFlags {
 pub struct Flags {
     #[command(flatten)]
     input: InputFlags,
+    #[command(flatten)]
+    tables: TableFlags,
     /// Compare with this earlier recording
     #[arg(long, value_name = "BASE")]
     diff: Option<PathBuf>,
@@ -106,13 +112,16 @@ impl ServerFlags {
     }
 }
 
-fn load(input: &InputFlags, invocation: &Invocation) -> Result<(OpenRecording, Recording)> {
-    let opened = input.open(invocation)?;
-    let recording = opened.recording()?;
-    Ok((opened, recording))
-}
-
 impl Flags {
+    fn load(&self, input: &InputFlags, invocation: &Invocation) -> Result<(OpenRecording, Recording)> {
+        let kept = Kept { lines: true, ids: !self.pid.is_empty() || !self.tid.is_empty(), ..Kept::default() };
+        let opened = input.open_either(&self.tables, kept, invocation)?;
+        let chosen = Selection { pids: self.pid.clone(), tids: self.tid.clone(), ..Selection::default() };
+        check_selection(&chosen, &opened.analysis.metadata())?;
+        let recording = opened.recording()?;
+        Ok((opened, recording))
+    }
+
     fn first_state(&self, recording: &Recording) -> Result<State> {
         let mut state = State::default();
         match self.event.as_deref() {
@@ -133,16 +142,16 @@ impl Flags {
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let server = self.server.listen()?;
-        let (opened, recording) = load(&self.input, invocation)?;
+        let (opened, recording) = self.load(&self.input, invocation)?;
         let first_state = self.first_state(&recording)?;
-        let base = self.diff.as_ref().map(|path| load(&self.input.with_path(path), invocation)).transpose();
+        let base = self.diff.as_ref().map(|path| self.load(&self.input.with_path(path), invocation)).transpose();
         let (opened_base, base) = base.map_err(|error| without_input_flag(error, "--diff FILE"))?.unzip();
         let title = recorded_command(&recording.profile().metadata).unwrap_or_else(|| recording.name.clone());
         let notices = Notice::all_of(std::iter::once(&opened).chain(&opened_base).map(|opened| &opened.analysis));
         let explorer = Explorer::new(recording, base, opened.threads())?;
         opened_base.map(OpenRecording::finish).transpose()?;
         opened.finish()?;
-        let flags = invocation.command_line.words_of(&ReadingFlags::DECISIVE);
+        let flags = invocation.command_line.words_of(&[&ReadingFlags::DECISIVE[..], &TableFlags::ALL].concat());
         self.server.serve(server, Session { title, explorer, notices, flags, first_state })?;
         Ok(0)
     }

@@ -6,5 +6,6 @@ pub mod name_lists;
 mod recorded_times;
 pub mod screen;
 pub mod selection;
+pub mod tables;
 pub mod target;
 pub mod values;

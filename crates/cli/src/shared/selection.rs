@@ -6,6 +6,7 @@ use super::recorded_times::TimesOf;
 use super::values::numbers;
 use clap::Args;
 use oxperf_analysis::query::requirements::check_cpus;
+use oxperf_analysis::query::table_requirements::{check_selection, needs_recording};
 use oxperf_analysis::query::times::note_waits_without_times;
 use oxperf_analysis::selection::{Selection, Times, parse_times};
 use oxperf_base::text::decode_text;
@@ -59,6 +60,10 @@ fn names(lists: &[String]) -> Result<Vec<String>> {
 /// The times that the text of `--time` selects; all without one. `metadata` is the header of the recording that `input` names.
 pub fn times(text: Option<&str>, input: &InputFlags, metadata: &Metadata) -> Result<Times> {
     let Some(text) = text else { return Ok(Times::default()) };
+    if metadata.table.is_some() {
+        return Err(needs_recording("`--time`", "the time of each sample")
+            .help("select intervals with `--since` and `--until`"));
+    }
     note_waits_without_times(metadata);
     parse_times(text, &TimesOf { metadata, path: Some(input.path()) })
 }
@@ -74,7 +79,7 @@ impl SelectionFlags {
         if self.cpu.is_some() {
             check_cpus(metadata)?;
         }
-        Ok(Selection {
+        let selection = Selection {
             times: times(self.time.as_deref(), input, metadata)?,
             cpus: cpus(self.cpu.as_deref())?,
             parallelism: Vec::new(),
@@ -84,6 +89,13 @@ impl SelectionFlags {
             comms: names(&self.comms)?,
             dsos: names(&self.dsos)?,
             symbols: names(&self.symbols)?.into_iter().map(as_shown).collect(),
-        })
+        };
+        check_selection(&selection, metadata)?;
+        Ok(selection)
+    }
+
+    /// Whether it chooses by the ids of processes or threads.
+    pub fn needs_ids(&self) -> bool {
+        !self.pid.is_empty() || !self.tid.is_empty()
     }
 }

@@ -67,6 +67,30 @@ pub struct Group {
     pub members: std::ops::Range<usize>,
 }
 
+/// What a table of summed stacks has besides names and weights. Such a table can stand in for a recording.
+#[derive(Clone, Debug, Default)]
+pub struct TableContents {
+    /// Whether it tells how many samples each weight is of. If not, each row passes for one.
+    pub has_samples: bool,
+    /// Whether it tells which program or library a frame is in.
+    pub has_libraries: bool,
+    /// Whether it has frames' files and lines.
+    pub has_lines: bool,
+    /// Whether it tells the kernel's frames from others.
+    pub has_kinds: bool,
+    /// The keys of its labels.
+    pub labels: Vec<String>,
+    /// By event: what its weights count, if that is known.
+    pub units: Vec<Option<&'static str>>,
+}
+
+impl TableContents {
+    /// Whether rows can have a label.
+    pub fn has_label(&self, key: &str) -> bool {
+        self.labels.iter().any(|known| known == key)
+    }
+}
+
 /// All that is needed to make sense of a recording's records.
 #[derive(Clone, Debug, Default)]
 pub struct Metadata {
@@ -74,9 +98,16 @@ pub struct Metadata {
     by_id: HashMap<u64, EventIndex>,
     /// The sections that describe the machine and the run.
     pub features: Features,
+    /// `None` for a recording. With this, the events are made up, and there are no records.
+    pub table: Option<TableContents>,
 }
 
 impl Metadata {
+    /// Whether numbers of samples mean anything.
+    pub fn counts_samples(&self) -> bool {
+        self.table.as_ref().is_none_or(|table| table.has_samples)
+    }
+
     /// In the order of the header.
     pub fn events(&self) -> &[Event] {
         &self.events

@@ -74,8 +74,13 @@ impl Reader {
     }
 
     /// Reads the header from an open file or pipe. Messages call it `name`.
-    pub fn from_file(mut file: File, name: &str) -> Result<Self> {
-        let start = header::Start::read(&mut file, name)?;
+    pub fn from_file(file: File, name: &str) -> Result<Self> {
+        Self::from_file_after(&[], file, name)
+    }
+
+    /// The same, where some of its first sixteen bytes have been taken from it already.
+    pub fn from_file_after(taken: &[u8], mut file: File, name: &str) -> Result<Self> {
+        let start = header::Start::read(&mut taken.chain(&mut file), name)?;
         let file_status = file.metadata().ok().filter(|status| status.is_file());
         if start.is_pipe {
             return Ok(Self { file_status, ..Self::from_pipe(Box::new(file), name, start)? });
@@ -107,6 +112,11 @@ impl Reader {
             read_ahead: VecDeque::new(),
             damage: Damage::default(),
         }
+    }
+
+    /// For what has a header, but no records.
+    pub fn without_records(metadata: Metadata, name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::live(metadata, Box::new(|_| None)) }
     }
 
     fn from_pipe(input: Box<dyn Read + Send>, name: &str, start: header::Start) -> Result<Self> {

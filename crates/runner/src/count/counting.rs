@@ -1,10 +1,10 @@
 //! Open counters and all that a run waits for. Its owner asks for the next step, and reads when a step says so.
 
-use super::serve::{Scrape, ScrapeListener, ScrapeServer};
 use super::tools::{CpuClock, Stopwatch, ToolTimes};
 use crate::control::{self, Controlled};
 use crate::header;
 use crate::launch::Launch;
+use crate::scrape::{Scrape, ScrapeListener, ScrapeServer};
 use crate::task_watch::TaskWatch;
 use oxperf_base::Result;
 use oxperf_capture::count::{CountConfig, CounterLayout, CounterSet, Counters, SharedCounters};

@@ -12,7 +12,6 @@ mod config;
 mod cost;
 mod counting;
 mod direct;
-mod http;
 mod lines;
 mod one_run;
 mod packing;
@@ -21,7 +20,6 @@ mod recording;
 mod remarks;
 mod repeats;
 mod results;
-mod serve;
 #[cfg(test)]
 mod tests;
 mod tools;

@@ -50,6 +50,11 @@ pub(super) struct Handover {
 impl Handover {
     /// Also gives the other end, which looks for files in `cache` too.
     pub fn new(metadata: &Metadata, cache: Option<Cache>, limits: BacklogLimits) -> (Self, Analysis) {
+        Self::with_finder(metadata, Finder { cache, ..Finder::from_environment() }, limits)
+    }
+
+    /// The same, where that has more places to look in.
+    pub fn with_finder(metadata: &Metadata, finder: Finder, limits: BacklogLimits) -> (Self, Analysis) {
         let (send_unread, unread) = channel::<Vec<u8>>();
         let (send_spare, spares) = channel();
         let backlog = Arc::new(AtomicUsize::new(0));
@@ -71,7 +76,7 @@ impl Handover {
             Some(records)
         };
         // Whatever works on a live run must keep up, so it never waits for a server.
-        let finder = Arc::new(Finder { cache, ..Finder::from_environment() }.offline());
+        let finder = Arc::new(finder.offline());
         let reader = Reader::live(metadata.clone(), Box::new(exchange));
         (handover, Analysis::new(reader, Options { finder, threads: 1, is_live: true, ..Options::default() }))
     }

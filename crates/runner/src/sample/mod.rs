@@ -4,12 +4,15 @@
 //! request -> plan -> rings -> drain -> sink
 //! ```
 //!
-//! There is one loop, in `drain`. [`record`] and the views in [`live`] differ only in their sink.
+//! There is one loop, in `drain`. [`record`], the [`agent`] and the views in [`live`] differ only in their sink.
 
+pub mod agent;
 mod drain;
 mod handover;
 mod heap;
+mod held_file;
 pub mod live;
+mod live_memory;
 mod losses;
 mod plan;
 pub mod record;

@@ -120,6 +120,10 @@ impl Elf {
         &self.bytes
     }
 
+    pub(crate) fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+
     /// The identity that the linker gave to this build, if it was asked to.
     pub fn build_id(&self) -> Option<&[u8]> {
         self.build_id.as_deref()

@@ -24,6 +24,8 @@ pub struct Wanted {
     pub recorded_by: Option<SystemTime>,
     /// Where the process that mapped it can be asked for it, while it lives.
     pub live_paths: Vec<PathBuf>,
+    /// What a recorder that is still running may [hold](super::HeldFiles) it under.
+    pub held_as: Vec<u8>,
 }
 
 impl Wanted {
@@ -51,6 +53,12 @@ impl Finder {
     /// A program or a library: at its path, or else a copy. An error says what is wrong with the one at its path.
     pub fn binary(&self, wanted: &Wanted) -> Result<Elf, Missing> {
         let original = self.rooted(&wanted.path);
+        // It may have been written to since.
+        if let Some(elf) = self.held.as_ref().and_then(|held| held.binary(&wanted.held_as, &original))
+            && wanted.build_id.as_deref().is_none_or(|id| elf.has_build_id(id))
+        {
+            return Ok(elf);
+        }
         // Without an id, only the process itself knows which file it has mapped.
         let live = if wanted.id().is_none() { self.binary_of_live_process(wanted) } else { None };
         let first_choice = match live {

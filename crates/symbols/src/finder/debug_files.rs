@@ -14,6 +14,7 @@ impl Finder {
         let search = Search { what: "debug file", subject: &elf.path };
         let installed = elf.build_id().and_then(|id| search.first_with_id(self.paths_by_build_id(id), id));
         installed
+            .or_else(|| self.held.as_ref()?.debug_file(elf))
             .or_else(|| self.by_debug_link(&search, elf))
             .or_else(|| self.by_path(&search, elf))
             .or_else(|| self.fetch(elf.build_id()?, &elf.path, FileKind::Debug))

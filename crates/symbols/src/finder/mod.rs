@@ -2,6 +2,7 @@
 
 mod binaries;
 mod debug_files;
+mod held;
 mod search;
 mod supplements;
 
@@ -11,12 +12,14 @@ mod tests;
 pub(crate) use search::Search;
 
 pub use binaries::Wanted;
+pub use held::HeldFiles;
 pub use search::Missing;
 
 use crate::cache::{self, Cache, FileKind};
 use crate::debuginfod::{self, Debuginfod};
 use crate::elf::Elf;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 /// Where distributions install debug files.
 const DEBUG_DIRECTORY: &str = "/usr/lib/debug";
@@ -38,6 +41,8 @@ pub struct Finder {
     pub debuginfod_cache: Option<PathBuf>,
     /// The servers to ask when nothing on this machine will do.
     pub debuginfod: Option<Debuginfod>,
+    /// What a recorder that is still running holds. It comes before all else.
+    pub held: Option<Arc<HeldFiles>>,
 }
 
 impl Finder {

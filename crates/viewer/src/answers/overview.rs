@@ -25,7 +25,7 @@ pub fn overview(Session { title, explorer, notices, flags, first_state }: &Sessi
     let current = &explorer.recordings[0];
     let profile = current.profile();
     let names = explorer.labels.all.iter().filter(|label| label.kind == LabelKind::Thread).map(|label| &label.name);
-    let names: Vec<&String> = names.collect();
+    let names: Vec<&String> = names.filter(|name| profile.metadata.table.is_none() || !name.is_empty()).collect();
     let threads: Vec<Value> = current
         .table
         .threads
@@ -47,6 +47,9 @@ pub fn overview(Session { title, explorer, notices, flags, first_state }: &Sessi
         "flags": Vec::from_iter(flags.iter().map(|flag| printable(flag))),
         "firstState": first_state.encode(),
     });
+    if !profile.metadata.counts_samples() {
+        overview["lacksSamples"] = true.into();
+    }
     if let Some(interval) = profile.metadata.heap_interval() {
         overview["heap"] = json!({ "interval": interval.0 });
     }

@@ -4,6 +4,7 @@ use super::dictionary::Dictionary;
 use crate::state::{State, seconds};
 use oxperf_analysis::explore::{HELD_BYTES, LabelId, Query, Shape, Slice};
 use oxperf_analysis::profile::Profile;
+use oxperf_analysis::query::diff::knows_noise;
 use oxperf_analysis::sums::Weight;
 use oxperf_format::features::feature;
 use oxperf_format::heap::HeapEvent;
@@ -27,6 +28,7 @@ fn report_command(slice: &Slice, state: &State, flags: &[String]) -> Option<Stri
     let key = match state.text("by") {
         Some("library") => "dso",
         Some("file") => "srcfile",
+        Some("thread") if recording.profile().metadata.table.is_some() => "comm",
         Some("thread") => "pid",
         _ => "sym",
     };
@@ -78,6 +80,9 @@ pub fn usual_period(slice: &Slice) -> u64 {
             .max()
             .unwrap_or(0);
     }
+    if !slice.recordings.iter().all(|recording| knows_noise(recording.profile(), &slice.measure)) {
+        return 0;
+    }
     let profile = slice.current().profile();
     let sampled = slice.measure.events.iter().filter(|event| profile.waiting(**event).is_none());
     let Weight { samples, period } = sampled.map(|event| profile.totals[event.index()]).sum();
@@ -98,6 +103,9 @@ pub fn scope(slice: &Slice, state: &State, flags: &[String], dictionary: &mut Di
         "command": report_command(slice, state, flags),
         "shaping": { "focus": numbers(focused), "drop": numbers(dropped), "hide": numbers(hidden) },
     });
+    if slice.measure.is_bytes() {
+        scope["isBytes"] = true.into();
+    }
     if let Some(estimate) = slice.estimate(slice.members) {
         scope["isBytes"] = estimate.event.weighs_bytes().into();
         scope["margin"] = estimate.margin().into();

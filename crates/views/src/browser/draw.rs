@@ -4,7 +4,7 @@ use super::list::draw_line;
 use super::state::{Browser, HELP, Prompt, Question, Screen};
 use super::terminal::Terminal;
 use crate::amounts;
-use crate::report::abbreviate;
+use crate::report::count_of_samples;
 use oxperf_analysis::query::callgraph::Order;
 use oxperf_base::text::printable;
 use ratatui::buffer::Buffer;
@@ -76,7 +76,7 @@ impl Browser {
             format!("Total: {} of {}", amounts::with_margin(&estimate), section.title)
         } else {
             let total = self.shown.profile.total(&section.events());
-            let samples = abbreviate(total.samples);
+            let samples = count_of_samples(&self.shown.profile, total.samples);
             format!("Samples: {} of {}, Event count (approx.): {}", samples.trim(), section.title, total.period)
         };
         title += &format!(", lost: {}", self.shown.profile.ledger.lost());

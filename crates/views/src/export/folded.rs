@@ -1,7 +1,7 @@
 //! Folded stacks: `thread name;root;...;leaf WEIGHT`, one line for each distinct stack, in alphabetical order.
 
 use crate::labels::{Labels, exported_names};
-use oxperf_analysis::profile::Profile;
+use oxperf_analysis::profile::{Context, Profile};
 use oxperf_format::metadata::EventIndex;
 use std::io::{self, Write};
 use std::ops::Range;
@@ -17,7 +17,10 @@ struct FoldedSum {
 pub fn write(profile: &Profile, events: &[EventIndex], out: &mut dyn Write) -> io::Result<()> {
     let mut labels = Labels::default();
     let by_frame = labels.of_names(profile, exported_names(profile));
-    let by_context: Vec<u32> = profile.contexts.iter().map(|context| labels.number(&context.comm)).collect();
+    // A table need not have threads, and its first frames may be their names.
+    let has_thread = |context: &Context| profile.metadata.table.is_none() || !context.comm.is_empty();
+    let thread = |context: &Context| has_thread(context).then(|| labels.number(&context.comm));
+    let by_context: Vec<Option<u32>> = profile.contexts.iter().map(thread).collect();
     let marker = |event| Some(labels.number(profile.waiting(EventIndex::at(event))?.label()));
     let by_event: Vec<Option<u32>> = (0..profile.totals.len()).map(marker).collect();
     // Lines are sorted as lists of their labels' ranks, which is far quicker than as text.
@@ -32,7 +35,7 @@ pub fn write(profile: &Profile, events: &[EventIndex], out: &mut dyn Write) -> i
     for sum in profile.sums_of(events) {
         let start = steps.len();
         let frames = profile.stack_or_leaf(sum).iter().rev().map(|frame| by_frame[frame.index()]);
-        let numbers = [by_context[sum.context.index()]].into_iter().chain(frames).chain(by_event[sum.event.index()]);
+        let numbers = by_context[sum.context.index()].into_iter().chain(frames).chain(by_event[sum.event.index()]);
         steps.extend(numbers.map(|number| ranks[number as usize]));
         sums.push(FoldedSum { steps: start..steps.len(), period: sum.weight.period });
     }

@@ -15,15 +15,6 @@ mod tree;
 use oxperf_analysis::profile::{Measure, Profile};
 use oxperf_format::attr::AttrFlags;
 
-/// Defines a message of Protocol Buffers.
-macro_rules! message {
-    ($name:ident { $($field:ident: $type:ty = ($($encoding:tt)*)),* $(,)? }) => {
-        #[derive(Clone, PartialEq, prost::Message)]
-        pub(super) struct $name { $(#[prost($($encoding)*)] pub(super) $field: $type,)* }
-    };
-}
-use message;
-
 /// The period that a measure was sampled with. There is none for waits, or where the kernel varied it to keep a rate.
 /// That of a heap is the mean distance between picked bytes.
 fn fixed_period(profile: &Profile, measure: &Measure) -> Option<u64> {

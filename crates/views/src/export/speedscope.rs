@@ -35,29 +35,47 @@ fn write_profile<'a>(code: &Code<'a>, timeline: &Timeline, track: &Track<'a>, ou
             _ => samples.push((sum, span.weight)),
         }
     }
-    let name = json(&format!("{} ({}/{})", timeline.label(track), track.key.pid, track.key.tid));
-    let unit = match timeline.measure(track) {
+    let name = format!("{} ({}/{})", timeline.label(track), track.key.pid, track.key.tid);
+    write_samples(code, &name, timeline.measure(track), &samples, out)
+}
+
+fn write_samples<'a>(
+    code: &Code<'a>,
+    name: &str,
+    measure: &Measure,
+    samples: &[(&'a Sum, u64)],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let unit = match measure {
         measure if measure.is_time => "nanoseconds",
         measure if measure.is_bytes() => "bytes",
         _ => "none",
     };
-    write!(out, r#"{{"type":"sampled","name":{name},"unit":"{unit}","startValue":0,"endValue":{},"#, track.weight())?;
+    let (name, total) = (json(name), samples.iter().map(|(_, weight)| *weight).fold(0, u64::saturating_add));
+    write!(out, r#"{{"type":"sampled","name":{name},"unit":"{unit}","startValue":0,"endValue":{total},"#)?;
     write!(out, r#""samples":"#)?;
-    list_with(out, &samples, |out, (sum, _)| list(out, "", code.functions_of(sum)))?;
+    list_with(out, samples, |out, (sum, _)| list(out, "", code.functions_of(sum)))?;
     list(out, r#","weights":"#, samples.iter().map(|(_, weight)| weight))?;
     write!(out, "}}")
 }
 
-/// Writes a profile that keeps times, under the name `title`.
+/// Writes a profile that keeps times, under the name `title`. That of a table has no order, and no threads.
 pub fn write(profile: &Profile, measures: &[Measure], title: &str, out: &mut dyn Write) -> io::Result<()> {
     let code = Code::new(profile);
-    let timeline = Timeline::new(profile, measures);
-    // speedscope shows one at a time, so the heaviest come first.
-    let mut tracks: Vec<&Track> = timeline.tracks.iter().collect();
-    tracks.sort_by_cached_key(|track| (track.key.measure, Reverse(track.weight())));
     write!(out, r#"{{"$schema":"{SCHEMA}","exporter":"oxperf","name":{},"activeProfileIndex":0"#, json(title))?;
     list(out, r#","shared":{"frames":"#, code.functions.iter().map(frame))?;
     write!(out, r#"}},"profiles":"#)?;
-    list_with(out, tracks, |out, track| write_profile(&code, &timeline, track, out))?;
+    if profile.metadata.table.is_some() {
+        list_with(out, measures, |out, measure| {
+            let sums = profile.sorted_sums(&measure.events).into_iter().map(|sum| (sum, sum.weight.period));
+            write_samples(&code, &measure.name, measure, &Vec::from_iter(sums), out)
+        })?;
+    } else {
+        let timeline = Timeline::new(profile, measures);
+        // speedscope shows one at a time, so the heaviest come first.
+        let mut tracks: Vec<&Track> = timeline.tracks.iter().collect();
+        tracks.sort_by_cached_key(|track| (track.key.measure, Reverse(track.weight())));
+        list_with(out, tracks, |out, track| write_profile(&code, &timeline, track, out))?;
+    }
     writeln!(out, "}}")
 }

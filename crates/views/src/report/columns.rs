@@ -145,6 +145,8 @@ struct Vocabulary<'a> {
     known: Vec<KnownColumn>,
     /// Those of its tracepoints.
     fields: Vec<&'a str>,
+    /// The keys of a table's labels.
+    labels: &'a [String],
 }
 
 fn is_unsupported(word: &str) -> bool {
@@ -152,9 +154,12 @@ fn is_unsupported(word: &str) -> bool {
 }
 
 impl Vocabulary<'_> {
-    /// A whole name comes before a tracepoint's field, and that before a shortened name.
+    /// A label comes before a whole name, that before a tracepoint's field, and that before a shortened name.
     fn find(&self, word: &str) -> Option<Column> {
         let name = word.to_lowercase();
+        if self.labels.contains(&name) {
+            return Some(Column::Key(Key::Dimension(Dimension::Label(name))));
+        }
         if let Some(known) = self.known.iter().find(|known| known.name == name) {
             return Some(known.column.clone());
         }
@@ -171,7 +176,8 @@ impl Vocabulary<'_> {
 
     fn refuse(&self, word: &str, list: &str) -> Error {
         let cause = if is_unsupported(word) { "oxperf does not support this sort key" } else { "unknown sort key" };
-        let names: Vec<&str> = self.known.iter().map(|known| known.name).collect();
+        let labels = self.labels.iter().map(String::as_str);
+        let names: Vec<&str> = labels.chain(self.known.iter().map(|known| known.name)).collect();
         let cure = format!("the keys are {}, and the fields of tracepoints", names.join(", "));
         Error::at(cause, list, span_of(word, list)).suggest(word, names.iter().chain(&self.fields).copied(), &cure)
     }
@@ -180,9 +186,14 @@ impl Vocabulary<'_> {
 impl Column {
     /// Parses a list of names, each of which may be shortened, or be a field of one of the recorded tracepoints.
     pub fn parse_list(list: &str, formats: &[Option<Format>]) -> Result<Vec<Self>> {
+        Self::parse_with_labels(list, formats, &[])
+    }
+
+    /// The same, where a name may also be the key of one of a table's labels.
+    pub(super) fn parse_with_labels(list: &str, formats: &[Option<Format>], labels: &[String]) -> Result<Vec<Self>> {
         let fields =
             formats.iter().flatten().flat_map(|format| format.fields.iter()).map(|field| &*field.name).collect();
-        let vocabulary = Vocabulary { known: known_columns(), fields };
+        let vocabulary = Vocabulary { known: known_columns(), fields, labels };
         let mut columns = Vec::new();
         for word in list.split([',', ' ']).filter(|word| !word.is_empty()) {
             let column = vocabulary.find(word).ok_or_else(|| vocabulary.refuse(word, list))?;
@@ -247,7 +258,7 @@ impl Column {
     pub fn heading(&self, has_children: bool) -> String {
         match self {
             Self::Figure(Figure::Overhead) if has_children => "Self".to_owned(),
-            Self::Key(Key::Dimension(Dimension::Field(name))) => name.clone(),
+            Self::Key(Key::Dimension(Dimension::Field(name) | Dimension::Label(name))) => name.clone(),
             Self::Breakdown(Breakdown::Snoop) => "Snoop".to_owned(),
             _ => {
                 known_columns().iter().find(|known| known.column == *self).map_or("", |known| known.heading).to_owned()

@@ -16,7 +16,7 @@ pub use columns::{Column, Figure, Whole};
 pub(crate) use graph::GraphPrinter;
 pub use layout::Report;
 pub use plan::{ReportOptions, ReportPlan};
-pub use print::abbreviate;
+pub use print::{abbreviate, count_of_samples};
 pub use sections::Section;
 pub(crate) use sections::{Line, Lines};
 pub(crate) use steps::Steps;

@@ -8,6 +8,7 @@ use oxperf_analysis::profile::{self, Waiting};
 use oxperf_analysis::query::callgraph::Order;
 use oxperf_analysis::query::histogram::{CodeKey, Grouping, Key};
 use oxperf_analysis::query::requirements;
+use oxperf_analysis::query::table_requirements::{self, Part};
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::sums::{Dimension, ProfileRequest, Quantum, Weighting};
 use oxperf_base::{Error, Result};
@@ -99,6 +100,19 @@ fn hide_constant_columns(columns: &mut Vec<Column>, Grouping { keys, selection, 
     }
 }
 
+/// Refuses one that a table of stacks cannot fill.
+fn check_column(column: &Column, metadata: &Metadata) -> Result<()> {
+    match column {
+        Column::Key(key) => table_requirements::check_key(key, metadata),
+        Column::Figure(Figure::Samples) => Part::Samples.check("the column `Samples`", metadata),
+        Column::Figure(Figure::Kernel | Figure::User) => Part::Kinds.check("the kernel's share", metadata),
+        Column::Mean(_) | Column::Breakdown(_) if metadata.table.is_some() => {
+            Err(table_requirements::needs_recording("one of the columns", "memory accesses"))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl ReportOptions {
     /// Fails if it asks for something that the recording does not have.
     pub fn plan(self, metadata: &Metadata) -> Result<ReportPlan> {
@@ -106,7 +120,10 @@ impl ReportOptions {
         let weighting = requirements::choose_weighting(self.weighting, metadata)?;
         let has_stacks = profile::records_stacks(metadata) && weighting != Weighting::Branches;
         let keys = self.keys(weighting, metadata);
-        let Arrangement { mut columns, order, children } = self.arrange(&keys, has_stacks, &formats)?;
+        let Arrangement { mut columns, order, children } = self.arrange(&keys, has_stacks, &formats, metadata)?;
+        for column in &columns {
+            check_column(column, metadata)?;
+        }
         let graph = self.graph_style()?;
         let asks_for_stacks = graph.form != Form::None && (self.is_inverted || self.children == Some(true));
         if asks_for_stacks && !has_stacks && weighting == Weighting::Period {
@@ -164,7 +181,7 @@ impl ReportOptions {
                 "local_weight,mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked,blocked,local_ins_lat,local_p_stage_cyc"
             }
             Weighting::Period if requirements::has_only_tracepoints(metadata) => "trace",
-            Weighting::Period => "comm,dso,symbol",
+            Weighting::Period => metadata.table.as_ref().map_or("comm,dso,symbol", table_requirements::default_keys),
         }
     }
 
@@ -182,13 +199,20 @@ impl ReportOptions {
         self.fields.as_ref().is_some_and(|fields| !fields.starts_with('+'))
     }
 
-    fn arrange(&self, keys: &str, has_stacks: bool, formats: &[Option<Format>]) -> Result<Arrangement> {
+    fn arrange(
+        &self,
+        keys: &str,
+        has_stacks: bool,
+        formats: &[Option<Format>],
+        metadata: &Metadata,
+    ) -> Result<Arrangement> {
         if !keys.is_empty() {
             log::debug!("sorting by {keys}");
         }
-        let sorted = Column::parse_list(keys, formats)?;
-        let mut fields =
-            Column::parse_list(self.fields.as_deref().unwrap_or_default().trim_start_matches('+'), formats)?;
+        let labels = metadata.table.as_ref().map_or(&[][..], |table| &table.labels);
+        let sorted = Column::parse_with_labels(keys, formats, labels)?;
+        let fields = self.fields.as_deref().unwrap_or_default().trim_start_matches('+');
+        let mut fields = Column::parse_with_labels(fields, formats, labels)?;
         if self.memory_keys.is_some() {
             fields = fields.into_iter().map(Column::into_memory_field).collect();
         }

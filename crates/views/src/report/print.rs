@@ -100,7 +100,7 @@ impl Report {
         };
         let slices = self.time_slices.as_ref().map_or(String::new(), |text| format!(" (time slices: {text})"));
         let label = if self.weighting == Weighting::MemoryLatency { "Total weight " } else { "Event count (approx.)" };
-        writeln!(out, "# Samples: {} of {}{slices}", abbreviate(total.samples), section.title)?;
+        writeln!(out, "# Samples: {} of {}{slices}", count_of_samples(grouper.profile, total.samples), section.title)?;
         writeln!(out, "# {label}: {}", total.period)?;
         for estimate in section.sides.iter().filter_map(|events| self.estimate(grouper, events)) {
             writeln!(out, "{}", amounts::total_line(&estimate))?;
@@ -142,6 +142,11 @@ impl Report {
         }
         graphs
     }
+}
+
+/// For a heading.
+pub fn count_of_samples(profile: &Profile, samples: u64) -> String {
+    if profile.metadata.counts_samples() { abbreviate(samples) } else { "an unknown number".to_owned() }
 }
 
 /// Like `12K`, with a blank in place of the letter for small numbers.

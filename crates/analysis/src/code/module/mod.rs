@@ -14,6 +14,7 @@ use super::offset::ModuleOffset;
 use super::sources::NameSources;
 use crate::index::index_type;
 use oxperf_base::{Address, Language, LanguageFrame, Pid};
+use oxperf_fleet::table::Kind;
 use oxperf_format::sideband::VDSO32_NAME;
 use oxperf_symbols::elf::Elf;
 use oxperf_symbols::{Binary, Missing, Wanted};
@@ -56,6 +57,8 @@ pub enum ModuleKind {
         /// In bytes.
         size: u64,
     },
+    /// A library, or the lack of one, of which a table has only some names. Offsets mean nothing.
+    Listed(Kind),
     /// Mapped, but with no names to give.
     Nameless,
     /// Stands for addresses that nothing is mapped at. Offsets are those addresses.
@@ -135,6 +138,7 @@ impl Module {
             ModuleKind::Kernel { .. }
                 | ModuleKind::KernelModule { .. }
                 | ModuleKind::KernelFunction { .. }
+                | ModuleKind::Listed(Kind::Kernel)
                 | ModuleKind::Unmapped { is_kernel: true }
         )
     }
@@ -207,6 +211,7 @@ impl Module {
             ModuleKind::KernelModule { address } => kernel::load_module(&self.name, *address, build_id, sources),
             ModuleKind::KernelFunction { .. }
             | ModuleKind::Source(_)
+            | ModuleKind::Listed(_)
             | ModuleKind::Nameless
             | ModuleKind::NoStack
             | ModuleKind::Unmapped { .. } => Ok(Contents::None),

@@ -105,6 +105,9 @@ fn missing_code(name: &str, module: &Module) -> Error {
         ModuleKind::Source(_) => {
             ("its runtime gave no lines for it".to_owned(), "the functions that call it may have some")
         }
+        ModuleKind::Listed(_) => {
+            ("a table of stacks has only names".to_owned(), "`report --sort srcline` shows its lines, if it has any")
+        }
         _ if module.is_kernel() => {
             ("kallsyms has only the kernel's names".to_owned(), "name the kernel's image with `--vmlinux FILE`")
         }

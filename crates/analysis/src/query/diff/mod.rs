@@ -8,6 +8,7 @@ use crate::profile::{Measure, Profile, events_called};
 use crate::query::histogram::{CodeKey, Grouper, Grouping, Key};
 use crate::sums::{Dimension, Weight};
 use oxperf_base::{Error, Result};
+use oxperf_format::heap::HeapEvent;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The chance that any row of two samplings of one steady workload is taken for a change.
@@ -55,6 +56,14 @@ pub struct Comparison {
     pub shown: ComparedRow,
     /// `None` unless the profiles are of heaps.
     pub heap: Option<HeapSampling>,
+    /// Whether noise can be told, which takes numbers of samples, and for a heap its recording.
+    pub knows_noise: bool,
+}
+
+/// Whether the numbers of samples of a measure tell how much its figures vary.
+pub fn knows_noise(profile: &Profile, measure: &Measure) -> bool {
+    let is_of_heap = measure.is_bytes() || measure.name == HeapEvent::Allocations.name();
+    profile.metadata.table.as_ref().is_none_or(|table| table.has_samples && !is_of_heap)
 }
 
 /// Without what a compiler adds to the name of a function that it has copied or renamed, which changes between builds.
@@ -93,7 +102,9 @@ pub(crate) fn renamed_files<'a>(baseline: &'a Profile, other: &'a Profile) -> BT
 pub(crate) fn counterpart(wanted: &Measure, profile: &Profile) -> Option<Measure> {
     let name = |measure: &Measure| measure.comparable_name().replace("task-clock", "cpu-clock");
     let alike = profile.measures_even_if_empty().into_iter().filter(|measure| name(measure) == name(wanted));
-    alike.min_by_key(|measure| measure.name != wanted.name)
+    let named = alike.min_by_key(|measure| measure.name != wanted.name);
+    // Stacks that do not say what they measure are taken to be what they are compared with.
+    named.or_else(|| profile.measures().into_iter().next().filter(|first| first.is_unnamed || wanted.is_unnamed))
 }
 
 fn counterparts(baseline: &Measure, profiles: &[Profile]) -> Option<Vec<Measure>> {
@@ -163,7 +174,8 @@ impl Comparison {
             }
             totals.push(profile.total(&measure.events));
         }
-        Self { rows: by_cells.into_values().collect(), totals, shown, heap }
+        let knows_noise = profiles.iter().zip(measures).all(|(profile, measure)| knows_noise(profile, measure));
+        Self { rows: by_cells.into_values().collect(), totals, shown, heap, knows_noise }
     }
 
     /// A row's percentage of one profile.

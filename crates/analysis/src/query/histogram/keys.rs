@@ -1,5 +1,6 @@
 //! Sort keys: what tells one row of a report from another.
 
+use crate::code::ModuleKind;
 use crate::data::padded_address;
 use crate::profile::{Context, FrameId, Profile};
 use crate::sums::{ContextId, Dimension, Value};
@@ -162,6 +163,9 @@ impl<'a> CellMaker<'a> {
             (CodeKey::SourceFile, Some(line)) => Cell::text(self.shown_path(&line.path)),
             (CodeKey::SourceFile, None) => Cell::text(""),
             (CodeKey::SourceLine, Some(line)) => Cell::text(format!("{}:{}", self.shown_path(&line.path), line.line)),
+            (CodeKey::SourceLine, None) if matches!(site.module.kind, ModuleKind::Listed(_)) => {
+                Cell::text(function.label())
+            }
             (CodeKey::SourceLine, None) => Cell::text(match site.place_in_symbol(self.profile.detail) {
                 Some((name, bytes)) => format!("{name}+{bytes}"),
                 None => format!("{}[{:x}]", site.module.name, site.offset),

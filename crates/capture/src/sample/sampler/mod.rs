@@ -17,13 +17,13 @@ use super::opening::{Descriptor, EventOpener, Scopes};
 use super::processes::ObservedProcesses;
 use super::rings::Rings;
 use super::settling;
-use super::synthesize::Synthesizer;
+use super::synthesize::{Survey, Synthesizer};
 use crate::host::{EventScope, Kernel};
 use crate::hotplug::CpuWatcher;
 use crate::open::{self, diagnosis};
 use crate::target::Target;
 use crate::wait::Driver;
-use crate::{Host, Notify, tasks};
+use crate::{Host, Notify};
 use foldhash::HashMap;
 use oxperf_base::{Cpu, Machine, Nanos, Pid, Result};
 use oxperf_events::{EventGroup, EventSpec};
@@ -345,19 +345,18 @@ impl Sampler {
 
     /// Appends the records that a file needs to start with: the kernel's code, and the observed processes as they are.
     pub fn describe_existing(&mut self, out: &mut Vec<u8>) {
-        let pids = match &mut self.seen.processes {
-            Some(processes) => processes.current(),
-            None => tasks::all_processes(&self.machine),
-        };
-        let mut synthesizer = self.synthesizer(out);
-        if specs_of(&self.groups).any(|spec| !spec.attr.has(AttrFlags::EXCLUDE_KERNEL)) {
-            synthesizer.kernel();
-        }
-        if self.tracks(AttrFlags::CGROUP) {
-            synthesizer.cgroups();
-        }
-        for pid in pids {
-            synthesizer.process(pid);
+        self.survey().take(out);
+    }
+
+    /// The same, for another thread to do.
+    pub fn survey(&mut self) -> Survey {
+        Survey {
+            machine: self.machine.clone(),
+            attr: self.metadata.event(EventIndex::FIRST).attr,
+            maps_data: self.tracks(AttrFlags::MMAP_DATA),
+            has_kernel: specs_of(&self.groups).any(|spec| !spec.attr.has(AttrFlags::EXCLUDE_KERNEL)),
+            has_cgroups: self.tracks(AttrFlags::CGROUP),
+            pids: self.seen.processes.as_mut().map(ObservedProcesses::current),
         }
     }
 

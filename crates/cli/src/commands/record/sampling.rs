@@ -15,7 +15,7 @@ use oxperf_runner::sample::{RuntimeHelp, SampleContents, SamplingDefaults, Sampl
 pub struct SamplingFlags {
     #[command(flatten)]
     pub events: EventFlags,
-    /// Take this many samples a second, or `max` [default: 4000; for `profile` and `--call-graph auto`, 999]
+    /// Take this many samples a second, or `max` [default: 4000; for `profile` and `--call-graph auto`, 999; for `agent`, 19]
     #[arg(short = 'F', long, value_name = "HZ", conflicts_with = "count")]
     freq: Option<String>,
     /// Take a sample every this many events

@@ -14,6 +14,7 @@ use crate::Launch;
 use crate::control::{self, Controlled};
 use oxperf_base::{Ledger, Result};
 use oxperf_capture::probes::TemporaryProbe;
+use oxperf_capture::sample::SampleConfig;
 use oxperf_capture::wait::{Driver, Schedule, Wakeup, monotonic_time};
 use oxperf_capture::{Host, Notice, Notify};
 use oxperf_format::metadata::Metadata;
@@ -35,6 +36,8 @@ pub(super) struct SamplingRun {
     schedule: Schedule,
     /// Whether tasks may be born while the events are being turned on.
     starts_among_forks: bool,
+    /// Ticks are then needed only for what a sample leaves to be done.
+    wakes_at_each_sample: bool,
     /// Last, since a probe cannot be deleted while its events are open.
     _probes: Vec<TemporaryProbe>,
 }
@@ -58,7 +61,8 @@ impl SamplingRun {
     /// For a caller that has opened the events itself.
     pub fn new(plan: SamplingPlan, driver: Driver, events: OpenEvents) -> Self {
         let starts_among_forks = plan.config.target.is_running_tasks();
-        Self { driver, events, schedule: plan.config.schedule, starts_among_forks, _probes: plan.probes }
+        let SampleConfig { schedule, wakes_at_each_sample, .. } = plan.config;
+        Self { driver, events, schedule, starts_among_forks, wakes_at_each_sample, _probes: plan.probes }
     }
 
     /// Passes on the records of all that exists already, and starts the events and the command.
@@ -83,7 +87,10 @@ impl SamplingRun {
         self.driver.start(&self.schedule)
     }
 
-    fn tick_within(&self, longest: Duration) -> Duration {
+    fn tick_within(&self, longest: Duration, sink: &dyn Sink) -> Duration {
+        if self.wakes_at_each_sample {
+            return if sink.awaits_round() { HASTY_TICK } else { longest };
+        }
         let longest = self.events.waits.as_ref().and_then(WaitWatch::tick).unwrap_or(longest).min(longest);
         let longest = self.events.heap.as_ref().and_then(HeapWatch::tick).unwrap_or(longest).min(longest);
         match &self.events.scout {
@@ -96,10 +103,12 @@ impl SamplingRun {
 
     /// Drains the rings at each tick, and whenever one fills up, until the run is over.
     pub fn drain_until_over(&mut self, longest_tick: Duration, sink: &mut dyn Sink, notify: Notify) -> Result<()> {
-        let mut interval = self.tick_within(longest_tick);
+        let mut interval = self.tick_within(longest_tick, sink);
         let tick = self.driver.every(interval)?;
         while let Some(wakeup) = self.driver.wait()? {
             match &wakeup {
+                // The tick is near. An earlier round could have a sample unwound before its interpreter has been read.
+                Wakeup::RingFilled if self.wakes_at_each_sample && interval == HASTY_TICK => {}
                 Wakeup::RingFilled => self.events.drain(sink)?,
                 Wakeup::Timer(timer) if *timer == tick => self.events.drain(sink)?,
                 Wakeup::RingHungUp(ring) => self.events.sampler.watch_next(*ring, &mut self.driver)?,
@@ -127,7 +136,7 @@ impl SamplingRun {
             if std::mem::take(&mut self.events.has_switched) {
                 self.driver.repeat_switches_soon()?;
             }
-            let wanted = self.tick_within(longest_tick);
+            let wanted = self.tick_within(longest_tick, sink);
             if wanted != interval {
                 interval = wanted;
                 self.driver.reset(tick, interval);

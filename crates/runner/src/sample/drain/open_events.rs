@@ -6,7 +6,7 @@ use crate::sample::runtimes::Scout;
 use crate::sample::waits::{WaitPlan, WaitWatch};
 use oxperf_base::{Ledger, Machine, Result};
 use oxperf_capture::heap::Door;
-use oxperf_capture::sample::{SampleConfig, Sampler};
+use oxperf_capture::sample::{SampleConfig, Sampler, Survey};
 use oxperf_capture::wait::{Driver, Wakeup};
 use oxperf_capture::{Host, Notify};
 use oxperf_format::features::feature;
@@ -33,6 +33,11 @@ pub(in crate::sample) trait Sink {
 
     /// Whether records that can wait where they are had better do so.
     fn is_behind(&self) -> bool {
+        false
+    }
+
+    /// Where each sample wakes the run: whether it holds something back until another round has ended.
+    fn awaits_round(&self) -> bool {
         false
     }
 
@@ -159,6 +164,11 @@ impl OpenEvents {
     /// Passes on the records that a file after the first must start with.
     pub fn begin_file(&mut self, sink: &mut dyn Sink) -> Result<()> {
         self.pass_on(sink, Sampler::describe_existing)
+    }
+
+    /// The same records, for another thread to make.
+    pub fn survey(&mut self) -> Survey {
+        self.sampler.survey()
     }
 
     /// Passes on the last records of a file, with those that tell of its losses. Gives the losses that none tells of.

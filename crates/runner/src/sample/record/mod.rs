@@ -2,7 +2,6 @@
 
 mod activity;
 mod file_sink;
-mod live_memory;
 mod mapped;
 mod open_file;
 mod series;

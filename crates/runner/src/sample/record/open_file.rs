@@ -1,9 +1,9 @@
 //! One file of a recording: its records go to the disk as they are, or through a thread that rewrites them.
 
-use super::live_memory::LiveMemory;
 use super::mapped::MappedFiles;
 use super::settings::RecordSettings;
 use crate::sample::handover::{BacklogLimits, Closed, Handover};
+use crate::sample::live_memory::LiveMemory;
 use crate::threads;
 use oxperf_base::{Diagnostic, Error, Ledger, Machine, Nanos, Result};
 use oxperf_capture::wait::monotonic_time;

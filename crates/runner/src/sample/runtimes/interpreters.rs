@@ -18,6 +18,9 @@ use std::sync::{Arc, Mutex};
 /// Of processes, and of the threads of one. Past this many, all are forgotten, and those that still run are found again.
 const MOST_TASKS: usize = 16 << 10;
 
+/// The same for files, each of which stays mapped. An agent sees containers come and go for months.
+const MOST_FILES: usize = 256;
+
 /// A file that holds an interpreter.
 pub struct InterpreterFile {
     runtime: &'static InterpreterRuntime,
@@ -85,7 +88,11 @@ impl Interpreters {
         }
         let paths = paths_to_mapped_file(&self.machine.proc, pid, &(region.start..region.end), region.path);
         let file = InterpreterFile::recognise(&paths).ok()?.map(Arc::new);
-        lock(&self.files).insert(key, file.clone());
+        let mut files = lock(&self.files);
+        if files.len() == MOST_FILES {
+            files.clear();
+        }
+        files.insert(key, file.clone());
         file
     }
 

@@ -20,6 +20,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Sender, channel};
 use std::thread::JoinHandle;
 
+/// Past this many, all are forgotten, and looked into again when they are next mapped.
+const MOST_FILES: usize = 4096;
+
 /// The scout's thread, as the one that drains sees it.
 pub struct Scout {
     pub runtimes: Arc<LiveRuntimes>,
@@ -135,6 +138,9 @@ impl Scouting {
         let addresses = mmap.start..mmap.start.end_of(mmap.length);
         let paths = paths_to_mapped_file(&self.runtimes.machine.proc, mmap.pid, &addresses, mmap.path);
         let Ok(file) = InterpreterFile::recognise(&paths) else { return false };
+        if self.holds_interpreter.len() == MOST_FILES {
+            self.holds_interpreter.clear();
+        }
         *self.holds_interpreter.entry(mmap.file_key()).or_insert(file.is_some())
     }
 

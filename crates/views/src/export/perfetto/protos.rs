@@ -1,7 +1,7 @@
 //! The parts of Perfetto's `TracePacket` that the export writes. An `iid` is a number that a sequence of packets
 //! has given to something, and counts from 1.
 
-use crate::export::message;
+use oxperf_fleet::message;
 use prost::Message;
 use std::io::{self, Write};
 

@@ -1,8 +1,8 @@
 //! Follows which processes map each program and library, so that those of sampled processes can be identified.
 
 use super::copies::Copier;
-use super::held_file::HeldFile;
 use super::identities::Identities;
+use crate::sample::held_file::HeldFile;
 use foldhash::HashMap;
 use oxperf_analysis::timeline::{is_generated_code, is_jitdump};
 use oxperf_base::{Machine, Pid};

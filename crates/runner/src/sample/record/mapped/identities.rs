@@ -1,7 +1,7 @@
 //! Notes which build each file of a recording was, and has it copied.
 
 use super::copies::Copier;
-use super::held_file::HeldFile;
+use crate::sample::held_file::HeldFile;
 use oxperf_base::Machine;
 use oxperf_base::proc::LoadedModule;
 use oxperf_format::extension::{NOTED_BUILD_ID, NOTED_FINGERPRINT, Pairs};

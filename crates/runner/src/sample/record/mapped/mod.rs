@@ -5,7 +5,6 @@
 
 mod binaries;
 mod copies;
-mod held_file;
 mod identities;
 mod jit;
 

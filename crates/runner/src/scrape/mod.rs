@@ -1,7 +1,9 @@
 //! A small HTTP server for `/metrics`, inside the event loop. It never waits for a client.
 
-use super::http::{Answer, Status};
+mod http;
+
 use foldhash::HashMap;
+use http::{Answer, Status};
 use oxperf_base::{Error, Result};
 use oxperf_capture::wait::{Driver, SourceKey, TimerId, Wakeup};
 use rustix::io::Errno;
@@ -16,7 +18,7 @@ const MOST_CLIENTS: usize = 64;
 const IDLE_LIMIT: Duration = Duration::from_secs(10);
 
 /// A bound socket that is not served yet.
-pub(super) struct ScrapeListener {
+pub(crate) struct ScrapeListener {
     socket: TcpListener,
     pub address: SocketAddr,
     idle_limit: Duration,
@@ -42,7 +44,7 @@ impl ScrapeListener {
 
 /// A client that has asked for the metrics.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Scrape {
+pub(crate) struct Scrape {
     client: SourceKey,
     answer: Answer,
 }
@@ -93,7 +95,7 @@ impl Client {
     }
 }
 
-pub(super) struct ScrapeServer {
+pub(crate) struct ScrapeServer {
     listener: ScrapeListener,
     listener_key: SourceKey,
     /// Says when to look for idle clients.

@@ -3,7 +3,7 @@
 const LONGEST_REQUEST: usize = 16 << 10;
 /// The shortest header is a letter, a colon and a line end, so a request that is short enough never has more.
 const MOST_HEADERS: usize = LONGEST_REQUEST / 3;
-const HINT: &[u8] = b"The counters are at /metrics.\n";
+const HINT: &[u8] = b"The figures are at /metrics.\n";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Status {
@@ -44,7 +44,7 @@ impl Answer {
         Some(Self { status: if path == Some("/metrics") { Status::Ok } else { Status::NotFound }, has_body })
     }
 
-    /// The response that carries the counts.
+    /// The response that carries the figures.
     pub fn with_body(self, body: &[u8]) -> Vec<u8> {
         let status = match self.status {
             Status::Ok => "200 OK",
@@ -64,7 +64,7 @@ impl Answer {
         response
     }
 
-    /// The response that says where the counts are.
+    /// The response that says where the figures are.
     pub fn with_hint(self) -> Vec<u8> {
         self.with_body(HINT)
     }

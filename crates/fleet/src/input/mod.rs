@@ -1,0 +1,195 @@
+//! Reads whatever holds a table: a Parquet file, a folder of them, pprof or folded text.
+
+mod folder;
+#[cfg(all(test, feature = "parquet"))]
+mod tests;
+
+use crate::scope::{Conditions, Scope};
+use crate::{Contents, folded, gzip, layout, parquet, pprof};
+use folder::Listing;
+use oxperf_base::text::{decode_text, nearest, printable};
+use oxperf_base::{Diagnostic, Error, Result};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::sync_channel;
+
+/// A file is held in memory while it is read.
+const LARGEST_FILE: u64 = 2 << 30;
+/// Enough to tell its format by.
+pub const BYTES_TO_RECOGNISE: usize = 64 << 10;
+const PARQUET_MAGIC: &[u8] = b"PAR1";
+
+/// A table that has been read, and what its reader should be told.
+#[derive(Debug, Default)]
+pub struct Input {
+    /// Its weights are whole numbers.
+    pub contents: Contents,
+    /// What was skipped, each time with the file's name and the reason.
+    pub damage: Vec<String>,
+    /// What else makes the result less than it might seem.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// How a folder is read.
+pub struct Workers<'a> {
+    /// No result depends on it.
+    pub threads: usize,
+    /// Is told the share of the files that is done.
+    pub progress: &'a dyn Fn(f64),
+}
+
+fn shown(path: &Path) -> String {
+    printable(&path.to_string_lossy()).into_owned()
+}
+
+/// Whether a file that starts with these bytes can hold a table.
+pub fn may_start_table(start: &[u8]) -> bool {
+    // The first field of pprof is as a rule its types, its first function or mapping, its strings or its time.
+    let may_be_pprof = start.first().is_some_and(|tag| [0x0a, 0x12, 0x1a, 0x22, 0x2a, 0x32, 0x48].contains(tag));
+    start.starts_with(PARQUET_MAGIC)
+        || start.starts_with(gzip::MAGIC)
+        || may_be_pprof && start.iter().any(|byte| *byte < b'\t')
+        || folded::is_folded(&decode_text(start))
+}
+
+/// The same, for a message about a file that will not be read.
+pub fn is_start_of_table(start: &[u8]) -> bool {
+    let mut inflated = Vec::new();
+    _ = gzip::inflating(start).take(BYTES_TO_RECOGNISE as u64).read_to_end(&mut inflated);
+    may_start_table(if start.starts_with(gzip::MAGIC) { &inflated } else { start })
+}
+
+/// Whether there are Parquet files in a folder or below it.
+pub fn has_tables(folder: &Path) -> bool {
+    Listing::of(folder, &Conditions::default()).is_ok_and(|listing| listing.is_of_fleet())
+}
+
+fn read_all(input: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    input.take(LARGEST_FILE + 1).read_to_end(&mut bytes).map_err(|error| match error.raw_os_error() {
+        Some(_) => Error::io("it cannot be read", error),
+        None => Error::new(format!("it is cut or damaged: {error}")).help("fetch a whole copy"),
+    })?;
+    if bytes.len() as u64 > LARGEST_FILE {
+        return Err(Error::new(format!("it holds more than {} GiB", LARGEST_FILE >> 30))
+            .help("have a query sum it by `stack`, or split it into a folder of files"));
+    }
+    Ok(bytes)
+}
+
+impl Input {
+    /// Reads a file or a pipe. `path` is what messages call it, and its folders may give labels.
+    pub fn of_file(file: impl Read, path: &Path, scope: &Scope) -> Result<Self> {
+        let name = shown(path);
+        let input = Self::decode(file, path, scope).map_err(|error| error.prefixed(format_args!("{name}:")))?;
+        input.checked(&name, scope)
+    }
+
+    fn decode(file: impl Read, path: &Path, scope: &Scope) -> Result<Self> {
+        let mut bytes = read_all(file)?;
+        if bytes.starts_with(gzip::MAGIC) {
+            bytes = read_all(gzip::inflating(&bytes))?;
+        }
+        let mut damage = Vec::new();
+        let contents = if bytes.starts_with(PARQUET_MAGIC) {
+            parquet::read(bytes, &layout::partitions(path.parent().unwrap_or(path)), scope)?
+        } else if let Some(document) = pprof::decode(&bytes) {
+            pprof::read(&document, scope)?
+        } else if let Some(text) = Some(decode_text(&bytes)).filter(|text| folded::is_folded(text)) {
+            let (contents, skipped) = folded::read(&text)?;
+            damage.extend(skipped.map(|skipped| format!("{}: {skipped}", shown(path))));
+            contents
+        } else if bytes.starts_with(b"PERFILE2") {
+            return Err(
+                Error::new("it is a recording that has been compressed with gzip").help("unpack it with `gunzip`")
+            );
+        } else {
+            return Err(Error::new("it is not a perf.data recording, nor whole Parquet, pprof or folded stacks")
+                .help("name one of those"));
+        };
+        Ok(Self { contents, damage, warnings: Vec::new() })
+    }
+
+    /// Reads every Parquet file in a folder and below it that can match. `None` if it has none at all.
+    pub fn of_folder(folder: &Path, scope: &Scope, workers: &Workers) -> Result<Option<Self>> {
+        let name = shown(folder);
+        let listing = Listing::of(folder, &scope.conditions)
+            .map_err(|error| Error::io(format_args!("cannot list {name}"), error).help("check its permissions"))?;
+        if !listing.is_of_fleet() && listing.unreadable.is_empty() {
+            return Ok(None);
+        }
+        parquet::check_support()?;
+        log::debug!("{name}: {} files can match", listing.files.len());
+        let mut input = Self::default();
+        for (path, error) in listing.unreadable {
+            input.note_skipped(&path, &Error::io("it cannot be listed", error));
+        }
+        input.add_files(&listing.files, scope, workers)?;
+        // Of what was not opened, it is not known which labels it has.
+        if listing.files.is_empty() {
+            return Ok(Some(input));
+        }
+        input.contents.keys.extend(listing.keys_passed_over);
+        input.checked(&name, scope).map(Some)
+    }
+
+    fn note_skipped(&mut self, path: &Path, error: &Error) {
+        log::debug!("{}: {error}", shown(path));
+        self.damage.push(format!("{} cannot be used: {}", shown(path), error.diagnostic().cause));
+    }
+
+    /// Each file is read into a table of its own, so that damage adds nothing, and those are added in order.
+    fn add_files(&mut self, paths: &[PathBuf], scope: &Scope, workers: &Workers) -> Result<()> {
+        let read = |path: &Path| match std::fs::File::open(path) {
+            Ok(file) => parquet::read(read_all(file)?, &layout::partitions(path.parent().unwrap_or(path)), scope),
+            // An agent deletes its oldest files at any time.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Contents::default()),
+            Err(error) => Err(Error::io("it cannot be opened", error)),
+        };
+        std::thread::scope(|threads| {
+            let mut results = Vec::new();
+            for first in 0..workers.threads.min(paths.len()) {
+                let (sender, receiver) = sync_channel(1);
+                let mut own = paths.iter().skip(first).step_by(workers.threads);
+                let work = move || own.try_for_each(|path| sender.send(read(path)).ok());
+                let started = std::thread::Builder::new().spawn_scoped(threads, work);
+                started.map_err(|error| Error::io("cannot start a thread", error))?;
+                results.push(receiver);
+            }
+            for (index, (path, result)) in paths.iter().zip(results.iter().cycle()).enumerate() {
+                (workers.progress)(index as f64 / paths.len() as f64);
+                match result.recv().map_err(|_| Error::new("a thread that was reading has ended"))? {
+                    Ok(contents) => self.contents.merge(contents),
+                    Err(error) => self.note_skipped(path, &error),
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// A condition on something that no row can have is a slip, and not a search that finds nothing.
+    fn checked(mut self, name: &str, scope: &Scope) -> Result<Self> {
+        let Contents { table, keys, has_times, .. } = &mut self.contents;
+        let has_read_nothing = keys.is_empty() && table.rows().len() == 0 && !self.damage.is_empty();
+        if let Some(key) = scope.conditions.keys().find(|key| !keys.contains(*key) && !has_read_nothing) {
+            let known: Vec<&str> = keys.iter().map(String::as_str).collect();
+            let cure = match nearest(key, known.iter().copied()) {
+                Some(meant) => format!("did you mean `{meant}`?"),
+                None if known.is_empty() => "it has none; leave out `--where`".to_owned(),
+                None => format!("it has {}", known.join(", ")),
+            };
+            return Err(Error::new(format!("{name} has no label `{key}`")).help(cure));
+        }
+        if scope.conditions.is_of_times() && !*has_times && !has_read_nothing {
+            return Err(Error::new(format!("{name} has no times to select by"))
+                .help("leave out `--since` and `--until`, or have the query keep `time`"));
+        }
+        if let factor @ 2.. = table.make_weights_whole().map_err(|error| error.prefixed(format_args!("{name}:")))? {
+            self.warnings.push(Diagnostic::new(
+                format!("the weights of {name} have fractions, so they are all multiplied by {factor}"),
+                "shares are not affected; whole numbers stay as they are",
+            ));
+        }
+        Ok(self)
+    }
+}
