@@ -10,6 +10,7 @@ use crate::{apt, cargo};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const DOCUMENTS: [&str; 3] = ["README.md", "LICENSE-MIT", "LICENSE-APACHE"];
+const AGENT_SETTINGS: &str = "etc/default/oxperf-agent";
 
 fn install(binary: &Path, to: &Path) -> Result<()> {
     copy(binary, to)?;
@@ -39,6 +40,13 @@ fn debian_package(binary: &Path, out: &Path) -> Result<()> {
     for name in DOCUMENTS {
         copy(&root().join(name), &tree.join("usr/share/doc/oxperf").join(name))?;
     }
+    for (name, place) in [
+        ("oxperf-agent.service", "usr/lib/systemd/system/oxperf-agent.service"),
+        ("oxperf-agent.default", AGENT_SETTINGS),
+        ("daemonset.yaml", "usr/share/doc/oxperf/examples/daemonset.yaml"),
+    ] {
+        copy(&root().join("packaging").join(name), &tree.join(place))?;
+    }
     let pages = folder("dist-tree/usr/share/man/man1")?;
     std::process::Command::new(binary).args(["help", "--man-pages"]).arg(&pages).run()?;
     command("gzip -9nr").arg(&pages).run()?;
@@ -58,6 +66,8 @@ fn debian_package(binary: &Path, out: &Path) -> Result<()> {
         libc.trim()
     );
     std::fs::write(folder("dist-tree/DEBIAN")?.join("control"), control)?;
+    // So that an upgrade keeps what its user has changed.
+    std::fs::write(tree.join("DEBIAN/conffiles"), format!("/{AGENT_SETTINGS}\n"))?;
     command("dpkg-deb --root-owner-group --build").arg(&tree).arg(out).run()
 }
 

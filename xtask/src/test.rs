@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::guest::{Arch, Series};
 use crate::process::{Run, command, folder, root};
-use crate::{apt, guest, runtimes, web};
+use crate::{apt, engines, guest, runtimes, web};
 
 const PACKAGES: &str = "binutils chromium curl debuginfod dwz flake8 g++ golang-go libc6-dbg libjemalloc2 libmimalloc2.0 libpfm4 \
                         libtcmalloc-minimal4 lld locales openssl prometheus python3-dbg python3-dev rubocop ruby shellcheck tmux xz-utils";
@@ -31,6 +31,7 @@ fn install_tools() -> Result<()> {
     let node = unless_there("npm -v", "npm");
     apt::install(&format!("{PACKAGES} {TOOLCHAINS} {} {java} {node}", guest::PACKAGES))?;
     apt::recent_perf()?;
+    engines::install_usual()?;
     runtimes::install(runtimes::USUAL)?;
     Series::USUAL.image(Arch::Amd64).map(drop)
 }
@@ -39,7 +40,7 @@ fn install_tools() -> Result<()> {
 fn lint_test_programs() -> Result<()> {
     let programs = root().join("crates/cli/tests/programs/languages");
     for linter in [
-        "flake8 --max-line-length 120 . ../trace_fields.py",
+        "flake8 --max-line-length 120 . ../fleet ../trace_fields.py",
         "rubocop --lint --cache false .",
         "gcc -fsyntax-only -Wall -Wextra -Werror bridge.c compiler.c ../stalls.c ../idle_pool.c ../climb.c",
         "gcc -fsyntax-only -Wall -Wextra -Werror -DNAME=leak -DSIZE=1 ../heap/bare.c ../heap/known.c ../heap/plugin.c ../heap/news.cc",
@@ -82,9 +83,10 @@ fn run_host_tests() -> Result<String> {
 
 /// Runs the cells of the matrix of toolchains, the versions of runtimes, and the slow tests that `cargo test` leaves out.
 fn run_whole_matrix() -> Result<()> {
-    apt::install(&format!("{MORE_TOOLCHAINS} firefox-esr"))?;
+    apt::install(&format!("{MORE_TOOLCHAINS} firefox-esr systemd"))?;
     runtimes::install(runtimes::FURTHER)?;
     crate::consumers::install()?;
+    engines::install_further()?;
     let search_path = format!("{}:{}", install_zig()?.display(), std::env::var("PATH")?);
     command("cargo test --workspace --locked --test host -- --ignored").env("PATH", search_path).run()
 }
@@ -109,6 +111,7 @@ pub fn run(flags: &Flags) -> Result<()> {
     command("cargo doc --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings").run()?;
     if flags.all {
         check_fuzz_targets()?;
+        command("cargo clippy -p oxperf-cli --no-default-features --locked -- -D warnings").run()?;
     }
     step("build");
     command("cargo test --workspace --locked --no-run").run()?;

@@ -1,6 +1,8 @@
 //! `cargo xtask bench`: real recordings, both tools in turn, and tables in Markdown.
 
+mod agent;
 mod analysis;
+mod fleet;
 mod heap;
 mod languages;
 mod recorder;
@@ -35,6 +37,12 @@ enum Part {
     Heap,
     /// How soon the viewer shows its first picture, and each later one
     Viewer,
+    /// The agent's CPU and memory at 19 Hz
+    Agent,
+    /// The agent's memory and descriptors among 100,000 short processes
+    Churn,
+    /// The size of a fleet's files, and the times of the manual's queries
+    Fleet,
     /// Large recordings, many forks and many threads
     Scale,
     /// Counting by cgroup, in a guest with 254 CPUs
@@ -48,6 +56,9 @@ pub struct Flags {
     /// Compare with this perf [default: Debian's own and its newest]
     #[arg(long, value_name = "PATH")]
     peer: Vec<PathBuf>,
+    /// For `fleet`: the minutes of 1,000 hosts to generate; a day has 1440
+    #[arg(long, value_name = "N", default_value_t = 60)]
+    minutes: u32,
     /// Run only these parts
     #[arg(value_enum)]
     parts: Vec<Part>,
@@ -73,6 +84,9 @@ pub fn run(flags: &Flags) -> Result<()> {
             Part::Waits => waits::slowdown(&rig),
             Part::Heap => heap::compare(&rig),
             Part::Viewer => viewer::actions(&rig),
+            Part::Agent => agent::costs(&rig),
+            Part::Churn => agent::churn(&rig),
+            Part::Fleet => fleet::queries(&rig, flags.minutes),
             Part::Scale => recorder::scale(&rig),
             Part::Cgroups => in_guest(&rig, "cgroups", Guest { cpus: 254, ..usual() }, include_str!("cgroups.sh")),
             Part::Locks => in_guest(

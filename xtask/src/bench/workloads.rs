@@ -9,7 +9,7 @@ use crate::process::{Run, command, folder};
 
 pub const RIPGREP: &str = "../tools/ripgrep/bin/rg -j2 -c -i '\\w{4}\\s+\\w*[xq]\\w*\\s*[(=]' texts";
 pub const CPYTHON: &str = "python3-dbg -c 'import ast, json, argparse, inspect\nfor _ in range(24): json.dumps(ast.dump(ast.parse(inspect.getsource(argparse))))'";
-const PROCESSES: &str = "sh -c 'for turn in $(seq 600); do ls -l /usr/share | sort | gzip >/dev/null; done'";
+pub const PROCESSES: &str = "sh -c 'for turn in $(seq 600); do ls -l /usr/share | sort | gzip >/dev/null; done'";
 pub const RUSTC: &str = "$(rustc --print sysroot)/bin/rustc -O --edition 2021 --crate-type lib --cap-lints allow -o crate.rlib crate/src/lib.rs";
 
 pub struct Recording {

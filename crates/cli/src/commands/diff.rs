@@ -2,7 +2,7 @@
 
 use crate::command::{Invocation, Run};
 use crate::output::unless_reader_left;
-use crate::shared::input::{ReadingFlags, VerboseFlag, without_input_flag};
+use crate::shared::input::{OpenRecording, ReadingFlags, VerboseFlag, without_input_flag};
 use crate::shared::name_lists::split_functions;
 use crate::shared::tables::TableFlags;
 use crate::terminal;
@@ -172,6 +172,16 @@ impl Run for Flags {
             self.fit_to(&metadata, &mut grouping)
                 .map_err(|error| error.prefixed(format_args!("{}:", recording.analysis.name())))?;
             warn_of_missing_cpus(&grouping.keys, &metadata);
+        }
+        let has_kinds = |recording: &OpenRecording| Part::Kinds.is_in(&recording.analysis.metadata());
+        if let Some(lacking) =
+            recordings.iter().find(|recording| !has_kinds(recording)).filter(|_| recordings.iter().any(has_kinds))
+        {
+            log::warn!(
+                "{} does not tell which functions were inlined, so any such have rows of their own, and elsewhere count for their callers\n\
+                 help: compare two inputs of one kind",
+                lacking.analysis.name()
+            );
         }
         // The blocks of each heap are judged by the longest interval of any.
         let request =

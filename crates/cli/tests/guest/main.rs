@@ -1,5 +1,6 @@
 //! Tests that watch a whole machine. `cargo xtask guest` runs them, one after another, in an emulated one.
 
+mod agent;
 mod cgroups;
 mod filters;
 mod heap;

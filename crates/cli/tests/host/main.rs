@@ -16,6 +16,7 @@ mod exploring;
 mod exports;
 mod finding;
 mod first_release;
+mod fleet;
 mod heap;
 mod heap_views;
 mod interface;

@@ -25,7 +25,15 @@ struct Run<'a> {
 
 fn task(tid: u32) -> Task {
     let comm = format!("thread {tid}").into();
-    Task { pid: Pid(MAIN), tid: Tid(tid), comm, comm_serial: 0, user: Space::default(), kernel: Space::default() }
+    Task {
+        pid: Pid(MAIN),
+        tid: Tid(tid),
+        comm,
+        process_name: None,
+        comm_serial: 0,
+        user: Space::default(),
+        kernel: Space::default(),
+    }
 }
 
 fn lineage(tid: u32) -> Lineage {
