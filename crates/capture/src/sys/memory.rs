@@ -47,6 +47,15 @@ fn read_pieces(tid: Tid, remote: &[libc::iovec], out: &mut [u8]) -> Result<usize
     usize::try_from(read).map_err(|_| last_error())
 }
 
+/// Gives the memory that this process has freed back to the kernel. glibc would keep it.
+pub fn return_freed_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it takes no pointer, and any thread may call it at any time.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -61,14 +70,5 @@ mod tests {
         assert!(out.as_chunks().0.iter().map(|word| usize::from_ne_bytes(*word)).eq(order));
         addresses[2] = Address(8);
         assert_eq!(read_memory(crate::tasks::calling_thread(), &addresses, &mut out), Err(Errno::FAULT));
-    }
-}
-
-/// Gives the memory that this process has freed back to the kernel. glibc would keep it.
-pub fn return_freed_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: it takes no pointer, and any thread may call it at any time.
-    unsafe {
-        libc::malloc_trim(0);
     }
 }

@@ -9,7 +9,7 @@ const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recordings");
 fn exported() -> Lab {
     let lab = crate::lab();
     lab.succeed(
-        "oxperf record --call-graph auto workload branches 200
+        "oxperf record --call-graph auto workload spin 200
          oxperf export -o p.parquet; oxperf export -o p.pb.gz; oxperf export -o p.folded",
     );
     lab

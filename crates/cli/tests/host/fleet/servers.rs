@@ -63,8 +63,9 @@ fn pyroscope_is_sent_what_pprof_reads() {
     let requests = lab.out("cat requests");
     assert!(requests.starts_with("200 /ingest?name=api&from=") && requests.contains("&format=pprof"), "{requests}");
     assert!(requests.contains("Basic dXNlcjp3b3Jk"), "{requests}");
-    let top = lab
-        .out("go tool pprof -top -unit ns -tagfocus thread=workload -nodefraction 0 taken.*.pb.gz | sed 's/ns / /g'");
+    let top = lab.out(
+        "go tool pprof -top -unit ns -tagfocus thread=workload -nodefraction 0 taken.*.pb.gz | sed 's/ns[ ,]/ /g'",
+    );
     assert_eq!(number(&top, "Showing nodes"), total(&lab, "-i fleet --where thread=workload"), "{top}");
     assert!(top.contains("Type: cpu") && top.contains(" spin"), "{top}");
 }
