@@ -62,6 +62,17 @@ fn a_program_in_a_container_keeps_its_names_after_that_has_gone() {
 
 #[test]
 #[ignore = "run by `cargo xtask test --all`"]
+fn processes_that_have_ended_at_once_still_have_their_unit() {
+    let lab = lab();
+    let unit = "/sys/fs/cgroup/system.slice/cron.service";
+    lab.succeed(&format!(
+        "mkdir -p {unit}; echo $$ >{unit}/cgroup.procs; oxperf agent -e page-faults:u -c 1 -g --no-lines --dir fleet -- workload touch 9"
+    ));
+    assert_eq!(weight(&lab.out("oxperf export -i fleet --where unit=cron.service"), ";touch "), 9.0);
+}
+
+#[test]
+#[ignore = "run by `cargo xtask test --all`"]
 fn a_user_profiles_a_process_of_its_own_with_its_unit() {
     let lab = lab();
     let unit = "/sys/fs/cgroup/user.slice/mail.service";

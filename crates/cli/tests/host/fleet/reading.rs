@@ -1,7 +1,7 @@
 //! Tables of stacks as the input of the views.
 
 use super::{lab, query, total};
-use crate::support::{Lab, line, squeezed};
+use crate::support::{Lab, line, squeezed, weight};
 
 const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recordings");
 
@@ -61,7 +61,12 @@ fn a_file_of_the_first_agent_stays_readable() {
     let report = lab.out(&format!(
         "oxperf report --strict -q -n -i {STORED}/agent.parquet --no-children -g none -s host,unit,zone,sym"
     ));
-    assert_eq!(squeezed(&report)[0], "STORED");
+    assert_eq!(squeezed(&report)[0], "76.92% 30 example web.service north [.] hot_leaf");
+    let folded = lab.out(&format!("oxperf export -i {STORED}/agent.parquet --since 2027-01-01T23:06"));
+    assert_eq!(line(&folded, "middle"), "app;_start;run;spin;middle;hot_leaf;inlined_loop 46092184");
+    assert_eq!(weight(&folded, ""), 39.0 * 2_004_008.0);
+    let lines = lab.out(&format!("oxperf report -q -i {STORED}/agent.parquet --no-children -g none -s dso,srcline"));
+    assert!(squeezed(&lines)[0].ends_with("% app app.c:18"), "{lines}");
 }
 
 #[test]

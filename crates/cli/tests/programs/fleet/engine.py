@@ -9,6 +9,8 @@ def spark():
 
     builder = SparkSession.builder.master("local[*]").config("spark.ui.enabled", "false")
     builder = builder.config("spark.driver.bindAddress", "127.0.0.1").config("spark.driver.host", "127.0.0.1")
+    # Spark's Snappy takes any machine that has musl installed for one without glibc, and then fails to load.
+    builder = builder.config("spark.sql.parquet.compression.codec", "zstd")
     session = builder.config("spark.sql.shuffle.partitions", "4").config("spark.driver.memory", "8g").getOrCreate()
     session.sparkContext.setLogLevel("ERROR")
     return lambda statement: csv.writer(sys.stdout, lineterminator="\n").writerows(session.sql(statement).collect())

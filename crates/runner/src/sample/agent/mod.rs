@@ -48,8 +48,8 @@ const RING_SIZE: usize = 512 << 10;
 fn configure(config: &mut SampleConfig, machine: &Machine) {
     if cgroups::are_in_samples(machine) {
         config.fields |= SampleType::CGROUP;
-        // Knowing them all takes a walk through the whole hierarchy, which a few processes are not worth.
-        config.tracking_flags.set(AttrFlags::CGROUP, config.target.is_cpus());
+        // A short process is gone before `/proc` can be asked.
+        config.tracking_flags |= AttrFlags::CGROUP;
     }
     if let Some(frequency) = config.highest_frequency().filter(|frequency| *frequency <= HIGHEST_WAKING_FREQUENCY) {
         config.wakes_at_each_sample = true;
@@ -109,6 +109,7 @@ fn sample(
     tick: Duration,
     notify: Notify,
 ) -> Result<Ledger> {
+    sink.hold_files_of(run.events.survey());
     run.start(sink, notify)?;
     sink.begin(run.driver.every(interval)?);
     run.drain_until_over(tick, sink, notify)?;

@@ -4,6 +4,7 @@ use super::generation::{Generation, Recipe, Successor, Work};
 use crate::sample::drain::{OpenEvents, Sink};
 use oxperf_base::{Ledger, Result};
 use oxperf_capture::Notify;
+use oxperf_capture::sample::Survey;
 use oxperf_capture::wait::{TimerId, Wakeup};
 use oxperf_fleet::table::Span;
 use oxperf_format::record::{Record, kind};
@@ -73,6 +74,13 @@ impl AgentSink {
             is_closed: false,
         };
         (sink, Assignments { generations, ends })
+    }
+
+    /// To be called before the run starts: a whole machine has so many files that the rings would overflow meanwhile.
+    pub fn hold_files_of(&self, survey: Survey) {
+        let mut records = Vec::new();
+        survey.take(&mut records);
+        self.generation.hold_files(&records);
     }
 
     /// To be called once the run has started. Each time that `timer` fires, an interval ends.
