@@ -90,6 +90,27 @@ impl Memory for Blocks<'_> {
     }
 }
 
+/// A look at a process for one sample, in which the fields of an object and of its neighbours cost one read.
+pub struct Glance<'a>(Blocks<'a>);
+
+impl<'a> Glance<'a> {
+    /// It has read nothing yet.
+    pub fn at(memory: &'a dyn Memory) -> Self {
+        Self(Blocks { memory, held: RefCell::default() })
+    }
+}
+
+impl Memory for Glance<'_> {
+    fn read(&self, address: Address, out: &mut [u8]) -> Option<()> {
+        const LARGEST_FIELDS: usize = 64;
+        if out.len() <= LARGEST_FIELDS { self.0.read(address, out) } else { self.0.memory.read(address, out) }
+    }
+
+    fn read_each(&self, addresses: &[Address], size: usize) -> Option<Vec<u8>> {
+        self.0.memory.read_each(addresses, size)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -103,6 +124,23 @@ mod tests {
         assert_eq!(blocks.bytes(Address(0x11fc), 8).unwrap(), b"abcdefgh");
         assert_eq!(blocks.word(Address(0x1ffc)), None);
         assert_eq!(blocks.used(), [0x1000, 0x1200, 0x1e00].map(Address));
+    }
+
+    #[test]
+    fn a_glance_reads_neighbouring_fields_once_and_anything_large_in_one_piece() {
+        struct Counted(BuiltMemory, RefCell<Vec<usize>>);
+        impl Memory for Counted {
+            fn read(&self, address: Address, out: &mut [u8]) -> Option<()> {
+                self.1.borrow_mut().push(out.len());
+                self.0.read(address, out)
+            }
+        }
+        let mut memory = Counted(BuiltMemory::default(), RefCell::default());
+        memory.0.put_words(0x1000, &[7, 8]);
+        let glance = Glance::at(&memory);
+        assert_eq!([0x1000, 0x1008, 0x2000].map(|address| glance.word(Address(address))), [Some(7), Some(8), None]);
+        assert_eq!(glance.bytes(Address(0x1008), 2000).unwrap()[0], 8);
+        assert_eq!(memory.1.take(), [BLOCK_SIZE, BLOCK_SIZE, 2000]);
     }
 
     #[test]

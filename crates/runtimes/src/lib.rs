@@ -21,6 +21,7 @@ mod snapshot;
 mod testing;
 mod v8;
 
+pub use blocks::Glance;
 pub use image::{Image, Unreadable};
 pub use interpreter::{InterpreterProcess, InterpreterRuntime, SampledThread};
 pub use known::{INTERPRETERS, MACHINE_RUNTIMES};

@@ -6,8 +6,8 @@ use super::rig::{Rig, print_headings};
 use super::workloads::{self, RIPGREP};
 use crate::process::root;
 
-/// Two intervals. The start, which comes again every five minutes, so weighs more than it does in the long run.
-const SECONDS: u32 = 120;
+/// The agent starts afresh this often, so its start weighs as it does in the long run.
+const SECONDS: u32 = 300;
 const BINARIES: u32 = 2000;
 const PROCESSES: u32 = 100_000;
 /// The build id of the program that the distinct binaries are copies of.
@@ -29,24 +29,40 @@ pub fn costs(rig: &Rig) -> Result<()> {
         ("Node", "exec node busy.js".to_owned()),
     ];
     print_headings(&["Program", "Its CPU time", "The agent's", "Of that", "Peak memory", "Each file"]);
-    for (title, program) in programs {
-        std::fs::write(rig.folder.join("job"), program)?;
-        // `timeout` ends the whole group of processes that it has started.
-        let figures = rig.shell(&format!(
-            "rm -rf agent; timeout {SECONDS} sh job >/dev/null & sleep 0.5
-             command time -o cost -f %M oxperf agent -q -p $! --descendants --dir agent & timed=$!
-             sleep {almost}; agent=$(cat /proc/$timed/task/$timed/children)
-             cat /proc/${{agent% }}/task/*/schedstat | awk '{{ sum += $1 }} END {{ print sum / 1e9 }}'; wait
-             cat cost; oxperf export -i agent | awk '{{ sum += $NF }} END {{ print sum / 1e9 }}'
-             find agent -type f -printf '%s\\n' | sort -n | tail -1",
-            almost = SECONDS - 1
-        ))?;
-        let figures: Vec<f64> = figures.lines().filter_map(|line| line.parse().ok()).collect();
-        let [own, kilobytes, busy, bytes] = figures[..].try_into().context("the agent gave other figures")?;
-        let (share, megabytes) = (100.0 * own / busy, kilobytes / 1024.0);
-        println!("| {title} | {busy:.0} s | {own:.2} s | {share:.2}% | {megabytes:.0} MB | {:.0} KB |", bytes / 1024.0);
+    // Two at a time, so that both cores are busy.
+    for pair in programs.chunks(2) {
+        std::thread::scope(|scope| {
+            let start = |(place, (_, program)): (usize, &(&str, String))| {
+                let program = program.clone();
+                scope.spawn(move || cost_of(rig, &program, place))
+            };
+            let runs: Vec<_> = pair.iter().enumerate().map(start).collect();
+            for ((title, _), run) in pair.iter().zip(runs) {
+                println!("| {title} | {} |", run.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+            }
+            anyhow::Ok(())
+        })?;
     }
     Ok(())
+}
+
+/// The cells of a row. `place` keeps its files apart from those of another run.
+fn cost_of(rig: &Rig, program: &str, place: usize) -> Result<String> {
+    std::fs::write(rig.folder.join(format!("job{place}")), program)?;
+    // `timeout` ends the whole group of processes that it has started.
+    let figures = rig.shell(&format!(
+        "files=agent{place}; rm -rf $files; timeout {SECONDS} sh job{place} >/dev/null & sleep 0.5
+         command time -o cost{place} -f %M oxperf agent -q -p $! --descendants --dir $files & timed=$!
+         sleep {almost}; agent=$(cat /proc/$timed/task/$timed/children)
+         cat /proc/${{agent% }}/task/*/schedstat | awk '{{ sum += $1 }} END {{ print sum / 1e9 }}'; wait
+         cat cost{place}; oxperf export -i $files | awk '{{ sum += $NF }} END {{ print sum / 1e9 }}'
+         find $files -type f -printf '%s\\n' | sort -n | tail -1",
+        almost = SECONDS - 1
+    ))?;
+    let figures: Vec<f64> = figures.lines().filter_map(|line| line.parse().ok()).collect();
+    let [own, kilobytes, busy, bytes] = figures[..].try_into().context("the agent gave other figures")?;
+    let (share, megabytes) = (100.0 * own / busy, kilobytes / 1024.0);
+    Ok(format!("{busy:.0} s | {own:.2} s | {share:.2}% | {megabytes:.0} MB | {:.0} KB", bytes / 1024.0))
 }
 
 fn write_distinct_binaries(rig: &Rig) -> Result<()> {

@@ -8,8 +8,8 @@ use oxperf_analysis::stacks::ForeignFrames;
 use oxperf_analysis::timeline::{Mapping, Space};
 use oxperf_base::{Address, LanguageGap, LanguageGaps, Nanos, Pid};
 use oxperf_runtimes::{
-    FrameReader, Image, MACHINE_RUNTIMES, MachineFrame, MachineRuntime, Memory, Names, Registers, Snapshot, Step,
-    Unreadable,
+    FrameReader, Glance, Image, MACHINE_RUNTIMES, MachineFrame, MachineRuntime, Memory, Names, Registers, Snapshot,
+    Step, Unreadable,
 };
 use oxperf_symbols::elf::{Elf, RawSymbols};
 use oxperf_symbols::unwind::{End, Position, Walker};
@@ -123,9 +123,16 @@ impl MachineRuntimes {
             self.processes.insert(task.pid, process);
         }
         match self.processes.get_mut(&task.pid)? {
-            Process::Open(runtime) => {
-                Some(Helper { runtime, marks, time: sample.origin.time, names: Names::default(), has_named: false })
-            }
+            Process::Open(OpenRuntime { name, module, reader, memory }) => Some(Helper {
+                name,
+                module: *module,
+                reader: &mut **reader,
+                memory: Glance::at(&**memory),
+                marks,
+                time: sample.origin.time,
+                names: Names::default(),
+                has_named: false,
+            }),
             Process::Unreadable { gap, name } => {
                 gaps.enter(*gap, name, 1);
                 None
@@ -137,7 +144,11 @@ impl MachineRuntimes {
 
 /// Explains the frames of one sample.
 pub struct Helper<'a> {
-    runtime: &'a mut OpenRuntime,
+    /// That of the runtime.
+    name: &'static str,
+    module: ModuleId,
+    reader: &'a mut dyn FrameReader,
+    memory: Glance<'a>,
     marks: &'a mut Marks,
     time: Nanos,
     names: Names,
@@ -148,9 +159,9 @@ impl Helper<'_> {
     /// Counts the sample, unless it had no frames of the language, as one of a compiler's thread has not.
     pub fn finish(self, gaps: &mut LanguageGaps) {
         if self.names.is_in_doubt {
-            gaps.enter(LanguageGap::Disagreed, self.runtime.name, 1);
+            gaps.enter(LanguageGap::Disagreed, self.name, 1);
         } else if self.has_named {
-            gaps.enter(LanguageGap::None, self.runtime.name, 1);
+            gaps.enter(LanguageGap::None, self.name, 1);
         }
     }
 }
@@ -164,7 +175,7 @@ impl ForeignFrames for Helper<'_> {
         marks: &mut Vec<Address>,
     ) -> Option<Result<(), End>> {
         let is_generated = mapping.module.is_jit();
-        if !is_generated && mapping.module.id != self.runtime.module {
+        if !is_generated && mapping.module.id != self.module {
             return None;
         }
         let (start, bytes) = walker.stack();
@@ -180,7 +191,7 @@ impl ForeignFrames for Helper<'_> {
             stack: Snapshot { start, bytes },
             time: self.time,
         };
-        let step = self.runtime.reader.step(&frame, &*self.runtime.memory, &mut self.names);
+        let step = self.reader.step(&frame, &self.memory, &mut self.names);
         self.has_named |= !self.names.frames.is_empty();
         marks.extend(self.names.frames.drain(..).map(|frame| self.marks.mark(&frame).address()));
         match step {

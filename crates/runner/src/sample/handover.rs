@@ -98,9 +98,14 @@ impl Handover {
 
     /// Takes the records of one drain of every ring, and leaves an empty buffer.
     pub fn write_round(&mut self, records: &mut Vec<u8>) -> Result<(), Closed> {
-        let mut round = std::mem::replace(records, self.spare_buffer());
-        record::append(&mut round, kind::FINISHED_ROUND, 0, |_| {});
-        self.send(round)
+        record::append(records, kind::FINISHED_ROUND, 0, |_| {});
+        self.take(records)
+    }
+
+    /// Takes some records, and leaves an empty buffer.
+    pub fn take(&mut self, records: &mut Vec<u8>) -> Result<(), Closed> {
+        let taken = std::mem::replace(records, self.spare_buffer());
+        self.send(taken)
     }
 
     fn send(&mut self, mut records: Vec<u8>) -> Result<(), Closed> {

@@ -55,6 +55,8 @@ impl Elf {
             let targets = call_targets(self.instruction_set, code).map(|offset| section.address.plus(offset as u64));
             called.extend(targets.filter(|target| labels.contains(target)));
         }
+        // Little of the code is read again, and it would all count as our memory.
+        self.bytes().release_pages();
         called
     }
 }

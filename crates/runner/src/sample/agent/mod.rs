@@ -10,6 +10,7 @@ mod cgroups;
 mod delivery;
 mod generation;
 mod health;
+mod rounds;
 mod settings;
 mod sink;
 mod summing;

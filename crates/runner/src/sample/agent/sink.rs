@@ -1,13 +1,13 @@
 //! The sink that hands records to the current generation, and says where in them each interval ends.
 
 use super::generation::{Generation, Recipe, Successor, Work};
+use super::rounds::Rounds;
 use crate::sample::drain::{OpenEvents, Sink};
 use oxperf_base::{Ledger, Result};
 use oxperf_capture::Notify;
 use oxperf_capture::sample::Survey;
 use oxperf_capture::wait::{TimerId, Wakeup};
 use oxperf_fleet::table::Span;
-use oxperf_format::record::{Record, kind};
 use oxperf_format::sample::Sample;
 use std::ops::ControlFlow;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -50,8 +50,7 @@ pub struct AgentSink {
     ends: Sender<IntervalEnd>,
     timer: Option<TimerId>,
     interval_start: Moment,
-    rounds: u64,
-    awaits_round: bool,
+    rounds: Rounds,
     /// Whether the analysis has ended, which ends the run.
     is_closed: bool,
 }
@@ -69,8 +68,7 @@ impl AgentSink {
             ends: send_end,
             timer: None,
             interval_start: Moment::now(),
-            rounds: 0,
-            awaits_round: false,
+            rounds: Rounds::new(Instant::now()),
             is_closed: false,
         };
         (sink, Assignments { generations, ends })
@@ -90,24 +88,26 @@ impl AgentSink {
         self.generation.begin();
     }
 
-    /// To be called right after a round. The next one lets go of that round's records.
+    /// To be called right after a drain of every ring.
     pub fn end_interval(&mut self, losses: Ledger) {
         let start = std::mem::replace(&mut self.interval_start, Moment::now());
         let duration = (self.interval_start.instant - start.instant).as_nanos() as i64;
         let span = Span { start: start.time_of_day, duration };
-        _ = self.ends.send(IntervalEnd { last_round: self.rounds + 1, span, losses });
-        self.awaits_round = true;
+        let last_round = self.rounds.end_interval(self.interval_start.instant);
+        _ = self.ends.send(IntervalEnd { last_round, span, losses });
+        self.hand_over();
     }
 
-    fn follow(&mut self, records: &[u8]) {
-        self.generation.hold_files(records);
-        if let Some(successor) = &mut self.successor {
-            successor.follow(records);
+    fn hand_over(&mut self) {
+        let records = self.rounds.unsent();
+        if !records.is_empty() {
+            self.is_closed |= self.generation.handover.take(records).is_err();
         }
     }
 
     fn renew_if_due(&mut self, events: &mut OpenEvents) {
         if let Some(successor) = self.successor.take_if(|successor| successor.is_ready()) {
+            self.hand_over();
             let (generation, work) = successor.take_over();
             _ = self.generations.send(work);
             self.generation = generation;
@@ -125,19 +125,19 @@ impl AgentSink {
 
 impl Sink for AgentSink {
     fn write(&mut self, records: &[u8]) -> Result<()> {
-        self.follow(records);
-        self.is_closed |= self.generation.handover.write(records).is_err();
+        self.generation.hold_files(records);
+        if let Some(successor) = &mut self.successor {
+            successor.follow(records);
+        }
+        self.rounds.add(records);
         Ok(())
     }
 
     fn write_round(&mut self, records: &mut Vec<u8>) -> Result<()> {
-        if records.is_empty() && !self.awaits_round {
-            return Ok(());
+        self.write(records)?;
+        if self.rounds.end_if_due(Instant::now()) {
+            self.hand_over();
         }
-        self.follow(records);
-        self.rounds += 1;
-        self.awaits_round = Record::split(records).any(|record| record.kind == kind::SAMPLE);
-        self.is_closed |= self.generation.handover.write_round(records).is_err();
         Ok(())
     }
 
@@ -146,7 +146,7 @@ impl Sink for AgentSink {
     }
 
     fn awaits_round(&self) -> bool {
-        self.awaits_round
+        self.rounds.awaits_drain()
     }
 
     fn after_wakeup(&mut self, wakeup: &Wakeup, events: &mut OpenEvents, _: Notify) -> Result<ControlFlow<()>> {
@@ -155,6 +155,7 @@ impl Sink for AgentSink {
             let losses = events.end_file(self)?;
             self.end_interval(losses);
         }
+        self.rounds.is_hasty = events.wants_haste();
         self.renew_if_due(events);
         Ok(if self.is_closed { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }

@@ -20,7 +20,7 @@ use oxperf_capture::{Host, Notice, Notify};
 use oxperf_format::metadata::Metadata;
 use oxperf_format::waits::BLOCKED_EVENT;
 use oxperf_rewrite::waits;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Between drains while names are read from a running process. A sample is unwound two or three drains after it.
 const HASTY_TICK: Duration = Duration::from_millis(4);
@@ -94,7 +94,7 @@ impl SamplingRun {
         let longest = self.events.waits.as_ref().and_then(WaitWatch::tick).unwrap_or(longest).min(longest);
         let longest = self.events.heap.as_ref().and_then(HeapWatch::tick).unwrap_or(longest).min(longest);
         match &self.events.scout {
-            Some(scout) if scout.runtimes.wants_haste() || self.driver.elapsed() < TIME_TO_START => HASTY_TICK,
+            Some(_) if self.events.wants_haste() || self.driver.elapsed() < TIME_TO_START => HASTY_TICK,
             Some(_) => SCOUTING_TICK,
             None => longest,
         }
@@ -105,11 +105,17 @@ impl SamplingRun {
     pub fn drain_until_over(&mut self, longest_tick: Duration, sink: &mut dyn Sink, notify: Notify) -> Result<()> {
         let mut interval = self.tick_within(longest_tick, sink);
         let tick = self.driver.every(interval)?;
+        let mut last_drain = Instant::now();
         while let Some(wakeup) = self.driver.wait()? {
             match &wakeup {
                 // The tick is near. An earlier round could have a sample unwound before its interpreter has been read.
                 Wakeup::RingFilled if self.wakes_at_each_sample && interval == HASTY_TICK => {}
-                Wakeup::RingFilled => self.events.drain(sink)?,
+                // Many CPUs must not each have all rings visited.
+                Wakeup::RingFilled if self.wakes_at_each_sample && last_drain.elapsed() < HASTY_TICK => {}
+                Wakeup::RingFilled => {
+                    self.events.drain(sink)?;
+                    last_drain = Instant::now();
+                }
                 Wakeup::Timer(timer) if *timer == tick => self.events.drain(sink)?,
                 Wakeup::RingHungUp(ring) => self.events.sampler.watch_next(*ring, &mut self.driver)?,
                 Wakeup::RepeatSwitches => self.events.sampler.repeat_switches(),

@@ -82,6 +82,11 @@ impl OpenEvents {
         Some(self.scout.as_ref()?.runtimes.clone())
     }
 
+    /// Whether names depend on how soon a sample is unwound.
+    pub fn wants_haste(&self) -> bool {
+        self.scout.as_ref().is_some_and(|scout| scout.runtimes.wants_haste())
+    }
+
     /// Has waits followed from the start of the run on. Their notes are added to the header.
     pub fn watch_waits(&mut self, mut plan: WaitPlan, machine: &Machine) -> Result<WallClockSettings> {
         plan.settings.cpus = Arc::new(self.sampler.cpus_by_id());
