@@ -1,7 +1,7 @@
 //! Reads folded stacks: `root;...;leaf WEIGHT` on each line.
 
 use crate::Contents;
-use crate::table::{Amount, DEEPEST_STACK, Event, Frame, RowKey, Weight};
+use crate::table::{Amount, DEEPEST_STACK, Event, Frame, Kind, RowKey, Weight};
 use oxperf_base::{Error, Result};
 
 /// Those that say something, with their numbers.
@@ -25,8 +25,27 @@ pub fn is_folded(text: &str) -> bool {
     !stacks.is_empty() && stacks.len() >= others.len()
 }
 
+/// As FlameGraph's `difffolded.pl` writes them. One name can end in a number, but hardly those of all stacks.
+fn has_two_weights(text: &str) -> bool {
+    let has_two = |(_, line)| {
+        parse_line(line).and_then(|(stack, _)| parse_line(stack)).is_some_and(|(stack, _)| stack.contains(';'))
+    };
+    lines(text).nth(1).is_some() && lines(text).all(has_two)
+}
+
+/// FlameGraph's scripts tell a frame's kind by an ending.
+fn name_and_kind(name: &str) -> (&str, Option<Kind>) {
+    let endings = [("_[k]", Kind::Kernel), ("_[j]", Kind::Jit), ("_[i]", Kind::Inlined)];
+    let split = |(ending, kind)| Some((name.strip_suffix(ending)?, Some(kind)));
+    endings.into_iter().find_map(split).unwrap_or((name, None))
+}
+
 /// Also gives what is wrong with the lines that it has skipped, if it has skipped any.
 pub fn read(text: &str) -> Result<(Contents, Option<String>)> {
+    if has_two_weights(text) {
+        return Err(Error::new("each line has two weights, so it holds a difference")
+            .help("give the two profiles to `diff` or `flame --diff`"));
+    }
     let mut contents = Contents::default();
     let table = &mut contents.table;
     table.lacks_samples = true;
@@ -41,7 +60,8 @@ pub fn read(text: &str) -> Result<(Contents, Option<String>)> {
         };
         frames.clear();
         for name in stack.split(';').filter(|name| !name.is_empty()).take(DEEPEST_STACK + 1) {
-            let frame = Frame::of(table.intern(name));
+            let (name, kind) = name_and_kind(name);
+            let frame = Frame { kind, ..Frame::of(table.intern(name)) };
             frames.push(table.frames.add(frame));
         }
         if frames.len() > DEEPEST_STACK {
@@ -81,6 +101,12 @@ mod tests {
         let (contents, damage) = read("a 1\n\nb\nc -2\nd nan\n 5\n").unwrap();
         assert_eq!(rows(&contents.table), ["weight - [no stack]/marker 5 0", "weight - a 1 0"]);
         assert!(damage.unwrap().starts_with("skipped line 3 and 2 more"));
+    }
+
+    #[test]
+    fn flamegraphs_endings_are_kinds_and_its_differences_are_refused() {
+        assert_eq!(rows(&read("a_[j];b_[i];c_[k] 1").unwrap().0.table), ["weight - a/jit;b/inlined;c/kernel 1 0"]);
+        assert!(read("a;b 10 20\na;c 0 5").unwrap_err().to_string().contains("two weights"));
     }
 
     #[test]

@@ -64,9 +64,8 @@ export class Details {
       legendEntry(palette.ofGrowth(0), "unchanged, or within noise"),
       legendEntry(palette.ofGrowth(-1), "shrank"),
     ];
-    const ofKinds = EXPLAINED_KINDS.filter((kind) => kinds.has(kind)).map((kind) =>
-      legendEntry(palette.ofKind(kind), kind === "jit" ? "JIT" : kind),
-    );
+    const explained = this.#page.overview.lacksKinds ? [] : EXPLAINED_KINDS.filter((kind) => kinds.has(kind));
+    const ofKinds = explained.map((kind) => legendEntry(palette.ofKind(kind), kind === "jit" ? "JIT" : kind));
     return [
       ...(answer.scope.isComparison
         ? [...changes, make("span", {}, "widths are of both recordings together")]

@@ -27,6 +27,8 @@ interface Overview {
   heap?: { interval: number };
   /** For stacks that have only weights. */
   lacksSamples?: boolean;
+  /** For stacks that have only names, which are all drawn as native ones. */
+  lacksKinds?: boolean;
   hasWaits: boolean;
   keepsThreadsApart: boolean;
   /** These two are empty where there are too many to offer. */

@@ -6,11 +6,11 @@ use super::offset::ModuleOffset;
 use super::sources::NameSources;
 use oxperf_base::Address;
 use oxperf_symbols::Binary;
-use std::sync::{RwLock, RwLockReadGuard};
+use std::sync::{Arc, RwLock, RwLockReadGuard};
 
 /// A slide takes a kernel's offsets to the addresses that its symbols have.
 pub(super) enum Contents {
-    File(Box<Binary>),
+    File(Arc<Binary>),
     KernelImage { binary: Box<Binary>, slide: u64 },
     Kallsyms { slide: u64 },
     Jit(RwLock<LoadedCode>),
@@ -20,7 +20,8 @@ pub(super) enum Contents {
 impl Contents {
     pub fn binary(&self) -> Option<&Binary> {
         match self {
-            Self::File(binary) | Self::KernelImage { binary, .. } => Some(binary),
+            Self::File(binary) => Some(binary),
+            Self::KernelImage { binary, .. } => Some(binary),
             _ => None,
         }
     }

@@ -3,6 +3,7 @@
 use super::archive::ArchivedNames;
 use super::clock::{EndEvidence, parse_time, sampled_by};
 use super::ticks::TickClock;
+use crate::parallel::lock;
 use foldhash::HashMap;
 use oxperf_base::Machine;
 use oxperf_format::attr::AttrFlags;
@@ -13,10 +14,18 @@ use oxperf_symbols::cache::FileKind;
 use oxperf_symbols::elf::Elf;
 use oxperf_symbols::jit::{END_KEY, TICKS_KEY};
 use oxperf_symbols::kernel::{self, Kallsyms};
-use oxperf_symbols::{Finder, Missing};
-use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use oxperf_symbols::{Binary, Finder, Missing};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
+
+/// A build with debug information and one without differ only in their size.
+#[derive(PartialEq, Eq, Hash)]
+struct Build {
+    path: PathBuf,
+    id: Vec<u8>,
+    size: usize,
+}
 
 pub(crate) struct NameSources {
     pub finder: Arc<Finder>,
@@ -37,6 +46,7 @@ pub(crate) struct NameSources {
     kernel_build_id: OnceLock<Option<Vec<u8>>>,
     live_vdso32: OnceLock<Vec<u8>>,
     kallsyms: OnceLock<Result<Kallsyms, Missing>>,
+    binaries: Mutex<HashMap<Build, Arc<Binary>>>,
 }
 
 impl NameSources {
@@ -71,6 +81,7 @@ impl NameSources {
                 .unwrap_or_default(),
             jit_files,
             archive: ArchivedNames::new(pairs(feature::NAMES_OF_ADDRESSES, "archived names"), features.swapped),
+            binaries: Mutex::default(),
             finder,
             is_live,
             is_64_bit: features.string(feature::ARCH).is_none_or(|arch| arch.contains("64")),
@@ -82,6 +93,17 @@ impl NameSources {
             kernel_build_id: OnceLock::new(),
             live_vdso32: OnceLock::new(),
             kallsyms: OnceLock::new(),
+        }
+    }
+
+    /// One file is two modules if `/proc` tells of it by its inode and the kernel by its build id. It is read only once.
+    pub fn binary_of(&self, elf: Elf) -> Arc<Binary> {
+        let build =
+            elf.build_id().map(|id| Build { path: elf.path.clone(), id: id.to_vec(), size: elf.contents().len() });
+        let binary = Arc::new(Binary::new(elf, self.finder.clone()));
+        match build {
+            Some(build) => lock(&self.binaries).entry(build).or_insert(binary).clone(),
+            None => binary,
         }
     }
 

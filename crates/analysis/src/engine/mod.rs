@@ -112,6 +112,7 @@ impl Analysis {
 
     /// For a table that has been read. Only a [`crate::profile::Profile`] can be made of it. `name` is for messages.
     pub fn of_table(input: Input, name: &str, options: Options) -> Result<Self> {
+        let input = input.with_whole_weights(name)?;
         let reader = Reader::without_records(listed::describe(&input.contents)?, name);
         let analysis = Self::new(reader, options);
         let sources = lock(&analysis.feed).timeline.sources();

@@ -6,10 +6,13 @@ mod tests;
 
 pub use running::RunningSums;
 
-use crate::code::ModuleKind;
+use crate::Analysis;
+use crate::code::{Detail, ModuleKind};
 use crate::profile::{self, Context, FrameKind, Measure, Profile, without_modifiers};
-use crate::sums::{Dimension, Value};
-use oxperf_base::Pid;
+use crate::sums::{Dimension, ProfileRequest, Value};
+use oxperf_base::{Pid, Result};
+use oxperf_fleet::Contents;
+use oxperf_fleet::input::Input;
 use oxperf_fleet::labels::{self, CGROUP, HOST, PID, PROCESS, THREAD};
 use oxperf_fleet::table::{Amount, Event, Frame, Id, Kind, Origin, RowKey, Span, Table, Unit};
 use oxperf_format::features::feature;
@@ -150,4 +153,23 @@ pub fn of_profile(profile: &Profile, measures: &[Measure], common: &Common) -> T
     table.lost = profile.ledger.lost();
     add_profile(&mut table, profile, measures, common);
     table
+}
+
+/// A recording as if it had been exported and read again, so that its frames match those of a table.
+pub fn input_of(analysis: &Analysis, has_lines: bool) -> Result<Input> {
+    let request = ProfileRequest {
+        stacks: true,
+        detail: Detail { inlines: true, lines: has_lines },
+        dimensions: dimensions(&analysis.metadata()),
+        ..ProfileRequest::default()
+    };
+    let profile = Profile::collect(analysis, &request)?;
+    let mut table = of_profile(&profile, &profile.measures(), &Common::default());
+    let keys = table.label_keys().into_iter().map(str::to_owned).collect();
+    let quality = analysis.quality();
+    // Those of its damage come first, and are made anew. Another tells of its losses.
+    let warnings = quality.warnings().split_off(quality.damage.len());
+    table.lost = 0;
+    let contents = Contents { table, keys, has_lines, has_times: false };
+    Ok(Input { contents, damage: quality.damage.clone(), warnings, ..Input::default() })
 }

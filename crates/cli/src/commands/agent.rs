@@ -15,7 +15,7 @@ use oxperf_fleet::labels;
 use oxperf_fleet::table::Event;
 use oxperf_format::attr::AttrFlags;
 use oxperf_runner::Launch;
-use oxperf_runner::sample::agent::{self, AgentSettings, Endpoint, HealthView, Limits, Protocol};
+use oxperf_runner::sample::agent::{self, AgentSettings, Destinations, Endpoint, HealthView, Limits, Protocol};
 use oxperf_views::agent::health_for_prometheus;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -85,17 +85,18 @@ pub struct Flags {
     verbose: VerboseFlag,
 }
 
-/// As in `--switch-output`, `m` is minutes and `M` megabytes.
+/// `m` is refused: taking megabytes for minutes would delete files that were to stay.
 fn parse_limits(texts: &[String]) -> Result<Limits> {
     let mut limits = Limits::default();
     for text in texts {
         let has_unit = text.ends_with(|unit: char| unit.is_alphabetic() && unit != 'm');
-        let was_given = match (values::duration(text), parse_size(text)) {
+        let age = values::with_unit(text, &[("s", 1), ("min", 60), ("h", 3600), ("d", 86_400)]).filter(|age| *age > 0);
+        let was_given = match (age.map(Duration::from_secs), parse_size(text)) {
             (Some(age), _) => limits.age.replace(age).is_some(),
             (None, Ok(size @ 1..)) if has_unit => limits.size.replace(size).is_some(),
             _ => {
                 return Err(Error::at("invalid limit", text, 0..text.len())
-                    .help("write a size such as `500M`, or an age such as `30m`, `12h` or `7d`"));
+                    .help("write a size such as `500M`, or an age such as `30min`, `12h` or `7d`"));
             }
         };
         if was_given {
@@ -160,9 +161,7 @@ impl Flags {
         Ok(AgentSettings {
             interval: parse_interval(&self.interval)?,
             labels: labels::parse_all(&self.label)?,
-            folder: self.dir.clone(),
-            limits: parse_limits(&self.keep)?,
-            endpoints,
+            destinations: Destinations { folder: self.dir.clone(), limits: parse_limits(&self.keep)?, endpoints },
             prometheus: self.prometheus.clone().map(|address| (address, health_for_prometheus as HealthView)),
             detail: Detail { inlines: !self.no_lines, lines: !self.no_lines },
             keeps_plumbing: self.native,
@@ -205,10 +204,10 @@ mod tests {
     fn a_limit_is_a_size_or_an_age_by_its_unit() {
         let limits = |texts: &[&str]| parse_limits(&Vec::from_iter(texts.iter().map(|text| (*text).to_owned())));
         assert_eq!(
-            limits(&["30m", "30M"]).unwrap(),
+            limits(&["30min", "30M"]).unwrap(),
             Limits { size: Some(30 << 20), age: Some(Duration::from_secs(1800)) }
         );
-        for texts in [&["100"][..], &["0G"], &["1.5m"], &["1w"], &["1G", "2G"], &[""]] {
+        for texts in [&["100"][..], &["0G"], &["500m"], &["1w"], &["1G", "2G"], &[""]] {
             assert!(limits(texts).is_err(), "{texts:?}");
         }
     }

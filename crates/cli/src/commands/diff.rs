@@ -2,8 +2,9 @@
 
 use crate::command::{Invocation, Run};
 use crate::output::unless_reader_left;
-use crate::shared::input::{OpenRecording, ReadingFlags, VerboseFlag, without_input_flag};
+use crate::shared::input::{ReadingFlags, VerboseFlag, without_input_flag};
 use crate::shared::name_lists::split_functions;
+use crate::shared::sources::Sources;
 use crate::shared::tables::TableFlags;
 use crate::terminal;
 use clap::Parser;
@@ -16,7 +17,7 @@ use oxperf_analysis::query::table_requirements::{Part, check_key, check_selectio
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::sums::ProfileRequest;
 use oxperf_base::{Error, Result};
-use oxperf_fleet::scope::{Kept, Scope};
+use oxperf_fleet::scope::Kept;
 use oxperf_format::metadata::Metadata;
 use oxperf_views::diff::{Compute, Diff, describe_regression};
 use oxperf_views::report::Column;
@@ -163,25 +164,14 @@ impl Run for Flags {
             ..ProfileRequest::default()
         };
         let kept = Kept { lines: request.detail.lines, ..Kept::default() };
-        let scope = Scope { conditions: self.tables.conditions()?, kept };
-        let recordings: Result<Vec<_>> =
-            paths.iter().map(|path| self.reading.open_either(path, &scope, invocation)).collect();
+        let sources = Sources::new(&self.reading, &self.tables, kept, invocation)?;
+        let recordings = sources.open_all(&Vec::from_iter(paths.iter().map(|path| &**path)));
         let recordings = recordings.map_err(|error| without_input_flag(error, "oxperf diff OLD NEW"))?;
         for recording in &recordings {
             let metadata = recording.analysis.metadata();
             self.fit_to(&metadata, &mut grouping)
                 .map_err(|error| error.prefixed(format_args!("{}:", recording.analysis.name())))?;
             warn_of_missing_cpus(&grouping.keys, &metadata);
-        }
-        let has_kinds = |recording: &OpenRecording| Part::Kinds.is_in(&recording.analysis.metadata());
-        if let Some(lacking) =
-            recordings.iter().find(|recording| !has_kinds(recording)).filter(|_| recordings.iter().any(has_kinds))
-        {
-            log::warn!(
-                "{} does not tell which functions were inlined, so any such have rows of their own, and elsewhere count for their callers\n\
-                 help: compare two inputs of one kind",
-                lacking.analysis.name()
-            );
         }
         // The blocks of each heap are judged by the longest interval of any.
         let request =

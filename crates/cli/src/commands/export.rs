@@ -3,6 +3,7 @@
 use super::flame::StackFlags;
 use crate::command::{Invocation, Run};
 use crate::output;
+use crate::shared::tables::name_of;
 use clap::{Parser, ValueEnum};
 use oxperf_analysis::query::requirements::check_stacks;
 use oxperf_analysis::sums::Dimension;
@@ -110,6 +111,19 @@ impl Flags {
     }
 }
 
+/// It would replace one of the folder's files, or double its totals from then on.
+fn refuse_output_within(input: &Path, output: &Path) -> Result<()> {
+    if !oxperf_fleet::input::would_be_read(output, input) {
+        return Ok(());
+    }
+    Err(Error::new(format!(
+        "{} would be among the files of {}, whose stacks would then count twice",
+        name_of(output),
+        name_of(input)
+    ))
+    .help("write it outside that folder"))
+}
+
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let format = self.format.unwrap_or(Format::of_path(self.output.as_deref()));
@@ -124,7 +138,11 @@ impl Run for Flags {
         let labels = self.labels(format)?;
         let kept =
             Kept { origins: format.has_labels(), ids: format == Format::Pprof, lines: has_lines, ..Kept::default() };
-        let opened = self.stacks.open(&self.stacks.input, kept, invocation)?;
+        let input = self.stacks.input.path();
+        if let Some(output) = &self.output {
+            refuse_output_within(input, output)?;
+        }
+        let opened = self.stacks.sources(kept, invocation)?.open(input)?;
         if matches!(format, Format::Firefox | Format::FirefoxProcessed | Format::Perfetto | Format::Jsonl) {
             opened
                 .require_recording("this format", "the time of each sample")

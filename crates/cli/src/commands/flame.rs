@@ -2,8 +2,9 @@
 
 use crate::command::{Invocation, Run};
 use crate::output::Output;
-use crate::shared::input::{InputFlags, OpenRecording, VerboseFlag, without_input_flag};
+use crate::shared::input::{InputFlags, OpenRecording, VerboseFlag};
 use crate::shared::selection::SelectionFlags;
+use crate::shared::sources::Sources;
 use crate::shared::tables::TableFlags;
 use clap::{Args, Parser};
 use oxperf_analysis::code::Detail;
@@ -43,8 +44,9 @@ pub struct StackFlags {
 
 impl StackFlags {
     /// `kept` is what is needed of a table of stacks, besides what the selection needs.
-    pub fn open(&self, input: &InputFlags, kept: Kept, invocation: &Invocation) -> Result<OpenRecording> {
-        input.open_either(&self.tables, Kept { ids: kept.ids || self.selection.needs_ids(), ..kept }, invocation)
+    pub fn sources<'a>(&'a self, kept: Kept, invocation: &'a Invocation) -> Result<Sources<'a>> {
+        let kept = Kept { ids: kept.ids || self.selection.needs_ids(), ..kept };
+        Sources::new(&self.input.reading, &self.tables, kept, invocation)
     }
 
     /// A profile of the selected times and CPUs, and the selection that is yet to hide the rest.
@@ -120,26 +122,28 @@ impl FlameFile {
 }
 
 impl Flags {
-    fn read(&self, input: &InputFlags, invocation: &Invocation) -> Result<(OpenRecording, Recording)> {
-        let opened = self.stacks.open(input, Kept::default(), invocation)?;
-        let (profile, selection) = self.stacks.read_all(&opened, input, false, Vec::new())?;
+    fn read(&self, opened: &OpenRecording, input: &InputFlags) -> Result<Recording> {
+        let (profile, selection) = self.stacks.read_all(opened, input, false, Vec::new())?;
         let name = opened.analysis.name();
         let recording = Recording::of_selection(name, profile, &selection);
         if recording.profile().sums.is_empty() {
             return Err(opened.no_samples());
         }
         check_stacks(&recording.name, &recording.profile().metadata)?;
-        Ok((opened, recording))
+        Ok(recording)
     }
 }
 
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let file = FlameFile::create(&self.output, invocation)?;
-        let (opened, recording) = self.read(&self.stacks.input, invocation)?;
+        let input = &self.stacks.input;
+        let (opened, opened_base) =
+            self.stacks.sources(Kept::default(), invocation)?.open_with_base(input, self.diff.as_deref())?;
+        let recording = self.read(&opened, input)?;
         let measure = opened.choose_measure(recording.profile(), self.stacks.event.as_deref())?;
-        let base = self.diff.as_ref().map(|path| self.read(&self.stacks.input.with_path(path), invocation)).transpose();
-        let (opened_base, base) = base.map_err(|error| without_input_flag(error, "--diff FILE"))?.unzip();
+        let base = opened_base.as_ref().zip(self.diff.as_ref());
+        let base = base.map(|(opened, path)| self.read(opened, &input.with_path(path))).transpose()?;
         let title = match &self.title {
             Some(title) => printable(title).into_owned(),
             None => recorded_command(&recording.profile().metadata).unwrap_or_else(|| opened.analysis.name()),

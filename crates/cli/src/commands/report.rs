@@ -4,6 +4,7 @@ use crate::command::{Invocation, Run};
 use crate::shared::input::{InputFlags, OpenRecording, VerboseFlag};
 use crate::shared::screen;
 use crate::shared::selection::SelectionFlags;
+use crate::shared::sources::Sources;
 use crate::shared::tables::TableFlags;
 use crate::shared::values::numbers;
 use crate::terminal;
@@ -235,7 +236,8 @@ impl Run for Flags {
 impl Flags {
     /// Runs `report`, or a command that is `report` with other options.
     pub(super) fn report(self, invocation: &Invocation, adjust: impl FnOnce(&mut ReportOptions)) -> Result<u8> {
-        let opened = self.input.open_either(&self.tables, self.kept(), invocation)?;
+        let opened =
+            Sources::new(&self.input.reading, &self.tables, self.kept(), invocation)?.open(self.input.path())?;
         if self.header || self.header_only || self.stats || self.dump_raw_trace {
             opened.require_recording("each of `--header`, `--stats` and `-D`", "a header and records")?;
         }

@@ -1,7 +1,8 @@
 //! `view`
 
 use crate::command::{Invocation, Run};
-use crate::shared::input::{InputFlags, OpenRecording, ReadingFlags, VerboseFlag, without_input_flag};
+use crate::shared::input::{InputFlags, OpenRecording, ReadingFlags, VerboseFlag};
+use crate::shared::sources::Sources;
 use crate::shared::tables::TableFlags;
 use crate::terminal;
 use clap::{Args, Parser};
@@ -113,13 +114,10 @@ impl ServerFlags {
 }
 
 impl Flags {
-    fn load(&self, input: &InputFlags, invocation: &Invocation) -> Result<(OpenRecording, Recording)> {
-        let kept = Kept { lines: true, ids: !self.pid.is_empty() || !self.tid.is_empty(), ..Kept::default() };
-        let opened = input.open_either(&self.tables, kept, invocation)?;
+    fn load(&self, opened: &OpenRecording) -> Result<Recording> {
         let chosen = Selection { pids: self.pid.clone(), tids: self.tid.clone(), ..Selection::default() };
         check_selection(&chosen, &opened.analysis.metadata())?;
-        let recording = opened.recording()?;
-        Ok((opened, recording))
+        opened.recording()
     }
 
     fn first_state(&self, recording: &Recording) -> Result<State> {
@@ -142,10 +140,12 @@ impl Flags {
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
         let server = self.server.listen()?;
-        let (opened, recording) = self.load(&self.input, invocation)?;
+        let kept = Kept { lines: true, ids: !self.pid.is_empty() || !self.tid.is_empty(), ..Kept::default() };
+        let sources = Sources::new(&self.input.reading, &self.tables, kept, invocation)?;
+        let (opened, opened_base) = sources.open_with_base(&self.input, self.diff.as_deref())?;
+        let recording = self.load(&opened)?;
         let first_state = self.first_state(&recording)?;
-        let base = self.diff.as_ref().map(|path| self.load(&self.input.with_path(path), invocation)).transpose();
-        let (opened_base, base) = base.map_err(|error| without_input_flag(error, "--diff FILE"))?.unzip();
+        let base = opened_base.as_ref().map(|opened| self.load(opened)).transpose()?;
         let title = recorded_command(&recording.profile().metadata).unwrap_or_else(|| recording.name.clone());
         let notices = Notice::all_of(std::iter::once(&opened).chain(&opened_base).map(|opened| &opened.analysis));
         let explorer = Explorer::new(recording, base, opened.threads())?;

@@ -1,7 +1,7 @@
 //! The recording to read, and where to find its names.
 
 use super::recorded_times::TimesOf;
-use super::tables::{Found, TableFlags, name_of};
+use super::tables::{Found, name_of};
 use crate::command::Invocation;
 use crate::terminal::{self, Progress};
 use clap::Args;
@@ -14,8 +14,6 @@ use oxperf_analysis::selection::{RecordedTimes, Selection};
 use oxperf_analysis::sums::ProfileRequest;
 use oxperf_analysis::{Analysis, Options};
 use oxperf_base::{Error, Nanos, Result};
-use oxperf_fleet::input::Workers;
-use oxperf_fleet::scope::{Kept, Scope};
 use oxperf_format::heap::HeapEvent;
 use oxperf_format::metadata::EventIndex;
 use oxperf_format::read::Reader;
@@ -32,7 +30,7 @@ pub struct ReadingFlags {
     pub force: bool,
     /// Fail on a damaged recording, instead of skipping the damage
     #[arg(long)]
-    strict: bool,
+    pub strict: bool,
     /// Look for the recorded machine's files below this folder
     #[arg(long, value_name = "DIR")]
     symfs: Option<PathBuf>,
@@ -112,11 +110,6 @@ impl InputFlags {
     pub fn open(&self, invocation: &Invocation) -> Result<OpenRecording> {
         self.reading.open(self.path(), invocation, true)
     }
-
-    /// The same for a command that also reads tables of stacks, of which it needs what is `kept`.
-    pub fn open_either(&self, tables: &TableFlags, kept: Kept, invocation: &Invocation) -> Result<OpenRecording> {
-        self.reading.open_either(self.path(), &Scope { conditions: tables.conditions()?, kept }, invocation)
-    }
 }
 
 /// The reader's cures name `-i FILE`. This is for a recording that is named in another way, which `usage` shows.
@@ -164,34 +157,7 @@ impl ReadingFlags {
         self.open_recording(found, path, invocation, shows_progress)
     }
 
-    /// The same, or all of a table of stacks. That names no file to be opened, so it may be anybody's.
-    pub fn open_either(&self, path: &Path, scope: &Scope, invocation: &Invocation) -> Result<OpenRecording> {
-        let found = Found::at(path)?;
-        let options = self.options(invocation)?;
-        let bar = Progress::on_terminal();
-        let progress = &|share| {
-            if let Some(bar) = &bar {
-                bar.show("reading", share);
-            }
-        };
-        let input = found.read_table(path, scope, &Workers { threads: options.threads, progress });
-        drop(bar);
-        if let Some(input) = input? {
-            if self.max_stack.is_some() {
-                return Err(needs_recording("`--max-stack`", "samples").help("a query can cut `stack`"));
-            }
-            let analysis = Analysis::of_table(input, &name_of(path), options)?;
-            return Ok(OpenRecording { analysis, progress: None, is_strict: self.strict, path: None });
-        }
-        let opened = self.open_recording(found, path, invocation, true)?;
-        if !scope.conditions.is_all() {
-            return Err(Error::new(format!("{} is a recording, and has neither labels nor dates", name_of(path)))
-                .help("select with `--comms`, `--pid` and `--time`; `--where`, `--since` and `--until` are for Parquet and pprof"));
-        }
-        Ok(opened)
-    }
-
-    fn open_recording(
+    pub(super) fn open_recording(
         &self,
         found: Found,
         path: &Path,
@@ -209,7 +175,7 @@ impl ReadingFlags {
         let reader = match found {
             Found::Piped(reader) => *reader,
             Found::Table { start, rest } => Reader::from_file_after(&start, rest, &name_of(path))?,
-            Found::Other | Found::Folder => Reader::open(path)?,
+            Found::Other | Found::Foreign | Found::Folder => Reader::open(path)?,
         };
         let opened = self.read(reader, invocation, shows_progress)?;
         Ok(OpenRecording { path: path.is_file().then(|| path.to_owned()), ..opened })
@@ -227,6 +193,11 @@ impl ReadingFlags {
 }
 
 impl OpenRecording {
+    /// For the analysis of a table of stacks.
+    pub(super) fn of_table(analysis: Analysis, is_strict: bool) -> Self {
+        Self { analysis, progress: None, is_strict, path: None }
+    }
+
     /// Fails for a table of stacks. `asker` is a flag, and `what` is what it needs.
     pub fn require_recording(&self, asker: &str, what: &str) -> Result<()> {
         if self.analysis.metadata().table.is_some() { Err(needs_recording(asker, what)) } else { Ok(()) }

@@ -6,6 +6,7 @@ pub mod name_lists;
 mod recorded_times;
 pub mod screen;
 pub mod selection;
+pub mod sources;
 pub mod tables;
 pub mod target;
 pub mod values;

@@ -60,7 +60,9 @@ impl TableFlags {
 pub enum Found {
     /// A recording, or nothing that can be read, of which the reader of recordings has more to say.
     Other,
-    /// The same in a pipe, which cannot be opened again.
+    /// A file that is neither a recording nor a table.
+    Foreign,
+    /// Either of those in a pipe, which cannot be opened again.
     Piped(Box<Reader>),
     /// A table, whose first bytes have been taken.
     Table { start: Vec<u8>, rest: File },
@@ -91,14 +93,15 @@ impl Found {
         let mut start = Vec::new();
         // A recording in a pipe may be slow to bring more.
         read_up_to(&file, size_of::<u64>(), &mut start).map_err(cannot_read)?;
-        if !start[..].try_into().is_ok_and(starts_recording) {
+        let is_recording = start[..].try_into().is_ok_and(starts_recording);
+        if !is_recording {
             read_up_to(&file, BYTES_TO_RECOGNISE, &mut start).map_err(cannot_read)?;
             if may_start_table(&start) {
                 return Ok(Self::Table { start, rest: file });
             }
         }
         if !is_standard_input && path.is_file() {
-            return Ok(Self::Other);
+            return Ok(if is_recording || start.len() < size_of::<u64>() { Self::Other } else { Self::Foreign });
         }
         Ok(Self::Piped(Reader::from_file_after(&start, file, &name_of(path))?.into()))
     }
@@ -111,7 +114,27 @@ impl Found {
                 Input::of_file(start.chain(rest), &name, scope).map(Some)
             }
             Self::Folder => Input::of_folder(path, scope, workers),
-            Self::Other | Self::Piped(_) => Ok(None),
+            Self::Other | Self::Foreign | Self::Piped(_) => Ok(None),
+        }
+    }
+
+    /// For one that holds no table: fails where the reader of recordings would speak only of those.
+    pub fn refuse_unknown(&self, path: &Path) -> Result<()> {
+        let name = name_of(path);
+        match self {
+            Self::Foreign => {
+                Err(Error::new(format!("{name} is not a perf.data recording, nor Parquet, pprof or folded stacks"))
+                    .help("make one with `oxperf record`, or name another with `-i FILE`"))
+            }
+            Self::Folder => Err(Error::new(format!(
+                "the folder {name} has no Parquet files, nor the `data` of a recording"
+            ))
+            .help(
+                "an agent writes its first file after one interval; for any other format, name one file with `-i FILE`",
+            )),
+            Self::Other if name.contains('*') && !path.exists() => Err(Error::new(format!("there is no file {name}"))
+                .help("name the folder, and every Parquet file below it is read")),
+            _ => Ok(()),
         }
     }
 
@@ -120,7 +143,7 @@ impl Found {
         let is_table = match self {
             Self::Table { start, .. } => oxperf_fleet::input::is_start_of_table(start),
             Self::Folder => oxperf_fleet::input::has_tables(path),
-            Self::Other | Self::Piped(_) => false,
+            Self::Other | Self::Foreign | Self::Piped(_) => false,
         };
         if !is_table {
             return Ok(());

@@ -1,8 +1,12 @@
 //! Reads whatever holds a table: a Parquet file, a folder of them, pprof or folded text.
 
+mod alike;
 mod folder;
 #[cfg(all(test, feature = "parquet"))]
 mod tests;
+
+pub use alike::make_alike;
+pub use folder::would_be_read;
 
 use crate::scope::{Conditions, Scope};
 use crate::{Contents, folded, gzip, layout, parquet, pprof};
@@ -22,8 +26,10 @@ const PARQUET_MAGIC: &[u8] = b"PAR1";
 /// A table that has been read, and what its reader should be told.
 #[derive(Debug, Default)]
 pub struct Input {
-    /// Its weights are whole numbers.
+    /// Its weights may have fractions.
     pub contents: Contents,
+    /// What they are to be multiplied by in any case, since those of another input are.
+    pub least_factor: u64,
     /// What was skipped, each time with the file's name and the reason.
     pub damage: Vec<String>,
     /// What else makes the result less than it might seem.
@@ -107,7 +113,7 @@ impl Input {
             return Err(Error::new("it is not a perf.data recording, nor whole Parquet, pprof or folded stacks")
                 .help("name one of those"));
         };
-        Ok(Self { contents, damage, warnings: Vec::new() })
+        Ok(Self { contents, damage, ..Self::default() })
     }
 
     /// Reads every Parquet file in a folder and below it that can match. `None` if it has none at all.
@@ -129,8 +135,10 @@ impl Input {
         if listing.files.is_empty() {
             return Ok(Some(input));
         }
+        let is_whole = listing.keys_passed_over.is_empty() && !listing.has_passed_over_times;
         input.contents.keys.extend(listing.keys_passed_over);
-        input.checked(&name, scope).map(Some)
+        let what = if is_whole { name } else { format!("the selected part of {name}") };
+        input.checked(&what, scope).map(Some)
     }
 
     fn note_skipped(&mut self, path: &Path, error: &Error) {
@@ -168,8 +176,8 @@ impl Input {
     }
 
     /// A condition on something that no row can have is a slip, and not a search that finds nothing.
-    fn checked(mut self, name: &str, scope: &Scope) -> Result<Self> {
-        let Contents { table, keys, has_times, .. } = &mut self.contents;
+    fn checked(self, name: &str, scope: &Scope) -> Result<Self> {
+        let Contents { table, keys, has_times, .. } = &self.contents;
         let has_read_nothing = keys.is_empty() && table.rows().len() == 0 && !self.damage.is_empty();
         if let Some(key) = scope.conditions.keys().find(|key| !keys.contains(*key) && !has_read_nothing) {
             let known: Vec<&str> = keys.iter().map(String::as_str).collect();
@@ -184,9 +192,18 @@ impl Input {
             return Err(Error::new(format!("{name} has no times to select by"))
                 .help("leave out `--since` and `--until`, or have the query keep `time`"));
         }
-        if let factor @ 2.. = table.make_weights_whole().map_err(|error| error.prefixed(format_args!("{name}:")))? {
+        Ok(self)
+    }
+
+    /// Readies the weights to be rounded. If their fractions matter, they are multiplied.
+    pub fn with_whole_weights(mut self, name: &str) -> Result<Self> {
+        let own_factor = self.contents.table.factor_for_whole_weights();
+        let factor = own_factor.max(self.least_factor);
+        self.contents.table.scale(factor).map_err(|error| error.prefixed(format_args!("{name}:")))?;
+        if own_factor > 1 {
+            let whose = if self.least_factor > 0 { "those of each input" } else { "they" };
             self.warnings.push(Diagnostic::new(
-                format!("the weights of {name} have fractions, so they are all multiplied by {factor}"),
+                format!("the weights of {name} have fractions, so {whose} are all multiplied by {factor}"),
                 "shares are not affected; whole numbers stay as they are",
             ));
         }

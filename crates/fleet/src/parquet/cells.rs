@@ -156,17 +156,27 @@ impl Cursor {
     pub fn texts(&mut self, rows: usize, table: &mut Table) -> Result<Lists<Option<Text>>> {
         let decimals = self.decimals();
         let is_of_days = unit_of_time(&self.column) == Some(NANOSECONDS_IN_DAY);
+        let is_single_precision = self.column.physical_type() == parquet::basic::Type::FLOAT;
+        let is_uuid = self.column.logical_type_ref() == Some(&LogicalType::Uuid);
+        let text_of = |bytes: &[u8]| match <[u8; 16]>::try_from(bytes) {
+            Ok(uuid) if is_uuid => {
+                let digits = format!("{:032x}", u128::from_be_bytes(uuid));
+                [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &digits[part]).join("-")
+            }
+            _ => String::from_utf8_lossy(bytes).into_owned(),
+        };
         // The values of a dictionary share their bytes, which so need not be looked at again.
         let mut by_address = HashMap::default();
         Ok(self.cells(rows)?.map(|cell| match cell {
             Cell::Null => None,
             Cell::Bytes(bytes) => {
                 let known = by_address.entry((bytes.data().as_ptr(), bytes.len()));
-                Some(*known.or_insert_with(|| table.intern(&String::from_utf8_lossy(bytes.data()))))
+                Some(*known.or_insert_with(|| table.intern(&text_of(bytes.data()))))
             }
             Cell::Boolean(value) => Some(table.intern(&value.to_string())),
             Cell::Integer(digits) if decimals == 0 => Some(table.intern(&digits.to_string())),
             Cell::Integer(digits) => Some(table.intern(&(*digits as f64 / 10f64.powf(decimals.into())).to_string())),
+            Cell::Real(number) if is_single_precision => Some(table.intern(&(*number as f32).to_string())),
             Cell::Real(number) => Some(table.intern(&number.to_string())),
             Cell::Time(time) => {
                 let form = if is_of_days { "%Y-%m-%d" } else { "%Y-%m-%d %H:%M:%S%.f" };

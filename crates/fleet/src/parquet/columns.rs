@@ -56,7 +56,12 @@ impl Columns {
             |(name, leaf): &&(String, usize)| !OTHER_COLUMNS.contains(&&**name) && is_scalar(&schema.column(*leaf));
         Ok(Self {
             stack: find("stack", |_| true).ok_or_else(|| lacks("`stack` with lists of names"))?,
-            weight: find("weight", number).ok_or_else(|| lacks("`weight` with numbers"))?,
+            weight: find("weight", number).ok_or_else(|| match find("weight", |_| true) {
+                Some(_) => {
+                    Error::new("its column `weight` does not hold numbers").help("have the query cast it to `bigint`")
+                }
+                None => lacks("`weight`"),
+            })?,
             samples: find("samples", number),
             event: find("event", is_scalar),
             weight_unit: find("weight_unit", is_scalar),

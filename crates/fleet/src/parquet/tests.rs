@@ -134,6 +134,6 @@ fn a_weight_can_have_any_numeric_type() {
 fn a_weight_that_is_none_is_refused_with_the_reason() {
     let error = |field, number| with_number(field, number).unwrap_err().to_string();
     assert!(error("int64 weight", -5).contains("negative"));
-    assert!(error("binary weight (STRING)", 5).contains("no column `weight` with numbers"));
+    assert!(error("binary weight (STRING)", 5).contains("`weight` does not hold numbers"));
     assert!(error("int64 total", 5).contains("among Stack, total"));
 }

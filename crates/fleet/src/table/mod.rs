@@ -2,12 +2,14 @@
 
 mod parts;
 mod pool;
+mod simplify;
 #[cfg(test)]
 mod tests;
 mod weight;
 
 pub use parts::{Event, Frame, Kind, Origin, Span, Stack, Text, Unit};
 pub use pool::{Id, Pool};
+pub(crate) use simplify::{Simplification, Threads};
 pub use weight::Weight;
 
 use indexmap::IndexMap;
@@ -196,7 +198,7 @@ impl Table {
     }
 
     /// The least factor with which rounding every weight changes no more than a thousandth of any event's total.
-    fn factor_for_whole_weights(&self) -> u64 {
+    pub(crate) fn factor_for_whole_weights(&self) -> u64 {
         let is_enough = |factor: &u64| {
             let mut by_event = vec![(Weight::ZERO, Weight::ZERO); self.events.iter().len()];
             for (key, amount) in self.rows() {
@@ -209,10 +211,8 @@ impl Table {
         [1, 1000, 1_000_000].into_iter().find(is_enough).unwrap_or(1_000_000_000)
     }
 
-    /// Readies the weights to be taken as whole numbers. If their fractions matter they are multiplied, which the names
-    /// of the events then say. Gives the factor.
-    pub(crate) fn make_weights_whole(&mut self) -> Result<u64> {
-        let factor = self.factor_for_whole_weights();
+    /// Multiplies the weights, which the names of the events then say. Fails unless whole numbers hold their totals.
+    pub(crate) fn scale(&mut self, factor: u64) -> Result<()> {
         let mut totals = vec![Weight::ZERO; self.events.iter().len()];
         for (key, amount) in &mut self.rows {
             amount.weight = amount.weight.times(factor);
@@ -223,12 +223,14 @@ impl Table {
                 .help("select less, or have a query divide them, as in `sum(weight / 1000000) as weight`"));
         }
         if factor > 1 {
-            for Event { name, unit } in std::mem::take(&mut self.events).into_vec() {
-                // The unit stays in the name, so that no two events become one.
-                let unit = unit.map(|unit| format!(" {}", unit.name())).unwrap_or_default();
+            let events = std::mem::take(&mut self.events).into_vec();
+            let names_differ = BTreeSet::from_iter(events.iter().map(|event| &event.name)).len() == events.len();
+            for Event { name, unit } in events {
+                // No two events may become one.
+                let unit = unit.filter(|_| !names_differ).map(|unit| format!(" {}", unit.name())).unwrap_or_default();
                 self.events.add(Event { name: format!("{name} x{factor}{unit}"), unit: None });
             }
         }
-        Ok(factor)
+        Ok(())
     }
 }

@@ -27,15 +27,15 @@ fn made_whole(weights: &[f64]) -> Result<Vec<String>> {
     for (amount, weight) in table.rows.values_mut().zip(weights) {
         amount.weight = Weight::from_real(*weight).unwrap();
     }
-    table.make_weights_whole().map(|_| rows(&table))
+    table.scale(table.factor_for_whole_weights()).map(|_| rows(&table))
 }
 
 #[test]
 fn fractions_are_rounded_only_where_they_do_not_matter() {
     assert_eq!(made_whole(&[5000.4, 2.0]).unwrap(), ["cpu-clock - a 5000 1", "cpu-clock - b 2 1"]);
-    let scaled = ["cpu-clock x1000 nanoseconds - a 2500 1", "cpu-clock x1000 nanoseconds - b 250 1"];
+    let scaled = ["cpu-clock x1000 - a 2500 1", "cpu-clock x1000 - b 250 1"];
     assert_eq!(made_whole(&[2.5, 0.25]).unwrap(), scaled);
-    assert_eq!(made_whole(&[3e-9]).unwrap(), ["cpu-clock x1000000000 nanoseconds - a 3 1"]);
+    assert_eq!(made_whole(&[3e-9]).unwrap(), ["cpu-clock x1000000000 - a 3 1"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use crate::state::keeps_threads_apart;
 use oxperf_analysis::explore::LabelKind;
 use oxperf_analysis::feed::records_waits;
 use oxperf_analysis::profile::{Measure, Profile, records_stacks};
+use oxperf_analysis::query::table_requirements::Part;
 use oxperf_base::text::printable;
 use serde_json::{Value, json};
 
@@ -49,6 +50,9 @@ pub fn overview(Session { title, explorer, notices, flags, first_state }: &Sessi
     });
     if !profile.metadata.counts_samples() {
         overview["lacksSamples"] = true.into();
+    }
+    if !Part::Kinds.is_in(&profile.metadata) {
+        overview["lacksKinds"] = true.into();
     }
     if let Some(interval) = profile.metadata.heap_interval() {
         overview["heap"] = json!({ "interval": interval.0 });

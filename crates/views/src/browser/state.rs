@@ -11,6 +11,7 @@ use crate::report::Report;
 use oxperf_analysis::profile::{FrameId, Measure, Profile};
 use oxperf_analysis::query::annotate::Annotation;
 use oxperf_analysis::query::histogram::{CodeKey, Grouping, Key};
+use oxperf_analysis::query::table_requirements::check_key;
 use oxperf_base::Diagnostic;
 
 pub(super) const HELP: &str = include_str!("help.txt");
@@ -53,7 +54,7 @@ pub struct Browser {
     is_intel_syntax: bool,
 }
 
-fn sort_orders(first: &[Key]) -> Vec<Vec<Key>> {
+fn sort_orders(first: &[Key], profile: &Profile) -> Vec<Vec<Key>> {
     let symbol = Key::Code(CodeKey::Symbol);
     let mut orders = vec![
         vec![symbol.clone()],
@@ -62,7 +63,7 @@ fn sort_orders(first: &[Key]) -> Vec<Vec<Key>> {
         vec![Key::Thread],
         vec![Key::Thread, symbol],
     ];
-    orders.retain(|keys| keys != first);
+    orders.retain(|keys| keys != first && keys.iter().all(|key| check_key(key, &profile.metadata).is_ok()));
     orders.insert(0, first.to_vec());
     orders
 }
@@ -89,7 +90,7 @@ impl Browser {
 
     fn showing(shown: Shown) -> Self {
         let mut browser = Self {
-            sort_orders: sort_orders(&shown.report.grouping.keys),
+            sort_orders: sort_orders(&shown.report.grouping.keys, &shown.profile),
             shown,
             rows: Rows::default(),
             screens: Vec::new(),

@@ -149,6 +149,8 @@ struct Vocabulary<'a> {
     labels: &'a [String],
 }
 
+const LIST_OF_KEYS: &str = "the keys are";
+
 fn is_unsupported(word: &str) -> bool {
     UNSUPPORTED.contains(&&*word.to_lowercase())
 }
@@ -178,7 +180,7 @@ impl Vocabulary<'_> {
         let cause = if is_unsupported(word) { "oxperf does not support this sort key" } else { "unknown sort key" };
         let labels = self.labels.iter().map(String::as_str);
         let names: Vec<&str> = labels.chain(self.known.iter().map(|known| known.name)).collect();
-        let cure = format!("the keys are {}, and the fields of tracepoints", names.join(", "));
+        let cure = format!("{LIST_OF_KEYS} {}, and the fields of tracepoints", names.join(", "));
         Error::at(cause, list, span_of(word, list)).suggest(word, names.iter().chain(&self.fields).copied(), &cure)
     }
 }
@@ -246,12 +248,19 @@ impl Column {
 
     /// Parses a list for a command that groups only by the thread and the code.
     pub fn parse_keys(list: &str) -> Result<Vec<Key>> {
+        const CURE: &str = "use comm, pid, tgid, dso, symbol, srcline or srcfile";
         let key = |column: Self| match column {
             Self::Key(key) if key.dimension().is_none() => Ok(key),
-            other => Err(Error::new(format!("this command cannot sort by {}", other.heading(false)))
-                .help("use comm, pid, tgid, dso, symbol, srcline or srcfile")),
+            other => Err(Error::new(format!("this command cannot sort by {}", other.heading(false))).help(CURE)),
         };
-        Self::parse_list(list, &[])?.into_iter().map(key).collect()
+        // Its keys are fewer than those that the usual cure lists.
+        let unknown = |error: Error| match &error.diagnostic().cures[..] {
+            [cure] if cure.starts_with(LIST_OF_KEYS) => {
+                error.help(format!("{CURE}; only `report` sorts by labels and fields"))
+            }
+            _ => error,
+        };
+        Self::parse_list(list, &[]).map_err(unknown)?.into_iter().map(key).collect()
     }
 
     /// What stands above it. Beside a column of children, the overhead is called `Self`.

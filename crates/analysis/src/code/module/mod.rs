@@ -199,7 +199,7 @@ impl Module {
     fn load(&self) -> Result<Contents, Missing> {
         let sources = &*self.sources;
         let build_id = self.wanted.build_id.as_deref();
-        let file = |elf| Contents::File(Box::new(Binary::new(elf, sources.finder.clone())));
+        let file = |elf| Contents::File(sources.binary_of(elf));
         match &self.kind {
             ModuleKind::File => sources.finder.binary(&self.wanted).map(file),
             ModuleKind::Vdso if self.is_vdso32() => sources.vdso32(build_id).map(file),

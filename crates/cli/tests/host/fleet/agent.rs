@@ -75,15 +75,15 @@ fn a_program_that_is_deleted_keeps_its_names_and_an_interpreter_has_its_own() {
 #[test]
 fn a_termination_loses_nothing_and_a_kill_leaves_only_whole_files() {
     let Some(lab) = lab() else { return };
-    let start = watching("workload spin 60000", "-F 199 --interval 300ms");
-    lab.succeed(&format!(
-        "{start}; await counted samples_total 50; curl -s $metrics >health; kill -TERM $agent; wait $agent"
-    ));
-    let sampled = number(&lab.out("tr -d , <said"), "samples in");
-    assert!(sampled >= number(&lab.out("grep -v '#' health"), "samples_total"));
-    assert_eq!(query(&lab, "select sum(samples) from fleet"), sampled.to_string());
+    // The faults are still in the rings when the signal comes.
+    lab.write("job", "workload touch 500; touch touched; exec sleep 600");
+    let start = watching("sh job", "-e page-faults:u -c 1 -g --no-lines --interval 300ms");
+    let start = start.replace("echo >go", "curl -s $metrics >health; kill -STOP $agent; echo >go");
+    lab.succeed(&format!("{start}; await test -e touched; kill -TERM $agent; kill -CONT $agent; wait $agent"));
+    assert_eq!(query(&lab, "select sum(samples) from fleet where stack[-1] = 'touch'"), "500");
     lab.succeed("promtool check metrics <health; rm -r fleet");
 
+    let start = watching("workload spin 60000", "-F 199 --interval 300ms");
     lab.succeed(&format!("{start}; await counted files_total 3; kill -KILL $agent; wait $agent || true"));
     assert_eq!(lab.out("find fleet -type f").lines().count(), files(&lab));
     assert!(total(&lab, "--strict -i fleet") > 0.0);
@@ -133,6 +133,8 @@ fn bad_flags_are_refused_before_anything_starts() {
         ("--dir file/fleet touch ran", "cannot write into file/fleet"),
         ("--dir fleet --interval 60 touch ran", "invalid interval"),
         ("--dir fleet --keep 5 touch ran", "invalid limit"),
+        ("--dir fleet --keep 500m touch ran", "invalid limit"),
+        (&format!("--dir fleet --label host={} touch ran", "é".repeat(50)), "too long"),
         ("--dir fleet --label weight=1 touch ran", "a column of its own"),
         ("--otlp localhost:4318 touch ran", "not the address of a server"),
         ("--otlp http://127.0.0.1:1 --otlp-header @absent touch ran", "cannot read absent"),

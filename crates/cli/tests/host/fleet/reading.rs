@@ -26,7 +26,6 @@ fn every_format_gives_back_the_recordings_stacks() {
             folded
         );
         assert_eq!(lab.out(&format!("oxperf export -i {name} -o again.pb.gz; oxperf export -i again.pb.gz")), folded);
-        lab.succeed(&format!("oxperf flame -i {name} --diff perf.data -o out.svg; grep -q main out.svg"));
         lab.succeed(&format!("oxperf export -i {name} --format speedscope | grep -q '\"weights\":\\[[1-9]'"));
     }
     for flags in ["-n -s comm,dso,sym", "--no-children -s srcfile", "-s sym --no-inline"] {
@@ -40,6 +39,41 @@ fn every_format_gives_back_the_recordings_stacks() {
         assert!(!rows("perf.data").is_empty());
         assert_eq!([rows("p.parquet"), rows("p.pb.gz")], [rows("perf.data"), rows("perf.data")], "{flags}");
     }
+}
+
+#[test]
+fn nothing_differs_between_two_forms_of_one_profile() {
+    let Some(lab) = lab() else { return };
+    // It has kernel frames, inlined and interpreted ones, and code without names.
+    lab.write(
+        "busy.py",
+        "import os, zlib\ndef pack():\n    zlib.compress(os.urandom(1 << 22))\nfor _ in range(3): pack()\n",
+    );
+    lab.succeed(
+        "oxperf record -e cpu-clock --call-graph auto /usr/bin/python3 busy.py; mkdir fleet
+         oxperf export -o fleet/p.parquet; oxperf export -o p.pb.gz; oxperf export -o p.folded",
+    );
+    query(
+        &lab,
+        "copy (select stack, sum(weight) as weight, sum(samples) as samples from fleet group by stack) to 'answer.parquet'",
+    );
+    for name in ["fleet", "p.pb.gz", "p.folded", "answer.parquet"] {
+        let compared = lab.out(&format!("oxperf diff -q -t '|' -c ratio perf.data {name}"));
+        assert!(
+            compared.contains("libz") && compared.lines().all(|row| row.is_empty() || row.contains("|1.000000")),
+            "{name}: {compared}"
+        );
+        let picture = lab.out(&format!("oxperf flame -i {name} --diff perf.data -o out.svg; cat out.svg"));
+        assert!(
+            picture.contains("pack") && !picture.contains("was 0.00%") && !picture.contains(" 0.00%, was"),
+            "{name}"
+        );
+    }
+    lab.succeed("oxperf diff --fail-above 1 perf.data fleet; oxperf diff --fail-above 1 fleet answer.parquet");
+
+    lab.write("half", "a;b 0.5\n");
+    lab.write("whole", "a;b 1\n");
+    assert!(line(&lab.out("oxperf diff -c ratio half whole"), "[.] b").contains("2.000000"));
 }
 
 #[test]
@@ -87,6 +121,12 @@ fn a_folder_is_selected_from_and_one_damaged_file_is_named() {
         assert_eq!(total(&lab, &format!("-i fleet {flags}")), expected, "{flags}");
     }
     assert_eq!(squeezed(&lab.out("oxperf report -q -i fleet -F period,host -g none")), ["10 h1", "5 h0"]);
+
+    lab.succeed("ln -s host=h1 fleet/current");
+    assert_eq!([total(&lab, "-i fleet"), total(&lab, "-i fleet --where host=h1")], [15.0, 10.0]);
+    lab.refuse("oxperf export -i fleet -o fleet/current/all.parquet", "count twice");
+    lab.refuse("oxperf report -i fleet --where host=h7 -s rack", "none that the flags select");
+    lab.refuse("rm fleet/current; mkdir empty; oxperf report -i empty", "has no Parquet files");
 
     lab.succeed("head -c 200 fleet/host=h1/*.parquet >fleet/host=h1/cut.parquet");
     let ran = lab.succeed("oxperf export -i fleet");

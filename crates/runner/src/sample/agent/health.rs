@@ -40,11 +40,13 @@ pub struct Vitals {
     sampling: Mutex<Sampling>,
     accounts: Accounts,
     machine: Machine,
+    /// Whether the target is some processes that were running already.
+    is_attached: bool,
 }
 
 impl Vitals {
-    pub fn new(accounts: Accounts, machine: &Machine) -> Self {
-        Self { sampling: Mutex::default(), accounts, machine: machine.clone() }
+    pub fn new(accounts: Accounts, machine: &Machine, is_attached: bool) -> Self {
+        Self { sampling: Mutex::default(), accounts, machine: machine.clone(), is_attached }
     }
 
     pub fn count_sample(&self) {
@@ -63,11 +65,17 @@ impl Vitals {
         for stacks in [ledger.unwound, ledger.chained] {
             health.incomplete_stacks += stacks.cut + stacks.broken + stacks.skipped;
         }
+        let is_idle_at_first = self.is_attached && health.intervals == 1 && health.samples == 0;
         if !warnings.is_empty() && !may_warn(&mut sampling.warned_of_languages) {
             warnings.clear();
         }
         let tells_of_losses = ledger.lost() > 0 && may_warn(&mut sampling.warned_of_losses);
         drop(sampling);
+        if is_idle_at_first {
+            log::info!(
+                "the first interval has no samples\nhelp: children that a process had already are sampled only with `--descendants`"
+            );
+        }
         for warning in warnings {
             log::warn!("{warning}");
         }
@@ -93,7 +101,7 @@ impl Vitals {
     pub fn summary(&self) -> String {
         let Health { samples, intervals, lost_by_kernel, lost_to_backlog, files, uploads, .. } = self.now();
         let mut parts = vec![
-            format!("{samples} samples in {intervals} intervals"),
+            format!("{samples} samples in {intervals} {}", if intervals == 1 { "interval" } else { "intervals" }),
             format!("{} lost", lost_by_kernel + lost_to_backlog),
         ];
         parts.extend(files.map(|files| format!("{} written", ByteSize(files.bytes))));

@@ -15,7 +15,7 @@ mod settings;
 mod sink;
 mod summing;
 
-pub use delivery::{Endpoint, Limits, Protocol};
+pub use delivery::{Destinations, Endpoint, Limits, Protocol};
 pub use settings::{AgentSettings, HealthView};
 
 use super::drain::SamplingRun;
@@ -69,6 +69,7 @@ pub fn run(
 ) -> Result<u8> {
     let machine = host.machine();
     configure(&mut plan.config, machine);
+    let is_attached = plan.config.target.is_running_tasks();
     let tick = if plan.config.wakes_at_each_sample { LAZY_TICK } else { STEADY_TICK };
     settings.labels.push((HOST.to_owned(), rustix::system::uname().nodename().to_string_lossy().into_owned()));
     let listener = settings.prometheus.as_ref().map(|(address, _)| ScrapeListener::bind(address)).transpose()?;
@@ -77,8 +78,8 @@ pub fn run(
         notify(Notice::Note(diagnosis::kernel_left_out(machine, None)));
     }
 
-    let deliverer = Deliverer::start(&settings)?;
-    let vitals = Arc::new(Vitals::new(deliverer.accounts(), machine));
+    let deliverer = Deliverer::start(&settings.destinations, &settings.labels)?;
+    let vitals = Arc::new(Vitals::new(deliverer.accounts(), machine, is_attached));
     let mut server = None;
     if let Some((listener, (_, view))) = listener.zip(settings.prometheus.as_ref()) {
         notify(Notice::Status(format!("Serving the agent's health at http://{}/metrics", listener.address)));

@@ -1,10 +1,9 @@
 //! What an agent keeps, and where it goes.
 
-use super::delivery::{Endpoint, Limits};
+use super::delivery::Destinations;
 use oxperf_analysis::code::Detail;
 use oxperf_fleet::health::Health;
 use oxperf_symbols::cache::Cache;
-use std::path::PathBuf;
 use std::time::Duration;
 
 /// What an agent keeps, and where it goes.
@@ -13,12 +12,8 @@ pub struct AgentSettings {
     pub interval: Duration,
     /// What every row has. `host` replaces the machine's name.
     pub labels: Vec<(String, String)>,
-    /// Where files go, if anywhere.
-    pub folder: Option<PathBuf>,
-    /// How many of them stay.
-    pub limits: Limits,
-    /// The servers that are sent each interval.
-    pub endpoints: Vec<Endpoint>,
+    /// Where each interval goes.
+    pub destinations: Destinations,
     /// Where its health is served, and what makes the text of that.
     pub prometheus: Option<(String, HealthView)>,
     /// How much is found out about each frame.

@@ -1,8 +1,10 @@
 //! A server that is sent profiles, and the headers that it wants.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use oxperf_base::text::printable;
 use oxperf_base::{Error, Result};
 use oxperf_fleet::{otlp, pyroscope};
-use oxperf_symbols::http::without_password;
+use percent_encoding::percent_decode_str;
 use ureq::http::{HeaderName, HeaderValue, Uri};
 
 /// What a server speaks.
@@ -28,7 +30,7 @@ impl Protocol {
 #[derive(Clone)]
 pub struct Endpoint {
     pub(super) protocol: Protocol,
-    /// With its path, and any query that the user has given.
+    /// With its path and any query that the user has given, but no password.
     pub(super) url: String,
     pub(super) headers: Vec<(HeaderName, HeaderValue)>,
 }
@@ -40,17 +42,33 @@ impl Endpoint {
             Protocol::Otlp => (otlp::PATH, "/profiles", "http://collector:4318"),
             Protocol::Pyroscope => (pyroscope::PATH, pyroscope::PATH, "http://pyroscope:4040"),
         };
+        // It is not repeated, since it is not known which part of it may be a secret.
+        let invalid = |cure: &str| {
+            Error::new(format!("the value of `--{}` is not the address of a server", protocol.name())).help(cure)
+        };
         let is_of_web = |uri: &Uri| {
             matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some_and(|host| !host.is_empty())
         };
         if !address.parse().as_ref().is_ok_and(is_of_web) || address.contains('#') {
-            return Err(Error::new(format!("`{}` is not the address of a server", without_password(address)))
-                .help(format!("write one such as `{example}`")));
+            return Err(invalid(&format!("write one such as `{example}`")));
         }
+        let (scheme, rest) = address.split_once("://").unwrap_or_default();
+        let (credentials, rest) = rest.rsplit_once('@').map_or((None, rest), |(before, after)| (Some(before), after));
+        if credentials.is_some_and(|credentials| credentials.contains(['/', '?'])) {
+            return Err(invalid("in a password write `/` as `%2F` and `?` as `%3F`, and anywhere else `@` as `%40`"));
+        }
+        let address = format!("{scheme}://{rest}");
         let (base, query) = address.split_at(address.find('?').unwrap_or(address.len()));
         let base = base.trim_end_matches('/');
         let has_path = base.splitn(4, '/').count() == 4 && base.ends_with(ending);
-        Ok(Self { protocol, url: format!("{base}{}{query}", if has_path { "" } else { path }), headers: Vec::new() })
+        let url = format!("{base}{}{query}", if has_path { "" } else { path });
+        let mut endpoint = Self { protocol, url, headers: Vec::new() };
+        if let Some(credentials) = credentials {
+            let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
+            let pair = Vec::from_iter(percent_decode_str(&format!("{user}:{password}")));
+            endpoint.add_header(&format!("Authorization: Basic {}", BASE64_STANDARD.encode(pair)))?;
+        }
+        Ok(endpoint)
     }
 
     /// Takes `Name: value` or `Name=value`. An error does not repeat it, since it may be a secret.
@@ -75,7 +93,7 @@ impl Endpoint {
 
     /// Without the places where secrets can be.
     pub(super) fn shown(&self) -> String {
-        without_password(self.url.split('?').next().unwrap_or_default())
+        printable(self.url.split('?').next().unwrap_or_default()).into_owned()
     }
 }
 
@@ -102,8 +120,12 @@ mod tests {
 
     #[test]
     fn secrets_are_never_shown_and_a_header_stays_on_its_line() {
-        let mut endpoint = Endpoint::new(Protocol::Pyroscope, "https://user:secret@a/?key=secret").unwrap();
+        let mut endpoint = Endpoint::new(Protocol::Pyroscope, "https://user:a%2Fb@a/?key=secret").unwrap();
         assert_eq!(endpoint.shown(), "https://a/ingest");
+        assert_eq!(endpoint.headers[0].1, "Basic dXNlcjphL2I=");
+        for address in ["user:secret@a:1", "grpc://a/?key=secret", "http://user:1/secret@a"] {
+            assert!(!Endpoint::new(Protocol::Otlp, address).err().unwrap().to_string().contains("secret"));
+        }
         endpoint.add_header("Authorization=Basic a:b==").unwrap();
         assert_eq!(endpoint.headers[0].1, "Basic a:b==");
         for header in ["secret", "A: secret\r\nB: c", "A B: secret", "Content-Length: secret"] {

@@ -9,25 +9,43 @@ mod upload;
 pub use endpoint::{Endpoint, Protocol};
 pub use retention::Limits;
 
-use super::settings::AgentSettings;
 use courier::{Account, Courier, Parcel, Patience};
 use oxperf_base::{Error, Result};
 use oxperf_fleet::health::Health;
 use oxperf_fleet::labels::HOST;
 use oxperf_fleet::table::Span;
 use oxperf_fleet::{Table, gzip, layout, otlp, parquet, pyroscope};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 use store::Store;
 use upload::Upload;
 
-const FOR_DISK: Patience =
-    Patience { first_pause: Duration::from_secs(1), longest_pause: Duration::from_secs(8), most_bytes: 16 << 20 };
-const FOR_SERVER: Patience =
-    Patience { first_pause: Duration::from_secs(1), longest_pause: Duration::from_secs(60), most_bytes: 8 << 20 };
+const FOR_DISK: Patience = Patience {
+    first_pause: Duration::from_secs(1),
+    longest_pause: Duration::from_secs(8),
+    most_bytes: 16 << 20,
+    longest_trying: Duration::MAX,
+};
+const FOR_SERVER: Patience = Patience {
+    first_pause: Duration::from_secs(1),
+    longest_pause: Duration::from_secs(60),
+    most_bytes: 8 << 20,
+    longest_trying: Duration::from_secs(900),
+};
 /// How long servers are given at the end. Docker waits twice as long before it kills.
 const LAST_CHANCE: Duration = Duration::from_secs(5);
+
+/// Where each interval goes.
+pub struct Destinations {
+    /// Where files go, if anywhere.
+    pub folder: Option<PathBuf>,
+    /// How many of them stay.
+    pub limits: Limits,
+    /// The servers that are sent it.
+    pub endpoints: Vec<Endpoint>,
+}
 
 /// Where the counts of what was delivered can be read.
 pub struct Accounts {
@@ -58,22 +76,21 @@ pub struct Deliverer {
 
 impl Deliverer {
     /// Fails on a folder that cannot be written to.
-    pub fn start(settings: &AgentSettings) -> Result<Self> {
-        let host =
-            settings.labels.iter().find(|(key, _)| key == HOST).map(|(_, name)| name.clone()).unwrap_or_default();
+    pub fn start(destinations: &Destinations, labels: &[(String, String)]) -> Result<Self> {
+        let host = labels.iter().find(|(key, _)| key == HOST).map(|(_, name)| name.clone()).unwrap_or_default();
         let deleted_files = Arc::new(AtomicU64::new(0));
         let mut files = None;
-        if let Some(folder) = &settings.folder {
+        if let Some(folder) = &destinations.folder {
             parquet::check_support()?;
-            let store = Store::open(folder, &host, settings.limits, deleted_files.clone())?;
+            let store = Store::open(folder, &host, destinations.limits, deleted_files.clone())?;
             files = Some(Courier::start("oxperf-store", store, FOR_DISK)?);
         }
         let mut uploads = Vec::new();
-        for endpoint in &settings.endpoints {
+        for endpoint in &destinations.endpoints {
             uploads
                 .push((endpoint.protocol, Courier::start("oxperf-upload", Upload::new(endpoint.clone()), FOR_SERVER)?));
         }
-        let label_keys = settings.labels.iter().map(|(key, _)| key.clone()).collect();
+        let label_keys = labels.iter().map(|(key, _)| key.clone()).collect();
         Ok(Self { host, label_keys, serial: courier::random() as u32, files, deleted_files, uploads })
     }
 

@@ -25,6 +25,11 @@ fn is_full(errno: Option<i32>) -> bool {
 impl Store {
     /// Makes the folder. That the disk is full is no reason not to start.
     pub fn open(folder: &Path, host: &str, limits: Limits, deleted: Arc<AtomicU64>) -> Result<Self> {
+        const LONGEST_NAME: usize = 255;
+        if oxperf_fleet::layout::folder_of_host(host).len() > LONGEST_NAME {
+            return Err(Error::new("the host's name is too long for that of a folder")
+                .help("give a shorter one with `--label host=NAME`"));
+        }
         let made = std::fs::create_dir_all(folder)
             .and_then(|()| Ok(rustix::fs::access(folder, Access::WRITE_OK | Access::EXEC_OK)?));
         if let Some(error) = made.err().filter(|error| !is_full(error.raw_os_error())) {

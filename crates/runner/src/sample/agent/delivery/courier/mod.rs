@@ -55,6 +55,8 @@ pub struct Patience {
     pub longest_pause: Duration,
     /// Past this the oldest parcels are dropped.
     pub most_bytes: usize,
+    /// Past this a parcel is given up, since the failure may be its own.
+    pub longest_trying: Duration,
 }
 
 /// Another number each time.
@@ -79,6 +81,8 @@ struct State {
     counts: Deliveries,
     last_failure: Option<Diagnostic>,
     has_overflowed: bool,
+    /// Whether a newer parcel than that on its way has been dropped, so that it gets no further attempt.
+    is_displaced: bool,
     /// From when it is closed: no attempt is repeated later than this.
     deadline: Option<Instant>,
     has_ended: bool,
@@ -110,7 +114,7 @@ impl Shared {
             self.wait_while(lock(&self.state), None, |state| state.waiting.is_empty() && state.deadline.is_none());
         let parcel = state.waiting.pop_front()?;
         state.bytes -= parcel.size();
-        state.is_under_way = true;
+        (state.is_under_way, state.is_displaced) = (true, false);
         Some(parcel)
     }
 
@@ -138,23 +142,28 @@ impl Shared {
 
     /// `None` if time has run out, and otherwise whether it has arrived.
     fn carry(&self, parcel: &Parcel, destination: &mut dyn Destination) -> Option<bool> {
+        let started = Instant::now();
         let mut failures_since_closing = 0;
         for failures in 1.. {
             let was_closed = lock(&self.state).deadline.is_some();
             failures_since_closing += u32::from(was_closed);
             let Err(Failure { why, retry }) = destination.deliver(parcel) else { return Some(true) };
-            let gives_up = retry == Retry::Never || retry == Retry::FewTimes && failures == FEW_ATTEMPTS;
+            let is_too_old = lock(&self.state).is_displaced || started.elapsed() > self.patience.longest_trying;
             if self.count_failure(&why) {
                 let fate = if retry == Retry::Never { "is given up" } else { "will be tried again" };
                 log::warn!("a {} {fate}: {why}", self.descriptions[0]);
             }
-            if gives_up {
+            if retry == Retry::Never || retry == Retry::FewTimes && failures == FEW_ATTEMPTS {
                 break;
             }
             let asked = if let Retry::After(length) = retry { length } else { Duration::ZERO };
             let own = self.patience.pause_after(if was_closed { failures_since_closing } else { failures });
             if !self.pause(own, asked, was_closed) {
                 return None;
+            }
+            // Only now, since the pause is owed to the destination.
+            if is_too_old {
+                break;
             }
         }
         Some(false)
@@ -222,7 +231,7 @@ impl Courier {
         {
             state.bytes -= oldest.size();
             state.counts.dropped += 1;
-            state.has_overflowed = true;
+            (state.has_overflowed, state.is_displaced) = (true, true);
         }
         state.waiting.push_back(parcel);
         let is_news = state.has_overflowed && !had_overflowed;

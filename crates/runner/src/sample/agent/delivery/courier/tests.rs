@@ -25,11 +25,21 @@ struct Rig {
     outcomes: Sender<Option<Retry>>,
 }
 
+/// With room for two waiting parcels.
+const PATIENT: Patience = Patience {
+    first_pause: Duration::ZERO,
+    longest_pause: Duration::ZERO,
+    most_bytes: 2 * OVERHEAD,
+    longest_trying: Duration::MAX,
+};
+
 impl Rig {
-    /// With room for two waiting parcels.
     fn pausing(pause: Duration) -> Self {
+        Self::with(Patience { first_pause: pause, longest_pause: pause, ..PATIENT })
+    }
+
+    fn with(patience: Patience) -> Self {
         let ((tell, attempts), (outcomes, told)) = (channel(), channel());
-        let patience = Patience { first_pause: pause, longest_pause: pause, most_bytes: 2 * OVERHEAD };
         let courier = Courier::start("test", Scripted { attempts: tell, outcomes: told }, patience).unwrap();
         Self { courier, attempts, outcomes }
     }
@@ -89,6 +99,21 @@ fn while_a_destination_hangs_the_oldest_are_dropped() {
 }
 
 #[test]
+fn one_that_keeps_failing_is_given_up_when_the_queue_overflows_or_its_time_is_up() {
+    let rig = Rig::with(PATIENT);
+    rig.send("a");
+    assert_eq!(rig.attempts.recv().unwrap(), "a");
+    rig.send("bcd");
+    rig.outcomes.send(AGAIN).unwrap();
+    assert_eq!(rig.answer(&[AGAIN, None, None]), "ccd");
+    assert_eq!(rig.finish().1.dropped, 2);
+
+    let rig = Rig::with(Patience { longest_trying: Duration::ZERO, ..PATIENT });
+    rig.send("ab");
+    assert_eq!(rig.answer(&[AGAIN, None]), "ab");
+}
+
+#[test]
 fn closing_cuts_our_own_pause_short_but_not_one_that_was_asked_for() {
     const YEAR: Duration = Duration::from_secs(365 * 86_400);
     for (retry, attempts) in [(Retry::UntilDropped, 1), (Retry::After(YEAR), 0)] {
@@ -105,7 +130,7 @@ fn closing_cuts_our_own_pause_short_but_not_one_that_was_asked_for() {
 #[test]
 fn pauses_double_up_to_a_limit_and_differ() {
     let second = Duration::from_secs(1);
-    let patience = Patience { first_pause: second, longest_pause: 60 * second, most_bytes: 0 };
+    let patience = Patience { first_pause: second, longest_pause: 60 * second, ..PATIENT };
     for (failures, due) in [(1, second), (3, 4 * second), (1000, 60 * second)] {
         let pauses: Vec<Duration> = (0..20).map(|_| patience.pause_after(failures)).collect();
         assert!(
