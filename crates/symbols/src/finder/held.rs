@@ -48,6 +48,16 @@ impl HeldFiles {
         held.debug_files.extend(debug_file);
     }
 
+    /// Takes what has been read of them out of this process's memory.
+    pub fn release_pages(&self) {
+        let held = self.lock();
+        let all: Vec<Bytes> = held.binaries.values().chain(held.debug_files.values()).cloned().collect();
+        drop(held);
+        for bytes in all {
+            bytes.release_pages();
+        }
+    }
+
     pub(super) fn binary(&self, key: &[u8], path: &Path) -> Option<Elf> {
         let bytes = self.lock().binaries.get(key)?.clone();
         Elf::parse(bytes, path).ok()

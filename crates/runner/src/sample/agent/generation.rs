@@ -69,6 +69,7 @@ impl Recipe {
 pub struct Work {
     pub analysis: Analysis,
     pub unwinding: Rewrite,
+    pub held: Arc<HeldFiles>,
     /// To be set when it has grown large, or has missed records.
     pub is_worn: Arc<AtomicBool>,
 }
@@ -107,8 +108,8 @@ impl Generation {
             started: Instant::now(),
             is_worn: Arc::default(),
         };
-        let is_worn = generation.is_worn.clone();
-        (generation, Work { analysis, unwinding, is_worn })
+        let (held, is_worn) = (generation.held.clone(), generation.is_worn.clone());
+        (generation, Work { analysis, unwinding, held, is_worn })
     }
 
     /// Opens the files that some records map, while their processes can still show them.

@@ -17,9 +17,12 @@ use oxperf_format::sideband::Sideband;
 use oxperf_rewrite::SampleUnwinder;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
 /// A generation that knows more of them asks to be renewed. Each takes about a kilobyte.
 const MOST_ADDRESSES: usize = 30_000;
+/// Naming that takes longer has read through debug information, little of which is needed again.
+const LONG_NAMING: Duration = Duration::from_millis(5);
 
 /// What lasts through all generations.
 pub struct Summing {
@@ -85,7 +88,7 @@ impl Summing {
         self.next_end.take_if(|end| end.last_round <= self.rounds)
     }
 
-    fn sum(&mut self, Work { analysis, unwinding, is_worn }: &Work) -> Result<()> {
+    fn sum(&mut self, Work { analysis, unwinding, held, is_worn }: &Work) -> Result<()> {
         let has_snapshots = analysis.metadata().events().iter().any(|event| event.attr.samples(SampleType::STACK_USER));
         let mut unwinder = SampleUnwinder::new(analysis, unwinding);
         let mut sums = RunningSums::new(analysis, self.detail, has_snapshots);
@@ -110,7 +113,11 @@ impl Summing {
                     }
                 }
             }
+            let started = Instant::now();
             is_worn.fetch_or(sums.name_new_addresses() > MOST_ADDRESSES, Ordering::Relaxed);
+            if started.elapsed() > LONG_NAMING {
+                held.release_pages();
+            }
         }
         self.take_sums(&mut sums, &mut unwinder)
     }
