@@ -52,7 +52,9 @@ fn threads_that_switch_all_the_time_lose_nothing_and_hide_no_stall() {
     assert_is(&wait["waker"], "hog", "hog_the_gate");
     let folded = lab.out("oxperf export --format folded --comms ping,pong | grep -F '[blocked]'");
     let in_own_function = weight(&folded, "ping_on_one_cpu;ping;") + weight(&folded, "pong_on_one_cpu;pong;");
-    assert!(in_own_function > 0.5 * weight(&folded, ""), "{folded}");
+    // The sampled waits alone would be a few percent. Where other programs take their CPU, half of the time may be in
+    // waits of a length that no sample had.
+    assert!(in_own_function > 0.2 * weight(&folded, ""), "{folded}");
     assert_eq!(folded.lines().find(|stack| stack.contains("ping") && stack.contains("pong")), None);
 }
 
