@@ -15,13 +15,15 @@ fn two_cgroups_have_their_own_loads() {
         "job",
         format!(
             "cd /sys/fs/cgroup; mkdir -p {container}
-             sh -c 'echo $$ >{service}/cgroup.procs; exec workload spin 2000' &
-             sh -c 'echo $$ >{container}/cgroup.procs; exec workload spin 1000'; wait
+             sh -c 'echo $$ >{service}/cgroup.procs; exec workload spin 2000'
+             sh -c 'echo $$ >{container}/cgroup.procs; exec workload spin 1000'
              grep usage_usec {service}/cpu.stat {container}/cpu.stat; rmdir {container}"
         ),
     );
+    // They have a CPU to themselves: the agent runs between two samples, and under emulation takes a tenth of the time.
     let charged = lab.out(&format!(
-        "mkdir -p /sys/fs/cgroup/{service}; oxperf agent -a -F 99 --interval 1s --no-lines --dir fleet -- sh job"
+        "mkdir -p /sys/fs/cgroup/{service}
+         taskset -c 0 oxperf agent -a -F 99 -m 4M --interval 1s --no-lines --dir fleet -- taskset -c 1 sh job"
     ));
     let folded = |condition: &str| lab.out(&format!("oxperf export -i fleet --strict --where {condition}"));
     let of_service = folded("unit=web.service");
