@@ -55,7 +55,9 @@ pub fn furnished(name: &str, arch: Arch) -> Result<Initramfs> {
 
 pub fn run(flags: &Flags) -> Result<()> {
     let files = furnished(flags.arch.debian_name(), flags.arch)?;
-    let build = &mut flags.arch.cargo("test --workspace --locked --no-run --test guest")?;
+    // Without xtask, cargo would build a dependency of both it and a macro otherwise than for the host's tests, and with
+    // that half of the workspace again.
+    let build = &mut flags.arch.cargo("build --workspace --locked --test guest --example xtask")?;
     let [binary, tests] = cargo::executables(build, ["oxperf", "guest"])?;
     files.add_program(&binary, "oxperf")?;
     files.add_program(&tests, "guest-tests")?;
