@@ -6,32 +6,45 @@ use crate::support::{assert_near, number, weight};
 const CONTAINER: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
 const POD: &str = "2c48913c-b29f-11e7-9350-020968147796";
 
-#[test]
-fn two_cgroups_have_their_own_loads() {
+/// Runs a workload in a service that is there before the agent, and another in a container that comes and goes. Gives
+/// what the kernel has charged them, and the folded stacks of each.
+fn profile_two_cgroups(flags: &str, [in_service, in_container]: [&str; 2]) -> (String, [String; 2]) {
     let lab = lab();
     let (service, container) = ("system.slice/web.service", format!("kubepods/pod{POD}/{CONTAINER}"));
-    // One is there before the agent, and the other comes and goes. Each tells what the kernel has charged it.
     lab.write(
         "job",
         format!(
             "cd /sys/fs/cgroup; mkdir -p {container}
-             sh -c 'echo $$ >{service}/cgroup.procs; exec workload spin 2000'
-             sh -c 'echo $$ >{container}/cgroup.procs; exec workload spin 1000'
-             grep usage_usec {service}/cpu.stat {container}/cpu.stat; rmdir {container}"
+             sh -c 'echo $$ >{service}/cgroup.procs; exec workload {in_service}'
+             sh -c 'echo $$ >{container}/cgroup.procs; exec workload {in_container}'
+             grep usage_usec {service}/cpu.stat {container}/cpu.stat; rmdir {container} {service}"
         ),
     );
-    // They have a CPU to themselves: the agent runs between two samples, and under emulation takes a tenth of the time.
+    // They have a CPU to themselves: the agent runs between two samples, and under emulation takes much of that time.
     let charged = lab.out(&format!(
         "mkdir -p /sys/fs/cgroup/{service}
-         taskset -c 0 oxperf agent -a -F 99 -m 4M --interval 1s --no-lines --dir fleet -- taskset -c 1 sh job"
+         taskset -c 0 oxperf agent -a {flags} -m 4M --interval 1s --no-lines --dir fleet -- taskset -c 1 sh job"
     ));
-    let folded = |condition: &str| lab.out(&format!("oxperf export -i fleet --strict --where {condition}"));
-    let of_service = folded("unit=web.service");
-    assert_near(weight(&of_service, ""), 1000.0 * number(&charged, "web.service"), 0.1);
-    assert!(weight(&of_service, ";main;spin") > 0.8 * weight(&of_service, ""), "{of_service}");
-    let of_container = folded(&format!("container={CONTAINER} --where pod={POD}"));
-    assert_near(weight(&of_container, ""), 1000.0 * number(&charged, "kubepods"), 0.1);
     assert!(!lab.out("oxperf export -i fleet").contains("swapper;"));
+    let conditions = ["unit=web.service".to_owned(), format!("container={CONTAINER} --where pod={POD}")];
+    (charged, conditions.map(|condition| lab.out(&format!("oxperf export -i fleet --strict --where {condition}"))))
+}
+
+#[test]
+fn two_cgroups_have_exactly_their_own_page_faults() {
+    let (_, stacks) = profile_two_cgroups("-e page-faults:u -c 1 -g", ["touch 300", "touch 100"]);
+    assert_eq!(stacks.map(|stacks| weight(&stacks, ";touch ")), [300.0, 100.0]);
+}
+
+/// At a higher rate than the default, the emulator's stalls outlast a period, whose sample the kernel then skips.
+#[test]
+#[ignore = "run by `cargo xtask test --all`"]
+fn two_cgroups_have_their_own_cpu_time() {
+    let (charged, stacks) = profile_two_cgroups("", ["spin 5000", "spin 2500"]);
+    for (stacks, cgroup) in stacks.iter().zip(["web.service", "kubepods"]) {
+        assert_near(weight(stacks, ""), 1000.0 * number(&charged, cgroup), 0.1);
+        assert!(weight(stacks, ";main;spin") > 0.8 * weight(stacks, ""), "{stacks}");
+    }
 }
 
 #[test]
