@@ -55,8 +55,8 @@ pub fn furnished(name: &str, arch: Arch) -> Result<Initramfs> {
 
 pub fn run(flags: &Flags) -> Result<()> {
     let files = furnished(flags.arch.debian_name(), flags.arch)?;
-    // Without xtask, cargo would build a dependency of both it and a macro otherwise than for the host's tests, and with
-    // that half of the workspace again.
+    // xtask is named because the host's tests were built with it. Without it cargo builds `prost-derive` anew, and then
+    // half of the workspace.
     let build = &mut flags.arch.cargo("build --workspace --locked --test guest --example xtask")?;
     let [binary, tests] = cargo::executables(build, ["oxperf", "guest"])?;
     files.add_program(&binary, "oxperf")?;
