@@ -9,7 +9,7 @@ use oxperf_base::text::printable;
 use oxperf_base::{Error, Machine, Pattern, Result};
 use oxperf_capture::probes::ProbeDefinition;
 use oxperf_events::tracefs::Tracefs;
-use oxperf_runner::probes::{self, AvailableVariables, Listing, ProbedCode};
+use oxperf_runner::probes::{self, AvailableVariables, Listing, PlaceNames, ProbedCode};
 use oxperf_symbols::{Finder, Preferences};
 use std::io::Write;
 use std::path::PathBuf;
@@ -107,8 +107,8 @@ impl NameFilter {
     }
 }
 
-fn describe(probe: &ProbeDefinition) -> String {
-    let mut place = probes::describe_place(probe);
+fn describe(probe: &ProbeDefinition, names: &mut PlaceNames) -> String {
+    let mut place = names.describe(probe);
     if !probe.arguments.is_empty() {
         place += &format!(" with {}", probe.arguments);
     }
@@ -176,8 +176,8 @@ impl Flags {
         terminal::print(|out| Ok(writeln!(out, "{}", lines.join("\n"))?))
     }
 
-    fn say_added(&self, places: &[ProbeDefinition]) {
-        let lines = places.iter().map(describe).collect::<Vec<_>>().join("\n");
+    fn say_added(&self, places: &[ProbeDefinition], names: &mut PlaceNames) {
+        let lines = places.iter().map(|place| describe(place, names)).collect::<Vec<_>>().join("\n");
         let name = places[0].name();
         self.say(&format!("Added new event:\n{lines}\n\nRecord it with:\n\n\toxperf record -e {name} -a sleep 1\n"));
     }
@@ -218,13 +218,16 @@ impl Run for Flags {
         for pattern in &self.del {
             probes::delete(pattern, &tracefs, |name| self.say(&format!("Removed event: {name}")))?;
         }
+        let mut names = PlaceNames::default();
         for mut places in additions {
             probes::add(&mut places, self.force, &tracefs)?;
-            self.say_added(&places);
+            self.say_added(&places, &mut names);
         }
         let Some(pattern) = &self.list else { return Ok(0) };
         let filter = NameFilter::parse(self.filter.as_deref())?;
         let probes = ProbeDefinition::matching(&tracefs, &Pattern::ignoring_case(pattern)?);
-        print_lines(probes.iter().filter(|probe| filter.matches(&probe.name())).map(describe))
+        print_lines(
+            probes.iter().filter(|probe| filter.matches(&probe.name())).map(|probe| describe(probe, &mut names)),
+        )
     }
 }

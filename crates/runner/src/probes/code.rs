@@ -1,21 +1,22 @@
 //! The code that probes go into, and the places in it that a request stands for.
 
 use super::fetch::Surroundings;
+use super::found::{Found, Visitor, Wants};
+use super::kernel::BareKernel;
 use super::points::{Point, Program};
 use super::request::{Place, ProbeRequest, group_of_program, place_in_program};
 use oxperf_base::text::printable;
 use oxperf_base::variables::Origin;
 use oxperf_base::{Address, Error, Machine, Pattern, Result};
-use oxperf_bpf::btf::Btf;
 use oxperf_capture::probes::ProbeDefinition;
 use oxperf_symbols::Finder;
-use oxperf_symbols::elf::InstructionSet;
-use oxperf_symbols::kernel::{Kallsyms, build_id_in_notes};
+use oxperf_symbols::kernel::build_id_in_notes;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const KERNEL_GROUP: &str = "probe";
-/// Of one pattern. Each is looked up by itself.
+/// Of one pattern. Each becomes an event.
 const MOST_MATCHES: usize = 1024;
 
 /// A program or the running kernel.
@@ -40,24 +41,12 @@ pub struct AvailableVariables {
     pub variables: Vec<(String, String)>,
 }
 
-/// What a request needs of its places.
-#[derive(Clone, Copy)]
-struct Wants {
-    variables: bool,
-    inlined_copies: bool,
+/// The code, opened once for all the places of one request.
+enum OpenCode<'a> {
+    /// A program, or the kernel's image.
+    Program(Box<Program>),
+    Kernel(Box<BareKernel<'a>>),
 }
-
-/// One instruction that a place stands for.
-struct Found<'a> {
-    function: &'a str,
-    function_offset: u64,
-    /// As the kernel is told it.
-    place: String,
-    /// If variables are wanted.
-    surroundings: Option<Surroundings<'a>>,
-}
-
-type Visitor<'a> = &'a mut dyn FnMut(Found) -> Result<()>;
 
 impl ProbedCode {
     /// The program, or the kernel's image. One that is only installed is opened if `needs_image`.
@@ -89,28 +78,39 @@ impl ProbedCode {
 
     /// The functions and markers that can be probed.
     pub fn places(&self) -> Result<Vec<String>> {
-        let Some(program) = self.open(false)? else { return Ok(self.kernel_functions()) };
+        let Some(program) = self.open(false)? else { return Ok(self.bare_kernel().functions) };
         let mut names = program.function_names();
         names.extend(program.markers().iter().map(|marker| format!("sdt_{}", marker.full_name())));
         Ok(names)
     }
 
-    fn kernel_functions(&self) -> Vec<String> {
-        let path = self.machine.proc.join("kallsyms");
-        let Some(module) = &self.module else {
-            return Kallsyms::open(&path)
-                .map(Kallsyms::into_table)
-                .unwrap_or_default()
-                .iter()
-                .map(|symbol| symbol.name)
-                .collect();
+    fn bare_kernel(&self) -> BareKernel<'_> {
+        BareKernel::new(&self.machine, self.module.as_deref())
+    }
+
+    fn open_for(&self, place: Place, wants: Wants) -> Result<OpenCode<'_>> {
+        Ok(match self.open(wants.variables || place.line.is_some() || place.file.is_some())? {
+            Some(program) => OpenCode::Program(Box::new(program)),
+            None => OpenCode::Kernel(Box::new(self.bare_kernel())),
+        })
+    }
+
+    /// The names that a pattern stands for, each once. Never empty.
+    fn functions_matching(&self, text: &str, code: &OpenCode) -> Result<Vec<String>> {
+        let pattern = Pattern::new(text)?;
+        let mut names = match code {
+            OpenCode::Program(program) if self.program.is_some() => program.function_names(),
+            // The running kernel's functions count, and not those of its image.
+            OpenCode::Program(_) => self.bare_kernel().functions,
+            OpenCode::Kernel(kernel) => kernel.functions.clone(),
         };
-        let mark = format!("[{module}]");
-        let own_function = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [_, "t" | "T", name, owner] if owner == mark => Some(name.to_owned()),
-            _ => None,
-        };
-        std::fs::read_to_string(path).unwrap_or_default().lines().filter_map(own_function).collect()
+        let mut seen = HashSet::new();
+        names.retain(|name| (name == text || pattern.matches(name)) && seen.insert(name.clone()));
+        if !(1..=MOST_MATCHES).contains(&names.len()) {
+            return Err(Error::new(format!("`{text}` matches {} functions", names.len()))
+                .help(format!("it may match from 1 to {MOST_MATCHES}; `oxperf probe -F PATTERN` lists them")));
+        }
+        Ok(names)
     }
 
     /// Never empty.
@@ -167,78 +167,32 @@ impl ProbedCode {
         Ok(())
     }
 
-    fn check_kernel_function(&self, function: &str) -> Result<()> {
-        let known = self.kernel_functions();
-        let cause = match &self.module {
-            _ if known.iter().any(|name| name == function) => return Ok(()),
-            None if known.is_empty() => {
-                log::debug!("the kernel hides its symbols, so `{function}` is not checked");
-                return Ok(());
-            }
-            None => format!("the kernel has no function `{function}`"),
-            Some(module) => format!("no loaded module `{module}` has a function `{function}`"),
-        };
-        let cure = "`oxperf probe -F` lists them; a program's function needs `-x FILE`";
-        Err(Error::new(cause).suggest(function, known.iter().map(String::as_str), cure))
-    }
-
-    /// Without the kernel's image, only BTF tells of variables, and only of parameters.
-    fn visit_kernel_function(&self, wanted: Place, wants: Wants, visit: Visitor) -> Result<()> {
-        let Place { function: Some(function), file: None, line: None | Some(0), offset } = wanted else {
-            return Err(self.lacks_lines());
-        };
-        self.check_kernel_function(function)?;
-        let module = self.module.as_ref().map_or(String::new(), |module| format!("{module}:"));
-        let found = Found {
-            function,
-            function_offset: offset,
-            place: format!("{module}{function}+{offset}"),
-            surroundings: None,
-        };
-        if !wants.variables {
-            return visit(found);
-        }
-        let mut btf = Btf::of_kernel(&self.machine.sys)?;
-        if let Some(module) = &self.module {
-            btf = btf.with_module(&self.machine.sys, module)?;
-        }
-        let variables = &btf.parameters(function).filter(|_| offset == 0).ok_or_else(|| {
-            Error::new(format!("BTF does not describe the variables at `{}`", found.place))
-                .help("it has only a function's parameters; name the kernel's image with `--vmlinux FILE`, or a module with `-m`")
-        })?;
-        let instruction_set =
-            if cfg!(target_arch = "aarch64") { InstructionSet::Arm64 } else { InstructionSet::X86_64 };
-        visit(Found {
-            surroundings: Some(Surroundings { variables, types: &btf, instruction_set, at_static: &|_| None }),
-            ..found
-        })
-    }
-
-    fn visit(&self, place: Place, wants: Wants, visit: Visitor) -> Result<()> {
-        match self.open(wants.variables || place.line.is_some() || place.file.is_some())? {
-            Some(program) => self.visit_points(&program, place, wants, visit),
-            None => self.visit_kernel_function(place, wants, visit),
+    fn visit(&self, code: &OpenCode, place: Place, wants: Wants, visit: Visitor) -> Result<()> {
+        match (code, place) {
+            (OpenCode::Program(program), _) => self.visit_points(program, place, wants, visit),
+            (
+                OpenCode::Kernel(kernel),
+                Place { function: Some(function), file: None, line: None | Some(0), offset },
+            ) => kernel.visit(function, offset, wants, visit),
+            (OpenCode::Kernel(_), _) => Err(self.lacks_lines()),
         }
     }
 
-    fn define(&self, request: &ProbeRequest, place: Place) -> Result<Vec<ProbeDefinition>> {
+    fn define(&self, code: &OpenCode, request: &ProbeRequest, place: Place) -> Result<Vec<ProbeDefinition>> {
         let program = self.program.as_ref().map(|path| path.canonicalize().unwrap_or_else(|_| path.clone()));
         let group = program.map_or(KERNEL_GROUP.to_owned(), |path| group_of_program(&path.to_string_lossy()));
         let mut event = None;
         let mut definitions = Vec::new();
-        let wants = Wants { variables: request.has_variables(), inlined_copies: request.suits_inlined_copies() };
-        self.visit(place, wants, &mut |found| {
+        self.visit(code, place, request.wants(), &mut |found| {
             let function = place.function.unwrap_or(found.function);
             let event = event
                 .get_or_insert_with(|| place.line.map_or(function.to_owned(), |line| format!("{function}_L{line}")));
             let mut arguments = Vec::new();
             for argument in &request.arguments {
-                arguments.extend(
-                    found
-                        .surroundings
-                        .as_ref()
-                        .map_or(Ok(vec![(*argument).to_owned()]), |known| known.resolve(argument))?,
-                );
+                match &found.surroundings {
+                    Some(known) => arguments.extend(known.resolve(argument)?),
+                    None => arguments.push((*argument).to_owned()),
+                }
             }
             definitions.push(request.define(&group, event, found.place, arguments.join(" ")));
             Ok(())
@@ -255,19 +209,14 @@ impl ProbedCode {
                 vec![request.on_marker(name, &markers, &path.canonicalize()?.to_string_lossy())?]
             }
             (None, place @ Place { function: Some(function), .. }) if function.contains(['*', '?']) => {
-                let (pattern, mut names) = (Pattern::new(function)?, self.places()?);
-                names.retain(|name| name == function || pattern.matches(name));
-                names.dedup();
-                if !(1..=MOST_MATCHES).contains(&names.len()) {
-                    return Err(Error::new(format!("`{function}` matches {} functions", names.len()))
-                        .help(format!("it may match from 1 to {MOST_MATCHES}; `oxperf probe -F PATTERN` lists them")));
+                let code = self.open_for(place, request.wants())?;
+                let mut events = Vec::new();
+                for name in self.functions_matching(function, &code)? {
+                    events.push(self.define(&code, &request, Place { function: Some(&name), ..place })?);
                 }
-                names
-                    .iter()
-                    .map(|name| self.define(&request, Place { function: Some(name), ..place }))
-                    .collect::<Result<_>>()?
+                events
             }
-            (None, place) => vec![self.define(&request, place)?],
+            (None, place) => vec![self.define(&self.open_for(place, request.wants())?, &request, place)?],
         };
         for definition in events.iter().flatten() {
             log::debug!("`{text}` comes to `{}`", printable(&definition.to_line()));
@@ -278,7 +227,9 @@ impl ProbedCode {
     /// What can be fetched at each instruction that a place stands for, ordered by type.
     pub fn variables(&self, place: &str, with_globals: bool) -> Result<Vec<AvailableVariables>> {
         let mut all = Vec::new();
-        self.visit(Place::parse(place)?, Wants { variables: true, inlined_copies: true }, &mut |found| {
+        let place = Place::parse(place)?;
+        let wants = Wants { variables: true, inlined_copies: true };
+        self.visit(&self.open_for(place, wants)?, place, wants, &mut |found| {
             let Some(surroundings) = &found.surroundings else { return Ok(()) };
             let shown = surroundings
                 .available()

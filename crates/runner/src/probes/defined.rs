@@ -4,6 +4,7 @@ use super::points::Program;
 use oxperf_base::{Error, Pattern, Result};
 use oxperf_capture::probes::ProbeDefinition;
 use oxperf_events::tracefs::Tracefs;
+use std::collections::HashMap;
 
 /// Adds one event, at all of its places or at none. With `may_rename`, a name that is taken gets a number.
 pub fn add(places: &mut [ProbeDefinition], may_rename: bool, tracefs: &Tracefs) -> Result<()> {
@@ -40,16 +41,26 @@ pub fn delete(pattern: &str, tracefs: &Tracefs, mut on_deleted: impl FnMut(&str)
     Ok(())
 }
 
-/// A probe's place as a user would write it, such as `main%return in /bin/app`.
-pub fn describe_place(probe: &ProbeDefinition) -> String {
-    let suffix = if probe.is_return { "%return" } else { "" };
-    let Some((path, offset)) = probe.in_program() else {
-        return format!("{}{suffix}", probe.place.trim_end_matches("+0"));
-    };
-    let place = match Program::open(path.as_ref()).ok().and_then(|program| program.point_at(offset)) {
-        Some(point) if point.function_offset == 0 => point.function,
-        Some(point) => format!("{}+{}", point.function, point.function_offset),
-        None => format!("{:#x}", offset.0),
-    };
-    format!("{place}{suffix} in {path}")
+/// Names the places of probes, and opens each program once for that.
+#[derive(Default)]
+pub struct PlaceNames {
+    /// By path. `None` for one that cannot be read.
+    programs: HashMap<String, Option<Program>>,
+}
+
+impl PlaceNames {
+    /// A probe's place as a user would write it, such as `main%return in /bin/app`.
+    pub fn describe(&mut self, probe: &ProbeDefinition) -> String {
+        let suffix = if probe.is_return { "%return" } else { "" };
+        let Some((path, offset)) = probe.in_program() else {
+            return format!("{}{suffix}", probe.place.trim_end_matches("+0"));
+        };
+        let program = self.programs.entry(path.to_owned()).or_insert_with(|| Program::open(path.as_ref()).ok());
+        let place = match program.as_ref().and_then(|program| program.point_at(offset)) {
+            Some(point) if point.function_offset == 0 => point.function,
+            Some(point) => format!("{}+{}", point.function, point.function_offset),
+            None => format!("{:#x}", offset.0),
+        };
+        format!("{place}{suffix} in {path}")
+    }
 }

@@ -3,6 +3,8 @@
 mod code;
 mod defined;
 mod fetch;
+mod found;
+mod kernel;
 mod listing;
 mod points;
 mod request;
@@ -10,6 +12,6 @@ mod request;
 mod tests;
 
 pub use code::{AvailableVariables, ProbedCode};
-pub use defined::{add, delete, describe_place};
+pub use defined::{PlaceNames, add, delete};
 pub use listing::Listing;
 pub use points::{Marker, Point, Program};

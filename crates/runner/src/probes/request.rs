@@ -1,6 +1,7 @@
 //! What a user writes to ask for a probe, and the definitions that it comes to.
 
 use super::fetch::{identifier, is_variable};
+use super::found::Wants;
 use super::points::Marker;
 use oxperf_base::text::parse_number;
 use oxperf_base::{Error, FileOffset, Result};
@@ -67,9 +68,11 @@ impl<'a> ProbeRequest<'a> {
         self.arguments.iter().any(|argument| is_variable(argument))
     }
 
-    /// An inlined copy never returns, and keeps its arguments in no particular registers.
-    pub fn suits_inlined_copies(&self) -> bool {
-        !self.is_return && self.arguments.iter().all(|argument| is_variable(argument))
+    /// What it needs of its places.
+    pub fn wants(&self) -> Wants {
+        // An inlined copy never returns, and keeps its arguments in no particular registers.
+        let inlined_copies = !self.is_return && self.arguments.iter().all(|argument| is_variable(argument));
+        Wants { variables: self.has_variables(), inlined_copies }
     }
 
     /// `[PROVIDER:]NAME`, if the place is a marker.

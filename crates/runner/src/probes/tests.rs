@@ -27,6 +27,22 @@ fn a_probe_is_named_after_its_function_unless_it_has_a_name() {
 }
 
 #[test]
+fn a_pattern_gives_one_event_for_each_name() {
+    let proc = tempfile::tempdir().unwrap();
+    let symbols = "1000 t io_open [disk]\n1010 t io_close [disk]\n1020 t io_open [disk]\n1030 t io_wait [net]\n";
+    std::fs::write(proc.path().join("kallsyms"), symbols).unwrap();
+    let code = ProbedCode {
+        program: None,
+        module: Some("disk".to_owned()),
+        finder: Default::default(),
+        probes_inlined_copies: true,
+        machine: Machine { sys: "/nowhere".into(), proc: proc.path().into() },
+    };
+    let events = code.resolve("io_*").map(|events| events.concat());
+    assert_eq!(lines(events), "p:probe/io_open disk:io_open+0; p:probe/io_close disk:io_close+0");
+}
+
+#[test]
 fn variables_need_btf_and_lines_an_image() {
     assert!(in_kernel("f %di count").starts_with("cannot read the kernel's BTF"));
     assert!(in_kernel("f%return count").starts_with("a function's variables are gone"));
