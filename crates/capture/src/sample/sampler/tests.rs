@@ -1,9 +1,12 @@
 use super::*;
 use crate::Notice;
 use crate::host::OpenRequest;
+use crate::open::diagnosis;
 use crate::open::simulated::{RING_PAGES, SimulatedEvent, Simulation};
-use oxperf_base::{Ledger, Tid};
-use oxperf_format::attr::software;
+use crate::sample::SampleConfig;
+use crate::target::Target;
+use oxperf_base::{Ledger, Pid, Tid};
+use oxperf_format::attr::{ReadFormat, software};
 use oxperf_format::features::Features;
 use oxperf_format::record::Record;
 use oxperf_format::sample::Origin;

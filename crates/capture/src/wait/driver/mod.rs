@@ -1,8 +1,15 @@
 //! Drives a run from the one event loop: the workload, signals, timers, the control channel and the delay. A run adds
 //! its own sources, and reacts to each [`Wakeup`].
 
-use super::control::{self, Channel, ControlRequest};
-use super::event_loop::{EventLoop, Ready, Role, SourceKey};
+mod sources;
+#[cfg(test)]
+mod tests;
+mod wakeup;
+
+pub use wakeup::{TimerId, Wakeup};
+
+use super::control::Channel;
+use super::event_loop::{EventLoop, Role, SourceKey};
 use super::schedule::Schedule;
 use super::signals::TakenSignals;
 use super::timer::Timer;
@@ -17,7 +24,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 const FIRST_REPEAT: Duration = Duration::from_millis(1);
-const LAST_REPEAT: Duration = Duration::from_millis(256);
 
 /// Who gets the signals that end a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,38 +52,6 @@ enum Tag {
     Ring(usize),
     Other,
 }
-
-/// Why a run has been woken.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Wakeup {
-    /// A ring is filling up.
-    RingFilled,
-    /// The event through which this ring was watched has ended, and is no longer watched.
-    RingHungUp(usize),
-    /// See [`Driver::every`].
-    Timer(TimerId),
-    /// To be answered with [`Driver::answer`].
-    Control(ControlRequest),
-    /// The delay says that events go on or off.
-    Scheduled {
-        /// Which of the two.
-        on: bool,
-    },
-    /// See [`Driver::repeat_switches_soon`].
-    RepeatSwitches,
-    /// The kernel has told of a CPU, or it is time to look anyway.
-    CpusMayHaveChanged,
-    /// SIGUSR2
-    UserSignal,
-    /// SIGWINCH
-    Resized,
-    /// A descriptor that was given to [`Driver::watch`].
-    Ready(SourceKey),
-}
-
-/// Names a timer of one driver.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TimerId(usize);
 
 struct Controller {
     channel: Channel,
@@ -304,83 +278,6 @@ impl Driver {
         Ok(self.pending.pop_front())
     }
 
-    fn interpret(&mut self, Ready { key, tag, has_hung_up }: Ready<Tag>) -> Option<Wakeup> {
-        match tag {
-            Tag::Ring(ring) if has_hung_up => return Some(Wakeup::RingHungUp(ring)),
-            Tag::Ring(_) => return Some(Wakeup::RingFilled),
-            Tag::Timer(id) => return self.timers[id.0].has_fired().then_some(Wakeup::Timer(id)),
-            Tag::DeviceMessages => {
-                return hotplug::tells_of_cpus(self.device_messages.as_ref()?).then_some(Wakeup::CpusMayHaveChanged);
-            }
-            Tag::CpuCheck => return self.cpu_check.as_ref()?.has_fired().then_some(Wakeup::CpusMayHaveChanged),
-            Tag::Other => return Some(Wakeup::Ready(key)),
-            Tag::Signals => return self.interpret_signal(),
-            Tag::Silence => return self.end_silence(),
-            Tag::Repeat => return self.repeat_again(),
-            Tag::Schedule => return self.switch_on_schedule(),
-            Tag::Control => self.read_requests(key),
-            Tag::Process => self.events.remove(key),
-            Tag::StopRequest => self.is_over = true,
-            Tag::Workload => {
-                self.workload.as_mut()?.reap();
-                self.is_over = true;
-            }
-        }
-        None
-    }
-
-    fn interpret_signal(&mut self) -> Option<Wakeup> {
-        match self.signals.as_ref()?.next()? {
-            libc::SIGUSR2 => Some(Wakeup::UserSignal),
-            libc::SIGWINCH => Some(Wakeup::Resized),
-            libc::SIGXFSZ => None,
-            signal => {
-                self.interrupted_by = Some(signal);
-                self.is_over = true;
-                None
-            }
-        }
-    }
-
-    fn end_silence(&mut self) -> Option<Wakeup> {
-        let controller = self.controller.as_mut().filter(|controller| controller.silence.has_fired())?;
-        controller.channel.take_unfinished().map(Wakeup::Control)
-    }
-
-    fn repeat_again(&mut self) -> Option<Wakeup> {
-        let repeat = self.repeat.as_mut().filter(|repeat| repeat.timer.has_fired())?;
-        repeat.gap *= 4;
-        if repeat.gap <= LAST_REPEAT {
-            repeat.timer.fire_once(repeat.gap);
-        }
-        Some(Wakeup::RepeatSwitches)
-    }
-
-    fn switch_on_schedule(&mut self) -> Option<Wakeup> {
-        let switches = self.switches.as_mut()?;
-        switches.moments.pop_front();
-        switches.are_on = !switches.are_on;
-        match switches.moments.front() {
-            Some(next) => switches.timer.fire_once(next.saturating_sub(self.started.elapsed())),
-            None => {
-                switches.timer.stop();
-                // The last range is over.
-                self.is_over = !switches.are_on;
-            }
-        }
-        Some(Wakeup::Scheduled { on: switches.are_on })
-    }
-
-    fn read_requests(&mut self, key: SourceKey) {
-        let Some(Controller { channel, silence }) = &mut self.controller else { return };
-        let requests = channel.receive().unwrap_or_else(|| {
-            self.events.remove(key);
-            Vec::from_iter(channel.take_unfinished())
-        });
-        self.pending.extend(requests.into_iter().map(Wakeup::Control));
-        if channel.has_unfinished() { silence.fire_once(control::SILENCE) } else { silence.stop() }
-    }
-
     /// Ends the workload if it still runs, as perf does, and waits for it. A second signal kills it.
     pub fn finish(&mut self) -> Option<Exit> {
         let workload = self.workload.as_mut()?;
@@ -406,30 +303,5 @@ impl Driver {
             exit.code = self.interrupted_by.map_or(0, workload::status_after_signal);
         }
         Some(exit)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_schedule_switches_in_turn_and_ends_with_its_last_range() {
-        let mut driver = Driver::new(None, Signals::Left).unwrap();
-        driver.start(&Schedule::parse("1-2,3-4").unwrap()).unwrap();
-        let wakeups: Vec<Wakeup> = std::iter::from_fn(|| driver.wait().unwrap()).collect();
-        assert_eq!(wakeups, [true, false, true, false].map(|on| Wakeup::Scheduled { on }));
-    }
-
-    #[test]
-    fn a_run_that_takes_no_signals_ends_when_its_owner_hangs_up() {
-        let (stopped, stop) = std::io::pipe().unwrap();
-        let mut driver = Driver::new(None, Signals::Left).unwrap();
-        driver.stop_on(stopped.into()).unwrap();
-        let timer = driver.every(Duration::from_millis(1)).unwrap();
-        assert_eq!(driver.wait().unwrap(), Some(Wakeup::Timer(timer)));
-        drop(stop);
-        while driver.wait().unwrap().is_some() {}
-        assert!(!driver.was_interrupted());
     }
 }
