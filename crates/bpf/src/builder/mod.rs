@@ -3,14 +3,16 @@
 //! Every value lives in a slot of the stack, which is free again when the block that made it ends. Registers hold
 //! nothing from one operation to the next, so there is nothing to allocate or to save around calls.
 
+mod flow;
+mod maps;
+
 use crate::btf::Member;
 use crate::instruction::opcode::{
-    ADD_ATOMICALLY, ARITHMETIC, CALL, EIGHT_BYTES, EXIT, FOUR_BYTES, JUMP, LOAD, LOAD_WIDE, MOVE, ONE_BYTE, STORE,
-    TWO_BYTES, WITH_REGISTER,
+    ADD_ATOMICALLY, ARITHMETIC, CALL, EIGHT_BYTES, FOUR_BYTES, LOAD, LOAD_WIDE, MOVE, ONE_BYTE, STORE, TWO_BYTES,
+    WITH_REGISTER,
 };
 use crate::instruction::{FRAME, Instruction, R0, R1, R2, Register, meaning};
-use crate::map::Map;
-use crate::value::{Condition, Helper, Operation, Relation, Value};
+use crate::value::{Helper, Operation, Value};
 use oxperf_base::{Error, Result};
 
 const STACK_SIZE: i16 = 512;
@@ -269,152 +271,5 @@ impl Builder {
     /// `id` is the function's in the kernel's BTF.
     pub fn call_kernel(&mut self, id: u32, arguments: &[Value]) -> Value {
         self.invoke(Instruction::new(CALL).from(meaning::KERNEL_FUNCTION).with(id), arguments)
-    }
-
-    /// Gives the address of the value, or 0.
-    pub fn lookup(&mut self, map: &Map, key: &[Value]) -> Value {
-        let key = self.buffer(key);
-        self.call(Helper::Lookup, &[map.into(), key])
-    }
-
-    /// Like [`Self::lookup`], but a missing entry is first made from the first value of `zeros`.
-    pub fn lookup_or_add(&mut self, map: &Map, key: &[Value], zeros: &Map) -> Value {
-        const ONLY_IF_MISSING: u64 = 1;
-        let key = self.buffer(key);
-        let entry = self.call(Helper::Lookup, &[map.into(), key]);
-        self.when(entry.is(0), |code| {
-            code.with_entry(zeros, 0.into(), |code, zeros| {
-                _ = code.call(Helper::Update, &[map.into(), key, zeros, ONLY_IF_MISSING.into()])
-            });
-            let added = code.call(Helper::Lookup, &[map.into(), key]);
-            code.set(entry, added);
-        });
-        entry
-    }
-
-    /// Runs `body` with the address of a key's value, if the map has that key.
-    pub fn with_entry(&mut self, map: &Map, key: Value, body: impl FnOnce(&mut Self, Value)) {
-        self.scope(|code| {
-            let entry = code.lookup(map, &[key]);
-            code.when(entry.is_not(0), |code| body(code, entry));
-        });
-    }
-
-    /// Removes an entry, if it is there.
-    pub fn delete(&mut self, map: &Map, key: &[Value]) {
-        self.scope(|code| {
-            let key = code.buffer(key);
-            code.call(Helper::Delete, &[map.into(), key]);
-        });
-    }
-
-    /// Adds an entry or replaces it. Gives 0 on success.
-    pub fn update(&mut self, map: &Map, key: &[Value], value: &[Value]) -> Value {
-        let key = self.buffer(key);
-        let value = self.buffer(value);
-        self.call(Helper::Update, &[map.into(), key, value, 0.into()])
-    }
-
-    /// Adds one to an entry of an array.
-    pub fn count(&mut self, map: &Map, index: u64) {
-        self.with_entry(map, index.into(), |code, counter| code.add_atomically(counter, 0, 1));
-    }
-
-    /// A new label, which has to be placed once.
-    pub fn label(&mut self) -> Label {
-        self.targets.push(JumpTarget::default());
-        Label(self.targets.len() - 1)
-    }
-
-    /// Puts a label at the next instruction.
-    pub fn place(&mut self, label: Label) {
-        let target = &mut self.targets[label.0];
-        target.position = self.code.len();
-        self.is_reachable |= !target.jumps.is_empty();
-    }
-
-    fn aim_last_at(&mut self, label: Label) {
-        if self.is_reachable {
-            self.targets[label.0].jumps.push(self.code.len() - 1);
-        }
-    }
-
-    /// Goes on at a label.
-    pub fn jump(&mut self, label: Label) {
-        self.emit(Instruction::new(JUMP));
-        self.aim_last_at(label);
-        self.is_reachable = false;
-    }
-
-    /// Goes on at a label if the condition holds.
-    pub fn jump_if(&mut self, Condition { left, relation, right }: Condition, label: Label) {
-        self.fetch(R1, left);
-        self.combine(JUMP | relation as u8, right);
-        self.aim_last_at(label);
-    }
-
-    /// Goes on at a label if the condition fails.
-    pub fn jump_unless(&mut self, Condition { left, relation, right }: Condition, label: Label) {
-        let opposite = match relation {
-            Relation::Equal => Relation::Unequal,
-            Relation::Unequal => Relation::Equal,
-            Relation::Greater => Relation::AtMost,
-            Relation::AtMost => Relation::Greater,
-            Relation::AtLeast => Relation::Less,
-            Relation::Less => Relation::AtLeast,
-            Relation::SharesBits => {
-                return self.scope(|code| {
-                    let shared = code.compute(left, Operation::And, right);
-                    code.jump_if(shared.is(0), label);
-                });
-            }
-        };
-        self.jump_if(left.compared(opposite, right), label);
-    }
-
-    /// The values that `body` makes end with it.
-    pub fn scope(&mut self, body: impl FnOnce(&mut Self)) {
-        let top = self.top;
-        body(self);
-        self.top = top;
-    }
-
-    /// `body` is given the label of its end, to leave early by.
-    pub fn block(&mut self, body: impl FnOnce(&mut Self, Label)) {
-        let end = self.label();
-        self.scope(|code| body(code, end));
-        self.place(end);
-    }
-
-    /// Runs `body` if the condition holds.
-    pub fn when(&mut self, condition: Condition, body: impl FnOnce(&mut Self)) {
-        self.block(|code, end| {
-            code.jump_unless(condition, end);
-            body(code);
-        });
-    }
-
-    /// `body` is given the number of the turn.
-    pub fn repeat(&mut self, times: usize, body: impl FnOnce(&mut Self, Value)) {
-        self.scope(|code| {
-            let turn = code.variable(0);
-            let start = code.label();
-            code.place(start);
-            code.scope(|code| body(code, turn));
-            code.change(turn, Operation::Add, 1);
-            code.jump_if(turn.compared(Relation::Less, times as u64), start);
-        });
-    }
-
-    /// Leaves the program.
-    pub fn exit(&mut self, result: u64) {
-        self.fetch(R0, result.into());
-        self.emit(Instruction::new(EXIT));
-        self.is_reachable = false;
-    }
-
-    /// Leaves the program if the condition holds.
-    pub fn exit_if(&mut self, condition: Condition, result: u64) {
-        self.when(condition, |code| code.exit(result));
     }
 }

@@ -4,14 +4,19 @@
 //! innermost monitored cgroup around the old one. The reader adds it to the monitored cgroups further out, so a switch
 //! costs the same at any depth.
 
+mod collector;
+mod switch;
+
+pub use collector::Deliver;
+
 use crate::builder::Builder;
 use crate::cgroups::{CgroupLayout, CgroupPlace};
 use crate::kernel::Kernel;
 use crate::map::Map;
 use crate::program::{Hook, Program};
-use crate::value::{Helper, Operation, Value};
+use crate::value::{Helper, Value};
+use collector::Collector;
 use oxperf_base::{Cpu, Error, Result};
-use oxperf_format::stat::Count;
 use std::os::fd::BorrowedFd;
 
 const MOST_EVENTS: usize = 256;
@@ -90,9 +95,6 @@ pub struct Divider {
     ids: Vec<u64>,
     collector: Collector,
 }
-
-/// Is given a CPU, a cgroup's number, an event, and what was counted in that cgroup but in no monitored one inside it.
-pub type Deliver<'a> = &'a mut dyn FnMut(Cpu, usize, usize, Count);
 
 impl Divider {
     /// For so many events on each CPU. Nothing is attached before [`Self::monitor`].
@@ -218,55 +220,6 @@ impl Divider {
         Ok(())
     }
 
-    fn write_switch(&self, code: &mut Builder, cgroup: Value, is_flush: bool, accounts: &Accounts) {
-        let id = self.layout.write_id(code, cgroup);
-        let state = code.lookup(&self.state, &[0.into()]);
-        code.exit_if(state.is(0), 0);
-        let old_id = code.load(state, state::CGROUP);
-        let old_account = code.load(state, state::ACCOUNT);
-        if !is_flush {
-            code.exit_if(id.is(old_id), 0);
-        }
-        code.store(state, state::CGROUP, id);
-        write_account(code, cgroup, state, &self.layout, accounts);
-        if !is_flush {
-            let account = code.load(state, state::ACCOUNT);
-            code.exit_if(account.is(old_account), 0);
-        }
-        let number = code.compute(old_account, Operation::Subtract, 1);
-        let sums = code.lookup(&accounts.sums, &[number]);
-        let cpu = code.call(Helper::Cpu, &[]);
-        let first = code.compute(cpu, Operation::Multiply, self.event_count as u64);
-        let time = if self.reading == Reading::Bare { code.call(Helper::MonotonicTime, &[]) } else { 0.into() };
-        let reading = code.buffer(&[0.into(), time, time]);
-        for event in 0..self.event_count {
-            code.block(|code, end| {
-                const NO_EVENT: u64 = -libc::ENOENT as i64 as u64;
-                let index = code.offset(first, event as u32);
-                let failure = self.reading.write(code, &self.events, index, reading);
-                code.when(failure.is_not(0), |code| {
-                    code.jump_if(failure.is_not(NO_EVENT), end);
-                    for part in 0..READING {
-                        let start = if part == 0 { 0.into() } else { time };
-                        code.store(state, state::LAST_READINGS + READING * event + part, start);
-                    }
-                    code.jump(end);
-                });
-                for (part, word) in (READING * event..).take(READING).enumerate() {
-                    let now = code.load(reading, part);
-                    let last = code.load(state, state::LAST_READINGS + word);
-                    code.store(state, state::LAST_READINGS + word, now);
-                    code.when(sums.is_not(0), |code| {
-                        let sum = code.load(sums, word);
-                        code.change(sum, Operation::Add, now);
-                        code.change(sum, Operation::Subtract, last);
-                        code.store(sums, word, sum);
-                    });
-                }
-            });
-        }
-    }
-
     fn flush_on(&self, cpu: Cpu) {
         if let Some(running) = &self.running {
             // This fails for a CPU that is offline, which has nothing to add.
@@ -286,95 +239,5 @@ impl Divider {
         if let Some(running) = &self.running {
             self.collector.collect(&running.accounts.sums, deliver);
         }
-    }
-}
-
-/// Turns the kernel's growing sums into differences.
-struct Collector {
-    /// In the order of a per-CPU map's values.
-    possible_cpus: Vec<Cpu>,
-    event_count: usize,
-    /// What each sum was when it was last read: by cgroup, CPU and event.
-    last_sums: Vec<Count>,
-    buffer: Vec<u64>,
-}
-
-impl Collector {
-    fn new(possible_cpus: Vec<Cpu>, event_count: usize) -> Self {
-        Self { possible_cpus, event_count, last_sums: Vec::new(), buffer: Vec::new() }
-    }
-
-    fn sums_of_a_cgroup(&self) -> usize {
-        self.possible_cpus.len() * self.event_count
-    }
-
-    fn make_room(&mut self, cgroups: usize) {
-        let length = cgroups * self.sums_of_a_cgroup();
-        self.last_sums.reserve_exact(length - self.last_sums.len());
-        self.last_sums.resize(length, Count::default());
-    }
-
-    fn start_anew(&mut self) {
-        self.last_sums.fill(Count::default());
-    }
-
-    fn collect(&mut self, sums: &Map, deliver: Deliver) {
-        for number in 0..self.last_sums.len() / self.sums_of_a_cgroup().max(1) {
-            if sums.get_into(&[number as u64], &mut self.buffer) {
-                self.deliver_buffer(number, deliver);
-            }
-        }
-    }
-
-    fn deliver_buffer(&mut self, number: usize, deliver: Deliver) {
-        let length = self.sums_of_a_cgroup();
-        let lasts = &mut self.last_sums[number * length..][..length];
-        for (index, (last, &[value, enabled, running])) in lasts.iter_mut().zip(self.buffer.as_chunks().0).enumerate() {
-            let count = Count { value, enabled, running };
-            if count != *last {
-                let cpu = self.possible_cpus[index / self.event_count];
-                let event = index % self.event_count;
-                deliver(cpu, number, event, count.since(*last));
-                *last = count;
-            }
-        }
-    }
-}
-
-/// Finds the innermost monitored cgroup around `cgroup`. None is deeper than `levels`, however deep the task's own is.
-fn write_account(code: &mut Builder, cgroup: Value, state: Value, layout: &CgroupLayout, accounts: &Accounts) {
-    code.store(state, state::ACCOUNT, 0);
-    code.block(|code, end| {
-        let deepest = accounts.levels as u64 - 1;
-        let innermost = layout.write_level(code, cgroup);
-        code.when(innermost.exceeds(deepest), |code| code.set(innermost, deepest));
-        let innermost = code.plain(innermost);
-        code.repeat(accounts.levels, |code, steps| {
-            code.jump_if(steps.exceeds(innermost), end);
-            let level = code.compute(innermost, Operation::Subtract, steps);
-            let id = layout.write_ancestor_id(code, cgroup, level);
-            code.with_entry(&accounts.numbers, id, |code, number| {
-                let number = code.load(number, 0);
-                code.store(state, state::ACCOUNT, number);
-                code.jump(end);
-            });
-        });
-    });
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn values_are_packed_over_holes_in_the_possible_cpus() {
-        let mut collector = Collector::new([0, 4, 5].map(Cpu).to_vec(), 1);
-        let mut delivered = Vec::new();
-        collector.make_room(1);
-        for words in [[10, 1, 1, 0, 0, 0, 30, 1, 1], [10, 1, 1, 20, 1, 1, 37, 2, 2]] {
-            collector.buffer = words.to_vec();
-            collector.deliver_buffer(0, &mut |cpu, _, _, count| delivered.push((cpu.0, count.value)));
-        }
-        assert_eq!(delivered, [(0, 10), (5, 30), (4, 20), (5, 7)]);
     }
 }
