@@ -81,11 +81,11 @@ impl Syscall {
                 .ok()
         };
         let format = names.iter().find_map(text).and_then(|text| Format::parse("syscalls", &text, false));
-        let is_parameter = |field: &&Field| !field.is_common() && !field.name.starts_with("__");
+        let is_parameter = |field: &&Field| !field.name.starts_with("__");
         Self {
             number: call.id() as u64,
             name: call.name(),
-            parameters: format.map(|format| format.fields.iter().filter(is_parameter).take(6).cloned().collect()),
+            parameters: format.map(|format| format.own_fields().filter(is_parameter).take(6).cloned().collect()),
         }
     }
 
