@@ -1,7 +1,7 @@
 //! The kernel's futexes.
 
 use crate::sys;
-use crate::tasks::{Tasks, Worker, cannot_start, small_thread};
+use crate::tasks::{Tasks, Worker, cannot_start, join_all, small_thread};
 use oxperf_base::{Error, Result};
 use rustix::io::Errno;
 use rustix::mm::{MlockAllFlags, mlockall};
@@ -101,10 +101,7 @@ impl Settings {
                 std::thread::sleep(length);
             }
             is_over.store(true, Ordering::Relaxed);
-            threads?
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
+            join_all(threads?)
         })
     }
 

@@ -2,7 +2,7 @@
 
 use crate::meter::Meter;
 use crate::sys::Mapping;
-use crate::tasks::{cannot_start, small_thread};
+use crate::tasks::{cannot_start, join_all, small_thread};
 use oxperf_base::{Error, Machine, Result};
 use rustix::mm::MapFlags;
 use std::hint::black_box;
@@ -148,49 +148,56 @@ impl Settings {
         }
     }
 
-    fn run_on_this_thread(&self, work: Work) -> Result<u64> {
-        let mut meter = Meter::new(self.counts_cycles)?;
-        let (cost, ()) = match work {
-            Work::Copy(copy) => {
-                let mut to = self.buffer()?;
-                let mut from = self.buffer()?;
-                let to = &mut to.bytes()[..self.size];
-                let from = &from.bytes()[..self.size];
-                meter.measure(|| {
-                    for _ in 0..self.loops {
-                        for (to, from) in to.chunks_mut(self.chunk).zip(from.chunks(self.chunk)) {
-                            copy(black_box(to), from);
-                        }
-                    }
-                })?
-            }
-            Work::Fill(fill) => {
-                let mut to = self.buffer()?;
-                meter.measure(|| {
-                    for turn in 0..self.loops {
-                        for to in to.bytes()[..self.size].chunks_mut(self.chunk) {
-                            fill(black_box(to), turn as u8);
-                        }
-                    }
-                })?
-            }
-            Work::Map { populates } => {
-                let mut total = 0;
-                let mut random = self.seed;
-                for _ in 0..self.loops {
-                    let (cost, mapping) = meter.measure(|| {
-                        let mut mapping = self.map(populates)?;
-                        self.touch_pages(mapping.bytes(), &mut random);
-                        Ok::<_, Error>(mapping)
-                    })?;
-                    // Unmapping is not measured.
-                    drop(mapping?);
-                    total += cost;
+    fn measure_copies(&self, copy: fn(&mut [u8], &[u8]), meter: &mut Meter) -> Result<u64> {
+        let mut to = self.buffer()?;
+        let mut from = self.buffer()?;
+        let to = &mut to.bytes()[..self.size];
+        let from = &from.bytes()[..self.size];
+        let (cost, ()) = meter.measure(|| {
+            for _ in 0..self.loops {
+                for (to, from) in to.chunks_mut(self.chunk).zip(from.chunks(self.chunk)) {
+                    copy(black_box(to), from);
                 }
-                (total, ())
             }
-        };
+        })?;
         Ok(cost)
+    }
+
+    fn measure_fills(&self, fill: fn(&mut [u8], u8), meter: &mut Meter) -> Result<u64> {
+        let mut to = self.buffer()?;
+        let (cost, ()) = meter.measure(|| {
+            for turn in 0..self.loops {
+                for to in to.bytes()[..self.size].chunks_mut(self.chunk) {
+                    fill(black_box(to), turn as u8);
+                }
+            }
+        })?;
+        Ok(cost)
+    }
+
+    fn measure_mappings(&self, populates: bool, meter: &mut Meter) -> Result<u64> {
+        let mut total = 0;
+        let mut random = self.seed;
+        for _ in 0..self.loops {
+            let (cost, mapping) = meter.measure(|| {
+                let mut mapping = self.map(populates)?;
+                self.touch_pages(mapping.bytes(), &mut random);
+                Ok::<_, Error>(mapping)
+            })?;
+            // Unmapping is not measured.
+            drop(mapping?);
+            total += cost;
+        }
+        Ok(total)
+    }
+
+    fn run_on_this_thread(&self, work: Work) -> Result<u64> {
+        let meter = &mut Meter::new(self.counts_cycles)?;
+        match work {
+            Work::Copy(copy) => self.measure_copies(copy, meter),
+            Work::Fill(fill) => self.measure_fills(fill, meter),
+            Work::Map { populates } => self.measure_mappings(populates, meter),
+        }
     }
 
     /// Gives each thread's nanoseconds, or cycles.
@@ -205,10 +212,7 @@ impl Settings {
                 let thread = small_thread().spawn_scoped(scope, || self.run_on_this_thread(function.work));
                 threads.push(thread.map_err(cannot_start)?);
             }
-            threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .collect()
+            join_all(threads)
         })
     }
 }

@@ -5,6 +5,7 @@ use oxperf_base::{Error, Result};
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, wait, waitpid};
 use std::io;
 use std::sync::mpsc;
+use std::thread::ScopedJoinHandle;
 
 /// What each task of a benchmark is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +24,11 @@ pub(crate) fn cannot_start(error: impl Into<io::Error>) -> Error {
 /// A thread that needs little stack, of which there may be thousands.
 pub(crate) fn small_thread() -> std::thread::Builder {
     std::thread::Builder::new().stack_size(128 << 10)
+}
+
+/// Gives each thread's result, or the first error. A panic is passed on.
+pub(crate) fn join_all<T>(threads: Vec<ScopedJoinHandle<Result<T>>>) -> Result<Vec<T>> {
+    threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
 }
 
 /// The tasks of one benchmark. Processes that are still there when it is dropped are killed. Threads end with the program.
