@@ -2,7 +2,7 @@
 
 use crate::probes::Program;
 use oxperf_base::text::parse_number;
-use oxperf_base::{Error, Pid, Result};
+use oxperf_base::{Error, Machine, Pid, Result};
 use oxperf_capture::probes::{self, TemporaryProbe};
 use oxperf_capture::target::Target;
 use oxperf_events::{Catalog, EventGroup, EventSpec};
@@ -46,6 +46,11 @@ pub fn require_cpus(target: &Target, flag: &str) -> Result<()> {
 /// The filter that keeps the samples of one user.
 pub(crate) fn user_filter(uid: u32) -> String {
     format!("task_uid == {uid}")
+}
+
+/// A user's tasks may run anywhere, so with one every CPU is observed, unless some are chosen.
+pub(crate) fn target_for_user(target: Target, user: Option<u32>, machine: &Machine) -> Target {
+    if user.is_some() && !target.is_cpus() { Target::Cpus(machine.all_cpus()) } else { target }
 }
 
 pub(crate) fn specs_mut(groups: &mut [EventGroup]) -> impl Iterator<Item = &mut EventSpec> {

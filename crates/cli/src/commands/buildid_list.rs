@@ -5,7 +5,7 @@ use crate::shared::input::{InputFlags, VerboseFlag};
 use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::query::build_ids;
-use oxperf_base::{Error, Result};
+use oxperf_base::{Error, Machine, Result};
 use oxperf_symbols::elf::Elf;
 use oxperf_symbols::kernel::build_id_in_notes;
 use oxperf_views::events::print_builds;
@@ -32,7 +32,7 @@ pub struct Flags {
 }
 
 fn running_kernels_id() -> Result<Vec<u8>> {
-    build_id_in_notes("/sys/kernel/notes".as_ref())
+    build_id_in_notes(&Machine::running().sys.join("kernel/notes"))
         .ok_or_else(|| Error::new("the running kernel shows no build id").help("it is read from /sys/kernel/notes"))
 }
 

@@ -1,6 +1,6 @@
 //! `kvm stat record`, `kvm stat report` and `kvm stat live`
 
-use super::record::{self, SamplingDefaults};
+use super::record::Preset;
 use crate::command::{Invocation, Run};
 use crate::output::Output;
 use crate::shared::input::{InputFlags, VerboseFlag};
@@ -20,24 +20,13 @@ use std::time::Duration;
 /// perf's name for it.
 const RECORDING: &str = "perf.data.guest";
 
-/// Record the exits of virtual machines into perf.data.guest
-#[derive(Parser)]
-#[command(mut_arg("output", |flag| flag.default_value(RECORDING)))]
-pub struct RecordFlags {
-    #[command(flatten)]
-    flags: record::Flags,
-}
+/// `kvm stat record`
+pub struct Record;
 
-impl Run for RecordFlags {
-    const REFUSED: &'static str = record::Flags::REFUSED;
-    const INERT: &'static str = record::Flags::INERT;
-
-    fn run(self, invocation: &Invocation) -> Result<u8> {
-        self.flags.record(
-            SamplingDefaults { event: Some(EVENTS), keeps_event: true, ..SamplingDefaults::default() },
-            invocation,
-        )
-    }
+impl Preset for Record {
+    const ABOUT: &'static str = "Record the exits of virtual machines into perf.data.guest";
+    const EVENTS: &'static str = EVENTS;
+    const OUTPUT: Option<&'static str> = Some(RECORDING);
 }
 
 #[derive(Args)]

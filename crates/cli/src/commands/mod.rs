@@ -36,6 +36,7 @@ mod view;
 mod waits;
 
 use crate::command::{Commands, Entry};
+use record::PresetFlags;
 
 pub use bench::move_common_flags as move_common_bench_flags;
 pub use diff::keep_apart_from_verdict;
@@ -65,16 +66,16 @@ const ENTRIES: &[Entry] = &[
     Entry::new::<c2c::RecordFlags>("c2c record"),
     Entry::new::<c2c::ReportFlags>("c2c report"),
     Entry::new::<trace::Flags>("trace"),
-    Entry::new::<trace::RecordFlags>("trace record"),
-    Entry::new::<sched::RecordFlags>("sched record"),
+    Entry::new::<PresetFlags<trace::Record>>("trace record"),
+    Entry::new::<PresetFlags<sched::Record>>("sched record"),
     Entry::new::<sched::LatencyFlags>("sched latency"),
     Entry::new::<sched::MapFlags>("sched map"),
     Entry::new::<sched::HistoryFlags>("sched timehist"),
-    Entry::new::<lock::RecordFlags>("lock record"),
+    Entry::new::<PresetFlags<lock::Record>>("lock record"),
     Entry::new::<lock::ContentionFlags>("lock contention"),
     Entry::new::<lock::HoldFlags>("lock hold"),
     Entry::new::<ftrace::LatencyFlags>("ftrace latency"),
-    Entry::new::<kvm::RecordFlags>("kvm stat record"),
+    Entry::new::<PresetFlags<kvm::Record>>("kvm stat record"),
     Entry::new::<kvm::ReportFlags>("kvm stat report"),
     Entry::new::<kvm::LiveFlags>("kvm stat live"),
     Entry::new::<probe::Flags>("probe"),

@@ -2,10 +2,10 @@
 
 use super::flame::FlameFile;
 use super::record::{self, SamplingDefaults, SamplingFlags, StorageFlags};
-use super::view::ServerFlags;
 use crate::command::{Invocation, Run};
 use crate::output::unless_reader_left;
 use crate::shared::input::InputFlags;
+use crate::shared::server::ServerFlags;
 use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::Analysis;

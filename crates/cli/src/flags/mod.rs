@@ -1,12 +1,15 @@
 //! One pass before clap, for what perf's command lines allow: unique prefixes, `--no-` before any switch, and values
 //! that are attached or start with a dash. It also refuses by name the flags of perf that we do not have.
 
+mod inputs;
+#[cfg(test)]
+mod tests;
+
 use crate::perfs_flags::{is_inert, listed_flags, reason_for};
 use clap::{Arg, ArgAction, Command};
 use oxperf_base::{Error, Result};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
 /// perf's exit status for a wrong command line.
 pub const USAGE: u8 = 129;
@@ -215,35 +218,6 @@ impl CommandLine {
         self.flags.iter().filter(|flag| names.contains(&flag.name.as_str())).map(word).collect()
     }
 
-    /// The files that it names for reading: those of flags, a first operand that is a path, as a program may be, and
-    /// the script of an interpreter. Any other argument of a program may as well be a file that it writes.
-    pub fn input_files(&self) -> Vec<PathBuf> {
-        const READ: [&str; 5] = ["--input", "--diff", "--kallsyms", "--vmlinux", "--events-file"];
-        let mut files = Vec::new();
-        for Flag { name, value } in &self.flags {
-            let Some(value) = value else { continue };
-            if READ.contains(&name.as_str()) {
-                files.push(value.into());
-            }
-            files.extend(
-                value.to_string_lossy().split(',').filter_map(|item| item.strip_prefix("file://")).map(PathBuf::from),
-            );
-        }
-        files.extend(self.operands.first().filter(|operand| operand.as_bytes().contains(&b'/')).map(PathBuf::from));
-        files.extend(self.script());
-        files
-    }
-
-    /// The script in a command such as `sh -e job.sh`.
-    fn script(&self) -> Option<PathBuf> {
-        const INTERPRETERS: [&str; 9] = ["sh", "bash", "dash", "zsh", "python", "perl", "ruby", "node", "php"];
-        let (program, arguments) = self.operands.split_first()?;
-        let name = std::path::Path::new(program).file_name()?.to_str()?;
-        let without_version = name.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.');
-        let script = arguments.iter().find(|argument| !argument.as_bytes().starts_with(b"-"))?;
-        INTERPRETERS.contains(&without_version).then(|| script.into())
-    }
-
     /// `None` if help was asked for, and has been printed.
     pub fn matches(&self, command: &mut Command) -> Result<Option<clap::ArgMatches>> {
         let mut words = vec![OsString::from("oxperf")];
@@ -269,76 +243,4 @@ impl CommandLine {
 pub fn prepare(command: Command, name: &'static str) -> Command {
     let help = Arg::new("help").short('h').long("help").action(ArgAction::HelpShort).help("Show this help");
     command.name(name).bin_name(format!("oxperf {name}")).args_override_self(true).disable_help_flag(true).arg(help)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn read(line: &str) -> Result<CommandLine> {
-        let switch = |name| Arg::new(name).long(name).action(ArgAction::SetTrue);
-        let command = Command::new("test")
-            .arg(switch("all-cpus").short('a'))
-            .arg(switch("no-inherit"))
-            .arg(switch("children"))
-            .arg(Arg::new("delay").long("delay").short('D').value_name("MS"))
-            .arg(Arg::new("event").long("event").alias("pfm-events").short('e'))
-            .arg(Arg::new("graph").short('g').num_args(0..=1))
-            .arg(Arg::new("level").short('z').num_args(0..=1).require_equals(true))
-            .arg(Arg::new("command").num_args(0..).trailing_var_arg(true));
-        CommandLine::read(&command, "r|realtime all all-kernel", line.split(' ').map(OsString::from).collect())
-    }
-
-    fn spelled_out(line: &str) -> String {
-        let line = read(line).unwrap();
-        let words = line.flags.iter().map(Flag::to_word).chain([OsString::from("|")]).chain(line.operands);
-        words.map(|word| word.into_string().unwrap()).collect::<Vec<_>>().join(" ")
-    }
-
-    fn refusal(line: &str) -> String {
-        let error = read(line).unwrap_err();
-        assert_eq!(error.exit_code(), USAGE);
-        error.to_string()
-    }
-
-    #[test]
-    fn letters_run_together_and_values_may_be_attached_or_start_with_a_dash() {
-        assert_eq!(spelled_out("-aecs -D -1 --event=a=b"), "--all-cpus --event=cs --delay=-1 --event=a=b |");
-    }
-
-    #[test]
-    fn a_prefix_or_an_alias_stands_for_its_flag() {
-        assert_eq!(spelled_out("--all-c --ev cs --pfm-events x"), "--all-cpus --event=cs --event=x |");
-        assert!(refusal("--all-").contains("could be --all-cpus, --all-kernel"));
-    }
-
-    #[test]
-    fn the_opposite_of_a_switch_takes_back_the_earlier_ones() {
-        assert_eq!(spelled_out("--children --no-inherit -a --no-children --inherit"), "--all-cpus |");
-        assert_eq!(spelled_out("--no-children --children"), "--children |");
-        assert!(refusal("--no-children=1").starts_with("unknown flag `--no-children`"));
-    }
-
-    #[test]
-    fn an_optional_value_is_no_flag_and_no_command() {
-        assert_eq!(spelled_out("-g -a -g flat -z3 -z=4 -z true"), "-g --all-cpus -g=flat -z=3 -z=4 -z | true");
-        assert!(refusal("-a -D").contains("write `--delay MS`"));
-    }
-
-    #[test]
-    fn everything_from_the_command_on_is_the_commands() {
-        assert_eq!(spelled_out("-a ls -a -- -r"), "--all-cpus | ls -a -- -r");
-        assert_eq!(spelled_out("-- -a"), "| -a");
-    }
-
-    #[test]
-    fn perfs_other_flags_are_refused_by_name_and_typos_get_a_suggestion() {
-        for (line, name) in
-            [("-ar", "realtime"), ("--real", "realtime"), ("--all", "all"), ("--no-realtime", "realtime")]
-        {
-            assert!(refusal(line).contains(&format!("does not support perf's `--{name}`")), "{line}");
-        }
-        assert!(refusal("--chidren").contains("children"));
-        assert!(refusal("-x").starts_with("unknown flag `-x`"));
-    }
 }

@@ -9,6 +9,7 @@ mod recorded_times;
 pub mod rows;
 pub mod screen;
 pub mod selection;
+pub mod server;
 pub mod sources;
 pub mod switching;
 pub mod tables;

@@ -64,10 +64,15 @@ impl TargetFlags {
         !self.command.is_empty()
     }
 
+    /// Whether the user has named anything to observe.
+    pub fn is_given(&self) -> bool {
+        let names_tasks = self.has_command() || !self.pid.is_empty() || !self.tid.is_empty();
+        names_tasks || self.descendants || self.all_cpus || self.cpu.is_some()
+    }
+
     /// For commands that should not watch the whole machine unasked.
     pub fn require(&self, example: &str) -> Result<()> {
-        let names_tasks = !self.command.is_empty() || !self.pid.is_empty() || !self.tid.is_empty();
-        if names_tasks || self.descendants || self.all_cpus || self.cpu.is_some() {
+        if self.is_given() {
             return Ok(());
         }
         let cure = format!("name a command, as in `oxperf {example} -- ./program`, or give `-p PID` or `-a`");

@@ -43,10 +43,8 @@ impl ContentionFlags {
     }
 
     fn read(&self, config: &LockConfig, invocation: &Invocation) -> Result<LockOutcome> {
-        let has_target = self.target.require("").is_ok();
         let has_cgroups = self.table.lock_cgroup || !self.table.cgroup_filter.is_empty();
-        let has_live_locks = config.locks.iter().any(|lock| matches!(&*lock.name, "mmap_lock" | "siglock" | "rcu"));
-        if has_target || has_cgroups || has_live_locks {
+        if self.target.is_given() || has_cgroups || config.needs_live_run() {
             return Err(Error::new("a target, cgroups, a task's own locks and RCU are for a live run").help("add `-b`"));
         }
         let recording = self.input.open(invocation)?;

@@ -2,12 +2,14 @@
 
 mod contents;
 mod heap;
+mod preset;
 mod priority;
 mod sampling;
 mod storage;
 
 pub use contents::ExtraRecordFlags;
 pub use oxperf_runner::sample::SamplingDefaults;
+pub use preset::{Preset, PresetFlags};
 pub use priority::PriorityFlag;
 pub use sampling::SamplingFlags;
 pub use storage::StorageFlags;
@@ -161,7 +163,7 @@ impl Flags {
     }
 
     /// Runs `record`, or a command that is `record` with other defaults.
-    pub fn record(self, defaults: SamplingDefaults, invocation: &Invocation) -> Result<u8> {
+    fn record(self, defaults: SamplingDefaults, invocation: &Invocation) -> Result<u8> {
         if let Some(action) = &self.setup_filter {
             oxperf_capture::bpf::share_filters(&Machine::running(), action == "pin")?;
             return Ok(0);

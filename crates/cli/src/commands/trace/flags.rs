@@ -6,7 +6,6 @@ use crate::shared::target::TargetFlags;
 use crate::shared::values;
 use clap::Parser;
 use oxperf_base::{Machine, Nanos, Result};
-use oxperf_capture::target::Target;
 use oxperf_capture::wait::Schedule;
 use oxperf_events::CallGraph;
 use oxperf_events::syscalls::Syscall;
@@ -188,12 +187,11 @@ impl Flags {
     pub(super) fn request(&self, machine: &Machine, invocation: &Invocation) -> Result<TraceRequest> {
         let (events, cgroup) = self.other_events(invocation);
         let user = values::user(self.uid.as_deref())?;
-        let target = self.target.target(machine)?;
         Ok(TraceRequest {
             calls: self.calls(),
             events,
             cgroup,
-            target: if user.is_some() && !target.is_cpus() { Target::Cpus(machine.all_cpus()) } else { target },
+            target: self.target.target(machine)?,
             user,
             inherits: !self.no_inherit && self.target.tid.is_empty(),
             schedule: self.delay.as_deref().map_or(Ok(Schedule::default()), Schedule::parse)?,

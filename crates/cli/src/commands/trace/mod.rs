@@ -4,19 +4,19 @@ mod flags;
 
 pub use flags::Flags;
 
-use super::record::{self, SamplingDefaults};
+use super::record::Preset;
 use crate::command::{Invocation, Run};
 use crate::output::Output;
 use crate::shared::input::InputFlags;
 use crate::terminal;
-use clap::Parser;
 use oxperf_analysis::tracing::trace::{TraceFollower, Traced};
-use oxperf_base::{Error, Ledger, Result};
+use oxperf_base::{Ledger, Result};
 use oxperf_capture::Host;
-use oxperf_format::features::feature;
 use oxperf_runner::Launch;
 use oxperf_runner::sample::live::Reading;
-use oxperf_runner::sample::live::trace::{TraceListener, TraceRun, describe_calls, pass_on};
+use oxperf_runner::sample::live::trace::{
+    CALL_EVENTS, TraceListener, TraceRun, check_architecture, describe_calls, pass_on,
+};
 use oxperf_views::tracing::print_losses;
 use oxperf_views::tracing::syscalls::Trace;
 use std::io::Write;
@@ -62,11 +62,7 @@ impl Flags {
         input.reading.max_stack = self.max_stack;
         let opened = input.reading.open(input.path(), invocation, false)?;
         let follower = TraceFollower::new(&opened.analysis, self.prints_as_kernel)?;
-        let recorded_on = opened.analysis.metadata().features.string(feature::ARCH);
-        if let Some(arch) = recorded_on.filter(|arch| follower.has_calls() && arch != std::env::consts::ARCH) {
-            return Err(Error::new(format!("the calls were recorded on {arch}, which numbers them in its own way"))
-                .help("read them on such a machine, or with `oxperf script`"));
-        }
+        check_architecture(&follower, &opened.analysis.metadata())?;
         opened.switch_by(&self.switching)?;
         let list = self.calls().filter(|_| follower.has_calls());
         let syscalls = list.map_or(Ok(Vec::new()), |list| describe_calls(&list, &host.catalog))?;
@@ -93,19 +89,10 @@ impl Run for Flags {
     }
 }
 
-/// Record system calls, for `trace -i`
-#[derive(Parser)]
-pub struct RecordFlags {
-    #[command(flatten)]
-    flags: record::Flags,
-}
+/// `trace record`
+pub struct Record;
 
-impl Run for RecordFlags {
-    const REFUSED: &'static str = record::Flags::REFUSED;
-    const INERT: &'static str = record::Flags::INERT;
-
-    fn run(self, invocation: &Invocation) -> Result<u8> {
-        let event = Some("raw_syscalls:sys_enter,raw_syscalls:sys_exit");
-        self.flags.record(SamplingDefaults { event, keeps_event: true, ..SamplingDefaults::default() }, invocation)
-    }
+impl Preset for Record {
+    const ABOUT: &'static str = "Record system calls, for `trace -i`";
+    const EVENTS: &'static str = CALL_EVENTS;
 }

@@ -26,7 +26,6 @@ use cgroups::CgroupPaths;
 use delivery::Deliverer;
 use generation::Recipe;
 use health::{HealthServer, Vitals};
-use oxperf_analysis::parallel::STACK_SIZE;
 use oxperf_base::{Ledger, Machine, Result};
 use oxperf_capture::open::diagnosis;
 use oxperf_capture::sample::SampleConfig;
@@ -88,7 +87,7 @@ pub fn run(
     let recipe = Recipe::new(&settings, &run.events, machine);
     let (mut sink, assignments) = AgentSink::new(recipe);
     let summing = Summing::new(&settings, assignments, deliverer, CgroupPaths::new(machine), vitals.clone());
-    let builder = std::thread::Builder::new().name("oxperf-analyse".to_owned()).stack_size(STACK_SIZE);
+    let builder = threads::with_large_stack("oxperf-analyse");
     let thread = builder.spawn(move || summing.run()).map_err(threads::cannot_start)?;
 
     let sampled = sample(&mut run, &mut sink, settings.interval, tick, notify);

@@ -6,7 +6,6 @@ use crate::sample::losses;
 use crate::threads;
 use oxperf_analysis::engine::language_warnings;
 use oxperf_analysis::feed::EventSwitch;
-use oxperf_analysis::parallel::STACK_SIZE;
 use oxperf_analysis::{Analysis, Options};
 use oxperf_base::{Ledger, Result};
 use oxperf_capture::wait::{Driver, TimerId, Wakeup};
@@ -198,7 +197,7 @@ pub fn run_live<T: Send>(
     run.start(&mut sink, notify)?;
     std::thread::scope(|scope| {
         // The thread owns the analysis, so that the handover closes when it ends.
-        let builder = std::thread::Builder::new().name("oxperf-analyse".to_owned()).stack_size(STACK_SIZE);
+        let builder = threads::with_large_stack("oxperf-analyse");
         let thread = builder.spawn_scoped(scope, move || analyse(&analysis, refresh)).map_err(threads::cannot_start)?;
         let exit_code = sink.feed(&mut run, pace, notify)?;
         let result = threads::join_scoped(thread)?;

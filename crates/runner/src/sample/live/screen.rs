@@ -3,7 +3,7 @@
 
 use super::run::Foreground;
 use crate::threads;
-use oxperf_analysis::parallel::STACK_SIZE;
+use oxperf_analysis::parallel::lock;
 use oxperf_analysis::profile::Profile;
 use oxperf_base::Result;
 use oxperf_capture::wait::{Driver, Wakeup};
@@ -12,7 +12,7 @@ use std::io::Read;
 use std::ops::ControlFlow;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread::{Builder, Scope, ScopedJoinHandle};
+use std::thread::{Scope, ScopedJoinHandle};
 
 /// Where the profiles go. While the run lasts, it is called on a thread of its own. The defaults suit a screen without
 /// keys.
@@ -68,12 +68,12 @@ impl Inbox {
     }
 
     fn post(&self, add: impl FnOnce(&mut News)) {
-        add(self.news.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_default());
+        add(lock(&self.news).get_or_insert_default());
         self.has_news.notify_one();
     }
 
     fn wait(&self) -> News {
-        let news = self.news.lock().unwrap_or_else(PoisonError::into_inner);
+        let news = lock(&self.news);
         let mut news = self.has_news.wait_while(news, |news| news.is_none()).unwrap_or_else(PoisonError::into_inner);
         news.take().unwrap_or_default()
     }
@@ -142,7 +142,7 @@ impl Foreground for ScreenThread<'_, '_> {
             drop(held_by_thread);
             outcome
         };
-        let builder = Builder::new().name("oxperf-screen".to_owned()).stack_size(STACK_SIZE);
+        let builder = threads::with_large_stack("oxperf-screen");
         self.thread = Some(builder.spawn_scoped(self.scope, work).map_err(threads::cannot_start)?);
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::run::{NoForeground, Pace, Reading, run_live};
 use crate::Launch;
 use crate::sample::SamplingPlan;
 use crate::sample::drain::{OpenEvents, SamplingRun};
-use crate::selection::{EventSelection, require_cpus, specs_mut, user_filter};
+use crate::selection::{EventSelection, require_cpus, specs_mut, target_for_user, user_filter};
 use oxperf_analysis::Analysis;
 use oxperf_analysis::tracing::trace::{TraceFollower, Traced};
 use oxperf_base::{Error, Ledger, Pid, Result};
@@ -15,10 +15,13 @@ use oxperf_capture::{Host, Notice, Notify};
 use oxperf_events::syscalls::{self, Syscall};
 use oxperf_events::{CallGraph, Catalog, EventGroup, Rate};
 use oxperf_format::attr::{AttrFlags, SampleType, software};
+use oxperf_format::features::feature;
 use oxperf_format::metadata::Metadata;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+/// The tracepoints that tell of every system call.
+pub const CALL_EVENTS: &str = "raw_syscalls:sys_enter,raw_syscalls:sys_exit";
 const TICK: Duration = Duration::from_millis(25);
 
 /// What to follow, and whose.
@@ -31,7 +34,7 @@ pub struct TraceRequest {
     pub cgroup: Option<String>,
     /// Who makes them.
     pub target: Target,
-    /// Only the user with this id counts.
+    /// Keeps only what the user with this id does, and observes every CPU unless some are chosen.
     pub user: Option<u32>,
     /// Whether the target's children are followed.
     pub inherits: bool,
@@ -63,10 +66,21 @@ pub fn describe_calls(list: &str, catalog: &Catalog) -> Result<Vec<Syscall>> {
     Ok(syscalls::select(list)?.into_iter().map(|call| Syscall::describe(call, catalog)).collect())
 }
 
+/// Refuses a recording whose system calls would get the names of this machine's.
+pub fn check_architecture(follower: &TraceFollower, metadata: &Metadata) -> Result<()> {
+    match metadata.features.string(feature::ARCH) {
+        Some(arch) if follower.has_calls() && arch != std::env::consts::ARCH => {
+            Err(Error::new(format!("the calls were recorded on {arch}, which numbers them in its own way"))
+                .help("read them on such a machine, or with `oxperf script`"))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl TraceRequest {
     fn events_of_calls(&self, syscalls: &[Syscall], catalog: &Catalog) -> Result<Vec<EventGroup>> {
         let Some(list) = &self.calls else { return Ok(Vec::new()) };
-        let mut groups = catalog.parse("raw_syscalls:sys_enter,raw_syscalls:sys_exit")?;
+        let mut groups = catalog.parse(CALL_EVENTS)?;
         for spec in specs_mut(&mut groups) {
             if list != "*" {
                 spec.filters.push(syscalls::filter_for(syscalls));
@@ -81,7 +95,8 @@ impl TraceRequest {
     }
 
     fn plan_without_paths(&self, syscalls: &[Syscall], catalog: &Catalog) -> Result<SamplingPlan> {
-        let mut others = self.events.resolve(catalog, &self.target, None)?;
+        let target = target_for_user(self.target.clone(), self.user, &catalog.machine);
+        let mut others = self.events.resolve(catalog, &target, None)?;
         let mut fields = SampleType::RAW | SampleType::CPU;
         for spec in specs_mut(&mut others.groups) {
             // A limit on an event's stacks asks for them.
@@ -97,7 +112,7 @@ impl TraceRequest {
             return Err(Error::new("there is nothing to trace").help("name events with `-e`, or add `-F`"));
         }
         if self.cgroup.is_some() {
-            require_cpus(&self.target, "-G")?;
+            require_cpus(&target, "-G")?;
         }
         for spec in specs_mut(&mut groups) {
             spec.cgroup = spec.cgroup.take().or_else(|| self.cgroup.clone());
@@ -112,7 +127,7 @@ impl TraceRequest {
             inherits: self.inherits,
             schedule: self.schedule.clone(),
             ring_pages: self.ring_pages,
-            ..SampleConfig::new(groups, self.target.clone())
+            ..SampleConfig::new(groups, target)
         };
         let mut plan = SamplingPlan::of(config);
         plan.probes = others.probes;

@@ -39,6 +39,11 @@ pub struct LockReport {
 }
 
 impl LockConfig {
+    /// Whether it names a task's own lock or RCU, which cannot be found in a recording.
+    pub fn needs_live_run(&self) -> bool {
+        self.locks.iter().any(|lock| matches!(&*lock.name, "mmap_lock" | "siglock" | "rcu"))
+    }
+
     pub(super) fn query(&self) -> Query {
         let chosen = |lock: &OneLock| ChosenLock {
             name: lock.name.clone(),
