@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::path::Path;
 
 /// Escapes whatever could move a terminal's cursor or break a line.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -24,6 +25,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 /// [`printable`] for bytes that need not be UTF-8.
 pub fn printable_bytes(bytes: &[u8]) -> String {
     printable(&String::from_utf8_lossy(bytes)).into_owned()
+}
+
+/// [`printable`] for a path.
+pub fn printable_path(path: &Path) -> String {
+    printable(&path.to_string_lossy()).into_owned()
 }
 
 /// Appends what [`printable_bytes`] gives.

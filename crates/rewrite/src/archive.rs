@@ -7,7 +7,7 @@ use oxperf_analysis::Analysis;
 use oxperf_analysis::code::FULL_DETAIL;
 use oxperf_analysis::names::encode_names;
 use oxperf_analysis::sums::ProfileRequest;
-use oxperf_base::text::printable;
+use oxperf_base::text::printable_path;
 use oxperf_base::{Error, Result};
 use oxperf_format::features::feature;
 use oxperf_format::read::Reader;
@@ -49,7 +49,7 @@ impl DraftArchive {
     pub fn reader(&self) -> Result<Reader> {
         let mut file = self.file.try_clone()?;
         file.rewind()?;
-        Reader::from_file(file, &printable(&self.output.path().to_string_lossy()))
+        Reader::from_file(file, &printable_path(self.output.path()))
     }
 
     /// Stores the names that an analysis of this draft has found, and gives the archive its own name.

@@ -1,6 +1,6 @@
 //! Tables of events that the user has not named: those that were fetched from their vendor, and perf's.
 
-use oxperf_base::text::{decode_text, printable};
+use oxperf_base::text::{decode_text, printable, printable_path};
 use oxperf_base::{Error, Result};
 use oxperf_capture::{Notice, Notify};
 use oxperf_events::tables::LARGEST_FILE;
@@ -58,7 +58,7 @@ fn output_of_perf(arguments: &[&str]) -> Option<String> {
 pub fn fetch(catalog: &Catalog, mirror: Option<&str>, notify: Notify) -> Result<()> {
     let no_cache = || Error::new("there is no cache to keep tables in").help("set HOME or XDG_CACHE_HOME");
     let folder = catalog.fetched_folder().ok_or_else(no_cache)?;
-    let name = printable(&folder.to_string_lossy()).into_owned();
+    let name = printable_path(&folder);
     if folder.is_dir() {
         notify(Notice::Status(format!(
             "The tables for {} are in {name}; remove that to fetch them again",

@@ -4,7 +4,7 @@ use crate::command::{Invocation, Run};
 use crate::shared::input::VerboseFlag;
 use crate::terminal;
 use clap::Parser;
-use oxperf_base::text::printable;
+use oxperf_base::text::printable_path;
 use oxperf_base::{Error, Result, parse_size};
 use oxperf_symbols::cache::{Cache, FileKind};
 use oxperf_symbols::elf::Elf;
@@ -119,7 +119,7 @@ impl Run for Flags {
         }
         terminal::print(|out| {
             for entry in cache.entries() {
-                writeln!(out, "{} {}", entry.id, printable(&entry.original.to_string_lossy()))?;
+                writeln!(out, "{} {}", entry.id, printable_path(&entry.original))?;
             }
             Ok(())
         })

@@ -176,7 +176,10 @@ impl Flags {
             Part::Samples.check("`--fail-above`", metadata)?;
         }
         check_selection(&grouping.selection, metadata)?;
-        grouping.keys.iter().try_for_each(|key| check_key(key, metadata))
+        for key in &grouping.keys {
+            check_key(key, metadata)?;
+        }
+        Ok(())
     }
 
     fn view<'a>(&'a self, keys: &'a [Key], is_of_heaps: bool) -> Diff<'a> {

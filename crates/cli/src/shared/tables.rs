@@ -2,7 +2,7 @@
 
 use super::values;
 use clap::Args;
-use oxperf_base::text::printable;
+use oxperf_base::text::printable_path;
 use oxperf_base::{Error, Result};
 use oxperf_fleet::input::{BYTES_TO_RECOGNISE, Input, Workers, may_start_table};
 use oxperf_fleet::scope::{Conditions, Scope, parse_time};
@@ -72,7 +72,7 @@ pub enum Found {
 
 /// What messages call an input.
 pub fn name_of(path: &Path) -> String {
-    if path == Path::new("-") { "standard input".to_owned() } else { printable(&path.to_string_lossy()).into_owned() }
+    if path == Path::new("-") { "standard input".to_owned() } else { printable_path(path) }
 }
 
 fn read_up_to(mut file: &File, length: usize, start: &mut Vec<u8>) -> io::Result<()> {

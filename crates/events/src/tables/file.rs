@@ -3,7 +3,7 @@
 use super::entry::Flaw;
 use super::table::Table;
 use super::{amd, arm, intel, perf_json, perf_list};
-use oxperf_base::text::{decode_text, printable};
+use oxperf_base::text::{decode_text, printable_path};
 use oxperf_base::{Error, Result};
 use serde_json::Value;
 use std::io::Read;
@@ -16,26 +16,22 @@ const STANDARD_FILES: [&str; 3] = ["common-and-microarch.json", "recommended.jso
 const FORMATS: &str = "it should be one of Intel's, Arm's or PerfSpect's tables, or a JSON list of objects, each with an \
     EventName and EventCode, or a MetricName and MetricExpr";
 
-pub fn shown(path: &Path) -> String {
-    printable(&path.to_string_lossy()).into_owned()
-}
-
 pub fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
     read.map_err(|error| {
-        Error::io(format_args!("cannot read {}", shown(path)), error)
+        Error::io(format_args!("cannot read {}", printable_path(path)), error)
             .help("name a file of events or metrics, or a folder of them")
     })?;
     if bytes.len() as u64 > LARGEST_FILE {
-        let cause = format!("{}: it is larger than the limit of {} MiB", shown(path), LARGEST_FILE >> 20);
+        let cause = format!("{}: it is larger than the limit of {} MiB", printable_path(path), LARGEST_FILE >> 20);
         return Err(Error::new(cause).help(FORMATS));
     }
     Ok(decode_text(&bytes))
 }
 
 pub fn read(path: &Path) -> Result<Table> {
-    parse(&read_text(path)?, Some(path)).map_err(|flaw| Error::new(format!("{}: {flaw}", shown(path))).help(FORMATS))
+    parse(&read_text(path)?, Some(path)).map_err(|flaw| Error::new(format!("{}: {flaw}", printable_path(path))).help(FORMATS))
 }
 
 /// `path` is where the text is from, if that is a file.
@@ -60,7 +56,7 @@ fn standard_entries(table: &Path) -> Result<Vec<Value>, Flaw> {
     for folder in table.ancestors().skip(1).take(4) {
         for path in STANDARD_FILES.iter().map(|name| folder.join(name)).filter(|path| path.is_file()) {
             let text = read_text(&path).map_err(|error| error.diagnostic().cause.clone())?;
-            let list: Vec<Value> = serde_json::from_str(&text).map_err(|error| format!("{}: {error}", shown(&path)))?;
+            let list: Vec<Value> = serde_json::from_str(&text).map_err(|error| format!("{}: {error}", printable_path(&path)))?;
             entries.extend(list);
         }
     }

@@ -1,12 +1,13 @@
 //! Gathers the tables of files and folders, as far as they are for one processor.
 
-use super::file::{self, shown};
+use super::file::{self};
 use super::fit::{Fit, Verdict};
 use super::map::{self, MAP_NAME};
 use super::table::{Origin, Table, VendorEvent};
 use crate::definitions::Metric;
 use crate::owner::Owner;
 use crate::processor::Processor;
+use oxperf_base::text::{printable_path};
 use oxperf_base::machine::list_folder;
 use oxperf_base::{Diagnostic, Error, Result};
 use std::collections::{HashMap, HashSet};
@@ -64,14 +65,14 @@ impl Findings {
             self.has_map = true;
             let rows = map::parse(&file::read_text(&folder.join(MAP_NAME))?);
             if rows.is_empty() {
-                return Err(Error::new(format!("{} names no table", shown(&folder.join(MAP_NAME))))
+                return Err(Error::new(format!("{} names no table", printable_path(&folder.join(MAP_NAME))))
                     .help("its columns are the processor, a version, a path and a kind such as `core`"));
             }
             for row in map::rows_for(&rows, processor) {
                 match folder.join(&row.path) {
                     path if path.is_dir() => self.files.extend(tables_in(&path)),
                     path if path.is_file() => self.files.push(path),
-                    path => log::debug!("{} is in the map, but not there", shown(&path)),
+                    path => log::debug!("{} is in the map, but not there", printable_path(&path)),
                 }
             }
             return Ok(());
@@ -123,7 +124,7 @@ impl Definitions {
         candidates.retain(|candidate| is_of_one || !candidate.is_foreign());
         keep_best_revisions(&mut candidates, processor);
         if candidates.is_empty() && has_tables {
-            let cause = format!("{} has no tables for this processor, {processor}", shown(path));
+            let cause = format!("{} has no tables for this processor, {processor}", printable_path(path));
             self.doubts.push(Diagnostic::new(cause, format!("name one of its files to use that anyway; {FETCH}")));
         }
         for candidate in candidates {
@@ -147,7 +148,7 @@ impl Definitions {
         if !self.read_files.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
             return Ok(());
         }
-        let name = shown(&path);
+        let name = printable_path(&path);
         log::debug!("{name} has {} events and {} metrics", table.events.len(), table.metrics.len());
         let mut caveat: Option<Arc<str>> = None;
         match &fit.verdict {

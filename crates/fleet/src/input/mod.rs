@@ -11,7 +11,7 @@ pub use folder::would_be_read;
 use crate::scope::{Conditions, Scope};
 use crate::{Contents, folded, gzip, layout, parquet, pprof};
 use folder::Listing;
-use oxperf_base::text::{decode_text, nearest, printable};
+use oxperf_base::text::{decode_text, nearest, printable_path};
 use oxperf_base::{Diagnostic, Error, Result};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -42,10 +42,6 @@ pub struct Workers<'a> {
     pub threads: usize,
     /// Is told the share of the files that is done.
     pub progress: &'a dyn Fn(f64),
-}
-
-fn shown(path: &Path) -> String {
-    printable(&path.to_string_lossy()).into_owned()
 }
 
 /// Whether a file that starts with these bytes can hold a table.
@@ -86,7 +82,7 @@ fn read_all(input: impl Read) -> Result<Vec<u8>> {
 impl Input {
     /// Reads a file or a pipe. `path` is what messages call it, and its folders may give labels.
     pub fn of_file(file: impl Read, path: &Path, scope: &Scope) -> Result<Self> {
-        let name = shown(path);
+        let name = printable_path(path);
         let input = Self::decode(file, path, scope).map_err(|error| error.prefixed(format_args!("{name}:")))?;
         input.checked(&name, scope)
     }
@@ -103,7 +99,7 @@ impl Input {
             pprof::read(&document, scope)?
         } else if let Some(text) = Some(decode_text(&bytes)).filter(|text| folded::is_folded(text)) {
             let (contents, skipped) = folded::read(&text)?;
-            damage.extend(skipped.map(|skipped| format!("{}: {skipped}", shown(path))));
+            damage.extend(skipped.map(|skipped| format!("{}: {skipped}", printable_path(path))));
             contents
         } else if bytes.starts_with(b"PERFILE2") {
             return Err(
@@ -118,7 +114,7 @@ impl Input {
 
     /// Reads every Parquet file in a folder and below it that can match. `None` if it has none at all.
     pub fn of_folder(folder: &Path, scope: &Scope, workers: &Workers) -> Result<Option<Self>> {
-        let name = shown(folder);
+        let name = printable_path(folder);
         let listing = Listing::of(folder, &scope.conditions)
             .map_err(|error| Error::io(format_args!("cannot list {name}"), error).help("check its permissions"))?;
         if !listing.is_of_fleet() && listing.unreadable.is_empty() {
@@ -142,8 +138,8 @@ impl Input {
     }
 
     fn note_skipped(&mut self, path: &Path, error: &Error) {
-        log::debug!("{}: {error}", shown(path));
-        self.damage.push(format!("{} cannot be used: {}", shown(path), error.diagnostic().cause));
+        log::debug!("{}: {error}", printable_path(path));
+        self.damage.push(format!("{} cannot be used: {}", printable_path(path), error.diagnostic().cause));
     }
 
     /// Each file is read into a table of its own, so that damage adds nothing, and those are added in order.
@@ -158,8 +154,14 @@ impl Input {
             let mut results = Vec::new();
             for first in 0..workers.threads.min(paths.len()) {
                 let (sender, receiver) = sync_channel(1);
-                let mut own = paths.iter().skip(first).step_by(workers.threads);
-                let work = move || own.try_for_each(|path| sender.send(read(path)).ok());
+                let own = paths.iter().skip(first).step_by(workers.threads);
+                let work = move || {
+                    for path in own {
+                        if sender.send(read(path)).is_err() {
+                            break;
+                        }
+                    }
+                };
                 let started = std::thread::Builder::new().spawn_scoped(threads, work);
                 started.map_err(|error| Error::io("cannot start a thread", error))?;
                 results.push(receiver);

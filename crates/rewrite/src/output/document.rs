@@ -2,7 +2,8 @@
 
 use super::contents;
 use super::draft::Draft;
-use super::place::{Place, cannot_create, is_same_file, kind_of, shown};
+use super::place::{Place, cannot_create, is_same_file, kind_of};
+use oxperf_base::text::printable_path;
 use oxperf_base::{Error, Result};
 use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
@@ -33,7 +34,7 @@ pub struct Document {
 }
 
 fn would_destroy(place: &Place, what: &str) -> Error {
-    Error::new(format!("{} is {what}, which this would destroy", shown(&place.path))).help("name another file")
+    Error::new(format!("{} is {what}, which this would destroy", printable_path(&place.path))).help("name another file")
 }
 
 fn check_contents(place: &Place) -> Result<()> {
@@ -134,7 +135,7 @@ impl Document {
     pub fn failure(&self, error: io::Error) -> Error {
         let is_older_kept = self.draft.is_some() && self.place.existing.is_some();
         let kept = if is_older_kept { "the earlier file is as it was; " } else { "" };
-        Error::io(format_args!("cannot write to {}", shown(&self.place.path)), error)
+        Error::io(format_args!("cannot write to {}", printable_path(&self.place.path)), error)
             .help(format!("{kept}make room, or name another file"))
     }
 }

@@ -2,7 +2,8 @@
 
 use super::contents::is_recording_folder;
 use super::draft::Draft;
-use super::place::{Place, cannot_create, is_same_file, kind_of, shown};
+use super::place::{Place, cannot_create, is_same_file, kind_of};
+use oxperf_base::text::printable_path;
 use oxperf_base::{Error, Result};
 use oxperf_format::write::Destination;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
@@ -80,7 +81,7 @@ impl OutputFile {
             && let Ok(old) = rustix::fs::statat(place.folder(), old, AtFlags::SYMLINK_NOFOLLOW)
             && is_same_file(&old, &original)
         {
-            let name = shown(&place.path);
+            let name = printable_path(&place.path);
             return Err(Error::new(format!("{name} would be kept as {name}.{OLD}, which would destroy the input"))
                 .help("name another file with `-o FILE`"));
         }
@@ -97,9 +98,8 @@ impl OutputFile {
         }
         if place.is_stuck() {
             let cause = "it is another user's, in a folder where only its owner may replace it";
-            return Err(
-                Error::new(format!("cannot create {}: {cause}", shown(path))).help("name another file with `-o FILE`")
-            );
+            return Err(Error::new(format!("cannot create {}: {cause}", printable_path(path)))
+                .help("name another file with `-o FILE`"));
         }
         let failed = |error| cannot_create(path, error);
         let draft = create_draft(&place, Mode::RUSR | Mode::WUSR).map_err(failed)?;
@@ -130,8 +130,11 @@ impl OutputFile {
         if sets_aside(place) {
             let old = Path::new(&place.name).with_added_extension(OLD);
             rustix::fs::renameat(place.folder(), &place.name, place.folder(), old).map_err(|error| {
-                Error::io(format_args!("cannot keep the last recording as {}.{OLD}", shown(&place.path)), error)
-                    .help("move it away, or name another file with `-o FILE`")
+                Error::io(
+                    format_args!("cannot keep the last recording as {}.{OLD}", printable_path(&place.path)),
+                    error,
+                )
+                .help("move it away, or name another file with `-o FILE`")
             })?;
         }
         draft.publish(place).map_err(failed)?;

@@ -3,7 +3,7 @@
 //! The kernel has such rules too (`fs.protected_symlinks` and its kin), but they can be off, and a rename evades them.
 //! Each folder on the way is held open, so nothing that has been checked can be swapped afterwards.
 
-use oxperf_base::text::printable;
+use oxperf_base::text::printable_path;
 use oxperf_base::{Error, Result};
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
@@ -17,17 +17,13 @@ use std::path::{Path, PathBuf};
 /// The kernel's own limit.
 const MOST_LINKS: usize = 40;
 
-pub(super) fn shown(path: &Path) -> String {
-    printable(&path.to_string_lossy()).into_owned()
-}
-
 pub(super) fn cannot_create(path: &Path, error: impl Into<io::Error>) -> Error {
     let error = error.into();
     let cure = match error.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => "make room, or name a file on another disk",
         _ => "name a file in a folder that you may write to",
     };
-    Error::io(format_args!("cannot create {}", shown(path)), error).help(cure)
+    Error::io(format_args!("cannot create {}", printable_path(path)), error).help(cure)
 }
 
 pub(super) fn kind_of(status: &Stat) -> FileType {
@@ -99,10 +95,10 @@ impl Folder {
             FileType::Fifo => "FIFO",
             _ => "file",
         };
-        let planted = shown(&self.path.join(name));
+        let planted = printable_path(&self.path.join(name));
         Error::new(format!(
             "will not write {}: {planted} is a {what} of another user ({}) in a shared folder",
-            shown(output),
+            printable_path(output),
             entry.st_uid
         ))
         .help("name another file, best in a folder that only you can write to")
@@ -219,7 +215,7 @@ impl Place {
         // A hard link has the owner of its file, so nothing tells who made it.
         if self.folder.is_shared() && kind_of(&opened) == FileType::RegularFile && opened.st_nlink > 1 {
             let cause = "it is a hard link in a shared folder, which any user may have made";
-            return Err(Error::new(format!("will not write {}: {cause}", shown(&self.path)))
+            return Err(Error::new(format!("will not write {}: {cause}", printable_path(&self.path)))
                 .help("name another file, best in a folder that only you can write to"));
         }
         Ok(file.into())

@@ -183,10 +183,11 @@ impl Controlled for RunWithSink<'_> {
 
     fn switch_events(&mut self, on: bool, event: Option<&str>) -> Result<bool> {
         let OpenEvents { sampler, waits, .. } = &mut self.run.events;
-        let Some(waits) = waits.as_mut().filter(|_| event.is_none_or(|name| name == BLOCKED_EVENT)) else {
-            return Ok(sampler.switch(on, event));
-        };
-        waits.switch(on, sampler);
+        if let Some(waits) = waits
+            && event.is_none_or(|name| name == BLOCKED_EVENT)
+        {
+            waits.switch(on, sampler);
+        }
         Ok(sampler.switch(on, event))
     }
 

@@ -2,7 +2,7 @@
 
 use super::courier::{Destination, Failure, Parcel, Retry};
 use super::retention::{Limits, Retention};
-use oxperf_base::text::printable;
+use oxperf_base::text::printable_path;
 use oxperf_base::{Diagnostic, Error, Result};
 use oxperf_rewrite::{Document, Existing};
 use rustix::fs::Access;
@@ -33,7 +33,7 @@ impl Store {
         let made = std::fs::create_dir_all(folder)
             .and_then(|()| Ok(rustix::fs::access(folder, Access::WRITE_OK | Access::EXEC_OK)?));
         if let Some(error) = made.err().filter(|error| !is_full(error.raw_os_error())) {
-            return Err(Error::io(format_args!("cannot write into {}", printable(&folder.to_string_lossy())), error)
+            return Err(Error::io(format_args!("cannot write into {}", printable_path(folder)), error)
                 .help("name a folder that you may write to with `--dir`"));
         }
         Ok(Self { folder: folder.to_owned(), retention: Retention::new(folder, host, limits, deleted) })
@@ -52,7 +52,7 @@ impl Store {
 
 impl Destination for Store {
     fn describe(&self, parcels: u64) -> String {
-        format!("{} for {}", if parcels == 1 { "file" } else { "files" }, printable(&self.folder.to_string_lossy()))
+        format!("{} for {}", if parcels == 1 { "file" } else { "files" }, printable_path(&self.folder))
     }
 
     fn deliver(&mut self, Parcel { address, body }: &Parcel) -> Result<(), Failure> {
