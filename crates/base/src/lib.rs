@@ -1,4 +1,5 @@
-//! What every other crate shares: the error type, ids and times, the ledger of losses, text that is safe to print, and `/proc` and `/sys`.
+//! What every other crate shares: the error type, ids and times, the ledger of losses, text that is safe to print, and
+//! `/proc` and `/sys`.
 //!
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 #![forbid(unsafe_code)]

@@ -11,7 +11,8 @@ pub enum StackFlaw {
     ChainTooLong = 1,
     /// It has more frames than we unwind.
     TooManyFrames = 2,
-    /// It was sampled in the kernel, and its snapshot is empty: the kernel could copy nothing, or the recorder dropped it.
+    /// It was sampled in the kernel, and its snapshot is empty: the kernel could copy nothing, or the recorder dropped
+    /// it.
     NoSnapshot = 3,
     /// Its snapshot ends early, at the end of a page.
     PageNotCopied = 4,

@@ -119,7 +119,8 @@ pub mod x86 {
     pub fn copy_by_movsq(to: &mut [u8], from: &[u8]) {
         let (to, to_rest) = to.as_chunks_mut::<8>();
         let (from, from_rest) = from.as_chunks::<8>();
-        // SAFETY: it copies no more words than both slices have, which do not overlap. Rust keeps the direction flag clear.
+        // SAFETY: it copies no more words than both slices have, which do not overlap. Rust keeps the direction flag
+        // clear.
         unsafe {
             asm!(
                 "rep movsq",

@@ -31,7 +31,8 @@ pub(crate) fn join_all<T>(threads: Vec<ScopedJoinHandle<Result<T>>>) -> Result<V
     threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
 }
 
-/// The tasks of one benchmark. Processes that are still there when it is dropped are killed. Threads end with the program.
+/// The tasks of one benchmark. Processes that are still there when it is dropped are killed. Threads end with the
+/// program.
 pub(crate) struct Tasks {
     worker: Worker,
     processes: Vec<Pid>,

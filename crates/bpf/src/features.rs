@@ -62,7 +62,8 @@ pub fn of_cgroups(kernel: Kernel) -> [Finding; 2] {
     let scaling = match &reading {
         Ok(Reading::WithTimes) => Ok("a multiplexed count is scaled by each cgroup's own times".to_owned()),
         Ok(Reading::Bare) => Err(Error::new(
-            "this kernel lacks the helper bpf_perf_event_read_value, so a multiplexed count is scaled by its whole CPU's times",
+            "this kernel lacks the helper bpf_perf_event_read_value, so a multiplexed count is scaled by its whole \
+             CPU's times",
         )
         .help("count no more events than there are counters, or leave out `--bpf-counters`")),
         Err(error) => Err(error.clone()),

@@ -16,7 +16,8 @@ fn denial(doing: impl std::fmt::Display) -> Error {
     let others = "a user namespace, a seccomp filter, a security module or kernel lockdown can deny BPF";
     let help = match getrlimit(Resource::Memlock).maximum {
         Some(bytes) if !effective.contains(CapabilitySet::SYS_RESOURCE) => format!(
-            "before Linux 5.11, BPF counts against `ulimit -Hl`, which is {} KB and which this process cannot raise; {others} too",
+            "before Linux 5.11, BPF counts against `ulimit -Hl`, which is {} KB and which this process cannot raise; \
+             {others} too",
             bytes >> 10
         ),
         _ => others.to_owned(),

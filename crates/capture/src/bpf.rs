@@ -73,7 +73,8 @@ pub fn check_pinned_filters(machine: &Machine) -> Result<()> {
     }
     Err(match machine.sysctl("unprivileged_bpf_disabled") {
         Some(level @ 1..) => Error::new(format!(
-            "kernel.unprivileged_bpf_disabled is {level}, with which this kernel keeps even a pinned filter from users without privilege"
+            "kernel.unprivileged_bpf_disabled is {level}, with which this kernel keeps even a pinned filter from \
+             users without privilege"
         ))
         .help("run as root, or with CAP_BPF and CAP_PERFMON; or use a kernel from 5.19, or that setting at 0"),
         _ => Error::new("this process may not call `bpf` at all, not even for a pinned filter")

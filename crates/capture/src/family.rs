@@ -34,7 +34,8 @@ impl<'a> Parentage<'a> {
     }
 }
 
-/// The nearest `most` descendants of `ancestors`, each once and none of them an ancestor, parents before their children.
+/// The nearest `most` descendants of `ancestors`, each once and none of them an ancestor, parents before their
+/// children.
 ///
 /// We may have been started by one of them, and are left out with all that we have started.
 pub fn descendants(machine: &Machine, ancestors: &[Pid], most: usize) -> Vec<Pid> {

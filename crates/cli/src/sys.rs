@@ -57,7 +57,8 @@ pub fn outlive_interrupts() {
 pub fn hang_up_on_interrupt(socket: &UnixStream) {
     static SOCKET: AtomicI32 = AtomicI32::new(-1);
     extern "C" fn hang_up(signal: libc::c_int) {
-        // SAFETY: both calls are allowed in a handler and take no pointers. A descriptor that has been closed gives an error.
+        // SAFETY: both calls are allowed in a handler and take no pointers. A descriptor that has been closed gives an
+        // error.
         unsafe {
             libc::shutdown(SOCKET.load(Ordering::Relaxed), libc::SHUT_WR);
             libc::signal(signal, libc::SIG_DFL);

@@ -42,7 +42,8 @@ impl ShownEvent {
         }
     }
 
-    /// What metrics and Prometheus multiply its count by: they take clocks in nanoseconds, but other events in their unit.
+    /// What metrics and Prometheus multiply its count by: they take clocks in nanoseconds, but other events in their
+    /// unit.
     pub fn scale_for_programs(&self) -> f64 {
         if self.unit == "msec" { 1.0 } else { self.scale }
     }

@@ -52,7 +52,8 @@ fn output_of_perf(arguments: &[&str]) -> Option<String> {
     bytes.filter(|_| has_succeeded).map(|bytes| decode_text(&bytes))
 }
 
-/// Downloads the tables for a machine's processor into the cache, unless they are there. They appear whole or not at all.
+/// Downloads the tables for a machine's processor into the cache, unless they are there. They appear whole or not at
+/// all.
 ///
 /// A `mirror` has the vendors' files in the folders `intel`, `arm` and `amd`.
 pub fn fetch(catalog: &Catalog, mirror: Option<&str>, notify: Notify) -> Result<()> {

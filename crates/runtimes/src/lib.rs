@@ -1,4 +1,5 @@
-//! One folder a language: how to recognise its runtime, prepare it, and read its frames. Nothing here knows of recordings.
+//! One folder a language: how to recognise its runtime, prepare it, and read its frames. Nothing here knows of
+//! recordings.
 //!
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.
 #![forbid(unsafe_code)]

@@ -49,7 +49,8 @@ pub enum Step {
 pub trait FrameReader: Send {
     /// Is asked about each frame in anonymous code or in the runtime's file, from the innermost of a sample outwards.
     ///
-    /// What it adds to `names`, the innermost first, takes the place of the native frame. With nothing added, that stays.
+    /// What it adds to `names`, the innermost first, takes the place of the native frame. With nothing added, that
+    /// stays.
     fn step(&mut self, frame: &MachineFrame, memory: &dyn Memory, names: &mut Names) -> Step;
 }
 

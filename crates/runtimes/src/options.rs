@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-/// Without the second, HotSpot knows which inlined method and line an instruction is of only at its safepoints. The last
-/// locks the diagnostic options again, so that the user's own mean what they did.
+/// Without the second, HotSpot knows which inlined method and line an instruction is of only at its safepoints. The
+/// last locks the diagnostic options again, so that the user's own mean what they did.
 const FOR_JAVA: [&str; 3] =
     ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-XX:-UnlockDiagnosticVMOptions"];
 /// The JVM takes the options in these before those of its command line.

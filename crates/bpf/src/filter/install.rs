@@ -32,7 +32,8 @@ impl Installed {
         self.prefetcher.as_ref().map(Program::as_fd)
     }
 
-    /// How often the kernel did not run the filter, because it was running a program already. Not all kernels count that.
+    /// How often the kernel did not run the filter, because it was running a program already. Not all kernels count
+    /// that.
     pub fn skipped_runs(&self) -> u64 {
         self.program.skipped_runs()
     }

@@ -124,7 +124,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Reads parts that are joined by the separator of one level. `depth` counts the brackets and negations around them.
+    /// Reads parts that are joined by the separator of one level. `depth` counts the brackets and negations around
+    /// them.
     fn series(&mut self, level: usize, depth: usize) -> Result<Exits> {
         let Some(separator) = SEPARATORS.get(level) else { return self.operand(depth) };
         // One of several holds unless all of them fail.

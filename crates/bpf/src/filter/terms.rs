@@ -121,7 +121,8 @@ pub static TERMS: [Term; 27] = [
     plain(&["gid"], Quantity::Group, 0, 32),
     memory(&["mem_op"], 0, 5, &[("na", 1), ("load", 2), ("store", 4), ("pfetch", 8), ("exec", 16)]),
     memory(&["mem_lvl", "mem_lvlnum"], 33, 4, &[
-        ("l1", 1), ("l2", 2), ("l3", 3), ("l4", 4), ("cxl", 9), ("io", 10), ("any_cache", 11), ("lfb", 12), ("ram", 13), ("pmem", 14), ("na", 15),
+        ("l1", 1), ("l2", 2), ("l3", 3), ("l4", 4), ("cxl", 9), ("io", 10), ("any_cache", 11), ("lfb", 12), ("ram", 13),
+        ("pmem", 14), ("na", 15),
     ]),
     Term { quantity: Quantity::Snoop, ..memory(&["mem_snoop"], 0, 7, &[
         ("na", 1), ("none", 2), ("hit", 4), ("miss", 8), ("hitm", 16), ("fwd", 32), ("peer", 64),
@@ -129,7 +130,8 @@ pub static TERMS: [Term; 27] = [
     memory(&["mem_remote"], 37, 1, &[("remote", 1)]),
     memory(&["mem_lock"], 24, 2, &[("na", 1), ("locked", 2)]),
     memory(&["mem_dtlb"], 26, 7, &[
-        ("na", 1), ("any_hit", 2), ("any_miss", 4), ("l1_hit", 10), ("l1_miss", 12), ("l2_hit", 18), ("l2_miss", 20), ("walk", 32), ("os", 64), ("fault", 64),
+        ("na", 1), ("any_hit", 2), ("any_miss", 4), ("l1_hit", 10), ("l1_miss", 12), ("l2_hit", 18), ("l2_miss", 20),
+        ("walk", 32), ("os", 64), ("fault", 64),
     ]),
     memory(&["mem_blk"], 40, 3, &[("na", 1), ("by_data", 2), ("by_addr", 4)]),
     memory(&["mem_hops"], 43, 3, &[("hops0", 1), ("hops1", 2), ("hops2", 3), ("hops3", 4)]),

@@ -134,12 +134,14 @@ impl Hold {
             (Family::Spinlock, _) => &[
                 (
                     Releases,
-                    "_raw_spin_unlock _raw_spin_unlock_irq _raw_spin_unlock_irqrestore _raw_spin_unlock_bh | _raw_spin_unlock_irq_enable",
+                    "_raw_spin_unlock _raw_spin_unlock_irq _raw_spin_unlock_irqrestore _raw_spin_unlock_bh | \
+                     _raw_spin_unlock_irq_enable",
                 ),
                 (
                     Acquires,
-                    "_raw_spin_lock | _raw_spin_lock_irq _raw_spin_lock_irqsave _raw_spin_lock_bh _raw_spin_lock_nested \
-                    _raw_spin_lock_nest_lock _raw_spin_lock_irq_disable _raw_spin_lock_irqsave_nested",
+                    "_raw_spin_lock | _raw_spin_lock_irq _raw_spin_lock_irqsave _raw_spin_lock_bh \
+                    _raw_spin_lock_nested _raw_spin_lock_nest_lock _raw_spin_lock_irq_disable \
+                    _raw_spin_lock_irqsave_nested",
                 ),
                 (AcquiresUnlessZero, "| _raw_spin_trylock _raw_spin_trylock_bh"),
             ],
@@ -152,7 +154,8 @@ impl Hold {
                 (Releases, "_raw_write_unlock _raw_write_unlock_irq _raw_write_unlock_irqrestore _raw_write_unlock_bh"),
                 (
                     Acquires,
-                    "_raw_write_lock | _raw_write_lock_nested _raw_write_lock_irq _raw_write_lock_irqsave _raw_write_lock_bh",
+                    "_raw_write_lock | _raw_write_lock_nested _raw_write_lock_irq _raw_write_lock_irqsave \
+                     _raw_write_lock_bh",
                 ),
                 (AcquiresUnlessZero, "| _raw_write_trylock"),
             ],
@@ -174,12 +177,13 @@ impl Hold {
                 (Releases, "| mutex_unlock _mutex_unlock"),
                 (
                     Acquires,
-                    "| mutex_lock mutex_lock_nested mutex_lock_io mutex_lock_io_nested _mutex_lock_nest_lock _mutex_lock",
+                    "| mutex_lock mutex_lock_nested mutex_lock_io mutex_lock_io_nested _mutex_lock_nest_lock \
+                     _mutex_lock",
                 ),
                 (
                     AcquiresIfZero,
-                    "| mutex_lock_interruptible mutex_lock_interruptible_nested mutex_lock_killable _mutex_lock_killable \
-                    _mutex_lock_interruptible",
+                    "| mutex_lock_interruptible mutex_lock_interruptible_nested mutex_lock_killable \
+                    _mutex_lock_killable _mutex_lock_interruptible",
                 ),
                 (AcquiresUnlessZero, "| mutex_trylock _mutex_trylock_nest_lock _mutex_trylock"),
             ],

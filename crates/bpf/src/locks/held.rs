@@ -167,8 +167,9 @@ impl HolderLists {
         });
     }
 
-    /// Adds to `answers` those of each entry that the state of its lock confirms. The others are left over from a release that the
-    /// kernel did not tell us of, and are dropped. `confirm` leaves by one of the [`Rejections`] unless all is well.
+    /// Adds to `answers` those of each entry that the state of its lock confirms. The others are left over from a
+    /// release that the kernel did not tell us of, and are dropped. `confirm` leaves by one of the [`Rejections`]
+    /// unless all is well.
     pub fn gather(
         &self,
         code: &mut Builder,

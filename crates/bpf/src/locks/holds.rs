@@ -65,7 +65,8 @@ impl Plan {
         }
         if plan.holds.is_empty() {
             return Err(Error::new("no hold that can be timed is of that type, and of those locks").help(
-                "the readers of RCU and of a percpu-rwsem are inlined; `lock contention -b` times waits for a grace period",
+                "the readers of RCU and of a percpu-rwsem are inlined; `lock contention -b` times waits for a grace \
+                 period",
             ));
         }
         Ok(plan)

@@ -214,7 +214,8 @@ fn data_symbol(name: &str, kernel: &Kernel) -> Result<Address> {
             .filter_map(|symbol| str::from_utf8(symbol.name).ok());
         let types = Family::NAMED.map(|(name, _)| name);
         let help = format!(
-            "name mmap_lock, siglock, rq_lock, zone_lock, a type ({}), `&CACHE`, an address, or a variable in /proc/kallsyms (CONFIG_KALLSYMS_ALL)",
+            "name mmap_lock, siglock, rq_lock, zone_lock, a type ({}), `&CACHE`, an address, \
+             or a variable in /proc/kallsyms (CONFIG_KALLSYMS_ALL)",
             types.join(", ")
         );
         return Err(Error::new("unknown lock").suggest(name, WELL_KNOWN.into_iter().chain(types).chain(data), &help));
@@ -243,15 +244,16 @@ fn data_symbol(name: &str, kernel: &Kernel) -> Result<Address> {
 fn classify(name: &str, kernel: &Kernel) -> Vec<Family> {
     #[rustfmt::skip]
     const TYPES: [(&str, Family); 9] = [
-        ("mutex", Family::Mutex), ("rt_mutex", Family::RtMutex), ("rw_semaphore", Family::Rwsem), ("spinlock", Family::Spinlock),
-        ("raw_spinlock", Family::Spinlock), ("rwlock_t", Family::Rwlock), ("semaphore", Family::Semaphore),
-        ("percpu_rw_semaphore", Family::PercpuRwsem), ("srcu_struct", Family::Srcu),
+        ("mutex", Family::Mutex), ("rt_mutex", Family::RtMutex), ("rw_semaphore", Family::Rwsem),
+        ("spinlock", Family::Spinlock), ("raw_spinlock", Family::Spinlock), ("rwlock_t", Family::Rwlock),
+        ("semaphore", Family::Semaphore), ("percpu_rw_semaphore", Family::PercpuRwsem), ("srcu_struct", Family::Srcu),
     ];
     #[rustfmt::skip]
     const ENDINGS: [(&str, &[Family]); 10] = [
-        ("percpu_rwsem", &[Family::PercpuRwsem]), ("pcpu_rwsem", &[Family::PercpuRwsem]), ("rt_mutex", &[Family::RtMutex]),
-        ("rtmutex", &[Family::RtMutex]), ("mutex", &[Family::Mutex]), ("rwsem", &[Family::Rwsem]), ("spinlock", &[Family::Spinlock]),
-        ("rwlock", &[Family::Rwlock]), ("sem", &[Family::Rwsem, Family::Semaphore]), ("srcu", &[Family::Srcu]),
+        ("percpu_rwsem", &[Family::PercpuRwsem]), ("pcpu_rwsem", &[Family::PercpuRwsem]),
+        ("rt_mutex", &[Family::RtMutex]), ("rtmutex", &[Family::RtMutex]), ("mutex", &[Family::Mutex]),
+        ("rwsem", &[Family::Rwsem]), ("spinlock", &[Family::Spinlock]), ("rwlock", &[Family::Rwlock]),
+        ("sem", &[Family::Rwsem, Family::Semaphore]), ("srcu", &[Family::Srcu]),
     ];
     let counter = format!("__percpu_rwsem_rc_{name}");
     if kernel.btf.find(kind::VARIABLE, &counter).is_some() || kernel.symbol(&counter).is_some() {

@@ -28,7 +28,8 @@ enum Taker {
     Mutex,
 }
 
-/// How the functions' names begin. The first that is on a stack decides, since an rwlock and an rwsem share the last two.
+/// How the functions' names begin. The first that is on a stack decides, since an rwlock and an rwsem share the last
+/// two.
 const TAKERS: [(&str, Taker); 7] = [
     ("rt_spin_lock", Taker::Spinlock),
     ("rt_read_lock", Taker::RwlockReader),

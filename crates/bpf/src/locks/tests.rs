@@ -62,7 +62,8 @@ fn run_queues_are_found_with_and_without_symbols() {
 
 #[test]
 fn symbols_are_classified_by_more_than_their_names() {
-    let symbols = "10 d dup_mmap_sem\n18 d __percpu_rwsem_rc_dup_mmap_sem\n20 b uts_sem\n30 d lock\n40 d big_mutex\t[module]\n50 T mutex_lock\n\
+    let symbols = "10 d dup_mmap_sem\n18 d __percpu_rwsem_rc_dup_mmap_sem\n20 b uts_sem\n30 d lock\n40 d \
+        big_mutex\t[module]\n50 T mutex_lock\n\
                    0 d hidden_mutex\n100 D _sdata\n110 t lto_mutex\n200 D _edata";
     let kernel = Kernel::described(btf(&[], ""), symbols, Words(&[]));
     let families = |name| Lock::named(name, &kernel).map(|lock| lock.families).map_err(|error| error.to_string());
@@ -114,7 +115,8 @@ fn the_method_follows_the_kernel() {
 #[test]
 fn with_preempt_rt_a_spinlock_is_either_kind() {
     let types = [("base", &[("owner", 24, "")][..]), ("spinlock", &[("lock", 0, "base")])];
-    let functions = "rt_spin_lock rt_spin_unlock _raw_spin_lock _raw_spin_unlock _raw_spin_unlock_irq _raw_spin_unlock_irqrestore _raw_spin_unlock_bh";
+    let functions = "rt_spin_lock rt_spin_unlock _raw_spin_lock _raw_spin_unlock _raw_spin_unlock_irq \
+        _raw_spin_unlock_irqrestore _raw_spin_unlock_bh";
     let kernel = Kernel::described(btf(&types, functions), "", Words(&[]));
     let both = [Family::Spinlock, Family::RtSpinlock].map(Hold::exclusive);
     assert_eq!(plan(&kernel, "spinlock", Mode::Either).unwrap().by_hooks, both);

@@ -111,7 +111,8 @@ impl Tracker {
         code.plain(answers)
     }
 
-    /// Jumps to `yes` if that is the answer. `of_call` is how deep in RCU the kernel is just because it runs our program.
+    /// Jumps to `yes` if that is the answer. `of_call` is how deep in RCU the kernel is just because it runs our
+    /// program.
     pub(crate) fn write_answer(
         &self,
         code: &mut Builder,
@@ -223,7 +224,8 @@ impl HookMaps {
                         takers.write_confirm(code, lock, stale);
                     }
                 }
-                // Nobody spins on a lock that is free, so a missed end does not last. But another CPU may take it first.
+                // Nobody spins on a lock that is free, so a missed end does not last. But another CPU may take it
+                // first.
                 EntryKind::Waiting if holder == Holder::Cpu => {
                     let word = code.read(lock, 0, 4);
                     code.jump_if(word.is(0), not_now);

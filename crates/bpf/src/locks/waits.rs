@@ -52,7 +52,8 @@ impl Route {
         }
         let hooking = if hold.slow_paths(&kernel.btf).is_empty() {
             let cause = format!(
-                "the waits for {} cannot be seen: this kernel has neither `lock:contention_begin` nor a slow path to hook",
+                "the waits for {} cannot be seen: this kernel has neither `lock:contention_begin` nor a slow path to \
+                 hook",
                 hold.family.with_article()
             );
             Err(Error::new(cause).help("that tracepoint came with Linux 5.19"))
@@ -87,8 +88,8 @@ impl Wait {
     }
 }
 
-/// Attaches programs for these waits. `end` is given the address, and must find nothing to do when it runs twice: an end
-/// that is missed leaves a waiter waiting, so its programs are twins.
+/// Attaches programs for these waits. `end` is given the address, and must find nothing to do when it runs twice: an
+/// end that is missed leaves a waiter waiting, so its programs are twins.
 pub fn attach(
     hooks: &mut Hooks,
     kernel: &Kernel,

@@ -1,7 +1,8 @@
 //! A task on a hybrid processor spends only a part of its time on each kind of core.
 //!
-//! The kernel reports the rest as if the event had waited for a counter, and scaling would then stretch each part to the
-//! whole run. So an event's enabled time is cut to the time on its kind of core, and only real waiting is scaled for.
+//! The kernel reports the rest as if the event had waited for a counter, and scaling would then stretch each part to
+//! the whole run. So an event's enabled time is cut to the time on its kind of core, and only real waiting is scaled
+//! for.
 
 use super::layout::CounterLayout;
 use oxperf_events::{Catalog, EventSpec, Pmu};

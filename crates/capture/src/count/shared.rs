@@ -153,8 +153,9 @@ impl SharedCounters {
         if is_multiplexed && !self.has_told_of_scaling {
             self.has_told_of_scaling = true;
             notify(Notice::Warning(Diagnostic::new(
-                "events take turns on the counters, and this kernel does not tell BPF when each ran: a cgroup's count is \
-                 scaled by the share of its whole CPU, which is less exact for one that runs in short bursts",
+                "events take turns on the counters, and this kernel does not tell BPF when each ran: \
+                 a cgroup's count is scaled by the share of its whole CPU, \
+                 which is less exact for one that runs in short bursts",
                 "count fewer events at once, or leave out `--bpf-counters`",
             )));
         }

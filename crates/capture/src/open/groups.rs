@@ -1,5 +1,5 @@
-//! Settles the attributes of a run's events by trying them, group by group. Counting and sampling share this, and differ
-//! only in their [`Policy`].
+//! Settles the attributes of a run's events by trying them, group by group. Counting and sampling share this, and
+//! differ only in their [`Policy`].
 
 use super::fallback::Attempt;
 use crate::host::Kernel;

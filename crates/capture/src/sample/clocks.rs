@@ -158,8 +158,8 @@ impl Clocks {
         *self.now.insert(now)
     }
 
-    /// The time on our clock for a sample's time. `other_id` is the id that it has, if that is none of ours. `last_drain`
-    /// is what [`Self::begin_drain`] gave for the drain of this ring before this one.
+    /// The time on our clock for a sample's time. `other_id` is the id that it has, if that is none of ours.
+    /// `last_drain` is what [`Self::begin_drain`] gave for the drain of this ring before this one.
     pub fn our_time(&mut self, time: Nanos, other_id: Option<u64>, last_drain: Nanos) -> Nanos {
         /// A sample with our id is most likely all ours, so it takes more to think otherwise.
         const TRUST: Nanos = Nanos::from_millis(20);

@@ -51,7 +51,8 @@ impl Aliases {
         Some(alias)
     }
 
-    /// Changes a record in place. One on whole CPUs always has [`SampleType::IDENTIFIER`], since it has a tracking event.
+    /// Changes a record in place. One on whole CPUs always has [`SampleType::IDENTIFIER`], since it has a tracking
+    /// event.
     pub fn apply(&self, record_kind: u32, record: &mut [u8], metadata: &Metadata) {
         let mut body = Body(record[HEADER_SIZE..].as_chunks_mut().0);
         if record_kind == kind::SAMPLE {

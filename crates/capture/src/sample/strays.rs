@@ -1,8 +1,8 @@
 //! Mends the samples that the kernel has filled in for another event, which we call strays.
 //!
 //! Newer kernels prepare one sample for all software events that an occurrence overflows, from the first of them. So
-//! ours can have that one's id, the time on its clock, and the thread as its pid namespace numbers it, as far as that one
-//! asks for each. Every such event of ours therefore writes to rings that have no other of its kind.
+//! ours can have that one's id, the time on its clock, and the thread as its pid namespace numbers it, as far as that
+//! one asks for each. Every such event of ours therefore writes to rings that have no other of its kind.
 
 use oxperf_base::Nanos;
 use oxperf_format::attr::{Attr, pmu_type, software};

@@ -19,7 +19,8 @@ pub fn spin(turns: NonZeroU64) -> Range<u64> {
         asm!(
             "lea {start}, [rip + 2f]", "lea {end}, [rip + 3f]",
             "2:", "imul {product}, {product}", "dec {left}", "jnz 2b", "3:",
-            start = out(reg) start, end = out(reg) end, product = inout(reg) 3_u64 => _, left = inout(reg) turns.get() => _,
+            start = out(reg) start, end = out(reg) end,
+            product = inout(reg) 3_u64 => _, left = inout(reg) turns.get() => _,
             options(nomem, nostack),
         );
     }
@@ -29,7 +30,8 @@ pub fn spin(turns: NonZeroU64) -> Range<u64> {
         asm!(
             "adr {start}, 2f", "adr {end}, 3f",
             "2:", "mul {product}, {product}, {product}", "subs {left}, {left}, 1", "b.ne 2b", "3:",
-            start = out(reg) start, end = out(reg) end, product = inout(reg) 3_u64 => _, left = inout(reg) turns.get() => _,
+            start = out(reg) start, end = out(reg) end,
+            product = inout(reg) 3_u64 => _, left = inout(reg) turns.get() => _,
             options(nomem, nostack),
         );
     }

@@ -115,7 +115,8 @@ impl RingMemory {
     pub fn snapshot(&self, position: u64) -> Vec<u8> {
         let words = (0..self.data_size).step_by(8).map(|offset| {
             let offset = (position as usize / 8 * 8).wrapping_add(offset) % self.data_size;
-            // SAFETY: the word is aligned and inside the data pages. The read is volatile since the kernel may write it.
+            // SAFETY: the word is aligned and inside the data pages. The read is volatile since the kernel may write
+            // it.
             unsafe { self.base.add(self.page_size + offset).cast::<u64>().read_volatile() }
         });
         words.flat_map(u64::to_ne_bytes).collect()

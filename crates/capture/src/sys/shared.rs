@@ -71,7 +71,8 @@ struct RobustList {
     entry: usize,
 }
 
-/// Keeps the calling thread's id in `word` while `work` runs. The kernel takes it out if the thread is killed meanwhile.
+/// Keeps the calling thread's id in `word` while `work` runs. The kernel takes it out if the thread is killed
+/// meanwhile.
 ///
 /// The thread loses the C library's list of robust mutexes, so it must be one that is started for this.
 pub fn while_alive(word: &AtomicU32, thread: Tid, work: impl FnOnce()) -> Result<(), Errno> {

@@ -10,8 +10,9 @@ const WANTED: [i32; 6] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGUS
 
 /// Signals that are read from a descriptor, for as long as this lives. Those that were ignored stay so.
 ///
-/// The exception is a SIGINT that is sent with `kill` while SIGQUIT is ignored too. A shell ignores the two for all that
-/// a script starts with `&`, only to shield it from the terminal, and `kill -INT $!` is how scripts end such a run.
+/// The exception is a SIGINT that is sent with `kill` while SIGQUIT is ignored too. A shell ignores the two for all
+/// that a script starts with `&`, only to shield it from the terminal, and `kill -INT $!` is how scripts end such a
+/// run.
 pub(super) struct TakenSignals {
     pub descriptor: Arc<OwnedFd>,
     is_shielded_from_terminal: bool,

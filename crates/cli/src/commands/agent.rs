@@ -30,7 +30,8 @@ struct ServerFlags {
     /// Send each interval to this receiver of OpenTelemetry profiles, over HTTP
     #[arg(long, value_name = "URL")]
     otlp: Option<String>,
-    /// With this header, such as 'Authorization: Bearer TOKEN'; `@FILE` has one on each line [env: OTEL_EXPORTER_OTLP_HEADERS]
+    /// With this header, such as 'Authorization: Bearer TOKEN'; `@FILE` has one on each line
+    /// [env: OTEL_EXPORTER_OTLP_HEADERS]
     #[arg(long, value_name = "HEADER", requires = "otlp")]
     otlp_header: Vec<String>,
     /// Send each interval to this Pyroscope server, as pprof
@@ -172,8 +173,8 @@ impl Flags {
 }
 
 impl Run for Flags {
-    const REFUSED: &'static str = "o|output D|delay b|branch-any j|branch-filter d|data W|weight control heap off-cpu overwrite \
-        switch-output wall";
+    const REFUSED: &'static str = "o|output D|delay b|branch-any j|branch-filter d|data W|weight control heap off-cpu \
+        overwrite switch-output wall";
 
     fn run(self, invocation: &Invocation) -> Result<u8> {
         self.sampling.target.require("agent --dir fleet")?;

@@ -65,7 +65,8 @@ enum Field {
 pub struct ReportFlags {
     #[command(flatten)]
     input: InputFlags,
-    /// Rank lines by the loads that found them modified: all, on the same node, on another; or by those from any peer, as on Arm
+    /// Rank lines by the loads that found them modified: all, on the same node, on another; or by those from any peer,
+    /// as on Arm
     #[arg(short, long, value_name = "tot|lcl|rmt|peer", hide_possible_values = true)]
     display: Option<Display>,
     /// Tell apart the accesses to an offset by these: pid, tid, iaddr, dso

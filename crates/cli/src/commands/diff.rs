@@ -53,8 +53,8 @@ pub struct Flags {
     /// Compare only this event [default: each that all recordings have]
     #[arg(short, long, value_name = "EVENT")]
     event: Option<String>,
-    /// Show the change in the share (delta), the same ordered by its size (delta-abs), the ratio of the periods (ratio),
-    /// or their weighted difference (wdiff:OLD,NEW) [default: delta-abs]
+    /// Show the change in the share (delta), the same ordered by its size (delta-abs), the ratio of the periods
+    /// (ratio), or their weighted difference (wdiff:OLD,NEW) [default: delta-abs]
     #[arg(short, long, value_name = "METHOD", value_parser = parse_method)]
     compute: Option<Compute>,
     /// Add a column that says how each change was worked out
@@ -63,7 +63,8 @@ pub struct Flags {
     /// Show the change in the event's own unit, which is the default for heaps
     #[arg(long, conflicts_with = "compute")]
     absolute: bool,
-    /// Exit with 1 if a row or the total grows, beyond noise, by more than this share of the baseline's total, and with 2 on an error
+    /// Exit with 1 if a row or the total grows, beyond noise, by more than this share of the baseline's total, and with
+    /// 2 on an error
     #[arg(long, value_name = "PERCENT", value_parser = crate::shared::values::percent)]
     fail_above: Option<f64>,
     /// Group by these keys [default: dso,symbol]

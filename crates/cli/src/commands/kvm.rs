@@ -58,7 +58,10 @@ impl TableFlags {
 
 /// Show the recorded exits of virtual machines, by reason
 #[derive(Parser)]
-#[command(mut_arg("vmlinux", |flag| flag.short(None)), mut_arg("input", |flag| flag.default_value(RECORDING).help("The recording")))]
+#[command(
+    mut_arg("vmlinux", |flag| flag.short(None)),
+    mut_arg("input", |flag| flag.default_value(RECORDING).help("The recording"))
+)]
 pub struct ReportFlags {
     #[command(flatten)]
     input: InputFlags,

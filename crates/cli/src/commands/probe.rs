@@ -18,7 +18,8 @@ use std::sync::Arc;
 /// Add, list and delete probes in the kernel and in programs
 #[derive(Parser)]
 pub struct Flags {
-    /// [[GROUP:]EVENT=]PLACE[%return] [[NAME=]VARIABLE|%REGISTER[:TYPE]...]; a place is FUNCTION[+OFFSET|:LINE], FILE:LINE or sdt_PROVIDER:MARKER
+    /// [[GROUP:]EVENT=]PLACE[%return] [[NAME=]VARIABLE|%REGISTER[:TYPE]...]; a place is FUNCTION[+OFFSET|:LINE],
+    /// FILE:LINE or sdt_PROVIDER:MARKER
     #[arg(value_name = "PROBE")]
     words: Vec<String>,
     /// Add this probe
@@ -31,16 +32,33 @@ pub struct Flags {
     #[arg(short, long, value_name = "PATTERN", num_args = 0..=1, default_missing_value = "*")]
     list: Option<String>,
     /// List the functions and markers that can be probed
-    #[arg(short = 'F', long, value_name = "PATTERN", num_args = 0..=1, default_missing_value = "*", conflicts_with_all = ["words", "add", "del", "list", "vmlinux"])]
+    #[arg(
+        short = 'F',
+        long,
+        value_name = "PATTERN",
+        num_args = 0..=1,
+        default_missing_value = "*",
+        conflicts_with_all = ["words", "add", "del", "list", "vmlinux"]
+    )]
     funcs: Option<String>,
     /// Print this probe as the kernel would be told it
     #[arg(short = 'D', long, value_name = "PROBE", conflicts_with_all = ["words", "add", "del", "list", "funcs"])]
     definition: Vec<String>,
     /// Number the lines that can be probed: FUNCTION[:FIRST[+COUNT|-LAST]], or the same of a FILE
-    #[arg(short = 'L', long, value_name = "LINES", conflicts_with_all = ["words", "add", "del", "list", "funcs", "definition"])]
+    #[arg(
+        short = 'L',
+        long,
+        value_name = "LINES",
+        conflicts_with_all = ["words", "add", "del", "list", "funcs", "definition"]
+    )]
     line: Option<String>,
     /// List the variables at a place
-    #[arg(short = 'V', long, value_name = "PLACE", conflicts_with_all = ["words", "add", "del", "list", "funcs", "definition", "line"])]
+    #[arg(
+        short = 'V',
+        long,
+        value_name = "PLACE",
+        conflicts_with_all = ["words", "add", "del", "list", "funcs", "definition", "line"]
+    )]
     vars: Option<String>,
     /// With -V, list global variables too
     #[arg(long, requires = "vars")]

@@ -120,7 +120,8 @@ impl Run for Flags {
         })?;
         match timelines.coverage {
             Coverage::None => log::info!(
-                "the recording has no wakers; record with `--wall` as root to get them, and after a filter with `--all-wakers`"
+                "the recording has no wakers; record with `--wall` as root to get them, \
+                 and after a filter with `--all-wakers`"
             ),
             Coverage::Recorded if waits[0].waker.is_none() && !self.json => {
                 log::info!(

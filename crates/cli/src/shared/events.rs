@@ -11,7 +11,8 @@ use std::path::PathBuf;
 
 #[derive(Args, Clone, Debug, Default)]
 pub struct CatalogFlags {
-    /// Add the events and metrics of a table of Intel's, Arm's, AMD's or perf's, or of a folder of them [env: OXPERF_EVENTS_FILES]
+    /// Add the events and metrics of a table of Intel's, Arm's, AMD's or perf's, or of a folder of them
+    /// [env: OXPERF_EVENTS_FILES]
     #[arg(long, value_name = "FILE")]
     events_file: Vec<PathBuf>,
 }

@@ -47,7 +47,8 @@ pub struct ListingFlags {
     /// Show the bytes of each instruction
     #[arg(long)]
     asm_raw: bool,
-    /// Whether an instruction's share is of its function or of all, and of periods or of samples [default: local-period]
+    /// Whether an instruction's share is of its function or of all, and of periods or of samples
+    /// [default: local-period]
     #[arg(long, value_name = "TYPE", value_parser = ["local-period", "local-hits", "global-period", "global-hits"])]
     percent_type: Option<String>,
 }

@@ -33,7 +33,8 @@ pub struct SelectionFlags {
     /// Only these CPUs
     #[arg(short = 'C', long, value_name = "LIST")]
     cpu: Option<String>,
-    /// Only this time: START,END from the start (+0.5,+1.5 or 500ms,2s) or in the clock's seconds, or shares such as 10%/2 and 0%-10%
+    /// Only this time: START,END from the start (+0.5,+1.5 or 500ms,2s) or in the clock's seconds, or shares such as
+    /// 10%/2 and 0%-10%
     #[arg(long, value_name = "RANGES")]
     pub time: Option<String>,
 }
@@ -57,7 +58,8 @@ fn names(lists: &[String]) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// The times that the text of `--time` selects; all without one. `metadata` is the header of the recording that `input` names.
+/// The times that the text of `--time` selects; all without one. `metadata` is the header of the recording that `input`
+/// names.
 pub fn times(text: Option<&str>, input: &InputFlags, metadata: &Metadata) -> Result<Times> {
     let Some(text) = text else { return Ok(Times::default()) };
     if metadata.table.is_some() {

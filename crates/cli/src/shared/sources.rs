@@ -56,7 +56,10 @@ impl<'a> Sources<'a> {
         let opened = self.reading.open_recording(found, path, self.invocation, true)?;
         if !self.scope.conditions.is_all() {
             return Err(Error::new(format!("{} is a recording, and has neither labels nor dates", name_of(path)))
-                .help("select with `--comms`, `--pid` and `--time`; `--where`, `--since` and `--until` are for Parquet and pprof"));
+                .help(
+                    "select with `--comms`, `--pid` and `--time`; `--where`, \
+                    `--since` and `--until` are for Parquet and pprof",
+                ));
         }
         Ok(Source::Recording(opened.into()))
     }

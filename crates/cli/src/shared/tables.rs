@@ -33,7 +33,8 @@ fn time(text: &str) -> Result<i64> {
     };
     parse_time(text).or_else(by_age).ok_or_else(|| {
         Error::at("invalid time", text, 0..text.len()).help(
-            "write a day such as `2027-01-02`, a time such as `2027-01-02T12:00` or `2027-01-02T13:00+01:00`, or an age such as `2h`",
+            "write a day such as `2027-01-02`, a time such as `2027-01-02T12:00` or `2027-01-02T13:00+01:00`, \
+             or an age such as `2h`",
         )
     })
 }
@@ -149,7 +150,8 @@ impl Found {
             return Ok(());
         }
         Err(Error::new(format!(
-            "{} holds summed stacks, and this command needs a perf.data recording, with single samples and their addresses",
+            "{} holds summed stacks, and this command needs a perf.data recording, \
+             with single samples and their addresses",
             name_of(path)
         ))
         .help("`report`, `flame`, `diff`, `export` and `view` read it"))

@@ -132,8 +132,10 @@ fn no_such_level(catalog: &Catalog, level: u8) -> Error {
     match deepest {
         None => Error::new("top-down analysis needs hardware counters, and this machine has none")
             .help("`oxperf profile` shows where the time goes on any machine"),
-        Some(0) => Error::new(format!("oxperf knows no top-down events of this PMU, on {}", catalog.processor()))
-            .help("Intel's cores have them, AMD's from Zen 4 on, and Arm's Neoverse, unless a hypervisor hides them; `oxperf stat -d` works here"),
+        Some(0) => Error::new(format!("oxperf knows no top-down events of this PMU, on {}", catalog.processor())).help(
+            "Intel's cores have them, AMD's from Zen 4 on, and Arm's Neoverse, unless a hypervisor hides them; \
+                `oxperf stat -d` works here",
+        ),
         Some(deepest) => {
             Error::new(format!("the top-down formulas at hand go down to level {deepest}, and not to level {level}"))
                 .help(GET_TABLES)

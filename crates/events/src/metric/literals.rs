@@ -6,8 +6,8 @@ use oxperf_base::machine::{CpuPlace, read_text};
 use oxperf_base::{Error, Machine, Result};
 use std::collections::BTreeSet;
 
-const KNOWN: &str = "#target_cpu, #core_wide, #num_cpus, #num_cpus_online, #num_cores, #num_dies, #num_packages, #smt_on, \
-    #has_pmem, #slots and #system_tsc_freq";
+const KNOWN: &str = "#target_cpu, #core_wide, #num_cpus, #num_cpus_online, #num_cores, #num_dies, #num_packages, \
+    #smt_on, #has_pmem, #slots and #system_tsc_freq";
 
 fn distinct(machine: &Machine, key: fn(CpuPlace) -> [u32; 3]) -> f64 {
     machine.online_cpus().into_iter().map(|cpu| key(machine.place_of(cpu))).collect::<BTreeSet<_>>().len() as f64

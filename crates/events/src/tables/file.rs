@@ -13,8 +13,8 @@ use std::path::Path;
 pub const LARGEST_FILE: u64 = 64 << 20;
 /// perf keeps what all of Arm's processors share up to three folders above their tables.
 const STANDARD_FILES: [&str; 3] = ["common-and-microarch.json", "recommended.json", "sbsa.json"];
-const FORMATS: &str = "it should be one of Intel's, Arm's or PerfSpect's tables, or a JSON list of objects, each with an \
-    EventName and EventCode, or a MetricName and MetricExpr";
+const FORMATS: &str = "it should be one of Intel's, Arm's or PerfSpect's tables, or a JSON list of objects, \
+    each with an EventName and EventCode, or a MetricName and MetricExpr";
 
 pub fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
@@ -31,7 +31,8 @@ pub fn read_text(path: &Path) -> Result<String> {
 }
 
 pub fn read(path: &Path) -> Result<Table> {
-    parse(&read_text(path)?, Some(path)).map_err(|flaw| Error::new(format!("{}: {flaw}", printable_path(path))).help(FORMATS))
+    parse(&read_text(path)?, Some(path))
+        .map_err(|flaw| Error::new(format!("{}: {flaw}", printable_path(path))).help(FORMATS))
 }
 
 /// `path` is where the text is from, if that is a file.
@@ -56,7 +57,8 @@ fn standard_entries(table: &Path) -> Result<Vec<Value>, Flaw> {
     for folder in table.ancestors().skip(1).take(4) {
         for path in STANDARD_FILES.iter().map(|name| folder.join(name)).filter(|path| path.is_file()) {
             let text = read_text(&path).map_err(|error| error.diagnostic().cause.clone())?;
-            let list: Vec<Value> = serde_json::from_str(&text).map_err(|error| format!("{}: {error}", printable_path(&path)))?;
+            let list: Vec<Value> =
+                serde_json::from_str(&text).map_err(|error| format!("{}: {error}", printable_path(&path)))?;
             entries.extend(list);
         }
     }

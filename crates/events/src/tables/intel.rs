@@ -16,7 +16,8 @@ const TOPDOWN_CATEGORY: &str = "TMA";
 const KERNEL_EVENTS: [(&str, &str); 14] = [
     ("PERF_METRICS.RETIRING", r"topdown\-retiring"), ("PERF_METRICS.BAD_SPECULATION", r"topdown\-bad\-spec"),
     ("PERF_METRICS.FRONTEND_BOUND", r"topdown\-fe\-bound"), ("PERF_METRICS.BACKEND_BOUND", r"topdown\-be\-bound"),
-    ("PERF_METRICS.HEAVY_OPERATIONS", r"topdown\-heavy\-ops"), ("PERF_METRICS.BRANCH_MISPREDICTS", r"topdown\-br\-mispredict"),
+    ("PERF_METRICS.HEAVY_OPERATIONS", r"topdown\-heavy\-ops"),
+    ("PERF_METRICS.BRANCH_MISPREDICTS", r"topdown\-br\-mispredict"),
     ("PERF_METRICS.FETCH_LATENCY", r"topdown\-fetch\-lat"), ("PERF_METRICS.MEMORY_BOUND", r"topdown\-mem\-bound"),
     ("TOPDOWN.SLOTS:perf_metrics", "slots"), ("TSC", "msr@tsc@"),
     // The formulas multiply by the microjoules of a step, which the kernel has done.

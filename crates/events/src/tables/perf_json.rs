@@ -50,7 +50,11 @@ fn without_code(entry: Entry, name: &str) -> VendorEvent {
     let alias = Alias {
         name: name.to_lowercase(),
         description: entry.text("BriefDescription").or_else(|| entry.text("PublicDescription")).unwrap_or_default(),
-        obstacle: Some("its code is in perf's common-and-microarch.json or recommended.json, and no folder above its table has those".to_owned()),
+        obstacle: Some(
+            "its code is in perf's common-and-microarch.json or recommended.json, \
+            and no folder above its table has those"
+                .to_owned(),
+        ),
         ..Alias::default()
     };
     VendorEvent { owner: Owner::Cores, alias }

@@ -53,8 +53,9 @@ mod tests {
     fn each_name_gets_the_encoding_under_it() {
         let table = read(
             "  slots OR cpu/slots/   [Kernel PMU event]\n        cpu/event=0x00,umask=0x4/\n\npipeline:\n  \
-             a.b   \n       [First line\n        and second (Precise event)]\n        cpu_atom/event=0xc0,period=0x1e/ \n  \
-             unc_c\n       [Other]\n        uncore_cha_0/event=0x35/\n  metric\n       [a@b@ /\n        c]\n",
+             a.b   \n       [First line\n        and second (Precise event)]\n        \
+             cpu_atom/event=0xc0,period=0x1e/ \n  unc_c\n       [Other]\n        uncore_cha_0/event=0x35/\n  \
+             metric\n       [a@b@ /\n        c]\n",
         );
         let read: Vec<_> = table.events.iter().map(|event| (event.owner.name(), &*event.alias.terms)).collect();
         assert_eq!(read, [("cpu_atom", "event=0xc0"), ("uncore_cha", "event=0x35")]);

@@ -5,7 +5,10 @@
 use crate::message;
 
 // One of the two is set.
-message!(AnyValue { text: Option<String> = (string, optional, tag = "1"), number: Option<i64> = (int64, optional, tag = "3") });
+message!(AnyValue {
+    text: Option<String> = (string, optional, tag = "1"),
+    number: Option<i64> = (int64, optional, tag = "3")
+});
 message!(KeyValue { key: String = (string, tag = "1"), value: Option<AnyValue> = (message, optional, tag = "2") });
 message!(Resource { attributes: Vec<KeyValue> = (message, repeated, tag = "1") });
 message!(Scope { name: String = (string, tag = "1"), version: String = (string, tag = "2") });

@@ -8,7 +8,8 @@ const SCHEMA_KEY: &str = "oxperf.schema";
 const CHECKSUM_KEY: &str = "oxperf.crc32";
 const LOST_KEY: &str = "oxperf.lost";
 
-/// `pages` is all of the file that comes before its footer. Without the checksum, a changed bit could be a wrong weight.
+/// `pages` is all of the file that comes before its footer. Without the checksum, a changed bit could be a wrong
+/// weight.
 pub fn entries(pages: &[u8], lost: u64) -> [KeyValue; 3] {
     let checksum = format!("{} {:08x}", pages.len(), crc32fast::hash(pages));
     [(SCHEMA_KEY, "1".to_owned()), (CHECKSUM_KEY, checksum), (LOST_KEY, lost.to_string())]

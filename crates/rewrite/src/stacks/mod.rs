@@ -108,7 +108,8 @@ impl ChainBuilder {
         }
     }
 
-    /// The sample's callchain, with the user part that its snapshot gives. Appends the records that must come before it.
+    /// The sample's callchain, with the user part that its snapshot gives. Appends the records that must come before
+    /// it.
     pub fn build(&mut self, observation: &Observation, out: &mut Vec<u8>) -> &[u64] {
         let Observation { sample, task, .. } = observation;
         self.chain.clear();

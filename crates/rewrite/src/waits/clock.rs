@@ -10,8 +10,8 @@ use std::sync::{Arc, OnceLock};
 /// What is the same for all files of a run.
 #[derive(Clone, Debug, Default)]
 pub struct WallClockSettings {
-    /// Whether a filter, a cgroup or a list of CPUs chooses among the switches. Their records tell of all, so only those
-    /// with a sample are then waits.
+    /// Whether a filter, a cgroup or a list of CPUs chooses among the switches. Their records tell of all, so only
+    /// those with a sample are then waits.
     pub is_selective: bool,
     /// Whether the samples of the first event stand for all time on a CPU.
     pub samples_running: bool,

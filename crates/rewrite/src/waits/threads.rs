@@ -48,7 +48,8 @@ impl Threads {
         Some(thread)
     }
 
-    /// The one that a record is of. One that is not known yet is running. `None` for what is no thread, or none any more.
+    /// The one that a record is of. One that is not known yet is running. `None` for what is no thread, or none any
+    /// more.
     pub fn on_cpu(&mut self, origin: Origin) -> Option<&mut Thread> {
         if !self.by_id.contains_key(&origin.tid) {
             if matches!(origin.tid, Tid::IDLE | Tid::UNKNOWN) || self.exited.contains(&origin.tid) {

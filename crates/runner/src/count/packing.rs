@@ -76,8 +76,8 @@ pub(super) fn pack(mut bundles: Vec<Bundle>, grouping: Grouping, catalog: &Catal
     groups
 }
 
-/// Where all events of a PMU fit at once, they count at the same time without being one group. In small groups they also
-/// go on counting if another program holds a counter.
+/// Where all events of a PMU fit at once, they count at the same time without being one group. In small groups they
+/// also go on counting if another program holds a counter.
 pub(super) fn loosen(groups: Vec<Bundle>, bundles: &[Bundle]) -> Vec<Bundle> {
     let is_only = |group: &Bundle| groups.iter().filter(|other| other.pmu_type == group.pmu_type).count() == 1;
     let mut loose: Vec<Bundle> = groups.iter().filter(|group| !is_only(group)).cloned().collect();

@@ -47,7 +47,8 @@ impl CountRecording {
     pub fn finish(self, layout: &CounterLayout, notify: Notify) -> Result<()> {
         if layout.places.len() > self.places {
             notify(Notice::warning(
-                "the recording lacks the counts of the CPUs that were offline when it began, since it lists its CPUs first",
+                "the recording lacks the counts of the CPUs that were offline when it began, \
+                 since it lists its CPUs first",
             ));
         }
         self.writer.finish()

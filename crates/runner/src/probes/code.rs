@@ -200,7 +200,8 @@ impl ProbedCode {
         Ok(definitions)
     }
 
-    /// The events that a text stands for, which are several for a pattern. Each has a definition for each of its places.
+    /// The events that a text stands for, which are several for a pattern. Each has a definition for each of its
+    /// places.
     pub fn resolve(&self, text: &str) -> Result<Vec<Vec<ProbeDefinition>>> {
         let request = ProbeRequest::parse(text)?;
         let events = match (request.marker_name().zip(self.program.as_ref()), request.place()?) {

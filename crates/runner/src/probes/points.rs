@@ -166,7 +166,8 @@ impl Program {
             let path = self.binary.elf.path.display();
             let error = Error::new(format!("{path} has no function `{name}`"));
             let cure = format!(
-                "`oxperf probe -x {path} -F` lists those that it has; an inlined copy needs debug information, and never returns"
+                "`oxperf probe -x {path} -F` lists those that it has; an inlined copy needs debug information, \
+                 and never returns"
             );
             return Err(error.suggest(name, self.function_names().iter().map(String::as_str), &cure));
         }

@@ -24,7 +24,8 @@ pub enum Entry {
     Always,
     /// A byte says so.
     Flag(usize),
-    /// The loop puts a frame of its own before it, on the machine's stack. The byte at `owner` is `least` or more there.
+    /// The loop puts a frame of its own before it, on the machine's stack. The byte at `owner` is `least` or more
+    /// there.
     Shim { owner: usize, least: u8 },
 }
 

@@ -1,4 +1,5 @@
-//! The line of each instruction: a list of lines, and a bit for each instruction that says whether the next one starts there.
+//! The line of each instruction: a list of lines, and a bit for each instruction that says whether the next one starts
+//! there.
 
 use crate::{Fields, Memory};
 use oxperf_base::Address;

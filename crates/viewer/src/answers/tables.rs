@@ -20,7 +20,11 @@ fn name_of<'a>(key: GroupKey<'a>, slice: &Slice<'a>) -> &'a str {
 }
 
 fn describe_amounts([current, base]: [Amounts; 2]) -> Value {
-    json!({ "own": [current.own.period, base.own.period], "total": [current.total, base.total], "samples": current.own.samples })
+    json!({
+        "own": [current.own.period, base.own.period],
+        "total": [current.total, base.total],
+        "samples": current.own.samples,
+    })
 }
 
 fn describe(rows: &[Row], most: usize, dictionary: &mut Dictionary) -> Value {

@@ -73,7 +73,8 @@ pub fn heat_map(slice: &Slice, _: &State, _: &mut Dictionary) -> Result<Value> {
     Ok(json!({ "secondsPerColumn": map.seconds_per_column, "columns": Value::from_iter(columns) }))
 }
 
-/// Of the busiest thread that is chosen. A call is its label or -1, its depth, its start, its end, its total and its self.
+/// Of the busiest thread that is chosen. A call is its label or -1, its depth, its start, its end, its total and its
+/// self.
 pub fn chart(slice: &Slice, state: &State, dictionary: &mut Dictionary) -> Result<Value> {
     check_not_heap(slice)?;
     let whole = whole_time(slice)?;

@@ -55,7 +55,8 @@ fn svg(saved: &Saved, session: &Session) -> String {
     let (shapes, height) = picture::draw(session, saved);
     format!(
         "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n\
-         <svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} {height}\">\n\
+         <svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width}\" height=\"{height}\" viewBox=\"0 0 {width} \
+         {height}\">\n\
          <title>{}</title>\n<g id=\"picture\" font-family=\"Verdana, sans-serif\" font-size=\"12\">\n{shapes}</g>\n\
          <foreignObject id=\"page\" width=\"100%\" height=\"100%\" display=\"none\">\
          <div xmlns=\"http://www.w3.org/1999/xhtml\">\n{}</div></foreignObject>\n</svg>\n",

@@ -137,7 +137,8 @@ pub fn draw(Session { title, explorer, flags, .. }: &Session, saved: &Saved) -> 
     let drawn = bars.iter().zip(&saved.downwards.nodes).skip(1).filter(|(bar, _)| bar.period() * scale >= NARROWEST);
     let height = TITLE_HEIGHT + ROW * (drawn.clone().map(|(bar, _)| bar.depth).max().unwrap_or(0) + 1);
     let mut shapes = format!(
-        "<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n<text x=\"{MARGIN}\" y=\"24\" font-size=\"16\">{}</text>\n",
+        "<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n<text x=\"{MARGIN}\" y=\"24\" \
+         font-size=\"16\">{}</text>\n",
         escape_markup(title.trim_end())
     );
     let legend = match base {
@@ -166,7 +167,8 @@ pub fn draw(Session { title, explorer, flags, .. }: &Session, saved: &Saved) -> 
         let shares = if is_comparison { format!("{}, was {}", share(0), share(1)) } else { share(0) };
         _ = writeln!(
             shapes,
-            r#"<rect x="{left:.1}" y="{top}" width="{:.1}" height="{}" fill="{fill}"><title>{} ({shares})</title></rect>"#,
+            "<rect x=\"{left:.1}\" y=\"{top}\" width=\"{:.1}\" height=\"{}\" fill=\"{fill}\">\
+             <title>{} ({shares})</title></rect>",
             (width - 0.5).max(NARROWEST),
             ROW - 1,
             escape_markup(&label.name),

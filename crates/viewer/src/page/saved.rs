@@ -1,7 +1,7 @@
 //! What a page has within it, in place of a server.
 //!
-//! Its trees and its functions have figures for each thread, so that the page can add up any choice of them. Functions are
-//! counted apart from the trees, which may lack their narrowest nodes.
+//! Its trees and its functions have figures for each thread, so that the page can add up any choice of them. Functions
+//! are counted apart from the trees, which may lack their narrowest nodes.
 
 use crate::answers::dictionary::Dictionary;
 use crate::answers::overview::{MOST_OFFERED, overview};

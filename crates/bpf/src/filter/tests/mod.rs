@@ -42,7 +42,8 @@ fn parse(text: &str) -> Result<Filter> {
 
 /// With the fields `pid` and `comm`.
 fn tracepoint(system: &str) -> Format {
-    let text = "name: wakeup\nID: 1\nfield:int pid; offset:8; size:4; signed:1;\nfield:char comm[16]; offset:12; size:16; signed:0;";
+    let text = "name: wakeup\nID: 1\nfield:int pid; offset:8; size:4; signed:1;\nfield:char comm[16]; offset:12; \
+        size:16; signed:0;";
     Format::parse(system, text.as_bytes(), false).unwrap()
 }
 

@@ -87,8 +87,9 @@ impl Sampler {
         }
         if let doubtful @ 1.. = self.seen.doubtful_samples {
             remarks.push(Notice::note(format!(
-                "the kernel filled in {doubtful} samples for another recording of the same software event. They have our \
-                 event and our clock again, but that one's limits on stacks, and the thread ids of its pid namespace"
+                "the kernel filled in {doubtful} samples for another recording of the same software event. They have \
+                 our event and our clock again, but that one's limits on stacks, \
+                 and the thread ids of its pid namespace"
             )));
         }
         remarks

@@ -132,8 +132,8 @@ impl Sampler {
         }
     }
 
-    /// Appends what the rings hold, with no more of each snapshot than `limit` gives. Overwriting rings are read only if
-    /// `dumps`.
+    /// Appends what the rings hold, with no more of each snapshot than `limit` gives. Overwriting rings are read only
+    /// if `dumps`.
     pub fn drain(&mut self, dumps: bool, limit: SnapshotLimit, out: &mut Vec<u8>) {
         let limit = self.has_snapshots.then_some(limit);
         for ring in 0..self.rings.count() {

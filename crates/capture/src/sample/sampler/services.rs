@@ -20,7 +20,8 @@ impl Sampler {
         self.rings.pause(ring, is_paused);
     }
 
-    /// Gives a tracepoint that has none a filter in ftrace's language. It holds for the events that inherit from it too.
+    /// Gives a tracepoint that has none a filter in ftrace's language. It holds for the events that inherit from it
+    /// too.
     pub fn add_filter(&mut self, name: &str, filter: String) -> Result<()> {
         let mut specs = self.groups.iter_mut().flat_map(|group| &mut group.members).enumerate();
         let Some((event, spec)) = specs.find(|(_, spec)| spec.name == name) else { return Ok(()) };

@@ -56,7 +56,13 @@ pub struct HashFlags {
     #[command(flatten)]
     futex: FutexFlags,
     /// How many futexes each thread has
-    #[arg(short, long, value_name = "N", default_value_t = 1024, value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
+    #[arg(
+        short,
+        long,
+        value_name = "N",
+        default_value_t = 1024,
+        value_parser = clap::value_parser!(u32).range(1..=1 << 24)
+    )]
     futexes: u32,
     /// For how many seconds
     #[arg(short, long, value_name = "N", default_value_t = 10)]
@@ -97,7 +103,13 @@ pub struct WakeFlags {
     #[command(flatten)]
     futex: FutexFlags,
     /// How many to wake with one call
-    #[arg(short = 'w', long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=i32::MAX as i64))]
+    #[arg(
+        short = 'w',
+        long,
+        value_name = "N",
+        default_value_t = 1,
+        value_parser = clap::value_parser!(u32).range(1..=i32::MAX as i64)
+    )]
     nwakes: u32,
 }
 

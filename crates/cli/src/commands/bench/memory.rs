@@ -37,7 +37,13 @@ struct MemoryFlags {
     #[arg(short, long, value_name = "NAME", default_value = "all")]
     function: String,
     /// How many times
-    #[arg(short = 'l', long = "nr_loops", value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(
+        short = 'l',
+        long = "nr_loops",
+        value_name = "N",
+        default_value_t = 1,
+        value_parser = clap::value_parser!(u64).range(1..)
+    )]
     loops: u64,
     /// Count cycles rather than time
     #[arg(short, long)]

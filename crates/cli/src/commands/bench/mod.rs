@@ -84,7 +84,13 @@ pub struct SyscallFlags {
     #[command(flatten)]
     common: CommonFlags,
     /// How many calls
-    #[arg(short, long = "loop", value_name = "N", default_value_t = 10_000_000, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(
+        short,
+        long = "loop",
+        value_name = "N",
+        default_value_t = 10_000_000,
+        value_parser = clap::value_parser!(u64).range(1..)
+    )]
     loops: u64,
 }
 

@@ -21,7 +21,13 @@ pub struct PipeFlags {
     #[command(flatten)]
     common: CommonFlags,
     /// How many round trips
-    #[arg(short, long = "loop", value_name = "N", default_value_t = 1_000_000, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(
+        short,
+        long = "loop",
+        value_name = "N",
+        default_value_t = 1_000_000,
+        value_parser = clap::value_parser!(u64).range(1..)
+    )]
     loops: u64,
     /// Threads rather than processes
     #[arg(short = 'T', long)]
@@ -33,7 +39,13 @@ pub struct PipeFlags {
     #[arg(short, long)]
     nonblocking: bool,
     /// The bytes of a message
-    #[arg(short = 's', long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..=1 << 30))]
+    #[arg(
+        short = 's',
+        long,
+        value_name = "N",
+        default_value_t = 4,
+        value_parser = clap::value_parser!(u32).range(1..=1 << 30)
+    )]
     write_size: u32,
 }
 
@@ -74,7 +86,13 @@ pub struct MessagingFlags {
     #[command(flatten)]
     common: CommonFlags,
     /// How many groups of 20 senders and 20 receivers
-    #[arg(short, long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    #[arg(
+        short,
+        long,
+        value_name = "N",
+        default_value_t = 10,
+        value_parser = clap::value_parser!(u32).range(1..=10_000)
+    )]
     group: u32,
     /// How many messages from each sender to each receiver
     #[arg(short = 'l', long = "nr_loops", value_name = "N", default_value_t = 100)]

@@ -61,10 +61,22 @@ pub struct TableFlags {
     #[arg(short = 'E', long, value_name = "N")]
     entries: Option<usize>,
     /// Look for the caller only after this many frames; a stack from BPF starts with about 4 of the tracing itself
-    #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true, value_parser = clap::value_parser!(u8).range(..=64))]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 0,
+        hide_default_value = true,
+        value_parser = clap::value_parser!(u8).range(..=64)
+    )]
     stack_skip: u8,
     /// Room in the kernel for this many different sums
-    #[arg(short = 'M', long, value_name = "N", default_value_t = 16384, value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
+    #[arg(
+        short = 'M',
+        long,
+        value_name = "N",
+        default_value_t = 16384,
+        value_parser = clap::value_parser!(u32).range(1..=1 << 20)
+    )]
     map_nr_entries: u32,
     /// Set columns apart by this, with times in nanoseconds
     #[arg(short = 'x', long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]

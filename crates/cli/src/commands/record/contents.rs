@@ -17,7 +17,14 @@ pub struct ContentFlags {
     #[arg(long, value_name = "NAME,...", num_args = 0..=1, require_equals = true, default_missing_value = "")]
     user_regs: Option<String>,
     /// The same for wherever the sample interrupted
-    #[arg(short = 'I', long, value_name = "NAME,...", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    #[arg(
+        short = 'I',
+        long,
+        value_name = "NAME,...",
+        num_args = 0..=1,
+        require_equals = true,
+        default_missing_value = ""
+    )]
     intr_regs: Option<String>,
     /// Record what each thread that is started has counted, for `report -T`
     #[arg(short, long)]
@@ -112,16 +119,20 @@ pub struct ExtraRecordFlags {
 
 #[rustfmt::skip]
 const BRANCH_KINDS: &[(&str, BranchType)] = &[
-    ("any", BranchType::ANY), ("any_call", BranchType::ANY_CALL), ("any_ret", BranchType::ANY_RETURN), ("ind_call", BranchType::IND_CALL),
-    ("ind_jmp", BranchType::IND_JUMP), ("call", BranchType::CALL), ("cond", BranchType::COND), ("stack", BranchType::CALL_STACK),
-    ("u", BranchType::USER), ("k", BranchType::KERNEL), ("hv", BranchType::HV), ("in_tx", BranchType::IN_TX), ("no_tx", BranchType::NO_TX),
+    ("any", BranchType::ANY), ("any_call", BranchType::ANY_CALL), ("any_ret", BranchType::ANY_RETURN),
+    ("ind_call", BranchType::IND_CALL), ("ind_jmp", BranchType::IND_JUMP), ("call", BranchType::CALL),
+    ("cond", BranchType::COND), ("stack", BranchType::CALL_STACK), ("u", BranchType::USER), ("k", BranchType::KERNEL),
+    ("hv", BranchType::HV), ("in_tx", BranchType::IN_TX), ("no_tx", BranchType::NO_TX),
     ("abort_tx", BranchType::ABORT_TX), ("no_flags", BranchType::NO_FLAGS), ("no_cycles", BranchType::NO_CYCLES),
-    ("save_type", BranchType::TYPE_SAVE), ("hw_index", BranchType::HW_INDEX), ("priv", BranchType::PRIV_SAVE), ("counter", BranchType::COUNTERS),
+    ("save_type", BranchType::TYPE_SAVE), ("hw_index", BranchType::HW_INDEX), ("priv", BranchType::PRIV_SAVE),
+    ("counter", BranchType::COUNTERS),
 ];
 
 #[rustfmt::skip]
-const CLOCKS: &[(&str, i32)] =
-    &[("realtime", 0), ("real", 0), ("monotonic", 1), ("mono", 1), ("monotonic_raw", 4), ("raw", 4), ("boottime", 7), ("boot", 7), ("tai", 11)];
+const CLOCKS: &[(&str, i32)] = &[
+    ("realtime", 0), ("real", 0), ("monotonic", 1), ("mono", 1), ("monotonic_raw", 4), ("raw", 4), ("boottime", 7),
+    ("boot", 7), ("tai", 11),
+];
 
 fn chosen<T: Copy + FromIterator<T>>(choices: &[(bool, T)]) -> T {
     choices.iter().filter(|(is_chosen, _)| *is_chosen).map(|(_, bits)| *bits).collect()

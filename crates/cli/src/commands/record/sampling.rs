@@ -14,7 +14,8 @@ use oxperf_runner::sample::{RuntimeHelp, SampleContents, SamplingDefaults, Sampl
 pub struct SamplingFlags {
     #[command(flatten)]
     pub events: EventFlags,
-    /// Take this many samples a second, or `max` [default: 4000; for `profile` and `--call-graph auto`, 999; for `agent`, 19]
+    /// Take this many samples a second, or `max` [default: 4000; for `profile` and `--call-graph auto`, 999; for
+    /// `agent`, 19]
     #[arg(short = 'F', long, value_name = "HZ", conflicts_with = "count")]
     freq: Option<String>,
     /// Take a sample every this many events
@@ -26,7 +27,8 @@ pub struct SamplingFlags {
     /// Record call graphs, by frame pointer
     #[arg(short = 'g')]
     frame_pointers: bool,
-    /// Record call graphs by auto, fp[,DEPTH], dwarf[,SIZE] or lbr; `auto` needs no frame pointers, and stores no stack memory
+    /// Record call graphs by auto, fp[,DEPTH], dwarf[,SIZE] or lbr; `auto` needs no frame pointers, and stores no stack
+    /// memory
     #[arg(long, value_name = "METHOD")]
     call_graph: Option<String>,
     /// What -g means, from the configuration

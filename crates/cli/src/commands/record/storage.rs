@@ -29,7 +29,15 @@ pub struct StorageFlags {
     #[arg(long)]
     no_join: bool,
     /// Compress with zstd, at a level from 1 to 22
-    #[arg(short = 'z', long, value_name = "LEVEL", num_args = 0..=1, require_equals = true, default_missing_value = "1", value_parser = clap::value_parser!(i32).range(0..=22))]
+    #[arg(
+        short = 'z',
+        long,
+        value_name = "LEVEL",
+        num_args = 0..=1,
+        require_equals = true,
+        default_missing_value = "1",
+        value_parser = clap::value_parser!(i32).range(0..=22)
+    )]
     compression_level: Option<i32>,
     /// Keep no copies of the sampled files
     #[arg(short = 'N', long)]

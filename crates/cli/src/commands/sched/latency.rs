@@ -17,7 +17,14 @@ pub struct LatencyFlags {
     #[command(flatten)]
     input: InputFlags,
     /// Order by these
-    #[arg(short, long, value_name = "KEY,...", value_delimiter = ',', default_value = "avg,max,switch,runtime", value_parser = ORDERS.map(|(name, _)| name))]
+    #[arg(
+        short,
+        long,
+        value_name = "KEY,...",
+        value_delimiter = ',',
+        default_value = "avg,max,switch,runtime",
+        value_parser = ORDERS.map(|(name, _)| name)
+    )]
     sort: Vec<String>,
     /// Show each thread, rather than all of one name together
     #[arg(short, long)]

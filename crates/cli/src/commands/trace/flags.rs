@@ -20,7 +20,8 @@ use std::path::PathBuf;
 pub struct Flags {
     #[command(flatten)]
     pub(super) target: TargetFlags,
-    /// Only these calls, such as `open*,close`, or all but these, after a `!`; and other events, such as sched:sched_switch
+    /// Only these calls, such as `open*,close`, or all but these, after a `!`; and other events, such as
+    /// sched:sched_switch
     #[arg(short, long, value_name = "CALL,...", alias = "expr")]
     event: Vec<String>,
     /// Keep only what passes this filter, for the tracepoints of the last -e
@@ -30,13 +31,25 @@ pub struct Flags {
     #[arg(short = 'G', long, value_name = "NAME")]
     cgroup: Vec<String>,
     /// Show the calls of a recording that `trace record` has made
-    #[arg(short, long, value_name = "FILE", conflicts_with_all = ["command", "all_cpus", "cpu", "pid", "tid", "uid", "cgroup", "filter", "delay"])]
+    #[arg(
+        short,
+        long,
+        value_name = "FILE",
+        conflicts_with_all = ["command", "all_cpus", "cpu", "pid", "tid", "uid", "cgroup", "filter", "delay"]
+    )]
     pub(super) input: Option<PathBuf>,
     /// Read a file that belongs to another user, as root
     #[arg(short, long)]
     pub(super) force: bool,
     /// Show page faults too [default: maj]
-    #[arg(short = 'F', long, value_name = "KIND", num_args = 0..=1, default_missing_value = "maj", value_parser = ["all", "maj", "min"])]
+    #[arg(
+        short = 'F',
+        long,
+        value_name = "KIND",
+        num_args = 0..=1,
+        default_missing_value = "maj",
+        value_parser = ["all", "maj", "min"]
+    )]
     pf: Option<String>,
     /// Show system calls, even beside other events
     #[arg(long, overrides_with = "no_syscalls")]
@@ -86,7 +99,12 @@ pub struct Flags {
     #[arg(long, value_name = "N")]
     max_summary: Option<usize>,
     /// Only calls that took this long
-    #[arg(long, value_name = "MS", default_value_t = 0.0, value_parser = |text: &str| text.parse().ok().filter(|length: &f64| *length >= 0.0).ok_or("give milliseconds"))]
+    #[arg(
+        long,
+        value_name = "MS",
+        default_value_t = 0.0,
+        value_parser = |text: &str| text.parse().ok().filter(|length: &f64| *length >= 0.0).ok_or("give milliseconds")
+    )]
     duration: f64,
     /// Only calls that failed
     #[arg(long)]

@@ -19,7 +19,8 @@ pub fn are_in_samples(machine: &Machine) -> bool {
     hierarchy_of_samples(machine).is_some()
 }
 
-/// From `/proc/PID/cgroup`. Under version 1, container runtimes use the hierarchy of `perf_event`, and systemd does not.
+/// From `/proc/PID/cgroup`. Under version 1, container runtimes use the hierarchy of `perf_event`, and systemd does
+/// not.
 fn path_in(listing: &str) -> &str {
     let of = |wanted: &str| {
         listing.lines().find_map(|line| {

@@ -1,8 +1,8 @@
 //! Keeps memory flat by starting afresh every few minutes.
 //!
 //! An analysis only ever learns more: files, addresses, cgroups, functions of languages. So each lasts for one
-//! *generation*, and the next starts from a new look at the processes. That also lets go of deleted files, and mends what
-//! lost records have left wrong. Generations have nothing to do with intervals.
+//! *generation*, and the next starts from a new look at the processes. That also lets go of deleted files, and mends
+//! what lost records have left wrong. Generations have nothing to do with intervals.
 
 use super::settings::AgentSettings;
 use crate::sample::drain::OpenEvents;

@@ -42,7 +42,8 @@ const LAZY_TICK: Duration = Duration::from_millis(250);
 /// For rates at which waking for each sample would cost more.
 const STEADY_TICK: Duration = Duration::from_millis(25);
 const HIGHEST_WAKING_FREQUENCY: u64 = 250;
-/// Rings count towards the agent's memory. This holds more than a dozen snapshots, or the records of some hundred processes.
+/// Rings count towards the agent's memory. This holds more than a dozen snapshots, or the records of some hundred
+/// processes.
 const RING_SIZE: usize = 512 << 10;
 
 fn configure(config: &mut SampleConfig, machine: &Machine) {

@@ -85,7 +85,8 @@ impl Rounds {
 mod tests {
     use super::*;
 
-    /// Drains at some milliseconds, with a sample or without. Gives each handover: `s` for a sample, `|` for a round's end.
+    /// Drains at some milliseconds, with a sample or without. Gives each handover: `s` for a sample, `|` for a round's
+    /// end.
     fn handovers(rounds: &mut Rounds, start: Instant, drains: &[(u64, bool)]) -> Vec<String> {
         let mut sample = Vec::new();
         record::append(&mut sample, kind::SAMPLE, 0, |_| {});

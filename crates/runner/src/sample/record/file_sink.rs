@@ -83,7 +83,8 @@ impl FileSink {
         events.begin_file(self)
     }
 
-    /// Has the file keep what its tasks did, if that explains why it has few samples or none. Gives the warning, if any.
+    /// Has the file keep what its tasks did, if that explains why it has few samples or none. Gives the warning, if
+    /// any.
     pub fn explain_scarcity(&mut self, activity: Activity, metadata: &Metadata) -> Option<Diagnostic> {
         let watch = self.watch.as_ref()?;
         let found = Yield { activity: &activity, metadata, samples: watch.samples + watch.lost };

@@ -1,4 +1,5 @@
-//! The files of one run, under their names. They are finished in turn, on another thread, while the next is being written.
+//! The files of one run, under their names. They are finished in turn, on another thread, while the next is being
+//! written.
 //!
 //! A name with a time in it means a whole file. So a file keeps the plain name until it is finished, and meanwhile the
 //! later ones are drafts.

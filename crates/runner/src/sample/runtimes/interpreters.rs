@@ -15,7 +15,8 @@ use oxperf_symbols::elf::{Elf, RawSymbols};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-/// Of processes, and of the threads of one. Past this many, all are forgotten, and those that still run are found again.
+/// Of processes, and of the threads of one. Past this many, all are forgotten, and those that still run are found
+/// again.
 const MOST_TASKS: usize = 16 << 10;
 
 /// The same for files, each of which stays mapped. An agent sees containers come and go for months.

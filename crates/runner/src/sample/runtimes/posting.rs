@@ -25,7 +25,8 @@ pub struct Posting {
     windows_to_stay: u32,
 }
 
-/// Tells stacks of different functions apart. `None` for a reading without any, or that came too late for the innermost.
+/// Tells stacks of different functions apart. `None` for a reading without any, or that came too late for the
+/// innermost.
 pub fn functions_of(reading: &Reading) -> Option<u64> {
     let mut hasher = foldhash::fast::FixedState::default().build_hasher();
     for frame in reading.calls.iter().flat_map(|call| &call.frames) {

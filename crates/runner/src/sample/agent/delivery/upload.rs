@@ -21,8 +21,8 @@ fn asked_pause(text: &str, now: SystemTime) -> Option<Duration> {
     Some(text.parse().ok().map(Duration::from_secs).or_else(until_date)?.min(LONGEST_ASKED_PAUSE))
 }
 
-/// OTLP lists the four statuses after which a request may be sent again. Pyroscope's clients also repeat after any other
-/// error of the server's.
+/// OTLP lists the four statuses after which a request may be sent again. Pyroscope's clients also repeat after any
+/// other error of the server's.
 fn retry_after(status: StatusCode, protocol: Protocol, asked: Option<Duration>) -> Retry {
     match status.as_u16() {
         429 | 502 | 503 | 504 => asked.map_or(Retry::UntilDropped, Retry::After),

@@ -6,7 +6,8 @@ use oxperf_symbols::elf::Elf;
 use std::fs::File;
 use std::io;
 
-/// Copying a compiler's libraries would cost more than the rest of its recording, so larger files are linked if they can be.
+/// Copying a compiler's libraries would cost more than the rest of its recording, so larger files are linked if they
+/// can be.
 const LARGEST_PLAIN_COPY: usize = 64 << 20;
 
 /// Makes the copies of one recording, and keeps any failure for a single warning.

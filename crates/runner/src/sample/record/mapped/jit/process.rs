@@ -134,7 +134,8 @@ impl JitProcess {
         }
     }
 
-    /// Its dump and its map, if it has them. If it has only files that cannot be its own, gives what is wrong with the first.
+    /// Its dump and its map, if it has them. If it has only files that cannot be its own, gives what is wrong with the
+    /// first.
     pub fn into_files(mut self, machine: &Machine) -> Result<Vec<JitFile>, String> {
         if self.look_again(machine) {
             self.author.ended = None;
