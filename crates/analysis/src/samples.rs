@@ -3,6 +3,7 @@
 use crate::Analysis;
 use crate::feed::{Batch, is_made_up, time_of_wait};
 use crate::profile::{Context, Profile, SumId, Waiting};
+use crate::selection::Selection;
 use crate::sums::{Collector, ListedSample, ProfileRequest};
 use oxperf_base::{Nanos, Pid, Result, Tid};
 use oxperf_format::metadata::EventIndex;
@@ -89,6 +90,60 @@ pub struct SampleTable {
     waiting: Vec<Option<Waiting>>,
 }
 
+/// Reads the whole recording, and gives its samples in one list for each worker. `watch` sees each batch.
+fn collect_lists(
+    analysis: &Analysis,
+    request: &ProfileRequest,
+    watch: impl Fn(&Batch) + Sync,
+) -> Result<(Profile, Vec<Vec<ListedSample>>)> {
+    let mut collectors = analysis.run(Collector::listing_samples, |collector, resolver, batch| {
+        watch(batch);
+        collector.add_batch(request, resolver, batch);
+        analysis.sites.open_modules(request.detail);
+    })?;
+    let mut lists = Vec::new();
+    let mut earlier_sums = 0;
+    for collector in &mut collectors {
+        let mut listed = collector.listed.take().unwrap_or_default();
+        for sample in &mut listed {
+            sample.sum += earlier_sums;
+        }
+        earlier_sums += collector.sum_count() as u32;
+        lists.push(listed);
+    }
+    Ok((Profile::from_collectors(analysis, request, collectors)?, lists))
+}
+
+/// The samples of a profile in no order, for an export that has an order of its own.
+#[derive(Default)]
+pub struct SampleList(Vec<Vec<ListedSample>>);
+
+impl SampleList {
+    /// Reads the whole recording.
+    pub fn collect(analysis: &Analysis, request: &ProfileRequest) -> Result<(Profile, Self)> {
+        let (profile, lists) = collect_lists(analysis, request, |_| {})?;
+        Ok((profile, Self(lists)))
+    }
+
+    /// Does [`Profile::retain`] to its profile, and the same to itself.
+    pub fn retain(&mut self, profile: &mut Profile, selection: &Selection) {
+        let is_shown = profile.shown_by(selection);
+        let mut places = 0..;
+        let new_places: Vec<Option<u32>> =
+            profile.sums.iter().map(|sum| if is_shown(sum) { places.next() } else { None }).collect();
+        for list in &mut self.0 {
+            let moved = |sample: ListedSample| Some(ListedSample { sum: new_places[sample.sum as usize]?, ..sample });
+            *list = std::mem::take(list).into_iter().filter_map(moved).collect();
+        }
+        profile.retain(selection);
+    }
+
+    /// Frees its memory as it goes.
+    pub fn into_samples(self) -> impl Iterator<Item = ListedSample> {
+        self.0.into_iter().flatten()
+    }
+}
+
 impl SampleTable {
     /// Reads the whole recording, into both shapes.
     pub fn collect(analysis: &Analysis, request: &ProfileRequest) -> Result<(Profile, Self)> {
@@ -101,22 +156,7 @@ impl SampleTable {
         request: &ProfileRequest,
         watch: impl Fn(&Batch) + Sync,
     ) -> Result<(Profile, Self)> {
-        let mut collectors = analysis.run(Collector::listing_samples, |collector, resolver, batch| {
-            watch(batch);
-            collector.add_batch(request, resolver, batch);
-            analysis.sites.open_modules(request.detail);
-        })?;
-        let mut lists = Vec::new();
-        let mut earlier_sums = 0;
-        for collector in &mut collectors {
-            let mut listed = collector.listed.take().unwrap_or_default();
-            for sample in &mut listed {
-                sample.sum += earlier_sums;
-            }
-            earlier_sums += collector.sum_count() as u32;
-            lists.push(listed);
-        }
-        let profile = Profile::from_collectors(analysis, request, collectors)?;
+        let (profile, lists) = collect_lists(analysis, request, watch)?;
         let table = Self::new(&profile, lists);
         Ok((profile, table))
     }
@@ -163,5 +203,21 @@ impl SampleTable {
             event,
             waiting: self.waiting[event.index()],
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Recording, fold, with_stacks};
+
+    #[test]
+    fn a_list_keeps_the_samples_of_the_sums_that_its_profile_keeps() {
+        let recording = Recording::of_stacks(&[("main", 1), ("main;leaf", 2), ("main;work", 3), ("work;leaf", 4)]);
+        let (mut profile, mut list) = SampleList::collect(&recording.analysis(1), &with_stacks()).unwrap();
+        list.retain(&mut profile, &Selection { symbols: ["leaf".to_owned()].into(), ..Selection::default() });
+        let stack_of = |sample: ListedSample| fold(&profile, profile.stack(&profile.sums[sample.sum as usize]));
+        let kept: Vec<_> = list.into_samples().map(|sample| (stack_of(sample), sample.period)).collect();
+        assert_eq!(kept, [("main;leaf".to_owned(), 2), ("work;leaf".to_owned(), 4)]);
     }
 }

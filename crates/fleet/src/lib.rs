@@ -27,7 +27,7 @@ pub mod table;
 mod testing;
 
 pub use contents::Contents;
-pub use gzip::gzip;
+pub use gzip::{compressing, gzip};
 pub use panics::hide_caught_panics;
 pub use table::Table;
 

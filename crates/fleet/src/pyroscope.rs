@@ -1,7 +1,7 @@
 //! A table as requests to Pyroscope's `/ingest`.
 
 use crate::labels::{self, CGROUP, PID, SERVICE};
-use crate::table::{Amount, RowKey, Table};
+use crate::table::{Amount, RowKey, Rows, Table};
 use crate::{gzip, pprof};
 use std::collections::BTreeMap;
 

@@ -1,7 +1,7 @@
 //! Tables that tests write down, and read back, as text.
 
 use crate::Table;
-use crate::table::{Amount, Event, Frame, Kind, RowKey, Span};
+use crate::table::{Amount, Event, Frame, Kind, RowKey, Rows, Span};
 
 /// Noon of 2 January 2027, for a minute.
 pub const NOON: Span = Span { start: 1_798_891_200_000_000_000, duration: 60_000_000_000 };

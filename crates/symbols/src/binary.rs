@@ -1,7 +1,7 @@
 //! A program or library with its debug information. Each part is read when it is first needed.
 
 use crate::disassemble::{Referent, disassemble};
-use crate::dwarf::{DebugInfo, Scopes};
+use crate::dwarf::{DebugInfo, NeededSections, Scopes};
 use crate::elf::{Elf, InstructionSet, TableKind};
 use crate::finder::Finder;
 use crate::go::{Function, GoTable, Problem};
@@ -29,6 +29,7 @@ pub struct Binary {
     finder: Arc<Finder>,
     debug_file: OnceLock<Option<Elf>>,
     symbols: OnceLock<Symbols>,
+    debug_sections: NeededSections,
     debug_info: OnceLock<Option<DebugInfo>>,
     go_table: OnceLock<Result<GoTable, Problem>>,
     eh_frame: OnceLock<Option<CallFrames>>,
@@ -46,6 +47,7 @@ impl Binary {
             finder,
             debug_file: OnceLock::new(),
             symbols: OnceLock::new(),
+            debug_sections: NeededSections::default(),
             debug_info: OnceLock::new(),
             go_table: OnceLock::new(),
             eh_frame: OnceLock::new(),
@@ -169,7 +171,11 @@ impl Binary {
     }
 
     fn debug_info(&self) -> Option<&DebugInfo> {
-        self.debug_info.get_or_init(|| DebugInfo::load(self.debug_file(), &self.elf.path, &self.finder)).as_ref()
+        if self.debug_info.get().is_none() && self.debug_file().has_debug_info() {
+            self.debug_sections.help(self.debug_file());
+        }
+        let load = || DebugInfo::load(self.debug_file(), &self.debug_sections, &self.elf.path, &self.finder);
+        self.debug_info.get_or_init(load).as_ref()
     }
 
     /// Its debug information once more, with all that describes variables.

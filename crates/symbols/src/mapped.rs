@@ -1,6 +1,6 @@
 //! Shared bytes, mapped from a file or held in memory.
 
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapMut};
 use oxperf_base::FileOffset;
 use std::fs::File;
 use std::io;
@@ -12,6 +12,7 @@ use std::sync::Arc;
 #[derive(Debug)]
 enum Backing {
     Mapped(Mmap),
+    Anonymous(MmapMut),
     Owned(Vec<u8>),
 }
 
@@ -41,6 +42,15 @@ impl Bytes {
         // If the file shrinks, `survive_shrinking_files` turns the missing pages into zeros.
         let map = unsafe { memmap2::MmapOptions::new().map_copy_read_only(file)? };
         Ok(Self { range: 0..map.len(), backing: Arc::new(Backing::Mapped(map)) })
+    }
+
+    /// What `write` puts into `room` bytes, of which it gives the number. `None` also if there is no such memory.
+    pub(crate) fn written(room: usize, write: impl FnOnce(&mut [u8]) -> Option<usize>) -> Option<Self> {
+        let mut map = MmapMut::map_anon(room).ok()?;
+        // A fault for each small page takes as long as decompressing it.
+        _ = map.advise(memmap2::Advice::HugePage);
+        let length = write(&mut map)?;
+        Some(Self { range: 0..length, backing: Arc::new(Backing::Anonymous(map)) })
     }
 
     /// Takes the pages of a mapped file out of this process's memory, until they are read again.
@@ -78,6 +88,7 @@ impl Deref for Bytes {
     fn deref(&self) -> &[u8] {
         match &*self.backing {
             Backing::Mapped(map) => &map[self.range.clone()],
+            Backing::Anonymous(map) => &map[self.range.clone()],
             Backing::Owned(bytes) => &bytes[self.range.clone()],
         }
     }

@@ -1,8 +1,8 @@
 //! Short tables of where most samples fell, as `top` and `profile` print them.
 
-use crate::report::{Column, Figure, Form, GraphStyle, Report, Section, abbreviate};
+use crate::report::{Column, Figure, Form, GraphStyle, Report, Section, Tables, abbreviate};
 use oxperf_analysis::profile::{Measure, Profile};
-use oxperf_analysis::query::histogram::{CodeKey, Grouper, Grouping, Key};
+use oxperf_analysis::query::histogram::{CodeKey, Grouping, Key};
 use oxperf_base::Result;
 use std::io::Write;
 
@@ -13,11 +13,11 @@ pub fn print_refresh(report: &Report, profile: &Profile, out: &mut (dyn Write + 
     if sections.is_empty() {
         writeln!(out, "# Samples: 0, lost: {lost}")?;
     }
-    let grouper = Grouper::new(profile, &report.grouping, 1);
+    let tables = Tables::new(profile, report, 1);
     for section in &sections {
         let samples = abbreviate(profile.total(&section.sides.concat()).samples);
         writeln!(out, "# Samples: {samples} of {}, lost: {lost}\n#", section.title)?;
-        report.print_section(&grouper, section, 1, out)?;
+        report.print_section(&tables, section, out)?;
     }
     Ok(())
 }
@@ -50,7 +50,7 @@ impl HottestFunctions {
         writeln!(out, "\n# {} samples of {}\n#", profile.total(&measure.events).samples, measure.name)?;
         let report = self.report();
         let section = Section { title: measure.name.clone(), sides: vec![measure.events.clone()] };
-        report.print_section(&Grouper::new(profile, &report.grouping, self.threads), &section, self.threads, out)?;
+        report.print_section(&Tables::new(profile, &report, self.threads), &section, out)?;
         Ok(())
     }
 }

@@ -3,73 +3,77 @@
 use anyhow::Result;
 
 use super::rig::{Cost, Peer, Rig, print_headings};
-use super::workloads::{self, RECORDINGS};
+use super::sequential;
+use super::workloads::{self, MILLION, OF_RUSTC, RECORDINGS, Recording};
 
-fn speed(ours: Cost, theirs: Cost) -> String {
-    format!("{}{:.1}x", if theirs.was_stopped() { "over " } else { "" }, theirs.seconds / ours.seconds)
+const HEADINGS: [&str; 5] = ["Job", "oxperf", "Faster perf", "Speed", "Memory"];
+const MORE_HEADINGS: [&str; 4] = ["On one thread", "Without perf's kallsyms", "Times the reading", "Sequential"];
+
+fn print_row(job: &str, ours: Cost, (peer, theirs): (&str, Cost), more: &str) {
+    let (speed, memory) = (theirs.seconds / ours.seconds, ours.megabytes / theirs.megabytes);
+    println!("| {job} | {ours} | {peer}: {theirs} | {speed:.1}x | {memory:.2} |{more}");
 }
 
-fn print_row(job: &str, ours: Cost, (peer, theirs): (&str, Cost), more: &str) -> f64 {
-    let ratio = theirs.seconds / ours.seconds;
-    let memory = if theirs.was_stopped() { String::new() } else { format!("{:.2}", ours.megabytes / theirs.megabytes) };
-    println!("| {job} | {ours} | {peer}: {theirs} | {} | {memory} |{more}", speed(ours, theirs));
-    ratio
+/// Prints a row with all headings. Gives the speed as it is, on one thread, and without perf's copy of kallsyms.
+fn compare(rig: &Rig, peers: &[&Peer], Recording { title, file, .. }: &Recording, view: &str) -> Result<[f64; 3]> {
+    let job = format!("{view} -i {file}");
+    let peer = rig.best_peer(peers.iter().copied(), &format!("perf {job}"))?;
+    let ours = rig.measure(&format!("oxperf {job}"))?;
+    let alone = rig.measure(&format!("oxperf {job} --jobs 1"))?;
+    let unaided = rig.measure(&format!("HOME=/nonexistent oxperf {job}"))?;
+    let speeds = [ours, alone, unaided].map(|cost| peer.1.seconds / cost.seconds);
+    let readings = ours.seconds / rig.measure(&format!("dd bs=128K if={file}"))?.seconds;
+    let sequential = 100.0 * sequential::share(rig, &job)?;
+    let more = format!(" {:.1}x | {:.1}x | {readings:.1} | {sequential:.0}% |", speeds[1], speeds[2]);
+    print_row(&format!("{title}, `{view}`"), ours, peer, &more);
+    Ok(speeds)
 }
 
-fn geometric_mean(ratios: &[f64]) -> f64 {
-    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+/// A peer that finds far fewer frames has not done the job.
+fn peers_with_stacks<'a>(rig: &'a Rig, file: &str) -> Result<Vec<&'a Peer>> {
+    let mean_depth = "awk '/^\\t/ { stacks += !inside; frames++ } { inside = /^\\t/ } END { print frames / stacks }'";
+    let frames = |tool: &str| {
+        rig.number(&format!(
+            "timeout 20 {tool} script --no-inline -F ip -i {file} 2>/dev/null | head -30000 | {mean_depth}"
+        ))
+    };
+    let ours = frames("oxperf")?;
+    Ok(rig.peers.iter().filter(|peer| frames(&peer.command).is_ok_and(|theirs| theirs > 0.8 * ours)).collect())
 }
 
-const HEADINGS: [&str; 6] = ["Job", "oxperf", "Faster perf", "Speed", "Memory", "Speed on one thread"];
-
-pub fn profiles(rig: &Rig) -> Result<()> {
+/// Gives the speeds of each row.
+fn compare_stacks(rig: &Rig, recordings: &[Recording]) -> Result<Vec<[f64; 3]>> {
     workloads::prepare(rig)?;
-    workloads::install("inferno", "0.12.3")?;
-    for recording in RECORDINGS.iter() {
+    for recording in recordings {
         println!("- {}", recording.make(rig)?);
     }
     println!();
-    print_headings(&HEADINGS);
-    let mut ratios = Vec::new();
-    let mut lone_ratios = Vec::new();
-    for workloads::Recording { title, file, .. } in &RECORDINGS {
-        // A peer that finds far fewer frames has not done the job.
-        let frames = |tool: &str| {
-            rig.number(&format!("timeout 20 {tool} script --no-inline -F ip -i {file} 2>/dev/null | head -30000 | awk '/^\\t/ {{ stacks += !inside; frames++ }} {{ inside = /^\\t/ }} END {{ print frames / stacks }}'"))
-        };
-        let ours = frames("oxperf")?;
-        let peers: Vec<&Peer> =
-            rig.peers.iter().filter(|peer| frames(&peer.command).is_ok_and(|theirs| theirs > 0.8 * ours)).collect();
-        for job in ["report --stdio", "script"] {
-            let peer = rig.best_peer(peers.iter().copied(), &format!("perf {job} -i {file}"))?;
-            let alone = rig.measure(&format!("oxperf {job} --jobs 1 -i {file}"))?;
-            lone_ratios.push(peer.1.seconds / alone.seconds);
-            let more = format!(" {} |", speed(alone, peer.1));
-            ratios.push(print_row(
-                &format!("{title}, `{job}`"),
-                rig.measure(&format!("oxperf {job} -i {file}"))?,
-                peer,
-                &more,
-            ));
+    print_headings(&[&HEADINGS[..], &MORE_HEADINGS].concat());
+    let mut speeds = Vec::new();
+    for recording in recordings {
+        let peers = peers_with_stacks(rig, recording.file)?;
+        for view in ["report --stdio", "script"] {
+            speeds.push(compare(rig, &peers, recording, view)?);
         }
     }
-    println!("| Geometric mean | | | {:.1}x | | {:.1}x |\n", geometric_mean(&ratios), geometric_mean(&lone_ratios));
-    print_headings(&HEADINGS[..5]);
-    let flat = "report --stdio --no-children -g none -i million.data";
-    let ours = rig.measure(&format!("oxperf {flat}"))?;
-    print_row("flat report of a million samples", ours, rig.best_peer(&rig.peers, &format!("perf {flat}"))?, "");
-    let pipeline = "perf script -i million.data | ../tools/inferno/bin/inferno-collapse-perf | ../tools/inferno/bin/inferno-flamegraph";
-    print_row(
-        "their flame graph, beside inferno",
-        rig.measure("oxperf flame -i million.data")?,
-        rig.best_peer(&rig.peers, pipeline)?,
-        "",
-    );
-    println!(
-        "\nThe flat report takes {:.1} times as long as reading the file with `dd`.",
-        ours.seconds / rig.measure("dd bs=128K if=million.data")?.seconds
-    );
+    Ok(speeds)
+}
+
+pub fn profiles(rig: &Rig) -> Result<()> {
+    workloads::install("inferno", "0.12.3")?;
+    let speeds = compare_stacks(rig, &RECORDINGS)?;
+    let mean = |column: usize| (speeds.iter().map(|row| row[column].ln()).sum::<f64>() / speeds.len() as f64).exp();
+    println!("| Geometric mean | | | {:.1}x | | {:.1}x | {:.1}x | | |", mean(0), mean(1), mean(2));
+    compare(rig, &Vec::from_iter(&rig.peers), &MILLION, "report --stdio --no-children -g none")?;
+    let pipeline = "perf script -i million.data | ../tools/inferno/bin/inferno-collapse-perf \
+        | ../tools/inferno/bin/inferno-flamegraph";
+    let ours = rig.measure("oxperf flame -i million.data")?;
+    print_row("their flame graph, beside inferno", ours, rig.best_peer(&rig.peers, pipeline)?, "");
     Ok(())
+}
+
+pub fn rustc(rig: &Rig) -> Result<()> {
+    compare_stacks(rig, &[OF_RUSTC]).map(drop)
 }
 
 /// Two processes that hand one CPU back and forth, so that their own events are the whole story of that CPU.
@@ -88,7 +92,7 @@ pub fn python_scripts(rig: &Rig) -> Result<()> {
         let record = format!("oxperf record -q -m 64M -o {file} -e page-faults:u -c 1 {flags} workload map 200000");
         rig.shell(&format!("[ -e {file} ] || {record}"))?;
     }
-    print_headings(&HEADINGS[..5]);
+    print_headings(&HEADINGS);
     for file in ["faults.data", "fault-stacks.data", "sched.data"] {
         let job = format!("script -s idle.py -i {file}");
         let title = format!("{} samples of {file}", workloads::samples(rig, file)?);
@@ -105,7 +109,7 @@ pub fn python_scripts(rig: &Rig) -> Result<()> {
 pub fn scheduling(rig: &Rig) -> Result<()> {
     record_scheduling(rig)?;
     println!("- {} events\n", workloads::samples(rig, "sched.data")?);
-    print_headings(&HEADINGS[..5]);
+    print_headings(&HEADINGS);
     for job in ["script", "sched timehist"] {
         print_row(
             &format!("`{job}`"),

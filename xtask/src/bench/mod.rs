@@ -3,10 +3,13 @@
 mod agent;
 mod analysis;
 mod fleet;
+mod growth;
 mod heap;
 mod languages;
 mod recorder;
 mod rig;
+mod sequential;
+mod synthetic;
 mod viewer;
 mod waits;
 mod workloads;
@@ -21,8 +24,14 @@ use crate::guest::{self, Arch, Guest, Series};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
-    /// `report`, `script` and `flame` on five recordings
+    /// `report`, `script` and `flame` on four recordings
     Analysis,
+    /// `report` and `script` on a recording of rustc, for which perf takes many minutes
+    Rustc,
+    /// Every view and export, on ten times as much of one thing
+    Growth,
+    /// The memory of each export of a million samples
+    Exports,
     /// `script` and `sched timehist` on a million scheduler events
     Sched,
     /// `script -s`, with handlers that do nothing
@@ -79,6 +88,9 @@ pub fn run(flags: &Flags) -> Result<()> {
         println!("\n## {}\n", part.to_possible_value().and_then(|value| value.get_help().cloned()).unwrap_or_default());
         match part {
             Part::Analysis => analysis::profiles(&rig),
+            Part::Rustc => analysis::rustc(&rig),
+            Part::Growth => growth::tenfold(&rig),
+            Part::Exports => growth::exports(&rig),
             Part::Sched => analysis::scheduling(&rig),
             Part::Python => analysis::python_scripts(&rig),
             Part::Recorder => recorder::costs(&rig),

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 use crate::process::{Run, command, folder};
 use crate::{apt, cargo};
 
-/// A run that takes longer is stopped, and shown as having taken at least this.
-const PATIENCE_SECONDS: f64 = 60.0;
+/// A run that takes longer is taken to hang.
+const PATIENCE_SECONDS: f64 = 3600.0;
 
 pub struct Rig {
     pub binary: PathBuf,
@@ -40,17 +40,8 @@ pub struct Cost {
     pub megabytes: f64,
 }
 
-impl Cost {
-    pub fn was_stopped(&self) -> bool {
-        self.seconds >= PATIENCE_SECONDS
-    }
-}
-
 impl std::fmt::Display for Cost {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        if self.was_stopped() {
-            return write!(f, "over {PATIENCE_SECONDS} s");
-        }
         write!(f, "{:.3} s, {:.2} s CPU, {:.0} MB", self.seconds, self.cpu_seconds, self.megabytes)
     }
 }
@@ -86,50 +77,57 @@ impl Rig {
         printed.trim().parse().with_context(|| format!("`{script}` printed no number, but: {printed}"))
     }
 
-    fn measure_once(&self, script: &str, patience: f64) -> Result<Cost> {
+    /// `None` if it was stopped.
+    fn measure_once(&self, script: &str, patience: f64) -> Result<Option<Cost>> {
         let mut timed = self.prepare(command(&format!("time -q -o cost -f %U,%S,%M timeout {patience} sh -c")));
         let started = Instant::now();
         let status = timed.arg(format!("exec >/dev/null 2>&1; {script}")).status()?;
         let seconds = started.elapsed().as_secs_f64();
-        ensure!(status.success() || seconds >= patience, "`{script}` failed: {status}");
+        if seconds >= patience {
+            return Ok(None);
+        }
+        ensure!(status.success(), "`{script}` failed: {status}");
         let figures = std::fs::read_to_string(self.folder.join("cost"))?
             .trim()
             .split(',')
             .map(str::parse)
             .collect::<Result<Vec<f64>, _>>()?;
-        Ok(Cost { seconds, cpu_seconds: figures[0] + figures[1], megabytes: figures[2] / 1024.0 })
+        Ok(Some(Cost { seconds, cpu_seconds: figures[0] + figures[1], megabytes: figures[2] / 1024.0 }))
     }
 
-    /// The median of five runs, or of as many as fit into ten seconds. No cache of ours lasts from one to the next.
+    /// The median of eleven runs, or of as many as fit into ten seconds. No cache of ours lasts from one to the next.
     pub fn measure(&self, script: &str) -> Result<Cost> {
-        self.measure_within(script, PATIENCE_SECONDS)
+        self.median(script, 10.0, PATIENCE_SECONDS)?.with_context(|| format!("`{script}` did not end"))
     }
 
-    fn measure_within(&self, script: &str, patience: f64) -> Result<Cost> {
+    /// The same within a second, for tables of hundreds.
+    pub fn measure_briefly(&self, script: &str) -> Result<Cost> {
+        self.median(script, 1.0, PATIENCE_SECONDS)?.with_context(|| format!("`{script}` did not end"))
+    }
+
+    /// `None` if a run takes longer than `patience`.
+    fn median(&self, script: &str, budget: f64, patience: f64) -> Result<Option<Cost>> {
         let mut costs = Vec::new();
-        while costs.len() < 5 && costs.iter().map(|cost: &Cost| cost.seconds).sum::<f64>() < 10.0 {
+        while costs.len() < 11 && costs.iter().map(|cost: &Cost| cost.seconds).sum::<f64>() < budget {
             self.shell("rm -rf cache")?;
-            let cost = self.measure_once(script, patience)?;
+            let Some(cost) = self.measure_once(script, patience)? else { return Ok(None) };
             costs.push(cost);
-            if cost.seconds >= patience {
-                return Ok(cost);
-            }
         }
         costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        Ok(costs[(costs.len() - 1) / 2])
+        Ok(Some(costs[(costs.len() - 1) / 2]))
     }
 
     /// The fastest of some peers, at a script that has `perf` in their place.
     pub fn best_peer<'a>(&self, peers: impl IntoIterator<Item = &'a Peer>, script: &str) -> Result<(&'a str, Cost)> {
         let mut best: Option<(&str, Cost)> = None;
         for peer in peers {
-            // One that has lost the race need not finish.
-            let patience = best.map_or(PATIENCE_SECONDS, |(_, cost)| cost.seconds.min(PATIENCE_SECONDS));
-            let cost = self.measure_within(&script.replacen("perf", &peer.command, 1), patience).ok();
-            best = cost
-                .filter(|cost| best.is_none() || cost.seconds < patience)
-                .map(|cost| (peer.version.as_str(), cost))
-                .or(best);
+            // One that has clearly lost the race need not finish.
+            let patience = best.map_or(PATIENCE_SECONDS, |(_, cost)| 1.2 * cost.seconds);
+            if let Ok(Some(cost)) = self.median(&script.replacen("perf", &peer.command, 1), 10.0, patience)
+                && best.is_none_or(|(_, best)| cost.seconds < best.seconds)
+            {
+                best = Some((&peer.version, cost));
+            }
         }
         best.with_context(|| format!("no peer could run `{script}`"))
     }

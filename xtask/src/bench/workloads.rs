@@ -31,20 +31,24 @@ const fn with_snapshots(
     Recording { title, file, options: "-m 4M --call-graph dwarf -F $n", command, first_guess: 1000.0, wanted_samples }
 }
 
-pub const RECORDINGS: [Recording; 5] = [
-    Recording {
-        title: "frame pointers",
-        file: "million.data",
-        options: "-g -c 50000",
-        command: "./layers $n",
-        first_guess: 10.0,
-        wanted_samples: 1e6,
-    },
+pub const MILLION: Recording = Recording {
+    title: "frame pointers",
+    file: "million.data",
+    options: "-g -c 50000",
+    command: "./layers $n",
+    first_guess: 10.0,
+    wanted_samples: 1e6,
+};
+
+/// Those of the geometric mean.
+pub const RECORDINGS: [Recording; 4] = [
+    MILLION,
     with_snapshots("ripgrep", "ripgrep.data", RIPGREP, 21_000.0),
     with_snapshots("CPython", "cpython.data", CPYTHON, 9_800.0),
     with_snapshots("short processes", "processes.data", PROCESSES, 9_800.0),
-    with_snapshots("rustc", "rustc.data", RUSTC, 10_000.0),
 ];
+
+pub const OF_RUSTC: Recording = with_snapshots("rustc", "rustc.data", RUSTC, 10_000.0);
 
 const PLAIN_MAIN: &str = "int main(int count, char **words) { while (clock() / CLOCKS_PER_SEC < atol(words[1])) for (int n = 0; n < 9999; n++) layer0[rand() % 200](random() << 33); }\n";
 
@@ -96,7 +100,7 @@ pub fn prepare(rig: &Rig) -> Result<()> {
 }
 
 impl Recording {
-    /// Made once, by the first peer, after a trial that tells how to get the same size on any machine. Gives its description.
+    /// Made once, by the first peer, after trials that tell how to get the same size on any machine. Gives its description.
     pub fn make(&self, rig: &Rig) -> Result<String> {
         let Self { title, file, options, command, first_guess, wanted_samples } = self;
         let record = |amount: f64, file: &str| {
@@ -106,8 +110,13 @@ impl Recording {
             ))
         };
         if !rig.folder.join(file).exists() {
-            record(*first_guess, "trial.data")?;
-            record(first_guess * wanted_samples / samples(rig, "trial.data")?, file)?;
+            // Sampling takes time too, so the count grows faster than the rate, and one trial would overshoot.
+            let mut amount = *first_guess;
+            for power in [1.0, 0.7] {
+                record(amount, "trial.data")?;
+                amount *= (wanted_samples / samples(rig, "trial.data")?).powf(power);
+            }
+            record(amount, file)?;
         }
         Ok(format!("{title}: {} samples, {} MB", samples(rig, file)?, rig.folder.join(file).metadata()?.len() >> 20))
     }

@@ -139,7 +139,7 @@ impl NameSources {
 
     /// Whether the recording was made on the kernel that is running now.
     pub fn is_running_kernel(&self) -> bool {
-        match self.kernel_build_id().zip(kernel::build_id_in_notes(Path::new("/sys/kernel/notes"))) {
+        match self.kernel_build_id().zip(running_build_id()) {
             Some((recorded, running)) => recorded.iter().zip(running).all(|(a, b)| *a == b),
             None => std::fs::read_to_string("/proc/sys/kernel/osrelease")
                 .is_ok_and(|release| release.trim() == self.release),
@@ -165,10 +165,18 @@ impl NameSources {
             log::debug!("the kernel: {} was recorded, which is not the one that is running", self.release);
             return cached().ok_or_else(|| unreadable("another kernel is running here"));
         }
-        open_kallsyms(Path::new("/proc/kallsyms"))
-            .or_else(cached)
-            .ok_or_else(|| unreadable("/proc/kallsyms hides its addresses from this user"))
+        let Some(mut running) = open_kallsyms(Path::new("/proc/kallsyms")) else {
+            return cached().ok_or_else(|| unreadable("/proc/kallsyms hides its addresses from this user"));
+        };
+        if let Some(build_id) = running_build_id() {
+            self.finder.cached(&build_id, FileKind::Kallsyms).find_map(|copy| running.use_copy(&copy));
+        }
+        Ok(running)
     }
+}
+
+fn running_build_id() -> Option<Vec<u8>> {
+    kernel::build_id_in_notes(Path::new("/sys/kernel/notes"))
 }
 
 fn open_kallsyms(path: &Path) -> Option<Kallsyms> {

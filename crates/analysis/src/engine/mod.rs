@@ -14,7 +14,7 @@ pub use quality::Quality;
 pub use text::{BatchPrinter, TextView, Walk};
 
 use crate::code::{MarkedFrames, Module, NameSources};
-use crate::feed::{Batch, EventSwitch, Feed, Tally};
+use crate::feed::{Batch, EventSwitch, Feed, Step, Tally};
 use crate::listed::{self, ListedStacks};
 use crate::order::Orderer;
 use crate::parallel::{self, lock};
@@ -242,13 +242,25 @@ impl Analysis {
 
     /// The next records in time order, or `None` at the end.
     pub fn next_batch(&self) -> Result<Option<Batch>> {
-        let mut feed = parallel::spin(|| self.feed.try_lock().ok()).unwrap_or_else(|| lock(&self.feed));
-        if let Some(report) = &self.options.progress
-            && let Some(share) = feed.reader().progress()
-        {
-            report("reading", share);
+        let mut block = None;
+        loop {
+            let mut feed = parallel::spin(|| self.feed.try_lock().ok()).unwrap_or_else(|| lock(&self.feed));
+            if let Some(block) = block.take() {
+                feed.orderer.source.deliver(block);
+            }
+            if let Some(report) = &self.options.progress
+                && let Some(share) = feed.reader().progress()
+            {
+                report("reading", share);
+            }
+            let step = feed.step()?;
+            drop(feed);
+            match step {
+                Step::Work(batch) => return Ok(Some(batch)),
+                Step::Read(request) => block = Some(request.read()),
+                Step::End => return Ok(None),
+            }
         }
-        feed.next_batch()
     }
 
     /// Gives each batch to one of the workers, in no order, and returns the workers.

@@ -232,7 +232,7 @@ fn describe_loss(cause: Loss) -> &'static str {
         Loss::DamagedSample => "samples are damaged",
         Loss::LeftOutOfCopy => "damaged samples were left out of this copy",
         Loss::StackOverLimit => "stacks were shortened by `--max-stack`",
-        Loss::NotOrdered => "records were read before their order was certain",
+        Loss::NotOrdered => "records came too late to be put in order",
         Loss::SnapshotDropped => "snapshots of stacks were dropped because the recorder fell behind",
     }
 }

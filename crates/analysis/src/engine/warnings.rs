@@ -13,8 +13,8 @@ const OTHER_LOSSES: [(Loss, &str, &str); 4] = [
     ),
     (
         Loss::NotOrdered,
-        "records were read before their order was certain, since too much had to be held; some may have the wrong thread name or maps",
-        "record for a shorter time, or with `--switch-output`",
+        "records came after later ones, which there was no room to hold back, so samples may have the wrong thread name or maps",
+        "read it from a file that is not compressed, which `oxperf inject -i FILE -o COPY` makes",
     ),
     (
         Loss::StackOverLimit,

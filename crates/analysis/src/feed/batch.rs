@@ -50,7 +50,7 @@ pub struct Batch {
     /// The recording's header as it was then. A pipe can bring more events.
     pub metadata: Arc<Metadata>,
     /// The cgroups that were known by its end.
-    pub cgroups: Arc<CgroupPaths>,
+    pub cgroups: CgroupPaths,
     /// Its samples, and its other records if those were asked for.
     pub items: Vec<Item>,
     /// Each state that a thread had during it.
@@ -84,7 +84,7 @@ impl Batch {
         Self {
             sequence,
             metadata,
-            cgroups: Arc::default(),
+            cgroups: CgroupPaths::default(),
             items: Vec::with_capacity(room),
             tasks: Vec::new(),
             chunks: Vec::new(),

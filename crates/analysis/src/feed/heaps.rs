@@ -139,7 +139,7 @@ impl Heaps {
                 batch.items.push(Item { chunk, position, task, event, parallelism: 1, is_sample: true, amendment: 0 });
             }
         }
-        batch.chunks.push(Arc::new(Scanned { chunk: Chunk::of_records(records), entries: Vec::new() }));
+        batch.chunks.push(Arc::new(Scanned::made_up(Chunk::of_records(records))));
         true
     }
 }

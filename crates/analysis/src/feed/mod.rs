@@ -5,6 +5,7 @@ mod amend;
 mod batch;
 mod heaps;
 mod switching;
+mod tasks;
 mod waits;
 
 pub use batch::{Batch, Item, Observation, TaskIndex};
@@ -13,10 +14,10 @@ pub use waits::records_waits;
 pub(crate) use waits::{is_made_up, measures_time, time_of_wait};
 
 use crate::order::Orderer;
-use crate::source::Entry;
+use crate::source::{BlockRequest, Entry, Scanned};
 use crate::timeline::Timeline;
 use amend::Amender;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use heaps::Heaps;
 use oxperf_base::{Ledger, Loss, Pid, Result, Tid};
 use oxperf_format::attr::AttrFlags;
@@ -26,13 +27,15 @@ use oxperf_format::read::Reader;
 use oxperf_format::record::{Record, kind};
 use oxperf_format::sample::Reading;
 use oxperf_format::sideband::Sideband;
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use tasks::CurrentTasks;
 
 const BATCH_ITEMS: usize = 1024;
 /// Samples with stack snapshots are much larger, and much more work, so a batch also ends after this many chunks.
-const BATCH_CHUNKS: usize = 3;
+const BATCH_CHUNKS: usize = 4;
 /// But not before it has this many items, since the runs of many rings can alternate.
 const FEWEST_ITEMS: usize = 64;
 
@@ -59,6 +62,14 @@ impl Tally {
     }
 }
 
+/// What a worker is to do next.
+pub(crate) enum Step {
+    Work(Batch),
+    /// And then deliver the block, and ask again.
+    Read(BlockRequest),
+    End,
+}
+
 pub(crate) struct Feed {
     pub orderer: Orderer,
     pub timeline: Timeline,
@@ -75,8 +86,9 @@ pub(crate) struct Feed {
     /// Batches count them, as they are decoded.
     damaged_samples: Arc<AtomicU64>,
     batches_made: u64,
-    /// The tasks of the batch being filled that are still current.
-    task_indices: HashMap<(Pid, Tid), TaskIndex>,
+    tasks: CurrentTasks,
+    /// Whether any event has records of switches, once that has been asked.
+    has_switches: OnceCell<bool>,
     amender: Amender,
     running: HashSet<Tid>,
 }
@@ -94,7 +106,8 @@ impl Feed {
             recorded_losses: Ledger::default(),
             damaged_samples: Arc::default(),
             batches_made: 0,
-            task_indices: HashMap::default(),
+            tasks: CurrentTasks::default(),
+            has_switches: OnceCell::new(),
             amender: Amender::default(),
             running: HashSet::default(),
         }
@@ -128,17 +141,17 @@ impl Feed {
     }
 
     /// Waits for input only while it has nothing to give.
-    pub fn next_batch(&mut self) -> Result<Option<Batch>> {
-        self.task_indices.clear();
+    pub fn step(&mut self) -> Result<Step> {
+        self.tasks.clear();
         let metadata = self.reader().metadata().clone();
         let mut batch = Batch::new(self.batches_made, metadata, BATCH_ITEMS, self.damaged_samples.clone());
         while has_room(&batch) {
-            if let Some(run) = self.orderer.take(BATCH_ITEMS - batch.items.len()) {
+            if let Some(run) = self.orderer.take(BATCH_ITEMS - batch.items.len())? {
                 let chunk = batch.chunk_index(&run.scanned);
                 self.tally.samples.resize(batch.metadata.events().len(), 0);
                 let follows_heaps = !self.is_verbatim && self.heaps.wants_samples(&batch.metadata);
                 for entry in run.entries() {
-                    self.admit(entry, chunk, &mut batch);
+                    self.admit(entry, &run.scanned, chunk, &mut batch);
                     if follows_heaps && entry.is_sample {
                         let item = self.item(entry, chunk, &mut batch);
                         self.heaps.follow_sample(&item, &batch);
@@ -146,11 +159,13 @@ impl Feed {
                 }
             } else if !batch.items.is_empty() {
                 break;
+            } else if let Some(request) = self.orderer.source.request() {
+                return Ok(Step::Read(request));
             } else if self.orderer.advance()? {
                 batch.chunks.clear();
                 batch.metadata = self.reader().metadata().clone();
             } else if !self.amender.give_up_one(&mut batch) && !self.close_some_heap(&mut batch) {
-                return Ok(None);
+                return Ok(Step::End);
             }
         }
         if let Some(switch) = &mut self.switch {
@@ -158,7 +173,7 @@ impl Feed {
         }
         batch.cgroups = self.timeline.cgroups.clone();
         self.batches_made += 1;
-        Ok(Some(batch))
+        Ok(Step::Work(batch))
     }
 
     fn close_some_heap(&mut self, batch: &mut Batch) -> bool {
@@ -172,16 +187,15 @@ impl Feed {
     #[inline]
     fn item(&mut self, entry: &Entry, chunk: u32, batch: &mut Batch) -> Item {
         let Entry { position, pid, tid, event, is_sample, .. } = *entry;
-        let task =
-            *self.task_indices.entry((pid, tid)).or_insert_with(|| batch.push_task(self.timeline.task(pid, tid)));
+        let task = self.tasks.index_of((pid, tid), || batch.push_task(self.timeline.task(pid, tid)));
         let parallelism = self.running.len().clamp(1, u16::MAX.into()) as u16;
         Item { chunk, position, task, event, parallelism, is_sample, amendment: 0 }
     }
 
     #[inline]
-    fn admit(&mut self, entry: &Entry, chunk: u32, batch: &mut Batch) {
+    fn admit(&mut self, entry: &Entry, scanned: &Scanned, chunk: u32, batch: &mut Batch) {
         if !entry.is_sample {
-            return self.admit_sideband(entry, chunk, batch);
+            return self.admit_sideband(entry, scanned.chunk.record(entry.position), chunk, batch);
         }
         self.tally.samples[entry.event.index()] += 1;
         let item = self.item(entry, chunk, batch);
@@ -192,9 +206,8 @@ impl Feed {
         }
     }
 
-    fn admit_sideband(&mut self, entry: &Entry, chunk: u32, batch: &mut Batch) {
-        let scanned = batch.chunks[chunk as usize].clone();
-        let record = scanned.chunk.record(entry.position);
+    #[inline(never)]
+    fn admit_sideband(&mut self, entry: &Entry, record: Record, chunk: u32, batch: &mut Batch) {
         *self.tally.records.entry(record.kind).or_default() += 1;
         if let Some(sideband) = Sideband::parse(record) {
             if let Some((cause, count)) = batch.metadata.features.loss_in(&sideband) {
@@ -205,7 +218,7 @@ impl Feed {
             }
             self.follow_running(&sideband, entry.tid, &batch.metadata);
             if self.timeline.apply(sideband, record, entry.time, &batch.metadata) {
-                self.task_indices.clear();
+                self.tasks.clear();
             }
         } else if record.kind == kind::CALLCHAIN_DEFERRED {
             self.amender.complete(entry.tid, record, batch);
@@ -213,7 +226,7 @@ impl Feed {
             self.timeline.note_tick_clock(record);
         } else if record.kind == kind::NAMESPACES {
             self.timeline.note_namespaces(record);
-            self.task_indices.clear();
+            self.tasks.clear();
         } else if record.kind == kind::READ {
             self.tally.add_thread_count(record, entry.event, &batch.metadata);
         }
@@ -225,7 +238,8 @@ impl Feed {
 
     /// Keeps the set of threads that are on a CPU. `current` is the one that caused the record.
     fn follow_running(&mut self, sideband: &Sideband, current: Tid, metadata: &Metadata) {
-        let has_switches = || metadata.events().iter().any(|event| event.attr.has(AttrFlags::CONTEXT_SWITCH));
+        let find_switches = || metadata.events().iter().any(|event| event.attr.has(AttrFlags::CONTEXT_SWITCH));
+        let has_switches = || *self.has_switches.get_or_init(find_switches);
         match *sideband {
             Sideband::Switch { is_out: true, .. } => self.running.remove(&current),
             Sideband::Switch { .. } if current != Tid::IDLE => self.running.insert(current),

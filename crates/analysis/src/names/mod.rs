@@ -16,7 +16,7 @@ use frames::FrameTable;
 use oxperf_base::{Error, Nanos, Result};
 use oxperf_format::extension::Pairs;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 impl Profile {
     /// Reads the whole recording.
@@ -63,6 +63,7 @@ impl Profile {
             sums: Vec::new(),
             ledger: analysis.ledger(),
             stacks: Vec::new(),
+            by_event: OnceLock::new(),
         };
         for part in parts {
             profile.append(part)?;

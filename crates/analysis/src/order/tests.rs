@@ -1,3 +1,5 @@
+mod files;
+
 use super::*;
 use crate::testing::{Recording, SampleSpec, sample_at, seeded};
 use oxperf_base::Tid;
@@ -24,7 +26,7 @@ fn orderer_of(recording: &Recording) -> Orderer {
 /// The samples that can be taken without reading on, `most` at a time.
 fn take_known(orderer: &mut Orderer, most: usize) -> Vec<Entry> {
     let mut entries = Vec::new();
-    while let Some(run) = orderer.take(most) {
+    while let Some(run) = orderer.take(most).unwrap() {
         assert!((1..=most).contains(&run.entries().len()));
         entries.extend(run.entries().iter().filter(|entry| entry.is_sample));
     }
@@ -72,7 +74,7 @@ fn a_long_recording_without_rounds_is_still_ordered() {
 }
 
 #[test]
-fn what_is_let_go_for_want_of_room_is_counted() {
+fn what_comes_after_later_records_were_let_go_is_counted() {
     let mut recording = Recording::empty();
     add_ring(&mut recording, &[0, 7]);
     add_ring(recording.end_chunk(), &[5, 9]);
@@ -80,12 +82,12 @@ fn what_is_let_go_for_want_of_room_is_counted() {
     let mut orderer = orderer_of(&recording);
     orderer.most_held_bytes = recording.chunks[0].len();
     assert_eq!(times_by_read(&mut orderer), [vec![0], vec![5, 7], vec![1, 8], vec![9]]);
-    assert_eq!(orderer.ledger.count(Loss::NotOrdered), 4);
+    assert_eq!(orderer.ledger.count(Loss::NotOrdered), 1);
 
     let mut orderer = orderer_of(&recording);
     orderer.most_held_bytes = 0;
     times_by_read(&mut orderer);
-    assert_eq!(orderer.ledger.count(Loss::NotOrdered), 5, "nothing can come before the time zero");
+    assert_eq!(orderer.ledger.count(Loss::NotOrdered), 3);
 }
 
 #[test]
@@ -114,7 +116,8 @@ fn a_run_is_given_whole_where_nothing_comes_between() {
     add_ring(&mut recording, &[1, 2, 2, 3, 9, 4]);
     let mut orderer = orderer_of(&recording);
     while orderer.advance().unwrap() {}
-    let lengths: Vec<usize> = std::iter::from_fn(|| orderer.take(100)).take(9).map(|run| run.entries().len()).collect();
+    let lengths: Vec<usize> =
+        std::iter::from_fn(|| orderer.take(100).unwrap()).take(9).map(|run| run.entries().len()).collect();
     assert_eq!(lengths, [4, 1, 1]);
 }
 
@@ -154,7 +157,7 @@ fn a_record_without_a_time_is_taken_at_once() {
     recording.raw(kind::ATTR, 0, &[7, 7, 7, 1]);
     let mut orderer = orderer_of(&recording);
     orderer.advance().unwrap();
-    let run = orderer.take(9).unwrap();
+    let run = orderer.take(9).unwrap().unwrap();
     assert_eq!(run.entries().iter().map(|entry| entry.is_sample).collect::<Vec<_>>(), [true, false]);
 }
 

@@ -1,6 +1,7 @@
 //! What a profile's events measure, and which of them a view shows.
 
 use super::frame::Waiting;
+use foldhash::HashMap;
 use oxperf_base::{ByteSize, Error, Result};
 use oxperf_fleet::table::{self, Unit};
 use oxperf_format::attr::{SampleType, software};
@@ -75,12 +76,14 @@ pub(crate) fn without_modifiers(name: &str) -> &str {
 pub(super) fn group_events(metadata: &Metadata, sampled: impl Iterator<Item = EventIndex>) -> Vec<Measure> {
     let records_waits = metadata.events().iter().any(|event| waiting_of(event).is_some());
     let mut measures: Vec<Measure> = Vec::new();
+    let mut places = HashMap::default();
     for index in sampled {
         let event = metadata.event(index);
         let is_time = event.attr.is_clock() || waiting_of(event).is_some();
         let is_wall_clock = records_waits && is_time;
         let name = if is_wall_clock { "wall-clock".to_owned() } else { without_core_pmu(&event.name) };
-        match measures.iter_mut().find(|measure| measure.name == name) {
+        let place = *places.entry(name.clone()).or_insert(measures.len());
+        match measures.get_mut(place) {
             Some(measure) => measure.events.push(index),
             None => measures.push(Measure {
                 is_unnamed: metadata.table.is_some() && name.split(' ').next() == Some(table::Event::UNNAMED),

@@ -1,5 +1,6 @@
 //! The one model that every view reads: sums of samples by context and stack, with their frames named.
 
+mod by_event;
 mod estimate;
 mod frame;
 mod measure;
@@ -13,12 +14,13 @@ use crate::code::Detail;
 use crate::index::index_type;
 use crate::selection::Selection;
 use crate::sums::{ContextId, ContextOf, Dimension, SumOf, Value, Weight};
+use by_event::SumsByEvent;
 use oxperf_base::{Cpu, Error, Ledger, Nanos, Result, Tid};
 use oxperf_format::heap::HeapEvent;
 use oxperf_format::metadata::{EventIndex, Metadata};
 use oxperf_symbols::SourceLine;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A sum of a finished profile, whose code is frames.
 pub type Sum = SumOf<FrameId>;
@@ -51,6 +53,7 @@ pub struct Profile {
     /// What had been lost when it was made.
     pub ledger: Ledger,
     pub(crate) stacks: Vec<FrameId>,
+    pub(crate) by_event: OnceLock<SumsByEvent>,
 }
 
 impl Profile {
@@ -136,8 +139,11 @@ impl Profile {
 
     /// The events that have samples, and measure something by them.
     pub fn sampled_events(&self) -> impl Iterator<Item = EventIndex> {
-        let sampled = (0..self.totals.len()).filter(|event| self.totals[*event].samples > 0).map(EventIndex::at);
-        sampled.filter(|event| !measure::is_of_wakers(self.metadata.event(*event)))
+        (0..self.totals.len()).map(EventIndex::at).filter(|event| self.is_sampled(*event))
+    }
+
+    fn is_sampled(&self, event: EventIndex) -> bool {
+        self.totals[event.index()].samples > 0 && !measure::is_of_wakers(self.metadata.event(event))
     }
 
     /// The sampled events, with those that measure one thing together.
@@ -147,9 +153,8 @@ impl Profile {
 
     /// The same with those of a heap that have no samples, for where "nothing has leaked" is an answer too.
     pub fn measures_even_if_empty(&self) -> Vec<Measure> {
-        let is_wanted = |event: &EventIndex| {
-            HeapEvent::of(self.metadata.event(*event)).is_some() || self.sampled_events().any(|other| other == *event)
-        };
+        let is_wanted =
+            |event: &EventIndex| HeapEvent::of(self.metadata.event(*event)).is_some() || self.is_sampled(*event);
         measure::group_events(&self.metadata, (0..self.totals.len()).map(EventIndex::at).filter(is_wanted))
     }
 
@@ -176,15 +181,20 @@ impl Profile {
         waiting_of(self.metadata.event(event))
     }
 
+    /// Tells whether a selection shows a sum.
+    pub(crate) fn shown_by(&self, selection: &Selection) -> impl Fn(&Sum) -> bool + use<> {
+        let shows_thread = |context: &Context| selection.shows_thread(context.pid, context.tid, &context.comm);
+        let by_context: Vec<bool> = self.contexts.iter().map(shows_thread).collect();
+        let by_function: Vec<bool> = self.functions.iter().map(|function| function.is_shown_by(selection)).collect();
+        let by_frame: Vec<bool> = self.frames.iter().map(|frame| by_function[frame.function.index()]).collect();
+        move |sum| by_context[sum.context.index()] && by_frame[sum.leaf.index()]
+    }
+
     /// Drops the sums that a selection does not show, also from the totals.
     pub fn retain(&mut self, selection: &Selection) {
-        let shows_thread = |context: &Context| selection.shows_thread(context.pid, context.tid, &context.comm);
-        let shows_code = |function: &Function| function.is_shown_by(selection);
-        let by_context: Vec<bool> = self.contexts.iter().map(shows_thread).collect();
-        let by_function: Vec<bool> = self.functions.iter().map(shows_code).collect();
-        self.sums.retain(|sum| {
-            by_context[sum.context.index()] && by_function[self.frames[sum.leaf.index()].function.index()]
-        });
+        let is_shown = self.shown_by(selection);
+        self.sums.retain(is_shown);
+        self.by_event.take();
         self.totals.fill(Weight::default());
         for sum in &self.sums {
             self.totals[sum.event.index()] += sum.weight;
@@ -193,12 +203,18 @@ impl Profile {
 
     /// The sums of some events, in no order.
     pub fn sums_of<'a>(&'a self, events: &'a [EventIndex]) -> impl Iterator<Item = &'a Sum> {
-        self.sums.iter().filter(|sum| events.contains(&sum.event))
+        self.identified_sums_of(events).map(|(_, sum)| sum)
     }
 
     /// The same with their ids.
     pub fn identified_sums_of<'a>(&'a self, events: &'a [EventIndex]) -> impl Iterator<Item = (SumId, &'a Sum)> {
-        (0..).map(SumId).zip(&self.sums).filter(|(_, sum)| events.contains(&sum.event))
+        let by_event = self.by_event();
+        let ids = events.iter().flat_map(|event| by_event.places(*event)).map(|place| by_event.id_at(place));
+        ids.map(|id| (id, &self.sums[id.index()]))
+    }
+
+    pub(crate) fn by_event(&self) -> &SumsByEvent {
+        self.by_event.get_or_init(|| SumsByEvent::new(&self.sums, self.totals.len()))
     }
 
     /// The sums of some events, in an order that is the same in every run: by context, and then by stack.

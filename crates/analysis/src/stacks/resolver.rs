@@ -2,6 +2,7 @@
 
 use super::chains::{Chain, ChainJudge, is_at_kernels_limit};
 use super::plumbing;
+use super::rule_cache::RulePlace;
 use super::site::{SiteId, SiteKey, Sites, StackEntry};
 use super::site_cache::SiteCache;
 use super::unwinder::Unwinder;
@@ -78,6 +79,8 @@ pub struct Resolver {
     /// Tagged with the space's version, the mode, and whether the address is one to return to.
     by_address: SiteCache,
     by_offset: HashMap<SiteKey, SiteId>,
+    /// Unlike addresses, these are the same in every process.
+    by_rule_place: Vec<Option<SiteId>>,
     unwinder: Unwinder,
     /// `None` where the recorder has unwound the stacks, which then only read like chains of frame pointers.
     judge: Option<ChainJudge>,
@@ -105,6 +108,7 @@ impl Resolver {
             marked_frames,
             by_address: SiteCache::new(),
             by_offset: HashMap::default(),
+            by_rule_place: Vec::new(),
             unwinder,
             judge: judges_chains.then(ChainJudge::default),
             form,
@@ -303,7 +307,20 @@ impl Resolver {
             self.unwinder.count(end, observation, &mut self.ledger);
         }
         for index in 0..self.unwinder.frames.len() {
-            self.push(observation, Mode::User, self.unwinder.frames[index].address, false);
+            let (address, place) = (self.unwinder.frames[index].address, self.unwinder.place_of(index));
+            match place.and_then(|place| *self.by_rule_place.get(place.index())?) {
+                Some(site) => self.frames.push(StackEntry { address, site }),
+                None => self.push_first_at(place, observation, address),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn push_first_at(&mut self, place: Option<RulePlace>, observation: &Observation, address: Address) {
+        self.push(observation, Mode::User, address, false);
+        if let Some(place) = place {
+            self.by_rule_place.resize(self.by_rule_place.len().max(place.index() + 1), None);
+            self.by_rule_place[place.index()] = self.frames.last().map(|entry| entry.site);
         }
     }
 

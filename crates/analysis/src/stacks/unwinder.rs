@@ -5,7 +5,7 @@ use super::guesses::{
     code_at, links_twice, step_by_search, step_if_plausible, step_past_trampoline, step_without_rule,
 };
 use super::recovery::{Place, Recovery};
-use super::rule_cache::RuleCache;
+use super::rule_cache::{RuleCache, RulePlace};
 use crate::timeline::{Mapping, Space};
 use oxperf_base::Address;
 use oxperf_format::language_frames::FrameMark;
@@ -58,6 +58,8 @@ pub struct Unwinder {
     recovery: Recovery,
     /// Those of the last sample, the innermost first.
     pub frames: Vec<UnwoundFrame>,
+    /// By frame: the address at which a rule of a file was found, and its place.
+    places: Vec<Option<(Address, RulePlace)>>,
     pub(super) findings: Findings,
     marks: Vec<Address>,
 }
@@ -76,6 +78,7 @@ impl Unwinder {
             rules: RuleCache::default(),
             recovery: Recovery::default(),
             frames: Vec::new(),
+            places: Vec::new(),
             findings: Findings::default(),
             marks: Vec::new(),
         }
@@ -104,6 +107,13 @@ impl Unwinder {
             return None;
         }
         arch.unsigned_forms(signed).find(|address| code_at(space, *address).is_some())
+    }
+
+    /// Stands for the module and the offset of a frame of the last stack, which spares looking those up again.
+    #[inline]
+    pub(super) fn place_of(&self, frame: usize) -> Option<RulePlace> {
+        let (address, place) = (*self.places.get(frame)?)?;
+        (address == self.frames[frame].address).then_some(place)
     }
 
     /// Where the last stack goes on, if a signal handler's own stack ended it.
@@ -189,6 +199,7 @@ impl Unwinder {
         foreign: &mut impl ForeignFrames,
     ) -> Option<End> {
         self.frames.clear();
+        self.places.clear();
         self.rules.time = sample.origin.time;
         self.findings = Findings::default();
         let (arch, mut walker) = self.start(sample)?;
@@ -303,7 +314,9 @@ impl Unwinder {
         let mut frame = UnwoundFrame { address, stack_pointer: walker.stack_pointer(), function: address };
         let mut next = Position::Calling;
         let mut outcome = None;
-        if let Some(rule) = self.rules.get(mapping, address, position) {
+        if let Some((place, rule)) = self.rules.find(mapping, address, position) {
+            self.places.resize(self.frames.len(), None);
+            self.places.push(Some((address, place)).filter(|_| !mapping.module.is_jit()));
             frame.address = address.plus(rule.is_entered_by_return.into());
             frame.function = frame.address.minus(rule.function_offset.into());
             if rule.is_signal_frame {

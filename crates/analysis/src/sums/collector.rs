@@ -36,11 +36,14 @@ pub struct Collector {
 
 /// A sample, and the sum that it has joined.
 #[derive(Clone, Copy)]
-pub(crate) struct ListedSample {
+pub struct ListedSample {
+    /// When it was taken, or when the selected part of its wait ended.
     pub time: Nanos,
+    /// What it counts for.
     pub period: u64,
-    /// The place among its collector's sums.
+    /// The place among the sums of its collector, or later of its profile.
     pub sum: u32,
+    /// What was sampled.
     pub event: EventIndex,
 }
 
@@ -54,6 +57,7 @@ struct Pending {
     mode: Option<Mode>,
     address: Address,
     time: Nanos,
+    counted_at: Nanos,
     hash: u32,
 }
 
@@ -94,7 +98,7 @@ impl Collector {
                 *hash = hash_of(sum, &stacks[sum.stack_range()]);
             }
             self.sum_index.fetch(pending.iter().map(|sample| sample.hash));
-            for Pending { sum, hash, time, .. } in &pending {
+            for Pending { sum, hash, counted_at: time, .. } in &pending {
                 let place = self.add(*sum, &stacks[sum.stack_range()], *hash);
                 if let Some(listed) = &mut self.listed {
                     listed.push(ListedSample { time: *time, period: sum.weight.period, sum: place, event: sum.event });
@@ -191,6 +195,7 @@ impl Collector {
                 mode: (!observation.lacks_stack()).then(|| Mode::of(observation.misc)),
                 address,
                 time: sample.origin.time,
+                counted_at: counted.time,
                 hash: 0,
             };
             if request.weighting == Weighting::Branches {

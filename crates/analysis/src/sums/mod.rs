@@ -11,7 +11,7 @@ mod sum;
 mod sum_index;
 
 pub use collector::Collector;
-pub(crate) use collector::ListedSample;
+pub use collector::ListedSample;
 pub use dimension::{Access, CACHE_LINE_SIZE, Dimension, Value};
 pub use quanta::Quantum;
 pub(crate) use quanta::check_divisions;

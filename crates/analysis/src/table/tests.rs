@@ -1,11 +1,16 @@
 use super::*;
 use crate::code::FULL_DETAIL;
 use crate::sums::ProfileRequest;
-use crate::testing::{Recording, owned, periods_by_stack, sample, wait};
+use crate::testing::{APP, Recording, SampleSpec, owned, periods_by_stack, sample, wait};
 use crate::{Analysis, Options};
+use oxperf_base::{Pid, Tid};
 use oxperf_fleet::Contents;
 use oxperf_fleet::input::Input;
+use oxperf_fleet::labels::{self, PID, THREAD};
+use oxperf_fleet::table::{Amount, Rows};
 use oxperf_format::bytes::Put;
+use oxperf_format::features::feature;
+use oxperf_format::sideband::Sideband;
 
 fn request(analysis: &Analysis) -> ProfileRequest {
     let dimensions = dimensions(&analysis.metadata());
@@ -68,4 +73,27 @@ fn a_recording_is_dated_by_its_clock_before_its_file() {
     assert_eq!(span_of_recording(&metadata, ended), Some(Span { start: 8970, duration: 30 }));
     metadata.features.replace(feature::CLOCK_DATA).put_u32(1).put_u32(1).put_words(&[5000, 90]);
     assert_eq!(span_of_recording(&metadata, ended), Some(Span { start: 5010, duration: 30 }));
+}
+
+#[test]
+fn a_profiles_rows_are_those_of_its_table() {
+    let mut recording = Recording::of_wall_clock([wait("main;work", 5, 9), sample("main;work", 0)]);
+    for (index, stack) in ["main;work;leaf", "main", "main;work", "main;leaf"].into_iter().cycle().take(23).enumerate()
+    {
+        // Threads of one name are one origin, so several sums make a row.
+        let tid = 200 + index as u32 % 3;
+        recording.note(0, Sideband::Comm { pid: Pid(APP), tid: Tid(tid), name: b"worker", is_exec: false });
+        recording.add(SampleSpec { tid, ..sample(stack, index as u64) });
+    }
+    let profile = recording.profile();
+    fn described(rows: &impl Rows) -> Vec<String> {
+        let describe = |(key, amount): (RowKey, _)| {
+            let frames = Vec::from_iter(rows.frames_of(key.stack).map(|frame| rows.parts().frames[frame]));
+            format!("{:?} {:?} {frames:?} {amount:?}", key.event, key.origin)
+        };
+        rows.sorted_rows().into_iter().map(describe).collect()
+    }
+    let rows = described(&ProfileRows::new(&profile, &profile.measures(), &Common::default()));
+    assert_eq!(rows, described(&of_profile(&profile, &profile.measures(), &Common::default())));
+    assert_eq!((rows.len(), profile.sums.len()), (6, 14));
 }

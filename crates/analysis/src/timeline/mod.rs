@@ -24,8 +24,8 @@ use std::sync::Arc;
 /// A thread is still sampled for a moment after its exit record, so this many are remembered.
 const EXITED_THREADS_KEPT: usize = 1024;
 
-/// The paths of cgroups, by the ids that samples give.
-pub type CgroupPaths = HashMap<u64, Arc<str>>;
+/// The paths of cgroups, by the ids that samples give. Copies share all that they have in common.
+pub type CgroupPaths = rpds::HashTrieMapSync<u64, Arc<str>>;
 
 /// A thread at one moment.
 #[derive(Clone)]
@@ -90,7 +90,7 @@ pub(crate) struct Timeline {
     exited: VecDeque<Tid>,
     kernel: Space,
     modules: Modules,
-    pub cgroups: Arc<CgroupPaths>,
+    pub cgroups: CgroupPaths,
     pub marked_frames: Arc<MarkedFrames>,
     /// Given to each address space as it changes.
     version: u32,
@@ -105,7 +105,7 @@ impl Timeline {
             exited: VecDeque::new(),
             kernel: Space::default(),
             modules: Modules::new(sources),
-            cgroups: Arc::default(),
+            cgroups: CgroupPaths::default(),
             marked_frames: Arc::default(),
             version: 0,
             comm_serial: 0,
@@ -218,7 +218,7 @@ impl Timeline {
                 self.kernel.replace(start, end, Some(mapping), self.version);
             }
             Sideband::Cgroup { id, path } => {
-                Arc::make_mut(&mut self.cgroups).insert(id, printable_bytes(path).into());
+                self.cgroups.insert_mut(id, printable_bytes(path).into());
             }
             Sideband::LanguageFrame { number, description } => {
                 if let Some(frame) = language_frames::parse(description) {

@@ -14,7 +14,7 @@ const MOST_REMEMBERED: usize = 16;
 
 /// Whether a path is that of memory which such a loader maps through a file.
 pub(super) fn is_scratch_file(path: &[u8]) -> bool {
-    path.starts_with(b"/memfd:") || path.windows(b"hugetlbfs".len()).any(|part| part == b"hugetlbfs")
+    path.starts_with(b"/memfd:") || memchr::memchr_iter(b'h', path).any(|at| path[at..].starts_with(b"hugetlbfs"))
 }
 
 /// What one process knows of the code that it may move.

@@ -5,7 +5,7 @@ use oxperf_base::Address;
 use std::sync::Arc;
 
 /// Bounds what a change has to copy while an older state is still in use.
-const LARGEST_BLOCK: usize = 64;
+const LARGEST_NODE: usize = 16;
 
 /// A range of addresses, and what is there.
 #[derive(Clone)]
@@ -45,27 +45,71 @@ impl Mapping {
 pub struct Space {
     /// Differs between any two states that differ; 0 for an empty one.
     pub version: u32,
-    /// Ordered, never empty, and without overlaps.
-    blocks: Arc<Vec<Arc<Vec<Mapping>>>>,
+    root: Arc<Node>,
+}
+
+/// Part of a B-tree, of which a change copies only the path to it. Its items are in order, and do not overlap.
+#[derive(Clone)]
+enum Node {
+    Leaf(Vec<Mapping>),
+    Branch(Vec<Child>),
+}
+
+/// A node that is not empty.
+#[derive(Clone)]
+struct Child {
+    /// That of its first mapping.
+    start: Address,
+    node: Arc<Node>,
+}
+
+impl Default for Node {
+    fn default() -> Self {
+        Self::Leaf(Vec::new())
+    }
 }
 
 impl Space {
     /// The mapping that an address is in.
     pub fn find(&self, address: Address) -> Option<&Mapping> {
-        let block = self.blocks[..self.blocks.partition_point(|block| block[0].start <= address)].last()?;
-        block[..block.partition_point(|mapping| mapping.start <= address)]
-            .last()
-            .filter(|mapping| address < mapping.end)
+        let mut node = &*self.root;
+        loop {
+            match node {
+                Node::Branch(children) => {
+                    node = &children[..children.partition_point(|child| child.start <= address)].last()?.node;
+                }
+                Node::Leaf(mappings) => {
+                    let before = &mappings[..mappings.partition_point(|mapping| mapping.start <= address)];
+                    return before.last().filter(|mapping| address < mapping.end);
+                }
+            }
+        }
     }
 
     /// All of them, by address.
     pub fn mappings(&self) -> impl Iterator<Item = &Mapping> {
-        self.blocks.iter().flat_map(|block| block.iter())
+        let leaves =
+            self.nodes().filter_map(|node| if let Node::Leaf(mappings) = node { Some(mappings) } else { None });
+        leaves.flatten()
     }
 
+    /// Each before its children.
+    fn nodes(&self) -> impl Iterator<Item = &Node> {
+        let mut unvisited = vec![&*self.root];
+        std::iter::from_fn(move || {
+            let node = unvisited.pop()?;
+            if let Node::Branch(children) = node {
+                unvisited.extend(children.iter().rev().map(|child| &*child.node));
+            }
+            Some(node)
+        })
+    }
+
+    /// The items of the nodes that it does not share with another.
     #[cfg(test)]
-    pub(super) fn block_sizes(&self) -> impl Iterator<Item = usize> {
-        self.blocks.iter().map(|block| block.len())
+    pub(super) fn items_apart_from(&self, other: &Self) -> usize {
+        let others: foldhash::HashSet<_> = other.nodes().map(std::ptr::from_ref).collect();
+        self.nodes().filter(|node| !others.contains(&std::ptr::from_ref(*node))).map(Node::len).sum()
     }
 
     /// Puts `mapping`, or nothing, in the place of whatever is between `start` and `end`.
@@ -74,37 +118,96 @@ impl Space {
             return;
         }
         self.version = version;
-        let blocks = Arc::make_mut(&mut self.blocks);
-        let first = blocks.partition_point(|block| block[0].start <= start).saturating_sub(1);
-        let last = blocks.partition_point(|block| block[0].start < end).max(first + 1).min(blocks.len());
-        // Most changes stay within one block, and touch little of it.
-        if let (Some(_), [block]) = (&mapping, &mut blocks[first..last])
-            && block.len() + 2 <= LARGEST_BLOCK
-        {
-            let touched = block.partition_point(|old| old.end <= start)..block.partition_point(|old| old.start < end);
-            let changed = around(block[touched.clone()].iter(), start, end, mapping);
-            Arc::make_mut(block).splice(touched, changed);
-            return;
+        let root = Arc::make_mut(&mut self.root);
+        root.replace(start, end, mapping);
+        if let Some(upper) = root.split_if_large() {
+            let halves = [std::mem::take(root), upper];
+            *root = Node::Branch(halves.into_iter().filter_map(Child::of).collect());
+        } else if root.len() == 0 {
+            *root = Node::default();
         }
-        let merged = around(blocks[first..last].iter().flat_map(|block| block.iter()), start, end, mapping);
-        let block_count = merged.len().div_ceil(LARGEST_BLOCK).max(1);
-        let size = merged.len().div_ceil(block_count).max(1);
-        blocks.splice(first..last, merged.chunks(size).map(|block| Arc::new(block.to_vec())));
     }
 }
 
-/// What is left of `old` outside a range, with `mapping` in between.
-fn around<'a>(
-    old: impl Iterator<Item = &'a Mapping> + Clone,
-    start: Address,
-    end: Address,
-    mapping: Option<Mapping>,
-) -> Vec<Mapping> {
-    let before =
-        old.clone().filter(|old| old.start < start).map(|old| Mapping { end: old.end.min(start), ..old.clone() });
-    let after = old.filter(|old| old.end > end).map(|old| {
-        let start = old.start.max(end);
-        Mapping { start, offset: old.offset_of(start), ..old.clone() }
-    });
-    before.chain(mapping).chain(after).collect()
+impl Child {
+    fn of(node: Node) -> Option<Self> {
+        Some(Self { start: node.start()?, node: Arc::new(node) })
+    }
+}
+
+impl Node {
+    fn len(&self) -> usize {
+        match self {
+            Self::Leaf(mappings) => mappings.len(),
+            Self::Branch(children) => children.len(),
+        }
+    }
+
+    fn start(&self) -> Option<Address> {
+        match self {
+            Self::Leaf(mappings) => Some(mappings.first()?.start),
+            Self::Branch(children) => Some(children.first()?.start),
+        }
+    }
+
+    /// Gives its upper half.
+    fn split_if_large(&mut self) -> Option<Self> {
+        let half = Some(self.len()).filter(|length| *length > LARGEST_NODE)? / 2;
+        Some(match self {
+            Self::Leaf(mappings) => Self::Leaf(mappings.split_off(half)),
+            Self::Branch(children) => Self::Branch(children.split_off(half)),
+        })
+    }
+
+    /// It may leave the node empty, or a little too large.
+    fn replace(&mut self, start: Address, end: Address, mapping: Option<Mapping>) {
+        match self {
+            Self::Leaf(mappings) => replace_in_leaf(mappings, start, end, mapping),
+            Self::Branch(children) => {
+                let first = children.partition_point(|child| child.start <= start).saturating_sub(1);
+                let last = children.partition_point(|child| child.start < end).saturating_sub(1);
+                if last > first {
+                    children.drain(first + 1..last);
+                    replace_in_child(children, first + 1, start, end, None);
+                }
+                replace_in_child(children, first, start, end, mapping);
+            }
+        }
+    }
+}
+
+fn replace_in_child(children: &mut Vec<Child>, index: usize, start: Address, end: Address, mapping: Option<Mapping>) {
+    let node = Arc::make_mut(&mut children[index].node);
+    node.replace(start, end, mapping);
+    let upper = node.split_if_large().and_then(Child::of);
+    match node.start() {
+        Some(start) => children[index].start = start,
+        None => drop(children.remove(index)),
+    }
+    if let Some(upper) = upper {
+        children.insert(index + 1, upper);
+    }
+}
+
+fn replace_in_leaf(mappings: &mut Vec<Mapping>, start: Address, end: Address, mapping: Option<Mapping>) {
+    let mut touched = mappings.partition_point(|old| old.end <= start)..mappings.partition_point(|old| old.start < end);
+    let last = mappings[touched.clone()].last().filter(|old| old.end > end);
+    let after = last.map(|old| Mapping { start: end, offset: old.offset_of(end), ..old.clone() });
+    if let Some(first) = mappings[touched.clone()].first_mut().filter(|old| old.start < start) {
+        first.end = start;
+        touched.start += 1;
+    }
+    if let Some(after) = after {
+        mappings.insert(touched.end, after);
+    }
+    // `splice` would do, and is several times slower.
+    match mapping {
+        Some(mapping) if touched.is_empty() => return mappings.insert(touched.start, mapping),
+        Some(mapping) => {
+            mappings[touched.start] = mapping;
+            touched.start += 1;
+        }
+        None => {}
+    }
+    mappings.drain(touched);
 }

@@ -7,7 +7,7 @@ use crate::shared::tables::name_of;
 use clap::{Parser, ValueEnum};
 use oxperf_analysis::query::requirements::check_stacks;
 use oxperf_analysis::sums::Dimension;
-use oxperf_analysis::table::{self, Common};
+use oxperf_analysis::table::{self, Common, ProfileRows};
 use oxperf_base::{Error, Result};
 use oxperf_fleet::scope::Kept;
 use oxperf_fleet::{labels, otlp, parquet};
@@ -62,14 +62,18 @@ impl Format {
         matches!(self, Self::Parquet | Self::Otlp)
     }
 
-    /// What it keeps of each sample besides its stack.
+    fn has_times(self) -> bool {
+        matches!(self, Self::Firefox | Self::FirefoxProcessed | Self::Speedscope | Self::Perfetto | Self::Jsonl)
+    }
+
+    /// What tells its sums apart besides their stacks.
     fn dimensions(self, metadata: &Metadata) -> Vec<Dimension> {
         match self {
-            Self::Firefox | Self::FirefoxProcessed | Self::Speedscope | Self::Perfetto | Self::Jsonl => {
-                vec![Dimension::Time, Dimension::Cpu]
-            }
-            Self::Folded | Self::Pprof => Vec::new(),
-            Self::Parquet | Self::Otlp => table::dimensions(metadata),
+            _ if self.has_labels() => table::dimensions(metadata),
+            _ if !self.has_times() => Vec::new(),
+            // Each row of a table is a sample.
+            _ if metadata.table.is_some() => vec![Dimension::Time, Dimension::Cpu],
+            _ => vec![Dimension::Cpu],
         }
     }
 
@@ -143,12 +147,13 @@ impl Run for Flags {
             refuse_output_within(input, output)?;
         }
         let opened = self.stacks.sources(kept, invocation)?.open(input)?;
-        if matches!(format, Format::Firefox | Format::FirefoxProcessed | Format::Perfetto | Format::Jsonl) {
+        if format.has_times() && format != Format::Speedscope {
             opened
                 .require_recording("this format", "the time of each sample")
                 .map_err(|error| error.help("use `--format folded`, `pprof`, `speedscope`, `parquet` or `otlp`"))?;
         }
-        let profile = self.stacks.read(&opened, has_lines, format.dimensions(&opened.analysis.metadata()))?;
+        let dimensions = format.dimensions(&opened.analysis.metadata());
+        let (profile, samples) = self.stacks.read(&opened, has_lines, dimensions, format.has_times())?;
         let is_heap = profile.metadata.heap_interval().is_some();
         let format = if is_heap { format.for_heap(self.format.is_some())? } else { format };
         let event = self.stacks.event.as_deref();
@@ -162,18 +167,18 @@ impl Run for Flags {
         }
         let ended = opened.analysis.layout().and_then(|layout| layout.modified);
         let common = Common { span: table::span_of_recording(&profile.metadata, ended), labels };
-        let as_table = || table::of_profile(&profile, &measures, &common);
+        let as_table = || ProfileRows::new(&profile, &measures, &common);
         output::write_to(self.output.as_deref(), &invocation.inputs, |out| {
             Ok(match format {
                 Format::Folded => folded::write(&profile, &measures[0].events, out),
                 Format::Pprof => pprof::write(&profile, &measures, ended, out),
-                Format::Firefox => firefox::gecko::write(&profile, &measures, out),
-                Format::FirefoxProcessed => firefox::processed::write(&profile, &measures, out),
-                Format::Speedscope => speedscope::write(&profile, &measures, &opened.analysis.name(), out),
-                Format::Perfetto => perfetto::write(&profile, &measures, out),
-                Format::Jsonl => jsonl::write(&profile, &measures, out),
+                Format::Firefox => firefox::gecko::write(&profile, samples, &measures, out),
+                Format::FirefoxProcessed => firefox::processed::write(&profile, samples, &measures, out),
+                Format::Speedscope => speedscope::write(&profile, samples, &measures, &opened.analysis.name(), out),
+                Format::Perfetto => perfetto::write(&profile, samples, &measures, out),
+                Format::Jsonl => jsonl::write(&profile, samples, &measures, out),
                 Format::Parquet => out.write_all(&parquet::encode(&as_table(), &[])?),
-                Format::Otlp => out.write_all(&otlp::encode(&as_table())),
+                Format::Otlp => otlp::write(&as_table(), out),
             }?)
         })?;
         std::mem::forget(profile);

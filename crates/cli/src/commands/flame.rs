@@ -12,7 +12,7 @@ use oxperf_analysis::code::Detail;
 use oxperf_analysis::explore::{Explorer, Recording};
 use oxperf_analysis::profile::Profile;
 use oxperf_analysis::query::requirements::check_stacks;
-use oxperf_analysis::selection::Selection;
+use oxperf_analysis::samples::SampleList;
 use oxperf_analysis::sums::{Dimension, ProfileRequest};
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Result};
@@ -50,32 +50,41 @@ impl StackFlags {
         Sources::new(&self.input.reading, &self.tables, kept, invocation)
     }
 
-    /// A profile of the selected times and CPUs, and the selection that is yet to hide the rest.
-    fn read_all(
+    /// It leaves out other times and CPUs. Its selection is yet to hide the rest.
+    fn request(
         &self,
         opened: &OpenRecording,
         input: &InputFlags,
         lines: bool,
         dimensions: Vec<Dimension>,
-    ) -> Result<(Profile, Selection)> {
-        let selection = self.selection.selection(input, &opened.analysis.metadata())?;
+    ) -> Result<ProfileRequest> {
+        let metadata = opened.analysis.metadata();
         let request = ProfileRequest {
             stacks: true,
             detail: Detail { inlines: !self.no_inline, lines },
             dimensions,
-            selection,
+            selection: self.selection.selection(input, &metadata)?,
             ..ProfileRequest::default()
-        }
-        .with_margins(&opened.analysis.metadata());
-        let profile = opened.profile(&request)?;
-        Ok((profile, request.selection))
+        };
+        Ok(request.with_margins(&metadata))
     }
 
-    /// A profile of only the selected samples.
-    pub fn read(&self, opened: &OpenRecording, lines: bool, dimensions: Vec<Dimension>) -> Result<Profile> {
-        let (mut profile, selection) = self.read_all(opened, &self.input, lines, dimensions)?;
-        profile.retain(&selection);
-        if profile.sums.is_empty() { Err(opened.no_samples()) } else { Ok(profile) }
+    /// A profile of only the selected samples, and if `lists_samples` a list of them.
+    pub fn read(
+        &self,
+        opened: &OpenRecording,
+        lines: bool,
+        dimensions: Vec<Dimension>,
+        lists_samples: bool,
+    ) -> Result<(Profile, SampleList)> {
+        let request = self.request(opened, &self.input, lines, dimensions)?;
+        let (mut profile, mut samples) = if lists_samples {
+            opened.profile_and_samples(&request)?
+        } else {
+            (opened.profile(&request)?, SampleList::default())
+        };
+        samples.retain(&mut profile, &request.selection);
+        if profile.sums.is_empty() { Err(opened.no_samples()) } else { Ok((profile, samples)) }
     }
 }
 
@@ -124,9 +133,9 @@ impl FlameFile {
 
 impl Flags {
     fn read(&self, opened: &OpenRecording, input: &InputFlags) -> Result<Recording> {
-        let (profile, selection) = self.stacks.read_all(opened, input, false, Vec::new())?;
+        let request = self.stacks.request(opened, input, false, Vec::new())?;
         let name = opened.analysis.name();
-        let recording = Recording::of_selection(name, profile, &selection);
+        let recording = Recording::of_selection(name, opened.profile(&request)?, &request.selection);
         if recording.profile().sums.is_empty() {
             return Err(opened.no_samples());
         }

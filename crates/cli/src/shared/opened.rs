@@ -9,6 +9,7 @@ use oxperf_analysis::explore::Recording;
 use oxperf_analysis::profile::{Measure, Profile};
 use oxperf_analysis::query::table_requirements::needs_recording;
 use oxperf_analysis::query::times;
+use oxperf_analysis::samples::SampleList;
 use oxperf_analysis::selection::{RecordedTimes, Selection};
 use oxperf_analysis::sums::ProfileRequest;
 use oxperf_base::{Error, Nanos, Result};
@@ -61,7 +62,21 @@ impl OpenRecording {
     pub fn profile(&self, request: &ProfileRequest) -> Result<Profile> {
         let profile = Profile::collect(&self.analysis, request);
         self.clear_progress();
-        let profile = profile?;
+        self.checked(profile?, request)
+    }
+
+    /// The same, with each of its samples. A table of stacks has none.
+    pub fn profile_and_samples(&self, request: &ProfileRequest) -> Result<(Profile, SampleList)> {
+        if self.analysis.metadata().table.is_some() {
+            return Ok((self.profile(request)?, SampleList::default()));
+        }
+        let collected = SampleList::collect(&self.analysis, request);
+        self.clear_progress();
+        let (profile, samples) = collected?;
+        Ok((self.checked(profile, request)?, samples))
+    }
+
+    fn checked(&self, profile: Profile, request: &ProfileRequest) -> Result<Profile> {
         if profile.sums.is_empty() {
             let error = self.no_samples();
             return Err(self.nothing_at_times(&request.selection).unwrap_or(error));

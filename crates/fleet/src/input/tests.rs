@@ -1,5 +1,5 @@
 use super::*;
-use crate::table::Span;
+use crate::table::{Rows, Span};
 use crate::testing::{NOON, rows, table, table_at};
 
 const DAY: i64 = 1440 * NOON.duration;

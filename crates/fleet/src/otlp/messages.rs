@@ -55,6 +55,7 @@ message!(ResourceProfiles {
     scopes: Vec<ScopeProfiles> = (message, repeated, tag = "2"),
 });
 // An `ExportProfilesServiceRequest` has the same fields.
+#[cfg(test)]
 message!(ProfilesData {
     resources: Vec<ResourceProfiles> = (message, repeated, tag = "1"),
     dictionary: Option<Dictionary> = (message, optional, tag = "2"),

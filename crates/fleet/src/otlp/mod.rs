@@ -1,19 +1,22 @@
 //! A table as OpenTelemetry's profiles: a resource for each process, with a profile for each event and interval.
 
 mod dictionary;
+mod fields;
 mod messages;
 #[cfg(test)]
 mod tests;
 
 use crate::labels::{self, CGROUP, CONTAINER, HOST, PID, POD, PROCESS, SERVICE, THREAD, TID, UNIT};
-use crate::table::{Amount, Origin, RowKey, Table};
+use crate::table::{Amount, Origin, RowKey, Rows, Table};
 use dictionary::{DictionaryBuilder, text_value};
+use fields::{append_field, append_field_start, tag, write_field};
+use foldhash::HashMap;
 use messages::{
-    AnyValue, ExportResponse, KeyValue, Profile, ProfilesData, Resource, ResourceProfiles, Sample, Scope,
-    ScopeProfiles, Status,
+    AnyValue, ExportResponse, KeyValue, Profile, Resource, ResourceProfiles, Sample, Scope, ScopeProfiles, Status,
 };
 use prost::Message;
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
+use std::io::{self, Write};
 
 /// Below the address of a receiver.
 pub const PATH: &str = "/v1development/profiles";
@@ -48,52 +51,64 @@ fn labels_of_resource<'a>(table: &'a Table, origin: &'a Origin) -> Labels<'a> {
     all
 }
 
-/// For rows of one event and one interval, of which there is at least one.
-fn profile_of<'a>(table: &'a Table, rows: &[(RowKey, Amount)], dictionary: &mut DictionaryBuilder<'a>) -> Profile {
-    let mut samples = Vec::new();
+/// Of some rows that agree in their resource, event and span.
+fn encode_profile<'a>(rows: &[(RowKey, Amount)], dictionary: &mut DictionaryBuilder<'a, impl Rows>) -> Vec<u8> {
+    let table = dictionary.table();
+    let mut bytes = Vec::new();
     let mut total = Amount::default();
     for (key, amount) in rows {
         let thread = table.label(&table.origins[key.origin], THREAD);
-        samples.push(Sample {
+        let sample = Sample {
             stack: dictionary.stack(key.stack),
             attributes: Vec::from_iter(thread.map(|name| dictionary.attribute("thread.name", table.text(name)))),
             values: vec![amount.weight.signed()],
-        });
+        };
+        append_field(tag::SAMPLES, &sample.encode_to_vec(), &mut bytes);
         total += *amount;
     }
     let (first, _) = rows[0];
     let span = table.origins[first.origin].span.unwrap_or_default();
     let value_type = dictionary.value_type(&table.events[first.event]);
-    Profile {
+    let rest = Profile {
         sample_type: Some(value_type.clone()),
-        samples,
+        samples: Vec::new(),
         start_nanoseconds: span.start.cast_unsigned(),
         duration_nanoseconds: span.duration.cast_unsigned(),
         period_type: Some(value_type),
         period: total.weight.whole().checked_div(total.samples).filter(|_| !table.lacks_samples).unwrap_or(0),
-    }
+    };
+    bytes.extend(rest.encode_to_vec());
+    bytes
 }
 
-/// A `ProfilesData` message, which is also the body of a request to export.
-pub fn encode(table: &Table) -> Vec<u8> {
+/// Writes what is both a file and the body of a request.
+pub fn write(source: &impl Rows, out: &mut dyn Write) -> io::Result<()> {
+    let table = source.parts();
     let resources: Vec<Labels> = table.origins.iter().map(|origin| labels_of_resource(table, origin)).collect();
-    let mut groups = BTreeMap::<&Labels, BTreeMap<_, Vec<_>>>::new();
-    for (key, amount) in table.sorted_rows() {
-        let profiles = groups.entry(&resources[key.origin.index()]).or_default();
-        profiles.entry((key.event.index(), table.origins[key.origin].span)).or_default().push((key, amount));
+    let distinct = BTreeSet::from_iter(&resources);
+    let places: HashMap<&Labels, usize> = distinct.into_iter().zip(0..).collect();
+    let places: Vec<usize> = resources.iter().map(|labels| places[labels]).collect();
+    let resource_of = |(key, _): &(RowKey, Amount)| places[key.origin.index()];
+    let profile_of = |(key, _): &(RowKey, Amount)| (key.event.index(), table.origins[key.origin].span);
+    let mut rows = source.sorted_rows();
+    if !rows.is_sorted_by_key(|row| (resource_of(row), profile_of(row))) {
+        rows.sort_by_key(|row| (resource_of(row), profile_of(row)));
     }
-    let mut dictionary = DictionaryBuilder::new(table);
-    let mut data = ProfilesData::default();
-    for (labels, profiles) in groups {
+    let mut dictionary = DictionaryBuilder::new(source);
+    for rows in rows.chunk_by(|a, b| resource_of(a) == resource_of(b)) {
         let scope = Scope { name: "oxperf".to_owned(), version: env!("CARGO_PKG_VERSION").to_owned() };
-        let profiles = profiles.values().map(|rows| profile_of(table, rows, &mut dictionary)).collect();
-        data.resources.push(ResourceProfiles {
-            resource: Some(Resource { attributes: labels.iter().map(attribute_of).collect() }),
-            scopes: vec![ScopeProfiles { scope: Some(scope), profiles }],
-        });
+        let mut scoped = ScopeProfiles { scope: Some(scope), profiles: Vec::new() }.encode_to_vec();
+        for rows in rows.chunk_by(|a, b| profile_of(a) == profile_of(b)) {
+            append_field(tag::PROFILES, &encode_profile(rows, &mut dictionary), &mut scoped);
+        }
+        let attributes = resources[rows[0].0.origin.index()].iter().map(attribute_of).collect();
+        let resource = ResourceProfiles { resource: Some(Resource { attributes }), scopes: Vec::new() };
+        let mut start = resource.encode_to_vec();
+        append_field_start(tag::SCOPES, scoped.len(), &mut start);
+        write_field(tag::RESOURCES, [&start, &scoped], out)?;
     }
-    data.dictionary = Some(dictionary.finish());
-    data.encode_to_vec()
+    let (without_stacks, stacks) = dictionary.finish();
+    write_field(tag::DICTIONARY, [&without_stacks.encode_to_vec(), &stacks], out)
 }
 
 /// For the answer of a receiver that has taken a request: why it has rejected some profiles all the same, if it has.

@@ -1,9 +1,11 @@
-use super::messages::{Dictionary, PartialSuccess};
+use super::messages::{Dictionary, PartialSuccess, ProfilesData};
 use super::*;
 use crate::testing::{NOON, table};
 
 fn decoded(rows: &[&str]) -> (Vec<ResourceProfiles>, Dictionary) {
-    let data = ProfilesData::decode(&encode(&table(rows))[..]).unwrap();
+    let mut bytes = Vec::new();
+    write(&table(rows), &mut bytes).unwrap();
+    let data = ProfilesData::decode(&bytes[..]).unwrap();
     (data.resources, data.dictionary.unwrap())
 }
 

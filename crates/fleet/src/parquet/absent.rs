@@ -1,7 +1,8 @@
 //! Stands in for Parquet in a build without it.
 
+use crate::Contents;
 use crate::scope::Scope;
-use crate::{Contents, Table};
+use crate::table::Rows;
 use oxperf_base::{Error, Result};
 
 fn refusal() -> Error {
@@ -14,7 +15,7 @@ pub fn check_support() -> Result<()> {
 }
 
 /// Always fails.
-pub fn encode(_: &Table, _further_labels: &[&str]) -> Result<Vec<u8>> {
+pub fn encode(_: &impl Rows, _further_labels: &[&str]) -> Result<Vec<u8>> {
     Err(refusal())
 }
 

@@ -2,7 +2,7 @@
 
 use super::seal;
 use crate::labels::{self, DATE, OTHER_COLUMNS, PID, TID};
-use crate::table::{Amount, Frame, Origin, RowKey, Span, Table, Text};
+use crate::table::{Amount, Frame, Kind, Origin, RowKey, Rows, Span, Text};
 use oxperf_base::{Error, Result};
 use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical, ZstdLevel};
 use parquet::data_type::{ByteArray, ByteArrayType, DataType, Int32Type, Int64Type};
@@ -68,13 +68,13 @@ fn properties() -> Outcome<WriterProperties> {
 }
 
 /// Writes the columns of some rows, in the order of the schema.
-struct Columns<'a, 'w> {
+struct Columns<'a, 'w, R> {
     group: SerializedRowGroupWriter<'w, Vec<u8>>,
-    table: &'a Table,
+    source: &'a R,
     rows: &'a [(RowKey, Amount)],
 }
 
-impl Columns<'_, '_> {
+impl<R: Rows> Columns<'_, '_, R> {
     fn next(&mut self) -> Outcome<SerializedColumnWriter<'_>> {
         self.group.next_column()?.ok_or_else(|| ParquetError::General("the schema has fewer columns".to_owned()))
     }
@@ -88,15 +88,14 @@ impl Columns<'_, '_> {
     }
 
     fn lists<T: DataType>(&mut self, value: impl Fn(&Frame) -> Option<T::T>) -> Outcome<()> {
-        let Self { table, rows, .. } = *self;
-        let by_frame: Vec<_> = table.frames.iter().map(value).collect();
+        let Self { source, rows, .. } = *self;
         let mut column = self.next()?;
         for some in rows.chunks(ROWS_AT_ONCE) {
             let (mut values, mut definitions, mut repetitions) = (Vec::new(), Vec::new(), Vec::new());
-            for (depth, frame) in some.iter().flat_map(|(key, _)| table.stacks[key.stack].iter().enumerate()) {
-                let cell = &by_frame[frame.index()];
-                values.extend(cell.clone());
+            for (depth, frame) in some.iter().flat_map(|(key, _)| source.frames_of(key.stack).enumerate()) {
+                let cell = value(&source.parts().frames[frame]);
                 definitions.push(1 + i16::from(cell.is_some()));
+                values.extend(cell);
                 repetitions.push((depth > 0).into());
             }
             column.typed::<T>().write_batch(&values, Some(&definitions), Some(&repetitions))?;
@@ -106,7 +105,8 @@ impl Columns<'_, '_> {
 
     /// `texts` are the table's.
     fn write_all(mut self, labels: &[&str], texts: &[ByteArray]) -> Outcome<()> {
-        let table = self.table;
+        let table = self.source.parts();
+        let kinds = Kind::ALL.map(|kind| (kind, ByteArray::from(kind.name())));
         let text = |id: Text| texts[id.index()].clone();
         let origin = |key: RowKey| -> &Origin { &table.origins[key.origin] };
         let span = |key: RowKey| -> Option<Span> { origin(key).span };
@@ -126,16 +126,17 @@ impl Columns<'_, '_> {
         self.lists::<ByteArrayType>(|frame| frame.file.map(text))?;
         self.lists::<Int32Type>(|frame| frame.line?.try_into().ok())?;
         self.lists::<ByteArrayType>(|frame| frame.library.map(text))?;
-        self.lists::<ByteArrayType>(|frame| Some(frame.kind?.name().into()))?;
+        self.lists::<ByteArrayType>(|frame| Some(kinds.iter().find(|(kind, _)| Some(*kind) == frame.kind)?.1.clone()))?;
         self.group.close().map(drop)
     }
 }
 
-fn write(table: &Table, labels: &[&str]) -> Outcome<Vec<u8>> {
+fn write(source: &impl Rows, rows: &[(RowKey, Amount)], labels: &[&str]) -> Outcome<Vec<u8>> {
+    let table = source.parts();
     let mut file = SerializedFileWriter::new(Vec::new(), Arc::new(schema(labels)?), Arc::new(properties()?))?;
     let texts: Vec<ByteArray> = table.texts().map(ByteArray::from).collect();
-    for rows in table.sorted_rows().chunks(ROWS_IN_GROUP) {
-        Columns { group: file.next_row_group()?, table, rows }.write_all(labels, &texts)?;
+    for rows in rows.chunks(ROWS_IN_GROUP) {
+        Columns { group: file.next_row_group()?, source, rows }.write_all(labels, &texts)?;
     }
     file.flush()?;
     for entry in seal::entries(file.inner(), table.lost) {
@@ -145,13 +146,14 @@ fn write(table: &Table, labels: &[&str]) -> Outcome<Vec<u8>> {
 }
 
 /// A whole file. It has columns for `further_labels` even if no row has them.
-pub fn encode(table: &Table, further_labels: &[&str]) -> Result<Vec<u8>> {
-    if table.rows().any(|(_, amount)| amount.weight.whole() > i64::MAX.cast_unsigned()) {
+pub fn encode(source: &impl Rows, further_labels: &[&str]) -> Result<Vec<u8>> {
+    let rows = source.sorted_rows();
+    if rows.iter().any(|(_, amount)| amount.weight.whole() > i64::MAX.cast_unsigned()) {
         return Err(Error::new("a weight needs more than the 63 bits of its column").help("use the format `folded`"));
     }
-    let mut others = table.label_keys();
+    let mut others = source.parts().label_keys();
     others.extend(further_labels);
     others.retain(|key| !labels::OWN.contains(key) && !OTHER_COLUMNS.contains(key) && ![DATE, TID].contains(key));
     let labels: Vec<&str> = labels::OWN.into_iter().chain(others).collect();
-    write(table, &labels).map_err(|error| Error::new(format!("cannot make a Parquet file: {error}")))
+    write(source, &rows, &labels).map_err(|error| Error::new(format!("cannot make a Parquet file: {error}")))
 }

@@ -1,5 +1,6 @@
 use super::*;
 use crate::scope::Scope;
+use crate::table::Rows;
 use crate::testing::{NOON, rows, table};
 
 const ROWS: [&str; 2] = [

@@ -2,6 +2,7 @@
 
 mod parts;
 mod pool;
+mod rows;
 mod simplify;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,7 @@ mod weight;
 
 pub use parts::{Event, Frame, Kind, Origin, Span, Stack, Text, Unit};
 pub use pool::{Id, Pool};
+pub use rows::{Ranks, Rows};
 pub(crate) use simplify::{Simplification, Threads};
 pub use weight::Weight;
 
@@ -148,25 +150,6 @@ impl Table {
     /// In the order in which they came.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = (RowKey, Amount)> {
         self.rows.iter().map(|(key, amount)| (*key, *amount))
-    }
-
-    /// By event, origin and stack. The order depends only on their contents, and on the order of the events.
-    pub fn sorted_rows(&self) -> Vec<(RowKey, Amount)> {
-        let texts = self.texts.ranks_by(Clone::clone);
-        let rank = |text: Text| texts[text.index()];
-        let frames = self.frames.ranks_by(|frame| {
-            let Frame { function, file, line, library, build_id, kind, language } = *frame;
-            (rank(function), library.map(rank), build_id.map(rank), file.map(rank), line, kind, language)
-        });
-        let stacks = self.stacks.ranks_by(|stack| Vec::from_iter(stack.iter().map(|frame| frames[frame.index()])));
-        let origins = self.origins.ranks_by(|origin| {
-            (origin.span, Vec::from_iter(origin.labels.iter().map(|(key, value)| (rank(*key), rank(*value)))))
-        });
-        let mut rows: Vec<_> = self.rows().collect();
-        rows.sort_unstable_by_key(|(key, _)| {
-            (key.event.index(), origins[key.origin.index()], stacks[key.stack.index()])
-        });
-        rows
     }
 
     /// Adds the rows of another table.

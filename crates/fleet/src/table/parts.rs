@@ -27,7 +27,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 6] = [Self::Native, Self::Inlined, Self::Kernel, Self::Jit, Self::Interpreted, Self::Marker];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Native, Self::Inlined, Self::Kernel, Self::Jit, Self::Interpreted, Self::Marker];
 
     /// As files store it.
     pub fn name(self) -> &'static str {

@@ -15,7 +15,8 @@ impl<T> Id<T> {
         self.0 as usize
     }
 
-    fn at(index: usize) -> Self {
+    /// For one who keeps the values otherwise than in a pool.
+    pub fn at(index: usize) -> Self {
         Self(index as u32, PhantomData)
     }
 }

@@ -1,6 +1,7 @@
 //! A buffer of whole records, recycled because fresh memory costs a page fault for every page.
 
 use crate::record::Record;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// Takes a buffer that is no longer needed, and gives one that holds whole records, or `None` at the end.
@@ -51,6 +52,20 @@ impl Chunk {
     /// The offset in the file of a record that was not compressed.
     pub fn file_offset(&self, position: u32) -> u64 {
         self.file_offset + u64::from(position)
+    }
+
+    /// The offsets in the file of the record at a position, if that was not compressed.
+    pub fn file_range(&self, position: u32) -> Range<u64> {
+        let start = self.file_offset(position);
+        start..start + self.record(position).bytes.len() as u64
+    }
+
+    /// Leaves out the records before the one at an offset of the file, and gives their number. `None` if none is there.
+    pub fn begin_at(&mut self, offset: u64) -> Option<usize> {
+        let position = u32::try_from(offset.checked_sub(self.file_offset)?).ok()?;
+        let earlier = self.starts.binary_search(&position).ok()?;
+        self.starts.drain(..earlier);
+        Some(earlier)
     }
 
     /// The bytes that it holds.

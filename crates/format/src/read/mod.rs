@@ -1,5 +1,6 @@
 //! Reading perf.data: files, pipes and directories, plain or compressed, in either byte order, whole or damaged.
 
+mod blocks;
 mod chunk;
 mod damage;
 mod framing;
@@ -8,6 +9,7 @@ mod inflate;
 mod stream;
 mod swap;
 
+pub use blocks::Blocks;
 pub use chunk::{Chunk, Exchange};
 pub use damage::Damage;
 pub use header::{Layout, starts_recording};
@@ -41,6 +43,8 @@ pub struct Reader {
     file_status: Option<std::fs::Metadata>,
     /// One, except in a directory recording.
     streams: Vec<Stream>,
+    /// Another way to the records of the only stream.
+    blocks: Option<Blocks>,
     /// In the place of streams, for a recording that this process is making.
     live: Option<LiveSource>,
     /// What was read while looking for the end of a pipe's header.
@@ -66,6 +70,7 @@ impl Reader {
         let main = if is_directory { path.join("data") } else { path.to_owned() };
         let mut reader = Self::from_file(open_file(&main)?, &printable(&path.to_string_lossy()))?;
         if is_directory && reader.metadata.features.has(feature::DIR_FORMAT) {
+            reader.blocks = None;
             for part in (0..).map(|number| path.join(format!("data.{number}"))).take_while(|part| part.is_file()) {
                 reader.streams.push(Stream::new(Box::new(open_file(&part)?), 0, None));
             }
@@ -88,12 +93,16 @@ impl Reader {
         let mut damage = Damage::default();
         let (metadata, layout) = header::read(&file, name, start, &mut damage)?;
         file.seek(SeekFrom::Start(layout.data_offset)).map_err(|error| cannot_read(name, error))?;
+        let is_plain = file_status.is_some() && !start.swapped && !metadata.features.has(feature::COMPRESSED);
+        let for_blocks = is_plain.then(|| file.try_clone().ok()).flatten();
+        let stream = Stream::new(Box::new(file), layout.data_offset, layout.data_size);
         Ok(Self {
             name: name.to_owned(),
             metadata: Arc::new(metadata),
             layout: Some(layout),
             file_status,
-            streams: vec![Stream::new(Box::new(file), layout.data_offset, layout.data_size)],
+            blocks: for_blocks.map(|file| Blocks::new(file, layout.data(), stream.pool.clone())),
+            streams: vec![stream],
             live: None,
             read_ahead: VecDeque::new(),
             damage,
@@ -108,6 +117,7 @@ impl Reader {
             layout: None,
             file_status: None,
             streams: Vec::new(),
+            blocks: None,
             live: Some(LiveSource { exchange, pool: chunk::Pool::default() }),
             read_ahead: VecDeque::new(),
             damage: Damage::default(),
@@ -129,6 +139,7 @@ impl Reader {
             layout: None,
             file_status: None,
             streams: vec![Stream::new(input, PIPE_HEADER_SIZE, None)],
+            blocks: None,
             live: None,
             read_ahead: VecDeque::new(),
             damage: Damage::default(),
@@ -188,6 +199,25 @@ impl Reader {
         match self.read_ahead.pop_front() {
             Some(chunk) => Ok(Some(chunk)),
             None => self.read_stream(stream),
+        }
+    }
+
+    /// For a file whose records are stored as they are.
+    pub fn blocks(&self) -> Option<&Blocks> {
+        self.blocks.as_ref()
+    }
+
+    /// The offset of the next record, where that can be taken from [`Self::blocks`].
+    pub fn next_offset(&self) -> Option<u64> {
+        let stream = self.streams.first().filter(|stream| self.blocks.is_some() && stream.is_between_records())?;
+        Some(stream.position())
+    }
+
+    /// Goes on after a block that [begins at](Chunk::begin_at) the [`Self::next_offset`].
+    pub fn pass_over(&mut self, block: &Chunk) {
+        if let (Some(blocks), [stream]) = (&self.blocks, &mut self.streams[..]) {
+            let end = block.file_offset(block.size() as u32);
+            stream.skip_to(end, blocks.bytes_from(end));
         }
     }
 

@@ -30,7 +30,7 @@ pub(super) struct Stream {
     inflater: Inflater,
     /// The bytes of the records, other than samples and their stacks, that have been decompressed.
     pub inflated_sideband: u64,
-    pool: Pool,
+    pub pool: Pool,
 }
 
 impl Stream {
@@ -51,6 +51,20 @@ impl Stream {
     /// The file offset up to which records have been cut.
     pub fn position(&self) -> u64 {
         self.offset
+    }
+
+    /// Whether the next record is simply at [`Self::position`].
+    pub fn is_between_records(&self) -> bool {
+        self.damaged_since.is_none() && !self.inflater.has_more()
+    }
+
+    /// Goes on at a later offset of its file, from which `input` reads.
+    pub fn skip_to(&mut self, offset: u64, input: Box<dyn Read + Send>) {
+        let unread = self.input.limit().saturating_add(self.carried.len() as u64);
+        self.input = input.take(unread.saturating_sub(offset - self.offset));
+        self.offset = offset;
+        self.is_exhausted = false;
+        self.carried.clear();
     }
 
     pub fn next_chunk(&mut self, metadata: &mut Arc<Metadata>, damage: &mut Damage) -> io::Result<Option<Chunk>> {

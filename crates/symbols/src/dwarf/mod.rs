@@ -11,6 +11,7 @@ mod types;
 mod units;
 
 pub use scopes::{Scope, Scopes};
+pub(crate) use sections::NeededSections;
 
 #[cfg(test)]
 mod tests;
@@ -51,8 +52,12 @@ pub struct DebugInfo {
 
 impl DebugInfo {
     /// `elf` is the binary or its debug file. `None` if it has no debug information.
-    pub fn load(elf: &Elf, binary_path: &Path, finder: &Arc<Finder>) -> Option<Self> {
-        Self::load_with(elf, binary_path, finder, load_needed_section)
+    pub(crate) fn load(elf: &Elf, sections: &NeededSections, binary_path: &Path, finder: &Arc<Finder>) -> Option<Self> {
+        let load = |file: &Elf, name: Option<&str>| match name {
+            Some(name) if std::ptr::eq(file, elf) => Ok(sections.get(elf, name)),
+            _ => load_needed_section(file, name),
+        };
+        Self::load_with(elf, binary_path, finder, load)
     }
 
     /// The same with the sections that say where variables are.
@@ -64,7 +69,7 @@ impl DebugInfo {
         elf: &Elf,
         binary_path: &Path,
         finder: &Arc<Finder>,
-        load: fn(&Elf, Option<&str>) -> gimli::Result<sections::Reader>,
+        load: impl Fn(&Elf, Option<&str>) -> gimli::Result<sections::Reader>,
     ) -> Option<Self> {
         if !elf.has_debug_info() {
             return None;

@@ -2,7 +2,6 @@
 
 use super::{Elf, Section};
 use crate::mapped::Bytes;
-use flate2::bufread::ZlibDecoder;
 use object::read::elf::CompressionHeader;
 use object::{Endianness, elf};
 use oxperf_base::Address;
@@ -69,7 +68,7 @@ impl Elf {
         let (header, data) = object::from_bytes::<H>(stored).ok()?;
         let size = header.ch_size(self.endian).into();
         match header.ch_type(self.endian) {
-            elf::ELFCOMPRESS_ZLIB => self.decompress(ZlibDecoder::new(data), size),
+            elf::ELFCOMPRESS_ZLIB => self.inflate(data, size),
             elf::ELFCOMPRESS_ZSTD => self.decompress(zstd::Decoder::with_buffer(data).ok()?, size),
             _ => None,
         }
@@ -80,7 +79,7 @@ impl Elf {
         let section = self.section(&format!(".z{}", name.strip_prefix('.')?))?;
         let stored = self.stored_bytes(section)?;
         let (size, data) = stored.strip_prefix(b"ZLIB")?.split_first_chunk()?;
-        self.decompress(ZlibDecoder::new(data), u64::from_be_bytes(*size))
+        self.inflate(data, u64::from_be_bytes(*size))
     }
 
     /// The file of symbols that some distributions compress into a stripped one.
@@ -94,12 +93,25 @@ impl Elf {
         (ALWAYS_ALLOWED + LARGEST_RATIO * self.contents().len() as u64).min(LARGEST_SECTION)
     }
 
-    /// Reads at most `size` bytes. `None` if a file like this cannot hold so many.
-    fn decompress(&self, decoder: impl Read, size: u64) -> Option<Bytes> {
+    /// `None` if a file like this cannot hold so many bytes.
+    fn check_size(&self, size: u64) -> Option<()> {
         if size > self.largest_decompressed() {
             log::debug!("{}: a section of {size} bytes is too large for its file", self.path.display());
             return None;
         }
+        Some(())
+    }
+
+    /// All at once, which is twice as fast as a stream. A size that is overstated costs no memory, since no page
+    /// is touched before it is written.
+    fn inflate(&self, zlib: &[u8], size: u64) -> Option<Bytes> {
+        self.check_size(size)?;
+        Bytes::written(size.try_into().ok()?, |room| libdeflater::Decompressor::new().zlib_decompress(zlib, room).ok())
+    }
+
+    /// Reads at most `size` bytes.
+    fn decompress(&self, decoder: impl Read, size: u64) -> Option<Bytes> {
+        self.check_size(size)?;
         let mut contents = Vec::with_capacity(size.min(MOST_RESERVED) as usize);
         decoder.take(size).read_to_end(&mut contents).ok()?;
         Some(contents.into())

@@ -1,5 +1,6 @@
 //! The kernel's list of its symbols, read no further than is needed.
 
+use super::copy::ImageCopy;
 use crate::demangle::demangle;
 use crate::mapped::open_regular;
 use crate::table::{Binding, Entry, Symbol, SymbolTable};
@@ -16,6 +17,8 @@ const LONGEST_SYMBOL: u64 = 1 << 20;
 const MOST_ZEROS: usize = 16;
 /// Code, weak symbols, data and zeroed data, by the letters that `nm` gives them.
 const WANTED_KINDS: &[u8] = b"TWDB";
+/// The start of the code, which every kernel lists early.
+const ANCHOR: &str = "_stext";
 
 /// The symbols in `/proc/kallsyms` or a copy of it.
 ///
@@ -23,6 +26,33 @@ const WANTED_KINDS: &[u8] = b"TWDB";
 /// only as far as the addresses that are asked for.
 pub struct Kallsyms {
     listing: Mutex<Listing>,
+    shortcut: Option<Shortcut>,
+}
+
+/// Has the names of the image's addresses, from [`ANCHOR`] on, so that the kernel need not list them.
+struct Shortcut {
+    copy: ImageCopy,
+    anchor_now: Address,
+    /// It is another if the copy is from an earlier boot.
+    anchor_in_copy: Address,
+}
+
+fn is_wanted(symbol: &KernelSymbol) -> bool {
+    // Names that start with `$` only tell Arm code from data.
+    WANTED_KINDS.contains(&symbol.kind.to_ascii_uppercase()) && !symbol.name.starts_with(b"$")
+}
+
+impl Shortcut {
+    /// `None` for an address outside the image, and else what [`Kallsyms::find`] gives.
+    fn find(&self, address: Address) -> Option<Option<Symbol>> {
+        let slide = self.anchor_now.bytes_from(self.anchor_in_copy);
+        let in_copy =
+            Some(address.minus(slide)).filter(|at| address >= self.anchor_now && *at >= self.anchor_in_copy)?;
+        let (symbol, next) = self.copy.around(in_copy, is_wanted)?;
+        let start = symbol.address.plus(slide);
+        let end = next.plus(slide).min(start.end_of(LONGEST_SYMBOL));
+        Some((address < end).then(|| Symbol { name: demangle(symbol.name), signature: None, start, end }))
+    }
 }
 
 /// What has been read so far.
@@ -57,7 +87,16 @@ impl Kallsyms {
             return None;
         }
         log::debug!("symbols of the kernel: took {}", path.display());
-        Some(Self { listing: Mutex::new(listing) })
+        Some(Self { listing: Mutex::new(listing), shortcut: None })
+    }
+
+    /// Takes the names of the image from a copy of the same build's list, if that shows its addresses.
+    pub fn use_copy(&mut self, path: &Path) -> Option<()> {
+        let copy = ImageCopy::open(path)?;
+        let anchor_in_copy = copy.address_of(ANCHOR).filter(|address| *address != Address(0))?;
+        self.shortcut = Some(Shortcut { copy, anchor_now: self.address_of(ANCHOR)?, anchor_in_copy });
+        log::debug!("symbols of the kernel: took those of its image from {}", path.display());
+        Some(())
     }
 
     fn lock(&self) -> MutexGuard<'_, Listing> {
@@ -66,6 +105,9 @@ impl Kallsyms {
 
     /// The symbol around an address. Each reaches to the next, and among aliases perf takes the last.
     pub fn find(&self, address: Address) -> Option<Symbol> {
+        if let Some(answer) = self.shortcut.as_ref().and_then(|shortcut| shortcut.find(address)) {
+            return answer;
+        }
         let mut listing = self.lock();
         listing.read_until(|entries| entries.last().is_some_and(|last| last.start > address));
         let (before, after) = listing.entries.split_at(listing.entries.partition_point(|entry| entry.start <= address));
@@ -126,8 +168,7 @@ impl Listing {
                 continue;
             }
             zeros_in_a_row = 0;
-            // Names that start with `$` only tell Arm code from data.
-            if WANTED_KINDS.contains(&symbol.kind.to_ascii_uppercase()) && !symbol.name.starts_with(b"$") {
+            if is_wanted(&symbol) {
                 has_met_module |= symbol.module.is_some();
                 self.add(&symbol);
             }

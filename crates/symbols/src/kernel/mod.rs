@@ -1,5 +1,6 @@
 //! The kernel's symbols from kallsyms, and the identity of the running kernel.
 
+mod copy;
 mod kallsyms;
 pub mod kcore;
 

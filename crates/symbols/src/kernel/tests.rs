@@ -62,6 +62,22 @@ fn the_table_has_all_code_and_variables() {
 }
 
 #[test]
+fn a_copy_from_another_boot_gives_the_names_of_the_image_and_none_of_modules() {
+    let listing = LISTING.replace("_text", "_stext");
+    let earlier = listing.replace("ffff0000", "fffe0000").replace("first", "unloaded");
+    let [plain, _] = open_both_ways(&listing);
+    // Only a copy that is used can give this name.
+    let [_, mut helped] = open_both_ways(&listing.replace("weak", "unread"));
+    assert_eq!(helped.use_copy(file_with(earlier).path()), Some(()));
+    for offset in (0xff0..0x1210).chain([0x10_11ff, 0x10_1200, 0x90_0100, 0x90_0200]) {
+        assert_eq!(helped.find(at(offset)), plain.find(at(offset)), "{offset:#x}");
+    }
+    for useless in ["", "0000000000000000 T _stext\n0000000000000000 T weak\n", "ffff000000001000 T _stext"] {
+        assert_eq!(helped.use_copy(file_with(useless).path()), None);
+    }
+}
+
+#[test]
 fn a_copy_may_be_in_any_order() {
     let kallsyms = Kallsyms::open(file_with("3000 T c\n1000 T a\n2000 T b\n").path()).unwrap();
     assert_eq!(kallsyms.find(Address(0x2001)).unwrap().name, "b");

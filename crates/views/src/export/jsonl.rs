@@ -1,8 +1,11 @@
 //! JSON lines: one object for each sample, with its stack from the innermost frame out.
 
+use super::json::{OrNull, list_with};
+use super::measures_by_event;
 use crate::text::json;
-use oxperf_analysis::profile::{Frame, Measure, Profile, Sum, Waiting};
-use oxperf_analysis::sums::Weight;
+use oxperf_analysis::profile::{Frame, Measure, Profile, Waiting};
+use oxperf_analysis::samples::SampleList;
+use oxperf_analysis::sums::ListedSample;
 use std::io::{self, Write};
 
 fn describe_frame(frame: &Frame, profile: &Profile) -> String {
@@ -19,38 +22,31 @@ fn describe_frame(frame: &Frame, profile: &Profile) -> String {
     object.to_string()
 }
 
-/// The sums of a profile that tells times apart, each with the index of its measure, the earliest first.
-fn in_time_order<'a>(profile: &'a Profile, measures: &'a [Measure]) -> Vec<(usize, &'a Sum)> {
-    let of_measure = |(index, measure): (usize, &'a Measure)| {
-        profile.sorted_sums(&measure.events).into_iter().map(move |sum| (index, sum))
-    };
-    let mut sums: Vec<_> = measures.iter().enumerate().flat_map(of_measure).collect();
-    sums.sort_by_cached_key(|(_, sum)| profile.time(sum));
-    sums
-}
-
-/// Writes the samples of a profile that keeps times and CPUs, the earliest first.
-pub fn write(profile: &Profile, measures: &[Measure], out: &mut dyn Write) -> io::Result<()> {
+/// Writes the samples of a profile that keeps CPUs, the earliest first.
+pub fn write(profile: &Profile, samples: SampleList, measures: &[Measure], out: &mut dyn Write) -> io::Result<()> {
     let frames: Vec<String> = profile.frames.iter().map(|frame| describe_frame(frame, profile)).collect();
-    for (measure, sum) in in_time_order(profile, measures) {
+    let comms: Vec<String> = profile.contexts.iter().map(|context| json(&context.comm).to_string()).collect();
+    let by_event = measures_by_event(profile, measures);
+    let name_of = |measure: &Option<usize>| Some(json(&measures[(*measure)?].name).to_string());
+    let names: Vec<Option<String>> = by_event.iter().map(name_of).collect();
+    let mut samples: Vec<ListedSample> = samples.into_samples().collect();
+    // The order in which they were listed depends on the workers, and the export must not.
+    let rank_at_once = |sample: &ListedSample| {
+        let sum = &profile.sums[sample.sum as usize];
+        (by_event[sum.event.index()], profile.context(sum), profile.stack_or_leaf(sum), sum.event, sample.period)
+    };
+    samples.sort_unstable_by(|a, b| a.time.cmp(&b.time).then_with(|| rank_at_once(a).cmp(&rank_at_once(b))));
+    for ListedSample { time, period, sum, event } in samples {
+        let Some(name) = &names[event.index()] else { continue };
+        let sum = &profile.sums[sum as usize];
         let context = profile.context(sum);
-        let event = json(&measures[measure].name);
-        let time = profile.time(sum);
-        let (pid, tid) = (context.pid.signed(), context.tid.signed());
-        let comm = json(&context.comm);
-        let cpu = profile.cpu(sum).map_or_else(|| "null".to_owned(), |cpu| cpu.to_string());
-        let state = profile.waiting(sum.event).map_or("running", Waiting::state);
-        let stack =
-            profile.stack_or_leaf(sum).iter().map(|frame| &*frames[frame.index()]).collect::<Vec<_>>().join(",");
-        // Samples that agree in everything, their time included, were summed.
-        let Weight { samples, period: total } = sum.weight;
-        for copy in 0..samples {
-            let period = total / samples + u64::from(copy < total % samples);
-            writeln!(
-                out,
-                r#"{{"event":{event},"time":{time},"period":{period},"pid":{pid},"tid":{tid},"comm":{comm},"cpu":{cpu},"state":"{state}","stack":[{stack}]}}"#
-            )?;
-        }
+        let (pid, tid, comm) = (context.pid.signed(), context.tid.signed(), &comms[sum.context.index()]);
+        let cpu = OrNull(profile.cpu(sum).map(|cpu| cpu.0));
+        let state = profile.waiting(event).map_or("running", Waiting::state);
+        write!(out, r#"{{"event":{name},"time":{time},"period":{period},"pid":{pid},"tid":{tid},"#)?;
+        write!(out, r#""comm":{comm},"cpu":{cpu},"state":"{state}","stack":"#)?;
+        list_with(out, profile.stack_or_leaf(sum), |out, frame| out.write_all(frames[frame.index()].as_bytes()))?;
+        out.write_all(b"}\n")?;
     }
     Ok(())
 }

@@ -15,6 +15,17 @@ mod tree;
 use oxperf_analysis::profile::{Measure, Profile};
 use oxperf_format::attr::AttrFlags;
 
+/// By event: the index of its measure, if it is in one.
+fn measures_by_event(profile: &Profile, measures: &[Measure]) -> Vec<Option<usize>> {
+    let mut by_event = vec![None; profile.totals.len()];
+    for (index, measure) in measures.iter().enumerate() {
+        for event in &measure.events {
+            by_event[event.index()] = Some(index);
+        }
+    }
+    by_event
+}
+
 /// The period that a measure was sampled with. There is none for waits, or where the kernel varied it to keep a rate.
 /// That of a heap is the mean distance between picked bytes.
 fn fixed_period(profile: &Profile, measure: &Measure) -> Option<u64> {

@@ -5,6 +5,7 @@ use super::json::{list, list_with};
 use super::timeline::{Timeline, Track};
 use crate::text::json;
 use oxperf_analysis::profile::{Measure, Profile, Sum};
+use oxperf_analysis::samples::SampleList;
 use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::io::{self, Write};
@@ -59,8 +60,14 @@ fn write_samples<'a>(
     write!(out, "}}")
 }
 
-/// Writes a profile that keeps times, under the name `title`. That of a table has no order, and no threads.
-pub fn write(profile: &Profile, measures: &[Measure], title: &str, out: &mut dyn Write) -> io::Result<()> {
+/// Writes the samples of a profile, under the name `title`. A table has only sums, in no order or thread.
+pub fn write(
+    profile: &Profile,
+    samples: SampleList,
+    measures: &[Measure],
+    title: &str,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let code = Code::new(profile);
     write!(out, r#"{{"$schema":"{SCHEMA}","exporter":"oxperf","name":{},"activeProfileIndex":0"#, json(title))?;
     list(out, r#","shared":{"frames":"#, code.functions.iter().map(frame))?;
@@ -71,7 +78,7 @@ pub fn write(profile: &Profile, measures: &[Measure], title: &str, out: &mut dyn
             write_samples(&code, &measure.name, measure, &Vec::from_iter(sums), out)
         })?;
     } else {
-        let timeline = Timeline::new(profile, measures);
+        let timeline = Timeline::new(profile, samples, measures);
         // speedscope shows one at a time, so the heaviest come first.
         let mut tracks: Vec<&Track> = timeline.tracks.iter().collect();
         tracks.sort_by_cached_key(|track| (track.key.measure, Reverse(track.weight())));

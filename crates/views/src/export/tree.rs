@@ -1,39 +1,88 @@
 //! Stacks as a tree in which those with the same callers share them.
+//!
+//! A million stacks have ten million nodes, so the tree keeps none. What each new stack adds is a chain of them, with
+//! consecutive numbers, whose frames are read from that stack when they are needed.
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use std::hash::BuildHasher;
 
 /// A stack: its innermost frame, and the stack of that frame's callers.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
     pub callers: Option<u32>,
     pub frame: u32,
 }
 
-/// Numbers stacks. A node comes after that of its callers.
-#[derive(Default)]
-pub struct Tree {
-    pub nodes: Vec<Node>,
-    numbers: HashMap<Node, u32>,
-    /// The nodes of the last stack, from the root. The next one mostly starts alike, which saves the lookups.
-    last: Vec<u32>,
+/// The nodes that one stack has added.
+struct Chain<Stack> {
+    stack: Stack,
+    /// The first, its number, and how many frames of the stack come before it.
+    first: Node,
+    number: u32,
+    depth: u32,
 }
 
-impl Tree {
-    /// The number of the stack with these frames, the outermost first. An empty one has none.
-    pub fn number(&mut self, frames: impl Iterator<Item = u32>) -> Option<u32> {
-        let mut stack = None;
-        for (depth, frame) in frames.enumerate() {
-            if self.last.get(depth).is_none_or(|node| self.nodes[*node as usize].frame != frame) {
-                self.last.truncate(depth);
-                let node = Node { callers: stack, frame };
-                self.last.push(*self.numbers.entry(node).or_insert_with(|| {
-                    self.nodes.push(node);
-                    self.nodes.len() as u32 - 1
-                }));
-            }
-            stack = Some(self.last[depth]);
+/// Numbers stacks. A node comes after that of its callers.
+pub struct Tree<Stack, FramesOf> {
+    frames_of: FramesOf,
+    chains: Vec<Chain<Stack>>,
+    /// Indices of chains, by their first node.
+    by_first: HashTable<u32>,
+    hasher: RandomState,
+    node_count: u32,
+}
+
+impl<Stack: Copy, Frames: Iterator<Item = u32>, FramesOf: Fn(Stack) -> Frames> Tree<Stack, FramesOf> {
+    /// `frames_of` gives the frames of a stack, the outermost first.
+    pub fn new(frames_of: FramesOf) -> Self {
+        Self {
+            frames_of,
+            chains: Vec::new(),
+            by_first: HashTable::new(),
+            hasher: RandomState::default(),
+            node_count: 0,
         }
-        stack
+    }
+
+    /// The number of a stack's last node. An empty one has none.
+    pub fn number(&mut self, stack: Stack) -> Option<u32> {
+        let mut frames = (self.frames_of)(stack).peekable();
+        let mut callers = None;
+        let mut depth = 0;
+        while let Some(&frame) = frames.peek() {
+            let first = Node { callers, frame };
+            let hash = self.hasher.hash_one(first);
+            let Some(index) = self.by_first.find(hash, |index| self.chains[*index as usize].first == first) else {
+                self.chains.push(Chain { stack, first, number: self.node_count, depth });
+                let rehash = |index: &u32| self.hasher.hash_one(self.chains[*index as usize].first);
+                self.by_first.insert_unique(hash, self.chains.len() as u32 - 1, rehash);
+                self.node_count += frames.count() as u32;
+                return Some(self.node_count - 1);
+            };
+            let chain = &self.chains[*index as usize];
+            let known = self.frames_in(chain);
+            let shared = known.take_while(|known| frames.next_if_eq(known).is_some()).count() as u32;
+            callers = Some(chain.number + shared - 1);
+            depth += shared;
+        }
+        callers
+    }
+
+    fn frames_in(&self, chain: &Chain<Stack>) -> std::iter::Skip<Frames> {
+        (self.frames_of)(chain.stack).skip(chain.depth as usize)
+    }
+
+    pub fn node_count(&self) -> u32 {
+        self.node_count
+    }
+
+    /// In the order of their numbers.
+    pub fn nodes(&self) -> impl Iterator<Item = Node> {
+        self.chains.iter().flat_map(|chain| {
+            let callers = [chain.first.callers].into_iter().chain((chain.number..).map(Some));
+            callers.zip(self.frames_in(chain)).map(|(callers, frame)| Node { callers, frame })
+        })
     }
 }
 
@@ -43,9 +92,13 @@ mod tests {
 
     #[test]
     fn equal_stacks_have_one_number_whatever_came_between() {
-        let mut tree = Tree::default();
-        let stacks: [&[u32]; 7] = [&[7, 8, 9], &[7], &[7, 8, 9], &[6, 8, 9], &[7, 8], &[], &[7, 8, 9]];
-        let numbers = stacks.map(|stack| tree.number(stack.iter().copied()));
-        assert_eq!(numbers, [Some(2), Some(0), Some(2), Some(5), Some(1), None, Some(2)]);
+        let mut tree = Tree::new(|stack: &'static [u32]| stack.iter().copied());
+        let stacks: [&[u32]; 9] =
+            [&[7, 8, 9], &[7], &[7, 8, 9], &[6, 8, 9], &[7, 8], &[], &[7, 8, 9], &[7, 5, 4], &[7, 5, 4, 3]];
+        let numbers = stacks.map(|stack| tree.number(stack));
+        assert_eq!(numbers, [Some(2), Some(0), Some(2), Some(5), Some(1), None, Some(2), Some(7), Some(8)]);
+        let nodes: Vec<_> = tree.nodes().map(|node| (node.callers.map_or(-1, i64::from), node.frame)).collect();
+        assert_eq!(nodes, [(-1, 7), (0, 8), (1, 9), (-1, 6), (3, 8), (4, 9), (0, 5), (6, 4), (7, 3)]);
+        assert_eq!(tree.node_count(), 9);
     }
 }

@@ -164,13 +164,13 @@ impl Printer<'_> {
     }
 
     /// Its shares are of the row itself.
-    fn call_graph(&self, row: &OffsetRow, steps: &Steps) -> String {
+    fn print_call_graph(&self, row: &OffsetRow, steps: &Steps, out: &mut dyn Write) -> io::Result<()> {
         let style = &self.report.graph;
         let whole = row.occurrences.iter().map(|found| self.profile.sums[found.sum.index()].weight.period as f64).sum();
         let order = style.order.unwrap_or(Order::Callee);
         let builder =
             Builder { profile: self.profile, classes: &steps.classes, order, threshold: style.threshold(whole) };
-        GraphPrinter { style, steps, whole, heap: None }.text(&builder.build(&row.occurrences), None)
+        GraphPrinter { style, steps, whole, heap: None }.print(&builder.build(&row.occurrences), None, out)
     }
 
     pub(super) fn print_offsets(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -193,7 +193,7 @@ impl Printer<'_> {
             for (row, number) in line.rows.iter().zip(&mut numbers) {
                 grid.print_row(number, out)?;
                 if let Some(steps) = &steps {
-                    write!(out, "{}", self.call_graph(row, steps))?;
+                    self.print_call_graph(row, steps, out)?;
                 }
             }
         }

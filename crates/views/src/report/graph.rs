@@ -7,7 +7,7 @@ use oxperf_analysis::profile::FunctionId;
 use oxperf_analysis::query::callgraph::Node;
 use oxperf_analysis::sums::Weight;
 use oxperf_format::heap::HeapEvent;
-use std::fmt::{Result, Write};
+use std::io::{Result, Write};
 
 const MARGIN: &str = "            ";
 
@@ -26,14 +26,16 @@ struct Stack {
     steps: Vec<u32>,
 }
 
-fn collect_stacks(node: &Node, above: &[u32], stacks: &mut Vec<Stack>) {
-    let steps = [above, &node.steps].concat();
+/// Adds those of at least some period. `path` leads to the node's parent, before and after.
+fn collect_stacks(node: &Node, least: f64, path: &mut Vec<u32>, stacks: &mut Vec<Stack>) {
+    path.extend(&node.steps);
     for child in &node.children {
-        collect_stacks(child, &steps, stacks);
+        collect_stacks(child, least, path, stacks);
     }
-    if node.own.samples > 0 && !steps.is_empty() {
-        stacks.push(Stack { weight: node.own, steps });
+    if node.own.samples > 0 && node.own.period as f64 >= least && !path.is_empty() {
+        stacks.push(Stack { weight: node.own, steps: path.clone() });
     }
+    path.truncate(path.len() - node.steps.len());
 }
 
 fn without(whole: Weight, part: Weight) -> Weight {
@@ -42,15 +44,12 @@ fn without(whole: Weight, part: Weight) -> Weight {
 
 impl GraphPrinter<'_> {
     /// `repeated` is a function that the row already names first, and that the graph need not start with.
-    pub fn text(&self, root: &Node, repeated: Option<FunctionId>) -> String {
-        let mut text = String::new();
-        // Writing to a string cannot fail.
-        _ = match self.style.form {
+    pub fn print(&self, root: &Node, repeated: Option<FunctionId>, out: &mut dyn Write) -> Result<()> {
+        match self.style.form {
             Form::None => Ok(()),
-            Form::Flat | Form::Folded => self.print_stacks(root, &mut text),
-            Form::Graph | Form::Fractal => self.print_tree(root, repeated, &mut text),
-        };
-        text
+            Form::Flat | Form::Folded => self.print_stacks(root, out),
+            Form::Graph | Form::Fractal => self.print_tree(root, repeated, out),
+        }
     }
 
     fn amount(&self, weight: Weight, whole: f64) -> String {
@@ -63,18 +62,28 @@ impl GraphPrinter<'_> {
         }
     }
 
-    fn print_tree(&self, root: &Node, repeated: Option<FunctionId>, out: &mut String) -> Result {
-        match &root.children[..] {
-            [trunk] if trunk.total.period == root.total.period => self.print_trunk(trunk, repeated, out)?,
-            _ => self.print_branches(root, without(root.total, root.own), MARGIN, out)?,
-        }
-        if out.is_empty() { Ok(()) } else { writeln!(out) }
+    fn print_tree(&self, root: &Node, repeated: Option<FunctionId>, out: &mut dyn Write) -> Result<()> {
+        let has_printed = match &root.children[..] {
+            [trunk] if trunk.total.period == root.total.period => {
+                let is_repeated = repeated == Some(self.steps.function(trunk.steps[0]));
+                let steps = if is_repeated { &trunk.steps[1..] } else { &trunk.steps[..] };
+                self.print_trunk(trunk, steps, out)?;
+                !steps.is_empty() || !self.shown_branches(trunk).is_empty()
+            }
+            _ => {
+                self.print_branches(root, without(root.total, root.own), MARGIN, out)?;
+                !self.shown_branches(root).is_empty()
+            }
+        };
+        if has_printed { writeln!(out) } else { Ok(()) }
     }
 
-    /// For a graph whose stacks all begin alike.
-    fn print_trunk(&self, trunk: &Node, repeated: Option<FunctionId>, out: &mut String) -> Result {
-        let is_repeated = repeated == Some(self.steps.function(trunk.steps[0]));
-        let steps = if is_repeated { &trunk.steps[1..] } else { &trunk.steps[..] };
+    fn shown_branches<'a>(&self, parent: &'a Node) -> &'a [Node] {
+        &parent.children[..parent.children.len().min(self.style.most_branches())]
+    }
+
+    /// For a graph whose stacks all begin with some steps.
+    fn print_trunk(&self, trunk: &Node, steps: &[u32], out: &mut dyn Write) -> Result<()> {
         let mut indent = MARGIN.to_owned();
         if let [first, others @ ..] = steps {
             writeln!(out, "{MARGIN}|\n{MARGIN}---{}", self.steps.text(*first))?;
@@ -88,10 +97,10 @@ impl GraphPrinter<'_> {
     }
 
     /// In a fractal, the branches are shares of `passed_on`.
-    fn print_branches(&self, parent: &Node, passed_on: Weight, indent: &str, out: &mut String) -> Result {
+    fn print_branches(&self, parent: &Node, passed_on: Weight, indent: &str, out: &mut dyn Write) -> Result<()> {
         let is_fractal = self.style.form == Form::Fractal;
         let whole = if is_fractal { passed_on.period as f64 } else { self.whole };
-        let shown = &parent.children[..parent.children.len().min(self.style.most_branches())];
+        let shown = self.shown_branches(parent);
         let rest = without(passed_on, shown.iter().map(|child| child.total).sum());
         let shows_rest = is_fractal && rest.period > 0 && !shown.is_empty();
         for (index, child) in shown.iter().enumerate() {
@@ -111,10 +120,9 @@ impl GraphPrinter<'_> {
         Ok(())
     }
 
-    fn print_stacks(&self, root: &Node, out: &mut String) -> Result {
+    fn print_stacks(&self, root: &Node, out: &mut dyn Write) -> Result<()> {
         let mut stacks = Vec::new();
-        collect_stacks(root, &[], &mut stacks);
-        stacks.retain(|stack| stack.weight.period as f64 >= self.style.least_period(self.whole));
+        collect_stacks(root, self.style.least_period(self.whole), &mut Vec::new(), &mut stacks);
         stacks.sort_by_key(|stack| std::cmp::Reverse(stack.weight.period));
         for Stack { weight, steps } in stacks.into_iter().take(self.style.most_branches()) {
             let amount = self.amount(weight, self.whole);

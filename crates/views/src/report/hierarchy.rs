@@ -1,6 +1,7 @@
 //! `report --hierarchy`: one level for each sort key.
 
 use super::columns::{Column, Figure};
+use super::forest::PrintedRow;
 use super::sections::Line;
 use super::table::Table;
 use oxperf_analysis::query::histogram::{Cell, RowWeights};
@@ -12,28 +13,26 @@ const INDENT: usize = 3;
 struct Leaf<'a> {
     cells: &'a [Cell],
     sides: &'a [RowWeights],
-    graph: &'a str,
+    index: usize,
 }
 
 fn figures(table: &Table) -> impl Iterator<Item = Figure> {
     table.report.columns.iter().filter_map(Column::figure)
 }
 
-/// `graphs` has the text of each line's call graph.
-pub(super) fn print(table: &Table, lines: &[Line], graphs: &[String], out: &mut dyn Write) -> io::Result<()> {
-    if !table.report.is_quiet {
-        print_headings(table, out)?;
-    }
+pub(super) fn rows(table: &Table, lines: &[Line]) -> Vec<PrintedRow> {
     let mut leaves: Vec<Leaf> = lines
         .iter()
-        .zip(graphs)
-        .map(|(line, graph)| Leaf { cells: &line.row.cells, sides: &line.sides, graph })
+        .enumerate()
+        .map(|(index, line)| Leaf { cells: &line.row.cells, sides: &line.sides, index })
         .collect();
     leaves.sort_by_key(|leaf| leaf.cells);
-    print_level(table, &leaves, 0, out)
+    let mut rows = Vec::new();
+    add_level(table, &leaves, 0, &mut rows);
+    rows
 }
 
-fn print_headings(table: &Table, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn print_headings(table: &Table, out: &mut dyn Write) -> io::Result<()> {
     let keys = &table.report.grouping.keys;
     let of_figures: Vec<String> = figures(table).map(|figure| table.heading(&Column::Figure(figure))).collect();
     let of_keys: Vec<String> =
@@ -55,13 +54,10 @@ fn sum_sides(leaves: &[Leaf]) -> Vec<RowWeights> {
 }
 
 /// For leaves that agree in all cells before `depth`.
-fn print_level(table: &Table, leaves: &[Leaf], depth: usize, out: &mut dyn Write) -> io::Result<()> {
+fn add_level(table: &Table, leaves: &[Leaf], depth: usize, rows: &mut Vec<PrintedRow>) {
     let levels = table.report.grouping.keys.len();
     if depth == levels {
-        for leaf in leaves {
-            out.write_all(leaf.graph.as_bytes())?;
-        }
-        return Ok(());
+        return rows.extend(leaves.iter().map(|leaf| PrintedRow { text: String::new(), line: Some(leaf.index) }));
     }
     let mut groups: Vec<_> =
         leaves.chunk_by(|a, b| a.cells[depth] == b.cells[depth]).map(|group| (sum_sides(group), group)).collect();
@@ -72,8 +68,8 @@ fn print_level(table: &Table, leaves: &[Leaf], depth: usize, out: &mut dyn Write
     for (sides, group) in groups {
         let texts: Vec<String> = figures(table).map(|figure| table.figure(figure, &sides)).collect();
         let cell = table.cell(depth, &group[0].cells[depth], true);
-        writeln!(out, "{before}{}{after}{cell}", texts.join(table.separator()))?;
-        print_level(table, group, depth + 1, out)?;
+        let text = format!("{before}{}{after}{cell}\n", texts.join(table.separator()));
+        rows.push(PrintedRow { text, line: None });
+        add_level(table, group, depth + 1, rows);
     }
-    Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod breakdown;
 mod columns;
+mod forest;
 mod graph;
 mod hierarchy;
 mod layout;
@@ -13,6 +14,7 @@ mod style;
 mod table;
 
 pub use columns::{Column, Figure, Whole};
+pub use forest::Tables;
 pub(crate) use graph::GraphPrinter;
 pub use layout::Report;
 pub use plan::{ReportOptions, ReportPlan};

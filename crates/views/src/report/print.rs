@@ -1,22 +1,20 @@
 //! A report as text.
 
-use super::graph::GraphPrinter;
+use super::columns::Column;
+use super::forest::{Forest, PrintedRow, Tables};
 use super::hierarchy;
 use super::layout::Report;
-use super::sections::{Line, Lines, Section};
-use super::steps::Steps;
-use super::style::Form;
+use super::sections::{Lines, Section};
 use super::table::Table;
 use crate::amounts;
-use oxperf_analysis::parallel;
 use oxperf_analysis::profile::{Estimate, Measure, Profile, Sum};
-use oxperf_analysis::query::callgraph::{Builder, Order};
 use oxperf_analysis::query::histogram::{CodeKey, Grouper, Key};
 use oxperf_analysis::sums::{Dimension, Weighting};
 use oxperf_base::Loss;
 use oxperf_base::text::printable;
 use oxperf_format::metadata::EventIndex;
 use oxperf_format::tracepoint::Format;
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 impl Report {
@@ -25,56 +23,55 @@ impl Report {
         if !self.is_quiet {
             self.print_preamble(profile, out)?;
         }
-        let grouper = Grouper::new(profile, &self.grouping, threads);
+        let tables = Tables::new(profile, self, threads);
         let formats = profile.metadata.tracepoint_formats();
         for section in self.sections(profile) {
             if !self.is_quiet {
-                self.print_totals(&grouper, &section, out)?;
+                self.print_totals(&tables.grouper, &section, out)?;
             }
-            self.without_foreign_fields(&section, &formats).print_section(&grouper, &section, threads, out)?;
+            self.without_foreign_fields(&section, &formats).print_section(&tables, &section, out)?;
             writeln!(out, "\n")?;
         }
         Ok(())
     }
 
     /// As in perf, a table has no columns for the fields of other tracepoints.
-    fn without_foreign_fields(&self, section: &Section, formats: &[Option<Format>]) -> Self {
+    fn without_foreign_fields(&self, section: &Section, formats: &[Option<Format>]) -> Cow<'_, Self> {
         let events = section.events();
         let own_formats = || events.iter().filter_map(|event| formats.get(event.index())?.as_ref());
-        let mut report = self.clone();
-        report.columns.retain(|column| match column.key() {
+        let is_kept = |column: &Column| match column.key() {
             Some(Key::Dimension(Dimension::Field(name))) => own_formats().any(|format| format.field(name).is_some()),
             _ => true,
-        });
+        };
+        let mut report = Cow::Borrowed(self);
+        if !self.columns.iter().all(is_kept) {
+            report.to_mut().columns.retain(is_kept);
+        }
         report
     }
 
     /// One table, with its headings and its call graphs.
-    pub fn print_section(
-        &self,
-        grouper: &Grouper,
-        section: &Section,
-        threads: usize,
-        out: &mut dyn Write,
-    ) -> io::Result<()> {
-        let Lines { mut lines, wholes } = self.lines(grouper, section);
+    pub fn print_section(&self, tables: &Tables, section: &Section, out: &mut dyn Write) -> io::Result<()> {
+        let Lines { mut lines, wholes } = self.lines(&tables.grouper, section);
         // A hierarchy's upper levels are sums of all rows.
         if !self.is_hierarchy {
             lines.retain(|line| self.is_shown(&line.sides, &wholes));
             lines.truncate(self.most_rows.unwrap_or(usize::MAX));
         }
         let table = Table::new(self, &lines, &wholes);
-        let graphs = self.graphs(grouper, section, &lines, wholes[0].period, threads);
-        if self.is_hierarchy {
-            return hierarchy::print(&table, &lines, &graphs, out);
-        }
         if !self.is_quiet {
-            table.print_headings(out)?;
+            if self.is_hierarchy { hierarchy::print_headings(&table, out)? } else { table.print_headings(out)? }
         }
-        for (line, graph) in lines.iter().zip(graphs) {
-            write!(out, "{}\n{graph}", table.line(line))?;
+        let row_of = |(index, line)| PrintedRow { text: table.line(line) + "\n", line: Some(index) };
+        let rows = if self.is_hierarchy {
+            hierarchy::rows(&table, &lines)
+        } else {
+            lines.iter().enumerate().map(row_of).collect()
+        };
+        match Forest::new(self, tables, section, &lines, wholes[0].period) {
+            Some(forest) => forest.print(&rows, out),
+            None => rows.iter().try_for_each(|row| out.write_all(row.text.as_bytes())),
         }
-        Ok(())
     }
 
     fn print_preamble(&self, profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
@@ -132,38 +129,6 @@ impl Report {
             writeln!(out, "# Sort order   : {}", printable(keys))?;
         }
         writeln!(out, "#")
-    }
-
-    /// The text of each line's call graph. `whole` is the period that shares are of.
-    fn graphs(&self, grouper: &Grouper, section: &Section, lines: &[Line], whole: f64, threads: usize) -> Vec<String> {
-        let profile = grouper.profile;
-        let mut graphs = vec![String::new(); lines.len()];
-        if self.graph.form == Form::None || !profile.has_stacks() {
-            return graphs;
-        }
-        // A lighter line has no branch to show, so its stacks need not be found.
-        let least = if self.graph.form == Form::Fractal { 0.0 } else { self.graph.least_period(whole) };
-        let heavy: Vec<usize> =
-            (0..lines.len()).filter(|index| lines[*index].sides[0].total.period as f64 >= least).collect();
-        let keys: Vec<_> = heavy.iter().map(|index| lines[*index].row.key).collect();
-        let order = self.call_order();
-        let occurrences = grouper.occurrences(&section.sides[0], &keys, order == Order::Caller);
-
-        let steps = Steps::new(profile, self.graph.by_line);
-        let builder = Builder { profile, classes: &steps.classes, order, threshold: self.graph.threshold(whole) };
-        // Folded stacks and fields are for programs, which want plain numbers.
-        let is_for_people = self.separator.is_none() && self.graph.form != Form::Folded;
-        let heap = profile.heap_event(&section.sides[0]).filter(|_| is_for_people);
-        let printer = GraphPrinter { style: &self.graph, steps: &steps, whole, heap };
-        let starts_with_symbol = self.grouping.keys.first() == Some(&Key::Code(CodeKey::Symbol));
-        let texts = parallel::map(threads, heavy.iter().zip(&occurrences), |(index, occurrences)| {
-            let function = profile.frame(lines[*index].row.frame).function;
-            printer.text(&builder.build(occurrences), starts_with_symbol.then_some(function))
-        });
-        for (index, text) in heavy.into_iter().zip(texts) {
-            graphs[index] = text;
-        }
-        graphs
     }
 }
 

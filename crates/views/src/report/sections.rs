@@ -106,15 +106,20 @@ impl Report {
                 .collect();
         }
         let groups = self.event_groups(profile);
+        let mut group_of = HashMap::default();
+        for (index, group) in groups.iter().enumerate().rev() {
+            group_of.extend(group.members.iter().map(|member| (*member, index)));
+        }
+        let mut is_shown = vec![false; groups.len()];
         let mut sections = Vec::new();
         for event in profile.sampled_events() {
-            let Some(group) = groups.iter().find(|group| group.members.contains(&event)) else {
-                sections.push(Section::of_one(&profile.metadata.event(event).name, vec![event]));
-                continue;
-            };
-            let first_sampled = group.members.iter().find(|member| profile.totals[member.index()].samples > 0);
-            if first_sampled == Some(&event) {
-                sections.push(Section::of_group(group, profile));
+            match group_of.get(&event) {
+                None => sections.push(Section::of_one(&profile.metadata.event(event).name, vec![event])),
+                Some(&group) if !is_shown[group] => {
+                    is_shown[group] = true;
+                    sections.push(Section::of_group(&groups[group], profile));
+                }
+                Some(_) => {}
             }
         }
         sections

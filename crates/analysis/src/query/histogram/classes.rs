@@ -1,6 +1,7 @@
 //! Finds a sample's row without making its cells: contexts and frames are put into classes once, and a row is a pair of them.
 
 use super::keys::Cell;
+use crate::profile::SumId;
 use foldhash::HashMap;
 use std::num::NonZeroU32;
 
@@ -82,39 +83,57 @@ impl LastVisit {
     const NEVER: Self = Self { contexts: None, value: 0, sum: u32::MAX };
 }
 
+/// By class of frames, of which none has been visited.
+pub(super) struct Visits(Vec<LastVisit>);
+
+impl Visits {
+    pub fn new(frames: &Classes) -> Self {
+        Self(vec![LastVisit::NEVER; frames.classes.len()])
+    }
+
+    pub fn begin<T>(self) -> RowValues<T> {
+        RowValues { values: Vec::new(), indices: HashMap::default(), last_visits: self.0 }
+    }
+}
+
 /// A value for each row, found without hashing while consecutive sums have the same context.
 pub(super) struct RowValues<T> {
-    pub values: Vec<(RowKey, T)>,
+    values: Vec<(RowKey, T)>,
     indices: HashMap<RowKey, u32>,
     /// By class of frames.
     last_visits: Vec<LastVisit>,
 }
 
 impl<T> RowValues<T> {
-    pub fn new(frames: &Classes) -> Self {
-        Self {
-            values: Vec::new(),
-            indices: HashMap::default(),
-            last_visits: vec![LastVisit::NEVER; frames.classes.len()],
-        }
-    }
-
     /// `None` if this sum has been in this row already, as a recursive function is.
-    #[inline]
-    pub fn visit(&mut self, key: RowKey, sum: u32, start: impl FnOnce() -> T) -> Option<&mut T> {
+    #[inline(always)]
+    pub fn visit(&mut self, key: RowKey, SumId(sum): SumId, start: impl FnOnce() -> T) -> Option<&mut T> {
         let last = &mut self.last_visits[key.frames.index()];
         if last.sum == sum {
             return None;
         }
         last.sum = sum;
-        if last.contexts != Some(key.contexts) {
-            last.contexts = Some(key.contexts);
-            last.value = *self.indices.entry(key).or_insert_with(|| {
-                self.values.push((key, start()));
-                self.values.len() as u32 - 1
-            });
-        }
-        let (_, value) = &mut self.values[last.value as usize];
+        let index = if last.contexts == Some(key.contexts) { last.value } else { self.look_up(key, start) };
+        let (_, value) = &mut self.values[index as usize];
         Some(value)
+    }
+
+    /// Gives the index of a row's value.
+    #[inline(never)]
+    fn look_up(&mut self, key: RowKey, start: impl FnOnce() -> T) -> u32 {
+        let last = &mut self.last_visits[key.frames.index()];
+        last.contexts = Some(key.contexts);
+        last.value = *self.indices.entry(key).or_insert_with(|| {
+            self.values.push((key, start()));
+            self.values.len() as u32 - 1
+        });
+        last.value
+    }
+
+    pub fn finish(mut self) -> (Vec<(RowKey, T)>, Visits) {
+        for (key, _) in &self.values {
+            self.last_visits[key.frames.index()] = LastVisit::NEVER;
+        }
+        (self.values, Visits(self.last_visits))
     }
 }

@@ -7,15 +7,16 @@ pub use classes::RowKey;
 pub use keys::{Cell, CodeKey, Key};
 
 use crate::names::NO_PARENT;
-use crate::parallel;
+use crate::parallel::{self, lock};
 use crate::profile::{FrameId, Profile, Sum, SumId};
 use crate::selection::Selection;
 use crate::sums::{ContextId, Dimension, Value, Weight};
-use classes::{Classes, RowValues};
+use classes::{Classes, Visits};
 use foldhash::HashMap;
 use keys::CellMaker;
 use oxperf_format::metadata::EventIndex;
 use std::cmp::Reverse;
+use std::sync::Mutex;
 
 /// Fewer sums than this are not worth a thread.
 const FEWEST_SUMS_PER_THREAD: usize = 4096;
@@ -127,6 +128,8 @@ pub struct Grouper<'a> {
     frames: Classes,
     /// Whether the selection shows samples in each frame.
     shows_frame: Vec<bool>,
+    /// Kept from one scan to the next, since they are as large for an event with one sample as for any.
+    idle_visits: Mutex<Vec<Visits>>,
 }
 
 fn classify_contexts(profile: &Profile, grouping: &Grouping, maker: &CellMaker) -> Classes {
@@ -179,6 +182,7 @@ impl<'a> Grouper<'a> {
             contexts: classify_contexts(profile, grouping, &maker),
             frames: classify_frames(profile, grouping, &maker),
             shows_frame: profile.frame_ids().map(shows).collect(),
+            idle_visits: Mutex::default(),
         }
     }
 
@@ -191,20 +195,23 @@ impl<'a> Grouper<'a> {
         start: impl Fn(RowKey) -> T + Sync,
         found: impl Fn(&mut T, &Sum, Occurrence) + Sync,
     ) -> impl Iterator<Item = (RowKey, T)> {
-        let sums = &self.profile.sums;
-        let share = sums.len().div_ceil(self.threads.max(1)).max(FEWEST_SUMS_PER_THREAD);
-        let parts = parallel::map(self.threads, sums.chunks(share).enumerate(), |(part, sums)| {
-            let mut rows = RowValues::new(&self.frames);
-            for (index, sum) in ((part * share) as u32..).zip(sums) {
+        let by_event = self.profile.by_event();
+        let places = || events.iter().flat_map(|event| by_event.places(*event));
+        let count: usize = events.iter().map(|event| by_event.places(*event).len()).sum();
+        let share = count.div_ceil(self.threads.max(1)).max(FEWEST_SUMS_PER_THREAD);
+        let parts = parallel::map(self.threads, (0..count).step_by(share), |first| {
+            let mut rows = lock(&self.idle_visits).pop().unwrap_or_else(|| Visits::new(&self.frames)).begin();
+            for id in places().skip(first).take(share).map(|place| by_event.id_at(place)) {
+                let sum = &self.profile.sums[id.index()];
                 let Some(contexts) = self.contexts.of_item[sum.context.index()] else { continue };
-                if !self.shows_frame[sum.leaf.index()] || !events.contains(&sum.event) {
+                if !self.shows_frame[sum.leaf.index()] {
                     continue;
                 }
                 let mut visit = |depth: u16, frame: FrameId| {
                     let Some(frames) = self.frames.of_item[frame.index()] else { return };
                     let key = RowKey { contexts, frames };
-                    if let Some(value) = rows.visit(key, index, || start(key)) {
-                        found(value, sum, Occurrence { sum: SumId(index), depth });
+                    if let Some(value) = rows.visit(key, id, || start(key)) {
+                        found(value, sum, Occurrence { sum: id, depth });
                     }
                 };
                 visit(Occurrence::LEAF, sum.leaf);
@@ -219,7 +226,9 @@ impl<'a> Grouper<'a> {
                     }
                 }
             }
-            rows.values
+            let (values, visits) = rows.finish();
+            lock(&self.idle_visits).push(visits);
+            values
         });
         parts.into_iter().flatten()
     }

@@ -33,7 +33,6 @@ proptest! {
             for bytes in 0..length {
                 table[(first + bytes) as usize] = is_mapped.then_some(base + bytes);
             }
-            prop_assert!(space.block_sizes().all(|size| (1..=64).contains(&size)));
             if version % 50 == 0 {
                 copies.push((space.clone(), table.clone()));
             }
@@ -45,4 +44,28 @@ proptest! {
             prop_assert!(mappings.is_sorted_by(|a, b| a.end <= b.start));
         }
     }
+}
+
+#[test]
+fn a_change_copies_little_of_a_large_space() {
+    let module = Fixture::new().map(mapping(1, 0, 1, "/app")).module;
+    let map = |space: &mut Space, page: u64| {
+        let (start, end) = (Address(page << 12), Address((page + 1) << 12));
+        let offset = ModuleOffset::from_number(page << 12);
+        let mapping = Mapping { start, end, offset, is_code: true, shared: None, module: module.clone() };
+        space.replace(start, end, Some(mapping), 1);
+    };
+    let mut space = Space::default();
+    for page in 0..50_000 {
+        map(&mut space, page * 7919 % 50_000 * 2);
+    }
+    let before = space.clone();
+    map(&mut space, 40_001);
+    assert!((1..120).contains(&space.items_apart_from(&before)), "{}", space.items_apart_from(&before));
+
+    space.replace(Address(3 << 12), Address(99_997 << 12), None, 2);
+    assert_eq!(Vec::from_iter(space.mappings().map(|mapping| mapping.start.0 >> 12)), [0, 2, 99_998]);
+    space.replace(Address(0), Address(u64::MAX), None, 3);
+    map(&mut space, 5);
+    assert_eq!((space.mappings().count(), before.mappings().count()), (1, 50_000));
 }

@@ -11,6 +11,7 @@ use crate::labels::Labels;
 use crate::text::json;
 use foldhash::HashMap;
 use oxperf_analysis::profile::{Measure, Profile};
+use oxperf_analysis::samples::SampleList;
 use oxperf_base::Nanos;
 use serde_json::json;
 use std::io::{self, Write};
@@ -66,44 +67,37 @@ fn location(function: &Function) -> String {
 }
 
 /// Each thread has tables of its own. Gives by how many samples the track differs from the recording.
-fn write_thread(
-    code: &Code,
+fn write_thread<'a>(
+    code: &Code<'a>,
     timeline: &Timeline,
-    track: &Track,
+    track: &Track<'a>,
     resampler: &mut Resampler,
     out: &mut dyn Write,
 ) -> io::Result<u64> {
-    let mut places = Vec::new();
-    let mut frame_numbers = HashMap::default();
-    let mut tree = Tree::default();
-    let mut rows = Vec::new();
-    let mut copies = vec![0; track.samples.len()];
-    for span in &track.spans {
-        let taken = resampler.pass(span.weight);
-        if taken.is_empty() {
-            continue;
-        }
-        copies[span.sample] += taken.len() as u64;
-        let stack = tree.number(code.places_of(track.sum(span)).map(|place| {
-            *frame_numbers.entry(place).or_insert_with(|| {
-                places.push(&code.places[place as usize]);
-                places.len() as u32 - 1
-            })
-        }));
-        for weight in taken {
-            let elapsed = u128::from(span.length) * u128::from(weight) / u128::from(span.weight);
-            rows.push((stack, timeline.offset(span.start + elapsed as i128)));
-        }
-    }
-
     let measure = timeline.measure(track);
     let weight = if measure.is_time { Milliseconds(resampler.unit).to_string() } else { resampler.unit.to_string() };
     write!(out, r#"{{{},"pid":{},"#, thread_members(timeline, track), track.key.pid)?;
     write!(out, r#""samples":{{"weightType":"{}","schema":{SAMPLES_SCHEMA},"data":"#, weight_type(measure))?;
-    list_with(out, rows, |out, (stack, time)| write!(out, "[{},{},0,{weight}]", OrNull(stack), Milliseconds(time)))?;
+    let mut tree = Tree::new(|sum| code.places_of(sum));
+    let mut copies = vec![0; track.samples.len()];
+    let taken = track.spans.iter().flat_map(|span| resampler.pass(span.weight).into_iter().map(move |at| (span, at)));
+    list_with(out, taken, |out, (span, passed)| {
+        copies[span.sample] += 1;
+        let elapsed = u128::from(span.length) * u128::from(passed) / u128::from(span.weight);
+        let time = Milliseconds(timeline.offset(span.start + elapsed as i128));
+        write!(out, "[{},{time},0,{weight}]", OrNull(tree.number(track.sum(span))))
+    })?;
     write!(out, r#"}},"markers":{{"schema":{MARKERS_SCHEMA},"data":[]}},"#)?;
     write!(out, r#""stackTable":{{"schema":{{"prefix":0,"frame":1}},"data":"#)?;
-    list_with(out, tree.nodes, |out, node| write!(out, "[{},{}]", OrNull(node.callers), node.frame))?;
+    let mut places = Vec::new();
+    let mut frame_numbers = HashMap::default();
+    list_with(out, tree.nodes(), |out, node| {
+        let frame = *frame_numbers.entry(node.frame).or_insert_with(|| {
+            places.push(&code.places[node.frame as usize]);
+            places.len() - 1
+        });
+        write!(out, "[{},{frame}]", OrNull(node.callers))
+    })?;
     write!(out, r#"}},"frameTable":{{"schema":{FRAMES_SCHEMA},"data":"#)?;
     let mut strings = Labels::default();
     list_with(out, places, |out, place| {
@@ -128,10 +122,10 @@ fn note_resampling(measure: &Measure, resampler: &Resampler) {
     );
 }
 
-/// Writes a profile that keeps times, with a note for each measure whose samples are not about those of the recording.
-pub fn write(profile: &Profile, measures: &[Measure], out: &mut dyn Write) -> io::Result<()> {
+/// Writes the samples of a profile, with a note for each measure whose samples are not about those of the recording.
+pub fn write(profile: &Profile, samples: SampleList, measures: &[Measure], out: &mut dyn Write) -> io::Result<()> {
     let code = Code::new(profile);
-    let timeline = Timeline::new(profile, measures);
+    let timeline = Timeline::new(profile, samples, measures);
     let with_intervals = measures.iter().zip(&timeline.intervals);
     let mut resamplers: Vec<_> =
         with_intervals.map(|(measure, interval)| Resampler::new(profile, measure, *interval)).collect();

@@ -2,21 +2,30 @@
 
 use super::protos::{Callstack, Frame, Interned, MODE_KERNEL, MODE_USER, Mapping, Packet, PerfSample, Sequence, Text};
 use crate::export::code::Code;
-use crate::export::timeline::{Sample, Timeline};
+use crate::export::timeline::{Sample, Track};
 use crate::export::tree::Tree;
 use crate::labels::Labels;
 use foldhash::{HashMap, HashSet};
+use oxperf_analysis::code::ModuleId;
 use oxperf_analysis::profile::{FrameKind, Profile};
 use std::io;
 
-/// Makes a frame of each function, and a mapping of each module.
-fn intern_frames(code: &Code, sequence: &mut Sequence) -> io::Result<()> {
-    let mut mappings = HashMap::default();
-    let mut steps = Labels::default();
-    for (function, iid) in code.functions.iter().zip(1..) {
-        let Some(module) = function.module else { continue };
+/// The functions and modules that a sequence has been told of.
+#[derive(Default)]
+struct Frames {
+    functions: HashSet<u32>,
+    mappings: HashMap<ModuleId, u32>,
+    path_steps: Labels,
+}
+
+impl Frames {
+    /// Makes a frame of a function, and a mapping of its module.
+    fn intern(&mut self, number: u32, code: &Code, sequence: &mut Sequence) -> io::Result<()> {
+        let (function, iid) = (&code.functions[number as usize], number + 1);
+        let Some(module) = function.module.filter(|_| self.functions.insert(number)) else { return Ok(()) };
         let mut interned = Interned::default();
-        let mapping_iid = *mappings.entry(module.id).or_insert_with(|| {
+        let steps = &mut self.path_steps;
+        let mapping_iid = *self.mappings.entry(module.id).or_insert_with(|| {
             // A path is a list of its steps.
             let known = steps.texts.len();
             let path_iids = module.path.trim_start_matches('/').split('/').map(|step| steps.number(step) + 1).collect();
@@ -29,30 +38,25 @@ fn intern_frames(code: &Code, sequence: &mut Sequence) -> io::Result<()> {
         interned.function_names.push(Text { iid, text: function.name.to_string() });
         // The address only keeps frames apart. With no build id, nothing is looked up by it.
         interned.frames.push(Frame { iid, name_iid: iid, mapping_iid, address: iid });
-        sequence.intern(interned)?;
+        sequence.intern(interned)
     }
-    Ok(())
 }
 
-/// Writes the samples of the measure with an index.
-pub fn write<'a>(
-    profile: &Profile,
-    code: &Code<'a>,
-    timeline: &Timeline<'a>,
-    measure: usize,
-    mut sequence: Sequence,
-) -> io::Result<()> {
-    intern_frames(code, &mut sequence)?;
-    let tracks = timeline.tracks.iter().filter(|track| track.key.measure == measure);
-    let mut samples: Vec<&Sample> =
-        tracks.flat_map(|track| &track.samples).filter(|sample| profile.waiting(sample.sum.event).is_none()).collect();
-    samples.sort_by_cached_key(|sample| profile.time(sample.sum));
-    let mut tree = Tree::default();
+/// Writes the samples of the tracks of one measure.
+pub fn write<'a>(profile: &Profile, code: &Code<'a>, tracks: &[&Track<'a>], mut sequence: Sequence) -> io::Result<()> {
+    let all = tracks.iter().flat_map(|track| &track.samples);
+    let mut samples: Vec<&Sample> = all.filter(|sample| profile.waiting(sample.sum.event).is_none()).collect();
+    samples.sort_by_key(|sample| sample.time);
+    let mut frames = Frames::default();
+    let mut tree = Tree::new(|sum| code.functions_of(sum));
     let mut interned_stacks = HashSet::default();
     let mut counts = HashMap::<u32, u64>::default();
-    for Sample { sum, weight } in samples {
-        let Some(stack) = tree.number(code.functions_of(sum)) else { continue };
+    for Sample { sum, time, weight } in samples {
+        let Some(stack) = tree.number(*sum) else { continue };
         if interned_stacks.insert(stack) {
+            for function in code.functions_of(sum) {
+                frames.intern(function, code, &mut sequence)?;
+            }
             let frame_iids = code.functions_of(sum).map(|function| function + 1).collect();
             let callstacks = vec![Callstack { iid: stack + 1, frame_iids }];
             sequence.intern(Interned { callstacks, ..Interned::default() })?;
@@ -71,8 +75,7 @@ pub fn write<'a>(
             count: *count,
         };
         for _ in 0..weight.samples {
-            sequence
-                .write_at(profile.time(sum).0.into(), Packet { sample: Some(sample.clone()), ..Packet::default() })?;
+            sequence.write_at(time.0.into(), Packet { sample: Some(sample.clone()), ..Packet::default() })?;
         }
     }
     Ok(())

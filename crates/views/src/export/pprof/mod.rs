@@ -1,7 +1,7 @@
-//! pprof's `profile.proto`, gzipped. Each measure has two values: its samples and its period.
-//! One of a heap has only its period, since the number of its samples means nothing.
+//! pprof's `profile.proto`, gzipped.
 
 mod program;
+mod values;
 
 use super::{fixed_period, mean_period};
 use crate::labels::{Labels, exported_names};
@@ -10,13 +10,14 @@ use oxperf_analysis::profile::{Measure, Profile, Sum};
 use oxperf_analysis::query::table_requirements::Part;
 use oxperf_analysis::sums::Weight;
 use oxperf_fleet::labels::{PID, THREAD, TID};
-use oxperf_fleet::pprof::{Document, Function, Label, Line, Location, Mapping, Sample, ValueType};
-use oxperf_fleet::table::Unit;
-use oxperf_format::heap::HeapEvent;
+use oxperf_fleet::pprof::{Document, Function, Label, Line, Location, Mapping, Sample};
 use program::{Program, main_program};
 use prost::Message;
 use std::io::{self, Write};
 use std::time::{SystemTime, UNIX_EPOCH};
+use values::{lay_out_values, value_type};
+
+const SAMPLES_AT_ONCE: usize = 256;
 
 /// Gives its id.
 fn add_mapping(path: &str, build_id: Option<&[u8]>, strings: &mut Labels, document: &mut Document) -> u64 {
@@ -69,41 +70,6 @@ fn add_code(profile: &Profile, measure: &Measure, strings: &mut Labels, document
     by_frame
 }
 
-fn value_type(name: &str, unit: &str, strings: &mut Labels) -> ValueType {
-    ValueType { name: strings.number(name), unit: strings.number(unit) }
-}
-
-/// By the names of Go's heap profiles, which `go tool pprof -inuse_space` and Pyroscope know.
-fn type_of_heap(event: HeapEvent, strings: &mut Labels) -> ValueType {
-    match event {
-        HeapEvent::AllocatedBytes => value_type("alloc_space", "bytes", strings),
-        HeapEvent::Allocations => value_type("alloc_objects", "count", strings),
-        HeapEvent::PeakBytes => value_type("peak_space", "bytes", strings),
-        HeapEvent::LeakedBytes => value_type("inuse_space", "bytes", strings),
-    }
-}
-
-fn has_samples(profile: &Profile, measure: &Measure) -> bool {
-    measure.heap.is_none() && profile.metadata.counts_samples()
-}
-
-/// The types of a measure's values. The last is that of its period.
-fn value_types(profile: &Profile, measure: &Measure, is_first: bool, strings: &mut Labels) -> Vec<ValueType> {
-    if let Some(event) = measure.heap {
-        return vec![type_of_heap(event, strings)];
-    }
-    // Pyroscope and Parca know a CPU profile by the names `samples` and `cpu`.
-    let name = match measure {
-        Measure { is_wall_clock: true, .. } if is_first => "wall",
-        Measure { is_time: true, .. } if is_first => "cpu",
-        _ => &measure.name,
-    };
-    let samples = if is_first { "samples".to_owned() } else { format!("{name}_samples") };
-    let unit = if measure.is_time { "nanoseconds" } else { measure.unit.map_or("count", Unit::name) };
-    let of_samples = has_samples(profile, measure).then(|| value_type(&samples, "count", strings));
-    of_samples.into_iter().chain([value_type(name, unit, strings)]).collect()
-}
-
 fn labels_of(profile: &Profile, sum: &Sum, strings: &mut Labels) -> Vec<Label> {
     let context = profile.context(sum);
     let mut label =
@@ -130,13 +96,13 @@ pub fn write(
     strings.number("");
     let first = measures.first().ok_or_else(|| io::Error::other("no event has samples to export"))?;
     let locations = add_code(profile, first, &mut strings, &mut document);
-    let value_count = measures.iter().map(|measure| if has_samples(profile, measure) { 2 } else { 1 }).sum();
-    for (index, measure) in measures.iter().enumerate() {
-        let earlier_values = document.sample_types.len();
-        document.sample_types.extend(value_types(profile, measure, index == 0, &mut strings));
-        if index == 0 {
-            document.period_type = document.sample_types.last().cloned();
-        }
+    let layouts = lay_out_values(profile, measures, &mut strings, &mut document);
+    // A message can be written in parts, which a reader joins.
+    let mut out = oxperf_fleet::compressing(out);
+    let types = Document { sample_types: std::mem::take(&mut document.sample_types), ..Document::default() };
+    out.write_all(&types.encode_to_vec())?;
+    let mut part = Document::default();
+    for (measure, layout) in measures.iter().zip(layouts) {
         let is_same = |a: &&Sum, b: &&Sum| {
             profile.context(a) == profile.context(b)
                 && a.event == b.event
@@ -144,18 +110,26 @@ pub fn write(
         };
         for same in profile.sorted_sums(&measure.events).chunk_by(is_same) {
             let Weight { samples, period } = same.iter().map(|sum| sum.weight).sum();
-            let mut values = vec![0; earlier_values];
-            values.extend(has_samples(profile, measure).then_some(samples).into_iter().chain([period]));
-            values.resize(value_count, 0);
+            let mut values = vec![0; types.sample_types.len()];
+            if let Some(place) = layout.samples {
+                values[place] = samples;
+            }
+            values[layout.period] = period;
             // A location has the functions that were inlined there.
             let outermost = profile.stack_or_leaf(same[0]).iter().filter(|frame| !profile.function(**frame).is_inlined);
-            document.samples.push(Sample {
+            let mut labels = labels_of(profile, same[0], &mut strings);
+            labels.extend(layout.label.clone());
+            part.samples.push(Sample {
                 locations: outermost.map(|frame| locations[frame.index()]).collect(),
                 values,
-                labels: labels_of(profile, same[0], &mut strings),
+                labels,
             });
+            if part.samples.len() == SAMPLES_AT_ONCE {
+                out.write_all(&std::mem::take(&mut part).encode_to_vec())?;
+            }
         }
     }
+    document.samples = part.samples;
     document.duration = profile.metadata.features.sample_times().map_or(0, |(first, last)| last.saturating_sub(first));
     document.time = ended
         .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
@@ -163,10 +137,10 @@ pub fn write(
     if profile.metadata.counts_samples() {
         document.period = fixed_period(profile, first).unwrap_or_else(|| mean_period(profile, first));
     }
-    document.default_sample_type = document.period_type.as_ref().map_or(0, |value| value.name);
     if first.heap.is_some() {
         document.period_type = Some(value_type("space", "bytes", &mut strings));
     }
     document.strings = strings.texts.into_iter().map(String::into_bytes).collect();
-    out.write_all(&oxperf_fleet::gzip(&document.encode_to_vec())?)
+    out.write_all(&document.encode_to_vec())?;
+    out.finish().map(drop)
 }

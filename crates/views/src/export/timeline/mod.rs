@@ -1,14 +1,16 @@
-//! A profile that keeps times, as a track of samples for each thread and measure.
+//! The samples of a profile, as a track for each thread and measure.
 
 mod layout;
 
 pub use layout::Span;
 
-use super::fixed_period;
+use super::{fixed_period, measures_by_event};
 use foldhash::HashMap;
 use layout::Stamp;
 use oxperf_analysis::profile::{Measure, Profile, Sum};
+use oxperf_analysis::samples::SampleList;
 use oxperf_analysis::sums::Weight;
+use oxperf_base::Nanos;
 use std::collections::BTreeMap;
 
 /// In nanoseconds, for samples that show no interval.
@@ -29,6 +31,7 @@ pub struct TrackKey {
 pub struct Sample<'a> {
     /// One of their sums.
     pub sum: &'a Sum,
+    pub time: Nanos,
     pub weight: Weight,
 }
 
@@ -60,8 +63,8 @@ impl<'a> Track<'a> {
     }
 
     fn stamps(&self, profile: &Profile) -> Vec<Stamp> {
-        let stamp = |Sample { sum, weight }: &Sample| Stamp {
-            time: profile.time(sum).0,
+        let stamp = |Sample { sum, time, weight }: &Sample| Stamp {
+            time: time.0,
             period: weight.period,
             is_wait: profile.waiting(sum.event).is_some(),
         };
@@ -84,15 +87,14 @@ pub struct Timeline<'a> {
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(profile: &'a Profile, measures: &'a [Measure]) -> Self {
+    pub fn new(profile: &'a Profile, samples: SampleList, measures: &'a [Measure]) -> Self {
         let mut tracks = Vec::new();
         let mut intervals = Vec::new();
-        for (index, measure) in measures.iter().enumerate() {
-            let mut of_measure = tracks_of(profile, measure, index);
+        for (measure, mut of_measure) in measures.iter().zip(tracks_of(profile, samples, measures)) {
             let interval = match measure {
                 Measure { is_time: true, .. } => fixed_period(profile, measure),
                 Measure { heap: Some(_), .. } => None,
-                _ => median_gap(profile, &of_measure),
+                _ => median_gap(&of_measure),
             };
             let interval = interval.unwrap_or(DEFAULT_INTERVAL);
             for track in &mut of_measure {
@@ -139,37 +141,44 @@ impl<'a> Timeline<'a> {
     }
 }
 
-/// They have no spans yet.
-fn tracks_of<'a>(profile: &'a Profile, measure: &'a Measure, index: usize) -> Vec<Track<'a>> {
-    let mut by_key = BTreeMap::<TrackKey, Vec<&Sum>>::new();
-    for sum in profile.sums_of(&measure.events) {
+/// By measure. They have no spans yet.
+fn tracks_of<'a>(profile: &'a Profile, samples: SampleList, measures: &[Measure]) -> Vec<Vec<Track<'a>>> {
+    let by_event = measures_by_event(profile, measures);
+    let mut by_key = BTreeMap::<TrackKey, Vec<Sample>>::new();
+    for listed in samples.into_samples() {
+        let Some(measure) = by_event[listed.event.index()] else { continue };
+        let sum = &profile.sums[listed.sum as usize];
         let context = profile.context(sum);
         let (pid, tid) = (context.pid.signed(), context.tid.signed());
-        let idle_cpu = profile.cpu(sum).filter(|_| tid == 0).map(|cpu| cpu.0);
-        by_key.entry(TrackKey { pid, tid, idle_cpu, measure: index }).or_default().push(sum);
+        let idle_cpu = if tid == 0 { profile.cpu(sum).map(|cpu| cpu.0) } else { None };
+        let sample = Sample { sum, time: listed.time, weight: Weight { samples: 1, period: listed.period } };
+        by_key.entry(TrackKey { pid, tid, idle_cpu, measure }).or_default().push(sample);
     }
-    let identity = |sum: &&'a Sum| (sum.event, profile.context(sum), profile.stack_or_leaf(sum));
-    let mut tracks = Vec::new();
-    for (key, mut sums) in by_key {
-        sums.sort_by_cached_key(|sum| profile.time(sum));
-        let mut samples = Vec::new();
-        for at_once in sums.chunk_by_mut(|a, b| profile.time(a) == profile.time(b)) {
-            // The order and the division of sums depend on the workers, and the export must not.
-            at_once.sort_unstable_by_key(identity);
-            for same in at_once.chunk_by(|a, b| identity(a) == identity(b)) {
-                samples.push(Sample { sum: same[0], weight: same.iter().map(|sum| sum.weight).sum() });
+    // The order and the division of sums depend on the workers, and the export must not.
+    let identity = |sum: &'a Sum| (sum.event, profile.context(sum), profile.stack_or_leaf(sum));
+    let compare =
+        |a: &Sample<'a>, b: &Sample<'a>| a.time.cmp(&b.time).then_with(|| identity(a.sum).cmp(&identity(b.sum)));
+    let mut tracks: Vec<Vec<Track>> = measures.iter().map(|_| Vec::new()).collect();
+    for (key, mut samples) in by_key {
+        samples.sort_unstable_by(compare);
+        samples.dedup_by(|later, kept| {
+            let is_same = compare(later, kept).is_eq();
+            if is_same {
+                kept.weight += later.weight;
             }
-        }
+            is_same
+        });
+        samples.shrink_to_fit();
         let thread_name = samples.last().map_or("", |last| &profile.context(last.sum).comm);
-        tracks.push(Track { key, thread_name, samples, spans: Vec::new() });
+        tracks[key.measure].push(Track { key, thread_name, samples, spans: Vec::new() });
     }
     tracks
 }
 
 /// Of the times between one sample of a thread and its next.
-fn median_gap(profile: &Profile, tracks: &[Track]) -> Option<u64> {
+fn median_gap(tracks: &[Track]) -> Option<u64> {
     let pairs = tracks.iter().flat_map(|track| track.samples.windows(2));
-    let gaps = pairs.map(|pair| (profile.time(pair[1].sum) - profile.time(pair[0].sum)).0);
+    let gaps = pairs.map(|pair| (pair[1].time - pair[0].time).0);
     let mut gaps: Vec<u64> = gaps.filter(|gap| *gap > 0).collect();
     let middle = gaps.len().checked_sub(1)? / 2;
     Some(*gaps.select_nth_unstable(middle).1)

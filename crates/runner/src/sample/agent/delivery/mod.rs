@@ -14,7 +14,7 @@ use oxperf_base::{Error, Result};
 use oxperf_fleet::health::Health;
 use oxperf_fleet::labels::HOST;
 use oxperf_fleet::table::Span;
-use oxperf_fleet::{Table, gzip, layout, otlp, parquet, pyroscope};
+use oxperf_fleet::{Table, compressing, layout, otlp, parquet, pyroscope};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -112,7 +112,11 @@ impl Deliverer {
         }
         for (protocol, courier) in self.uploads.iter().filter(|_| table.rows().len() > 0) {
             match protocol {
-                Protocol::Otlp => courier.take(Parcel { address: String::new(), body: gzip(&otlp::encode(table))? }),
+                Protocol::Otlp => {
+                    let mut body = compressing(Vec::new());
+                    otlp::write(table, &mut body)?;
+                    courier.take(Parcel { address: String::new(), body: body.finish()? });
+                }
                 Protocol::Pyroscope => {
                     for pyroscope::Request { query, body } in pyroscope::requests(table)? {
                         courier.take(Parcel { address: query, body });

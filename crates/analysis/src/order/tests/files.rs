@@ -1,0 +1,116 @@
+//! Recordings that are read block by block.
+
+use super::*;
+use oxperf_format::attr::SampleType;
+use std::fs::File;
+use std::io::Seek;
+use std::os::unix::fs::FileExt;
+
+fn file_of(recording: &Recording) -> File {
+    let mut file = tempfile::tempfile().unwrap();
+    let mut writer = Writer::create(Destination::File(file.try_clone().unwrap()), &recording.metadata, None).unwrap();
+    writer.write(&recording.chunks.concat()).unwrap();
+    writer.finish().unwrap();
+    file.rewind().unwrap();
+    file
+}
+
+fn open(file: &File) -> Orderer {
+    let mut file = file.try_clone().unwrap();
+    file.rewind().unwrap();
+    Orderer::new(Source::new(Reader::from_file(file, "test").unwrap()))
+}
+
+/// What has come of reading a whole file.
+#[derive(Debug, Default, PartialEq)]
+struct Outcome {
+    samples: Vec<(Nanos, Tid)>,
+    from_blocks: usize,
+    most_held_bytes: usize,
+}
+
+/// Asks for up to so many blocks at a time, and delivers the last first.
+fn read_all(orderer: &mut Orderer, workers: usize) -> Result<Outcome> {
+    let mut outcome = Outcome::default();
+    loop {
+        let requests: Vec<_> = (0..workers).map_while(|_| orderer.source.request()).collect();
+        for request in requests.into_iter().rev() {
+            orderer.source.deliver(request.read());
+        }
+        if !orderer.advance()? {
+            return Ok(outcome);
+        }
+        while let Some(run) = orderer.take(100)? {
+            let samples = run.entries().iter().filter(|entry| entry.is_sample);
+            outcome.samples.extend(samples.map(|entry| (entry.time, entry.tid)));
+            outcome.from_blocks += if run.scanned.is_block { run.entries().len() } else { 0 };
+            outcome.most_held_bytes = outcome.most_held_bytes.max(orderer.held_bytes);
+        }
+    }
+}
+
+/// Each ring's samples, one ring after another.
+fn rings_in_turn() -> Recording {
+    let mut recording = Recording::empty();
+    for ring in 0..3 {
+        for time in 1..30_000 {
+            recording.add(SampleSpec { tid: ring, ..sample_at(time) });
+        }
+    }
+    recording
+}
+
+#[test]
+fn a_file_without_rounds_is_ordered_without_being_held() {
+    let recording = rings_in_turn();
+    let mut orderer = open(&file_of(&recording));
+    orderer.held_bytes_without_rounds = 0;
+    let outcome = read_all(&mut orderer, 2).unwrap();
+    let expected: Vec<_> = (1..30_000).flat_map(|time| (0..3).map(move |ring| (Nanos(time), Tid(ring)))).collect();
+    assert!(outcome.samples == expected);
+    assert!(outcome.most_held_bytes < recording.chunks[0].len() / 5, "{}", outcome.most_held_bytes);
+    assert_eq!((orderer.held_bytes, orderer.ledger), (0, Ledger::default()));
+}
+
+#[test]
+fn a_file_that_changes_before_its_second_reading_is_an_error() {
+    let file = file_of(&rings_in_turn());
+    let mut orderer = open(&file);
+    orderer.held_bytes_without_rounds = 0;
+    for _ in 0..10 {
+        let block = orderer.source.request().unwrap().read();
+        orderer.source.deliver(block);
+        orderer.advance().unwrap();
+    }
+    file.write_all_at(&[0; 200], 1 << 20).unwrap();
+    assert!(read_all(&mut orderer, 1).unwrap_err().to_string().contains("could not be read a second time"));
+}
+
+#[test]
+fn blocks_give_what_the_stream_gives_whatever_the_samples_hold() {
+    let mut recording = Recording::empty();
+    recording.attr().sample_type |= SampleType::RAW;
+    // It reads as a sample of 64 bytes, so a guess within such data finds records.
+    let lookalike = [64 << 48 | u64::from(kind::SAMPLE), 1, 0, 77 << 32, 5, 0, 1, 0];
+    for time in 1..4000 {
+        let words = if time / 500 % 2 == 0 { vec![0; 125] } else { lookalike.repeat(time as usize % 31) };
+        recording.add(SampleSpec { tail: [&[8 * words.len() as u64 + 4], &words[..]].concat(), ..sample_at(time) });
+        match time % 900 {
+            0 => recording.end_round(),
+            1 => recording.raw(kind::THREAD_MAP, 0, &[0]),
+            _ => &mut recording,
+        };
+    }
+    let file = file_of(&recording);
+    file.write_all_at(&[0xff; 2000], 3 << 20).unwrap();
+    let mut by_stream = open(&file);
+    let expected = read_all(&mut by_stream, 0).unwrap();
+    assert!(expected.samples.len() > 3990 && expected.from_blocks == 0);
+    for workers in [1, 3, 100] {
+        let mut orderer = open(&file);
+        let outcome = read_all(&mut orderer, workers).unwrap();
+        assert!(outcome.samples == expected.samples && outcome.from_blocks > 300, "{}", outcome.from_blocks);
+        assert_eq!(orderer.source.reader.damage.findings, by_stream.source.reader.damage.findings);
+        assert_eq!(orderer.source.reader.damage.findings.len(), 1);
+    }
+}

@@ -1,0 +1,65 @@
+//! Has workers read and scan the blocks of a file side by side, outside the one sequential step.
+
+use super::scan::{Scanned, Scanner};
+use oxperf_format::read::Blocks;
+use std::collections::BTreeMap;
+
+/// How many blocks past the one that is needed may be asked for. If that one is still missing, its worker has lost
+/// its CPU, and the stream is read instead.
+const MOST_AHEAD: u64 = 64;
+
+/// A block that a worker is to read.
+pub(crate) struct BlockRequest {
+    blocks: Blocks,
+    number: u64,
+    scanner: Scanner,
+}
+
+/// What came of that.
+pub(crate) struct Block {
+    number: u64,
+    scanner: Scanner,
+    /// `None` where only the stream can make sense of it.
+    scanned: Option<Scanned>,
+}
+
+impl BlockRequest {
+    pub fn read(self) -> Block {
+        let Self { blocks, number, scanner } = self;
+        Block { number, scanned: blocks.read(number).map(|chunk| scanner.scan(chunk)), scanner }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct ReadAhead {
+    /// The first block that nobody was asked for.
+    unrequested: u64,
+    arrived: BTreeMap<u64, Block>,
+}
+
+impl ReadAhead {
+    /// `None` if block `needed` has arrived, or there is no other to read while waiting for it.
+    pub fn request(&mut self, needed: u64, blocks: &Blocks, scanner: Scanner) -> Option<BlockRequest> {
+        let number = self.unrequested.max(needed);
+        if self.arrived.contains_key(&needed) || number >= blocks.count().min(needed + MOST_AHEAD) {
+            return None;
+        }
+        self.unrequested = number + 1;
+        Some(BlockRequest { blocks: blocks.clone(), number, scanner })
+    }
+
+    pub fn deliver(&mut self, block: Block) {
+        self.arrived.insert(block.number, block);
+    }
+
+    /// The records from `offset` to the end of block `needed`, if they have arrived.
+    pub fn take(&mut self, needed: u64, offset: u64, scanner: &Scanner) -> Option<Scanned> {
+        self.arrived = self.arrived.split_off(&needed);
+        let block = self.arrived.get_mut(&needed)?;
+        let mut scanned = block.scanned.take()?;
+        if scanned.chunk.begin_at(offset)? > 0 || !block.scanner.is_same(scanner) {
+            scanned = scanner.scan(scanned.chunk);
+        }
+        Some(Scanned { is_block: true, ..scanned })
+    }
+}
