@@ -28,7 +28,7 @@ pub mod unwind;
 mod testing;
 
 pub use binary::Binary;
-pub use demangle::{demangle, signature};
+pub use demangle::{demangle, signature, stable_name, without_clones};
 pub use dwarf::{Scope, Scopes};
 pub use finder::{Finder, HeldFiles, Missing, Preferences, Wanted};
 pub use source::{Inline, SourceLine};

@@ -1,6 +1,6 @@
 //! A table of symbols by address. Names stay in their file, and are demangled only when asked for.
 
-use crate::demangle::{Evidence, demangle, signature};
+use crate::demangle::{Evidence, demangle, is_cold_part, signature};
 use crate::mapped::Bytes;
 use foldhash::HashMap;
 use oxperf_base::Address;
@@ -23,7 +23,7 @@ pub struct Symbol {
 impl Symbol {
     /// Whether it is the part of a function that the compiler has moved away, since it seldom runs.
     pub(crate) fn is_cold_part(&self) -> bool {
-        self.signature.as_ref().unwrap_or(&self.name).contains(".cold")
+        is_cold_part(self.signature.as_ref().unwrap_or(&self.name))
     }
 }
 

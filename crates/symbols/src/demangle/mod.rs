@@ -1,6 +1,7 @@
 //! The names that people wrote, from those that linkers see.
 
 mod ada;
+mod clones;
 mod cpp;
 mod cursor;
 mod d;
@@ -16,6 +17,8 @@ mod suffixes;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use clones::is_cold_part;
+pub use clones::{stable_name, without_clones};
 pub(crate) use evidence::Evidence;
 use suffixes::split_version;
 

@@ -1,8 +1,6 @@
 //! Takes off a name what compilers have added to it.
 
-/// What optimisers append, after a dot, to the copies and parts of a function.
-const CLONE_KINDS: [&str; 9] =
-    ["part", "isra", "constprop", "cold", "llvm", "lto_priv", "__uniq", "localalias", "specialized"];
+use oxperf_symbols::without_clones;
 
 /// Without those of a method's `this`.
 pub fn without_qualifiers(mut name: &str) -> &str {
@@ -15,11 +13,11 @@ pub fn without_qualifiers(mut name: &str) -> &str {
 /// Without what tells apart clones, and Ada's and OCaml's functions of one name.
 pub fn without_suffixes(name: &str) -> &str {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let mut name = without_qualifiers(name);
+    let mut name = without_clones(without_qualifiers(name));
     while let Some((rest, last)) = name.rsplit_once(['.', '#'])
-        && (is_number(last) || CLONE_KINDS.contains(&last))
+        && is_number(last)
     {
-        name = rest;
+        name = without_clones(rest);
     }
     let is_ocaml = name.starts_with(char::is_uppercase) && name.contains('.');
     name.rsplit_once('_').filter(|(_, last)| is_ocaml && is_number(last)).map_or(name, |(rest, _)| rest)

@@ -44,10 +44,14 @@ fn is_own(profile: &Profile, frame: FrameId) -> bool {
         _ if function.kind() == FrameKind::Kernel => false,
         ModuleKind::File => {
             let source = profile.frame(frame).line.as_ref().map(|line| &*line.path);
+            // A file that is not at hand may be.
+            let is_static = || module.elf().is_none_or(|elf| elf.is_static);
             !(module.is_c_runtime()
                 || runtimes::has_file(&module.name, &module.path)
                 || source.is_some_and(runtimes::has_native_source)
-                || name.is_some_and(|name| c_library::has_function(name) || runtimes::has_native_function(name)))
+                || name.is_some_and(|name| {
+                    c_library::has_function(name, is_static) || runtimes::has_native_function(name)
+                }))
         }
         ModuleKind::Source(language) => !runtimes::has_source(language, &module.path, name.unwrap_or_default()),
         ModuleKind::Jit { .. } => name.is_some_and(|name| !runtimes::has_compiled_function(name)),

@@ -1,7 +1,7 @@
 //! The files and functions of languages' runtimes and standard libraries.
 
-use super::c_library::is_clone_suffix;
 use oxperf_base::Language;
+use oxperf_symbols::without_clones;
 
 /// Names of files, without `.so` and without a version.
 #[rustfmt::skip]
@@ -52,8 +52,8 @@ pub(super) fn has_native_function(name: &str) -> bool {
 }
 
 fn is_of_go(name: &str) -> bool {
-    let Some((package, function)) = name.split_once('.') else { return false };
-    package.split('/').next().is_some_and(|root| GO_PACKAGES.contains(&root)) && !is_clone_suffix(function)
+    let Some((package, _function)) = without_clones(name).split_once('.') else { return false };
+    package.split('/').next().is_some_and(|root| GO_PACKAGES.contains(&root))
 }
 
 /// Whether a function that the recorder has read from a runtime comes with that runtime.
