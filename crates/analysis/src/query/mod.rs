@@ -3,6 +3,7 @@
 pub mod annotate;
 pub mod build_ids;
 pub mod callgraph;
+pub mod damage;
 pub mod diff;
 pub mod gate;
 pub mod heap;

@@ -58,7 +58,9 @@ impl Run for Flags {
             log::debug!("{} is an ELF file, not a recording", elf.path.display());
             return print_id(id_of(&elf)?);
         }
-        let builds = build_ids::list(&input.open(invocation)?.analysis, self.with_hits)?;
+        let opened = input.open(invocation)?;
+        let builds = build_ids::list(&opened.analysis, self.with_hits)?;
+        input.check_damage(&opened)?;
         terminal::print(|out| Ok(print_builds(&builds, out)?))
     }
 }

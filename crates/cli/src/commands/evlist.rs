@@ -29,7 +29,9 @@ pub struct Flags {
 
 impl Run for Flags {
     fn run(self, invocation: &Invocation) -> Result<u8> {
-        let metadata = self.input.open(invocation)?.analysis.metadata();
+        let opened = self.input.open(invocation)?;
+        let metadata = opened.analysis.metadata();
+        self.input.check_damage(&opened)?;
         let listing = if self.verbose {
             Listing::Attributes
         } else if self.freq {

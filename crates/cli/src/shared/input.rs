@@ -5,6 +5,7 @@ use super::tables::{Found, name_of};
 use crate::command::Invocation;
 use crate::terminal::{self, Progress};
 use clap::Args;
+use oxperf_analysis::query::damage::look_for_damage;
 use oxperf_analysis::{Analysis, Options};
 use oxperf_base::{Error, Result};
 use oxperf_format::read::Reader;
@@ -96,6 +97,22 @@ impl InputFlags {
     /// Reads its header, and has a progress bar ready for the rest.
     pub fn open(&self, invocation: &Invocation) -> Result<OpenRecording> {
         self.reading.open(self.path(), invocation, true)
+    }
+
+    /// For a command that shows no samples, and so has no use for the other warnings: tells of the damage in what has
+    /// been read. With `--strict`, it reads the rest too, and fails on any.
+    pub fn check_damage(&self, opened: &OpenRecording) -> Result<()> {
+        let read = if self.reading.strict { look_for_damage(&opened.analysis) } else { Ok(()) };
+        opened.clear_progress();
+        read?;
+        let quality = opened.analysis.quality();
+        if self.reading.strict {
+            quality.check_strictly()?;
+        }
+        for damage in &quality.damage {
+            log::warn!("{damage}");
+        }
+        Ok(())
     }
 }
 
