@@ -206,10 +206,11 @@ impl CodeListing {
     }
 
     /// `sources` are those that have been read already, and `frame` is one of the function's.
-    fn add_files(&mut self, by_line: LineHeat, mut sources: BTreeMap<Arc<str>, Vec<String>>, frame: &Frame) {
+    fn add_files(&mut self, by_line: LineHeat, mut sources: BTreeMap<Arc<str>, Arc<SourceText>>, frame: &Frame) {
         for (path, heats) in by_line {
-            let read = || SourceText::read(&frame.site.module, &path).map(|text| text.lines);
-            let text = sources.remove(&path).or_else(read).unwrap_or_default();
+            let read = || SourceText::read(&frame.site.module, &path).map(Arc::new);
+            let source = sources.remove(&path).or_else(read);
+            let text = source.as_ref().map_or(&[][..], |source| &source.lines);
             let is_own = frame.line.as_ref().is_some_and(|line| line.path == path);
             let mut numbers: BTreeSet<u32> = heats.keys().copied().collect();
             let mut last = None;

@@ -1,17 +1,16 @@
 //! Annotated functions as text.
 
-use super::lines::{CodeLine, lines};
+use super::lines::{CodeLine, LineWeights, lines};
 use super::options::{Annotate, Content, Heat};
 use crate::amounts;
 use crate::report::{Section, abbreviate};
-use foldhash::HashMap;
+use foldhash::HashSet;
 use oxperf_analysis::profile::{FrameId, Profile};
-use oxperf_analysis::query::annotate::{Annotation, compiled_forms};
+use oxperf_analysis::query::annotate::{Annotation, CodeWeights, SourceFiles};
 use oxperf_analysis::sums::Weight;
 use oxperf_base::{Address, Result};
 use oxperf_format::attr::AttrFlags;
 use oxperf_format::heap::HeapEvent;
-use oxperf_format::metadata::EventIndex;
 use oxperf_symbols::SourceLine;
 use std::io::{self, Write};
 
@@ -21,8 +20,8 @@ const LEAST_HOT: f64 = 0.5;
 /// One column of figures.
 struct Side {
     annotation: Annotation,
-    /// By the text of the line.
-    weights: HashMap<String, Weight>,
+    /// Empty for the first side, whose lines are the ones that are shown.
+    weights: LineWeights,
     of_event: Weight,
 }
 
@@ -56,7 +55,7 @@ impl Listing<'_> {
     fn figures(&self, line: &CodeLine) -> String {
         let (_, width) = self.heading();
         let figure = |(place, side): (usize, &Side)| {
-            let weight = if place == 0 { line.weight } else { line.weight.and(side.weights.get(&line.text).copied()) };
+            let weight = if place == 0 { line.weight } else { side.weights.beside(line) };
             let text = match (weight, self.view.heat) {
                 (None, _) => String::new(),
                 (Some(Weight { samples: 0, period: 0 }), _) if self.view.has_labels => String::new(),
@@ -129,7 +128,7 @@ impl Listing<'_> {
         if self.view.has_labels { self.print_title_of_browser(out) } else { self.print_title(out) }?;
         let separator = if self.view.has_labels { "" } else { " : " };
         for line in lines(self.annotation(), self.view) {
-            let gap = if self.view.has_labels && line.address.is_none() { "       " } else { separator };
+            let gap = if self.view.has_labels && line.address().is_none() { "       " } else { separator };
             write!(out, "{}{}{gap}{}", line.amount_cell(self.heap), self.figures(&line), line.text)?;
             if let Some((source, weight)) = line.source.as_ref().zip(line.weight)
                 && self.view.lists_lines
@@ -143,28 +142,57 @@ impl Listing<'_> {
     }
 }
 
-impl Annotate {
-    /// One for a function, but one for each compilation of JIT code whose instructions are shown.
-    fn listings<'a>(&'a self, profile: &'a Profile, section: &'a Section, frame: FrameId) -> Result<Vec<Listing<'a>>> {
-        type Annotator = fn(&Profile, FrameId, &[EventIndex], bool) -> Result<Annotation>;
-        let listing = |frame, annotate: Annotator| {
-            let side = |(place, events): (usize, &Vec<EventIndex>)| {
-                let annotation = annotate(profile, frame, events, self.is_intel_syntax)?;
-                let beside_first = if place == 0 { Vec::new() } else { lines(&annotation, self) };
-                let weights = beside_first.into_iter().filter_map(|line| Some((line.text, line.weight?))).collect();
-                Ok(Side { annotation, weights, of_event: profile.total(events) })
-            };
-            let sides = section.sides.iter().enumerate().map(side).collect::<Result<_>>()?;
-            Ok(Listing { view: self, profile, section, sides, heap: profile.heap_event(&section.sides[0]) })
-        };
-        match &compiled_forms(profile, frame, &section.events())[..] {
-            forms @ [_, ..] if self.content != Content::Source => {
-                forms.iter().map(|form| listing(*form, Annotation::of_code)).collect()
-            }
-            _ => Ok(vec![listing(frame, Annotation::new)?]),
+/// Makes the listings of one section's functions.
+struct Lister<'a> {
+    view: &'a Annotate,
+    profile: &'a Profile,
+    section: &'a Section,
+    /// By side: its samples, and their total.
+    sides: Vec<(CodeWeights<'a>, Weight)>,
+    /// Of all sides together, if there are several.
+    together: Option<CodeWeights<'a>>,
+    heap: Option<HeapEvent>,
+    files: SourceFiles,
+}
+
+type Annotator = fn(&CodeWeights, FrameId, &mut SourceFiles, bool) -> Result<Annotation>;
+
+impl<'a> Lister<'a> {
+    fn new(view: &'a Annotate, profile: &'a Profile, section: &'a Section) -> Self {
+        let sides = section.sides.iter().map(|events| (CodeWeights::new(profile, events), profile.total(events)));
+        Self {
+            view,
+            profile,
+            section,
+            sides: sides.collect(),
+            together: (section.sides.len() > 1).then(|| CodeWeights::new(profile, &section.events())),
+            heap: profile.heap_event(&section.sides[0]),
+            files: SourceFiles::default(),
         }
     }
 
+    fn listing(&mut self, frame: FrameId, annotate: Annotator) -> Result<Listing<'a>> {
+        let mut sides = Vec::new();
+        for (weights, of_event) in &self.sides {
+            let annotation = annotate(weights, frame, &mut self.files, self.view.is_intel_syntax)?;
+            let weights =
+                if sides.is_empty() { LineWeights::default() } else { LineWeights::new(lines(&annotation, self.view)) };
+            sides.push(Side { annotation, weights, of_event: *of_event });
+        }
+        Ok(Listing { view: self.view, profile: self.profile, section: self.section, sides, heap: self.heap })
+    }
+
+    /// One for a function, but one for each compilation of JIT code whose instructions are shown.
+    fn listings(&mut self, frame: FrameId) -> Result<Vec<Listing<'a>>> {
+        let forms = self.together.as_ref().unwrap_or(&self.sides[0].0).compiled_forms(frame);
+        if forms.is_empty() || self.view.content == Content::Source {
+            return Ok(vec![self.listing(frame, Annotation::of_function)?]);
+        }
+        forms.into_iter().map(|form| self.listing(form, Annotation::of_code)).collect()
+    }
+}
+
+impl Annotate {
     /// Prints the function of each frame, and gives the notes to add. Fails if none of them can be shown.
     pub fn print(
         &self,
@@ -173,20 +201,22 @@ impl Annotate {
         frames: &[FrameId],
         out: &mut dyn Write,
     ) -> Result<Vec<String>> {
+        let mut lister = Lister::new(self, profile, section);
         let mut notes = Vec::new();
+        let mut noted = HashSet::default();
         let mut failures = Vec::new();
         if let Some(estimate) = profile.estimate_total(&section.sides[0]) {
             writeln!(out, "{}\n", amounts::total_line(&estimate))?;
         }
         for frame in frames {
-            let listings = self.listings(profile, section, *frame).unwrap_or_else(|error| {
+            let listings = lister.listings(*frame).unwrap_or_else(|error| {
                 failures.push(error);
                 Vec::new()
             });
             for listing in listings {
                 listing.print(out)?;
                 for note in &listing.annotation().notes {
-                    if self.content != Content::Assembly && !notes.contains(note) {
+                    if self.content != Content::Assembly && noted.insert(note.clone()) {
                         notes.push(note.clone());
                     }
                 }

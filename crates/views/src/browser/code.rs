@@ -44,7 +44,7 @@ impl Code {
 
     fn jump_target(&self) -> Option<usize> {
         let target = self.lines.get(self.list.cursor)?.jump?;
-        self.lines.iter().position(|line| line.address == Some(target))
+        self.lines.iter().position(|line| line.address() == Some(target))
     }
 
     pub fn find_next(&mut self, search: &str) {
@@ -82,7 +82,7 @@ impl Code {
             let arrow = match target {
                 Some(target) if index == target => '→',
                 Some(target) if (cursor.min(target)..=cursor.max(target)).contains(&index) => '│',
-                _ => line.jump.zip(line.address).map_or(' ', |(to, from)| if to > from { '↓' } else { '↑' }),
+                _ => line.jump.zip(line.address()).map_or(' ', |(to, from)| if to > from { '↓' } else { '↑' }),
             };
             let figure =
                 percent.filter(|percent| *percent > 0.0).map_or(String::new(), |percent| format!("{percent:.2}"));

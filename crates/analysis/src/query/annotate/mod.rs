@@ -2,9 +2,10 @@
 
 mod source;
 mod text;
+mod weights;
 
-pub use source::compiled_forms;
-pub use text::SourceText;
+pub use text::{SourceFiles, SourceText};
+pub use weights::CodeWeights;
 
 use super::matching::frames_called;
 use crate::code::{MachineCode, Module, ModuleKind, ModuleOffset};
@@ -15,11 +16,11 @@ use oxperf_base::{Address, Error, Result};
 use oxperf_format::metadata::EventIndex;
 use oxperf_symbols::disassemble::{DecodedInstruction, Referent};
 use oxperf_symbols::{SourceLine, Symbol};
-use source::running_frame;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use weights::running_frame;
 
 const LONGEST_FUNCTION: u64 = 16 << 20;
 
@@ -51,8 +52,8 @@ pub struct Annotation {
     pub instructions: Vec<Instruction>,
     /// For a function of a language that has no instructions to show: the samples of its lines.
     sampled_lines: Vec<(SourceLine, Weight)>,
-    /// The lines of each source file that could be read.
-    pub sources: BTreeMap<Arc<str>, Vec<String>>,
+    /// Each source file that could be read.
+    pub sources: BTreeMap<Arc<str>, Arc<SourceText>>,
     /// Why some source is not shown, or may not fit.
     pub notes: Vec<String>,
 }
@@ -162,14 +163,30 @@ fn describe(decoded: DecodedInstruction, module: &Module, start: ModuleOffset, c
 impl Annotation {
     /// Of the function that `frame` is in, or was inlined into.
     pub fn new(profile: &Profile, frame: FrameId, events: &[EventIndex], is_intel_syntax: bool) -> Result<Self> {
-        match Self::of_source(profile, frame, events) {
+        Self::of_function(&CodeWeights::new(profile, events), frame, &mut SourceFiles::default(), is_intel_syntax)
+    }
+
+    /// The same for a caller that annotates many functions.
+    pub fn of_function(
+        weights: &CodeWeights,
+        frame: FrameId,
+        files: &mut SourceFiles,
+        is_intel_syntax: bool,
+    ) -> Result<Self> {
+        match Self::of_source(weights, frame, files) {
             Some(annotation) => Ok(annotation),
-            None => Self::of_code(profile, frame, events, is_intel_syntax),
+            None => Self::of_code(weights, frame, files, is_intel_syntax),
         }
     }
 
-    /// Of the instructions around a frame. For JIT code those are of one compilation: see [`compiled_forms`].
-    pub fn of_code(profile: &Profile, frame: FrameId, events: &[EventIndex], is_intel_syntax: bool) -> Result<Self> {
+    /// Of the instructions around a frame. For JIT code those are of one [compilation](CodeWeights::compiled_forms).
+    pub fn of_code(
+        weights: &CodeWeights,
+        frame: FrameId,
+        files: &mut SourceFiles,
+        is_intel_syntax: bool,
+    ) -> Result<Self> {
+        let profile = weights.profile;
         let site = &profile.frame(frame).site;
         let module = site.module.clone();
         let naming = site.naming(profile.detail);
@@ -189,17 +206,13 @@ impl Annotation {
         let mut instructions: Vec<_> =
             decoded.into_iter().map(|decoded| describe(decoded, &module, start, &code)).collect();
         let mut total = Weight::default();
-        for sum in profile.sums_of(events) {
-            let leaf = &profile.frame(sum.leaf).site;
-            if leaf.module.id != module.id || !(start..end).contains(&leaf.offset) {
-                continue;
-            }
-            let bytes = leaf.offset.bytes_from(start);
+        for (offset, weight) in weights.instructions_in(module.id, start..end) {
+            let bytes = offset.bytes_from(start);
             let after = instructions.partition_point(|instruction| instruction.address.bytes_from(address) <= bytes);
             if let Some(instruction) = instructions[..after].last_mut() {
-                instruction.weight += sum.weight;
+                instruction.weight += weight;
             }
-            total += sum.weight;
+            total += weight;
         }
         let mut annotation = Self {
             name,
@@ -210,7 +223,7 @@ impl Annotation {
             sources: BTreeMap::new(),
             notes: Vec::new(),
         };
-        annotation.read_sources(site.module.binary_at(start).map(|(binary, _)| &*binary.elf.path));
+        annotation.read_sources(site.module.binary_at(start).map(|(binary, _)| &*binary.elf.path), files);
         Ok(annotation)
     }
 
@@ -221,32 +234,35 @@ impl Annotation {
     }
 
     /// `binary` is what they were compiled into, if anything.
-    fn read_sources(&mut self, binary: Option<&Path>) {
-        let paths: BTreeSet<Arc<str>> = self.lines().map(|(line, _)| line.path.clone()).collect();
+    fn read_sources(&mut self, binary: Option<&Path>, files: &mut SourceFiles) {
+        let mut last_lines = BTreeMap::<Arc<str>, usize>::new();
+        for (line, _) in self.lines() {
+            let last = last_lines.entry(line.path.clone()).or_default();
+            *last = (*last).max(line.line as usize);
+        }
         let built = binary.and_then(|binary| binary.metadata().and_then(|status| status.modified()).ok());
         let mut missing = Vec::new();
-        for path in &paths {
-            let Some(SourceText { lines, changed }) = SourceText::read(&self.module, path) else {
+        for (path, last) in &last_lines {
+            let Some(text) = files.read(&self.module, path) else {
                 missing.push(printable(path));
                 continue;
             };
-            if changed.zip(built).is_some_and(|(changed, built)| changed > built) {
+            if text.changed.zip(built).is_some_and(|(changed, built)| changed > built) {
                 self.notes.push(format!("{} is newer than the program, so its lines may have moved", printable(path)));
             }
-            let numbers = self.lines().filter(|(line, _)| line.path == *path).map(|(line, _)| line.line as usize);
-            if let Some(last) = numbers.max().filter(|last| *last > lines.len()) {
+            if *last > text.lines.len() {
                 self.notes.push(format!(
                     "{} ends before line {last}, which has code; put the source that was built there",
                     printable(path)
                 ));
             }
-            self.sources.insert(path.clone(), lines);
+            self.sources.insert(path.clone(), text);
         }
         if let [first, others @ ..] = &missing[..] {
             let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
             self.notes.push(format!("cannot read the source {first}{more}; put it there, or below `--symfs DIR`"));
         }
-        if paths.is_empty() {
+        if last_lines.is_empty() {
             self.notes.push(format!(
                 "`{}` has no source lines; build it with `-g`, or install the debug symbols of {}",
                 self.name, self.module.name
@@ -256,7 +272,7 @@ impl Annotation {
 
     /// The text of a line, if its file could be read.
     pub fn source_text(&self, line: &SourceLine) -> Option<&str> {
-        self.sources.get(&line.path)?.get((line.line as usize).checked_sub(1)?).map(String::as_str)
+        self.sources.get(&line.path)?.lines.get((line.line as usize).checked_sub(1)?).map(String::as_str)
     }
 
     /// The weight of each line that has code, by file.

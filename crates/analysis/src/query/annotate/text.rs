@@ -1,9 +1,11 @@
 //! The text of a source file that a recorded program names.
 
 use crate::code::Module;
+use foldhash::HashMap;
 use oxperf_base::text::{decode_text, printable};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 const LONGEST_SOURCE: u64 = 64 << 20;
@@ -31,6 +33,19 @@ impl SourceText {
         let mut bytes = Vec::new();
         _ = file.take(LONGEST_SOURCE).read_to_end(&mut bytes);
         Some(Self { lines: split_lines(path, &decode_text(&bytes)), changed })
+    }
+}
+
+/// The source files of one recording that have been asked for. Each is read once.
+#[derive(Default)]
+pub struct SourceFiles {
+    by_path: HashMap<Arc<str>, Option<Arc<SourceText>>>,
+}
+
+impl SourceFiles {
+    /// As [`SourceText::read`].
+    pub fn read(&mut self, module: &Module, path: &Arc<str>) -> Option<Arc<SourceText>> {
+        self.by_path.entry(path.clone()).or_insert_with(|| SourceText::read(module, path).map(Arc::new)).clone()
     }
 }
 
