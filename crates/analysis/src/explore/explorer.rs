@@ -1,5 +1,6 @@
 //! Chooses the samples that a query is about.
 
+use super::base_measures::BaseMeasures;
 use super::labels::{LabelId, Labels};
 use super::paths::Member;
 use super::query::{Query, ThreadChoice};
@@ -7,7 +8,7 @@ use super::recording::{Recording, Side};
 use super::shape::Stacks;
 use super::slice::Slice;
 use crate::profile::Measure;
-use crate::query::diff::{counterpart, no_event_in_common};
+use crate::query::diff::no_event_in_common;
 use crate::sums::Weight;
 use foldhash::HashSet;
 use oxperf_base::{Error, Pid, Result, Tid};
@@ -52,14 +53,8 @@ impl Explorer {
         Ok(explorer)
     }
 
-    /// By side. `None` if the base lacks it.
-    fn on_each_side(&self, measure: Measure) -> Option<Vec<Measure>> {
-        let Some(base) = self.recordings.get(Side::Base as usize) else { return Some(vec![measure]) };
-        let other = base
-            .heap_measure(&measure.name)
-            .or_else(|| counterpart(&measure, base.profile()))
-            .or_else(|| base.profile().choose_measure(Some(measure.comparable_name())).ok())?;
-        Some(vec![measure, other])
+    fn base_measures(&self) -> Option<BaseMeasures<'_>> {
+        self.recordings.get(Side::Base as usize).map(BaseMeasures::new)
     }
 
     /// What can be chosen: each measure, and after it its events if it has several.
@@ -76,20 +71,24 @@ impl Explorer {
             measures.push(whole.clone());
             measures.extend(parts.filter(|part| part.name != whole.name));
         }
-        measures.retain(|measure| self.on_each_side(measure.clone()).is_some());
+        if let Some(base) = self.base_measures() {
+            measures.retain(|measure| base.has(measure));
+        }
         measures
     }
 
+    /// By side.
     fn measures_for(&self, event: Option<&str>) -> Result<Vec<Measure>> {
         let current = &self.recordings[0];
         let measure = match event {
             Some(name) => current.heap_measure(name).map_or_else(|| current.profile().choose_measure(event), Ok)?,
             None => self.measures().swap_remove(0),
         };
-        let name = measure.name.clone();
-        self.on_each_side(measure).ok_or_else(|| {
-            Error::new(format!("the base has no samples of `{name}`")).help("record each with the same `-e`")
-        })
+        let Some(base) = self.base_measures() else { return Ok(vec![measure]) };
+        let other = base.find(&measure).ok_or_else(|| {
+            Error::new(format!("the base has no samples of `{}`", measure.name)).help("record each with the same `-e`")
+        })?;
+        Ok(vec![measure, other])
     }
 
     /// By side and context: whether its thread is chosen.

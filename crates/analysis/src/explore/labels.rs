@@ -3,8 +3,9 @@
 use super::recording::{Recording, Side};
 use crate::index::index_type;
 use crate::profile::{FrameId, FrameKind, Function, Profile, Waiting};
-use crate::query::diff::{renamed_files, stable_name};
+use crate::query::diff::renamed_files;
 use foldhash::HashMap;
+use oxperf_symbols::stable_name;
 use std::collections::BTreeMap;
 
 index_type! {

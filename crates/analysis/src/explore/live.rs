@@ -1,6 +1,6 @@
 //! The bytes that a heap held over time, in as many columns as a picture has.
 
-use super::holdings::Change;
+use super::heap_history::Change;
 use super::slice::Slice;
 use oxperf_base::Nanos;
 use std::ops::Range;
@@ -41,13 +41,13 @@ impl Slice<'_> {
     /// Of the current recording, if that is of a heap. `window` is what the columns show, counted from the start.
     pub fn live_bytes(&self, window: &Range<Nanos>, column_count: usize) -> Option<LiveBytes> {
         let recording = self.current();
-        let (holdings, profile) = (recording.holdings.as_ref()?, recording.profile());
+        let (heap_history, profile) = (recording.heap_history.as_ref()?, recording.profile());
         let is_chosen = |sum| {
             let context = profile.context(sum);
             self.query.threads.has(context.pid, context.tid, &context.comm)
         };
         let by_sum: Vec<bool> = profile.sums.iter().map(is_chosen).collect();
-        let chosen = || holdings.changes.iter().filter(|change| by_sum[change.sum.index()]);
+        let chosen = || heap_history.changes.iter().filter(|change| by_sum[change.sum.index()]);
         let window = recording.on_clock(window);
         let of_range = self.query.range.as_ref().map(|range| {
             let range = recording.on_clock(range);

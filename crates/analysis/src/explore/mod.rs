@@ -3,11 +3,12 @@
 //! An [`Explorer`] takes a [`Query`] to a [`Slice`]: the weight of each sum in the chosen time, and each stack in the
 //! chosen shape. Trees, tables, charts and listings are all made from a slice, so their figures agree.
 
+mod base_measures;
 mod chart;
 mod explorer;
+mod heap_history;
 #[cfg(test)]
 mod heap_tests;
-mod holdings;
 mod labels;
 mod listing;
 mod live;

@@ -1,6 +1,6 @@
 //! All that is kept of one recording.
 
-use super::holdings::{Holdings, notes_in};
+use super::heap_history::{HeapHistory, notes_in};
 use crate::Analysis;
 use crate::code::FULL_DETAIL;
 use crate::feed::records_waits;
@@ -39,7 +39,7 @@ pub struct Recording {
     /// Empty if it was made of a profile alone.
     pub table: SampleTable,
     /// For a heap whose samples are kept.
-    pub(super) holdings: Option<Holdings>,
+    pub(super) heap_history: Option<HeapHistory>,
     sums: Sums,
     /// By event: what a selection has taken out of the profile. Empty without one.
     left_out: Vec<Weight>,
@@ -60,7 +60,7 @@ impl Recording {
             return Ok(Self {
                 name,
                 table,
-                holdings: None,
+                heap_history: None,
                 sums: Sums::WithWaits(timelines.into()),
                 left_out: Vec::new(),
             });
@@ -77,8 +77,8 @@ impl Recording {
         let notes = Mutex::new(Vec::new());
         let (profile, table) =
             SampleTable::collect_watching(analysis, request, |batch| lock(&notes).extend(notes_in(batch)))?;
-        let holdings = Some(Holdings::new(&profile, &table, std::mem::take(&mut lock(&notes))));
-        Ok(Self { table, holdings, ..Self::of_profile(analysis.name(), profile) })
+        let heap_history = Some(HeapHistory::new(&profile, &table, std::mem::take(&mut lock(&notes))));
+        Ok(Self { table, heap_history, ..Self::of_profile(analysis.name(), profile) })
     }
 
     /// For questions that do not concern times.
@@ -86,7 +86,7 @@ impl Recording {
         Self {
             name,
             table: SampleTable::default(),
-            holdings: None,
+            heap_history: None,
             sums: Sums::Plain(profile.into()),
             left_out: Vec::new(),
         }
@@ -120,7 +120,7 @@ impl Recording {
     pub(super) fn measures(&self) -> Vec<Measure> {
         let mut measures = self.profile().measures_even_if_empty();
         let allocated = measures.iter().find(|measure| measure.heap == Some(HeapEvent::AllocatedBytes));
-        if let Some(allocated) = allocated.filter(|_| self.holdings.is_some()) {
+        if let Some(allocated) = allocated.filter(|_| self.heap_history.is_some()) {
             measures.push(Measure { name: HELD_BYTES.to_owned(), ..allocated.clone() });
         }
         measures
@@ -152,8 +152,9 @@ impl Recording {
 
     /// Sets the weight that each sum has of a measure, in a range that counts from the start.
     pub(super) fn weigh(&self, measure: &Measure, range: Option<&Range<Nanos>>, weights: &mut [Weight]) {
-        if let Some(holdings) = self.holdings.as_ref().filter(|_| measure.name == HELD_BYTES) {
-            return holdings.weigh_held(&range.map_or(self.table.span.clone(), |range| self.on_clock(range)), weights);
+        if let Some(heap_history) = self.heap_history.as_ref().filter(|_| measure.name == HELD_BYTES) {
+            return heap_history
+                .weigh_held(&range.map_or(self.table.span.clone(), |range| self.on_clock(range)), weights);
         }
         let is_measured = self.events_of(measure);
         let Some(range) = range.map(|range| self.on_clock(range)) else {

@@ -75,10 +75,13 @@ impl Gate<'_> {
     /// For each measure of each recording: the samples that `selection` shows, and all samples.
     fn selected(&self, selection: Selection) -> impl Iterator<Item = (u64, u64)> {
         let grouping = Grouping { selection, ..Grouping::default() };
-        let measured = self.measures.iter().flat_map(|by_profile| self.profiles.iter().zip(by_profile));
-        measured.map(move |(profile, measure)| {
-            let rows = Grouper::new(profile, &grouping, self.threads).rows(&measure.events);
-            (rows.iter().map(|row| row.weights.own.samples).sum(), profile.total(&measure.events).samples)
+        self.profiles.iter().enumerate().flat_map(move |(side, profile)| {
+            let grouper = Grouper::new(profile, &grouping, self.threads);
+            let count = |by_profile: &Vec<Measure>| {
+                let events = &by_profile[side].events;
+                (grouper.rows(events).iter().map(|row| row.weights.own.samples).sum(), profile.total(events).samples)
+            };
+            Vec::from_iter(self.measures.iter().map(count))
         })
     }
 
@@ -128,9 +131,10 @@ impl Gate<'_> {
             [(Named::Function, &selection.symbols), (Named::File, &selection.dsos), (Named::Thread, &selection.comms)];
         let mut idle = Vec::new();
         for (named, names) in lists {
+            let listed: BTreeSet<&str> = names.iter().map(String::as_str).collect();
             for name in names.iter().filter(|name| !self.selects_any(named.only(name))) {
                 let mut others = self.sampled_names(named);
-                others.retain(|other| !names.iter().any(|listed| listed == other));
+                others.retain(|other| !listed.contains(other));
                 let cause = format!("no recording has a sample in the {} `{name}`", named.noun());
                 let finding = Error::new(cause).suggest(
                     name,
@@ -154,9 +158,9 @@ impl Gate<'_> {
         }))
     }
 
-    fn by_function(&self, measures: &[Measure], selection: Selection) -> Comparison {
+    fn by_function(&self, measures: &[Vec<Measure>], selection: Selection) -> Vec<Comparison> {
         let keys = vec![Key::Code(CodeKey::Dso), Key::Code(CodeKey::Symbol)];
-        Comparison::new(self.profiles, measures, &Grouping { keys, selection, ..Grouping::default() }, self.threads)
+        Comparison::of_each(self.profiles, measures, &Grouping { keys, selection, ..Grouping::default() }, self.threads)
     }
 
     /// Fails on a candidate that, by every measure, cannot have done the baseline's work. `percent` is the growth that
@@ -164,12 +168,11 @@ impl Gate<'_> {
     pub fn check_candidates(&self, percent: f64, names: &[String]) -> Result<()> {
         let is_allocated = |measures: &&Vec<Measure>| measures[0].heap == Some(HeapEvent::AllocatedBytes);
         if let Some(allocated) = self.measures.iter().find(is_allocated) {
-            return check_heaps(&self.by_function(allocated, Selection::default()), names);
+            return check_heaps(&self.by_function(std::slice::from_ref(allocated), Selection::default())[0], names);
         }
-        let compare = |measures: &Vec<Measure>| {
-            [Selection::default(), Named::Function.only("[unknown]")].map(|code| self.by_function(measures, code))
-        };
-        let comparisons: Vec<[Comparison; 2]> = self.measures.iter().map(compare).collect();
+        let [all, unnamed] =
+            [Selection::default(), Named::Function.only("[unknown]")].map(|code| self.by_function(self.measures, code));
+        let comparisons: Vec<[Comparison; 2]> = all.into_iter().zip(unnamed).map(Into::into).collect();
         let Some([first, _]) = comparisons.first() else { return Ok(()) };
         for (side, name) in names.iter().enumerate().skip(1) {
             if comparisons.iter().all(|[all, _]| has_hardly_run(all, side)) {

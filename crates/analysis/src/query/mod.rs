@@ -5,7 +5,7 @@ pub mod build_ids;
 pub mod callgraph;
 pub mod damage;
 pub mod diff;
-pub mod gate;
+mod gate;
 pub mod heap;
 pub mod histogram;
 pub mod matching;
@@ -16,6 +16,7 @@ pub mod sharing;
 pub mod table_requirements;
 pub mod tasks;
 pub mod times;
+pub mod verdict;
 pub mod wall;
 
 #[cfg(test)]

@@ -142,7 +142,7 @@ fn run_of(program: &str, counts: &[(&str, usize)]) -> Profile {
 fn compare(profiles: &[Profile]) -> Comparison {
     let keys = vec![Key::Code(CodeKey::Dso), Key::Code(CodeKey::Symbol)];
     let measures = common_measures(profiles, &[]).unwrap().remove(0);
-    Comparison::new(profiles, &measures, &Grouping { keys, ..Grouping::default() }, 1)
+    Comparison::of_each(profiles, &[measures], &Grouping { keys, ..Grouping::default() }, 1).remove(0)
 }
 
 #[test]

@@ -10,11 +10,10 @@ use crate::shared::tables::TableFlags;
 use crate::terminal;
 use clap::Parser;
 use oxperf_analysis::code::Detail;
-use oxperf_analysis::query::diff::{Comparison, choose_common, common_measures};
-use oxperf_analysis::query::gate::{self, Gate};
 use oxperf_analysis::query::histogram::{CodeKey, Grouping, Key};
 use oxperf_analysis::query::requirements::{check_cpus, warn_of_missing_cpus};
-use oxperf_analysis::query::table_requirements::{Part, check_key, check_selection, needs_recording};
+use oxperf_analysis::query::table_requirements::{Part, check_key, check_selection};
+use oxperf_analysis::query::verdict::{DiffRequest, Verdict};
 use oxperf_analysis::selection::Selection;
 use oxperf_analysis::sums::ProfileRequest;
 use oxperf_base::{Error, Pid, Result, Tid};
@@ -239,49 +238,26 @@ impl Run for Flags {
         }
         let names: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
 
-        let common = common_measures(&profiles, &names)?;
-        let chosen = choose_common(&common, self.event.as_deref(), &profiles[0])?;
-        let threads = recordings[0].threads();
-        let modules: Vec<_> = recordings.iter().flat_map(|recording| recording.analysis.modules()).collect();
-        let gate = Gate { profiles: &profiles, measures: &common, modules: &modules, threads };
-        let idle_names = match self.fail_above {
-            Some(limit) => {
-                for recording in &recordings {
-                    gate::check_whole(&recording.analysis)?;
-                }
-                let idle_names = gate.check_selection(&grouping.selection)?;
-                gate.check_candidates(limit, &names)?;
-                idle_names
-            }
-            None => gate.check_selection(&grouping.selection).unwrap_or_else(|mistake| vec![mistake]),
+        let analyses: Vec<_> = recordings.iter().map(|recording| &recording.analysis).collect();
+        let request = DiffRequest {
+            grouping: &grouping,
+            event: self.event.as_deref(),
+            is_relative: self.percentage.as_deref() == Some("relative"),
+            limit: self.fail_above,
         };
-        for idle in idle_names {
-            log::warn!("{idle}");
-        }
+        let verdict = Verdict::new(&analyses, &profiles, &names, &request)?;
 
         let mut tables = Vec::new();
-        let mut regressions = Vec::new();
-        for measures in chosen {
-            let mut comparison = Comparison::new(&profiles, measures, &grouping, threads);
-            if self.percentage.as_deref() == Some("relative") {
-                comparison.totals.clone_from(&comparison.shown.weights);
-            }
-            let view = self.view(&grouping.keys, comparison.heap.is_some());
-            view.print(&comparison, &measures[0], &mut tables)?;
-            if let Some(limit) = self.fail_above {
-                if !comparison.knows_noise {
-                    return Err(needs_recording("`--fail-above`", "the sizes of a heap's sampled blocks"));
-                }
-                let found = comparison.regressions(limit);
-                regressions.extend(found.iter().map(|regression| describe_regression(regression, &measures[0])));
-            }
+        for (measure, comparison) in &verdict.comparisons {
+            self.view(&grouping.keys, comparison.heap.is_some()).print(comparison, measure, &mut tables)?;
         }
         unless_reader_left(terminal::print(|out| Ok(out.write_all(&tables)?)))?;
         for recording in recordings {
             recording.finish()?;
         }
-        for regression in &regressions {
-            terminal::say("regression", regression);
+        let regressions = verdict.regressions();
+        for (measure, regression) in &regressions {
+            terminal::say("regression", &describe_regression(regression, measure));
         }
         Ok(if regressions.is_empty() { 0 } else { REGRESSION })
     }

@@ -1,15 +1,19 @@
 //! Pairs the rows of several profiles, and tells real changes from what sampling would give by chance.
 
+mod measures;
+mod renamed;
 mod sampled_heaps;
 
+pub(crate) use measures::{Counterparts, choose_common, common_measures, no_event_in_common};
+pub(crate) use renamed::renamed_files;
 pub use sampled_heaps::HeapSampling;
 
-use crate::profile::{Measure, Profile, events_called};
-use crate::query::histogram::{CodeKey, Grouper, Grouping, Key};
+use crate::profile::{Measure, Profile};
+use crate::query::histogram::{Cell, CodeKey, Grouper, Grouping, Key, Row};
 use crate::sums::{Dimension, Weight};
-use oxperf_base::{Error, Result};
 use oxperf_format::heap::HeapEvent;
-use std::collections::{BTreeMap, BTreeSet};
+use oxperf_symbols::stable_name;
+use std::collections::BTreeMap;
 
 /// The chance that any row of two samplings of one steady workload is taken for a change.
 const FALSE_ALARMS: f64 = 0.01;
@@ -66,116 +70,67 @@ pub fn knows_noise(profile: &Profile, measure: &Measure) -> bool {
     profile.metadata.table.as_ref().is_none_or(|table| table.has_samples && !is_of_heap)
 }
 
-/// Without what a compiler adds to the name of a function that it has copied or renamed, which changes between builds.
-pub(crate) fn stable_name(name: &str) -> &str {
-    [".llvm.", ".isra.", ".constprop.", ".part.", ".lto_priv."]
-        .iter()
-        .filter_map(|mark| name.find(mark))
-        .min()
-        .map_or(name, |end| &name[..end])
+/// A comparison that profiles are still being added to.
+struct Draft<'a> {
+    /// By profile.
+    measures: &'a [Measure],
+    heap: Option<HeapSampling>,
+    by_cells: BTreeMap<Vec<String>, ComparedRow>,
+    shown: ComparedRow,
 }
 
-fn functions_by_file(profile: &Profile) -> BTreeMap<&str, BTreeSet<&str>> {
-    let mut files = BTreeMap::<&str, BTreeSet<&str>>::new();
-    for function in profile.functions.iter().filter(|function| !function.is_inlined) {
-        files.entry(&function.site.module.name).or_default().extend(function.name.as_deref().map(stable_name));
+impl<'a> Draft<'a> {
+    fn new(profiles: &[Profile], measures: &'a [Measure]) -> Self {
+        let shown = ComparedRow::empty(Vec::new(), measures.len());
+        Self { measures, heap: HeapSampling::of(profiles, measures), by_cells: BTreeMap::new(), shown }
     }
-    files
-}
 
-/// For each file that the baseline lacks: the baseline's file that has gone, and had mostly the same functions.
-pub(crate) fn renamed_files<'a>(baseline: &'a Profile, other: &'a Profile) -> BTreeMap<&'a str, &'a str> {
-    let (old, new) = (functions_by_file(baseline), functions_by_file(other));
-    let old_name = |functions: &BTreeSet<&str>| {
-        let gone = old.iter().filter(|(name, _)| !new.contains_key(*name));
-        let shared =
-            gone.map(|(name, had)| (had.intersection(functions).count(), had.len().min(functions.len()), *name));
-        shared.filter(|(shared, fewest, _)| *shared > 0 && 2 * shared >= *fewest).max().map(|(.., name)| name)
-    };
-    new.iter()
-        .filter(|(name, _)| !old.contains_key(*name))
-        .filter_map(|(name, functions)| Some((*name, old_name(functions)?)))
-        .collect()
-}
-
-/// A profile's measure of the same thing as `wanted`. The two clocks both measure CPU time.
-pub(crate) fn counterpart(wanted: &Measure, profile: &Profile) -> Option<Measure> {
-    let name = |measure: &Measure| measure.comparable_name().replace("task-clock", "cpu-clock");
-    let alike = profile.measures_even_if_empty().into_iter().filter(|measure| name(measure) == name(wanted));
-    let named = alike.min_by_key(|measure| measure.name != wanted.name);
-    // Stacks that do not say what they measure are taken to be what they are compared with.
-    named.or_else(|| profile.measures().into_iter().next().filter(|first| first.is_unnamed || wanted.is_unnamed))
-}
-
-fn counterparts(baseline: &Measure, profiles: &[Profile]) -> Option<Vec<Measure>> {
-    profiles.iter().map(|profile| counterpart(baseline, profile)).collect()
-}
-
-/// For profiles with the names of their recordings.
-pub(crate) fn no_event_in_common<'a>(named: impl Iterator<Item = (&'a String, &'a Profile)>) -> Error {
-    let contents: Vec<String> =
-        named.map(|(name, profile)| format!("{name} has {}", profile.measure_names())).collect();
-    Error::new(format!("the recordings have no event in common: {}", contents.join("; ")))
-        .help("record each with the same `-e`")
-}
-
-/// For each of the baseline's measures that all profiles have: that measure in each of them. `names` are for the error.
-pub fn common_measures(profiles: &[Profile], names: &[String]) -> Result<Vec<Vec<Measure>>> {
-    let baseline = profiles.first().map(Profile::measures_even_if_empty).unwrap_or_default();
-    let common: Vec<_> = baseline.iter().filter_map(|measure| counterparts(measure, profiles)).collect();
-    if common.is_empty() {
-        return Err(no_event_in_common(names.iter().zip(profiles)));
+    fn add_side(&mut self, side: usize, grouper: &Grouper, cells_of: impl Fn(&Row) -> Vec<String>) {
+        let events = &self.measures[side].events;
+        let mut sizes = self.heap.map(|_| grouper.weights_by(&Dimension::Weight, events)).unwrap_or_default();
+        for row in grouper.rows(events) {
+            let compared = self
+                .by_cells
+                .entry(cells_of(&row))
+                .or_insert_with_key(|cells| ComparedRow::empty(cells.clone(), self.measures.len()));
+            let variance = self.heap.map_or(0.0, |heap| heap.variance(row.weights.own, sizes.remove(&row.key)));
+            compared.add(side, row.weights.own, variance);
+            self.shown.add(side, row.weights.own, variance);
+        }
     }
-    Ok(common)
-}
 
-/// Those of [`common_measures`] that a name chooses, or all without one.
-pub fn choose_common<'a>(
-    common: &'a [Vec<Measure>],
-    name: Option<&str>,
-    baseline: &Profile,
-) -> Result<&'a [Vec<Measure>]> {
-    let Some(name) = name else { return Ok(common) };
-    let events = events_called(name, &baseline.metadata)?;
-    let chosen = common.iter().find(|measures| measures[0].events.iter().any(|event| events.contains(event)));
-    chosen.map(std::slice::from_ref).ok_or_else(|| {
-        let names: Vec<&str> = common.iter().map(|measures| &*measures[0].name).collect();
-        Error::new(format!("not every recording has samples of `{name}`"))
-            .help(format!("they all have {}", names.join(", ")))
-    })
+    fn finish(self, profiles: &[Profile]) -> Comparison {
+        let sides = || profiles.iter().zip(self.measures);
+        Comparison {
+            totals: sides().map(|(profile, measure)| profile.total(&measure.events)).collect(),
+            knows_noise: sides().all(|(profile, measure)| knows_noise(profile, measure)),
+            rows: self.by_cells.into_values().collect(),
+            shown: self.shown,
+            heap: self.heap,
+        }
+    }
 }
 
 impl Comparison {
-    /// Each profile comes with the measure to take from it.
-    pub fn new(profiles: &[Profile], measures: &[Measure], grouping: &Grouping, threads: usize) -> Self {
+    /// One for each list of `measures`, which has the measure to take from each profile.
+    pub fn of_each(profiles: &[Profile], measures: &[Vec<Measure>], grouping: &Grouping, threads: usize) -> Vec<Self> {
         // A function whose parameters have changed is still the one to compare with.
         let grouping = &Grouping { plain_names: true, ..grouping.clone() };
-        let heap = HeapSampling::of(profiles, measures);
-        let mut by_cells = BTreeMap::<Vec<String>, ComparedRow>::new();
-        let mut shown = ComparedRow::empty(Vec::new(), profiles.len());
-        let mut totals = Vec::new();
-        for (side, (profile, measure)) in profiles.iter().zip(measures).enumerate() {
+        let mut drafts: Vec<Draft> = measures.iter().map(|measures| Draft::new(profiles, measures)).collect();
+        for (side, profile) in profiles.iter().enumerate() {
             let renamed = renamed_files(&profiles[0], profile);
             let grouper = Grouper::new(profile, grouping, threads);
-            let mut sizes = heap.map(|_| grouper.weights_by(&Dimension::Weight, &measure.events)).unwrap_or_default();
-            for row in grouper.rows(&measure.events) {
-                let cells = grouping.keys.iter().zip(&row.cells).map(|(key, cell)| match key {
-                    Key::Code(CodeKey::Dso) | Key::Comm => {
-                        renamed.get(&*cell.text).map_or(&*cell.text, |old| old).to_owned()
-                    }
-                    _ => format!("{}{}", cell.prefix, stable_name(&cell.text)),
-                });
-                let compared = by_cells
-                    .entry(cells.collect())
-                    .or_insert_with_key(|cells| ComparedRow::empty(cells.clone(), profiles.len()));
-                let variance = heap.map_or(0.0, |heap| heap.variance(row.weights.own, sizes.remove(&row.key)));
-                compared.add(side, row.weights.own, variance);
-                shown.add(side, row.weights.own, variance);
+            let stable_cell = |(key, cell): (&Key, &Cell)| match key {
+                Key::Code(CodeKey::Dso) | Key::Comm => {
+                    renamed.get(&*cell.text).map_or(&*cell.text, |old| old).to_owned()
+                }
+                _ => format!("{}{}", cell.prefix, stable_name(&cell.text)),
+            };
+            for draft in &mut drafts {
+                draft.add_side(side, &grouper, |row| grouping.keys.iter().zip(&row.cells).map(stable_cell).collect());
             }
-            totals.push(profile.total(&measure.events));
         }
-        let knows_noise = profiles.iter().zip(measures).all(|(profile, measure)| knows_noise(profile, measure));
-        Self { rows: by_cells.into_values().collect(), totals, shown, heap, knows_noise }
+        drafts.into_iter().map(|draft| draft.finish(profiles)).collect()
     }
 
     /// A row's percentage of one profile.

@@ -65,7 +65,7 @@ mod tests {
     fn regression(event: HeapEvent, profiles: [Profile; 2]) -> Option<u64> {
         let measures = common_measures(&profiles, &[]).unwrap().remove(event as usize);
         let grouping = Grouping { keys: vec![Key::Code(CodeKey::Symbol)], ..Grouping::default() };
-        Comparison::new(&profiles, &measures, &grouping, 1).regressions(0.0).first().map(|found| found.amount)
+        Comparison::of_each(&profiles, &[measures], &grouping, 1)[0].regressions(0.0).first().map(|found| found.amount)
     }
 
     #[test]

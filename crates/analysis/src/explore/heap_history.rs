@@ -98,14 +98,14 @@ impl Process {
 }
 
 /// All changes in what a heap's processes held.
-pub(super) struct Holdings {
+pub(super) struct HeapHistory {
     /// In the order of time. Only after the last of one moment is their sum what was held.
     pub changes: Vec<Change>,
     /// That of the recording.
     span: Range<Nanos>,
 }
 
-impl Holdings {
+impl HeapHistory {
     pub fn new(profile: &Profile, table: &SampleTable, mut notes: Vec<DatedNote>) -> Self {
         let allocated = HeapEvent::AllocatedBytes.index_in(&profile.metadata);
         let mut processes = HashMap::<Pid, Process>::default();
