@@ -1,29 +1,18 @@
 //! The threads of a recording as a tree, and what their processes had mapped.
 
+mod maps;
+#[cfg(test)]
+mod tests;
+
+pub use maps::{RecordedMap, RecordedMaps};
+
 use crate::Analysis;
 use foldhash::HashMap;
 use oxperf_base::text::printable_bytes;
-use oxperf_base::{Address, Pid, Result, Tid};
+use oxperf_base::{Pid, Result, Tid};
+use oxperf_format::record::{Record, misc};
 use oxperf_format::sideband::{FileIdentity, Lineage, Sideband};
 use std::collections::BTreeMap;
-use std::sync::Arc;
-
-/// One record of a mapping.
-#[derive(Clone)]
-pub struct RecordedMap {
-    /// In bytes.
-    pub length: u64,
-    /// As `mmap` takes it.
-    pub protection: u32,
-    /// As `mmap` takes them.
-    pub flags: u32,
-    /// In its file.
-    pub offset: u64,
-    /// Its build id, or else its inode.
-    pub identity: String,
-    /// Safe to print.
-    pub path: String,
-}
 
 /// A thread, as the recording last saw it.
 pub struct RecordedTask {
@@ -37,23 +26,31 @@ pub struct RecordedTask {
     pub comm: String,
     /// How many of its ancestors are in the recording.
     pub depth: usize,
-    /// Those of its process, by their start.
-    pub maps: Arc<BTreeMap<Address, RecordedMap>>,
+    /// Those of its process.
+    pub maps: RecordedMaps,
 }
 
 #[derive(Default)]
 struct Family {
     tasks: BTreeMap<Tid, RecordedTask>,
-    maps: HashMap<Pid, Arc<BTreeMap<Address, RecordedMap>>>,
+    maps: HashMap<Pid, RecordedMaps>,
 }
 
 impl Family {
     fn task(&mut self, pid: Pid, tid: Tid) -> &mut RecordedTask {
-        let new = || RecordedTask { pid, tid, parent: None, comm: format!(":{tid}"), depth: 0, maps: Arc::default() };
+        let new = || RecordedTask {
+            pid,
+            tid,
+            parent: None,
+            comm: format!(":{tid}"),
+            depth: 0,
+            maps: RecordedMaps::default(),
+        };
         self.tasks.entry(tid).or_insert_with(new)
     }
 
-    fn follow(&mut self, sideband: Sideband) {
+    fn follow(&mut self, record: Record) {
+        let Some(sideband) = Sideband::parse(record) else { return };
         match sideband {
             Sideband::Comm { pid, tid, name, is_exec } => {
                 self.task(pid, tid).comm = printable_bytes(name);
@@ -66,8 +63,11 @@ impl Family {
                 let task = self.task(pid, tid);
                 (task.pid, task.parent) = (pid, Some(parent_tid));
                 task.comm = comm.unwrap_or_else(|| task.comm.clone());
-                if let Some(maps) = self.maps.get(&parent_pid).cloned() {
-                    self.maps.insert(pid, maps);
+                if pid != parent_pid && tid == pid.main_thread() {
+                    // A recorder makes up forks for the processes that it finds running, and lists their own maps.
+                    let is_real = record.misc & misc::FORK_EXEC == 0;
+                    let inherited = self.maps.get(&parent_pid).filter(|_| is_real).cloned();
+                    self.maps.insert(pid, inherited.unwrap_or_default());
                 }
             }
             Sideband::Mmap(mmap) => {
@@ -78,13 +78,14 @@ impl Family {
                 };
                 let (length, protection, flags, offset) = (mmap.length, mmap.protection, mmap.flags, mmap.offset.0);
                 let map = RecordedMap { length, protection, flags, offset, identity, path: printable_bytes(mmap.path) };
-                Arc::make_mut(self.maps.entry(mmap.pid).or_default()).insert(mmap.start, map);
+                self.maps.entry(mmap.pid).or_default().insert(mmap.start, map);
             }
             _ => {}
         }
     }
 
-    /// Each thread comes after the one that started it. Ids that were used twice can make a circle, which starts anywhere.
+    /// Each thread comes after the one that started it. Ids that were used twice can make a circle, which starts
+    /// anywhere.
     fn into_tree(mut self) -> Vec<RecordedTask> {
         let mut children = HashMap::<Tid, Vec<Tid>>::default();
         let mut roots = Vec::new();
@@ -111,9 +112,7 @@ pub fn read_tasks(analysis: &Analysis) -> Result<Vec<RecordedTask>> {
     analysis.keep_all_records();
     analysis.run_sequentially(|_, batch| {
         for item in batch.items.iter().filter(|item| !item.is_sample) {
-            if let Some(sideband) = Sideband::parse(batch.record(item)) {
-                family.follow(sideband);
-            }
+            family.follow(batch.record(item));
         }
         Ok(())
     })?;
