@@ -1,6 +1,7 @@
 //! Reads a jitdump file, `jit-PID.dump`, in this machine's byte order.
 
 use super::dump_lines::read_lines;
+use super::lines::Lines;
 use super::{JitCode, JitFunction};
 use crate::elf::InstructionSet;
 use oxperf_base::{Address, Nanos};
@@ -135,7 +136,7 @@ impl JitCode {
         let (name, rest) = split_text(rest)?;
         let code = usize::try_from(load.size).ok().and_then(|size| rest.get(..size)).map(Arc::from);
         let start = Address(load.address);
-        let lines = read_lines(pending.lines, start, &name, is_of_v8).unwrap_or_default();
+        let lines = read_lines(pending.lines, start, &name, is_of_v8).map(Lines::new).unwrap_or_default();
         self.add(JitFunction { name, start, size: load.size, time, code, lines, call_frames: pending.call_frames });
         Some(())
     }

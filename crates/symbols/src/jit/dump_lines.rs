@@ -1,6 +1,7 @@
 //! Reads the record of a jitdump file that has a function's lines.
 
-use super::{JitName, LineStart};
+use super::JitName;
+use super::lines::LineStart;
 use crate::source::SourceLine;
 use oxperf_base::Address;
 use std::sync::Arc;

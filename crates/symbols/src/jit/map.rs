@@ -29,7 +29,7 @@ pub(super) fn parse_line(line: &str) -> Option<JitFunction> {
         size: parse_hex(size)?,
         time: Nanos::ZERO,
         code: None,
-        lines: Vec::new(),
+        lines: Default::default(),
         call_frames: None,
     })
 }

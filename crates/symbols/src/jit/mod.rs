@@ -6,6 +6,7 @@ mod dump;
 mod dump_lines;
 mod file;
 pub mod image;
+mod lines;
 mod map;
 mod names;
 mod process;
@@ -26,20 +27,13 @@ pub use stored::{END_KEY, ProcessKey, Stored, TICKS_KEY};
 use crate::elf::InstructionSet;
 use crate::source::SourceLine;
 use crate::unwind::{CallFrames, Rule};
+use lines::Lines;
 use oxperf_base::{Address, Nanos};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// Bounds the work for one function, and the history of one address, in a file made to be slow.
 const MOST_OVERLAPS: usize = 4096;
-
-/// The source of a function's code from one place on.
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct LineStart {
-    /// In bytes from the start of the function, so that it stays true if the function is moved.
-    offset: u64,
-    source: SourceLine,
-}
 
 /// One compilation of a function, at one place in memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,7 +48,7 @@ pub struct JitFunction {
     pub time: Nanos,
     /// Its instructions, which only a jitdump file has.
     pub code: Option<Arc<[u8]>>,
-    lines: Vec<LineStart>,
+    lines: Lines,
     /// An `.eh_frame` section that describes it alone.
     call_frames: Option<Arc<[u8]>>,
 }
@@ -62,7 +56,7 @@ pub struct JitFunction {
 impl JitFunction {
     /// The source of the code that is `offset` bytes into the function.
     pub fn line_at(&self, offset: u64) -> Option<&SourceLine> {
-        self.lines.iter().rfind(|line| line.offset <= offset).map(|line| &line.source)
+        self.lines.at(offset)
     }
 }
 
@@ -88,7 +82,7 @@ impl JitCode {
     pub fn image_of(&self, function: usize) -> Option<image::Image> {
         let JitFunction { name, code, lines, .. } = self.functions.get(function)?;
         let code = code.as_deref()?;
-        let inside = lines.iter().filter(|line| line.offset < code.len() as u64);
+        let inside = lines.starts.iter().filter(|line| line.offset < code.len() as u64);
         let mut lines: Vec<_> = inside.map(|line| (line.offset, line.source.clone())).collect();
         lines.sort_by_key(|(offset, _)| *offset);
         Some(image::FunctionImage { name, instruction_set: self.instruction_set?, code, lines }.to_image())
@@ -157,8 +151,11 @@ impl JitCode {
 
     /// Has a stretch start at an address, with the history that the address has so far.
     fn split_stretch_at(&mut self, address: Address) {
+        if self.stretches.contains_key(&address) {
+            return;
+        }
         let history = self.history_of(address);
         let recent = history[history.len().saturating_sub(MOST_OVERLAPS)..].to_vec();
-        self.stretches.entry(address).or_insert(recent);
+        self.stretches.insert(address, recent);
     }
 }
