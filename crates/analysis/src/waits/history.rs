@@ -1,12 +1,11 @@
 //! What a waker did while another thread waited for it.
 
 use super::causes::{Wait, WakerKind};
-use super::timelines::{Stretch, Timelines};
+use super::digest::{Digest, overlap};
+use super::timelines::Timelines;
 use crate::profile::{FrameId, FrameKind, FunctionId, SumId, Waiting};
 use oxperf_base::Nanos;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::ops::Range;
 
 /// A waker's own wait is followed if it took this part of the time, or more.
 const PART_THAT_IS_FOLLOWED: u64 = 10;
@@ -38,10 +37,6 @@ impl Meanwhile {
     }
 }
 
-fn overlap(stretch: &Stretch, time: &Range<Nanos>) -> Range<Nanos> {
-    stretch.time().start.max(time.start)..stretch.end.min(time.end)
-}
-
 impl Timelines {
     /// The function that a sample is named by: the innermost that is the user's own, or else not the kernel's.
     pub fn own_function(&self, sum: SumId) -> Option<FunctionId> {
@@ -65,36 +60,17 @@ impl Timelines {
         let waker = wait.waker.filter(|waker| waker.kind != WakerKind::Interrupt)?;
         let time = wait.time.start..wait.time.end.min(waker.time);
         let tid = self.profile.context(self.sum(waker.sum)).tid;
-        let stretches = self.lists.threads.get(&tid).map_or(&[][..], Vec::as_slice);
-        let later = &stretches[stretches.partition_point(|stretch| stretch.end <= time.start)..];
-
-        let mut by_sum = BTreeMap::<(SumId, Option<Waiting>), Nanos>::new();
-        let mut longest: Option<(Nanos, &Stretch)> = None;
-        for stretch in later.iter().take_while(|stretch| stretch.time().start < time.end) {
-            let shared = overlap(stretch, &time);
-            let length = shared.end - shared.start;
-            *by_sum.entry((stretch.sum, stretch.state)).or_default() += length;
-            // A wait that ended no sooner cannot have led to this one, so every chain ends.
-            let may_be_cause = stretch.state.is_some() && stretch.details.summed == 0 && stretch.end < waker.time;
-            if may_be_cause && longest.is_none_or(|(most, _)| length > most) {
-                longest = Some((length, stretch));
-            }
-        }
+        // A wait that ended no sooner cannot have led to this one, so every chain ends.
+        let Digest { totals, longest_wait } = self.digest(tid, &time, waker.time);
         let is_much = |length: Nanos| length.0 >= (time.end - time.start).0.div_ceil(PART_THAT_IS_FOLLOWED).max(1);
-        let waited = longest.filter(|(length, _)| waker.kind != WakerKind::HolderOfCpu && is_much(*length));
-        let waited =
-            waited.map(|(length, stretch)| Wait { time: overlap(stretch, &time), length, ..self.wait_of(stretch) });
-        Some(Meanwhile { pastimes: self.by_function(by_sum), waited })
-    }
-
-    fn by_function(&self, by_sum: BTreeMap<(SumId, Option<Waiting>), Nanos>) -> Vec<Pastime> {
-        let mut totals = BTreeMap::<_, Nanos>::new();
-        for ((sum, state), length) in by_sum {
-            *totals.entry((self.own_function(sum), state)).or_default() += length;
-        }
+        let waited = longest_wait.filter(|(length, _)| waker.kind != WakerKind::HolderOfCpu && is_much(*length));
+        let waited = waited.map(|(length, place)| {
+            let stretch = &self.stretches_of(tid)[place];
+            Wait { time: overlap(stretch, &time), length, ..self.wait_of(stretch) }
+        });
         let mut pastimes =
             Vec::from_iter(totals.into_iter().map(|((function, state), length)| Pastime { function, state, length }));
         pastimes.sort_by_key(|pastime| Reverse(pastime.length));
-        pastimes
+        Some(Meanwhile { pastimes, waited })
     }
 }

@@ -1,6 +1,7 @@
 //! The single waits of a wall-clock recording: what each was for, who ended it, and what that thread did meanwhile.
 
 mod causes;
+mod digest;
 mod exits;
 mod history;
 mod listing;

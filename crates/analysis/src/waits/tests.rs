@@ -98,6 +98,26 @@ fn a_chain_is_followed_through_the_wakers_own_wait_within_the_time_of_the_first(
 }
 
 #[test]
+fn a_long_history_is_added_up_exactly_wherever_a_wait_starts() {
+    for start in [0, 5, 161, 165] {
+        let turn = |turn: u64| {
+            [runs(2, "main;parse", 10 * turn, 10 * turn + 4), waits(2, "main", 10 * turn + 4, 10 * turn + 10)]
+        };
+        let ending = [
+            waits(2, "main;leaf", 11_000, 13_000),
+            wakes(2, "main", 13_001, Waking::ByThread(Tid(1))),
+            waits(1, "main;work", start, 13_001),
+        ];
+        let timelines = timelines((0..1100).flat_map(turn).chain(ending));
+        let meanwhile = timelines.meanwhile(&timelines.waits(&Selection::default())[0]).unwrap();
+        let running = (start..11_000).filter(|time| time % 10 < 4).count() as u64;
+        let totals = [None, Some(Waiting::Blocked)].map(|state| meanwhile.total(state));
+        assert_eq!(totals, [running, 13_000 - start - running].map(Nanos::from_millis));
+        assert_eq!(describe(&timelines, &meanwhile.waited.unwrap()), "2 main;leaf 2000 lock");
+    }
+}
+
+#[test]
 fn a_selection_clips_waits_and_chooses_waiters_but_not_wakers() {
     let times = Times::new([Nanos::from_millis(100)..Nanos::from_millis(130)]);
     let selection = Selection { times, tids: vec![Tid(1)], ..Selection::default() };

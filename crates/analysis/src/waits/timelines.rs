@@ -1,5 +1,6 @@
 //! Reads each thread's samples into one list in the order of time, and puts each waker with the wait that it ended.
 
+use super::digest::Runs;
 use super::exits::Exits;
 use crate::Analysis;
 use crate::code::FULL_DETAIL;
@@ -159,6 +160,7 @@ pub struct Timelines {
     /// From the start of the first sample's time to the end of the last.
     pub span: Range<Nanos>,
     pub(super) lists: Lists,
+    pub(super) runs: Runs,
     pub(super) own_code: OwnCode,
     /// By sum.
     pub(super) purposes: Vec<Purpose>,
@@ -224,7 +226,8 @@ impl Timelines {
         };
         let purposes = profile.sums.iter().map(purpose_of).collect();
         let reasons = vec![OnceLock::new(); profile.sums.len()];
-        Ok(Self { coverage: Coverage::of(&profile.metadata), own_code, purposes, reasons, profile, span, lists })
+        let coverage = Coverage::of(&profile.metadata);
+        Ok(Self { coverage, own_code, purposes, reasons, profile, span, lists, runs: Runs::default() })
     }
 
     /// The sum with this id.

@@ -137,7 +137,7 @@ impl WaitList<'_> {
         for frame in frames.iter().take(most) {
             write!(out, "      {}", profile.function(*frame).label())?;
             match &profile.frame(*frame).line {
-                Some(line) => writeln!(out, "  {}:{}", line.path.rsplit('/').next().unwrap_or_default(), line.line)?,
+                Some(line) => writeln!(out, "  {}:{}", line.file_name(), line.line)?,
                 None => writeln!(out)?,
             }
         }
