@@ -5,7 +5,7 @@ use super::shown::Shown;
 use super::terminal::Key;
 use crate::amounts;
 use crate::labels::Labels;
-use oxperf_analysis::profile::{FrameId, FrameKind};
+use oxperf_analysis::profile::FrameId;
 use oxperf_analysis::query::callgraph::{Builder, Node, Order, Threshold};
 use oxperf_analysis::query::histogram::Occurrence;
 use oxperf_format::heap::HeapEvent;
@@ -37,22 +37,14 @@ pub struct Flame {
 
 impl Flame {
     pub fn new(shown: &Shown) -> Self {
-        let Shown { profile, report, .. } = shown;
-        let selection = &report.grouping.selection;
+        let (profile, grouper) = (&shown.profile, shown.grouper());
         let mut labels = Labels::default();
         let classes = labels.of_functions(profile);
         let mut occurrences = Vec::new();
         let mut period = 0.0;
-        for (id, sum) in profile.identified_sums_of(shown.events()) {
-            let context = profile.context(sum);
-            let function = profile.function(sum.leaf);
-            if !(report.grouping.hide_kernel && function.kind() == FrameKind::Kernel)
-                && selection.shows_thread(context.pid, context.tid, &context.comm)
-                && function.is_shown_by(selection)
-            {
-                occurrences.push(Occurrence::as_leaf(id));
-                period += sum.weight.period as f64;
-            }
+        for (id, sum) in profile.identified_sums_of(shown.events()).filter(|(_, sum)| grouper.shows(sum)) {
+            occurrences.push(Occurrence::as_leaf(id));
+            period += sum.weight.period as f64;
         }
         let threshold = Threshold::Absolute(period * LEAST_SHARE);
         let root = Builder { profile, classes: &classes, order: Order::Caller, threshold }.build(&occurrences);

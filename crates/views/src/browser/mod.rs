@@ -3,6 +3,7 @@
 mod code;
 mod draw;
 mod flame;
+mod folds;
 mod keys;
 mod list;
 mod rows;

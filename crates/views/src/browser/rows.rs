@@ -1,11 +1,12 @@
 //! The browser's main screen: a report's rows, each of which unfolds into its call graph.
 
+use super::folds::{Folds, Path};
 use super::list::{List, draw_line, heat};
 use super::shown::Shown;
 use super::terminal::Key;
 use crate::amounts;
 use crate::report::{Figure, Line, Lines, Steps, Table, Whole};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use oxperf_analysis::profile::{Estimate, FunctionId};
 use oxperf_analysis::query::callgraph::{Builder, Node, Order, Threshold};
 use oxperf_analysis::query::histogram::Row;
@@ -18,9 +19,6 @@ const LEAST_SHARE: f64 = 0.001;
 /// The most rows that one key unfolds.
 const MOST_UNFOLDED_ROWS: usize = 100;
 const DEEPEST_INDENT: usize = 600;
-
-/// A row's cells as text and the names of the branches taken below it, which stay the same in a newer profile.
-type Path = Vec<String>;
 
 /// A line on the screen.
 struct Entry {
@@ -51,12 +49,20 @@ pub(super) struct Rows {
     steps: Option<Steps>,
     /// By row, for those that have been unfolded.
     graphs: HashMap<usize, Node>,
-    unfolded: HashSet<Path>,
+    folds: Folds,
     entries: Vec<Entry>,
 }
 
 fn label(row: &Row) -> String {
     row.cells.iter().map(|cell| &*cell.text).collect::<Vec<_>>().join("\n")
+}
+
+fn sign(can_unfold: bool, is_unfolded: bool) -> char {
+    match (can_unfold, is_unfolded) {
+        (false, _) => ' ',
+        (true, true) => '-',
+        (true, false) => '+',
+    }
 }
 
 impl Rows {
@@ -95,12 +101,16 @@ impl Rows {
         }
     }
 
-    fn path_of_row(&self, row: usize) -> Path {
-        vec![label(&self.lines[row].row)]
+    fn path_of_row(&self, row: usize, folds: &mut Folds) -> Path {
+        folds.path(None, label(&self.lines[row].row))
     }
 
-    fn path_of_branch(&self, above: &Path, branch: &Node) -> Path {
-        [&above[..], &[self.step_text(branch.steps[0]).to_owned()]].concat()
+    fn path_of_branch(&self, above: Path, branch: &Node, folds: &mut Folds) -> Path {
+        folds.path(Some(above), self.step_text(branch.steps[0]).to_owned())
+    }
+
+    fn is_row_unfolded(&self, row: usize) -> bool {
+        self.folds.is_row_unfolded(|| label(&self.lines[row].row))
     }
 
     fn step_text(&self, step: u32) -> &str {
@@ -108,31 +118,37 @@ impl Rows {
     }
 
     fn lay_out(&mut self, shown: &Shown) {
-        let is_unfolded = |row: &usize| !self.unfolded.is_empty() && self.unfolded.contains(&self.path_of_row(*row));
-        let unfolded_rows: Vec<usize> = (0..self.lines.len()).filter(is_unfolded).collect();
+        let unfolded_rows: Vec<usize> = (0..self.lines.len()).filter(|row| self.is_row_unfolded(*row)).collect();
         self.grow_graphs(shown, &unfolded_rows);
+        let mut folds = std::mem::take(&mut self.folds);
         let mut entries = Vec::with_capacity(self.lines.len());
         for row in 0..self.lines.len() {
             entries.push(Entry { row, call: None });
             if unfolded_rows.binary_search(&row).is_ok() {
-                self.add_branches(row, &self.graphs[&row], &self.path_of_row(row), &mut entries);
+                let path = self.path_of_row(row, &mut folds);
+                self.add_branches(row, &self.graphs[&row], path, 1, &mut folds, &mut entries);
             }
         }
-        self.entries = entries;
+        (self.entries, self.folds) = (entries, folds);
     }
 
-    fn add_branches(&self, row: usize, node: &Node, above: &Path, entries: &mut Vec<Entry>) {
+    fn add_branches(
+        &self,
+        row: usize,
+        node: &Node,
+        above: Path,
+        depth: usize,
+        folds: &mut Folds,
+        entries: &mut Vec<Entry>,
+    ) {
         for branch in &node.children {
-            let path = self.path_of_branch(above, branch);
+            let path = self.path_of_branch(above, branch, folds);
             let can_unfold = branch.steps.len() > 1 || !branch.children.is_empty();
-            let entry = |step, period| Entry {
-                row,
-                call: Some(Call { step, depth: above.len(), period, path: path.clone(), can_unfold }),
-            };
+            let entry = |step, period| Entry { row, call: Some(Call { step, depth, period, path, can_unfold }) };
             entries.push(entry(branch.steps[0], Some(branch.total.period)));
-            if self.unfolded.contains(&path) {
+            if folds.is_unfolded(path) {
                 entries.extend(branch.steps[1..].iter().map(|step| entry(*step, None)));
-                self.add_branches(row, branch, &path, entries);
+                self.add_branches(row, branch, path, depth + 1, folds, entries);
             }
         }
     }
@@ -151,13 +167,19 @@ impl Rows {
         Some(self.steps.as_ref()?.function(self.selected()?.call.as_ref()?.step))
     }
 
-    fn selected_path(&self) -> Option<Path> {
-        let Entry { row, call } = self.selected()?;
-        Some(call.as_ref().map_or_else(|| self.path_of_row(*row), |call| call.path.clone()))
+    fn selected_path(&mut self) -> Option<Path> {
+        match self.entries.get(self.list.cursor)? {
+            Entry { call: Some(call), .. } => Some(call.path),
+            Entry { row, call: None } => Some(self.folds.path(None, label(&self.lines[*row].row))),
+        }
     }
 
     pub fn is_selection_unfolded(&self) -> bool {
-        self.selected_path().is_some_and(|path| self.unfolded.contains(&path))
+        match self.selected() {
+            Some(Entry { call: Some(call), .. }) => self.folds.is_unfolded(call.path),
+            Some(Entry { row, call: None }) => self.is_row_unfolded(*row),
+            None => false,
+        }
     }
 
     pub fn navigate(&mut self, key: Key) {
@@ -180,7 +202,7 @@ impl Rows {
         let rows: Vec<usize> = (0..self.lines.len().min(MOST_UNFOLDED_ROWS)).collect();
         self.grow_graphs(shown, &rows);
         for row in rows {
-            self.unfold_below(row, &self.path_of_row(row), |_| true);
+            self.unfold_below(row, None, |_| true);
         }
         self.lay_out(shown);
     }
@@ -189,29 +211,37 @@ impl Rows {
         let Some(path) = self.selected_path().filter(|_| shown.profile.has_stacks()) else { return };
         let row = self.entries[self.list.cursor].row;
         self.grow_graphs(shown, &[row]);
-        self.unfold_below(row, &path, goes_on);
+        self.unfold_below(row, Some(path), goes_on);
         self.lay_out(shown);
     }
 
-    /// Unfolds `start`, and goes on through the nodes that `goes_on` chooses. The row's graph must be there.
-    fn unfold_below(&mut self, row: usize, start: &Path, goes_on: fn(&Node) -> bool) {
-        let mut pending = vec![(&self.graphs[&row], self.path_of_row(row))];
-        while let Some((node, path)) = pending.pop() {
-            let is_inside = path.starts_with(start);
-            let descends = if is_inside { goes_on(node) } else { start.starts_with(&path) };
+    /// Unfolds `start`, or else the row, and goes on through the nodes that `goes_on` chooses. The row's graph must be
+    /// there.
+    fn unfold_below(&mut self, row: usize, start: Option<Path>, goes_on: fn(&Node) -> bool) {
+        let mut folds = std::mem::take(&mut self.folds);
+        let root = self.path_of_row(row, &mut folds);
+        let start = start.unwrap_or(root);
+        let on_the_way = folds.ancestors(start);
+        let mut pending = vec![(&self.graphs[&row], root, false)];
+        while let Some((node, path, is_below_start)) = pending.pop() {
+            let is_inside = is_below_start || path == start;
+            let descends = if is_inside { goes_on(node) } else { on_the_way.contains(&path) };
             if descends {
-                pending.extend(node.children.iter().map(|branch| (branch, self.path_of_branch(&path, branch))));
+                let branches = node.children.iter();
+                pending
+                    .extend(branches.map(|branch| (branch, self.path_of_branch(path, branch, &mut folds), is_inside)));
             }
             if is_inside {
-                self.unfolded.insert(path);
+                folds.unfold(path);
             }
         }
+        self.folds = folds;
     }
 
     /// Folds the branch that the cursor is in, and moves the cursor to its first line.
     pub fn fold(&mut self, shown: &Shown) {
         let Some(path) = self.selected_path() else { return };
-        self.unfolded.remove(&path);
+        self.folds.fold(path);
         while self.entries[self.list.cursor].call.as_ref().is_some_and(|call| call.period.is_none()) {
             self.list.cursor -= 1;
         }
@@ -220,29 +250,22 @@ impl Rows {
 
     pub fn fold_all(&mut self, shown: &Shown) {
         self.list.cursor = self.selected().map_or(0, |entry| entry.row);
-        self.unfolded.clear();
+        self.folds = Folds::default();
         self.lay_out(shown);
-    }
-
-    fn sign(&self, can_unfold: bool, path: &Path) -> char {
-        match (can_unfold, self.unfolded.contains(path)) {
-            (false, _) => ' ',
-            (true, true) => '-',
-            (true, false) => '+',
-        }
     }
 
     fn text(&self, Entry { row, call }: &Entry, table: &Table, has_stacks: bool) -> (String, Style) {
         let Some(Call { step, depth, period, path, can_unfold }) = call else {
             let line = &self.lines[*row];
-            let text = format!("{}{}", self.sign(has_stacks, &self.path_of_row(*row)), table.line(line));
+            let text = format!("{}{}", sign(has_stacks, self.is_row_unfolded(*row)), table.line(line));
             return (text, heat(Figure::Children.value(&line.sides[0], self.wholes[0])));
         };
         let indent = " ".repeat((3 * depth).min(DEEPEST_INDENT));
         let whole = self.wholes[0];
         let percent = period.map(|period| 100.0 * period as f64 / whole.period.max(1.0));
         let amount = amounts::cell(whole.heap, *period);
-        let head = percent.map_or(String::new(), |percent| format!("{} {percent:.2}%", self.sign(*can_unfold, path)));
+        let sign = sign(*can_unfold, self.folds.is_unfolded(*path));
+        let head = percent.map_or(String::new(), |percent| format!("{sign} {percent:.2}%"));
         (format!("{indent}{head:<9} {amount}{}", self.step_text(*step)), percent.map_or(Style::new(), heat))
     }
 

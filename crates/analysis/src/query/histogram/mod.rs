@@ -2,6 +2,7 @@
 
 mod classes;
 mod keys;
+mod shown;
 
 pub use classes::RowKey;
 pub use keys::{Cell, CodeKey, Key};
