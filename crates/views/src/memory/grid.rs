@@ -1,5 +1,6 @@
 //! The tables of `c2c report`, whose columns stand in groups under a title.
 
+use crate::text::{align_left, align_right, between_dashes};
 use std::io::{self, Write};
 
 const GAP: &str = "  ";
@@ -67,17 +68,17 @@ impl<'a, Row> Grid<'a, Row> {
     pub fn print_headings(&self, out: &mut dyn Write) -> io::Result<()> {
         let title = |Group { title, columns }: &Group| {
             let width = columns.iter().map(|column| column.width + GAP.len()).sum::<usize>() - GAP.len();
-            if columns.len() == 1 { format!("{title:>width$}") } else { format!("{:-^width$}", format!(" {title} ")) }
+            if columns.len() == 1 { align_right(title, width) } else { between_dashes(&format!(" {title} "), width) }
         };
         writeln!(out, "#\n# {}", self.groups.iter().map(title).collect::<Vec<_>>().join(GAP).trim_end())?;
-        writeln!(out, "# {}", self.join(|column| format!("{:>1$}", column.heading, column.width)))?;
+        writeln!(out, "# {}", self.join(|column| align_right(column.heading, column.width)))?;
         writeln!(out, "# {}\n#", self.join(|column| ".".repeat(column.width)))
     }
 
     pub fn print_row(&self, row: usize, out: &mut dyn Write) -> io::Result<()> {
         let line = self.join(|Column { width, is_text, cells, .. }| match is_text {
-            true => format!("{:<width$}", cells[row]),
-            false => format!("{:>width$}", cells[row]),
+            true => align_left(&cells[row], *width),
+            false => align_right(&cells[row], *width),
         });
         writeln!(out, "  {}", line.trim_end())
     }
@@ -90,4 +91,19 @@ pub(super) fn percent(part: u64, whole: u64) -> f64 {
 pub(super) fn print_title(title: &str, out: &mut dyn Write) -> io::Result<()> {
     let rule = "=".repeat(49);
     writeln!(out, "{rule}\n{title:^49}\n{rule}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::printed;
+
+    #[test]
+    fn a_column_is_as_wide_as_any_name() {
+        let names = ["f".repeat(70_000), "g".to_owned()];
+        let mut grid = Grid::new(&names);
+        grid.group("Code").text("Symbol", String::clone).figure("Count", 0, |_| 7);
+        assert!(printed(|out| grid.print_headings(out)).contains("- Code -"));
+        assert_eq!(printed(|out| grid.print_row(1, out)), format!("  g{}      7\n", " ".repeat(69_999)));
+    }
 }

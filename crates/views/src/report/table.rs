@@ -5,6 +5,7 @@ use super::columns::{Column, Figure, Whole};
 use super::layout::Report;
 use super::sections::Line;
 use crate::amounts;
+use crate::text::align_right;
 use oxperf_analysis::query::histogram::{Cell, CodeKey, Key, RowWeights};
 use std::io::{self, Write};
 
@@ -73,7 +74,7 @@ impl<'a> Table<'a> {
             _ => column.heading(self.report.grouping.children),
         };
         match column {
-            Column::Figure(figure) => format!("{heading:>0$}", self.figure_width(*figure) * self.wholes.len()),
+            Column::Figure(figure) => align_right(&heading, self.figure_width(*figure) * self.wholes.len()),
             Column::Key(key) => format!("{heading:<0$.0$}", self.key_widths[self.cell_index(key)]),
             Column::Mean(_) => format!("{heading:>8}"),
             Column::Breakdown(_) => self.breakdown(column).map(BreakdownColumn::heading).unwrap_or_default(),
@@ -152,5 +153,17 @@ impl<'a> Table<'a> {
             }
         }
         text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heading_spans_the_figures_of_any_number_of_events() {
+        let (report, wholes) = (Report::default(), vec![Whole::default(); 8192]);
+        let heading = Table::new(&report, &[], &wholes).heading(&Column::Figure(Figure::Overhead));
+        assert_eq!((heading.len(), heading.trim_start()), (8 * 8192, "Overhead"));
     }
 }
