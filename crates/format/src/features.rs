@@ -5,6 +5,15 @@ use crate::record::{self, Header, misc};
 use crate::sideband::MAX_BUILD_ID;
 use std::collections::BTreeMap;
 
+/// One moment on two clocks, in nanoseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct ClockData {
+    /// Since 1970.
+    pub time_of_day: u64,
+    /// On the recording's clock.
+    pub time_on_clock: u64,
+}
+
 /// Feature numbers.
 pub mod feature {
     /// The formats of the tracepoints: see [`crate::tracepoint::tracing_data`].
@@ -144,11 +153,16 @@ impl Features {
         }
     }
 
-    /// How long after 1970 a time on the recording's clock was, if the recording ties the two together.
-    pub fn time_of_day(&self, time: oxperf_base::Nanos) -> Option<std::time::Duration> {
+    /// `None` unless the recording ties its clock to the time of day.
+    pub fn clock_data(&self) -> Option<ClockData> {
         let mut input = self.get(feature::CLOCK_DATA)?;
         let _version_and_clock = input.u64()?;
-        let (time_of_day, time_on_clock) = (input.u64()?, input.u64()?);
+        Some(ClockData { time_of_day: input.u64()?, time_on_clock: input.u64()? })
+    }
+
+    /// How long after 1970 a time on the recording's clock was, if the recording ties the two together.
+    pub fn time_of_day(&self, time: oxperf_base::Nanos) -> Option<std::time::Duration> {
+        let ClockData { time_of_day, time_on_clock } = self.clock_data()?;
         Some(std::time::Duration::from_nanos(time_of_day.wrapping_add(time.0.wrapping_sub(time_on_clock))))
     }
 

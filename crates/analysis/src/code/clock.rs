@@ -1,6 +1,6 @@
 //! When a recording ended, as a time of day. The date of its file says that only until the file is copied.
 
-use oxperf_format::features::{Features, feature};
+use oxperf_format::features::{ClockData, Features};
 use oxperf_symbols::jit::waking_boot_time;
 use std::time::{Duration, SystemTime};
 
@@ -50,9 +50,7 @@ pub(super) fn parse_time(text: &[u8]) -> Option<SystemTime> {
 /// The latest that the last sample can have been. For a recording of an earlier boot it is later than need be.
 pub(super) fn sampled_by(features: &Features, is_this_host: bool) -> Option<SystemTime> {
     let (_first, last) = features.sample_times()?;
-    if let Some(mut clock_data) = features.get(feature::CLOCK_DATA) {
-        let (_version, _clock) = (clock_data.u32()?, clock_data.u32()?);
-        let (time_of_day, time_on_clock) = (clock_data.u64()?, clock_data.u64()?);
+    if let Some(ClockData { time_of_day, time_on_clock }) = features.clock_data() {
         let elapsed = Duration::from_nanos(last.saturating_sub(time_on_clock));
         return SystemTime::UNIX_EPOCH
             .checked_add(Duration::from_nanos(time_of_day) + elapsed + elapsed / CLOCK_DRIFT_ONE_IN);
@@ -65,6 +63,7 @@ pub(super) fn sampled_by(features: &Features, is_this_host: bool) -> Option<Syst
 mod tests {
     use super::*;
     use oxperf_format::bytes::Put;
+    use oxperf_format::features::feature;
 
     const SECOND: u64 = 1_000_000_000;
 

@@ -13,6 +13,9 @@ use foldhash::HashMap;
 /// Far above the few thousand tracepoints of a kernel.
 pub const MAX_EVENTS: usize = 65_535;
 
+/// How many ids [`Metadata::unused_id`] has room for.
+pub const UNUSED_IDS: u64 = 16;
+
 /// Gives the most bytes to keep of a sample's stack snapshot.
 pub type SnapshotLimit<'a> = &'a dyn Fn(&Sample) -> usize;
 
@@ -96,6 +99,8 @@ impl TableContents {
 pub struct Metadata {
     events: Vec<Event>,
     by_id: HashMap<u64, EventIndex>,
+    /// The first event of each tracepoint, by the config that it was added with.
+    by_tracepoint: HashMap<u64, EventIndex>,
     /// The sections that describe the machine and the run.
     pub features: Features,
     /// `None` for a recording. With this, the events are made up, and there are no records.
@@ -132,19 +137,26 @@ impl Metadata {
     /// Adds an event after the others, unless there are [`MAX_EVENTS`] already.
     pub fn add_event(&mut self, event: Event) {
         if self.events.len() < MAX_EVENTS {
-            self.by_id.extend(event.ids.iter().map(|id| (*id, EventIndex::at(self.events.len()))));
+            let index = EventIndex::at(self.events.len());
+            self.by_id.extend(event.ids.iter().map(|id| (*id, index)));
+            if event.attr.pmu_type == pmu_type::TRACEPOINT {
+                self.by_tracepoint.entry(event.attr.config).or_insert(index);
+            }
             self.events.push(event);
         }
     }
 
-    /// It is above every id that an event has.
+    /// The first of [`UNUSED_IDS`] ids in a row that no event has. They are above all others, if there is room.
     pub fn unused_id(&self) -> u64 {
-        self.by_id.keys().max().map_or(1, |last| last + 1)
+        let mut ids = Vec::from_iter(self.by_id.keys().copied().chain([0, u64::MAX]));
+        ids.sort_unstable();
+        ids.windows(2).rfind(|pair| pair[1] - pair[0] > UNUSED_IDS).map_or(1, |pair| pair[0] + 1)
     }
 
     /// Leaves none. The features stay as they are.
     pub fn take_events(&mut self) -> Vec<Event> {
         self.by_id.clear();
+        self.by_tracepoint.clear();
         std::mem::take(&mut self.events)
     }
 
@@ -250,5 +262,22 @@ impl Metadata {
             _ => None,
         };
         self.events.iter().map(format_of).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn unused_beside(ids: &[u64]) -> u64 {
+        let mut metadata = Metadata::default();
+        metadata.add_event(Event { name: String::new(), attr: Attr::new(pmu_type::SOFTWARE, 0), ids: ids.to_vec() });
+        metadata.unused_id()
+    }
+
+    #[test]
+    fn unused_ids_follow_the_highest_that_has_room_after_it() {
+        assert_eq!([unused_beside(&[]), unused_beside(&[900, 7])], [1, 901]);
+        assert_eq!([unused_beside(&[u64::MAX]), unused_beside(&[7, u64::MAX - 2])], [1, 8]);
     }
 }

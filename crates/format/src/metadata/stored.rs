@@ -2,7 +2,7 @@
 
 use super::{Event, EventIndex, Metadata, update};
 use crate::attr::names::name_from_attr;
-use crate::attr::{Attr, FILE_ATTR_SIZE, FIRST_ATTR_SIZE, pmu_type};
+use crate::attr::{Attr, FILE_ATTR_SIZE, FIRST_ATTR_SIZE};
 use crate::bytes::{Cursor, Put, until_nul};
 use crate::features::feature;
 use crate::record::{HEADER_SIZE, kind};
@@ -59,8 +59,8 @@ impl Metadata {
     pub(crate) fn apply_event_type(&mut self, mut input: Cursor) -> Option<()> {
         let config = input.u64()?;
         let name = until_nul(input.rest());
-        let is_match = |attr: &Attr| attr.pmu_type == pmu_type::TRACEPOINT && attr.config == config;
-        self.events.iter_mut().find(|event| is_match(&event.attr))?.name = printable_bytes(name);
+        let event = self.by_tracepoint.get(&config)?;
+        self.events[event.index()].name = printable_bytes(name);
         Some(())
     }
 

@@ -73,11 +73,7 @@ impl Format {
 
     /// Appends a record as `field=value` pairs, without the common fields.
     pub fn print_fields(&self, raw: &[u8], out: &mut Vec<u8>) {
-        let pairs = self
-            .fields
-            .iter()
-            .filter(|field| !field.is_common())
-            .map(|field| format!("{}={}", field.name, field.display(raw)));
+        let pairs = self.own_fields().map(|field| format!("{}={}", field.name, field.display(raw)));
         out.extend(pairs.collect::<Vec<_>>().join(" ").bytes());
     }
 }
