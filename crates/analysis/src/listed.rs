@@ -11,6 +11,7 @@ use oxperf_fleet::{Contents, labels};
 use oxperf_format::attr::{Attr, SampleType, pmu_type, software};
 use oxperf_format::metadata::{Event, EventIndex, MAX_EVENTS, Metadata, TableContents};
 use oxperf_symbols::{Inline, SourceLine, Wanted};
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 /// The header of a recording that has what a table has.
@@ -44,6 +45,14 @@ pub(crate) fn describe(Contents { table, keys, has_lines, .. }: &Contents) -> Re
 pub(crate) struct ListedStacks {
     pub input: Input,
     pub sources: Arc<NameSources>,
+}
+
+/// A stack among those of the sums. All rows that have it share it.
+#[derive(Clone, Copy)]
+struct StoredStack {
+    leaf: SiteId,
+    start: u32,
+    length: u16,
 }
 
 /// Makes a site for each function with those that were inlined into it.
@@ -104,6 +113,18 @@ impl<'a> SiteMaker<'a> {
         let site = self.sites.add_named(&module, start.plus(self.by_call.len() as u64), naming);
         *self.by_call.entry(call).or_insert(site)
     }
+
+    /// Appends the sites of some frames to `stacks`, unless only the leaf is wanted.
+    fn store(&mut self, frames: &'a [Id<Frame>], has_stacks: bool, stacks: &mut Vec<SiteId>) -> Result<StoredStack> {
+        let start = stacks.len().try_into().map_err(|_| {
+            Error::new("the table's stacks have more than four billion frames").help("have a query sum it by `stack`")
+        })?;
+        let depth = if has_stacks { usize::MAX } else { 1 };
+        let sites: Vec<SiteId> = self.table.calls(frames).rev().take(depth).map(|call| self.site(call)).collect();
+        let kept = if has_stacks { &sites[..] } else { &[] };
+        stacks.extend_from_slice(kept);
+        Ok(StoredStack { leaf: sites[0], start, length: kept.len() as u16 })
+    }
 }
 
 fn context_of(origin: &Origin, table: &Table, texts: &[Arc<str>], dimensions: &[Dimension]) -> ContextOf<SiteId> {
@@ -134,6 +155,8 @@ impl ListedStacks {
         let mut maker = SiteMaker { table, texts, sources, sites, detail, modules, functions, by_call };
         let contexts = table.origins.iter().map(|origin| context_of(origin, table, texts, &request.dimensions));
         let mut sums = SumsOf { contexts: contexts.collect(), ..SumsOf::default() };
+        // By the table's stack, and how much of it is kept.
+        let mut stored = HashMap::default();
         for (key, amount) in table.rows() {
             let mut frames = &table.stacks[key.stack][..];
             // Views end the stacks of waits with their marker themselves.
@@ -144,21 +167,18 @@ impl ListedStacks {
             {
                 frames = callers;
             }
-            let depth = if request.stacks { usize::MAX } else { 1 };
-            let stack: Vec<SiteId> = table.calls(frames).rev().take(depth).map(|call| maker.site(call)).collect();
-            let stack_start = sums.stacks.len().try_into().map_err(|_| {
-                Error::new("the table's stacks have more than four billion frames")
-                    .help("have a query sum it by `stack`")
-            })?;
+            let stack = match stored.entry((key.stack.index(), frames.len())) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(place) => *place.insert(maker.store(frames, request.stacks, &mut sums.stacks)?),
+            };
             sums.sums.push(SumOf {
                 weight: Weight { samples: amount.samples.max(1), period: amount.weight.whole() },
                 context: ContextId::at(key.origin.index()),
-                leaf: stack[0],
-                stack_start,
-                stack_length: if request.stacks { stack.len() as u16 } else { 0 },
+                leaf: stack.leaf,
+                stack_start: stack.start,
+                stack_length: stack.length,
                 event: EventIndex::at(key.event.index()),
             });
-            sums.stacks.extend(stack.into_iter().filter(|_| request.stacks));
         }
         Ok(sums)
     }

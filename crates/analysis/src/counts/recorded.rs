@@ -67,6 +67,8 @@ struct CounterKey {
 struct Replay {
     setup: Setup,
     is_by_cpu: bool,
+    /// The first of the setup's places with each CPU's number.
+    places_of_cpus: HashMap<u32, usize>,
     last_counts: HashMap<CounterKey, Count>,
     round: Vec<CounterReading>,
 }
@@ -83,6 +85,7 @@ impl Replay {
                     threads.into_iter().map(|(tid, name)| Place::Thread { tid: Tid(tid), name }).collect();
             }
             StatRecord::Cpus(cpus) if !cpus.is_empty() => {
+                self.places_of_cpus = cpus.iter().enumerate().rev().map(|(place, cpu)| (*cpu, place)).collect();
                 self.setup.places = cpus.into_iter().map(|cpu| Place::Cpu(Cpu(cpu))).collect();
                 self.is_by_cpu = true;
             }
@@ -107,7 +110,7 @@ impl Replay {
 
     fn add(&mut self, key: CounterKey, total: Count) {
         // Older versions of perf give a CPU's index instead of its number.
-        let by_number = self.setup.places.iter().position(|place| *place == Place::Cpu(Cpu(key.cpu)));
+        let by_number = self.places_of_cpus.get(&key.cpu).copied();
         let place = by_number.unwrap_or(if self.is_by_cpu { key.cpu } else { key.thread } as usize);
         if place < self.setup.places.len() {
             let slot = Slot { place, cgroup: 0, event: key.event };

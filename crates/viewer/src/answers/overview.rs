@@ -12,10 +12,9 @@ use serde_json::{Value, json};
 /// A list to choose from has no more. The timeline and the table of threads have all.
 pub const MOST_OFFERED: usize = 64;
 
-fn describe_event(measure: &Measure, profile: &Profile) -> Value {
-    let has_waits = measure.is_time && records_waits(&profile.metadata);
+fn describe_event(measure: &Measure, profile: &Profile, has_waits: bool) -> Value {
     let state = match profile.waiting(measure.events[0]) {
-        _ if measure.is_wall_clock || !has_waits => None,
+        _ if measure.is_wall_clock || !measure.is_time || !has_waits => None,
         Some(waiting) => Some(waiting.state()),
         None => Some("running"),
     };
@@ -34,10 +33,11 @@ pub fn overview(Session { title, explorer, notices, flags, first_state }: &Sessi
         .map(|thread| json!({ "tid": thread.tid.signed(), "name": *thread.name }))
         .collect();
     let notices = notices.iter().map(|notice| json!({ "isWarning": notice.is_warning, "text": notice.text }));
+    let has_waits = records_waits(&profile.metadata);
     let mut overview = json!({
         "title": printable(title),
         "recordings": Vec::from_iter(explorer.recordings.iter().map(|recording| printable(&recording.name))),
-        "events": Vec::from_iter(explorer.measures().iter().map(|measure| describe_event(measure, profile))),
+        "events": Vec::from_iter(explorer.measures().iter().map(|measure| describe_event(measure, profile, has_waits))),
         "duration": (current.table.span.end - current.table.span.start).0,
         "hasStacks": records_stacks(&profile.metadata),
         "hasWaits": current.timelines().is_some(),

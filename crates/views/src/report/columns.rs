@@ -2,8 +2,10 @@
 
 use crate::amounts;
 use crate::text::span_of;
+use foldhash::HashSet;
 use oxperf_analysis::query::histogram::{CodeKey, Key, RowWeights};
 use oxperf_analysis::sums::Dimension;
+use oxperf_base::text::nearest;
 use oxperf_base::{Error, Result};
 use oxperf_format::heap::HeapEvent;
 use oxperf_format::memory::{Aspect, Breakdown};
@@ -161,13 +163,19 @@ struct Vocabulary<'a> {
     labels: &'a [String],
 }
 
-const LIST_OF_KEYS: &str = "the keys are";
-
 fn is_unsupported(word: &str) -> bool {
     UNSUPPORTED.contains(&&*word.to_lowercase())
 }
 
-impl Vocabulary<'_> {
+impl<'a> Vocabulary<'a> {
+    fn new(formats: &'a [Option<Format>], labels: &'a [String]) -> Self {
+        // Any number of events may be of one tracepoint.
+        let mut seen = HashSet::default();
+        let distinct = formats.iter().flatten().filter(|format| seen.insert(format.id));
+        let fields = distinct.flat_map(|format| format.fields.iter()).map(|field| &*field.name).collect();
+        Self { known: known_columns(), fields, labels }
+    }
+
     /// A label comes before a whole name, that before a tracepoint's field, and that before a shortened name.
     fn find(&self, word: &str) -> Option<Column> {
         let name = word.to_lowercase();
@@ -185,18 +193,34 @@ impl Vocabulary<'_> {
         if is_unsupported(word) {
             return None;
         }
-        // `par` has always been `parallelism` here.
+        // Up to `par`, a prefix of both `parent` and `parallelism` means the latter.
         let is_meant =
             |known: &&KnownColumn| known.name.starts_with(&name) && (known.name != "parent" || name.len() > 3);
         self.known.iter().find(is_meant).map(|known| known.column.clone())
     }
 
+    fn key_names(&self) -> impl Iterator<Item = &str> {
+        self.labels.iter().map(String::as_str).chain(self.known.iter().map(|known| known.name))
+    }
+
     fn refuse(&self, word: &str, list: &str) -> Error {
         let cause = if is_unsupported(word) { "oxperf does not support this sort key" } else { "unknown sort key" };
-        let labels = self.labels.iter().map(String::as_str);
-        let names: Vec<&str> = labels.chain(self.known.iter().map(|known| known.name)).collect();
-        let cure = format!("{LIST_OF_KEYS} {}, and the fields of tracepoints", names.join(", "));
-        Error::at(cause, list, span_of(word, list)).suggest(word, names.iter().chain(&self.fields).copied(), &cure)
+        let cure =
+            format!("the keys are {}, and the fields of tracepoints", Vec::from_iter(self.key_names()).join(", "));
+        let names = self.key_names().chain(self.fields.iter().copied());
+        Error::at(cause, list, span_of(word, list)).suggest(word, names, &cure)
+    }
+
+    /// `refuse` gives the error for a word that names no column.
+    fn parse(&self, list: &str, refuse: impl Fn(&str) -> Error) -> Result<Vec<Column>> {
+        let mut columns = Vec::new();
+        for word in list.split([',', ' ']).filter(|word| !word.is_empty()) {
+            let column = self.find(word).ok_or_else(|| refuse(word))?;
+            if !columns.contains(&column) {
+                columns.push(column);
+            }
+        }
+        Ok(columns)
     }
 }
 
@@ -208,17 +232,8 @@ impl Column {
 
     /// The same, where a name may also be the key of one of a table's labels.
     pub(super) fn parse_with_labels(list: &str, formats: &[Option<Format>], labels: &[String]) -> Result<Vec<Self>> {
-        let fields =
-            formats.iter().flatten().flat_map(|format| format.fields.iter()).map(|field| &*field.name).collect();
-        let vocabulary = Vocabulary { known: known_columns(), fields, labels };
-        let mut columns = Vec::new();
-        for word in list.split([',', ' ']).filter(|word| !word.is_empty()) {
-            let column = vocabulary.find(word).ok_or_else(|| vocabulary.refuse(word, list))?;
-            if !columns.contains(&column) {
-                columns.push(column);
-            }
-        }
-        Ok(columns)
+        let vocabulary = Vocabulary::new(formats, labels);
+        vocabulary.parse(list, |word| vocabulary.refuse(word, list))
     }
 
     pub(crate) fn figure(&self) -> Option<Figure> {
@@ -268,14 +283,14 @@ impl Column {
             Self::Key(key) if key.dimension().is_none() => Ok(key),
             other => Err(Error::new(format!("this command cannot sort by {}", other.heading(false))).help(CURE)),
         };
-        // Its keys are fewer than those that the usual cure lists.
-        let unknown = |error: Error| match &error.diagnostic().cures[..] {
-            [cure] if cure.starts_with(LIST_OF_KEYS) => {
-                error.help(format!("{CURE}; only `report` sorts by labels and fields"))
-            }
-            _ => error,
+        let vocabulary = Vocabulary::new(&[], &[]);
+        let refuse = |word: &str| {
+            let error = vocabulary.refuse(word, list);
+            let is_misspelt = nearest(word, vocabulary.key_names()).is_some();
+            // Its keys are fewer than those that the usual cure lists.
+            if is_misspelt { error } else { error.help(format!("{CURE}; only `report` sorts by labels and fields")) }
         };
-        Self::parse_list(list, &[]).map_err(unknown)?.into_iter().map(key).collect()
+        vocabulary.parse(list, refuse)?.into_iter().map(key).collect()
     }
 
     /// What stands above it. Beside a column of children, the overhead is called `Self`.

@@ -40,7 +40,7 @@ pub fn print_before_stack(
     for (field, latency) in [
         (FieldSet::WEIGHT, observation.weight()),
         (FieldSet::INS_LAT, observation.instruction_latency()),
-        (FieldSet::RETIRE_LAT, sample.weight >> 48),
+        (FieldSet::RETIRE_LAT, observation.retire_latency()),
     ] {
         if fields.contains(field) {
             write!(out, "{latency:16}")?;

@@ -6,6 +6,7 @@ mod stems;
 mod tests;
 
 use crate::profile::{FrameId, Function, Profile};
+use foldhash::HashSet;
 use oxperf_base::text::{nearest, printable};
 use oxperf_base::{Error, Result};
 use oxperf_symbols::{demangle, signature};
@@ -83,8 +84,8 @@ pub fn warn_of_unknown_functions(profile: &Profile, wanted: &[String]) {
     }
     let named = profile.functions.iter().filter(|function| function.name.is_some());
     let candidates: Vec<_> = named.map(Candidate::of).collect();
-    let is_known = |name: &str| name == "[unknown]" || candidates.iter().any(|it| it.name == name || it.label == name);
-    for name in wanted.iter().filter(|name| !is_known(name)).take(MOST_LISTED) {
+    let known: HashSet<&str> = candidates.iter().flat_map(|it| [it.name, &*it.label]).chain(["[unknown]"]).collect();
+    for name in wanted.iter().filter(|name| !known.contains(name.as_str())).take(MOST_LISTED) {
         let cure = suggest(name, &candidates, "`-S` takes whole names, as `oxperf report` shows them");
         log::warn!("{}", Error::new(format!("no sample is in a function `{}`", printable(name))).help(cure));
     }

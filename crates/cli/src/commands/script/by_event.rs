@@ -31,6 +31,9 @@ pub fn write_files(opened: &OpenRecording, script: &Script, recording: &Path) ->
     let paths = paths(recording, &opened.analysis.metadata());
     let mut dumps = BTreeMap::new();
     for path in &paths {
+        if dumps.contains_key(path) {
+            continue;
+        }
         let out = Output::file(path, Existing::Replaced, &[recording.to_owned()])?;
         dumps.insert(path, Dump { out, bytes: 0, samples: 0 });
     }
