@@ -92,9 +92,15 @@ fn eight_digits(value: u64) -> u64 {
 /// Appends a number, filled on the left to a width. It mostly calls nothing, since a line of `script` has a dozen of them.
 #[inline(always)]
 fn append_decimal(out: &mut Vec<u8>, value: u64, width: usize, fill: u8) {
-    if value >= 100_000_000 || width > 8 {
+    if value >= 100_000_000 || width > 16 {
         return append_long_decimal(out, value, width, fill);
     }
+    if width > 8 {
+        let end = out.len() + width - 8;
+        out.extend_from_slice(&[fill; 8]);
+        out.truncate(end);
+    }
+    let width = width.min(8);
     let digits = eight_digits(value);
     let leading = (digits | 1 << 56).trailing_zeros() / 8;
     let text =

@@ -15,6 +15,7 @@ use oxperf_symbols::elf::Elf;
 use oxperf_symbols::jit::{END_KEY, TICKS_KEY};
 use oxperf_symbols::kernel::{self, Kallsyms};
 use oxperf_symbols::{Binary, Finder, Missing};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
@@ -39,7 +40,7 @@ pub(crate) struct NameSources {
     pub release: String,
     pub has_monotonic_clock: bool,
     pub fingerprints: HashMap<Vec<u8>, Vec<u8>>,
-    pub jit_files: HashMap<Vec<u8>, Vec<u8>>,
+    pub jit_files: BTreeMap<Vec<u8>, Vec<u8>>,
     /// From the header, or else from a record before the first sample.
     pub tick_clock: OnceLock<TickClock>,
     pub(super) archive: ArchivedNames,
@@ -66,7 +67,7 @@ impl NameSources {
             None => Vec::new(),
         };
         let first_attr = metadata.events().first().map(|event| &event.attr);
-        let jit_files: HashMap<_, _> = pairs(feature::JIT_FILES, "the names of JIT code").into_iter().collect();
+        let jit_files: BTreeMap<_, _> = pairs(feature::JIT_FILES, "the names of JIT code").into_iter().collect();
         let is_this_host = features.string(feature::HOSTNAME).is_none_or(|name| {
             std::fs::read_to_string("/proc/sys/kernel/hostname").is_ok_and(|ours| ours.trim() == name)
         });

@@ -7,6 +7,7 @@ mod span;
 mod text;
 mod turns;
 mod warnings;
+mod writing;
 
 pub use diagnosis::{Yield, heap_warning, heap_warnings, language_warnings, why_no_allocations};
 pub use frame_counts::FrameCounts;
@@ -30,7 +31,6 @@ use oxperf_format::read::{Layout, Reader};
 use oxperf_format::record::Record;
 use oxperf_format::sideband::Sideband;
 use oxperf_symbols::Finder;
-use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use turns::Turns;
@@ -317,42 +317,6 @@ impl Analysis {
     /// Reads the recording only for its tally and its ledger.
     pub fn read_to_end(&self) -> Result<()> {
         self.run_sequentially(|_, _| Ok(()))
-    }
-
-    /// Reads the whole recording into a view. Workers print batches side by side, and write them in order.
-    pub fn write_text<V: TextView>(&self, view: &V, out: &mut (dyn Write + Send)) -> Result<()> {
-        let walk = view.walk();
-        {
-            let mut feed = lock(&self.feed);
-            feed.keeps_all_records = walk.has_all_records;
-            feed.is_verbatim = walk.is_verbatim;
-            feed.orderer.source.ignores_times = walk.is_in_file_order;
-        }
-        view.begin(&self.metadata(), out)?;
-        let mut separator: &[u8] = b"";
-        let mut write = |text: &mut Vec<u8>| {
-            if !text.is_empty() {
-                out.write_all(separator)?;
-                out.write_all(text)?;
-                text.clear();
-                separator = V::SEPARATOR;
-            }
-            Ok(())
-        };
-        let printers = if walk.is_sequential {
-            let mut printer = view.printer();
-            self.run_sequentially(|resolver, batch| {
-                printer.print(resolver, batch);
-                write(printer.text())
-            })?;
-            vec![printer]
-        } else {
-            self.run_in_order(|| view.printer(), BatchPrinter::print, |printer, _| write(printer.text()))?
-        };
-        for printer in printers {
-            self.count_frames(&printer.frame_counts());
-        }
-        Ok(view.end(out)?)
     }
 }
 

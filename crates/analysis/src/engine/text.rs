@@ -2,7 +2,7 @@
 
 use super::frame_counts::FrameCounts;
 use crate::feed::Batch;
-use crate::stacks::Resolver;
+use crate::stacks::{Resolver, Sites};
 use oxperf_base::Result;
 use oxperf_format::metadata::Metadata;
 use std::io::{self, Write};
@@ -18,6 +18,8 @@ pub struct Walk {
     pub is_in_file_order: bool,
     /// One printer gets all batches, since its text depends on those before.
     pub is_sequential: bool,
+    /// Its printers have [`BatchPrinter::draft`].
+    pub has_drafts: bool,
 }
 
 /// A text with a part for each record. See [`super::Analysis::write_text`].
@@ -46,6 +48,12 @@ pub trait TextView: Sync {
 pub trait BatchPrinter: Send {
     /// Adds a batch to its text.
     fn print(&mut self, resolver: &mut Resolver, batch: &Batch);
+
+    /// Keeps all of a batch's text that needs no names, with gaps for the rest.
+    fn draft(&mut self, _resolver: &mut Resolver, _batch: &Batch) {}
+
+    /// Fills the gaps of its oldest draft, and adds that to its text.
+    fn finish_draft(&mut self, _sites: &Sites) {}
 
     /// The text so far, which the engine empties as it writes it.
     fn text(&mut self) -> &mut Vec<u8>;

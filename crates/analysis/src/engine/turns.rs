@@ -2,30 +2,32 @@
 
 use crate::parallel::{self, lock};
 use oxperf_base::Result;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 /// A value that each batch's worker gets once, after the worker of the batch before.
 pub(super) struct Turns<T> {
-    current: Mutex<Turn<T>>,
+    shared: Mutex<T>,
     has_changed: Condvar,
-    /// Set only while `current` is locked, so that no worker can begin to wait and miss it.
+    /// The batch whose turn it is. Both this and the next are set only while `shared` is locked, so that no worker can
+    /// begin to wait and miss it.
+    current: AtomicU64,
     is_abandoned: AtomicBool,
-}
-
-struct Turn<T> {
-    /// That of the batch whose turn it is.
-    sequence: u64,
-    shared: T,
 }
 
 impl<T> Turns<T> {
     pub fn new(shared: T) -> Self {
         Self {
-            current: Mutex::new(Turn { sequence: 0, shared }),
+            shared: Mutex::new(shared),
             has_changed: Condvar::new(),
+            current: AtomicU64::new(0),
             is_abandoned: AtomicBool::new(false),
         }
+    }
+
+    /// How many turns come before that of a batch that has not had its own.
+    pub fn until(&self, sequence: u64) -> u64 {
+        sequence - self.current.load(Ordering::Relaxed)
     }
 
     /// Whether a worker has failed, so that its turn will never pass.
@@ -36,14 +38,14 @@ impl<T> Turns<T> {
     /// Waits for a batch's turn, acts, and passes the turn on. It does nothing once the turns are abandoned.
     pub fn take(&self, sequence: u64, act: impl FnOnce(&mut T) -> Result<()>) -> Result<()> {
         // The turn mostly comes sooner than a sleeping thread could be woken.
-        let spun = parallel::spin(|| self.current.try_lock().ok().filter(|turn| turn.sequence == sequence));
-        let turn = spun.unwrap_or_else(|| lock(&self.current));
-        let must_wait = |turn: &mut Turn<T>| turn.sequence != sequence && !self.is_abandoned();
-        let mut turn = self.has_changed.wait_while(turn, must_wait).unwrap_or_else(PoisonError::into_inner);
+        let spun = parallel::spin(|| (self.until(sequence) == 0).then(|| self.shared.try_lock().ok())?);
+        let shared = spun.unwrap_or_else(|| lock(&self.shared));
+        let must_wait = |_: &mut T| self.until(sequence) > 0 && !self.is_abandoned();
+        let mut shared = self.has_changed.wait_while(shared, must_wait).unwrap_or_else(PoisonError::into_inner);
         // A panic in another turn poisons the lock, which ends the wait before the turns are marked as abandoned.
-        if turn.sequence == sequence && !self.is_abandoned() {
-            act(&mut turn.shared)?;
-            turn.sequence += 1;
+        if self.until(sequence) == 0 && !self.is_abandoned() {
+            act(&mut shared)?;
+            self.current.store(sequence + 1, Ordering::Relaxed);
             self.has_changed.notify_all();
         }
         Ok(())
@@ -67,7 +69,7 @@ struct AbandonOnDrop<'a, T> {
 impl<T> Drop for AbandonOnDrop<'_, T> {
     fn drop(&mut self) {
         if self.is_armed {
-            let _locked = lock(&self.turns.current);
+            let _locked = lock(&self.turns.shared);
             self.turns.is_abandoned.store(true, Ordering::Relaxed);
             self.turns.has_changed.notify_all();
         }

@@ -80,12 +80,12 @@ pub struct Observation<'a> {
 }
 
 impl Batch {
-    pub(super) fn new(sequence: u64, metadata: Arc<Metadata>, room: usize, damaged_samples: Arc<AtomicU64>) -> Self {
+    pub(super) fn new(sequence: u64, metadata: Arc<Metadata>, damaged_samples: Arc<AtomicU64>) -> Self {
         Self {
             sequence,
             metadata,
             cgroups: CgroupPaths::default(),
-            items: Vec::with_capacity(room),
+            items: Vec::new(),
             tasks: Vec::new(),
             chunks: Vec::new(),
             amendments: Vec::new(),
@@ -133,6 +133,30 @@ impl Batch {
         sample.period = amendment.and_then(|amendment| amendment.period).unwrap_or(sample.period);
         let deferred_callchain = amendment.map_or(&[][..], |amendment| &amendment.user_callchain);
         Some(Observation { sample, item, misc: record.misc, event, task: self.task(item), deferred_callchain })
+    }
+
+    /// As [`Self::observe`], for a loop that keeps the last of this batch in `room`. It spares copying an observation.
+    #[inline(always)]
+    pub fn observe_into<'a, 'r>(
+        &'a self,
+        item: &'a Item,
+        room: &'r mut Option<Observation<'a>>,
+    ) -> Option<&'r Observation<'a>> {
+        if let Some(last) = room
+            && item.is_sample
+            && item.event == last.item.event
+            && item.amendment == 0
+            && last.item.amendment == 0
+            && let record = self.record(item)
+            && last.sample.parse_in_place(&last.event.attr, record.body()).is_some()
+        {
+            last.item = item;
+            last.misc = record.misc;
+            last.task = self.task(item);
+        } else {
+            *room = self.observe(item);
+        }
+        room.as_ref()
     }
 
     /// All the samples that can be decoded.

@@ -144,11 +144,12 @@ impl Feed {
     pub fn step(&mut self) -> Result<Step> {
         self.tasks.clear();
         let metadata = self.reader().metadata().clone();
-        let mut batch = Batch::new(self.batches_made, metadata, BATCH_ITEMS, self.damaged_samples.clone());
+        let mut batch = Batch::new(self.batches_made, metadata, self.damaged_samples.clone());
         while has_room(&batch) {
             if let Some(run) = self.orderer.take(BATCH_ITEMS - batch.items.len())? {
                 let chunk = batch.chunk_index(&run.scanned);
                 self.tally.samples.resize(batch.metadata.events().len(), 0);
+                batch.items.reserve(run.entries().len());
                 let follows_heaps = !self.is_verbatim && self.heaps.wants_samples(&batch.metadata);
                 for entry in run.entries() {
                     self.admit(entry, &run.scanned, chunk, &mut batch);

@@ -39,7 +39,7 @@ impl Profile {
 
     fn from_sums(analysis: &Analysis, request: &ProfileRequest, collected: Vec<SumsOf<SiteId>>) -> Result<Self> {
         let mut sites = analysis.sites.all();
-        sites.sort_unstable_by_key(|site| site.key());
+        sites.sort_by_cached_key(|site| site.key());
         name_all(&sites, request.detail, &analysis.options);
         let table = FrameTable::new(&sites, request.detail);
         let site_if_unnamed =

@@ -86,6 +86,12 @@ impl Profile {
         &self.functions[self.frame(frame).function.index()]
     }
 
+    /// By frame: something that is worked out once for its function.
+    pub(crate) fn by_frame<T: Copy>(&self, of_function: impl Fn(&Function) -> T) -> Vec<T> {
+        let by_function: Vec<T> = self.functions.iter().map(of_function).collect();
+        self.frames.iter().map(|frame| by_function[frame.function.index()]).collect()
+    }
+
     /// A sum's thread, and its values.
     #[inline]
     pub fn context(&self, sum: &Sum) -> &Context {
@@ -185,8 +191,7 @@ impl Profile {
     pub(crate) fn shown_by(&self, selection: &Selection) -> impl Fn(&Sum) -> bool + use<> {
         let shows_thread = |context: &Context| selection.shows_thread(context.pid, context.tid, &context.comm);
         let by_context: Vec<bool> = self.contexts.iter().map(shows_thread).collect();
-        let by_function: Vec<bool> = self.functions.iter().map(|function| function.is_shown_by(selection)).collect();
-        let by_frame: Vec<bool> = self.frames.iter().map(|frame| by_function[frame.function.index()]).collect();
+        let by_frame = self.by_frame(|function| function.is_shown_by(selection));
         move |sum| by_context[sum.context.index()] && by_frame[sum.leaf.index()]
     }
 

@@ -19,14 +19,14 @@ pub(crate) struct BlockRequest {
 pub(crate) struct Block {
     number: u64,
     scanner: Scanner,
-    /// `None` where only the stream can make sense of it.
+    /// `None` once it has been looked at. What is then left of it, only the stream can make sense of.
     scanned: Option<Scanned>,
 }
 
 impl BlockRequest {
     pub fn read(self) -> Block {
         let Self { blocks, number, scanner } = self;
-        Block { number, scanned: blocks.read(number).map(|chunk| scanner.scan(chunk)), scanner }
+        Block { number, scanned: Some(scanner.scan(blocks.read(number))), scanner }
     }
 }
 
@@ -53,11 +53,14 @@ impl ReadAhead {
     }
 
     /// The records from `offset` to the end of block `needed`, if they have arrived.
-    pub fn take(&mut self, needed: u64, offset: u64, scanner: &Scanner) -> Option<Scanned> {
-        self.arrived = self.arrived.split_off(&needed);
+    pub fn take(&mut self, needed: u64, offset: u64, blocks: &Blocks, scanner: &Scanner) -> Option<Scanned> {
+        while let Some(passed) = self.arrived.first_entry().filter(|first| *first.key() < needed) {
+            passed.remove();
+        }
         let block = self.arrived.get_mut(&needed)?;
         let mut scanned = block.scanned.take()?;
-        if scanned.chunk.begin_at(offset)? > 0 || !block.scanner.is_same(scanner) {
+        if scanned.chunk.first_offset() != Some(offset) || !block.scanner.is_same(scanner) {
+            blocks.begin_at(&mut scanned.chunk, offset)?;
             scanned = scanner.scan(scanned.chunk);
         }
         Some(Scanned { is_block: true, ..scanned })

@@ -81,7 +81,8 @@ impl Source {
     fn next_scanned(&mut self, stream: usize) -> Result<Option<Scanned>> {
         let scanner = self.scanner();
         if let Some((needed, offset)) = self.needed_block()
-            && let Some(scanned) = self.ahead.take(needed, offset, &scanner)
+            && let Some(blocks) = self.reader.blocks()
+            && let Some(scanned) = self.ahead.take(needed, offset, blocks, &scanner)
         {
             self.reader.pass_over(&scanned.chunk);
             return Ok(Some(scanned));

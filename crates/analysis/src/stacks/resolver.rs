@@ -8,9 +8,9 @@ use super::site_cache::SiteCache;
 use super::unwinder::Unwinder;
 use crate::code::{Detail, MarkedFrames, Module, ModuleOffset, NameSources};
 use crate::data::is_in_kernel;
-use crate::feed::{Batch, Observation};
+use crate::feed::Observation;
 use crate::timeline::Task;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use oxperf_base::{Address, Ledger, Loss, Nanos};
 use oxperf_format::attr::{BranchType, SampleType};
 use oxperf_format::language_frames::FrameMark;
@@ -93,6 +93,16 @@ pub struct Resolver {
     pub(crate) has_met_chains: bool,
 }
 
+/// The bit of a tag that says that its address is one to return to.
+const RETURN_TAG: u32 = 1;
+
+/// All that a site depends on besides its address.
+#[inline(always)]
+fn tag_of(task: &Task, mode: Mode, is_return: bool) -> u32 {
+    let version = if mode == Mode::Kernel { task.kernel.version } else { task.user.version };
+    version << 3 | (mode as u32 + 1) << 1 | if is_return { RETURN_TAG } else { 0 }
+}
+
 impl Resolver {
     pub(crate) fn new(
         sites: Arc<Sites>,
@@ -127,13 +137,13 @@ impl Resolver {
     /// The site of an address of a task at some time.
     #[inline(always)]
     pub fn site(&mut self, task: &Task, mode: Mode, address: Address, is_return: bool, time: Nanos) -> SiteId {
-        let version = if mode == Mode::Kernel { task.kernel.version } else { task.user.version };
-        let tag = version << 3 | (mode as u32 + 1) << 1 | u32::from(is_return);
-        self.by_address.get(address, tag).unwrap_or_else(|| self.look_up(task, mode, address, is_return, time, tag))
+        let tag = tag_of(task, mode, is_return);
+        self.by_address.get(address, tag).unwrap_or_else(|| self.look_up(task, mode, address, time, tag))
     }
 
     #[inline(never)]
-    fn look_up(&mut self, task: &Task, mode: Mode, address: Address, is_return: bool, time: Nanos, tag: u32) -> SiteId {
+    fn look_up(&mut self, task: &Task, mode: Mode, address: Address, time: Nanos, tag: u32) -> SiteId {
+        let is_return = tag & RETURN_TAG != 0;
         if let Some((module, offset)) = FrameMark::at(address).and_then(|mark| self.marked_frames.find(mark.number)) {
             let site = self.sites.intern(&module, offset, false);
             self.by_address.insert(address, tag, site);
@@ -206,27 +216,6 @@ impl Resolver {
         }
     }
 
-    /// Names what a batch has in its stacks, in an order that depends on the batch. Workers that each named their frames
-    /// as they came to them would all wait for the same file to be read, one file after another.
-    pub fn name_ahead(&mut self, batch: &Batch, detail: Detail) {
-        // The stacks count when they are resolved again.
-        let ledger = self.ledger.clone();
-        let mut ids = HashSet::default();
-        for observation in batch.observations() {
-            self.resolve_stack(&observation);
-            ids.extend(self.frames.iter().map(|entry| entry.site));
-        }
-        self.ledger = ledger;
-        let mut sites: Vec<_> = ids.into_iter().map(|id| self.sites.get(id)).collect();
-        sites.sort_unstable_by_key(|site| site.key());
-        if batch.sequence % 2 == 1 {
-            sites.reverse();
-        }
-        for site in sites {
-            site.naming(detail);
-        }
-    }
-
     #[inline(always)]
     fn push(&mut self, observation: &Observation, mode: Mode, address: Address, is_return: bool) {
         let site = self.site(observation.task, mode, address, is_return, observation.sample.origin.time);
@@ -273,21 +262,25 @@ impl Resolver {
     #[inline]
     fn follow_callchain(&mut self, observation: &Observation, skips_user: bool) -> Option<usize> {
         let mut mode = Mode::of(observation.misc);
-        let mut is_return = false;
+        let Observation { sample, task, .. } = observation;
+        let mut tag = tag_of(task, mode, false);
         let mut user_start = None;
-        for word in observation.sample.callchain.iter() {
+        for word in sample.callchain.iter() {
             if word < context::FIRST {
-                self.push(observation, mode, Address(word), is_return);
-                is_return = true;
+                let address = Address(word);
+                let known = self.by_address.get(address, tag);
+                let site = known.unwrap_or_else(|| self.look_up(task, mode, address, sample.origin.time, tag));
+                self.frames.push(StackEntry { address, site });
+                tag |= RETURN_TAG;
                 continue;
             }
-            is_return = false;
             mode = match word {
                 context::KERNEL => Mode::Kernel,
                 context::USER | context::USER_DEFERRED if skips_user => break,
                 context::USER | context::USER_DEFERRED => Mode::User,
                 _ => Mode::Foreign,
             };
+            tag = tag_of(task, mode, false);
             if mode == Mode::User {
                 user_start = Some(self.frames.len());
             }

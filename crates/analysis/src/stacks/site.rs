@@ -3,8 +3,10 @@
 use crate::code::{Detail, Module, ModuleId, ModuleOffset, Naming};
 use crate::index::index_type;
 use crate::parallel::lock;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use oxperf_base::Address;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 index_type! {
@@ -102,8 +104,8 @@ impl Site {
 #[derive(Default)]
 pub struct Sites {
     known: Mutex<KnownSites>,
-    /// Held by the one worker that is opening modules.
-    opening: Mutex<()>,
+    /// How many workers are opening a module.
+    openers: AtomicUsize,
 }
 
 #[derive(Default)]
@@ -113,12 +115,13 @@ struct KnownSites {
     /// Kept because kallsyms is read only as far as it is needed.
     highest_offsets: HashMap<ModuleId, ModuleOffset>,
     /// The sites with those offsets that are not named yet.
-    new_highest: HashMap<ModuleId, Arc<Site>>,
+    new_highest: BTreeMap<ModuleId, Arc<Site>>,
+    being_opened: Vec<ModuleId>,
 }
 
 impl Sites {
     pub(super) fn intern(&self, module: &Arc<Module>, offset: ModuleOffset, is_return: bool) -> SiteId {
-        let KnownSites { ids, sites, highest_offsets, new_highest } = &mut *lock(&self.known);
+        let KnownSites { ids, sites, highest_offsets, new_highest, .. } = &mut *lock(&self.known);
         *ids.entry(SiteKey { module: module.id, offset, is_return }).or_insert_with(|| {
             let id = SiteId::at(sites.len());
             let (naming, link) = Default::default();
@@ -153,12 +156,41 @@ impl Sites {
         lock(&self.known).sites[id.index()].clone()
     }
 
-    /// Names a site of each new module, unless another worker is at it. Reading a module's symbols is one long job, which
+    /// Names a site of each new module that no other worker is at. Reading a module's symbols is one long job, which
     /// at the end would leave the other workers idle.
-    pub(crate) fn open_modules(&self, detail: Detail) {
-        let Ok(_alone) = self.opening.try_lock() else { return };
-        let sites = std::mem::take(&mut lock(&self.known).new_highest);
-        for site in sites.values() {
+    pub fn open_modules(&self, detail: Detail) {
+        while let Some(site) = self.begin_opening() {
+            self.openers.fetch_add(1, Ordering::Relaxed);
+            site.naming(detail);
+            self.openers.fetch_sub(1, Ordering::Relaxed);
+            lock(&self.known).being_opened.retain(|module| *module != site.module.id);
+        }
+    }
+
+    fn begin_opening(&self) -> Option<Arc<Site>> {
+        let KnownSites { new_highest, being_opened, .. } = &mut *lock(&self.known);
+        let module = *new_highest.keys().find(|module| !being_opened.contains(module))?;
+        being_opened.push(module);
+        new_highest.remove(&module)
+    }
+
+    /// Whether naming a site may have to wait for another worker.
+    pub(crate) fn is_opening(&self) -> bool {
+        self.openers.load(Ordering::Relaxed) > 0
+    }
+
+    /// Names some, from one end or the other. Workers that each named their frames as they came to them would all wait
+    /// for the same part of a file to be read, one part after another.
+    pub fn name_ahead(&self, ids: impl Iterator<Item = SiteId>, is_backwards: bool, detail: Detail) {
+        let ids: HashSet<SiteId> = ids.collect();
+        let known = lock(&self.known);
+        let mut sites: Vec<_> = ids.into_iter().map(|id| known.sites[id.index()].clone()).collect();
+        drop(known);
+        sites.sort_by_cached_key(|site| site.key());
+        if is_backwards {
+            sites.reverse();
+        }
+        for site in sites {
             site.naming(detail);
         }
     }

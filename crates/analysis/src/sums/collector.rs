@@ -162,26 +162,21 @@ impl Collector {
         // Without dimensions a context depends on the task alone.
         let mut task_contexts = vec![None; batch.tasks.len()];
         let divides_waits = request.weighting == Weighting::Period && request.dimensions.contains(&Dimension::Quantum);
+        let mut room = None;
         for item in &batch.items {
-            let Some(observation) = batch.observe(item) else { continue };
-            let Some(counted) = request.selection.counted(&observation) else { continue };
+            let Some(observation) = batch.observe_into(item, &mut room) else { continue };
+            let Some(counted) = request.selection.counted(observation) else { continue };
             let sample = &observation.sample;
             let format = request.formats.get(item.event.index()).and_then(Option::as_ref);
-            let mut parts = SampleParts {
-                observation: &observation,
-                batch,
-                time: counted.time,
-                quantum: request.quantum,
-                branch: None,
-                format,
-            };
+            let mut parts =
+                SampleParts { observation, batch, time: counted.time, quantum: request.quantum, branch: None, format };
             let period = match request.weighting {
                 Weighting::Period => counted.period,
                 Weighting::MemoryLatency => observation.weight().max(1),
                 Weighting::Branches => 1,
             };
             let stack_start = self.pending_stacks.len();
-            let address = resolver.leaf_address(&observation);
+            let address = resolver.leaf_address(observation);
             let pending = |context, stack_length| Pending {
                 sum: Sum {
                     weight: Weight { samples: 1, period },
@@ -207,7 +202,7 @@ impl Collector {
                 continue;
             }
             if request.stacks {
-                resolver.resolve_stack(&observation);
+                resolver.resolve_stack(observation);
                 self.pending_stacks.extend(resolver.frames.iter().map(|entry| entry.site));
             }
             let stack_length = (self.pending_stacks.len() - stack_start) as u16;

@@ -19,14 +19,21 @@ pub fn append_field(tag: u32, contents: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(contents);
 }
 
-pub fn append_field_start(tag: u32, length: usize, out: &mut Vec<u8>) {
+fn append_field_start(tag: u32, length: usize, out: &mut Vec<u8>) {
     encode_key(tag, WireType::LengthDelimited, out);
     encode_varint(length as u64, out);
 }
 
-/// Its contents come in two parts.
-pub fn write_field(tag: u32, contents: [&[u8]; 2], out: &mut dyn Write) -> io::Result<()> {
+/// The parts of a field whose contents have these parts, which are not copied.
+pub fn field(tag: u32, contents: Vec<Vec<u8>>) -> impl Iterator<Item = Vec<u8>> {
     let mut start = Vec::new();
-    append_field_start(tag, contents.iter().map(|part| part.len()).sum(), &mut start);
-    [&start, contents[0], contents[1]].iter().try_for_each(|part| out.write_all(part))
+    append_field_start(tag, contents.iter().map(Vec::len).sum(), &mut start);
+    [start].into_iter().chain(contents)
+}
+
+pub fn write_parts(parts: impl Iterator<Item = Vec<u8>>, out: &mut dyn Write) -> io::Result<()> {
+    for part in parts {
+        out.write_all(&part)?;
+    }
+    Ok(())
 }

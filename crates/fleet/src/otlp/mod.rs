@@ -9,7 +9,7 @@ mod tests;
 use crate::labels::{self, CGROUP, CONTAINER, HOST, PID, POD, PROCESS, SERVICE, THREAD, TID, UNIT};
 use crate::table::{Amount, Origin, RowKey, Rows, Table};
 use dictionary::{DictionaryBuilder, text_value};
-use fields::{append_field, append_field_start, tag, write_field};
+use fields::{append_field, field, tag, write_parts};
 use foldhash::HashMap;
 use messages::{
     AnyValue, ExportResponse, KeyValue, Profile, Resource, ResourceProfiles, Sample, Scope, ScopeProfiles, Status,
@@ -97,18 +97,18 @@ pub fn write(source: &impl Rows, out: &mut dyn Write) -> io::Result<()> {
     let mut dictionary = DictionaryBuilder::new(source);
     for rows in rows.chunk_by(|a, b| resource_of(a) == resource_of(b)) {
         let scope = Scope { name: "oxperf".to_owned(), version: env!("CARGO_PKG_VERSION").to_owned() };
-        let mut scoped = ScopeProfiles { scope: Some(scope), profiles: Vec::new() }.encode_to_vec();
+        let mut scoped = vec![ScopeProfiles { scope: Some(scope), profiles: Vec::new() }.encode_to_vec()];
         for rows in rows.chunk_by(|a, b| profile_of(a) == profile_of(b)) {
-            append_field(tag::PROFILES, &encode_profile(rows, &mut dictionary), &mut scoped);
+            scoped.extend(field(tag::PROFILES, vec![encode_profile(rows, &mut dictionary)]));
         }
         let attributes = resources[rows[0].0.origin.index()].iter().map(attribute_of).collect();
         let resource = ResourceProfiles { resource: Some(Resource { attributes }), scopes: Vec::new() };
-        let mut start = resource.encode_to_vec();
-        append_field_start(tag::SCOPES, scoped.len(), &mut start);
-        write_field(tag::RESOURCES, [&start, &scoped], out)?;
+        let mut parts = vec![resource.encode_to_vec()];
+        parts.extend(field(tag::SCOPES, scoped));
+        write_parts(field(tag::RESOURCES, parts), out)?;
     }
     let (without_stacks, stacks) = dictionary.finish();
-    write_field(tag::DICTIONARY, [&without_stacks.encode_to_vec(), &stacks], out)
+    write_parts(field(tag::DICTIONARY, vec![without_stacks.encode_to_vec(), stacks]), out)
 }
 
 /// For the answer of a receiver that has taken a request: why it has rejected some profiles all the same, if it has.

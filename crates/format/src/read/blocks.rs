@@ -79,7 +79,7 @@ impl Blocks {
     /// Reads on until the chunk has `length` bytes.
     fn fill(&self, chunk: &mut Chunk, length: usize) -> Option<()> {
         let offset = chunk.file_offset(chunk.filled as u32);
-        let missing = length.saturating_sub(chunk.filled);
+        let Some(missing @ 1..) = length.checked_sub(chunk.filled) else { return Some(()) };
         if offset + missing as u64 > self.data.end {
             return None;
         }
@@ -88,29 +88,42 @@ impl Blocks {
         Some(())
     }
 
-    /// The records that start in a block, unless any is damaged or not plain.
+    /// A block, with the records that start in it. It has none if any is damaged or not plain.
     ///
-    /// Which bytes are the first is a guess, since a sample may hold anything. [`Chunk::begin_at`] checks it.
-    pub fn read(&self, number: u64) -> Option<Chunk> {
+    /// Which bytes are the first is a guess, since a sample may hold anything. [`Self::begin_at`] sets it right.
+    pub fn read(&self, number: u64) -> Chunk {
         /// A wrong guess seldom leads on for so many records.
         const CONVINCING: usize = 16;
-        let start = self.data.start + number * BLOCK_SIZE;
-        let left = self.data.end.checked_sub(start)?;
-        let size = left.min(BLOCK_SIZE) as usize;
-        let mut chunk = self.pool.take(start);
-        self.fill(&mut chunk, left.min(BLOCK_SIZE + HEADER_SIZE as u64) as usize)?;
-        for first in (0..size.min(u16::MAX.into())).step_by(WORD) {
-            match list_records(&mut chunk, first, size) {
-                // A wrong guess can also leap out of the block.
-                Some(end) if self.fill(&mut chunk, end).is_some() => {
-                    chunk.filled = end;
-                    return Some(chunk);
-                }
-                _ if chunk.starts.len() > CONVINCING => break,
-                _ => {}
+        let mut chunk = self.pool.take(self.data.start + number * BLOCK_SIZE);
+        for first in (0..self.size_of(&chunk).min(u16::MAX.into())).step_by(WORD) {
+            if self.list_from(&mut chunk, first).is_some() {
+                return chunk;
+            }
+            if chunk.starts.len() > CONVINCING || chunk.filled == 0 {
+                break;
             }
         }
-        None
+        chunk.starts.clear();
+        chunk
+    }
+
+    /// Has a block begin with the record at an offset of the file. Fails if any from there on is damaged or not plain.
+    pub fn begin_at(&self, block: &mut Chunk, offset: u64) -> Option<()> {
+        self.list_from(block, offset.checked_sub(block.file_offset(0))? as usize)
+    }
+
+    /// Without the end of its last record.
+    fn size_of(&self, block: &Chunk) -> usize {
+        self.data.end.saturating_sub(block.file_offset(0)).min(BLOCK_SIZE) as usize
+    }
+
+    fn list_from(&self, block: &mut Chunk, first: usize) -> Option<()> {
+        let left = self.data.end.checked_sub(block.file_offset(0))?;
+        self.fill(block, left.min(BLOCK_SIZE + HEADER_SIZE as u64) as usize)?;
+        let end = list_records(block, first, self.size_of(block))?;
+        self.fill(block, end)?;
+        block.filled = end;
+        Some(())
     }
 
     /// Some of the records that [`Self::read`] has given. `None` if the file has changed.

@@ -60,12 +60,9 @@ impl Chunk {
         start..start + self.record(position).bytes.len() as u64
     }
 
-    /// Leaves out the records before the one at an offset of the file, and gives their number. `None` if none is there.
-    pub fn begin_at(&mut self, offset: u64) -> Option<usize> {
-        let position = u32::try_from(offset.checked_sub(self.file_offset)?).ok()?;
-        let earlier = self.starts.binary_search(&position).ok()?;
-        self.starts.drain(..earlier);
-        Some(earlier)
+    /// The offset in the file of its first record, if that was not compressed.
+    pub fn first_offset(&self) -> Option<u64> {
+        Some(self.file_offset(*self.starts.first()?))
     }
 
     /// The bytes that it holds.

@@ -213,7 +213,7 @@ impl Reader {
         Some(stream.position())
     }
 
-    /// Goes on after a block that [begins at](Chunk::begin_at) the [`Self::next_offset`].
+    /// Goes on after a block that [begins at](Blocks::begin_at) the [`Self::next_offset`].
     pub fn pass_over(&mut self, block: &Chunk) {
         if let (Some(blocks), [stream]) = (&self.blocks, &mut self.streams[..]) {
             let end = block.file_offset(block.size() as u32);

@@ -88,39 +88,45 @@ impl<'a> Sample<'a> {
     /// Reads the body of a sample of the event with `attr`. `None` if it is too short.
     #[inline(always)]
     pub fn parse(attr: &Attr, body: &'a [u8]) -> Option<Self> {
-        let input = &mut Cursor::new(body);
         let mut sample = Self::default();
-        sample.origin.id = word_if(attr, SampleType::IDENTIFIER, input)?;
-        sample.ip = Address(word_if(attr, SampleType::IP, input)?);
-        sample.origin.read_task_and_time(attr, input)?;
-        sample.addr = Address(word_if(attr, SampleType::ADDR, input)?);
-        sample.origin.read_id_and_cpu(attr, input)?;
-        sample.period = if attr.samples(SampleType::PERIOD) { input.u64()? } else { attr.sample_period.max(1) };
-        if attr.samples(SampleType::READ) {
-            sample.reading = Reading::parse(attr.read_format, input)?;
-        }
-        sample.marks.callchain = input.rest().len() as u16;
-        if attr.samples(SampleType::CALLCHAIN) {
-            let count = input.u64()?;
-            sample.callchain = input.words(count)?;
-        }
-        sample.marks.after_callchain = input.rest().len() as u16;
-        if attr.samples(SampleType::RAW) {
-            sample.raw = input.blob()?;
-        }
-        let left = input.rest().len() as u16;
-        sample.marks = Marks { user_registers: left, snapshot: left, after_snapshot: left, ..sample.marks };
-        // Every field with a higher bit, but for the identifier, comes after those above.
-        if attr.sample_type.difference(SampleType::IDENTIFIER).bits() >= SampleType::BRANCH_STACK.bits() {
-            // By value, so that the usual sample can stay in registers.
-            return sample.with_tail(attr, Cursor::new(input.rest()));
-        }
+        sample.parse_in_place(attr, body)?;
         Some(sample)
     }
 
-    /// Reads the fields that few recordings have.
+    /// The same, in the place of an empty sample or of one with the same `attr`. A sample is large, and copying it
+    /// takes longer than reading it.
+    #[inline(always)]
+    pub fn parse_in_place(&mut self, attr: &Attr, body: &'a [u8]) -> Option<()> {
+        let input = &mut Cursor::new(body);
+        self.origin.id = word_if(attr, SampleType::IDENTIFIER, input)?;
+        self.ip = Address(word_if(attr, SampleType::IP, input)?);
+        self.origin.read_task_and_time(attr, input)?;
+        self.addr = Address(word_if(attr, SampleType::ADDR, input)?);
+        self.origin.read_id_and_cpu(attr, input)?;
+        self.period = if attr.samples(SampleType::PERIOD) { input.u64()? } else { attr.sample_period.max(1) };
+        if attr.samples(SampleType::READ) {
+            self.reading = Reading::parse(attr.read_format, input)?;
+        }
+        self.marks.callchain = input.rest().len() as u16;
+        if attr.samples(SampleType::CALLCHAIN) {
+            let count = input.u64()?;
+            self.callchain = input.words(count)?;
+        }
+        self.marks.after_callchain = input.rest().len() as u16;
+        if attr.samples(SampleType::RAW) {
+            self.raw = input.blob()?;
+        }
+        let left = input.rest().len() as u16;
+        self.marks = Marks { user_registers: left, snapshot: left, after_snapshot: left, ..self.marks };
+        // Every field with a higher bit, but for the identifier, comes after those above.
+        if attr.sample_type.difference(SampleType::IDENTIFIER).bits() >= SampleType::BRANCH_STACK.bits() {
+            self.parse_tail(attr, Cursor::new(input.rest()))?;
+        }
+        Some(())
+    }
+
     #[inline(never)]
-    fn with_tail(mut self, attr: &Attr, mut rest: Cursor<'a>) -> Option<Self> {
+    fn parse_tail(&mut self, attr: &Attr, mut rest: Cursor<'a>) -> Option<()> {
         let input = &mut rest;
         if attr.samples(SampleType::BRANCH_STACK) {
             let count = input.u64()?;
@@ -138,6 +144,7 @@ impl<'a> Sample<'a> {
         }
         self.marks.snapshot = input.rest().len() as u16;
         let snapshot_size = word_if(attr, SampleType::STACK_USER, input)?;
+        self.user_stack = &[];
         if snapshot_size != 0 {
             let snapshot = input.take(snapshot_size)?;
             self.user_stack = snapshot.get(..usize::try_from(input.u64()?).ok()?)?;
@@ -153,7 +160,7 @@ impl<'a> Sample<'a> {
         self.cgroup = word_if(attr, SampleType::CGROUP, input)?;
         self.data_page_size = word_if(attr, SampleType::DATA_PAGE_SIZE, input)?;
         self.code_page_size = word_if(attr, SampleType::CODE_PAGE_SIZE, input)?;
-        Some(self)
+        Some(())
     }
 
     /// Appends `body`, which this sample was read from, with at most `most` bytes of its stack snapshot. The part

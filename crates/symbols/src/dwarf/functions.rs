@@ -128,7 +128,7 @@ impl Calls {
 }
 
 /// A declaration has none, and nor has a function that was inlined everywhere.
-fn has_code(abbreviation: &gimli::Abbreviation) -> bool {
+pub fn has_code(abbreviation: &gimli::Abbreviation) -> bool {
     abbreviation.attributes().iter().any(|spec| matches!(spec.name(), gimli::DW_AT_low_pc | gimli::DW_AT_ranges))
 }
 

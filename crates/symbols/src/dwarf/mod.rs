@@ -189,7 +189,7 @@ impl DebugInfo {
             is_indexed[*index] = true;
         }
         let mut ranges = Vec::new();
-        for index in (0..is_indexed.len()).filter(|index| !is_indexed[*index]) {
+        for index in (0..is_indexed.len()).filter(|index| !is_indexed[*index] && !self.units.has_no_code(*index)) {
             let Some(unit) = self.unit(index) else { continue };
             let Ok(mut unit_ranges) = unit.unit_ranges() else { continue };
             while let Ok(Some(range)) = unit_ranges.next() {

@@ -109,6 +109,7 @@ fn each_process_with_one_id_has_a_key_of_its_own() {
     let keys =
         [key(7, 0).encode(map), key(7, 10).encode(Stored::Refusal), key(7, 20).encode(map), key(77, 5).encode(map)];
     assert_eq!(keys[..3], [&b"7.map"[..], b"7@10.refused", b"7@20.map"]);
-    let found = |started| ProcessKey::find(Pid(7), Nanos(started), keys.iter().map(Vec::as_slice));
+    let found =
+        |started| ProcessKey::find(Pid(7), Nanos(started), &keys.iter().map(|key| (key.clone(), Vec::new())).collect());
     assert_eq!([0, 9, 15, 25].map(found), [key(7, 0), key(7, 0), key(7, 10), key(7, 20)]);
 }

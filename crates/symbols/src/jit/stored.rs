@@ -2,6 +2,7 @@
 
 use super::file::JitFormat;
 use oxperf_base::{Nanos, Pid};
+use std::collections::BTreeMap;
 
 /// Its value is when the recording ended, in decimal nanoseconds since 1970. A copy of the recording keeps that.
 pub const END_KEY: &[u8] = b"end";
@@ -42,8 +43,10 @@ impl ProcessKey {
     }
 
     /// That of the process with this id and start, among the keys of a recording.
-    pub fn find<'a>(pid: Pid, started: Nanos, keys: impl Iterator<Item = &'a [u8]>) -> Self {
+    pub fn find(pid: Pid, started: Nanos, stored: &BTreeMap<Vec<u8>, Vec<u8>>) -> Self {
         let prefix = format!("{pid}@");
+        let from_prefix = stored.range(prefix.clone().into_bytes()..).map(|(key, _)| key.as_slice());
+        let keys = from_prefix.take_while(|key| key.starts_with(prefix.as_bytes()));
         let time_in = |key: &[u8]| {
             let (time, _suffix) = str::from_utf8(key).ok()?.strip_prefix(&prefix)?.split_once('.')?;
             time.parse().ok().map(Nanos)

@@ -31,9 +31,9 @@ fn write_profile<'a>(code: &Code<'a>, timeline: &Timeline, track: &Track<'a>, ou
         let sum = track.sum(span);
         match samples.last_mut() {
             Some((last, weight)) if code.functions_of(last).eq(code.functions_of(sum)) => {
-                *weight = weight.saturating_add(span.weight);
+                *weight = weight.saturating_add(track.weight_in(span));
             }
-            _ => samples.push((sum, span.weight)),
+            _ => samples.push((sum, track.weight_in(span))),
         }
     }
     let name = format!("{} ({}/{})", timeline.label(track), track.key.pid, track.key.tid);

@@ -17,7 +17,13 @@ pub struct Dump {
 
 impl TextView for Dump {
     fn walk(&self) -> Walk {
-        Walk { has_all_records: true, is_verbatim: true, is_in_file_order: self.is_in_file_order, is_sequential: false }
+        Walk {
+            has_all_records: true,
+            is_verbatim: true,
+            is_in_file_order: self.is_in_file_order,
+            is_sequential: false,
+            has_drafts: false,
+        }
     }
 
     fn printer(&self) -> impl BatchPrinter {

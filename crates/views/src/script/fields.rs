@@ -54,6 +54,8 @@ bitflags::bitflags! {
 }
 
 impl FieldSet {
+    /// Those for which a file has to be read.
+    pub(super) const NAMES: Self = Self::SYM.union(Self::SRCLINE);
     const CODE: Self = Self::IP.union(Self::SYM).union(Self::SYMOFF).union(Self::DSO);
     /// Those that are printed of each frame.
     pub const OF_FRAMES: Self = Self::SYM.union(Self::SYMOFF).union(Self::DSO).union(Self::DSOFF).union(Self::SRCLINE);

@@ -5,9 +5,9 @@ use super::options::Script;
 use crate::digits;
 use oxperf_analysis::code::{Detail, ModuleKind, Naming};
 use oxperf_analysis::engine::FrameCounts;
-use oxperf_analysis::stacks::{Site, Sites, StackEntry};
+use oxperf_analysis::stacks::{Site, SiteId, Sites, StackEntry};
 use oxperf_base::Address;
-use oxperf_base::text::printable;
+use oxperf_base::text::printable_path;
 use oxperf_symbols::SourceLine;
 use std::io::Write;
 
@@ -63,6 +63,13 @@ impl FrameTexts {
         }
     }
 
+    /// The sites of the frames whose text is not made yet, and takes names.
+    pub fn in_need_of_names(&self, frames: &[StackEntry]) -> impl Iterator<Item = SiteId> {
+        let is_new = |site: &SiteId| self.entries.get(site.index()).is_none_or(|entry| entry.first_place == 0);
+        let frames = if self.fields.intersects(FieldSet::NAMES) { frames } else { &[] };
+        frames.iter().map(|frame| frame.site).filter(is_new)
+    }
+
     /// Appends an address of data, which seldom has a name.
     pub fn append_data(&mut self, place: StackEntry, sites: &Sites, out: &mut Vec<u8>) {
         self.append(place, sites, out);
@@ -100,8 +107,7 @@ impl FrameTexts {
         let start = self.text.len();
         let first_place = self.address_places.len() as u32 + 1;
         let nothing = Naming::default();
-        let naming =
-            if fields.intersects(FieldSet::SYM | FieldSet::SRCLINE) { site.naming(self.detail) } else { &nothing };
+        let naming = if fields.intersects(FieldSet::NAMES) { site.naming(self.detail) } else { &nothing };
         let symbol = |name: &str| match &naming.symbol {
             _ if !fields.contains(FieldSet::SYM) => String::new(),
             Some(symbol) if fields.contains(FieldSet::SYMOFF) => {
@@ -111,8 +117,8 @@ impl FrameTexts {
         };
         let source = |line: Option<&SourceLine>| match line {
             _ if !fields.contains(FieldSet::SRCLINE) || site.module.is_unmapped() => String::new(),
-            Some(SourceLine { path, line }) => {
-                format!("\n  {}:{line}", if full_paths { path } else { path.rsplit('/').next().unwrap_or_default() })
+            Some(source) => {
+                format!("\n  {}:{}", if full_paths { &source.path } else { source.file_name() }, source.line)
             }
             None => format!("\n  {}[{:x}]", site.module.name, site.offset),
         };
@@ -131,7 +137,7 @@ impl FrameTexts {
                 _ = write!(self.text, " ({}+{:#x})", site.module.path, site.offset)
             }
             ModuleKind::Kernel { .. } if self.shows_kernel_path => {
-                let image = site.module.elf().map(|elf| printable(&elf.path.to_string_lossy()).into_owned());
+                let image = site.module.elf().map(|elf| printable_path(&elf.path));
                 _ = write!(self.text, " ({})", image.as_ref().unwrap_or(&site.module.path))
             }
             _ => _ = write!(self.text, " ({})", site.module.path),

@@ -2,6 +2,7 @@
 
 mod code;
 pub mod counts;
+mod draft;
 mod dump;
 mod extras;
 mod fields;

@@ -1,6 +1,7 @@
 //! Prints samples field by field, in perf's order and widths.
 
 use super::code::CodeReader;
+use super::draft::Draft;
 use super::fields::FieldSet;
 use super::frames::FrameTexts;
 use super::options::{Script, TimeBase};
@@ -9,7 +10,7 @@ use crate::digits;
 use oxperf_analysis::engine::{BatchPrinter, FrameCounts, TextView, Walk};
 use oxperf_analysis::feed::{Batch, Item, Observation};
 use oxperf_analysis::selection::Counted;
-use oxperf_analysis::stacks::Resolver;
+use oxperf_analysis::stacks::{Resolver, Sites, StackEntry};
 use oxperf_analysis::timeline::Task;
 use oxperf_base::{Error, Nanos, Result};
 use oxperf_format::attr::{Attr, BranchType, SampleType, pmu_type};
@@ -18,11 +19,9 @@ use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{kind, misc};
 use oxperf_format::sample::Origin;
 use oxperf_format::tracepoint::Format;
+use std::collections::VecDeque;
 use std::io::Write;
 use std::sync::Arc;
-
-/// The batches that meet most files for the first time.
-const EARLY_BATCHES: u64 = 4;
 
 impl TextView for Script {
     fn walk(&self) -> Walk {
@@ -32,6 +31,8 @@ impl TextView for Script {
             is_in_file_order: false,
             // Relative times and source lines depend on the samples before.
             is_sequential: self.time_base != TimeBase::Clock || self.fields.mention(FieldSet::SRCCODE),
+            // A wrapping has the length of its text.
+            has_drafts: !self.is_split_by_event,
         }
     }
 
@@ -52,6 +53,8 @@ impl TextView for Script {
             time_base: None,
             code: CodeReader::default(),
             out: Vec::new(),
+            draft: None,
+            drafts: VecDeque::new(),
         }
     }
 }
@@ -78,6 +81,9 @@ struct SamplePrinter<'a> {
     time_base: Option<Nanos>,
     code: CodeReader,
     out: Vec<u8>,
+    /// The one that is being made, whose text is in `out` meanwhile.
+    draft: Option<Draft>,
+    drafts: VecDeque<Draft>,
 }
 
 impl BatchPrinter for SamplePrinter<'_> {
@@ -86,24 +92,40 @@ impl BatchPrinter for SamplePrinter<'_> {
             self.plan(&batch.metadata);
         }
         let plans = self.plans.clone();
-        let names_stacks = |plan: &EventPlan| plan.shows_stack && plan.fields.contains(FieldSet::SYM);
-        if batch.sequence < EARLY_BATCHES && plans.iter().any(names_stacks) {
-            resolver.name_ahead(batch, self.script.detail());
-        }
+        let mut room = None;
         for item in &batch.items {
             let plan = &plans[item.event.index()];
             let start = self.out.len();
             if !item.is_sample {
                 self.print_record(plan, batch, item);
-            } else if let Some(observation) = batch.observe(item)
+            } else if let Some(observation) = batch.observe_into(item, &mut room)
                 && !plan.fields.is_empty()
-                && let Some(counted) = self.script.counted(&observation, self.script.detail(), resolver)
+                && let Some(counted) = self.script.counted(observation, self.script.detail(), resolver)
             {
-                self.print_sample(plan, &observation, counted, batch, resolver);
+                self.print_sample(plan, observation, counted, batch, resolver);
             }
             if self.script.is_split_by_event && self.out.len() > start {
                 split::wrap(item.event, item.is_sample, start, &mut self.out);
             }
+        }
+    }
+
+    fn draft(&mut self, resolver: &mut Resolver, batch: &Batch) {
+        self.draft = Some(Draft::default());
+        let room_for_text = std::mem::take(&mut self.out);
+        self.print(resolver, batch);
+        let mut draft = self.draft.take().unwrap_or_default();
+        draft.text = std::mem::replace(&mut self.out, room_for_text);
+        draft.is_named_backwards = batch.sequence % 2 == 1;
+        self.drafts.push_back(draft);
+        if self.texts.iter().any(|texts| texts.fields.intersects(FieldSet::NAMES)) {
+            resolver.sites().open_modules(self.script.detail());
+        }
+    }
+
+    fn finish_draft(&mut self, sites: &Sites) {
+        if let Some(draft) = self.drafts.pop_front() {
+            draft.finish(&mut self.texts, sites, self.script.detail(), &mut self.out);
         }
     }
 
@@ -255,11 +277,14 @@ impl SamplePrinter<'_> {
         if plan.shows_stack {
             self.out.push(b'\n');
             resolver.resolve_stack(observation);
-            let texts = &mut self.texts[plan.stack_texts];
-            texts.append_stack(&resolver.frames[..self.script.shown_depth(resolver)], resolver.sites(), &mut self.out);
+            self.print_frames(
+                plan.stack_texts,
+                &resolver.frames[..self.script.shown_depth(resolver)],
+                resolver.sites(),
+            );
         } else if fields.contains(FieldSet::IP) {
             self.out.push(b' ');
-            self.texts[plan.address_texts].append_stack(&[resolver.leaf(observation)], resolver.sites(), &mut self.out);
+            self.print_frames(plan.address_texts, &[resolver.leaf(observation)], resolver.sites());
         }
         if fields.intersects(FieldSet::AFTER_STACK) {
             _ = extras::print_after_stack(fields, self.script.detail(), observation, batch, resolver, &mut self.out);
@@ -271,6 +296,14 @@ impl SamplePrinter<'_> {
         self.out.push(b'\n');
         if fields.contains(FieldSet::SRCCODE) {
             _ = self.code.print_source(origin.tid, &site, &mut self.out);
+        }
+    }
+
+    #[inline]
+    fn print_frames(&mut self, layout: usize, frames: &[StackEntry], sites: &Sites) {
+        match &mut self.draft {
+            Some(draft) => draft.leave_gap(self.out.len(), layout, frames),
+            None => self.texts[layout].append_stack(frames, sites, &mut self.out),
         }
     }
 

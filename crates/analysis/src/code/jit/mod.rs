@@ -24,7 +24,7 @@ const LONGEST_REFUSAL: usize = 1024;
 const LONGEST_START: Nanos = Nanos::from_millis(10_000);
 
 pub(super) fn load(pid: Pid, history: &JitHistory, map: &Path, sources: &NameSources) -> Result<LoadedCode, Missing> {
-    let key = ProcessKey::find(pid, history.started(), sources.jit_files.keys().map(Vec::as_slice));
+    let key = ProcessKey::find(pid, history.started(), &sources.jit_files);
     let stored = |what| sources.jit_files.get(&key.encode(what));
     // The recording's own copy comes first, since the file may belong to a later process by now.
     for format in [JitFormat::Dump, JitFormat::Map] {

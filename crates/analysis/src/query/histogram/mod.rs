@@ -129,6 +129,7 @@ pub struct Grouper<'a> {
     frames: Classes,
     /// Whether the selection shows samples in each frame.
     shows_frame: Vec<bool>,
+    is_kernel_frame: Vec<bool>,
     /// Kept from one scan to the next, since they are as large for an event with one sample as for any.
     idle_visits: Mutex<Vec<Visits>>,
 }
@@ -175,14 +176,14 @@ impl<'a> Grouper<'a> {
     /// Works out the cells of every context and frame.
     pub fn new(profile: &'a Profile, grouping: &'a Grouping, threads: usize) -> Self {
         let maker = CellMaker::new(profile, grouping.full_paths, grouping.plain_names, grouping.nanoseconds);
-        let shows = |frame| profile.function(frame).is_shown_by(&grouping.selection);
         Self {
             profile,
             grouping,
             threads,
             contexts: classify_contexts(profile, grouping, &maker),
             frames: classify_frames(profile, grouping, &maker),
-            shows_frame: profile.frame_ids().map(shows).collect(),
+            shows_frame: profile.by_frame(|function| function.is_shown_by(&grouping.selection)),
+            is_kernel_frame: profile.by_frame(|function| function.site.module.is_kernel()),
             idle_visits: Mutex::default(),
         }
     }
@@ -208,22 +209,18 @@ impl<'a> Grouper<'a> {
                 if !self.shows_frame[sum.leaf.index()] {
                     continue;
                 }
-                let mut visit = |depth: u16, frame: FrameId| {
-                    let Some(frames) = self.frames.of_item[frame.index()] else { return };
+                let stack = if self.grouping.children { self.profile.stack(sum) } else { &[] };
+                // One loop for all, so that `found` is inlined.
+                for step in 0..stack.len() + 1 {
+                    let (depth, frame) = match step {
+                        0 => (Occurrence::LEAF, sum.leaf),
+                        _ if outermost_first => ((stack.len() - step) as u16, stack[stack.len() - step]),
+                        _ => (step as u16 - 1, stack[step - 1]),
+                    };
+                    let Some(frames) = self.frames.of_item[frame.index()] else { continue };
                     let key = RowKey { contexts, frames };
                     if let Some(value) = rows.visit(key, id, || start(key)) {
                         found(value, sum, Occurrence { sum: id, depth });
-                    }
-                };
-                visit(Occurrence::LEAF, sum.leaf);
-                let stack = if self.grouping.children { self.profile.stack(sum) } else { &[] };
-                if outermost_first {
-                    for (depth, frame) in stack.iter().enumerate().rev() {
-                        visit(depth as u16, *frame);
-                    }
-                } else {
-                    for (depth, frame) in stack.iter().enumerate() {
-                        visit(depth as u16, *frame);
                     }
                 }
             }
@@ -248,7 +245,7 @@ impl<'a> Grouper<'a> {
             }
             weights.own += sum.weight;
             weights.own_latency += latency;
-            if profile.frame(sum.leaf).site.module.is_kernel() {
+            if self.is_kernel_frame[sum.leaf.index()] {
                 weights.kernel_period = weights.kernel_period.saturating_add(sum.weight.period);
             }
         };

@@ -80,10 +80,11 @@ fn write_thread<'a>(
     write!(out, r#""samples":{{"weightType":"{}","schema":{SAMPLES_SCHEMA},"data":"#, weight_type(measure))?;
     let mut tree = Tree::new(|sum| code.places_of(sum));
     let mut copies = vec![0; track.samples.len()];
-    let taken = track.spans.iter().flat_map(|span| resampler.pass(span.weight).into_iter().map(move |at| (span, at)));
+    let taken =
+        track.spans.iter().flat_map(|span| resampler.pass(track.weight_in(span)).into_iter().map(move |at| (span, at)));
     list_with(out, taken, |out, (span, passed)| {
         copies[span.sample] += 1;
-        let elapsed = u128::from(span.length) * u128::from(passed) / u128::from(span.weight);
+        let elapsed = u128::from(span.length) * u128::from(passed) / u128::from(track.weight_in(span));
         let time = Milliseconds(timeline.offset(span.start + elapsed as i128));
         write!(out, "[{},{time},0,{weight}]", OrNull(tree.number(track.sum(span))))
     })?;

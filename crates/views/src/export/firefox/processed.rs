@@ -58,12 +58,13 @@ impl Rows<'_> {
         let is_time = timeline.measure(track).is_time;
         let is_running = is_time && self.profile.waiting(track.sum(span).event).is_none();
         let parts = is_time.then(|| divide(span, self.step)).into_iter().flatten();
-        let rows = parts.chain((!is_time).then_some((span.start, span.weight))).map(move |(start, weight)| Row {
-            stack,
-            time: timeline.offset(start),
-            weight,
-            running: if is_running { weight } else { 0 },
-        });
+        let rows =
+            parts.chain((!is_time).then_some((span.start, track.weight_in(span)))).map(move |(start, weight)| Row {
+                stack,
+                time: timeline.offset(start),
+                weight,
+                running: if is_running { weight } else { 0 },
+            });
         let interval = timeline.intervals[track.key.measure];
         let has_gap = track.spans.get(index + 1).is_none_or(|next| next.start - span.end() >= interval.into());
         rows.chain(has_gap.then(|| Row { stack: None, time: timeline.offset(span.end()), weight: 0, running: 0 }))

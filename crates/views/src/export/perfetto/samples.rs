@@ -49,11 +49,15 @@ pub fn write<'a>(profile: &Profile, code: &Code<'a>, tracks: &[&Track<'a>], mut 
     samples.sort_by_key(|sample| sample.time);
     let mut frames = Frames::default();
     let mut tree = Tree::new(|sum| code.functions_of(sum));
-    let mut interned_stacks = HashSet::default();
+    // By number: a bit for each stack that has been interned.
+    let mut interned = Vec::<u64>::new();
     let mut counts = HashMap::<u32, u64>::default();
     for Sample { sum, time, weight } in samples {
         let Some(stack) = tree.number(*sum) else { continue };
-        if interned_stacks.insert(stack) {
+        interned.resize(tree.node_count().div_ceil(64) as usize, 0);
+        let (word, bit) = (&mut interned[stack as usize / 64], 1 << (stack % 64));
+        if *word & bit == 0 {
+            *word |= bit;
             for function in code.functions_of(sum) {
                 frames.intern(function, code, &mut sequence)?;
             }

@@ -13,7 +13,7 @@ pub struct Stamp {
     pub is_wait: bool,
 }
 
-/// A stretch of time, and the weight in it of one sample.
+/// A stretch of time that one sample stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
     /// An index among the thread's samples.
@@ -21,7 +21,6 @@ pub struct Span {
     /// It can be before 0 if the recording has no times.
     pub start: i128,
     pub length: u64,
-    pub weight: u64,
 }
 
 impl Span {
@@ -42,7 +41,7 @@ struct Backwards {
 impl Backwards {
     fn place(&mut self, sample: usize, end: i128, length: u64) {
         self.free_until = end - i128::from(length);
-        self.spans.push(Span { sample, start: self.free_until, length, weight: length });
+        self.spans.push(Span { sample, start: self.free_until, length });
     }
 
     /// Places as much as has room after `floor`.
@@ -91,8 +90,10 @@ pub fn by_periods(stamps: &[Stamp]) -> Vec<Span> {
         } else {
             layout.unplaced.push_back((sample, stamp.period));
         }
+        if fixed.is_empty() {
+            layout.fill_down_to(i128::MIN, stamps);
+        }
     }
-    layout.fill_down_to(i128::MIN, stamps);
     layout.spans.reverse();
     layout.spans
 }
@@ -103,7 +104,7 @@ pub fn by_gaps(stamps: &[Stamp], interval: u64) -> Vec<Span> {
     for (sample, stamp) in stamps.iter().enumerate() {
         let gap = sample.checked_sub(1).map(|before| stamp.time - stamps[before].time);
         let length = gap.filter(|gap| gap / 2 < interval).unwrap_or(interval);
-        spans.push(Span { sample, start: i128::from(stamp.time) - i128::from(length), length, weight: stamp.period });
+        spans.push(Span { sample, start: i128::from(stamp.time) - i128::from(length), length });
     }
     spans
 }
@@ -111,8 +112,7 @@ pub fn by_gaps(stamps: &[Stamp], interval: u64) -> Vec<Span> {
 /// For the samples of a heap, which stand for no time at all. Each still gets a nanosecond, since a viewer leaves out
 /// what is at the very end of a recording.
 pub fn as_moments(stamps: &[Stamp]) -> Vec<Span> {
-    let span =
-        |(sample, stamp): (usize, &Stamp)| Span { sample, start: stamp.time.into(), length: 1, weight: stamp.period };
+    let span = |(sample, stamp): (usize, &Stamp)| Span { sample, start: stamp.time.into(), length: 1 };
     stamps.iter().enumerate().map(span).collect()
 }
 
@@ -175,7 +175,6 @@ mod tests {
     #[test]
     fn a_count_lasts_since_the_sample_before_unless_the_thread_was_idle() {
         let spans = by_gaps(&[run(100, 5000), run(113, 7000), run(500, 1)], 10);
-        assert_eq!(spans[1].weight, 7000);
         assert_eq!(ranges(spans), [(0, 90, 100), (1, 100, 113), (2, 490, 500)]);
     }
 }

@@ -44,12 +44,18 @@ pub struct Track<'a> {
     pub samples: Vec<Sample<'a>>,
     /// In order, and apart unless they are a heap's. Their weights add up to the samples' periods.
     pub spans: Vec<Span>,
+    is_time: bool,
 }
 
 impl<'a> Track<'a> {
     /// What has the span's stack and event.
     pub fn sum(&self, span: &Span) -> &'a Sum {
         self.samples[span.sample].sum
+    }
+
+    /// The part of its sample's period that is in a span.
+    pub fn weight_in(&self, span: &Span) -> u64 {
+        if self.is_time { span.length } else { self.samples[span.sample].weight.period }
     }
 
     /// That of its thread, with the CPU if it is an idle one.
@@ -59,7 +65,7 @@ impl<'a> Track<'a> {
 
     /// The sum of its periods.
     pub fn weight(&self) -> u64 {
-        self.spans.iter().map(|span| span.weight).fold(0, u64::saturating_add)
+        self.spans.iter().map(|span| self.weight_in(span)).fold(0, u64::saturating_add)
     }
 
     fn stamps(&self, profile: &Profile) -> Vec<Stamp> {
@@ -170,7 +176,13 @@ fn tracks_of<'a>(profile: &'a Profile, samples: SampleList, measures: &[Measure]
         });
         samples.shrink_to_fit();
         let thread_name = samples.last().map_or("", |last| &profile.context(last.sum).comm);
-        tracks[key.measure].push(Track { key, thread_name, samples, spans: Vec::new() });
+        tracks[key.measure].push(Track {
+            key,
+            thread_name,
+            samples,
+            spans: Vec::new(),
+            is_time: measures[key.measure].is_time,
+        });
     }
     tracks
 }
