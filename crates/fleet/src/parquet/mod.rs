@@ -1,6 +1,7 @@
 //! A table as Parquet. `docs/fleet-files.md` has the schema, which is a stored format.
 
 mod cells;
+mod claims;
 mod columns;
 mod read;
 mod seal;

@@ -1,6 +1,7 @@
 //! Reads the rows of a file, whether we or an engine wrote it.
 
 use super::cells::{Cursor, Lists};
+use super::claims::{CheckedPages, check_schema};
 use super::columns::Columns;
 use super::seal;
 use crate::Contents;
@@ -10,6 +11,7 @@ use foldhash::HashMap;
 use oxperf_base::text::printable;
 use oxperf_base::{Error, Result};
 use parquet::basic::Compression;
+use parquet::column::reader::get_column_reader;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
 
@@ -41,8 +43,9 @@ impl Group<'_> {
                 return Err(Error::new(format!("it is compressed with {name}, which oxperf does not read"))
                     .help("have it written with zstd or snappy"));
             }
-            let reader = self.reader.get_column_reader(leaf).map_err(unreadable)?;
-            self.cursors.insert(leaf, Cursor { column: chunk.column_descr_ptr(), reader });
+            let (pages, column) = (self.reader.get_column_page_reader(leaf), chunk.column_descr_ptr());
+            let pages = CheckedPages::new(pages.map_err(unreadable)?, column.clone());
+            self.cursors.insert(leaf, Cursor { reader: get_column_reader(column.clone(), Box::new(pages)), column });
         }
         self.cursors.get_mut(&leaf).ok_or_else(|| damaged("a column is missing"))
     }
@@ -221,6 +224,7 @@ impl Reading<'_> {
 }
 
 fn read_file(file: bytes::Bytes, partitions: &[(String, String)], scope: &Scope) -> Result<Contents> {
+    check_schema(&file).ok_or_else(|| damaged("its schema is missing, or too deep"))?;
     let reader = SerializedFileReader::new(file.clone()).map_err(unreadable)?;
     let footer = reader.metadata().file_metadata();
     if !seal::is_intact(footer, &file) {
