@@ -79,6 +79,19 @@ fn read_all(input: impl Read) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Decoded pprof can take 36 times its bytes, so a small file must not unpack to any size.
+fn inflate(packed: &[u8]) -> Result<Vec<u8>> {
+    const ALWAYS_ALLOWED: u64 = 16 << 20;
+    const MOST_GROWTH: u64 = 256;
+    let most = ALWAYS_ALLOWED + MOST_GROWTH * packed.len() as u64;
+    let bytes = read_all(gzip::inflating(packed).take(most + 1))?;
+    if bytes.len() as u64 > most {
+        return Err(Error::new(format!("it unpacks to more than {MOST_GROWTH} times its size"))
+            .help("if you trust it, unpack it with `gunzip`"));
+    }
+    Ok(bytes)
+}
+
 impl Input {
     /// Reads a file or a pipe. `path` is what messages call it, and its folders may give labels.
     pub fn of_file(file: impl Read, path: &Path, scope: &Scope) -> Result<Self> {
@@ -90,7 +103,7 @@ impl Input {
     fn decode(file: impl Read, path: &Path, scope: &Scope) -> Result<Self> {
         let mut bytes = read_all(file)?;
         if bytes.starts_with(gzip::MAGIC) {
-            bytes = read_all(gzip::inflating(&bytes))?;
+            bytes = inflate(&bytes)?;
         }
         let mut damage = Vec::new();
         let contents = if bytes.starts_with(PARQUET_MAGIC) {

@@ -76,3 +76,12 @@ fn each_format_is_known_by_its_bytes_with_gzip_or_without() {
     }
     assert!(!may_start_table(b"") && !may_start_table(b"\x7fELF\x02\x01") && !may_start_table(b"Hello\n"));
 }
+
+#[test]
+fn a_small_file_does_not_unpack_to_any_size() {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
+    std::io::Write::write_all(&mut encoder, &vec![0; 1 << 20]).unwrap();
+    let megabyte = encoder.finish().unwrap();
+    assert!(inflate(&megabyte.repeat(2)).is_ok());
+    assert!(inflate(&megabyte.repeat(64)).unwrap_err().to_string().contains("256 times"));
+}

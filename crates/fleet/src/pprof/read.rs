@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use oxperf_base::text::printable_bytes;
 use oxperf_base::{Error, Result};
 use prost::Message;
+use std::borrow::Cow;
 
 /// `None` if it is something else, or cut.
 pub fn decode(bytes: &[u8]) -> Option<Document> {
@@ -28,9 +29,14 @@ struct Series {
     factor: u64,
 }
 
+/// A key and its value. They are borrowed, since any number of labels may name one long string.
+type Label<'a> = (&'a str, Cow<'a, str>);
+
 struct Reading<'a> {
     document: &'a Document,
     strings: Vec<String>,
+    /// The same, in lower case.
+    keys: Vec<String>,
     scope: &'a Scope,
 }
 
@@ -103,11 +109,11 @@ impl Reading<'_> {
         Ok(by_location)
     }
 
-    fn labels(&self, sample: &Sample) -> Result<Vec<(String, String)>> {
+    fn labels(&self, sample: &Sample) -> Result<Vec<Label<'_>>> {
         let mut labels = Vec::new();
         for label in &sample.labels {
-            let value = if label.text == 0 { label.number.to_string() } else { self.string(label.text)?.to_owned() };
-            labels.push((self.string(label.key)?.to_lowercase(), value));
+            let value = if label.text == 0 { label.number.to_string().into() } else { self.string(label.text)?.into() };
+            labels.push((&**self.keys.get(label.key as usize).ok_or_else(|| damaged("string"))?, value));
         }
         Ok(labels)
     }
@@ -128,14 +134,15 @@ impl Series {
 }
 
 /// Our own exports tell the events of a wall-clock recording apart by the label `state`.
-fn event_of_state(labels: &[(String, String)]) -> Option<Event> {
-    let (_, state) = labels.iter().find(|(key, _)| key == "state")?;
+fn event_of_state(labels: &[Label]) -> Option<Event> {
+    let (_, state) = labels.iter().find(|(key, _)| *key == "state")?;
     Event::WAITS.iter().find(|(_, known, _)| known == state).map(|(name, ..)| Event::called(name))
 }
 
 pub fn read(document: &Document, scope: &Scope) -> Result<Contents> {
-    let strings = document.strings.iter().map(|bytes| printable_bytes(bytes)).collect();
-    let reading = Reading { document, strings, scope };
+    let strings = Vec::from_iter(document.strings.iter().map(|bytes| printable_bytes(bytes)));
+    let keys = strings.iter().map(|string| string.to_lowercase()).collect();
+    let reading = Reading { document, strings, keys, scope };
     let span = (document.time > 0)
         .then_some(Span { start: document.time.cast_signed(), duration: document.duration.cast_signed() });
     let has_lines = document.functions.iter().any(|function| function.file != 0);
@@ -155,8 +162,8 @@ pub fn read(document: &Document, scope: &Scope) -> Result<Contents> {
     let frames = reading.frames(table)?;
     let mut stack = Vec::new();
     for (sample, labels) in document.samples.iter().zip(labels) {
-        contents.keys.extend(labels.iter().map(|(key, _)| key.clone()));
-        let value_of = |wanted: &str| labels.iter().find(|(key, _)| key == wanted).map_or("", |(_, value)| value);
+        contents.keys.extend(labels.iter().map(|(key, _)| (*key).to_owned()));
+        let value_of = |wanted: &str| labels.iter().find(|(key, _)| *key == wanted).map_or("", |(_, value)| value);
         let conditions = &scope.conditions;
         let is_chosen = conditions.keys().all(|key| key == EVENT || conditions.allows(key, value_of(key)));
         if !is_chosen || !conditions.allows_start(span.map(|span| span.start)) {
@@ -181,4 +188,13 @@ pub fn read(document: &Document, scope: &Scope) -> Result<Contents> {
         }
     }
     Ok(contents)
+}
+
+#[cfg(test)]
+#[test]
+fn labels_do_not_copy_their_strings() {
+    let (document, scope) = (&Document::default(), &Scope::default());
+    let reading = Reading { document, strings: vec!["A".into(); 2], keys: vec!["a".into(); 2], scope };
+    let sample = Sample { labels: vec![super::Label { key: 1, text: 1, number: 0 }], ..Sample::default() };
+    assert!(matches!(reading.labels(&sample).unwrap()[..], [("a", Cow::Borrowed("A"))]));
 }
