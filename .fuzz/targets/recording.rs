@@ -1,23 +1,19 @@
-//! perf.data, from its header to named stacks.
+//! perf.data, from its header to its views.
 #![no_main]
 
-use oxperf_analysis::profile::Profile;
-use oxperf_analysis::sums::ProfileRequest;
-use oxperf_analysis::{Analysis, Options};
+use oxperf_analysis::counts::replay;
+use oxperf_format::features::feature;
 use oxperf_format::read::Reader;
+use oxperf_fuzz::{analyse, show};
 use std::io::{Seek, Write};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let mut file = tempfile::tempfile().unwrap();
     file.write_all(data).and_then(|()| file.rewind()).unwrap();
-    let Ok(reader) = Reader::from_file(file, "input") else { return };
-    // Below an empty root, no file that the input names is opened.
-    let finder = oxperf_symbols::Finder {
-        symfs: Some("/dev/null".into()),
-        kallsyms: Some("/dev/null".into()),
-        ..Default::default()
-    };
-    let analysis = Analysis::new(reader, Options { threads: 1, finder: finder.into(), ..Options::default() });
-    _ = Profile::collect(&analysis, &ProfileRequest { stacks: true, ..ProfileRequest::default() });
-    _ = (analysis.quality().warnings(), analysis.metadata().tracepoint_formats(), analysis.metadata().groups());
+    let Ok(analysis) = Reader::from_file(file, "input").map(analyse) else { return };
+    if analysis.metadata().features.has(feature::STAT) {
+        _ = replay(&analysis, |_, _| Ok(()));
+    } else {
+        show(&analysis);
+    }
 });
