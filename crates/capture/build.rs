@@ -5,7 +5,8 @@ use std::path::PathBuf;
 const SOURCES: [&str; 8] =
     ["allocating", "connection", "mapping", "messages", "objects", "sampling", "snapshot", "start"];
 
-/// It is linked to no C library, so that it loads beside any. The unwinder starts in its frames, and needs their tables.
+/// It is linked to no C library, so that it loads beside any. The unwinder starts in its frames, and needs their
+/// tables.
 const FLAGS: &str = "-std=gnu11 -D_GNU_SOURCE -O2 -Wall -Wextra -shared -fPIC -nostdlib -ffreestanding -fno-lto \
                      -fno-stack-protector -U_FORTIFY_SOURCE -fno-plt -fvisibility=hidden -ftls-model=initial-exec \
                      -fasynchronous-unwind-tables -Wl,--eh-frame-hdr,--build-id,-z,now,-z,relro,-z,noexecstack";

@@ -85,7 +85,8 @@ fn run_host_tests() -> Result<String> {
     Ok(std::fs::read_to_string(list)?)
 }
 
-/// Runs the cells of the matrix of toolchains, the versions of runtimes, and the slow tests that `cargo test` leaves out.
+/// Runs the cells of the matrix of toolchains, the versions of runtimes, and the slow tests that `cargo test` leaves
+/// out.
 fn run_whole_matrix() -> Result<()> {
     apt::install(&format!("{MORE_TOOLCHAINS} firefox-esr systemd"))?;
     runtimes::install(runtimes::FURTHER)?;
@@ -98,7 +99,8 @@ fn run_whole_matrix() -> Result<()> {
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// Boot every kernel, and arm64 too, rather than Debian 12's 6.12 alone, try every toolchain and runtime, run the slowest tests, and check the fuzz targets
+    /// Boot every kernel, and arm64 too, rather than Debian 12's 6.12 alone, try every toolchain and runtime, run the
+    /// slowest tests, and check the fuzz targets
     #[arg(long)]
     all: bool,
 }

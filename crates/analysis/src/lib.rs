@@ -7,7 +7,8 @@
 //! ```
 //!
 //! The stages up to [`feed`] run on one thread at a time, and those after it on any number. [`engine`] drives them.
-//! [`explore`] keeps a profile beside its [`samples`], for question after question. [`tracing`] and [`counts`] take their batches straight from the feed.
+//! [`explore`] keeps a profile beside its [`samples`], for question after question. [`tracing`] and [`counts`] take
+//! their batches straight from the feed.
 //! [`table`] turns a profile into a table of named stacks. Such a table is a source too, which joins at `sums`.
 //!
 //! Internal to oxperf: nothing here is stable. Programs use the `oxperf` crate.

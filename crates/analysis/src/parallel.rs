@@ -41,7 +41,8 @@ pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
-/// Tries for about as long as a batch takes. Waking a thread that has gone to sleep takes as long, in a virtual machine.
+/// Tries for about as long as a batch takes. Waking a thread that has gone to sleep takes as long, in a virtual
+/// machine.
 pub fn spin<T>(attempt: impl Fn() -> Option<T>) -> Option<T> {
     const LONGEST_SPIN: Duration = Duration::from_micros(500);
     let mut result = attempt();

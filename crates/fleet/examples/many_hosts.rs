@@ -1,7 +1,7 @@
 //! Writes the files of a fleet for the benchmarks: `many_hosts FOLDER HOSTS MINUTES PROFILE...`.
 //!
-//! Each profile is a service's, with far more samples than a minute has. A host runs two services, each of which keeps two
-//! CPUs busy, and each of its minutes draws its samples from theirs. Halfway through, the version changes.
+//! Each profile is a service's, with far more samples than a minute has. A host runs two services, each of which keeps
+//! two CPUs busy, and each of its minutes draws its samples from theirs. Halfway through, the version changes.
 
 use oxperf_base::Result;
 use oxperf_fleet::input::Input;

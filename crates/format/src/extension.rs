@@ -47,7 +47,8 @@ impl Features {
         Ok(())
     }
 
-    /// Has an extension take at least `size` bytes after its version, so that no reader refuses it for packing too well.
+    /// Has an extension take at least `size` bytes after its version, so that no reader refuses it for packing too
+    /// well.
     fn pad(&mut self, feature: u8, size: usize) {
         let section = self.sections.entry(feature).or_default();
         section.resize(section.len().max(size_of_val(&VERSION) + size), 0);

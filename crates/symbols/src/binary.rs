@@ -133,7 +133,8 @@ impl Binary {
         (!*is_stripped || table.has_size_at(symbol.start) || !is_in_later_function()).then_some(symbol)
     }
 
-    /// The name of an export that only jumps to the function around an address, as the vdso's do, with that function's bounds.
+    /// The name of an export that only jumps to the function around an address, as the vdso's do, with that function's
+    /// bounds.
     pub fn symbol_by_jump(&self, address: Address) -> Option<Symbol> {
         /// With room for a landing pad before it.
         const LONGEST_JUMP: u64 = 9;
@@ -236,7 +237,8 @@ impl Binary {
         self.code_around(address).is_some_and(|function| is_only_called_directly(&self.elf, function.start))
     }
 
-    /// For arm64: the return addresses of all calls with the same target as the one before this. It reads the whole code.
+    /// For arm64: the return addresses of all calls with the same target as the one before this. It reads the whole
+    /// code.
     pub fn calls_like(&self, return_address: Address) -> Vec<Address> {
         calls_like(&self.elf, return_address)
     }

@@ -42,7 +42,8 @@ pub struct Diff<'a> {
     pub separator: Option<&'a str>,
     /// Whether the headings and the key are left out.
     pub is_quiet: bool,
-    /// Whether a verdict follows. That goes by amounts, so a row whose amount has changed is then never marked as noise.
+    /// Whether a verdict follows. That goes by amounts, so a row whose amount has changed is then never marked as
+    /// noise.
     pub has_verdict: bool,
 }
 

@@ -89,7 +89,8 @@ fn eight_digits(value: u64) -> u64 {
     tens | (pairs - tens * 10) << 8
 }
 
-/// Appends a number, filled on the left to a width. It mostly calls nothing, since a line of `script` has a dozen of them.
+/// Appends a number, filled on the left to a width. It mostly calls nothing, since a line of `script` has a dozen of
+/// them.
 #[inline(always)]
 fn append_decimal(out: &mut Vec<u8>, value: u64, width: usize, fill: u8) {
     if value >= 100_000_000 || width > 16 {

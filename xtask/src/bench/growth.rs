@@ -12,12 +12,12 @@ type Dimension = (&'static str, u64, fn(u64) -> Shape);
 /// Each thing brings samples of its own, so that a cost in the product of the two shows too.
 const DIMENSIONS: [Dimension; 9] = [
     ("Samples", 100_000, |samples| Shape { samples, ..Shape::PLAIN }),
-    ("Mappings", 20_000, |mappings| Shape { mappings, samples: mappings, ..Shape::PLAIN }),
+    ("Mappings", 20_000, |mappings| Shape { mappings, samples: 2 * mappings, ..Shape::PLAIN }),
     ("Processes", 5000, |processes| Shape { processes, samples: 4 * processes, ..Shape::PLAIN }),
     ("Threads", 5000, |threads| Shape { threads, samples: 4 * threads, ..Shape::PLAIN }),
     ("Events", 6000, |events| Shape { events, samples: 2 * events, ..Shape::PLAIN }),
     ("Stacks", 50_000, |stacks| Shape { stacks, samples: stacks, ..Shape::PLAIN }),
-    ("Depth", 80, |depth| Shape { depth, samples: 5000, stacks: 5000, ..Shape::PLAIN }),
+    ("Depth", 80, |depth| Shape { depth, samples: 10_000, stacks: 10_000, ..Shape::PLAIN }),
     ("CPUs", 200, |cpus| Shape { cpus, samples: 150 * cpus, ..Shape::PLAIN }),
     ("Cgroups", 5000, |cgroups| Shape { cgroups, samples: 4 * cgroups, ..Shape::PLAIN }),
 ];

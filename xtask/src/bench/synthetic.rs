@@ -154,12 +154,10 @@ impl Records<'_> {
             self.note(kind::CGROUP, 0, origin, &[cgroup], &words_of(&format!("/services/{cgroup}")));
         }
         let mut stack: Vec<u64> = self.program.stack(number % shape.stacks, shape.depth).collect();
-        if shape.mappings > 0 {
-            // In no order, with gaps.
-            stack[0] = JIT_BASE + turn_among(shape.mappings) * 7919 % shape.mappings * 8192;
-            if is_first_of_turn(shape.mappings) {
-                self.map(origin, stack[0], 4096, "//anon");
-            }
+        if shape.mappings > 0 && is_first_of_turn(shape.mappings) {
+            // Each is below the last, as the kernel places them.
+            stack[0] = JIT_BASE - turn_among(shape.mappings) * 8192;
+            self.map(origin, stack[0], 4096, "//anon");
         }
         let head = [1 + number % shape.events, stack[0], pair(pid, tid), origin.time, origin.cpu, PERIOD];
         self.add(kind::SAMPLE, USER_MODE, &[&head, &[1 + shape.depth, USER_CONTEXT], &stack, &[cgroup]]);

@@ -100,7 +100,8 @@ pub fn prepare(rig: &Rig) -> Result<()> {
 }
 
 impl Recording {
-    /// Made once, by the first peer, after trials that tell how to get the same size on any machine. Gives its description.
+    /// Made once, by the first peer, after trials that tell how to get the same size on any machine. Gives its
+    /// description.
     pub fn make(&self, rig: &Rig) -> Result<String> {
         let Self { title, file, options, command, first_guess, wanted_samples } = self;
         let record = |amount: f64, file: &str| {

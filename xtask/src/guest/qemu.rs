@@ -52,7 +52,8 @@ impl Guest {
         );
         if cpus > 2 {
             // While the kernel boots, every CPU ticks, and many would leave no time for anything else. So the job
-            // brings them up. The calibration of each is skipped, and nothing watches for the stalls that emulation causes.
+            // brings them up. The calibration of each is skipped, and nothing watches for the stalls that emulation
+            // causes.
             settings += " maxcpus=1 lpj=2600000 tsc=reliable nowatchdog rcupdate.rcu_cpu_stall_suppress=1";
         }
         // If QEMU does not start, an earlier run's output must not be taken for this one's.

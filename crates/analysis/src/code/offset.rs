@@ -40,7 +40,8 @@ impl ModuleOffset {
         FileOffset(self.0)
     }
 
-    /// For an offset of the kernel or of one of its modules: its address among symbols that lie `slide` bytes further on.
+    /// For an offset of the kernel or of one of its modules: its address among symbols that lie `slide` bytes further
+    /// on.
     pub(super) fn slid(self, slide: u64) -> Address {
         Address(self.0).plus(slide)
     }

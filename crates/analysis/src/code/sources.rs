@@ -104,7 +104,8 @@ impl NameSources {
         self.kcore.get_or_init(|| Elf::open(self.finder.kcore.as_ref()?).ok()).as_ref()
     }
 
-    /// One file is two modules if `/proc` tells of it by its inode and the kernel by its build id. It is read only once.
+    /// One file is two modules if `/proc` tells of it by its inode and the kernel by its build id. It is read only
+    /// once.
     pub fn binary_of(&self, elf: Elf) -> Arc<Binary> {
         let build =
             elf.build_id().map(|id| Build { path: elf.path.clone(), id: id.to_vec(), size: elf.contents().len() });

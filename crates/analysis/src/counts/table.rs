@@ -105,7 +105,8 @@ impl CountTable {
     }
 
     /// Gives the tables of several runs the same aggregates, although they may have had other CPUs. The places of all
-    /// become the last one's. An aggregate that it lacks is given its first place, whose events stand for the missing ones.
+    /// become the last one's. An aggregate that it lacks is given its first place, whose events stand for the missing
+    /// ones.
     pub fn align(tables: &mut [Self]) {
         let Some((last, earlier)) = tables.split_last_mut() else { return };
         for aggregate in earlier.iter().flat_map(|table| &table.aggregates) {

@@ -172,7 +172,8 @@ impl Analysis {
         lock(&self.feed).tally.clone()
     }
 
-    /// All that was lost while the recording was made, and in reading it so far. Stacks count once their resolver is retired.
+    /// All that was lost while the recording was made, and in reading it so far. Stacks count once their resolver is
+    /// retired.
     pub fn ledger(&self) -> Ledger {
         let mut ledger = lock(&self.feed).ledger();
         ledger.add(&lock(&self.stack_ledger));

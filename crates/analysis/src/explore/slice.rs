@@ -87,7 +87,8 @@ impl Slice<'_> {
         std::hint::black_box(touched.fold(0, |all, one| all ^ one));
     }
 
-    /// Those of a thread of the current recording that it has taken while it was a chosen one, since its name may change.
+    /// Those of a thread of the current recording that it has taken while it was a chosen one, since its name may
+    /// change.
     pub(super) fn chosen_samples<'t>(&'t self, thread: &'t ThreadSamples) -> impl Iterator<Item = Sample> + Clone + 't {
         let (profile, choice) = (self.current().profile(), &self.query.threads);
         let is_chosen = choice.names.is_empty().then(|| choice.has(thread.pid, thread.tid, &thread.name));

@@ -1,4 +1,5 @@
-//! Completes the samples that mean nothing by themselves: those that read counters, and those whose user frames come later.
+//! Completes the samples that mean nothing by themselves: those that read counters, and those whose user frames come
+//! later.
 
 use super::batch::{Amendment, Batch, Item};
 use crate::source::Scanned;

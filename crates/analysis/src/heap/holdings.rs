@@ -1,7 +1,8 @@
 //! What one process holds, and what it held at its peak.
 //!
 //! Nothing is copied at a peak, since a growing heap has one with every block. A lot keeps what it held then only when
-//! it is next changed. So memory follows the lots that are held now or were at the peak, however many have come and gone.
+//! it is next changed. So memory follows the lots that are held now or were at the peak, however many have come and
+//! gone.
 
 use foldhash::HashMap;
 use oxperf_base::Nanos;

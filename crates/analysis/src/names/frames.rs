@@ -107,7 +107,8 @@ impl FrameTable {
         self.frames.push(Frame { function, site: site.clone(), line: line.clone() });
     }
 
-    /// Each `collect` here reuses the memory that it reads: for a million distinct stacks, fresh pages cost more than the work.
+    /// Each `collect` here reuses the memory that it reads: for a million distinct stacks, fresh pages cost more than
+    /// the work.
     pub fn replace_sites(&self, SumsOf { contexts, sums, stacks }: SumsOf<SiteId>) -> SumsOf<FrameId> {
         let frame_of = |site: SiteId| self.outermost[site.index()];
         let replace_in_sum = |SumOf { weight, context, leaf, stack_start, stack_length, event }| SumOf {

@@ -197,7 +197,8 @@ fn the_streams_of_a_directory_are_merged_as_far_as_the_slowest_has_come() {
 proptest! {
     #![proptest_config(seeded(100))]
 
-    /// A round's records may be as old as the end of the round before the last, as they are when rings are drained in turn.
+    /// A round's records may be as old as the end of the round before the last, as they are when rings are drained in
+    /// turn.
     #[test]
     fn any_rounds_come_out_as_a_stable_sort_gives_them(
         rounds in vec(vec(vec(1..20u64, 0..8), 0..4), 1..8),

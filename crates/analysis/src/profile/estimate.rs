@@ -42,7 +42,8 @@ impl Estimate {
 
     /// How far the amount may be from the truth, 95 times in 100.
     pub fn margin(&self) -> u64 {
-        // The variance comes from the samples, and knows nothing of small blocks that have none. So one more is allowed for.
+        // The variance comes from the samples, and knows nothing of small blocks that have none. So one more is allowed
+        // for.
         let unseen = match self.interval {
             interval if interval.is_exact() => 0.0,
             interval if self.event.weighs_bytes() => interval.0 as f64,

@@ -131,7 +131,8 @@ pub fn events_called(name: &str, metadata: &Metadata) -> Result<Vec<EventIndex>>
     Ok(found?.events)
 }
 
-/// What it means that the named event has no samples, if it is one of a heap. That is a finding, and no slip of the user's.
+/// What it means that the named event has no samples, if it is one of a heap. That is a finding, and no slip of the
+/// user's.
 pub fn nothing_sampled(name: &str, metadata: &Metadata) -> Option<Error> {
     let interval = metadata.heap_interval()?;
     let event = HeapEvent::ALL.into_iter().find(|event| event.name() == name)?;

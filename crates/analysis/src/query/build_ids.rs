@@ -16,7 +16,8 @@ pub struct Build {
     pub path: String,
 }
 
-/// Reads the recording, and gives the builds that its header lists and then those that only its mappings name, each once.
+/// Reads the recording, and gives the builds that its header lists and then those that only its mappings name, each
+/// once.
 pub fn list(analysis: &Analysis, only_sampled: bool) -> Result<Vec<Build>> {
     let profile = Profile::collect(analysis, &ProfileRequest { stacks: only_sampled, ..ProfileRequest::default() })?;
     let listed = profile.metadata.features.build_ids().into_iter();

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 /// How many blocks past the one that is needed may be asked for. If that one is still missing, its worker has lost
 /// its CPU, and the stream is read instead.
-const MOST_AHEAD: u64 = 64;
+const MOST_AHEAD: u64 = 32;
 
 /// A block that a worker is to read.
 pub(crate) struct BlockRequest {

@@ -1,7 +1,7 @@
 //! Judges the stacks that the kernel walked by frame pointer.
 //!
-//! The kernel cannot know whether a function keeps one. Past one that does not, the next caller is left out, or the rest
-//! is false. The unwind tables do know, and are asked once for each site.
+//! The kernel cannot know whether a function keeps one. Past one that does not, the next caller is left out, or the
+//! rest is false. The unwind tables do know, and are asked once for each site.
 
 use super::site::{Link, Site, Sites, StackEntry};
 use crate::code::Detail;

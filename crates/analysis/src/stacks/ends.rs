@@ -64,7 +64,8 @@ impl Unwinder {
         match (is_guess, has_stopped_early) {
             (false, true) => Some(StackFlaw::PageNotCopied),
             (false, false) => Some(StackFlaw::SnapshotTooShort),
-            // Compilers at run time keep frame pointers as a rule. In other code without a rule, the register may hold anything.
+            // Compilers at run time keep frame pointers as a rule. In other code without a rule, the register may hold
+            // anything.
             (true, false) => is_in_jit_code.then_some(StackFlaw::SnapshotTooShort),
             (true, true) => None,
         }

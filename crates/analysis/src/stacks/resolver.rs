@@ -329,7 +329,8 @@ impl Resolver {
         }
     }
 
-    /// Puts the target and the source of each branch, the latest first, between the sampled instruction and its callers.
+    /// Puts the target and the source of each branch, the latest first, between the sampled instruction and its
+    /// callers.
     #[cold]
     fn prepend_branches(&mut self, observation: &Observation) {
         let taken = observation.sample.branch_stack().filter(|branch| branch.from != Address(0));

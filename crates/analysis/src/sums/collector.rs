@@ -47,8 +47,8 @@ pub struct ListedSample {
     pub event: EventIndex,
 }
 
-/// A sample that is not yet in a sum. Finding its site and its sum mostly misses the cache, and in short loops of their own
-/// the processor waits for several misses at once.
+/// A sample that is not yet in a sum. Finding its site and its sum mostly misses the cache, and in short loops of their
+/// own the processor waits for several misses at once.
 #[derive(Clone, Copy)]
 struct Pending {
     sum: Sum,

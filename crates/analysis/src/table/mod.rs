@@ -35,7 +35,8 @@ pub fn dimensions(metadata: &Metadata) -> Vec<Dimension> {
     }
 }
 
-/// When a recording was made: by its own clock if it tells how that stands to the time of day, or else by when it `ended`.
+/// When a recording was made: by its own clock if it tells how that stands to the time of day, or else by when it
+/// `ended`.
 pub fn span_of_recording(metadata: &Metadata, ended: Option<SystemTime>) -> Option<Span> {
     let (first, last) = metadata.features.sample_times()?;
     let duration = last.saturating_sub(first);

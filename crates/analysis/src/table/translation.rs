@@ -94,8 +94,9 @@ fn origin_of(context: &Context, profile: &Profile, common: &Common, table: &mut 
 /// a profile that is renewed at intervals has the frames of earlier ones too.
 pub(super) struct Translation<'a> {
     profile: &'a Profile,
-    /// By event: itself, and the marker of its waits.
-    events: Vec<Option<(Id<Event>, Option<Id<Frame>>)>>,
+    events: Vec<Option<Id<Event>>>,
+    /// By event, for those of waits.
+    markers: Vec<Option<Id<Frame>>>,
     origins: Vec<Option<Id<Origin>>>,
     frames: Vec<Option<Id<Frame>>>,
 }
@@ -106,16 +107,17 @@ impl<'a> Translation<'a> {
         table.lacks_samples |= !profile.metadata.counts_samples();
         let ambiguous = ambiguous_names(&profile.metadata);
         let mut events = vec![None; profile.totals.len()];
+        let mut markers = vec![None; profile.totals.len()];
         let mut origins = vec![None; profile.contexts.len()];
         let mut frames = vec![None; profile.frames.len()];
         for measure in measures {
             for index in &measure.events {
-                let event = table.events.add(event_of(*index, measure, &profile.metadata, &ambiguous));
-                let marker = profile.waiting(*index).map(|waiting| {
+                events[index.index()] =
+                    Some(table.events.add(event_of(*index, measure, &profile.metadata, &ambiguous)));
+                markers[index.index()] = profile.waiting(*index).map(|waiting| {
                     let marker = Frame { kind: Some(Kind::Marker), ..Frame::of(table.intern(waiting.label())) };
                     table.frames.add(marker)
                 });
-                events[index.index()] = Some((event, marker));
             }
             for sum in profile.sums_of(&measure.events) {
                 for id in profile.stack_or_leaf(sum).iter().rev() {
@@ -125,19 +127,26 @@ impl<'a> Translation<'a> {
                     .get_or_insert_with(|| origin_of(profile.context(sum), profile, common, table));
             }
         }
-        Self { profile, events, origins, frames }
+        Self { profile, events, markers, origins, frames }
     }
 
     /// `None` for a sum of another measure.
     pub fn event_and_origin(&self, sum: &Sum) -> Option<(Id<Event>, Id<Origin>)> {
-        Some((self.events[sum.event.index()]?.0, self.origins[sum.context.index()]?))
+        Some((self.events[sum.event.index()]?, self.origins[sum.context.index()]?))
     }
 
     /// The outermost first.
     #[inline]
     pub fn frames_of(&self, sum: &'a Sum) -> impl Iterator<Item = Id<Frame>> {
-        let marker = self.events[sum.event.index()].and_then(|(_, marker)| marker);
-        self.profile.stack_or_leaf(sum).iter().rev().filter_map(|id| self.frames[id.index()]).chain(marker)
+        self.frames_from(sum, 0)
+    }
+
+    /// The same, without the first so many.
+    #[inline]
+    pub fn frames_from(&self, sum: &'a Sum, depth: usize) -> impl Iterator<Item = Id<Frame>> {
+        let stack = self.profile.stack_or_leaf(sum);
+        let marker = self.markers[sum.event.index()].filter(|_| depth <= stack.len());
+        stack.iter().rev().skip(depth).filter_map(|id| self.frames[id.index()]).chain(marker)
     }
 }
 

@@ -1,7 +1,8 @@
 //! Recognises a program's code after it was copied onto other memory at the same address, as loaders for huge pages do.
 //!
 //! Recordings do not tell of unmapping, so new memory where a library was may as well be a JIT compiler's, after a
-//! `dlclose`. The program itself is never unloaded, and a library's code counts only if it is moved in whole huge pages.
+//! `dlclose`. The program itself is never unloaded, and a library's code counts only if it is moved in whole huge
+//! pages.
 
 use super::space::{Mapping, Space};
 use crate::code::ModuleKind;
@@ -52,7 +53,8 @@ impl MovedText {
         is_in_file.then(|| stretched(mapping, before.start..mapping.start))
     }
 
-    /// To be told of each mapping of other memory. Gives the code that it holds, if it is executable and holds a file's.
+    /// To be told of each mapping of other memory. Gives the code that it holds, if it is executable and holds a
+    /// file's.
     pub fn note_memory(&mut self, addresses: Range<Address>, is_code: bool, space: &Space) -> Option<Mapping> {
         // In a process that we attached to, the code that was replaced is gone, and only its neighbour is left.
         let is_next_to_program = |text: &&Mapping| text.start < addresses.end && addresses.start <= text.end;

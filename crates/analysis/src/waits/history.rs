@@ -26,7 +26,8 @@ pub struct Pastime {
 pub struct Meanwhile {
     /// The longest first. Empty if its thread was not recorded.
     pub pastimes: Vec<Pastime>,
-    /// The wait of its own that took the most of that time, cut to it, if that was much. It is the next link of the chain.
+    /// The wait of its own that took the most of that time, cut to it, if that was much. It is the next link of the
+    /// chain.
     pub waited: Option<Wait>,
 }
 

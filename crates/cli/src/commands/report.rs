@@ -95,7 +95,8 @@ pub struct Flags {
     /// Add columns with the kernel's and the user's share
     #[arg(long)]
     show_cpu_utilization: bool,
-    /// How to show call graphs: none, graph, fractal, flat or folded, a threshold, and caller or callee [default: graph,0.5]
+    /// How to show call graphs: none, graph, fractal, flat or folded, a threshold, and caller or callee [default:
+    /// graph,0.5]
     #[arg(short = 'g', long, value_name = "STYLE", num_args = 0..=1, default_missing_value = "graph", action = clap::ArgAction::Append)]
     call_graph: Vec<String>,
     /// Show call graphs from callers down
@@ -251,6 +252,7 @@ impl Run for Flags {
 impl Flags {
     /// Runs `report`, or a command that is `report` with other options.
     pub(super) fn report(mut self, invocation: &Invocation, adjust: impl FnOnce(&mut ReportOptions)) -> Result<u8> {
+        crate::sys::prefer_speed_to_memory();
         self.input.reading.preferences = self.preferences.preferences();
         let mut opened =
             Sources::new(&self.input.reading, &self.tables, self.kept(), invocation)?.open(self.input.path())?;

@@ -100,8 +100,8 @@ fn time_passes_for_a_cgroup_only_while_its_events_are_on() {
              oxperf stat -a -x, -D -1 --control fifo:control,answers -e page-faults,cpu-clock --for-each-cgroup own {way} sh job"
         ));
         assert_near(count(&rows, "own"), 1000.0, 0.01);
-        // The clock's count in milliseconds, and its running time in nanoseconds. One tour too many would make that four
-        // times as long, and of so short a time a stall of the emulator is a good part.
+        // The clock's count in milliseconds, and its running time in nanoseconds. One tour too many would make that
+        // four times as long, and of so short a time a stall of the emulator is a good part.
         let clock = numbers(crate::support::line(&rows, "cpu-clock"));
         assert_near(clock[1] / 1e6, clock[0], 0.3);
     }

@@ -5,7 +5,8 @@ use crate::support::{Lab, assert_near, line, numbers};
 use crate::{count, lab};
 
 /// Runs `oxperf ARGUMENTS` on a job, with CPU 1 online at first or not, and gives what it said. In the job, `up` brings
-/// the CPU up and waits until oxperf has said so, and `work N` makes N page faults, calls of `mincore` and signals on it.
+/// the CPU up and waits until oxperf has said so, and `work N` makes N page faults, calls of `mincore` and signals on
+/// it.
 fn around_hotplug(lab: &Lab, arguments: &str, starts_online: bool, job: &str) -> String {
     const ONLINE: &str = "/sys/devices/system/cpu/cpu1/online";
     lab.write(

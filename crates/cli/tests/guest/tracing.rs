@@ -30,10 +30,12 @@ fn tracepoints_print_as_perf_prints_them() {
 #[ignore = "run by `cargo xtask test --all`"]
 fn scheduling_totals_are_perfs() {
     let lab = lab();
-    // Emulated CPUs may take turns, and then a sleep can end before its task has left the CPU. So the sleeps outlast the spinning.
+    // Emulated CPUs may take turns, and then a sleep can end before its task has left the CPU. So the sleeps outlast
+    // the spinning.
     lab.succeed("oxperf sched record -N sh -c 'workload sleep 400 & workload spin 200; wait'");
     let table = |command: &str| ["oxperf", "perf"].map(|tool| lab.out(&format!("{tool} sched {command}")));
-    // perf 6.1 misses these wake-ups and all preemptions, so counts are compared with the newest perf, outside the guest.
+    // perf 6.1 misses these wake-ups and all preemptions, so counts are compared with the newest perf, outside the
+    // guest.
     let [ours, theirs] = table("latency");
     assert_eq!(numbers(line(&ours, "workload:(2)"))[1], numbers(line(&theirs, "workload:(2)"))[1]);
 

@@ -50,7 +50,8 @@ fn two_registers_give_the_callers_that_all_of_them_give() {
              oxperf record -e context-switches -c 1 --call-graph dwarf,40000 -o perf.data -- ./blocked"
         ));
         let (same, shorter) = compare(&lab.path("perf.data"));
-        // Only a frame of varying size that was called through a pointer may end a stack, and at most one in eight is such.
+        // Only a frame of varying size that was called through a pointer may end a stack, and at most one in eight is
+        // such.
         // On arm64 so may the two ways in five that can block in a leaf.
         let most_shorter = (same + shorter) / if cfg!(target_arch = "aarch64") { 2 } else { 8 };
         assert!(same > 100 && shorter <= most_shorter, "{compiler}: {same} are the same, {shorter} shorter");

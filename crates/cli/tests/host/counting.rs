@@ -32,7 +32,8 @@ fn a_group_counts_all_children() {
     assert!(faults("oxperf stat -i", 1000) < 5000.0);
 }
 
-/// Threads are born and end all through the attach. One that is missed or doubled hands that on to the last of its relay.
+/// Threads are born and end all through the attach. One that is missed or doubled hands that on to the last of its
+/// relay.
 #[test]
 fn attaching_misses_no_thread_and_counts_none_twice() {
     const PAGES: f64 = 2000.0;

@@ -24,7 +24,8 @@ const FILES: [&str; 13] = [
     "top", "trace",
 ];
 
-/// The first opens a screen, which `screens.rs` looks at. The others need BPF programs that Debian's perf is built without.
+/// The first opens a screen, which `screens.rs` looks at. The others need BPF programs that Debian's perf is built
+/// without.
 const WITHOUT_CASES: [&str; 7] =
     ["--tui", "--uid", "--off-cpu", "--off-cpu-thresh", "--setup-filter", "--bpf-counters", "--bpf-summary"];
 

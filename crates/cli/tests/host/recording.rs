@@ -24,14 +24,16 @@ fn both_tools_read_the_same_from_each_other() {
         ("perf", "-z -g -e page-faults/period=3/ --no-bpf-event", "perf"),
         ("recent-perf", "-z -g --no-bpf-event", "recent-perf"),
     ] {
-        // perf 6.1 cuts DWARF stacks at a vdso that it has not saved, and at random in a process that has run another program.
+        // perf 6.1 cuts DWARF stacks at a vdso that it has not saved, and at random in a process that has run another
+        // program.
         let (program, compared) = match options.contains("dwarf") {
             true => ("workload-fp deep 3 60", "/_leaf/ && !/vdso/"),
             // `exit` ends with a call, which perf names after whatever follows it.
             false => ("sh -c 'workload-fp threads 2 60; workload-fp deep 3 30'", "!/exit/"),
         };
         lab.succeed(&format!("{writer} record -o perf.data -F 499 -e cpu-clock {options} -- {program}"));
-        // Unnamed addresses differ between versions of perf, perf names nothing in a vdso that it has not saved, and 6.1 misnames PLT entries.
+        // Unnamed addresses differ between versions of perf, perf names nothing in a vdso that it has not saved, and
+        // 6.1 misnames PLT entries.
         let script = |tool: &str| {
             squeezed(&lab.out(&format!("{tool} script --no-inline -F comm,pid,tid,time,period,event,ip,sym,dso | awk -v RS= '{compared}' | sed -E 's/^\\t *[0-9a-f]+ //; s/.*(vdso|@plt).*/stub/'")))
         };

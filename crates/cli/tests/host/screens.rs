@@ -4,7 +4,8 @@ use crate::first_release::{NAMES, lab_with_recordings};
 use crate::lab_with;
 use crate::support::Lab;
 
-/// Starts a command in a terminal, and then runs `script`, in which `press KEYS` types and `see TEXT` waits for the screen.
+/// Starts a command in a terminal, and then runs `script`, in which `press KEYS` types and `see TEXT` waits for the
+/// screen.
 pub fn drive(lab: &Lab, command: &str, script: &str) -> String {
     lab.out(&format!(
         "tmux() {{ command tmux -S socket -f /dev/null \"$@\"; }}

@@ -4,7 +4,8 @@ use crate::support::{Lab, number};
 use crate::{ROOT, lab_with};
 use serde_json::Value;
 
-/// Starts a viewer, and runs `script` with its `$address`, its `$port` and its `$server`. `status ARGUMENTS` is `curl`'s.
+/// Starts a viewer, and runs `script` with its `$address`, its `$port` and its `$server`. `status ARGUMENTS` is
+/// `curl`'s.
 pub fn serving(command: &str, script: &str) -> String {
     format!(
         "rm -f address; {command} >address & server=$!; trap 'kill $server 2>/dev/null || true' EXIT

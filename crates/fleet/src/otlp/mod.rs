@@ -51,8 +51,24 @@ fn labels_of_resource<'a>(table: &'a Table, origin: &'a Origin) -> Labels<'a> {
     all
 }
 
-/// Of some rows that agree in their resource, event and span.
-fn encode_profile<'a>(rows: &[(RowKey, Amount)], dictionary: &mut DictionaryBuilder<'a, impl Rows>) -> Vec<u8> {
+/// Gives its memory back as it goes, to make room for the rows' bytes.
+fn releasing<T>(mut items: Vec<T>) -> impl Iterator<Item = T> {
+    const AT_ONCE: usize = 1 << 16;
+    items.reverse();
+    std::iter::from_fn(move || {
+        if items.len().is_multiple_of(AT_ONCE) {
+            items.shrink_to_fit();
+        }
+        items.pop()
+    })
+}
+
+/// Of some rows that agree with the first in their resource, event and span.
+fn encode_profile(
+    first: RowKey,
+    rows: impl Iterator<Item = (RowKey, Amount)>,
+    dictionary: &mut DictionaryBuilder<impl Rows>,
+) -> Vec<u8> {
     let table = dictionary.table();
     let mut bytes = Vec::new();
     let mut total = Amount::default();
@@ -64,9 +80,8 @@ fn encode_profile<'a>(rows: &[(RowKey, Amount)], dictionary: &mut DictionaryBuil
             values: vec![amount.weight.signed()],
         };
         append_field(tag::SAMPLES, &sample.encode_to_vec(), &mut bytes);
-        total += *amount;
+        total += amount;
     }
-    let (first, _) = rows[0];
     let span = table.origins[first.origin].span.unwrap_or_default();
     let value_type = dictionary.value_type(&table.events[first.event]);
     let rest = Profile {
@@ -95,13 +110,17 @@ pub fn write(source: &impl Rows, out: &mut dyn Write) -> io::Result<()> {
         rows.sort_by_key(|row| (resource_of(row), profile_of(row)));
     }
     let mut dictionary = DictionaryBuilder::new(source);
-    for rows in rows.chunk_by(|a, b| resource_of(a) == resource_of(b)) {
+    let mut rows = releasing(rows).peekable();
+    while let Some(&first) = rows.peek() {
         let scope = Scope { name: "oxperf".to_owned(), version: env!("CARGO_PKG_VERSION").to_owned() };
         let mut scoped = vec![ScopeProfiles { scope: Some(scope), profiles: Vec::new() }.encode_to_vec()];
-        for rows in rows.chunk_by(|a, b| profile_of(a) == profile_of(b)) {
-            scoped.extend(field(tag::PROFILES, vec![encode_profile(rows, &mut dictionary)]));
+        let is_of_resource = |row: &(RowKey, Amount)| resource_of(row) == resource_of(&first);
+        while let Some(start) = rows.peek().copied().filter(is_of_resource) {
+            let rows =
+                std::iter::from_fn(|| rows.next_if(|row| is_of_resource(row) && profile_of(row) == profile_of(&start)));
+            scoped.extend(field(tag::PROFILES, vec![encode_profile(start.0, rows, &mut dictionary)]));
         }
-        let attributes = resources[rows[0].0.origin.index()].iter().map(attribute_of).collect();
+        let attributes = resources[first.0.origin.index()].iter().map(attribute_of).collect();
         let resource = ResourceProfiles { resource: Some(Resource { attributes }), scopes: Vec::new() };
         let mut parts = vec![resource.encode_to_vec()];
         parts.extend(field(tag::SCOPES, scoped));

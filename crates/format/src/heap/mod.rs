@@ -1,7 +1,7 @@
 //! A recording of a heap: its four events, how their samples are weighed, and the notes between them.
 //!
-//! A sample of [`HeapEvent::AllocatedBytes`] is a *lot*: the blocks of about one size that a thread has allocated at one
-//! stack within one short *slice* of time. No two lots of a recording have the same time, so that names them.
+//! A sample of [`HeapEvent::AllocatedBytes`] is a *lot*: the blocks of about one size that a thread has allocated at
+//! one stack within one short *slice* of time. No two lots of a recording have the same time, so that names them.
 
 mod message;
 mod note;

@@ -1,8 +1,8 @@
 //! The statistics of sampling by bytes.
 //!
-//! Each thread picks bytes at random, exponentially distributed distances, and a block is sampled if it holds one, or is
-//! as large as their mean. A sampled block stands for as many as the inverse of its chance, so every sum is unbiased for
-//! any mix of sizes.
+//! Each thread picks bytes at random, exponentially distributed distances, and a block is sampled if it holds one, or
+//! is as large as their mean. A sampled block stands for as many as the inverse of its chance, so every sum is unbiased
+//! for any mix of sizes.
 
 /// A figure is this many standard deviations or fewer from the truth 95 times in 100.
 const DEVIATIONS: f64 = 1.96;

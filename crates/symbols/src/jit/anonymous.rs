@@ -22,7 +22,11 @@ impl AnonymousCode {
         if self.ends.len() == MOST_STRETCHES || self.reach_from(addresses.start) >= addresses.end {
             return;
         }
-        self.ends.retain(|start, end| *start < addresses.start || *end > addresses.end);
+        while let Some((&inside, _)) =
+            self.ends.range(addresses.start..).next().filter(|(_, end)| **end <= addresses.end)
+        {
+            self.ends.remove(&inside);
+        }
         self.ends.insert(addresses.start, addresses.end);
     }
 

@@ -247,7 +247,8 @@ impl ElfBuilder {
     fn segment_header(&self, kind: elf::ProgramType, section: &SectionSpec, offset: u64) -> Vec<u8> {
         let is_64_bit = self.is_64_bit();
         let size = section.contents.len() as u64;
-        // The flags, which we leave empty, are in the padding: second in a 64-bit header, and near the end in the other.
+        // The flags, which we leave empty, are in the padding: second in a 64-bit header, and near the end in the
+        // other.
         let mut header = Fields::default().u32(kind.0).align(if is_64_bit { 8 } else { 4 });
         for word in [offset, section.address, section.address, size, size] {
             header = header.word(is_64_bit, word);

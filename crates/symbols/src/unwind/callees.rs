@@ -1,4 +1,5 @@
-//! Which functions can be running just below a call: the one that it names, and those to which that hands over by a jump.
+//! Which functions can be running just below a call: the one that it names, and those to which that hands over by a
+//! jump.
 
 use super::arch::Arch;
 use super::instructions::{Flow, Target, decode, sweep};

@@ -5,7 +5,8 @@ use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
 use oxperf_base::Address;
 use std::ops::Range;
 
-/// The lengths that x86's calls have, without their prefixes, which do not change where they end. The first is a direct one.
+/// The lengths that x86's calls have, without their prefixes, which do not change where they end. The first is a direct
+/// one.
 const X86_CALL_LENGTHS: [u64; 6] = [5, 2, 3, 6, 4, 7];
 const ARM64_INSTRUCTION_SIZE: u64 = 4;
 

@@ -38,8 +38,8 @@ impl Distance {
         Some(Self { least: bytes, most: Some(bytes) })
     }
 
-    /// Ways that disagree may be turns of a loop, so they leave no upper bound. `None` is a way on which the register is
-    /// no base, and which therefore cannot be the one that was taken to where it is.
+    /// Ways that disagree may be turns of a loop, so they leave no upper bound. `None` is a way on which the register
+    /// is no base, and which therefore cannot be the one that was taken to where it is.
     fn join(one: Option<Self>, other: Option<Self>) -> Option<Self> {
         match (one, other) {
             (Some(one), Some(other)) if one != other => Some(Self { least: one.least.min(other.least), most: None }),
@@ -107,7 +107,8 @@ impl<'a, F: Evidence> Ways<'a, F> {
         self.follow()?;
         if let Some(at_switches) = self.at_switches {
             self.follow_cases()?;
-            // A case can also be code that has been reached in another way, and then we have not seen all that lead there.
+            // A case can also be code that has been reached in another way, and then we have not seen all that lead
+            // there.
             if self.at_switches != Some(at_switches) || at_switches.most.is_none() {
                 return Some(Distance::ANY);
             }

@@ -1,10 +1,11 @@
 //! Steps from a frame to its caller's, by call frame information or by frame pointer.
 //!
 //! A binary's call frame information (`cfi`) gives a [`Rule`] for an address. Where it has none, `rules` turns to what
-//! toolchains do by `convention`, and to `inference` from the instructions. A [`Walker`] applies rules to a `snapshot` of a thread's registers and stack.
+//! toolchains do by `convention`, and to `inference` from the instructions. A [`Walker`] applies rules to a `snapshot`
+//! of a thread's registers and stack.
 //!
-//! For a snapshot that lacks registers, `distance`, `callees` and `references` tell from the `instructions` where a frame
-//! can end, and which calls can have made it.
+//! For a snapshot that lacks registers, `distance`, `callees` and `references` tell from the `instructions` where a
+//! frame can end, and which calls can have made it.
 
 mod arch;
 mod callees;

@@ -99,7 +99,8 @@ pub struct Rule {
     pub(super) form: Form,
     /// The "caller" was interrupted, so its address is exact rather than one to return to.
     pub is_signal_frame: bool,
-    /// No call leads to this frame's callee, whose return address was put there to enter this code. That address is exact.
+    /// No call leads to this frame's callee, whose return address was put there to enter this code. That address is
+    /// exact.
     pub is_entered_by_return: bool,
     /// No table says so, and what it finds counts only if that follows a call.
     pub is_inferred: bool,

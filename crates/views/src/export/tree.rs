@@ -14,11 +14,19 @@ pub struct Node {
     pub frame: u32,
 }
 
+/// A node in two words, since there is one for each distinct stack.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct FirstNode {
+    /// One more than the number of its callers, or zero.
+    after_callers: u32,
+    frame: u32,
+}
+
 /// The nodes that one stack has added.
 struct Chain<Stack> {
     stack: Stack,
-    /// The first, its number, and how many frames of the stack come before it.
-    first: Node,
+    first: FirstNode,
+    /// That of the first, and how many frames of the stack come before it.
     number: u32,
     depth: u32,
 }
@@ -48,10 +56,10 @@ impl<Stack: Copy, Frames: Iterator<Item = u32>, FramesOf: Fn(Stack) -> Frames> T
     /// The number of a stack's last node. An empty one has none.
     pub fn number(&mut self, stack: Stack) -> Option<u32> {
         let mut frames = (self.frames_of)(stack).peekable();
-        let mut callers = None;
+        let mut callers: Option<u32> = None;
         let mut depth = 0;
         while let Some(&frame) = frames.peek() {
-            let first = Node { callers, frame };
+            let first = FirstNode { after_callers: callers.map_or(0, |callers| callers + 1), frame };
             let hash = self.hasher.hash_one(first);
             let Some(index) = self.by_first.find(hash, |index| self.chains[*index as usize].first == first) else {
                 self.chains.push(Chain { stack, first, number: self.node_count, depth });
@@ -80,7 +88,7 @@ impl<Stack: Copy, Frames: Iterator<Item = u32>, FramesOf: Fn(Stack) -> Frames> T
     /// In the order of their numbers.
     pub fn nodes(&self) -> impl Iterator<Item = Node> {
         self.chains.iter().flat_map(|chain| {
-            let callers = [chain.first.callers].into_iter().chain((chain.number..).map(Some));
+            let callers = [chain.first.after_callers.checked_sub(1)].into_iter().chain((chain.number..).map(Some));
             callers.zip(self.frames_in(chain)).map(|(callers, frame)| Node { callers, frame })
         })
     }

@@ -25,7 +25,7 @@ pub(super) struct PrintedRow {
 /// What all tables of one profile share.
 pub struct Tables<'a> {
     pub(super) grouper: Grouper<'a>,
-    threads: usize,
+    pub(super) threads: usize,
     steps: OnceCell<Steps>,
 }
 

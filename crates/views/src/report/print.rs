@@ -7,6 +7,7 @@ use super::layout::Report;
 use super::sections::{Lines, Section};
 use super::table::Table;
 use crate::amounts;
+use oxperf_analysis::parallel;
 use oxperf_analysis::profile::{Estimate, Measure, Profile, Sum};
 use oxperf_analysis::query::histogram::{CodeKey, Grouper, Key};
 use oxperf_analysis::sums::{Dimension, Weighting};
@@ -16,6 +17,8 @@ use oxperf_format::metadata::EventIndex;
 use oxperf_format::tracepoint::Format;
 use std::borrow::Cow;
 use std::io::{self, Write};
+
+const LINES_FOR_A_THREAD: usize = 1024;
 
 impl Report {
     /// Every section, under what was selected and what was lost.
@@ -62,16 +65,23 @@ impl Report {
         if !self.is_quiet {
             if self.is_hierarchy { hierarchy::print_headings(&table, out)? } else { table.print_headings(out)? }
         }
-        let row_of = |(index, line)| PrintedRow { text: table.line(line) + "\n", line: Some(index) };
-        let rows = if self.is_hierarchy {
-            hierarchy::rows(&table, &lines)
-        } else {
-            lines.iter().enumerate().map(row_of).collect()
-        };
-        match Forest::new(self, tables, section, &lines, wholes[0].period) {
-            Some(forest) => forest.print(&rows, out),
+        let forest = Forest::new(self, tables, section, &lines, wholes[0].period);
+        let mut print = |rows: &[PrintedRow]| match &forest {
+            Some(forest) => forest.print(rows, out),
             None => rows.iter().try_for_each(|row| out.write_all(row.text.as_bytes())),
+        };
+        if self.is_hierarchy {
+            return print(&hierarchy::rows(&table, &lines));
         }
+        let row_of = |index: usize| PrintedRow { text: table.line(&lines[index]) + "\n", line: Some(index) };
+        let rows_from = |first: usize| Vec::from_iter((first..lines.len().min(first + LINES_FOR_A_THREAD)).map(row_of));
+        let firsts: Vec<usize> = (0..lines.len()).step_by(LINES_FOR_A_THREAD).collect();
+        for firsts in firsts.chunks(4 * tables.threads.max(1)) {
+            for rows in parallel::map(tables.threads, firsts.iter().copied(), rows_from) {
+                print(&rows)?;
+            }
+        }
+        Ok(())
     }
 
     fn print_preamble(&self, profile: &Profile, out: &mut dyn Write) -> io::Result<()> {

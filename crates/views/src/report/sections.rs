@@ -164,12 +164,16 @@ impl Report {
         let mut lines = Vec::new();
         let mut wholes = Vec::new();
         let mut positions = HashMap::default();
+        let is_revisited = section.sides.len() > 1
+            || self.has_breakdowns()
+            || self.columns.iter().any(|column| column.averaged().is_some());
         for (side, events) in section.sides.iter().enumerate() {
             let rows = grouper.rows(events);
             wholes.push(self.whole(grouper.profile, events, &rows));
             for row in rows {
                 let weights = row.weights;
-                let position = *positions.entry(row.key).or_insert(lines.len());
+                let position =
+                    if is_revisited { *positions.entry(row.key).or_insert(lines.len()) } else { lines.len() };
                 if position == lines.len() {
                     lines.push(Line {
                         row,

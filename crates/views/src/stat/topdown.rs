@@ -88,7 +88,8 @@ impl<'a> Tree<'a> {
     }
 }
 
-/// One tree for each kind of core. `counts` have one aggregate, and `command_for` gives the command that samples an event.
+/// One tree for each kind of core. `counts` have one aggregate, and `command_for` gives the command that samples an
+/// event.
 pub fn print(
     stat: &Stat,
     counts: &Counts,

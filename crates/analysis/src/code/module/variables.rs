@@ -21,7 +21,8 @@ fn is_marker(name: &str) -> bool {
 }
 
 impl Module {
-    /// The binary and the address of an offset past the end of a segment's bytes, among the variables that start as zeros.
+    /// The binary and the address of an offset past the end of a segment's bytes, among the variables that start as
+    /// zeros.
     fn in_zeros(&self, offset: ModuleOffset) -> Option<(&Binary, Address)> {
         let Contents::File(binary) = self.contents() else { return None };
         Some((binary, binary.elf.address_of_zeros(offset.file_offset())?))

@@ -123,8 +123,8 @@ impl<F: Fn(Member) -> u32 + Sync> Reader<'_, F> {
         }
     }
 
-    /// Stacks that lie together are read together, whichever pieces they are of. Reading each piece whole would miss the
-    /// cache at every member.
+    /// Stacks that lie together are read together, whichever pieces they are of. Reading each piece whole would miss
+    /// the cache at every member.
     fn read<'a>(&self, mut pieces: Vec<Piece<'a, '_>>) -> Vec<Forked<'a>> {
         let member_count: usize = pieces.iter().map(|piece| piece.unread.len()).sum();
         let are_scattered = pieces.len() > 1 && member_count > self.slice.members.len() / SPARSEST_TO_FETCH;

@@ -65,8 +65,8 @@ struct SampledFunction {
     weight: Weight,
 }
 
-/// A frame of each function to annotate, the heaviest first: those with known bounds and at least `least_percent` of the
-/// samples, or of them only those called `wanted`, which for stripped code is an address. It is never empty.
+/// A frame of each function to annotate, the heaviest first: those with known bounds and at least `least_percent` of
+/// the samples, or of them only those called `wanted`, which for stripped code is an address. It is never empty.
 pub fn choose_functions(
     profile: &Profile,
     events: &[EventIndex],

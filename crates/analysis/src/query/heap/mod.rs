@@ -1,4 +1,5 @@
-//! Who holds a heap's peak, who leaks and who allocates: by the user's own functions, and with how exact each figure is.
+//! Who holds a heap's peak, who leaks and who allocates: by the user's own functions, and with how exact each figure
+//! is.
 
 mod owners;
 

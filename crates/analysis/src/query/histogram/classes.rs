@@ -1,4 +1,5 @@
-//! Finds a sample's row without making its cells: contexts and frames are put into classes once, and a row is a pair of them.
+//! Finds a sample's row without making its cells: contexts and frames are put into classes once, and a row is a pair of
+//! them.
 
 use super::keys::Cell;
 use crate::profile::SumId;
@@ -6,7 +7,7 @@ use foldhash::HashMap;
 use std::num::NonZeroU32;
 
 /// Contexts, or frames, that have the same cells. It counts from 1, so that a hidden item takes no more room.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct ClassId(NonZeroU32);
 
 impl ClassId {
@@ -56,13 +57,36 @@ impl Classes {
         Self { ids: HashMap::default(), ..self }
     }
 
+    /// By class: its place in the order of its first cells, which those that agree in them share.
+    pub fn ranks(&self, cell_count: usize) -> Ranks {
+        let cells = |index: &usize| &self.classes[*index].cells[..cell_count];
+        let mut order: Vec<usize> = (0..self.classes.len()).collect();
+        order.sort_by_key(cells);
+        let mut ranks = vec![0; order.len()];
+        for (rank, same) in (0..).zip(order.chunk_by(|a, b| cells(a) == cells(b))) {
+            for index in same {
+                ranks[*index] = rank;
+            }
+        }
+        Ranks(ranks)
+    }
+
     pub fn get(&self, id: ClassId) -> &Class {
         &self.classes[id.index()]
     }
 }
 
+/// Orders classes without a look at their cells, which lie all over memory.
+pub(super) struct Ranks(Vec<u32>);
+
+impl Ranks {
+    pub fn of(&self, id: ClassId) -> u32 {
+        self.0[id.index()]
+    }
+}
+
 /// Identifies a row among those of one [`super::Grouper`], whatever their events.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RowKey {
     pub(super) contexts: ClassId,
     pub(super) frames: ClassId,

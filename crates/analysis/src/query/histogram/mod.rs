@@ -2,6 +2,7 @@
 
 mod classes;
 mod keys;
+mod order;
 mod shown;
 
 pub use classes::RowKey;
@@ -15,9 +16,10 @@ use crate::sums::{ContextId, Dimension, Value, Weight};
 use classes::{Classes, Visits};
 use foldhash::HashMap;
 use keys::CellMaker;
+use order::CellOrder;
 use oxperf_format::metadata::EventIndex;
 use std::cmp::Reverse;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 /// Fewer sums than this are not worth a thread.
 const FEWEST_SUMS_PER_THREAD: usize = 4096;
@@ -130,6 +132,7 @@ pub struct Grouper<'a> {
     /// Whether the selection shows samples in each frame.
     shows_frame: Vec<bool>,
     is_kernel_frame: Vec<bool>,
+    cell_order: OnceLock<CellOrder>,
     /// Kept from one scan to the next, since they are as large for an event with one sample as for any.
     idle_visits: Mutex<Vec<Visits>>,
 }
@@ -184,12 +187,14 @@ impl<'a> Grouper<'a> {
             frames: classify_frames(profile, grouping, &maker),
             shows_frame: profile.by_frame(|function| function.is_shown_by(&grouping.selection)),
             is_kernel_frame: profile.by_frame(|function| function.site.module.is_kernel()),
+            cell_order: OnceLock::new(),
             idle_visits: Mutex::default(),
         }
     }
 
     /// Calls `found` for each row that each shown sum of these events appears in, once, and gives the values that it
-    /// filled: one for each thread that met the row. Of a function's recursive calls, `outermost_first` chooses which counts.
+    /// filled: one for each thread that met the row. Of a function's recursive calls, `outermost_first` chooses which
+    /// counts.
     fn scan<T: Send>(
         &self,
         events: &[EventIndex],
@@ -249,13 +254,23 @@ impl<'a> Grouper<'a> {
                 weights.kernel_period = weights.kernel_period.saturating_add(sum.weight.period);
             }
         };
-        let mut merged: HashMap<RowKey, RowWeights> = HashMap::default();
-        for (key, weights) in self.scan(events, true, |_| RowWeights::default(), add) {
-            merged.entry(key).or_default().add(&weights);
+        let order = self.cell_order.get_or_init(|| CellOrder::new(&self.grouping.keys, &self.contexts, &self.frames));
+        let mut found: Vec<_> = self.scan(events, true, |_| RowWeights::default(), add).collect();
+        found.sort_by_cached_key(|(key, _)| *key);
+        found.dedup_by(|(key, weights), (kept, sum)| {
+            if key == kept {
+                sum.add(weights);
+            }
+            key == kept
+        });
+        let rank = |key, weights: &RowWeights| {
+            (Reverse((weights.total.period, weights.own.period, weights.depth)), order.rank(key))
+        };
+        found.sort_by_cached_key(|(key, weights)| rank(*key, weights));
+        let mut rows: Vec<Row> = found.into_iter().map(|(key, weights)| self.row(key, weights)).collect();
+        for tied in rows.chunk_by_mut(|a, b| rank(a.key, &a.weights) == rank(b.key, &b.weights)) {
+            tied.sort_by(|a, b| a.cells.cmp(&b.cells));
         }
-        let mut rows: Vec<Row> = merged.into_iter().map(|(key, weights)| self.row(key, weights)).collect();
-        let rank = |Row { weights, .. }: &Row| Reverse((weights.total.period, weights.own.period, weights.depth));
-        rows.sort_unstable_by(|a, b| rank(a).cmp(&rank(b)).then_with(|| a.cells.cmp(&b.cells)));
         rows
     }
 
@@ -264,7 +279,8 @@ impl<'a> Grouper<'a> {
         let mut of_frame = frames.cells.iter();
         let mut of_context = self.contexts.get(key.contexts).cells.iter();
         let next_cell = |key: &Key| if matches!(key, Key::Code(_)) { of_frame.next() } else { of_context.next() };
-        let mut cells: Vec<Cell> = self.grouping.keys.iter().filter_map(next_cell).cloned().collect();
+        let mut cells = Vec::with_capacity(self.grouping.keys.len());
+        cells.extend(self.grouping.keys.iter().filter_map(next_cell).cloned());
         for (cell, _) in cells.iter_mut().zip(&self.grouping.keys).filter(|(_, key)| matches!(key, Key::Summed(_))) {
             cell.text = cell.number.saturating_mul(weights.own.samples).to_string().into();
         }

@@ -93,7 +93,8 @@ fn starts_thread(trials: &mut Trials, Trail { callers, reach }: &Trail) -> bool 
 }
 
 /// Earlier calls have left their links in the frame's unused bytes, with whole chains of callers, and the links of the
-/// true callers lie above. So the true link is among the candidates, and the lowest is taken only if no other can be it.
+/// true callers lie above. So the true link is among the candidates, and the lowest is taken only if no other can be
+/// it.
 fn choose(candidates: &[Candidate], distance: Distance) -> Option<Address> {
     let (lowest, rivals) = candidates.split_first()?;
     let Trail { callers, reach } = &lowest.trail;

@@ -1,8 +1,8 @@
 //! Finds the caller of a function whose return address is only in arm64's link register.
 //!
 //! The caller has saved its own return address, and the call before that names it. So each word of the stack suggests a
-//! function. It is the one if it calls the leaf, its rule at that call leads to a call of itself and on to the root, and
-//! no other function that calls the leaf fits the stack too.
+//! function. It is the one if it calls the leaf, its rule at that call leads to a call of itself and on to the root,
+//! and no other function that calls the leaf fits the stack too.
 
 use super::base::can_be_on_stack;
 use super::code::{Leads, Place};

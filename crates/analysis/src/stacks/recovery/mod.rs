@@ -1,7 +1,8 @@
 //! Recovers the registers that a walk needs when its sample has only the stack pointer and the instruction pointer, as
 //! that of a blocked thread from `/proc` has.
 //!
-//! `base` finds a frame pointer, and `link` arm64's return address. Both read the `code`, and put what they suppose to a
+//! `base` finds a frame pointer, and `link` arm64's return address. Both read the `code`, and put what they suppose to
+//! a
 //! `trial`. A register about which doubt remains stays unknown, and the stack ends there.
 
 mod base;

@@ -48,7 +48,8 @@ impl Elf {
         stubs::decode(self.instruction_set, section.address, &code).into_iter()
     }
 
-    /// Also gives what `%ebx` holds in 32-bit x86 code. Linkers differ in that, so it is what leads to the most imports.
+    /// Also gives what `%ebx` holds in 32-bit x86 code. Linkers differ in that, so it is what leads to the most
+    /// imports.
     fn base_and_imports(&self, slots: &[Slot]) -> (Address, Imports<'_>) {
         let candidates: Vec<Address> = match self.instruction_set {
             InstructionSet::X86 => {

@@ -95,8 +95,8 @@ fn side_effect_of(decoded: &Decoded, base: Operand) -> Effect {
     }
 }
 
-/// To guard against clashes of stacks, GCC and LLVM make a large frame in a loop that touches each page, down to a limit
-/// in r11. If that begins at `first`, gives the frame's size, and leaves `rest` after the loop.
+/// To guard against clashes of stacks, GCC and LLVM make a large frame in a loop that touches each page, down to a
+/// limit in r11. If that begins at `first`, gives the frame's size, and leaves `rest` after the loop.
 fn size_of_probed_frame(first: &Decoded, rest: &mut Decoder) -> Option<i64> {
     let is = |decoded: &Decoded, mnemonic, target| decoded.mnemonic() == mnemonic && decoded.op0_register() == target;
     let size = match copied_by(first).filter(|_| first.op0_register() == R11)? {

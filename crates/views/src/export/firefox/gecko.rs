@@ -79,11 +79,11 @@ fn write_thread<'a>(
     write!(out, r#"{{{},"pid":{},"#, thread_members(timeline, track), track.key.pid)?;
     write!(out, r#""samples":{{"weightType":"{}","schema":{SAMPLES_SCHEMA},"data":"#, weight_type(measure))?;
     let mut tree = Tree::new(|sum| code.places_of(sum));
-    let mut copies = vec![0; track.samples.len()];
+    let mut copies = vec![0u32; track.samples.len()];
     let taken =
         track.spans.iter().flat_map(|span| resampler.pass(track.weight_in(span)).into_iter().map(move |at| (span, at)));
     list_with(out, taken, |out, (span, passed)| {
-        copies[span.sample] += 1;
+        copies[span.sample] = copies[span.sample].saturating_add(1);
         let elapsed = u128::from(span.length) * u128::from(passed) / u128::from(track.weight_in(span));
         let time = Milliseconds(timeline.offset(span.start + elapsed as i128));
         write!(out, "[{},{time},0,{weight}]", OrNull(tree.number(track.sum(span))))
@@ -107,7 +107,7 @@ fn write_thread<'a>(
     })?;
     list(out, r#"},"stringTable":"#, strings.texts.iter().map(|text| json(text)))?;
     write!(out, "}}")?;
-    Ok(track.samples.iter().zip(copies).map(|(sample, copies)| sample.weight.samples.abs_diff(copies)).sum())
+    Ok(track.samples.iter().zip(copies).map(|(sample, copies)| sample.weight.samples.abs_diff(copies.into())).sum())
 }
 
 fn note_resampling(measure: &Measure, resampler: &Resampler) {

@@ -1,7 +1,7 @@
 //! `script -s`: a recording as calls to the handlers of a Python script.
 //!
-//! [`RUNNER`] runs the script in a process of its own. It is sent a [`setup`], answers with its [`Handlers`], and is then
-//! sent batches of calls. Each message is a pickle after its length, since Python reads nothing faster.
+//! [`RUNNER`] runs the script in a process of its own. It is sent a [`setup`], answers with its [`Handlers`], and is
+//! then sent batches of calls. Each message is a pickle after its length, since Python reads nothing faster.
 
 mod calls;
 mod dictionary;

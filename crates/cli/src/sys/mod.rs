@@ -1,5 +1,9 @@
 //! What the C library knows, and no crate asks it for.
 
+mod allocator;
+
+pub use allocator::prefer_speed_to_memory;
+
 use oxperf_capture::wait::InheritedSignals;
 use std::ffi::CStr;
 use std::os::fd::AsRawFd;
