@@ -14,7 +14,7 @@ const OTHER_LOSSES: [(Loss, &str, &str); 4] = [
     (
         Loss::NotOrdered,
         "records came after later ones, which there was no room to hold back, so samples may have the wrong thread name or maps",
-        "read it from a file that is not compressed, which `oxperf inject -i FILE -o COPY` makes",
+        "a file that is not compressed has no such limit: save a pipe before reading it, and record without `-z`",
     ),
     (
         Loss::StackOverLimit,

@@ -5,7 +5,7 @@ use oxperf_format::read::Blocks;
 use std::collections::BTreeMap;
 
 /// How many blocks past the one that is needed may be asked for. If that one is still missing, its worker has lost
-/// its CPU, and the stream is read instead.
+/// its CPU, and it is read again.
 const MOST_AHEAD: u64 = 32;
 
 /// A block that a worker is to read.
@@ -52,12 +52,14 @@ impl ReadAhead {
         self.arrived.insert(block.number, block);
     }
 
-    /// The records from `offset` to the end of block `needed`, if they have arrived.
+    /// The records from `offset` to the end of block `needed`, if they are plain. It does not matter who reads them:
+    /// where chunks end must not depend on that, or the place of a record that comes late would.
     pub fn take(&mut self, needed: u64, offset: u64, blocks: &Blocks, scanner: &Scanner) -> Option<Scanned> {
         while let Some(passed) = self.arrived.first_entry().filter(|first| *first.key() < needed) {
             passed.remove();
         }
-        let block = self.arrived.get_mut(&needed)?;
+        let read = || BlockRequest { blocks: blocks.clone(), number: needed, scanner: scanner.clone() }.read();
+        let block = self.arrived.entry(needed).or_insert_with(read);
         let mut scanned = block.scanned.take()?;
         if scanned.chunk.first_offset() != Some(offset) || !block.scanner.is_same(scanner) {
             blocks.begin_at(&mut scanned.chunk, offset)?;

@@ -35,14 +35,6 @@ pub struct Layout {
     pub modified: Option<std::time::SystemTime>,
 }
 
-impl Layout {
-    /// The offsets of the records that the file has.
-    pub(super) fn data(&self) -> std::ops::Range<u64> {
-        let end = self.data_offset.saturating_add(self.data_size.unwrap_or(u64::MAX));
-        self.data_offset..end.min(self.file_size)
-    }
-}
-
 /// Whether a file that starts with these bytes is a recording, of any age and byte order.
 pub fn starts_recording(bytes: [u8; 8]) -> bool {
     [MAGIC.to_le_bytes(), MAGIC.to_be_bytes(), FIRST_MAGIC].contains(&bytes)

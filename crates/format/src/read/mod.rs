@@ -19,11 +19,12 @@ use crate::file::PIPE_HEADER_SIZE;
 use crate::metadata::Metadata;
 use crate::record::kind;
 use damage::{cannot_read, damaged};
-use oxperf_base::text::printable;
+use oxperf_base::text::printable_path;
 use oxperf_base::{Error, Result};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -68,7 +69,7 @@ impl Reader {
         }
         let is_directory = path.is_dir();
         let main = if is_directory { path.join("data") } else { path.to_owned() };
-        let mut reader = Self::from_file(open_file(&main)?, &printable(&path.to_string_lossy()))?;
+        let mut reader = Self::from_file(open_file(&main)?, &printable_path(path))?;
         if is_directory && reader.metadata.features.has(feature::DIR_FORMAT) {
             reader.blocks = None;
             for part in (0..).map(|number| path.join(format!("data.{number}"))).take_while(|part| part.is_file()) {
@@ -88,25 +89,44 @@ impl Reader {
         let start = header::Start::read(&mut taken.chain(&mut file), name)?;
         let file_status = file.metadata().ok().filter(|status| status.is_file());
         if start.is_pipe {
-            return Ok(Self { file_status, ..Self::from_pipe(Box::new(file), name, start)? });
+            // Standard input may have been handed over in the middle of a file.
+            let is_from_start = file.stream_position().is_ok_and(|position| position == PIPE_HEADER_SIZE);
+            let copy = file.try_clone().ok().filter(|_| is_from_start);
+            let mut reader = Self { file_status, ..Self::from_pipe(Box::new(file), name, start)? };
+            reader.allow_blocks(copy, PIPE_HEADER_SIZE..u64::MAX);
+            return Ok(reader);
         }
         let mut damage = Damage::default();
         let (metadata, layout) = header::read(&file, name, start, &mut damage)?;
         file.seek(SeekFrom::Start(layout.data_offset)).map_err(|error| cannot_read(name, error))?;
-        let is_plain = file_status.is_some() && !start.swapped && !metadata.features.has(feature::COMPRESSED);
-        let for_blocks = is_plain.then(|| file.try_clone().ok()).flatten();
-        let stream = Stream::new(Box::new(file), layout.data_offset, layout.data_size);
-        Ok(Self {
+        let copy = file.try_clone().ok();
+        let mut reader = Self {
             name: name.to_owned(),
             metadata: Arc::new(metadata),
             layout: Some(layout),
             file_status,
-            blocks: for_blocks.map(|file| Blocks::new(file, layout.data(), stream.pool.clone())),
-            streams: vec![stream],
+            streams: vec![Stream::new(Box::new(file), layout.data_offset, layout.data_size)],
+            blocks: None,
             live: None,
             read_ahead: VecDeque::new(),
             damage,
-        })
+        };
+        reader.allow_blocks(
+            copy,
+            layout.data_offset..layout.data_offset.saturating_add(layout.data_size.unwrap_or(u64::MAX)),
+        );
+        Ok(reader)
+    }
+
+    /// If its file is a regular one, whose records are stored as they are, at those offsets that it has of `data`.
+    fn allow_blocks(&mut self, file: Option<File>, data: Range<u64>) {
+        let features = &self.metadata.features;
+        if let (Some(file), Some(status), [stream]) = (file, &self.file_status, &self.streams[..])
+            && !features.swapped
+            && !features.has(feature::COMPRESSED)
+        {
+            self.blocks = Some(Blocks::new(file, data.start..data.end.min(status.len()), stream.pool.clone()));
+        }
     }
 
     /// Reads records as a recorder hands them over, without copying them.
@@ -209,8 +229,8 @@ impl Reader {
 
     /// The offset of the next record, where that can be taken from [`Self::blocks`].
     pub fn next_offset(&self) -> Option<u64> {
-        let stream = self.streams.first().filter(|stream| self.blocks.is_some() && stream.is_between_records())?;
-        Some(stream.position())
+        let stream = self.streams.first().filter(|stream| stream.is_between_records())?;
+        (self.blocks.is_some() && self.read_ahead.is_empty()).then(|| stream.position())
     }
 
     /// Goes on after a block that [begins at](Blocks::begin_at) the [`Self::next_offset`].
@@ -249,7 +269,7 @@ impl Reader {
 
 fn open_file(path: &Path) -> Result<File> {
     File::open(path).map_err(|error| {
-        let name = printable(&path.to_string_lossy()).into_owned();
+        let name = printable_path(path);
         let help = match (error.kind(), path.metadata()) {
             (io::ErrorKind::PermissionDenied, Ok(file)) => format!(
                 "it belongs to user {} and has mode {:04o}; take it over with `sudo chown $USER {name}`",

@@ -1,7 +1,7 @@
 //! Recordings that are read block by block.
 
 use super::*;
-use oxperf_format::attr::SampleType;
+use crate::testing::APP;
 use std::fs::File;
 use std::io::Seek;
 use std::os::unix::fs::FileExt;
@@ -87,7 +87,7 @@ fn a_file_that_changes_before_its_second_reading_is_an_error() {
 }
 
 #[test]
-fn blocks_give_what_the_stream_gives_whatever_the_samples_hold() {
+fn blocks_give_each_sound_record_once_whatever_the_samples_hold() {
     let mut recording = Recording::empty();
     recording.attr().sample_type |= SampleType::RAW;
     // It reads as a sample of 64 bytes, so a guess within such data finds records.
@@ -102,15 +102,29 @@ fn blocks_give_what_the_stream_gives_whatever_the_samples_hold() {
         };
     }
     let file = file_of(&recording);
-    file.write_all_at(&[0xff; 2000], 3 << 20).unwrap();
-    let mut by_stream = open(&file);
-    let expected = read_all(&mut by_stream, 0).unwrap();
-    assert!(expected.samples.len() > 3990 && expected.from_blocks == 0);
-    for workers in [1, 3, 100] {
+    // Among the samples of zeros, this costs the two whose headers it covers.
+    file.write_all_at(&[0xff; 2 * 1080], 300_000).unwrap();
+    let outcomes = [0, 1, 3, 100].map(|workers| {
         let mut orderer = open(&file);
         let outcome = read_all(&mut orderer, workers).unwrap();
-        assert!(outcome.samples == expected.samples && outcome.from_blocks > 300, "{}", outcome.from_blocks);
-        assert_eq!(orderer.source.reader.damage.findings, by_stream.source.reader.damage.findings);
         assert_eq!(orderer.source.reader.damage.findings.len(), 1);
-    }
+        outcome
+    });
+    let Outcome { samples, from_blocks, .. } = &outcomes[0];
+    assert_eq!(samples.len(), 3999 - 2);
+    assert!(samples.is_sorted_by(|a, b| a < b) && samples.iter().all(|(_, tid)| *tid == Tid(APP)));
+    assert!((1000..3900).contains(from_blocks), "{from_blocks}");
+    assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]));
+}
+
+#[test]
+fn a_pipe_that_was_saved_is_read_by_blocks_too() {
+    let recording = rings_in_turn();
+    let file = tempfile::tempfile().unwrap();
+    let pipe = Destination::Pipe(Box::new(file.try_clone().unwrap()));
+    let mut writer = Writer::create(pipe, &recording.metadata, None).unwrap();
+    writer.write(&recording.chunks.concat()).unwrap();
+    writer.finish().unwrap();
+    let outcome = read_all(&mut open(&file), 2).unwrap();
+    assert!(outcome.samples.is_sorted() && outcome.samples.len() == 3 * 29_999 && outcome.from_blocks > 70_000);
 }

@@ -51,7 +51,7 @@ pub struct TableFlags {
     /// Only the tasks in these cgroups, and in those below them
     #[arg(short = 'G', long, value_name = "CGROUP,...", value_delimiter = ',')]
     pub cgroup_filter: Vec<String>,
-    /// Order by contended, wait_total, wait_max, wait_min or avg_wait
+    /// Order by contended, wait_total, wait_max, wait_min or avg_wait; or for holds by held, hold_total and so on
     #[arg(short, long, value_name = "KEY", default_value = "wait_total", value_parser = figure)]
     key: LockFigure,
     /// Print these of the same figures [default: all but wait_min]

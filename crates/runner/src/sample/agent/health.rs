@@ -73,8 +73,8 @@ impl Vitals {
         drop(sampling);
         if is_idle_at_first {
             log::info!(
-                "the first interval has no samples\nhelp: children that a process had already are sampled only with \
-                 `--descendants`"
+                "the first interval has no samples\nhelp: a process that mostly sleeps gets few; children that it had \
+                 already are sampled only with `--descendants`"
             );
         }
         for warning in warnings {
