@@ -136,7 +136,7 @@ impl Orderer {
         let mut scanned = self.source.read_again(offsets.clone())?;
         // The end of a round has no time of its own.
         scanned.entries[0].time = time;
-        let chunk_size = Arc::new(scanned.chunk.size());
+        let chunk_size = Arc::new(scanned.chunk.memory());
         self.held_bytes = self.held_bytes - PLACE_SIZE + *chunk_size;
         let run = Run { range: 0..scanned.entries.len(), scanned: Arc::new(scanned) };
         self.slots[slot] = Some(HeldRun::InMemory { run, chunk_size });
@@ -172,7 +172,7 @@ impl Orderer {
         let Scanned { chunk, entries, run_starts, .. } = &*scanned;
         let room = if self.source.has_met_rounds() { HELD_BYTES_WITH_ROUNDS } else { self.held_bytes_without_rounds };
         let stays_in_file = scanned.is_block && self.held_bytes > room;
-        let chunk_size = Arc::new(chunk.size());
+        let chunk_size = Arc::new(chunk.memory());
         self.held_bytes += if stays_in_file { PLACE_SIZE * run_starts.len() } else { *chunk_size };
         let ends = run_starts.iter().skip(1).copied().chain([entries.len()]);
         for (start, end) in run_starts.iter().copied().zip(ends) {

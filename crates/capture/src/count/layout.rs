@@ -171,7 +171,7 @@ impl CounterLayout {
 
     /// Settles each event's attribute by trying it, and leaves out what this machine cannot count. Gives a descriptor
     /// to hold until the real ones are open.
-    pub(super) fn settle(&mut self, config: &CountConfig, host: &Host, notify: Notify) -> Result<Option<OwnedFd>> {
+    pub(super) fn settle(&mut self, config: &CountConfig, host: &Host, notify: Notify) -> Result<Vec<OwnedFd>> {
         let mut policy = CountingPolicy { config, host, places: &self.places, reasons: Vec::new() };
         let settled = groups::settle(&host.kernel, &mut self.events, std::mem::take(&mut self.groups), &mut policy)?;
         policy.reasons.dedup();

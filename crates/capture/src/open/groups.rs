@@ -59,14 +59,18 @@ pub(crate) trait Policy {
     fn remedy(&mut self, spec: &mut EventSpec, membership: Membership, error: Errno) -> Result<Remedy>;
 }
 
+/// As many as `stat` counts by default.
+const MOST_HELD: usize = 4;
+
 pub(crate) struct Settled {
     /// As the kernel has taken them.
     pub groups: Vec<Vec<usize>>,
     /// The events that it has not.
     pub left_out: Vec<usize>,
     /// To be held until the real events are open. Opening a machine's first event takes milliseconds, and so would
-    /// opening the next if all were closed. It is a software event, which keeps no counter from them.
-    pub held: Option<OwnedFd>,
+    /// opening the next if all were closed. The kernel also patches itself for the first and the last software event of
+    /// each kind. Only those are held, since they keep no counter from the real ones.
+    pub held: Vec<OwnedFd>,
 }
 
 enum Outcome {
@@ -81,7 +85,7 @@ pub(crate) fn settle(
     mut pending: Vec<Vec<usize>>,
     policy: &mut dyn Policy,
 ) -> Result<Settled> {
-    let mut settled = Settled { groups: Vec::new(), left_out: Vec::new(), held: None };
+    let mut settled = Settled { groups: Vec::new(), left_out: Vec::new(), held: Vec::new() };
     pending.reverse();
     'groups: while let Some(group) = pending.pop() {
         let Some(site) = policy.site(events, &group) else { continue };
@@ -104,8 +108,8 @@ pub(crate) fn settle(
         }
         settled.left_out.append(&mut left_out);
         let Some(&leader) = taken.first() else { continue };
-        if settled.held.is_none() && events[leader].attr.pmu_type == pmu_type::SOFTWARE {
-            settled.held = descriptors.into_iter().next();
+        if settled.held.len() < MOST_HELD && events[leader].attr.pmu_type == pmu_type::SOFTWARE {
+            settled.held.extend(descriptors.into_iter().next());
         }
         settled.groups.push(taken);
     }

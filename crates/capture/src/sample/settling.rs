@@ -20,7 +20,7 @@ pub(super) fn settle(
     scopes: &Scopes,
     host: &Host,
     notify: Notify,
-) -> Result<(Vec<EventGroup>, Option<OwnedFd>)> {
+) -> Result<(Vec<EventGroup>, Vec<OwnedFd>)> {
     let original: Vec<&EventSpec> = wanted.iter().flat_map(|group| &group.members).collect();
     let mut indices = 0..;
     let wanted_indices: Vec<Vec<usize>> =

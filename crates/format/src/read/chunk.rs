@@ -70,6 +70,11 @@ impl Chunk {
         self.filled
     }
 
+    /// The memory that it takes, which is more where a read has given less than was asked for.
+    pub fn memory(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// Gives its buffer for one that is full of records.
     pub(super) fn exchanged(mut self, exchange: &mut Exchange) -> Option<Self> {
         let records = exchange(std::mem::take(&mut self.bytes))?;

@@ -15,6 +15,8 @@ use std::sync::Arc;
 
 /// Small enough to stay in a core's cache between reading and decoding.
 const CHUNK_SIZE: usize = 512 << 10;
+/// What a pipe holds, unless it has been made larger.
+const PIPE_SIZE: usize = 64 << 10;
 const MOST_TRACING_DATA: u64 = 256 << 20;
 
 /// The records of one file or pipe.
@@ -22,6 +24,8 @@ pub(super) struct Stream {
     input: io::Take<Box<dyn Read + Send>>,
     has_known_size: bool,
     is_exhausted: bool,
+    /// It follows what reads give, so that the chunks of a pipe are not mostly empty.
+    read_size: usize,
     /// Bytes that were read but are not yet cut into records, and the file offset of the first.
     carried: Vec<u8>,
     offset: u64,
@@ -39,6 +43,7 @@ impl Stream {
             input: input.take(size.unwrap_or(u64::MAX)),
             has_known_size: size.is_some(),
             is_exhausted: false,
+            read_size: CHUNK_SIZE,
             carried: Vec::new(),
             offset,
             damaged_since: None,
@@ -89,8 +94,11 @@ impl Stream {
     /// Reads once, so that what a pipe has delivered is not held back.
     fn fill(&mut self, chunk: &mut Chunk) -> io::Result<()> {
         while !self.is_exhausted && chunk.filled < CHUNK_SIZE {
-            match self.input.read(chunk.spare(CHUNK_SIZE - chunk.filled)) {
+            let room = self.read_size.min(CHUNK_SIZE - chunk.filled);
+            match self.input.read(chunk.spare(room)) {
                 Ok(length) => {
+                    self.read_size =
+                        if length == room { CHUNK_SIZE.min(2 * self.read_size) } else { length.max(PIPE_SIZE) };
                     chunk.filled += length;
                     self.is_exhausted = length == 0;
                     break;

@@ -128,3 +128,23 @@ fn a_pipe_that_was_saved_is_read_by_blocks_too() {
     let outcome = read_all(&mut open(&file), 2).unwrap();
     assert!(outcome.samples.is_sorted() && outcome.samples.len() == 3 * 29_999 && outcome.from_blocks > 70_000);
 }
+
+#[test]
+fn what_is_held_of_a_pipe_is_counted_with_its_empty_room_which_is_small() {
+    let recording = rings_in_turn();
+    let size = recording.chunks[0].len();
+    let (input, output) = std::io::pipe().unwrap();
+    let Recording { metadata, chunks, .. } = recording;
+    let writing = std::thread::spawn(move || {
+        let mut writer = Writer::create(Destination::Pipe(Box::new(output)), &metadata, None).unwrap();
+        writer.write(&chunks.concat()).unwrap();
+        writer.finish().unwrap();
+    });
+    let reader = Reader::from_file(std::os::fd::OwnedFd::from(input).into(), "test").unwrap();
+    let mut orderer = Orderer::new(Source::new(reader));
+    while orderer.advance().unwrap() {}
+    writing.join().unwrap();
+    // How much each read gives is up to the scheduler, but a chunk is what one has given.
+    let chunks = orderer.slots.iter().filter(|slot| matches!(slot, Some(HeldRun::InMemory { .. }))).count();
+    assert!((size + 1..(1 << 20) + chunks * (129 << 10)).contains(&orderer.held_bytes), "{}", orderer.held_bytes);
+}
