@@ -46,13 +46,12 @@ impl Bytes {
 
     /// What `write` puts into `room` bytes, of which it gives the number. `None` also if there is no such memory.
     pub(crate) fn written(room: usize, write: impl FnOnce(&mut [u8]) -> Option<usize>) -> Option<Self> {
-        const HUGE_PAGE: usize = 2 << 20;
+        /// A fault for each page takes as long as decompressing it. But a room this large may be a false claim.
+        const MOST_POPULATED: usize = 16 << 20;
+        let mut options = memmap2::MmapOptions::new();
         let mut map =
-            MmapMut::map_anon(if room < HUGE_PAGE / 2 { room } else { room.checked_next_multiple_of(HUGE_PAGE)? })
-                .ok()?;
-        // A fault for each small page takes as long as decompressing it.
-        _ = map.advise(memmap2::Advice::HugePage);
-        let length = write(&mut map[..room])?;
+            if room <= MOST_POPULATED { options.populate() } else { &mut options }.len(room).map_anon().ok()?;
+        let length = write(&mut map)?;
         Some(Self { range: 0..length, backing: Arc::new(Backing::Anonymous(map)) })
     }
 

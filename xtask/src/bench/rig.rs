@@ -16,6 +16,8 @@ pub struct Rig {
     pub binary: PathBuf,
     pub folder: PathBuf,
     pub peers: Vec<Peer>,
+    /// What measuring an empty script gives, which is taken off every time.
+    overhead_seconds: f64,
 }
 
 pub struct Peer {
@@ -56,7 +58,9 @@ impl Rig {
         command("gcc -O2 -g -pthread -fno-omit-frame-pointer crates/cli/tests/programs/workload.c -o")
             .arg(programs.join("workload"))
             .run()?;
-        Ok(Self { binary, folder: folder("bench")?, peers: paths.iter().map(Peer::at).collect::<Result<_>>()? })
+        let peers = paths.iter().map(Peer::at).collect::<Result<_>>()?;
+        let rig = Self { binary, folder: folder("bench")?, peers, overhead_seconds: 0.0 };
+        Ok(Self { overhead_seconds: rig.measure(":")?.seconds, ..rig })
     }
 
     fn prepare(&self, mut command: Command) -> Command {
@@ -92,6 +96,7 @@ impl Rig {
             .split(',')
             .map(str::parse)
             .collect::<Result<Vec<f64>, _>>()?;
+        let seconds = seconds - self.overhead_seconds;
         Ok(Some(Cost { seconds, cpu_seconds: figures[0] + figures[1], megabytes: figures[2] / 1024.0 }))
     }
 
@@ -100,9 +105,9 @@ impl Rig {
         self.median(script, 10.0, PATIENCE_SECONDS)?.with_context(|| format!("`{script}` did not end"))
     }
 
-    /// The same within a second, for tables of hundreds.
+    /// The same within three seconds, for tables of hundreds.
     pub fn measure_briefly(&self, script: &str) -> Result<Cost> {
-        self.median(script, 1.0, PATIENCE_SECONDS)?.with_context(|| format!("`{script}` did not end"))
+        self.median(script, 3.0, PATIENCE_SECONDS)?.with_context(|| format!("`{script}` did not end"))
     }
 
     /// `None` if a run takes longer than `patience`.

@@ -49,7 +49,6 @@ pub struct Space {
 }
 
 /// Part of a B-tree, of which a change copies only the path to it. Its items are in order, and do not overlap.
-#[derive(Clone)]
 enum Node {
     Leaf(Vec<Mapping>),
     Branch(Vec<Child>),
@@ -61,6 +60,21 @@ struct Child {
     /// That of its first mapping.
     start: Address,
     node: Arc<Node>,
+}
+
+impl Clone for Node {
+    /// A node is copied to be changed, which mostly adds to it.
+    fn clone(&self) -> Self {
+        fn with_room<T: Clone>(items: &[T]) -> Vec<T> {
+            let mut copy = Vec::with_capacity(LARGEST_NODE + 2);
+            copy.extend_from_slice(items);
+            copy
+        }
+        match self {
+            Self::Leaf(mappings) => Self::Leaf(with_room(mappings)),
+            Self::Branch(children) => Self::Branch(with_room(children)),
+        }
+    }
 }
 
 impl Default for Node {

@@ -252,7 +252,7 @@ impl Run for Flags {
 impl Flags {
     /// Runs `report`, or a command that is `report` with other options.
     pub(super) fn report(mut self, invocation: &Invocation, adjust: impl FnOnce(&mut ReportOptions)) -> Result<u8> {
-        crate::sys::prefer_speed_to_memory();
+        crate::sys::grow_heaps_in_large_steps();
         self.input.reading.preferences = self.preferences.preferences();
         let mut opened =
             Sources::new(&self.input.reading, &self.tables, self.kept(), invocation)?.open(self.input.path())?;

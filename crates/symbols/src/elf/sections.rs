@@ -102,8 +102,7 @@ impl Elf {
         Some(())
     }
 
-    /// All at once, which is twice as fast as a stream. A size that is overstated costs no memory, since no page
-    /// is touched before it is written.
+    /// All at once, which is faster than a stream.
     fn inflate(&self, zlib: &[u8], size: u64) -> Option<Bytes> {
         self.check_size(size)?;
         Bytes::written(size.try_into().ok()?, |room| libdeflater::Decompressor::new().zlib_decompress(zlib, room).ok())

@@ -26,7 +26,7 @@ impl Run for Flags {
     const INERT: &'static str = "addr2line= demangle-kernel unwind-style=";
 
     fn run(mut self, invocation: &Invocation) -> Result<u8> {
-        crate::sys::prefer_speed_to_memory();
+        crate::sys::grow_heaps_in_large_steps();
         if self.list {
             return terminal::print(|out| Ok(named::print_list(out)?));
         }

@@ -1,9 +1,5 @@
 //! What the C library knows, and no crate asks it for.
 
-mod allocator;
-
-pub use allocator::prefer_speed_to_memory;
-
 use oxperf_capture::wait::InheritedSignals;
 use std::ffi::CStr;
 use std::os::fd::AsRawFd;
@@ -71,4 +67,16 @@ pub fn hang_up_on_interrupt(socket: &UnixStream) {
     SOCKET.store(socket.as_raw_fd(), Ordering::Relaxed);
     // SAFETY: the handler is safe at any moment.
     unsafe { libc::signal(libc::SIGINT, hang_up as *const () as libc::sighandler_t) };
+}
+
+/// For a command that reads a recording and ends. glibc would grow each thread's heap page by page, with a system call
+/// that stops the page faults of all others.
+pub fn grow_heaps_in_large_steps() {
+    // SAFETY: both calls only set a number, under the allocator's own lock.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_TOP_PAD, 32 << 20);
+        // Setting the one ends the adjustment of the other, which would stay at 128 KB.
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 4 << 20);
+    }
 }
