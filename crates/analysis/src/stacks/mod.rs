@@ -4,6 +4,7 @@ mod chains;
 mod ends;
 mod foreign;
 mod guesses;
+mod mode;
 mod plumbing;
 mod recovery;
 mod resolver;
@@ -14,7 +15,8 @@ mod unwinder;
 
 pub use chains::is_at_kernels_limit;
 pub use foreign::ForeignFrames;
-pub use resolver::{Mode, Resolver};
+pub use mode::Mode;
+pub use resolver::Resolver;
 pub(crate) use resolver::{StackForm, UnmappedModules};
 pub use site::{Site, SiteId, SiteKey, Sites, StackEntry};
 pub use unwinder::{DEEPEST_STACK, Unwinder, UnwoundFrame};

@@ -1,52 +1,22 @@
 //! One worker's way from a sample to the sites of its stack.
 
 use super::chains::{Chain, ChainJudge, is_at_kernels_limit};
+use super::mode::{Mode, RETURN_TAG, tag_of};
 use super::plumbing;
 use super::rule_cache::RulePlace;
 use super::site::{SiteId, SiteKey, Sites, StackEntry};
 use super::site_cache::SiteCache;
 use super::unwinder::Unwinder;
 use crate::code::{Detail, MarkedFrames, Module, ModuleOffset, NameSources};
-use crate::data::is_in_kernel;
 use crate::feed::Observation;
 use crate::timeline::Task;
 use foldhash::HashMap;
 use oxperf_base::{Address, Ledger, Loss, Nanos};
 use oxperf_format::attr::{BranchType, SampleType};
 use oxperf_format::language_frames::FrameMark;
-use oxperf_format::record::misc;
 use oxperf_format::sample::context;
 use oxperf_format::tracepoint::Format;
 use std::sync::Arc;
-
-/// Whose maps an address is looked up in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    /// Those of its process.
-    User,
-    /// The kernel's.
-    Kernel,
-    /// A guest or a hypervisor, whose maps we do not have.
-    Foreign,
-}
-
-impl Mode {
-    /// For the sampled instruction, by the flags in its record's header.
-    #[inline]
-    pub fn of(record_misc: u16) -> Self {
-        match record_misc & misc::MODE_MASK {
-            misc::KERNEL => Self::Kernel,
-            misc::USER => Self::User,
-            _ => Self::Foreign,
-        }
-    }
-
-    fn of_address(address: Address, task: &Task) -> Self {
-        let is_kernel =
-            task.user.find(address).is_none() && (is_in_kernel(address) || task.kernel.find(address).is_some());
-        if is_kernel { Self::Kernel } else { Self::User }
-    }
-}
 
 /// What the addresses that nothing is mapped at belong to, and the stacks that were missed.
 #[derive(Clone)]
@@ -91,16 +61,6 @@ pub struct Resolver {
     pub(crate) ledger: Ledger,
     /// Whether any had callers in user code, without a snapshot.
     pub(crate) has_met_chains: bool,
-}
-
-/// The bit of a tag that says that its address is one to return to.
-const RETURN_TAG: u32 = 1;
-
-/// All that a site depends on besides its address.
-#[inline(always)]
-fn tag_of(task: &Task, mode: Mode, is_return: bool) -> u32 {
-    let version = if mode == Mode::Kernel { task.kernel.version } else { task.user.version };
-    version << 3 | (mode as u32 + 1) << 1 | if is_return { RETURN_TAG } else { 0 }
 }
 
 impl Resolver {

@@ -1,57 +1,15 @@
 //! Adds up what a thread did in some time. Many threads may have waited for it at once, so long runs of its stretches
 //! are added up only once.
 
+use super::runs::{Digest, Run};
 use super::timelines::{Stretch, Timelines};
 use crate::parallel::lock;
-use crate::profile::{FunctionId, Waiting};
-use foldhash::HashMap;
 use oxperf_base::{Nanos, Tid};
-use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// The lengths of the runs of stretches whose digests are kept. Each starts at a multiple of its length.
 const RUN_LENGTHS: [usize; 4] = [1 << 20, 1 << 15, 1 << 10, 1 << 5];
-
-/// Some stretches of one thread, added up.
-#[derive(Default)]
-pub(super) struct Digest {
-    /// By the user's own function, and the state.
-    pub totals: BTreeMap<(Option<FunctionId>, Option<Waiting>), Nanos>,
-    /// The first of the longest single waits: its length, and its place among the thread's stretches.
-    pub longest_wait: Option<(Nanos, usize)>,
-}
-
-impl Digest {
-    fn note_wait(&mut self, length: Nanos, place: usize) {
-        if self.longest_wait.is_none_or(|(most, _)| length > most) {
-            self.longest_wait = Some((length, place));
-        }
-    }
-
-    fn add(&mut self, later: &Self) {
-        for (key, length) in &later.totals {
-            *self.totals.entry(*key).or_default() += *length;
-        }
-        if let Some((length, place)) = later.longest_wait {
-            self.note_wait(length, place);
-        }
-    }
-}
-
-/// Whole stretches that follow each other.
-struct Run {
-    /// The earliest of any. Stretches are ordered by their ends, and may overlap.
-    start: Nanos,
-    digest: Digest,
-}
-
-/// A run's thread, and its places among the stretches of that.
-type RunKey = (Tid, Range<usize>);
-
-/// The runs that have been asked for.
-#[derive(Default)]
-pub(super) struct Runs(Mutex<HashMap<RunKey, Arc<Run>>>);
 
 pub(super) fn overlap(stretch: &Stretch, time: &Range<Nanos>) -> Range<Nanos> {
     stretch.time().start.max(time.start)..stretch.end.min(time.end)

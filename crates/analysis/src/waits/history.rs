@@ -1,7 +1,8 @@
 //! What a waker did while another thread waited for it.
 
 use super::causes::{Wait, WakerKind};
-use super::digest::{Digest, overlap};
+use super::digest::overlap;
+use super::runs::Digest;
 use super::timelines::Timelines;
 use crate::profile::{FrameId, FrameKind, FunctionId, SumId, Waiting};
 use oxperf_base::Nanos;

@@ -6,6 +6,7 @@ mod exits;
 mod history;
 mod listing;
 mod reason;
+mod runs;
 mod summary;
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,7 @@
 //! Reads each thread's samples into one list in the order of time, and puts each waker with the wait that it ended.
 
-use super::digest::Runs;
 use super::exits::Exits;
+use super::runs::Runs;
 use crate::Analysis;
 use crate::code::FULL_DETAIL;
 use crate::feed::{Batch, Observation, measures_time, records_waits};

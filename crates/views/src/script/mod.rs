@@ -8,6 +8,7 @@ mod extras;
 mod fields;
 mod frames;
 mod options;
+mod plan;
 pub mod python;
 mod records;
 mod sample;

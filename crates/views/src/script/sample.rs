@@ -5,6 +5,7 @@ use super::draft::Draft;
 use super::fields::FieldSet;
 use super::frames::FrameTexts;
 use super::options::{Script, TimeBase};
+use super::plan::{EventPlan, plan_events};
 use super::{extras, records, split};
 use crate::digits;
 use oxperf_analysis::engine::{BatchPrinter, FrameCounts, TextView, Walk};
@@ -13,12 +14,11 @@ use oxperf_analysis::selection::Counted;
 use oxperf_analysis::stacks::{Resolver, Sites, StackEntry};
 use oxperf_analysis::timeline::Task;
 use oxperf_base::{Error, Nanos, Result};
-use oxperf_format::attr::{Attr, BranchType, SampleType, pmu_type};
+use oxperf_format::attr::{Attr, pmu_type};
 use oxperf_format::bytes::Put;
 use oxperf_format::metadata::Metadata;
 use oxperf_format::record::{kind, misc};
 use oxperf_format::sample::Origin;
-use oxperf_format::tracepoint::Format;
 use std::collections::VecDeque;
 use std::io::Write;
 use std::sync::Arc;
@@ -59,19 +59,6 @@ impl TextView for Script {
     }
 }
 
-/// How one event's samples are printed.
-struct EventPlan {
-    fields: FieldSet,
-    shows_stack: bool,
-    /// Its name, padded to the longest.
-    label: String,
-    format: Option<Format>,
-    /// Which texts are for its stacks.
-    stack_texts: usize,
-    /// Which are for its lone addresses.
-    address_texts: usize,
-}
-
 struct SamplePrinter<'a> {
     script: &'a Script,
     /// What the plans were made from. A pipe can bring more events.
@@ -89,7 +76,8 @@ struct SamplePrinter<'a> {
 impl BatchPrinter for SamplePrinter<'_> {
     fn print(&mut self, resolver: &mut Resolver, batch: &Batch) {
         if self.metadata.as_ref().is_none_or(|planned| !Arc::ptr_eq(planned, &batch.metadata)) {
-            self.plan(&batch.metadata);
+            self.plans = Arc::new(plan_events(self.script, &batch.metadata, &mut self.texts));
+            self.metadata = Some(batch.metadata.clone());
         }
         let plans = self.plans.clone();
         let mut room = None;
@@ -143,36 +131,6 @@ impl BatchPrinter for SamplePrinter<'_> {
 }
 
 impl SamplePrinter<'_> {
-    fn texts_for(&mut self, fields: FieldSet, is_stack: bool) -> usize {
-        let fields = fields & FieldSet::OF_FRAMES;
-        if let Some(known) = self.texts.iter().position(|texts| texts.fields == fields && texts.is_stack == is_stack) {
-            return known;
-        }
-        self.texts.push(FrameTexts::new(fields, is_stack, self.script));
-        self.texts.len() - 1
-    }
-
-    fn plan(&mut self, metadata: &Arc<Metadata>) {
-        let width = metadata.events().iter().map(|event| event.name.len()).max().unwrap_or(0).min(1024);
-        let mut plans = Vec::new();
-        for (event, format) in metadata.events().iter().zip(metadata.tracepoint_formats()) {
-            let has_stack = event.attr.samples(SampleType::CALLCHAIN)
-                || event.attr.branch_sample_type.contains(BranchType::CALL_STACK);
-            let may_show_stack = has_stack && !self.script.hides_stacks;
-            let fields = self.script.fields.of(&event.attr, may_show_stack);
-            plans.push(EventPlan {
-                fields,
-                shows_stack: may_show_stack && fields.contains(FieldSet::IP),
-                label: format!("{:>width$}: ", event.name),
-                format,
-                stack_texts: self.texts_for(fields, true),
-                address_texts: self.texts_for(fields, false),
-            });
-        }
-        self.plans = Arc::new(plans);
-        self.metadata = Some(metadata.clone());
-    }
-
     fn print_record(&mut self, plan: &EventPlan, batch: &Batch, item: &Item) {
         let record = batch.record(item);
         if !self.script.shown_records.contains(&record.kind) {
