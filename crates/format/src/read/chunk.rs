@@ -17,7 +17,7 @@ impl Pool {
     /// An empty chunk, for the bytes from `file_offset` on.
     pub fn take(&self, file_offset: u64) -> Chunk {
         let bytes = self.buffers.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default();
-        Chunk { bytes, filled: 0, starts: Vec::new(), file_offset, pool: self.clone() }
+        Chunk { bytes, filled: 0, most_asked_for: 0, starts: Vec::new(), file_offset, pool: self.clone() }
     }
 }
 
@@ -26,6 +26,7 @@ pub struct Chunk {
     pub(super) bytes: Vec<u8>,
     /// How many of `bytes` are in use.
     pub(super) filled: usize,
+    most_asked_for: usize,
     /// The position of each record.
     pub(super) starts: Vec<u32>,
     file_offset: u64,
@@ -72,7 +73,8 @@ impl Chunk {
 
     /// The memory that it takes, which is more where a read has given less than was asked for.
     pub fn memory(&self) -> usize {
-        self.bytes.len()
+        // A recycled buffer may be larger, but which one it is depends on the workers.
+        self.filled.max(self.most_asked_for)
     }
 
     /// Gives its buffer for one that is full of records.
@@ -92,6 +94,7 @@ impl Chunk {
 
     /// Room for `length` more bytes.
     pub(super) fn spare(&mut self, length: usize) -> &mut [u8] {
+        self.most_asked_for = self.most_asked_for.max(self.filled + length);
         if self.bytes.len() < self.filled + length {
             self.bytes.resize(self.filled + length, 0);
         }
