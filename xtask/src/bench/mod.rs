@@ -26,7 +26,7 @@ use crate::guest::{self, Arch, Guest, Series};
 enum Part {
     /// `report`, `script` and `flame` on four recordings
     Analysis,
-    /// `report` and `script` on a recording of rustc, for which perf takes many minutes
+    /// `report` and `script` on a recording of rustc, for which perf takes minutes
     Rustc,
     /// Every view and export, on ten times as much of one thing
     Growth,

@@ -105,9 +105,9 @@ impl Rig {
         self.median(script, 10.0, PATIENCE_SECONDS)?.with_context(|| format!("`{script}` did not end"))
     }
 
-    /// The same within three seconds, for tables of hundreds.
+    /// The same within a second, for tables of hundreds.
     pub fn measure_briefly(&self, script: &str) -> Result<Cost> {
-        self.median(script, 3.0, PATIENCE_SECONDS)?.with_context(|| format!("`{script}` did not end"))
+        self.median(script, 1.0, PATIENCE_SECONDS)?.with_context(|| format!("`{script}` did not end"))
     }
 
     /// `None` if a run takes longer than `patience`.
