@@ -48,7 +48,7 @@ pub const RECORDINGS: [Recording; 4] = [
     with_snapshots("short processes", "processes.data", PROCESSES, 9_800.0),
 ];
 
-/// It is short, since the one perf that gets its stacks right takes a third of a second for each sample.
+/// It is short, since the one perf that gets its stacks right takes nearly half a second for each sample.
 pub const OF_RUSTC: Recording = with_snapshots("rustc", "rustc.data", RUSTC, 300.0);
 
 const PLAIN_MAIN: &str = "int main(int count, char **words) { while (clock() / CLOCKS_PER_SEC < atol(words[1])) for (int n = 0; n < 9999; n++) layer0[rand() % 200](random() << 33); }\n";
